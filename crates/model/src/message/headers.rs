@@ -1,0 +1,179 @@
+use std::fmt;
+
+/// Header fields in the order and the letter case that they came in. Lookups ignore case.
+///
+/// No value ever holds a control byte other than a tab, so none can begin another field.
+#[derive(Clone, Default)]
+pub struct Headers {
+    /// One `Name: value\r\n` for each field. The lines of removed fields stay as gaps.
+    text: Vec<u8>,
+    fields: Vec<Field>,
+}
+
+#[derive(Clone, Copy)]
+struct Field {
+    start: usize,
+    colon: usize,
+    end: usize,
+}
+
+impl Field {
+    fn name(self, text: &[u8]) -> &[u8] {
+        &text[self.start..self.colon]
+    }
+
+    fn value(self, text: &[u8]) -> &[u8] {
+        &text[self.colon + 2..self.end]
+    }
+
+    fn is(self, text: &[u8], name: &str) -> bool {
+        self.colon - self.start == name.len()
+            && self.name(text).eq_ignore_ascii_case(name.as_bytes())
+    }
+}
+
+impl Headers {
+    pub fn with_capacity(fields: usize, bytes: usize) -> Self {
+        Self { text: Vec::with_capacity(bytes), fields: Vec::with_capacity(fields) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.fields.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    /// No less than the size of the fields in HTTP/1.
+    pub fn size(&self) -> usize {
+        self.text.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        self.fields.iter().map(|field| (field.name(&self.text), field.value(&self.text)))
+    }
+
+    /// The first value of this name.
+    pub fn get(&self, name: &str) -> Option<&[u8]> {
+        self.get_all(name).next()
+    }
+
+    pub fn get_all<'a>(&'a self, name: &str) -> impl DoubleEndedIterator<Item = &'a [u8]> {
+        let named = self.fields.iter().filter(move |field| field.is(&self.text, name));
+        named.map(|field| field.value(&self.text))
+    }
+
+    /// The items of a comma-separated list, across all fields of this name.
+    pub fn list<'a>(&'a self, name: &str) -> impl DoubleEndedIterator<Item = &'a [u8]> {
+        self.get_all(name).flat_map(|value| value.split(|&b| b == b',')).map(<[u8]>::trim_ascii)
+    }
+
+    pub fn has_token(&self, name: &str, token: &str) -> bool {
+        self.list(name).any(|item| item.eq_ignore_ascii_case(token.as_bytes()))
+    }
+
+    /// Adds a field. The name must be a token.
+    pub fn append(&mut self, name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
+        let field = self.write_line(name.as_ref(), |text| text.extend_from_slice(value.as_ref()));
+        self.fields.push(field);
+    }
+
+    /// Adds a field with the value that `write` appends, unless that is nothing.
+    pub fn append_with(&mut self, name: &str, write: impl FnOnce(&mut Vec<u8>)) {
+        let field = self.write_line(name.as_bytes(), write);
+        if field.value(&self.text).is_empty() {
+            self.text.truncate(field.start);
+        } else {
+            self.fields.push(field);
+        }
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<[u8]>) {
+        self.remove(name);
+        self.append(name, value);
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.fields.retain(|field| !field.is(&self.text, name));
+    }
+
+    /// Keeps the fields whose name passes the test.
+    pub fn retain(&mut self, mut keep: impl FnMut(&[u8]) -> bool) {
+        self.fields.retain(|field| keep(field.name(&self.text)));
+    }
+
+    /// Appends the fields as HTTP/1 lines.
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        for field in &self.fields {
+            out.extend_from_slice(&self.text[field.start..field.end + 2]);
+        }
+    }
+
+    fn write_line(&mut self, name: &[u8], write: impl FnOnce(&mut Vec<u8>)) -> Field {
+        let start = self.text.len();
+        self.text.extend_from_slice(name);
+        self.text.extend_from_slice(b": ");
+        let value_start = self.text.len();
+        write(&mut self.text);
+        // Without an early exit this loop is vectorised.
+        if self.text[value_start..].iter().fold(false, |found, &b| found | is_forbidden(b)) {
+            self.escape_from(value_start);
+        }
+        let end = self.text.len();
+        self.text.extend_from_slice(b"\r\n");
+        Field { start, colon: start + name.len(), end }
+    }
+
+    #[cold]
+    fn escape_from(&mut self, at: usize) {
+        for byte in self.text.split_off(at) {
+            if is_forbidden(byte) {
+                self.text.extend_from_slice(percent_encoding::percent_encode_byte(byte).as_bytes());
+            } else {
+                self.text.push(byte);
+            }
+        }
+    }
+}
+
+fn is_forbidden(byte: u8) -> bool {
+    byte.is_ascii_control() & (byte != b'\t')
+}
+
+impl fmt::Debug for Headers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = String::from_utf8_lossy;
+        f.debug_map().entries(self.iter().map(|(name, value)| (text(name), text(value)))).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn encoded(headers: &Headers) -> String {
+        let mut out = Vec::new();
+        headers.encode(&mut out);
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn order_and_case_are_kept_and_lookups_ignore_case() {
+        let mut headers = Headers::default();
+        headers.append("SOAPAction", "a");
+        headers.append("x-gone", "b");
+        headers.append("ETag", "");
+        headers.remove("X-Gone");
+        assert_eq!(headers.get("soapaction"), Some(&b"a"[..]));
+        assert_eq!(encoded(&headers), "SOAPAction: a\r\nETag: \r\n");
+    }
+
+    #[test]
+    fn a_value_cannot_begin_another_field() {
+        let mut headers = Headers::default();
+        headers.append_with("Location", |out| out.extend_from_slice(b"/a\r\nSet-Cookie: x\0"));
+        headers.append_with("Empty", |_| {});
+        assert_eq!(encoded(&headers), "Location: /a%0D%0ASet-Cookie: x%00\r\n");
+    }
+}

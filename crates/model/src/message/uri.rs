@@ -1,0 +1,130 @@
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode, percent_encode};
+
+/// What must be escaped when a decoded path is sent on.
+const ESCAPED_IN_PATH: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'#')
+    .add(b'%')
+    .add(b'<')
+    .add(b'>')
+    .add(b'?')
+    .add(b'\\')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
+
+/// A request's target in the form that rules match on.
+#[derive(Debug, Default)]
+pub(crate) struct Uri {
+    /// Decoded once, with repeated slashes merged and dot segments resolved.
+    pub(crate) path: Vec<u8>,
+    pub(crate) query: Vec<u8>,
+}
+
+impl Uri {
+    /// `None` for a target that pods could read differently from the rules: one with a broken
+    /// escape, a NUL or a fragment, or one that climbs above the root.
+    pub(crate) fn parse(target: &[u8]) -> Option<Self> {
+        let (path, query) = split_query(target);
+        if !path.starts_with(b"/") || target.contains(&b'#') {
+            return None;
+        }
+        let is_plain =
+            !path.contains(&b'%') && !path.windows(2).any(|pair| matches!(pair, b"//" | b"/."));
+        let path = if is_plain { path.to_vec() } else { resolve_segments(&decode(path)?)? };
+        Some(Self { path, query: query.to_vec() })
+    }
+
+    pub(crate) fn write_escaped_path(&self, out: &mut Vec<u8>) {
+        for piece in percent_encode(&self.path, ESCAPED_IN_PATH) {
+            out.extend_from_slice(piece.as_bytes());
+        }
+    }
+
+    pub(crate) fn to_target(&self) -> Vec<u8> {
+        let mut target = Vec::with_capacity(self.path.len() + self.query.len() + 1);
+        self.write_escaped_path(&mut target);
+        if !self.query.is_empty() {
+            target.push(b'?');
+            target.extend_from_slice(&self.query);
+        }
+        target
+    }
+}
+
+fn split_query(target: &[u8]) -> (&[u8], &[u8]) {
+    match memchr::memchr(b'?', target) {
+        Some(at) => (&target[..at], &target[at + 1..]),
+        None => (target, b""),
+    }
+}
+
+fn decode(path: &[u8]) -> Option<Vec<u8>> {
+    let escapes_are_whole = memchr::memchr_iter(b'%', path).all(|at| {
+        path.get(at + 1..at + 3).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit))
+    });
+    let decoded: Vec<u8> = percent_decode(path).collect();
+    (escapes_are_whole && !decoded.contains(&0)).then_some(decoded)
+}
+
+fn resolve_segments(path: &[u8]) -> Option<Vec<u8>> {
+    let mut resolved = Vec::with_capacity(path.len());
+    let mut ends_in_slash = false;
+    for segment in path.split(|&b| b == b'/') {
+        ends_in_slash = matches!(segment, b"" | b"." | b"..");
+        if segment == b".." {
+            resolved.truncate(memchr::memrchr(b'/', &resolved)?);
+        } else if !ends_in_slash {
+            resolved.push(b'/');
+            resolved.extend_from_slice(segment);
+        }
+    }
+    if ends_in_slash {
+        resolved.push(b'/');
+    }
+    Some(resolved)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn path_of(target: &str) -> Option<String> {
+        Uri::parse(target.as_bytes()).map(|uri| String::from_utf8(uri.path).unwrap())
+    }
+
+    #[test]
+    fn paths_are_normalised() {
+        for (target, path) in [
+            ("/", "/"),
+            ("/a?x=%zz", "/a"),
+            ("//a///b//", "/a/b/"),
+            ("/%61%2Fb", "/a/b"),
+            ("/%2561", "/%61"),
+            ("/a/./b/../c", "/a/c"),
+            ("/a/b/..", "/a/"),
+            ("/a/%2e%2e%2fb", "/b"),
+            ("/a/..", "/"),
+            ("/.well-known/..x", "/.well-known/..x"),
+            ("/a%3Fb", "/a?b"),
+        ] {
+            assert_eq!(path_of(target).as_deref(), Some(path), "{target}");
+        }
+    }
+
+    #[test]
+    fn ambiguous_targets_are_refused() {
+        for target in ["", "*", "a", "/..", "/a/../../b", "/%00", "/%zz", "/%4", "/a#/../b"] {
+            assert_eq!(path_of(target), None, "{target}");
+        }
+    }
+
+    #[test]
+    fn a_path_is_escaped_again_on_its_way_out() {
+        let uri = Uri::parse(b"/a%20b%2Fc%3F%e3%81%82%0d+?q=%2f").unwrap();
+        assert_eq!(uri.to_target(), b"/a%20b/c%3F%E3%81%82%0D+?q=%2f");
+    }
+}

@@ -1,0 +1,61 @@
+use std::fmt;
+use std::sync::Arc;
+
+use fancy_regex::{BytesMode, Regex, RegexBuilder};
+
+/// Only look-around and back-references backtrack; other patterns run in linear time.
+const BACKTRACK_LIMIT: usize = 100_000;
+const COMPILED_SIZE_LIMIT: usize = 1 << 20;
+
+/// A regular expression over bytes, in PCRE's syntax.
+#[derive(Clone)]
+pub struct Pattern {
+    regex: Arc<Regex>,
+    case: Case,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Case {
+    Sensitive,
+    Insensitive,
+}
+
+/// A pattern that does not compile, or a match that ran into the backtracking limit.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct PatternError(#[from] Box<fancy_regex::Error>);
+
+/// The groups of a match. The whole match is first, and a group that took no part is empty.
+pub(crate) type Captures = Vec<Vec<u8>>;
+
+impl Pattern {
+    pub fn new(source: &str, case: Case) -> Result<Self, PatternError> {
+        let regex = RegexBuilder::new(source)
+            .bytes_mode(BytesMode::Ascii)
+            .case_insensitive(case == Case::Insensitive)
+            .backtrack_limit(BACKTRACK_LIMIT)
+            .delegate_size_limit(COMPILED_SIZE_LIMIT)
+            .build()
+            .map_err(Box::new)?;
+        Ok(Self { regex: Arc::new(regex), case })
+    }
+
+    pub fn is_match(&self, text: &[u8]) -> Result<bool, PatternError> {
+        Ok(self.regex.is_match(text).map_err(Box::new)?)
+    }
+
+    pub(crate) fn captures(&self, text: &[u8]) -> Result<Option<Captures>, PatternError> {
+        let found = self.regex.captures(text).map_err(Box::new)?;
+        Ok(found.map(|groups| {
+            let bytes = |index| Some(groups.get(index)?.as_bytes().to_vec());
+            (0..groups.len()).map(|index| bytes(index).unwrap_or_default()).collect()
+        }))
+    }
+}
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let flag = if self.case == Case::Insensitive { "(?i)" } else { "" };
+        write!(f, "{flag}{}", self.regex.as_str())
+    }
+}

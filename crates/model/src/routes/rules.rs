@@ -1,0 +1,174 @@
+use std::fmt;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::{Condition, Pattern, PatternError, Route};
+
+/// Up to this many rules, a scan is quicker than hashing.
+const SCANNED: usize = 8;
+
+/// Rules in order of precedence: the first that matches wins.
+#[derive(Default)]
+pub struct Rules {
+    rules: Vec<Rule>,
+    index: Option<Box<Index>>,
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    pub path: PathMatch,
+    pub condition: Option<Condition>,
+    pub route: Arc<Route>,
+}
+
+#[derive(Clone, Debug)]
+pub enum PathMatch {
+    Exact(String),
+    /// A prefix of the bytes. Whole segments take an `Exact` and a `Prefix` that ends in a slash.
+    Prefix(String),
+    Pattern(Pattern),
+}
+
+/// Narrows down the rules that can match a path. It never decides between them.
+#[derive(Default)]
+struct Index {
+    exact: HashMap<Vec<u8>, Vec<usize>>,
+    /// The prefixes that end in a slash.
+    folders: HashMap<Vec<u8>, Vec<usize>>,
+    longest_folder: usize,
+    others: Vec<usize>,
+}
+
+impl Rules {
+    pub fn new(rules: Vec<Rule>) -> Self {
+        let index = (rules.len() > SCANNED).then(|| Box::new(Index::new(&rules)));
+        Self { rules, index }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter()
+    }
+
+    /// The first rule that matches the path and whose condition holds.
+    ///
+    /// A pattern that gives up is an error and no miss, so that it cannot lead to a wider rule.
+    pub(crate) fn find(
+        &self,
+        path: &[u8],
+        holds: impl Fn(&Condition) -> Result<bool, PatternError>,
+    ) -> Result<Option<&Rule>, PatternError> {
+        let test = |at: usize| {
+            let rule = &self.rules[at];
+            let matches = || {
+                Ok(rule.path.matches(path)? && rule.condition.as_ref().map_or(Ok(true), &holds)?)
+            };
+            matches().map(|matches| matches.then_some(rule)).transpose()
+        };
+        match &self.index {
+            Some(index) => index.candidates(path).into_iter().find_map(test).transpose(),
+            None => (0..self.rules.len()).find_map(test).transpose(),
+        }
+    }
+}
+
+impl PathMatch {
+    fn matches(&self, path: &[u8]) -> Result<bool, PatternError> {
+        match self {
+            Self::Exact(exact) => Ok(path == exact.as_bytes()),
+            Self::Prefix(prefix) => Ok(path.starts_with(prefix.as_bytes())),
+            Self::Pattern(pattern) => pattern.is_match(path),
+        }
+    }
+}
+
+impl Index {
+    fn new(rules: &[Rule]) -> Self {
+        let mut index = Self::default();
+        for (at, rule) in rules.iter().enumerate() {
+            let list = match &rule.path {
+                PathMatch::Exact(path) => index.exact.entry(path.clone().into()).or_default(),
+                PathMatch::Prefix(path) if path.ends_with('/') => {
+                    index.longest_folder = index.longest_folder.max(path.len());
+                    index.folders.entry(path.clone().into()).or_default()
+                }
+                _ => &mut index.others,
+            };
+            list.push(at);
+        }
+        index
+    }
+
+    fn candidates(&self, path: &[u8]) -> Vec<usize> {
+        let start = &path[..path.len().min(self.longest_folder)];
+        let folders = memchr::memchr_iter(b'/', start).map(|at| self.folders.get(&path[..=at]));
+        let lists = folders.chain([self.exact.get(path), Some(&self.others)]);
+        let mut candidates: Vec<usize> = lists.flatten().flatten().copied().collect();
+        candidates.sort_unstable();
+        candidates
+    }
+}
+
+impl fmt::Debug for Rules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.rules.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::{Action, Case, Reply};
+
+    const PATH: &str = "/[ab/]{0,5}";
+
+    fn rule(path: PathMatch, condition: Option<Condition>) -> Rule {
+        let action = Action::Reply(Reply::page(http::StatusCode::OK));
+        Rule { path, condition, route: Arc::new(Route::new(action)) }
+    }
+
+    fn pattern(source: &str) -> PathMatch {
+        PathMatch::Pattern(Pattern::new(source, Case::Sensitive).unwrap())
+    }
+
+    fn any_rule() -> impl Strategy<Value = Rule> {
+        let path = prop_oneof![
+            8 => PATH.prop_map(PathMatch::Exact),
+            8 => PATH.prop_map(PathMatch::Prefix),
+            1 => PATH.prop_map(|path| pattern(&format!("{path}$"))),
+        ];
+        let conditions = vec![None, Some(Condition::PlainHttp), Some(Condition::HasCertificate)];
+        (path, prop::sample::select(conditions)).prop_map(|(path, only_if)| rule(path, only_if))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_index_agrees_with_a_linear_scan(
+            rules in prop::collection::vec(any_rule(), 0..60),
+            paths in prop::collection::vec("/[ab/]{0,7}", 40),
+        ) {
+            let holds = |condition: &Condition| matches!(condition, Condition::PlainHttp);
+            let rules = Rules::new(rules);
+            for path in paths {
+                let scanned = rules.iter().find(|rule| {
+                    rule.path.matches(path.as_bytes()).unwrap() && rule.condition.iter().all(holds)
+                });
+                let found = rules.find(path.as_bytes(), |condition| Ok(holds(condition))).unwrap();
+                prop_assert_eq!(found.map(std::ptr::from_ref), scanned.map(std::ptr::from_ref));
+            }
+        }
+    }
+
+    #[test]
+    fn a_pattern_that_gives_up_does_not_lead_to_a_wider_rule() {
+        let explosive = rule(pattern(r"^/((a|aa)(?=a))+\1\d"), None);
+        let rules = Rules::new(vec![explosive, rule(PathMatch::Prefix("/".into()), None)]);
+        let path = format!("/{}x1", "a".repeat(200));
+        assert!(rules.find(path.as_bytes(), |_| Ok(true)).is_err());
+    }
+}
