@@ -1,5 +1,5 @@
 use std::net::{IpAddr, SocketAddr};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use http::{Method, StatusCode, Version};
 
@@ -59,6 +59,7 @@ pub struct Record {
 #[derive(Debug)]
 pub struct Attempt {
     pub endpoint: SocketAddr,
+    pub began: Instant,
     pub status: Option<StatusCode>,
     pub body_bytes: u64,
     pub connected_after: Option<Duration>,
@@ -126,5 +127,19 @@ impl<'a> Exchange<'a> {
     /// The target to send to a pod.
     pub(crate) fn target(&self) -> Vec<u8> {
         if self.rewritten { self.uri.to_target() } else { self.request.target.clone() }
+    }
+}
+
+impl Attempt {
+    pub fn new(endpoint: SocketAddr, began: Instant) -> Self {
+        Self {
+            endpoint,
+            began,
+            status: None,
+            body_bytes: 0,
+            connected_after: None,
+            answered_after: None,
+            duration: Duration::ZERO,
+        }
     }
 }

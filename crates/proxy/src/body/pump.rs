@@ -1,0 +1,124 @@
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::io;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use super::{Frame, Sink, Source};
+use crate::time::within;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PumpError {
+    #[error("reading the body failed: {0}")]
+    Read(io::Error),
+    #[error("the body stalled")]
+    ReadTimeout,
+    #[error("the body is over the limit")]
+    TooLarge,
+    #[error("sending the body failed: {0}")]
+    Write(io::Error),
+    #[error("the body was not taken in time")]
+    WriteTimeout,
+}
+
+/// When an exchange last moved in either direction. One that talks only one way is not idle.
+pub(crate) struct Activity(Cell<Instant>);
+
+/// A source, with the limits that hold for reading it.
+pub(crate) struct Reader<'a> {
+    pub(crate) source: Source,
+    /// The longest gap in `activity`.
+    pub(crate) timeout: Duration,
+    pub(crate) activity: &'a Activity,
+    pub(crate) max_bytes: Option<u64>,
+    pub(crate) bytes_read: &'a Cell<u64>,
+}
+
+impl Activity {
+    pub(crate) fn since(start: Instant) -> Self {
+        Self(Cell::new(start))
+    }
+
+    fn note(&self) {
+        self.0.set(Instant::now());
+    }
+}
+
+impl Reader<'_> {
+    fn poll_frame(&mut self, cx: &mut Context) -> Poll<Result<Frame, PumpError>> {
+        let frame = ready!(self.source.poll_frame(cx)).map_err(PumpError::Read)?;
+        if let Frame::Data(data) = &frame {
+            self.activity.note();
+            self.bytes_read.update(|total| total + data.len() as u64);
+            if self.max_bytes.is_some_and(|max| self.bytes_read.get() > max) {
+                return Poll::Ready(Err(PumpError::TooLarge));
+            }
+        }
+        Poll::Ready(Ok(frame))
+    }
+
+    pub(crate) async fn next(&mut self) -> Result<Frame, PumpError> {
+        self.next_unless(|_| Poll::Pending).await
+    }
+
+    async fn next_unless(
+        &mut self,
+        mut abandoned: impl FnMut(&mut Context) -> Poll<()>,
+    ) -> Result<Frame, PumpError> {
+        let mut patience = self.timeout;
+        loop {
+            let frame = poll_fn(|cx| match self.poll_frame(cx) {
+                Poll::Pending => {
+                    abandoned(cx).map(|()| Err(PumpError::Write(io::ErrorKind::BrokenPipe.into())))
+                }
+                ready => ready,
+            });
+            if let Some(frame) = within(patience, frame).await {
+                return frame;
+            }
+            let left = self.timeout.checked_sub(self.activity.0.get().elapsed());
+            patience = left.ok_or(PumpError::ReadTimeout)?;
+        }
+    }
+}
+
+/// Moves a whole body. What is at hand goes out in one write, and nothing waits for more.
+pub(crate) async fn pump(
+    mut reader: Reader<'_>,
+    mut sink: Sink,
+    write_timeout: Duration,
+) -> Result<(), PumpError> {
+    let flush = async |sink: &Sink| write(write_timeout, |cx| sink.poll_flush(cx)).await;
+    loop {
+        let frame = match poll_fn(|cx| Poll::Ready(reader.poll_frame(cx))).await {
+            Poll::Ready(Ok(frame)) => frame,
+            Poll::Ready(Err(error)) => return flush(&sink).await.and(Err(error)),
+            Poll::Pending => {
+                flush(&sink).await?;
+                reader.next_unless(|cx| sink.poll_abandoned(cx)).await?
+            }
+        };
+        let trailers = match frame {
+            Frame::Data(mut data) => {
+                let last = reader.source.is_finished();
+                while !data.is_empty() {
+                    write(write_timeout, |cx| sink.poll_send(cx, &mut data, last)).await?;
+                }
+                if !last {
+                    continue;
+                }
+                None
+            }
+            Frame::End { trailers } => trailers,
+        };
+        sink.end(trailers).map_err(PumpError::Write)?;
+        return flush(&sink).await;
+    }
+}
+
+async fn write(
+    timeout: Duration,
+    poll: impl FnMut(&mut Context) -> Poll<io::Result<()>> + Unpin,
+) -> Result<(), PumpError> {
+    within(timeout, poll_fn(poll)).await.ok_or(PumpError::WriteTimeout)?.map_err(PumpError::Write)
+}

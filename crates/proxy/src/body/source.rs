@@ -1,0 +1,63 @@
+use std::io;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use narthex_model::Headers;
+
+use super::spool::Replay;
+use crate::{http1, http2};
+
+/// Where a body comes from.
+pub(crate) enum Source {
+    Whole(Bytes),
+    File(Box<Replay>),
+    Http1(Rc<http1::Connection>),
+    Http2(h2::RecvStream),
+}
+
+#[derive(Debug)]
+pub(crate) enum Frame {
+    Data(Bytes),
+    /// The body is complete. A body that is cut short ends in an error instead.
+    End {
+        trailers: Option<Headers>,
+    },
+}
+
+impl Frame {
+    pub(crate) const END: Self = Self::End { trailers: None };
+}
+
+impl Source {
+    pub(crate) const EMPTY: Self = Self::Whole(Bytes::new());
+
+    pub(crate) fn poll_frame(&mut self, cx: &mut Context) -> Poll<io::Result<Frame>> {
+        match self {
+            Self::Whole(data) if data.is_empty() => Poll::Ready(Ok(Frame::END)),
+            Self::Whole(data) => Poll::Ready(Ok(Frame::Data(std::mem::take(data)))),
+            Self::File(replay) => replay.poll_frame(cx),
+            Self::Http1(connection) => connection.poll_frame(cx),
+            Self::Http2(stream) => poll_http2(stream, cx).map_err(io::Error::other),
+        }
+    }
+
+    /// Whether nothing is left, not even trailers.
+    pub(crate) fn is_finished(&self) -> bool {
+        match self {
+            Self::Whole(data) => data.is_empty(),
+            Self::File(_) => false,
+            Self::Http1(connection) => connection.is_read_to_end(),
+            Self::Http2(stream) => stream.is_end_stream(),
+        }
+    }
+}
+
+fn poll_http2(stream: &mut h2::RecvStream, cx: &mut Context) -> Poll<Result<Frame, h2::Error>> {
+    if let Some(data) = ready!(stream.poll_data(cx)?) {
+        stream.flow_control().release_capacity(data.len())?;
+        return Poll::Ready(Ok(Frame::Data(data)));
+    }
+    let trailers = ready!(stream.poll_trailers(cx))?;
+    Poll::Ready(Ok(Frame::End { trailers: trailers.as_ref().map(http2::from_map) }))
+}

@@ -1,0 +1,222 @@
+//! Reads request and response heads.
+
+use std::io;
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, BytesMut};
+use http::{Method, StatusCode, Version};
+use narthex_model::{BodyLength, Headers, Request, Response};
+
+use super::Connection;
+use super::decoder::Decoder;
+
+const BAD: StatusCode = StatusCode::BAD_REQUEST;
+const MAX_RESPONSE_HEAD: usize = 64 << 10;
+const MAX_INTERIM_RESPONSES: u8 = 16;
+
+/// Finds where a head ends. It resumes where it stopped, so a head sent byte by byte costs no more.
+#[derive(Default)]
+pub(super) struct Scanner {
+    scanned: usize,
+    line_start: usize,
+    lines: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub(super) size: usize,
+    fields: usize,
+}
+
+impl Scanner {
+    /// `None` if more input is needed.
+    pub(super) fn scan(
+        &mut self,
+        input: &[u8],
+        max_line: usize,
+        max_head: usize,
+    ) -> Result<Option<Extent>, StatusCode> {
+        loop {
+            let newline = memchr::memchr(b'\n', &input[self.scanned..]);
+            self.scanned = newline.map_or(input.len(), |at| self.scanned + at + 1);
+            let line = &input[self.line_start..self.scanned];
+            if line.len() > max_line || self.scanned > max_head {
+                return Err(if self.lines == 0 { StatusCode::URI_TOO_LONG } else { BAD });
+            }
+            if newline.is_none() {
+                return Ok(None);
+            }
+            match (matches!(line, b"\r\n" | b"\n"), self.lines.checked_sub(1)) {
+                (true, Some(fields)) => return Ok(Some(Extent { size: self.scanned, fields })),
+                // Some clients send an empty line after a body (RFC 9112, section 2.2).
+                (true, None) => {}
+                (false, _) => self.lines += 1,
+            }
+            self.line_start = self.scanned;
+        }
+    }
+}
+
+pub(super) fn parse_request(input: &[u8], extent: Extent) -> Result<Request, StatusCode> {
+    let mut fields = vec![httparse::EMPTY_HEADER; extent.fields];
+    let mut parsed = httparse::Request::new(&mut fields);
+    let config = httparse::ParserConfig::default()
+        .allow_multiple_spaces_in_request_line_delimiters(true)
+        .clone();
+    if config.parse_request(&mut parsed, input) != Ok(httparse::Status::Complete(extent.size)) {
+        return Err(BAD);
+    }
+    let method = Method::from_bytes(parsed.method.ok_or(BAD)?.as_bytes()).map_err(|_| BAD)?;
+    let version = if parsed.version == Some(0) { Version::HTTP_10 } else { Version::HTTP_11 };
+    let mut headers = Headers::with_capacity(extent.fields, extent.size);
+    for field in &*parsed.headers {
+        headers.append(field.name, field.value);
+    }
+    let target = origin_form(parsed.path.ok_or(BAD)?, &mut headers).ok_or(BAD)?;
+    let body = body_length(&headers, version).ok_or(BAD)?;
+    Ok(Request { method, target, version, headers, body })
+}
+
+/// Moves the host of an absolute target to `Host`, so that the pod sees the one that was routed on
+/// (RFC 9112, section 3.2.2). Any other target is left for the routes to judge.
+fn origin_form(target: &str, headers: &mut Headers) -> Option<Vec<u8>> {
+    let absolute = if target.starts_with('/') { None } else { target.split_once("://") };
+    let Some((scheme, rest)) = absolute else { return Some(target.into()) };
+    let is_http = scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https");
+    if !is_http || headers.get_all("host").count() > 1 {
+        return None;
+    }
+    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    headers.set("Host", authority);
+    Some(if path.starts_with('/') { path.into() } else { format!("/{path}").into() })
+}
+
+/// `None` unless the headers say it in exactly one way (RFC 9112, section 6.3).
+fn body_length(headers: &Headers, version: Version) -> Option<BodyLength> {
+    let declared = content_length(headers)?;
+    let mut codings = headers.get_all("transfer-encoding");
+    match (codings.next(), codings.next(), declared) {
+        (None, ..) => Some(declared),
+        (Some(coding), None, BodyLength::None) if version == Version::HTTP_11 => {
+            coding.eq_ignore_ascii_case(b"chunked").then_some(BodyLength::Unknown)
+        }
+        _ => None,
+    }
+}
+
+/// `None` if there are several, or if it is not a plain number.
+pub(crate) fn content_length(headers: &Headers) -> Option<BodyLength> {
+    let mut values = headers.get_all("content-length");
+    match (values.next(), values.next()) {
+        (None, _) => Some(BodyLength::None),
+        (Some(digits), None) if digits.iter().all(u8::is_ascii_digit) => {
+            str::from_utf8(digits).ok()?.parse().ok().map(BodyLength::Known)
+        }
+        _ => None,
+    }
+}
+
+/// RFC 9112, section 9.3.
+pub(super) fn is_persistent(headers: &Headers, version: Version) -> bool {
+    !headers.has_token("connection", "close")
+        && (version == Version::HTTP_11 || headers.has_token("connection", "keep-alive"))
+}
+
+/// Waits for a pod's final response head, and readies the connection for its body.
+#[derive(Default)]
+pub(crate) struct ResponseReader {
+    scanner: Scanner,
+    interim: u8,
+}
+
+impl ResponseReader {
+    /// A head that is not valid HTTP is an error of kind `InvalidData`.
+    pub(crate) fn poll(
+        &mut self,
+        cx: &mut Context,
+        connection: &Connection,
+        method: &Method,
+    ) -> Poll<io::Result<Response>> {
+        loop {
+            let parsed = self.take_head(&mut connection.wire.inbox())?;
+            match parsed {
+                Some((head, version)) => {
+                    return Poll::Ready(accept(head, version, connection, method));
+                }
+                None if ready!(connection.wire.poll_fill(cx))? > 0 => {}
+                None => {
+                    let closed = "the connection was closed without a response";
+                    return Poll::Ready(Err(io::Error::new(io::ErrorKind::UnexpectedEof, closed)));
+                }
+            }
+        }
+    }
+
+    fn take_head(&mut self, input: &mut BytesMut) -> io::Result<Option<(Response, Version)>> {
+        loop {
+            if !b"HTTP/".starts_with(&input[..input.len().min(5)]) {
+                return Err(invalid("the response is not HTTP/1"));
+            }
+            let scanned = self.scanner.scan(input, MAX_RESPONSE_HEAD, MAX_RESPONSE_HEAD);
+            let too_large = |_| invalid("the response's headers are over 64 KiB");
+            let Some(extent) = scanned.map_err(too_large)? else { return Ok(None) };
+            let (head, version) = parse_response(input, extent)
+                .ok_or_else(|| invalid("the response's head is malformed"))?;
+            input.advance(extent.size);
+            self.scanner = Scanner::default();
+            if !head.status.is_informational() || head.status == StatusCode::SWITCHING_PROTOCOLS {
+                return Ok(Some((head, version)));
+            }
+            self.interim += 1;
+            if self.interim > MAX_INTERIM_RESPONSES {
+                return Err(invalid("there are too many interim responses"));
+            }
+        }
+    }
+}
+
+fn parse_response(input: &[u8], extent: Extent) -> Option<(Response, Version)> {
+    let mut fields = vec![httparse::EMPTY_HEADER; extent.fields];
+    let mut parsed = httparse::Response::new(&mut fields);
+    parsed.parse(input).ok().filter(|status| *status == httparse::Status::Complete(extent.size))?;
+    let status = StatusCode::from_u16(parsed.code?).ok()?;
+    let reason = parsed.reason.filter(|&reason| Some(reason) != status.canonical_reason());
+    let mut headers = Headers::with_capacity(extent.fields + 2, extent.size + 64);
+    for field in &*parsed.headers {
+        headers.append(field.name, field.value);
+    }
+    let version = if parsed.version == Some(0) { Version::HTTP_10 } else { Version::HTTP_11 };
+    Some((Response { status, reason: reason.map(Into::into), headers, length: None }, version))
+}
+
+fn accept(
+    mut head: Response,
+    version: Version,
+    connection: &Connection,
+    method: &Method,
+) -> io::Result<Response> {
+    let length = body_length(&head.headers, version)
+        .ok_or_else(|| invalid("the response's length is ambiguous"))?;
+    let decoder = match length {
+        _ if !head.has_body(method) => Decoder::Done,
+        BodyLength::Known(length) => Decoder::of_length(length),
+        BodyLength::Unknown => Decoder::ChunkSize,
+        BodyLength::None => Decoder::UntilClose,
+    };
+    if matches!(decoder, Decoder::UntilClose) || !is_persistent(&head.headers, version) {
+        connection.close_after_message();
+    }
+    connection.expect_body(decoder);
+    if let BodyLength::Known(length) = length {
+        head.length = Some(length);
+    }
+    head.headers.retain(|name| {
+        let framing = ["connection", "content-length", "keep-alive", "transfer-encoding"];
+        !framing.iter().any(|other| name.eq_ignore_ascii_case(other.as_bytes()))
+    });
+    Ok(head)
+}
+
+fn invalid(why: &'static str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, why)
+}

@@ -1,0 +1,15 @@
+//! HTTP/1.1 on both sides of the proxy. `httparse` reads the heads; framing is done here.
+//!
+//! No framing is passed through. Each body is decoded and framed anew, so a client and a pod cannot
+//! disagree about where a message ends.
+
+mod connection;
+mod decoder;
+#[cfg(test)]
+mod differential;
+mod head;
+mod server;
+
+pub(crate) use connection::{Connection, Side};
+pub(crate) use head::{ResponseReader, content_length};
+pub(crate) use server::{Responder, serve};

@@ -1,0 +1,178 @@
+//! Serves a client's HTTP/1 connection, one request after another.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use bytes::Buf;
+use http::{StatusCode, Version};
+use narthex_model::{ClientLimits, Request, Response};
+use tokio::time::timeout;
+
+use super::connection::{CHUNKED, Encoder, write_length};
+use super::decoder::Decoder;
+use super::head::{self, Scanner};
+use super::{Connection, Side};
+use crate::body::{Frame, Source};
+use crate::client::Client;
+use crate::handler::{self, Arrival, Malformed};
+use crate::session::Session;
+use crate::time::{with_http_date, within};
+use crate::wire::Wire;
+
+/// Closing with input unread sends a reset, which can overtake the response.
+const LINGER: Duration = Duration::from_secs(30);
+const LINGER_GAP: Duration = Duration::from_secs(5);
+
+/// Sends the response to one request.
+pub(crate) struct Responder {
+    pub(crate) connection: Rc<Connection>,
+    version: Version,
+}
+
+/// The wire holds the start of the first request.
+pub(crate) async fn serve(session: &Session, wire: Wire) {
+    let connection = Rc::new(Connection::new(wire, Side::Client));
+    for number in 1.. {
+        // Boxed, so that an idle connection does not carry a request's state.
+        Box::pin(serve_request(session, &connection, number)).await;
+        if !connection.is_kept() {
+            break;
+        }
+        let idle_timeout = session.worker.snapshot().settings.client.idle_timeout;
+        if !session.wait_for_input(&connection.wire, idle_timeout).await {
+            break;
+        }
+    }
+    if connection.is_sent_to_end() {
+        Box::pin(close(&connection)).await;
+    }
+}
+
+async fn serve_request(session: &Session, connection: &Rc<Connection>, number: u64) {
+    let began = Instant::now();
+    let settings = session.worker.snapshot().settings.clone();
+    let limits = &settings.client;
+    let head = pin!(read_request(session, &connection.wire, limits));
+    let Some(Some((request, head_size))) = within(limits.head_timeout, head).await else {
+        return connection.close_after_message();
+    };
+    let (mut version, mut persistent) = (Version::HTTP_11, false);
+    match &request {
+        Ok(request) => {
+            connection.expect_request_body(request);
+            version = request.version;
+            persistent = head::is_persistent(&request.headers, version);
+        }
+        // Whatever follows is read and dropped as the connection closes.
+        Err(_) => connection.expect_body(Decoder::UntilClose),
+    }
+    if !persistent || number >= limits.max_requests || limits.idle_timeout.is_zero() {
+        connection.close_after_message();
+    }
+    let arrival = Arrival { request, body: Source::Http1(connection.clone()), head_size, began };
+    let client = Client::Http1(Responder { connection: connection.clone(), version });
+    let delivered = handler::handle(session, arrival, client).await;
+    let body_skipped = async || {
+        connection.is_read_to_end() || timeout(LINGER, skip_body(connection)).await == Ok(true)
+    };
+    if !(delivered && connection.is_kept() && body_skipped().await) {
+        connection.close_after_message();
+    }
+}
+
+/// The request and the size of its head. `None` if the client leaves first.
+async fn read_request(
+    session: &Session,
+    wire: &Wire,
+    limits: &ClientLimits,
+) -> Option<(Result<Request, Malformed>, usize)> {
+    let mut scanner = Scanner::default();
+    let scanned = loop {
+        let scanned = match &wire.inbox()[..] {
+            // Such as a TLS hello, which may never hold a line end.
+            [first, ..] if !first.is_ascii_graphic() && !matches!(first, b'\r' | b'\n') => {
+                Err(StatusCode::BAD_REQUEST)
+            }
+            _ if session.lacks_tls() => Err(StatusCode::BAD_REQUEST),
+            input => scanner.scan(input, limits.max_line, limits.max_head),
+        };
+        match scanned.transpose() {
+            Some(scanned) => break scanned,
+            None => wire.fill().await.ok().filter(|&read| read > 0)?,
+        };
+    };
+    let mut input = wire.inbox();
+    let size = scanned.map_or(input.len(), |extent| extent.size);
+    let request = scanned.and_then(|extent| head::parse_request(&input, extent));
+    let request = request.map_err(|status| Malformed::new(status, &input));
+    input.advance(size);
+    Some((request, size))
+}
+
+async fn skip_body(connection: &Connection) -> bool {
+    loop {
+        match poll_fn(|cx| connection.poll_frame(cx)).await {
+            Ok(Frame::Data(_)) => {}
+            end => return end.is_ok(),
+        }
+    }
+}
+
+async fn close(connection: &Connection) {
+    let wire = &connection.wire;
+    let input_is_left = !connection.is_read_to_end() || !wire.inbox().is_empty();
+    within(LINGER_GAP, poll_fn(|cx| wire.poll_shutdown(cx))).await;
+    let linger = async {
+        while let Ok(Ok(1..)) = timeout(LINGER_GAP, wire.fill()).await {
+            wire.inbox().clear();
+        }
+    };
+    if input_is_left {
+        let _ = timeout(LINGER, linger).await;
+    }
+}
+
+impl Responder {
+    /// Queues the head, to go out with the start of the body, and returns its size.
+    pub(crate) fn start(&self, head: &Response, has_body: bool, close: bool) -> usize {
+        let connection = &self.connection;
+        let encoder = match head.length {
+            _ if !has_body => Encoder::Length(0),
+            Some(length) => Encoder::Length(length),
+            None if self.version == Version::HTTP_11 => Encoder::Chunked(0),
+            None => Encoder::UntilClose,
+        };
+        if !connection.can_skip_body() || close || encoder == Encoder::UntilClose {
+            connection.close_after_message();
+        }
+        let persistence = match head.status {
+            StatusCode::SWITCHING_PROTOCOLS => "Connection: upgrade\r\n",
+            _ if connection.is_closing() => "Connection: close\r\n",
+            _ => "Connection: keep-alive\r\n",
+        };
+        connection.start_body(encoder);
+
+        let mut out = connection.wire.outbox();
+        let start = out.len();
+        let reason = head.reason.as_deref().or(head.status.canonical_reason()).unwrap_or_default();
+        with_http_date(|date| {
+            let status = head.status.as_str();
+            for piece in ["HTTP/1.1 ", status, " ", reason, "\r\nDate: ", date, "\r\n", persistence]
+            {
+                out.extend_from_slice(piece.as_bytes());
+            }
+        });
+        match head.length {
+            Some(length) if !matches!(head.status.as_u16(), 100..200 | 204) => {
+                write_length(&mut out, length);
+            }
+            _ if encoder == Encoder::Chunked(0) => out.extend_from_slice(CHUNKED),
+            _ => {}
+        }
+        head.headers.encode(&mut out);
+        out.extend_from_slice(b"\r\n");
+        out.len() - start
+    }
+}

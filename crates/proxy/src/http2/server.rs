@@ -1,0 +1,93 @@
+//! Serves a client's HTTP/2 connection, with a task for each stream.
+
+use std::cell::Cell;
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use h2::RecvStream;
+use h2::server::{Builder, SendResponse};
+use tokio::task::spawn_local;
+use tokio::time::{sleep, timeout};
+
+use super::{Gathered, STREAM_WINDOW, convert};
+use crate::body::Source;
+use crate::client::Client;
+use crate::handler::{self, Arrival, Malformed};
+use crate::session::Session;
+use crate::wire::Wire;
+
+/// Room for several stalled uploads before one holds up the others.
+const CONNECTION_WINDOW: u32 = 16 * STREAM_WINDOW;
+/// How long a client with no open stream gets to acknowledge a GOAWAY.
+const GOODBYE: Duration = Duration::from_secs(1);
+
+/// When a stream last ended. Each running stream holds a reference.
+type LastActive = Rc<Cell<Instant>>;
+
+pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
+    let settings = session.worker.snapshot().settings.clone();
+    let limits = &settings.client;
+    let wire = Gathered::new(wire);
+    let handshake = Builder::new()
+        .max_concurrent_streams(limits.max_streams)
+        .max_header_list_size(u32::try_from(limits.max_head).unwrap_or(u32::MAX))
+        .initial_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        .handshake::<_, Bytes>(wire.clone());
+    let Ok(Ok(Ok(mut connection))) = timeout(limits.head_timeout, wire.drive(handshake)).await
+    else {
+        return;
+    };
+
+    let last_active = LastActive::new(Instant::now().into());
+    let idle_timeout = limits.idle_timeout.max(GOODBYE);
+    let mut check = pin!(sleep(idle_timeout));
+    let mut draining = pin!(session.worker.draining());
+    let (mut requests, mut closing) = (0, false);
+    loop {
+        let close = tokio::select! {
+            biased;
+            accepted = wire.drive(connection.accept()) => {
+                let Ok(Some(Ok((request, respond)))) = accepted else { return };
+                spawn_local(serve_stream(session.clone(), request, respond, last_active.clone()));
+                requests += 1;
+                requests >= limits.max_requests
+            }
+            () = &mut draining, if !closing => true,
+            () = &mut check => {
+                let is_busy = Rc::strong_count(&last_active) > 1;
+                let idle = if is_busy { Duration::ZERO } else { last_active.get().elapsed() };
+                let is_sending = connection.has_streams() || wire.has_unsent();
+                if closing && idle >= if is_sending { limits.send_timeout } else { GOODBYE } {
+                    return;
+                }
+                check.set(sleep(if closing { GOODBYE } else { idle_timeout.saturating_sub(idle) }));
+                idle >= idle_timeout
+            }
+        };
+        if close && !closing {
+            closing = true;
+            connection.graceful_shutdown();
+            check.set(sleep(GOODBYE));
+        }
+    }
+}
+
+async fn serve_stream(
+    session: Rc<Session>,
+    request: http::Request<RecvStream>,
+    respond: SendResponse<Bytes>,
+    last_active: LastActive,
+) {
+    let began = Instant::now();
+    let (parts, body) = request.into_parts();
+    let max_line = session.worker.snapshot().settings.client.max_line;
+    let request = convert::from_request(parts, !body.is_end_stream(), max_line);
+    let head_size = request.as_ref().map_or(0, |head| head.target.len() + head.headers.size());
+    let request = request.map_err(|status| Malformed::new(status, b""));
+    let arrival = Arrival { request, body: Source::Http2(body), head_size, began };
+    handler::handle(&session, arrival, Client::Http2(respond)).await;
+    last_active.set(Instant::now());
+}

@@ -1,0 +1,129 @@
+//! Threads and listening sockets.
+
+mod sockets;
+mod worker;
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+use std::{io, mem};
+
+use narthex_model::{Bind, Snapshot};
+use tokio::sync::mpsc::UnboundedSender;
+
+use self::worker::Command;
+pub(crate) use self::worker::Worker;
+use crate::access_log;
+use crate::tls::Tls;
+
+const MOST_WORKERS_BY_DEFAULT: usize = 8;
+const LOG_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot listen on {0}: {1}")]
+    Listen(Bind, io::Error),
+    #[error("cannot start a thread: {0}")]
+    Thread(io::Error),
+    #[error("cannot set up TLS: {0}")]
+    Tls(#[from] rustls::Error),
+    #[error("cannot make the fallback certificate: {0}")]
+    FallbackCertificate(#[from] rcgen::Error),
+}
+
+/// Owns the workers. It opens no port before it is given its first snapshot.
+pub struct Proxy {
+    tls: Arc<Tls>,
+    access_log: access_log::Writer,
+    workers: Vec<Handle>,
+    /// Workers that take no new connection, and end with their last one.
+    retired: Vec<Handle>,
+    /// Asking the cgroup reads files, so it is asked once.
+    cores: usize,
+}
+
+struct Handle {
+    commands: UnboundedSender<Command>,
+    thread: JoinHandle<()>,
+    listening: BTreeSet<Bind>,
+}
+
+impl Proxy {
+    pub fn new() -> Result<Self, Error> {
+        Ok(Self {
+            tls: Arc::new(Tls::new()?),
+            access_log: access_log::Writer::start().map_err(Error::Thread)?,
+            workers: Vec::new(),
+            retired: Vec::new(),
+            cores: thread::available_parallelism().map_or(1, NonZeroUsize::get),
+        })
+    }
+
+    /// Serves this snapshot from each connection's next request on. No connection is closed.
+    ///
+    /// A port that cannot be opened is an error, but the rest is served all the same, and the next
+    /// call tries that port again.
+    pub fn serve(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
+        self.retired.retain(|worker| !worker.thread.is_finished());
+        for worker in self.workers.iter().chain(&self.retired) {
+            worker.send(Command::Serve(Box::new(snapshot.clone())));
+        }
+        self.resize(snapshot)?;
+        for worker in &mut self.workers {
+            worker.listening.retain(|bind| snapshot.listeners.contains_key(bind));
+        }
+        snapshot.listeners.keys().map(|&bind| self.listen(bind)).fold(Ok(()), Result::and)
+    }
+
+    /// Stops accepting, and waits until requests have finished or their time is up.
+    pub async fn drain(mut self) {
+        let workers = mem::take(&mut self.workers).into_iter().chain(self.retired);
+        let workers: Vec<_> = workers.inspect(|worker| worker.send(Command::Drain)).collect();
+        until(|| workers.iter().all(|worker| worker.thread.is_finished())).await;
+        let (writer, began) = (self.access_log.close(), Instant::now());
+        until(|| writer.is_finished() || began.elapsed() > LOG_FLUSH_TIMEOUT).await;
+    }
+
+    fn resize(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
+        let by_default = self.cores.min(MOST_WORKERS_BY_DEFAULT);
+        let wanted = snapshot.settings.workers.map_or(by_default, NonZeroUsize::get);
+        while self.workers.len() < wanted {
+            let (tls, log) = (self.tls.clone(), self.access_log.gatherer());
+            let (commands, thread) =
+                worker::spawn(snapshot.clone(), tls, log).map_err(Error::Thread)?;
+            self.workers.push(Handle { commands, thread, listening: BTreeSet::new() });
+        }
+        for worker in self.workers.drain(wanted..) {
+            worker.send(Command::Retire);
+            self.retired.push(worker);
+        }
+        Ok(())
+    }
+
+    fn listen(&mut self, bind: Bind) -> Result<(), Error> {
+        let failed = |error| Error::Listen(bind, error);
+        if !self.workers.iter().any(|worker| worker.listening.contains(&bind)) {
+            sockets::ensure_free(bind).map_err(failed)?;
+        }
+        for worker in self.workers.iter_mut().filter(|worker| !worker.listening.contains(&bind)) {
+            worker.send(Command::Listen(bind, sockets::open(bind).map_err(failed)?));
+            worker.listening.insert(bind);
+        }
+        Ok(())
+    }
+}
+
+impl Handle {
+    fn send(&self, command: Command) {
+        // A worker that has ended needs no orders.
+        let _ = self.commands.send(command);
+    }
+}
+
+async fn until(done: impl Fn() -> bool) {
+    while !done() {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}

@@ -1,0 +1,43 @@
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+
+use narthex_model::Bind;
+use socket2::{Domain, Socket, Type};
+
+/// The kernel lowers this to `net.core.somaxconn`.
+const BACKLOG: i32 = 65_535;
+
+/// One worker's sockets for a listener. The kernel spreads connections over those of all workers.
+pub(super) fn open(bind: Bind) -> io::Result<Vec<TcpListener>> {
+    let listen = |socket: Socket| socket.listen(BACKLOG).map(|()| socket.into());
+    bound(bind, true)?.into_iter().map(listen).collect()
+}
+
+/// `SO_REUSEPORT` would quietly share the port with another process of the same user.
+pub(super) fn ensure_free(bind: Bind) -> io::Result<()> {
+    bound(bind, false).map(drop)
+}
+
+fn bound(bind: Bind, shared: bool) -> io::Result<Vec<Socket>> {
+    let on = |address: IpAddr| {
+        let address = SocketAddr::new(address, bind.port);
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        if address.is_ipv6() {
+            socket.set_only_v6(true)?;
+        }
+        socket.set_reuse_address(true)?;
+        socket.set_reuse_port(shared)?;
+        socket.set_nonblocking(true)?;
+        socket.bind(&address.into()).map(|()| socket)
+    };
+    if let Some(address) = bind.address {
+        return Ok(vec![on(address)?]);
+    }
+    let mut sockets = vec![on(Ipv4Addr::UNSPECIFIED.into())?];
+    match on(Ipv6Addr::UNSPECIFIED.into()) {
+        Ok(socket) => sockets.push(socket),
+        Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Err(error),
+        Err(error) => tracing::debug!("{bind} is IPv4 only: {error}"),
+    }
+    Ok(sockets)
+}

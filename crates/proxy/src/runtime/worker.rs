@@ -1,0 +1,208 @@
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+use std::{io, net};
+
+use narthex_model::{Bind, Exchange, Snapshot};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::{Builder, LocalOptions};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{Notify, oneshot};
+use tokio::task::spawn_local;
+use tokio::time::{MissedTickBehavior, interval, sleep};
+
+use crate::tls::Tls;
+use crate::upstream::{Balancer, Pool};
+use crate::{access_log, session};
+
+const TICK: Duration = Duration::from_millis(200);
+const TICKS_PER_SWEEP: u64 = 5;
+/// Between sweeps. A backend that is down would otherwise flood the log.
+const REPORTED_FAILURES: u32 = 10;
+/// Out of file descriptors, accepting again at once would only spin.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) enum Command {
+    Serve(Box<Snapshot>),
+    Listen(Bind, Vec<net::TcpListener>),
+    /// Take no new connection, and end with the last one.
+    Retire,
+    /// The same, and close each connection as soon as its requests are answered.
+    Drain,
+}
+
+/// What the tasks of one thread share.
+pub(crate) struct Worker {
+    pub(crate) tls: Arc<Tls>,
+    pub(crate) pool: Pool,
+    pub(crate) balancer: Balancer,
+    pub(crate) access_log: access_log::Gatherer,
+    snapshot: RefCell<Rc<Snapshot>>,
+    draining_since: Cell<Option<Instant>>,
+    drain_began: Notify,
+    failures: Cell<u32>,
+}
+
+pub(super) fn spawn(
+    snapshot: Snapshot,
+    tls: Arc<Tls>,
+    access_log: access_log::Gatherer,
+) -> io::Result<(UnboundedSender<Command>, JoinHandle<()>)> {
+    let (commands, inbox) = unbounded_channel();
+    let (started, start) = std::sync::mpsc::channel();
+    let thread = thread::Builder::new().name("worker".into()).spawn(move || {
+        let runtime =
+            Builder::new_current_thread().enable_all().build_local(LocalOptions::default());
+        let runtime = match runtime {
+            Ok(runtime) => runtime,
+            Err(error) => return drop(started.send(error)),
+        };
+        drop(started);
+        let worker = Rc::new(Worker {
+            tls,
+            pool: Pool::default(),
+            balancer: Balancer::default(),
+            access_log,
+            snapshot: RefCell::new(Rc::new(snapshot)),
+            draining_since: Cell::new(None),
+            drain_began: Notify::new(),
+            failures: Cell::new(0),
+        });
+        runtime.block_on(run(&worker, inbox));
+        worker.access_log.flush();
+    })?;
+    start.recv().map_or(Ok((commands, thread)), Err)
+}
+
+async fn run(worker: &Rc<Worker>, mut inbox: UnboundedReceiver<Command>) {
+    // Dropping a sender stops its socket.
+    let mut accepting = BTreeMap::<Bind, Vec<oneshot::Sender<()>>>::new();
+    let mut retired = false;
+    let mut ticker = interval(TICK);
+    ticker.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut ticks = 0;
+    // Every connection and every accepting socket holds a reference.
+    while !(retired && Rc::strong_count(worker) == 1 || worker.is_overdue()) {
+        tokio::select! {
+            command = inbox.recv() => match command {
+                Some(Command::Serve(snapshot)) => {
+                    accepting.retain(|bind, _| snapshot.listeners.contains_key(bind));
+                    worker.snapshot.replace(snapshot.into());
+                }
+                Some(Command::Listen(bind, sockets)) => {
+                    let start = |socket| start_accepting(worker.clone(), bind, socket);
+                    accepting.insert(bind, sockets.into_iter().map(start).collect());
+                }
+                Some(command @ (Command::Retire | Command::Drain)) => {
+                    retired = true;
+                    accepting.clear();
+                    if matches!(command, Command::Drain) {
+                        worker.draining_since.set(Some(Instant::now()));
+                        worker.drain_began.notify_waiters();
+                    }
+                }
+                None => return,
+            },
+            _ = ticker.tick() => {
+                worker.access_log.flush();
+                ticks += 1;
+                if ticks % TICKS_PER_SWEEP == 0 {
+                    worker.sweep();
+                }
+            }
+        }
+    }
+}
+
+fn start_accepting(
+    worker: Rc<Worker>,
+    bind: Bind,
+    socket: net::TcpListener,
+) -> oneshot::Sender<()> {
+    let (stop, stopped) = oneshot::channel();
+    spawn_local(async move {
+        if let Err(error) = accept(&worker, bind, socket, stopped).await {
+            tracing::error!("cannot accept on {bind}: {error}");
+        }
+    });
+    stop
+}
+
+async fn accept(
+    worker: &Rc<Worker>,
+    bind: Bind,
+    socket: net::TcpListener,
+    mut stopped: oneshot::Receiver<()>,
+) -> io::Result<()> {
+    let serve = |stream: TcpStream, peer: SocketAddr| {
+        spawn_local(session::run(worker.clone(), bind, stream, peer));
+    };
+    let socket = TcpListener::from_std(socket)?;
+    loop {
+        tokio::select! {
+            biased;
+            _ = &mut stopped => break,
+            accepted = socket.accept() => match accepted {
+                Ok((stream, peer)) => serve(stream, peer),
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    tracing::warn!("cannot accept on {bind}: {error}");
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            },
+        }
+    }
+    // Closing the socket would reset the connections that wait in its queue.
+    let socket = socket.into_std()?;
+    while let Ok((stream, peer)) = socket.accept() {
+        stream.set_nonblocking(true)?;
+        serve(TcpStream::from_std(stream)?, peer);
+    }
+    Ok(())
+}
+
+impl Worker {
+    pub(crate) fn snapshot(&self) -> Rc<Snapshot> {
+        self.snapshot.borrow().clone()
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.draining_since.get().is_some()
+    }
+
+    /// Returns once the worker is draining.
+    pub(crate) async fn draining(&self) {
+        if !self.is_draining() {
+            self.drain_began.notified().await;
+        }
+    }
+
+    /// Logs why the exchange's last attempt failed.
+    pub(crate) fn report_failure(&self, exchange: &Exchange, why: &dyn Display) {
+        self.failures.update(|count| count.saturating_add(1));
+        if let (Some(route), Some(attempt)) = (exchange.route, exchange.record.attempts.last())
+            && self.failures.get() <= REPORTED_FAILURES
+        {
+            tracing::warn!("backend {} at {}: {why}", route.origin.backend, attempt.endpoint);
+        }
+    }
+
+    fn is_overdue(&self) -> bool {
+        let limit = || self.snapshot().settings.drain_timeout;
+        self.draining_since.get().is_some_and(|since| since.elapsed() >= limit())
+    }
+
+    fn sweep(&self) {
+        let snapshot = self.snapshot();
+        self.pool.sweep(&snapshot.settings.pool);
+        self.balancer.sweep(&snapshot);
+        if let unreported @ 1.. = self.failures.take().saturating_sub(REPORTED_FAILURES) {
+            tracing::warn!("{unreported} more attempts on backends failed in the last second");
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! One try at one endpoint.
+
+use std::future::{pending, poll_fn};
+use std::io;
+
+use http::StatusCode;
+use narthex_model::{Attempt, Request, Response, Timeouts};
+use tokio::time::timeout;
+
+use super::link::{Link, Target};
+use super::payload::{Payload, Upload, status_for_client_fault};
+use crate::body::{PumpError, Source};
+use crate::runtime::Worker;
+use crate::time::within;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error("cannot connect: {0}")]
+    Connect(io::Error),
+    #[error("connecting timed out")]
+    ConnectTimeout,
+    #[error("{0}")]
+    Broken(io::Error),
+    #[error("no response in time")]
+    Timeout,
+    #[error("{0}")]
+    Malformed(io::Error),
+    /// The client's fault, which no other pod would mend.
+    #[error("the request cannot be sent")]
+    Request(StatusCode),
+}
+
+pub(super) struct Try<'a> {
+    pub(super) worker: &'a Worker,
+    pub(super) target: Target,
+    pub(super) request: &'a Request,
+    pub(super) timeouts: Timeouts,
+}
+
+/// What is left of an attempt once its response has begun.
+pub(crate) struct Relay<'a> {
+    link: Link,
+    /// A pod may answer before it has the whole request.
+    upload: Option<Upload<'a>>,
+    pub(crate) timeouts: Timeouts,
+}
+
+impl Try<'_> {
+    pub(super) async fn run<'a>(
+        &self,
+        pooled: Option<Link>,
+        payload: &mut Payload<'a>,
+        record: &mut Attempt,
+    ) -> Result<(Response, Source, Relay<'a>), Failure> {
+        let Self { worker, request, timeouts, .. } = *self;
+        let mut link = match pooled {
+            Some(link) => link,
+            None => Box::pin(timeout(timeouts.connect, Link::open(worker, self.target)))
+                .await
+                .map_err(|_| Failure::ConnectTimeout)?
+                .map_err(Failure::Connect)?,
+        };
+        record.connected_after = Some(record.began.elapsed());
+
+        let (sink, mut response) = link.send(request, payload.is_empty())?;
+        if payload.is_empty() {
+            let flushed = within(timeouts.send, poll_fn(|cx| sink.poll_flush(cx))).await;
+            flushed.ok_or(Failure::Timeout)?.map_err(Failure::Broken)?;
+        }
+        let mut upload = payload.upload(sink, timeouts.send);
+        let mut head = poll_fn(|cx| response.poll(cx, &request.method));
+        let mut early = None;
+        if let Some(uploading) = &mut upload {
+            tokio::select! {
+                biased;
+                uploaded = uploading => {
+                    check(uploaded)?;
+                    upload = None;
+                }
+                head = &mut head => early = Some(head),
+            }
+        }
+        // The pod's time runs from the end of the request.
+        let (head, body) = match early {
+            Some(head) => head?,
+            None => within(timeouts.read, head).await.ok_or(Failure::Timeout)??,
+        };
+
+        let may_switch = upload.is_none() && request.upgrade().is_some();
+        if head.status == StatusCode::SWITCHING_PROTOCOLS && !may_switch {
+            return Err(Failure::Malformed(io::Error::other("the pod switched protocols unasked")));
+        }
+        record.duration = record.began.elapsed();
+        record.answered_after = Some(record.duration);
+        record.status = Some(head.status);
+        Ok((head, body, Relay { link, upload, timeouts }))
+    }
+}
+
+/// A pod that stops reading may have answered already, so a failed write is no failure yet.
+fn check(uploaded: Result<(), PumpError>) -> Result<(), Failure> {
+    match uploaded {
+        Ok(()) | Err(PumpError::Write(_)) => Ok(()),
+        Err(error) => {
+            Err(status_for_client_fault(&error).map_or(Failure::Timeout, Failure::Request))
+        }
+    }
+}
+
+impl Relay<'_> {
+    /// Goes on sending the request body, and returns only if the client fails to deliver it.
+    pub(crate) async fn upload_broken(&mut self) {
+        if let Some(upload) = &mut self.upload {
+            let uploaded = upload.await;
+            self.upload = None;
+            if matches!(check(uploaded), Err(Failure::Request(_))) {
+                return;
+            }
+        }
+        pending().await
+    }
+
+    /// Keeps the connection for another request, if it is fit for one.
+    pub(crate) fn release(self, worker: &Worker) {
+        worker.pool.put(self.link, &worker.snapshot().settings.pool);
+    }
+}
+
+impl Failure {
+    pub(super) fn status(&self) -> StatusCode {
+        match self {
+            Self::Connect(_) | Self::Broken(_) | Self::Malformed(_) => StatusCode::BAD_GATEWAY,
+            Self::ConnectTimeout | Self::Timeout => StatusCode::GATEWAY_TIMEOUT,
+            Self::Request(status) => *status,
+        }
+    }
+}

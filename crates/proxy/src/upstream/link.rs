@@ -1,0 +1,141 @@
+//! A connection to a pod.
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Instant;
+
+use bytes::Bytes;
+use h2::client::{ResponseFuture, SendRequest};
+use http::{Method, StatusCode};
+use narthex_model::{Protocol, Request, Response};
+use tokio::net::TcpStream;
+use tokio::task::spawn_local;
+
+use super::attempt::Failure;
+use crate::body::{Sink, Source};
+use crate::http1::{self, ResponseReader, Side};
+use crate::http2::{self, Gathered};
+use crate::runtime::Worker;
+use crate::wire::Wire;
+
+/// All that a connection is made from. Two requests share one only if they agree on all of it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Target {
+    pub(super) address: SocketAddr,
+    pub(super) protocol: Protocol,
+    pub(super) tls: bool,
+}
+
+/// Carries one request at a time, in HTTP/2 as well. No stream can then stall another, or wait for
+/// a pod's limit on streams.
+pub(super) struct Link {
+    pub(super) target: Target,
+    pub(super) opened: Instant,
+    pub(super) requests: u64,
+    channel: Channel,
+}
+
+enum Channel {
+    Http1(Rc<http1::Connection>),
+    Http2(SendRequest<Bytes>),
+}
+
+/// A response whose head has yet to come.
+pub(super) enum Pending {
+    Http1(Rc<http1::Connection>, ResponseReader),
+    Http2(ResponseFuture),
+}
+
+impl Link {
+    pub(super) async fn open(worker: &Worker, target: Target) -> io::Result<Self> {
+        let socket = TcpStream::connect(target.address).await?;
+        socket.set_nodelay(true)?;
+        let wire = if target.tls {
+            Wire::new(worker.tls.connect(socket, target.protocol).await?)
+        } else {
+            Wire::new(socket)
+        };
+        let channel = match target.protocol {
+            Protocol::Http1 => Channel::Http1(Rc::new(http1::Connection::new(wire, Side::Pod))),
+            Protocol::Http2 => Channel::Http2(start_http2(wire).await?),
+        };
+        Ok(Self { target, opened: Instant::now(), requests: 0, channel })
+    }
+
+    /// Queues the head. Returns where the body goes and where the response will come from.
+    pub(super) fn send(
+        &mut self,
+        request: &Request,
+        is_whole: bool,
+    ) -> Result<(Sink, Pending), Failure> {
+        self.requests += 1;
+        match &mut self.channel {
+            Channel::Http1(connection) => {
+                connection.start_request(request);
+                let response = Pending::Http1(connection.clone(), ResponseReader::default());
+                Ok((Sink::Http1(connection.clone()), response))
+            }
+            Channel::Http2(sender) => {
+                let head = http2::to_request(request, self.target.tls)
+                    .map_err(|_| Failure::Request(StatusCode::BAD_REQUEST))?;
+                let (response, stream) = sender
+                    .send_request(head, is_whole)
+                    .map_err(|error| Failure::Connect(io::Error::other(error)))?;
+                let sink = if is_whole { Sink::Ended } else { Sink::Http2(stream) };
+                Ok((sink, Pending::Http2(response)))
+            }
+        }
+    }
+
+    pub(super) fn is_reusable(&mut self) -> bool {
+        match &mut self.channel {
+            Channel::Http1(connection) => connection.is_reusable(),
+            Channel::Http2(sender) => {
+                let ready = sender.poll_ready(&mut Context::from_waker(Waker::noop()));
+                matches!(ready, Poll::Ready(Ok(())))
+            }
+        }
+    }
+}
+
+async fn start_http2(wire: Wire) -> io::Result<SendRequest<Bytes>> {
+    let wire = Gathered::new(wire);
+    let handshake = h2::client::Builder::new()
+        .enable_push(false)
+        .max_header_list_size(64 << 10)
+        .initial_window_size(http2::STREAM_WINDOW)
+        .initial_connection_window_size(http2::STREAM_WINDOW)
+        .handshake(wire.clone());
+    let (sender, connection) = wire.drive(handshake).await?.map_err(io::Error::other)?;
+    // It ends when the sender and its last stream are dropped.
+    spawn_local(async move { wire.drive(connection).await });
+    Ok(sender)
+}
+
+impl Pending {
+    pub(super) fn poll(
+        &mut self,
+        cx: &mut Context,
+        method: &Method,
+    ) -> Poll<Result<(Response, Source), Failure>> {
+        Poll::Ready(match self {
+            Self::Http1(connection, reader) => match ready!(reader.poll(cx, connection, method)) {
+                Ok(head) => Ok((head, Source::Http1(connection.clone()))),
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                    Err(Failure::Malformed(error))
+                }
+                Err(error) => Err(Failure::Broken(error)),
+            },
+            Self::Http2(response) => match ready!(Pin::new(response).poll(cx)) {
+                Ok(response) => {
+                    let (parts, body) = response.into_parts();
+                    Ok((http2::from_response(&parts), Source::Http2(body)))
+                }
+                Err(error) => Err(Failure::Broken(io::Error::other(error))),
+            },
+        })
+    }
+}

@@ -1,0 +1,65 @@
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use foldhash::HashMap;
+use narthex_model::PoolLimits;
+
+use super::link::{Link, Target};
+
+/// One worker's idle connections to pods.
+#[derive(Default)]
+pub(crate) struct Pool {
+    /// The most recently used is last.
+    idle: RefCell<HashMap<Target, VecDeque<Idle>>>,
+    count: Cell<usize>,
+}
+
+struct Idle {
+    link: Link,
+    since: Instant,
+}
+
+impl Pool {
+    /// The most recently used, which is the least likely to have been closed.
+    pub(super) fn take(&self, target: &Target) -> Option<Link> {
+        let mut idle = self.idle.borrow_mut();
+        let links = idle.get_mut(target)?;
+        loop {
+            let Idle { mut link, .. } = links.pop_back()?;
+            self.count.update(|count| count - 1);
+            if link.is_reusable() {
+                return Some(link);
+            }
+        }
+    }
+
+    pub(super) fn put(&self, mut link: Link, limits: &PoolLimits) {
+        let now = Instant::now();
+        let is_spent = link.requests >= limits.max_requests || now - link.opened >= limits.max_age;
+        if is_spent || !link.is_reusable() {
+            return;
+        }
+        let mut idle = self.idle.borrow_mut();
+        idle.entry(link.target).or_default().push_back(Idle { link, since: now });
+        if self.count.get() < limits.max_idle {
+            return self.count.update(|count| count + 1);
+        }
+        let queues = idle.values_mut().filter(|links| !links.is_empty());
+        let oldest = queues.min_by_key(|links| links.front().map(|idle| idle.since));
+        oldest.and_then(VecDeque::pop_front);
+    }
+
+    /// Drops what has been idle too long, or was closed by its pod.
+    pub(crate) fn sweep(&self, limits: &PoolLimits) {
+        let now = Instant::now();
+        let mut idle = self.idle.borrow_mut();
+        idle.retain(|_, links| {
+            links.retain_mut(|idle| {
+                now - idle.since < limits.idle_timeout && idle.link.is_reusable()
+            });
+            !links.is_empty()
+        });
+        self.count.set(idle.values().map(VecDeque::len).sum());
+    }
+}

@@ -1,0 +1,150 @@
+//! A socket with its buffers.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::future::poll_fn;
+use std::io::{self, IoSlice};
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, BytesMut};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+
+const SMALLEST_READ: usize = 4 << 10;
+const LARGEST_READ: usize = 256 << 10;
+/// Copying up to a whole HTTP/2 frame costs less than a system call of its own.
+const LARGEST_GATHERED_WRITE: usize = (16 << 10) + 9;
+const OUTBOX_LIMIT: usize = 64 << 10;
+
+pub(crate) trait Transport: AsyncRead + AsyncWrite + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Unpin> Transport for T {}
+
+/// Reads and writes through `&self`, so one task can do both at once.
+///
+/// Buffers exist only while they hold something: an idle wire has none.
+pub(crate) struct Wire {
+    transport: RefCell<Box<dyn Transport>>,
+    inbox: RefCell<BytesMut>,
+    outbox: RefCell<Vec<u8>>,
+    /// Follows how much the last reads brought.
+    read_size: Cell<usize>,
+}
+
+impl Wire {
+    pub(crate) fn new(transport: impl Transport + 'static) -> Self {
+        Self {
+            transport: RefCell::new(Box::new(transport)),
+            inbox: RefCell::default(),
+            outbox: RefCell::default(),
+            read_size: Cell::new(SMALLEST_READ),
+        }
+    }
+
+    /// What has been read and not yet used.
+    pub(crate) fn inbox(&self) -> RefMut<'_, BytesMut> {
+        self.inbox.borrow_mut()
+    }
+
+    /// What goes out with the next write or flush.
+    pub(crate) fn outbox(&self) -> RefMut<'_, Vec<u8>> {
+        let mut outbox = self.outbox.borrow_mut();
+        if outbox.capacity() == 0 {
+            outbox.reserve(2 << 10);
+        }
+        outbox
+    }
+
+    pub(crate) fn has_unsent(&self) -> bool {
+        !self.outbox.borrow().is_empty()
+    }
+
+    /// Reads into the inbox. Zero bytes mean that the peer has closed.
+    pub(crate) fn poll_fill(&self, cx: &mut Context) -> Poll<io::Result<usize>> {
+        let mut inbox = self.inbox();
+        let size = self.read_size.get();
+        if inbox.is_empty() || inbox.capacity() - inbox.len() < SMALLEST_READ {
+            inbox.reserve(size);
+        }
+        let polled = pin!(self.transport.borrow_mut().read_buf(&mut *inbox)).poll(cx);
+        match polled {
+            Poll::Ready(Ok(read)) => {
+                let next =
+                    if read >= size { size * 4 } else { read.next_power_of_two().max(size / 2) };
+                self.read_size.set(next.clamp(SMALLEST_READ, LARGEST_READ));
+                Poll::Ready(Ok(read))
+            }
+            // Many peers close TLS without close_notify. HTTP's own framing notices a cut.
+            Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Poll::Ready(Ok(0))
+            }
+            Poll::Pending if inbox.is_empty() => {
+                *inbox = BytesMut::new();
+                Poll::Pending
+            }
+            other => other,
+        }
+    }
+
+    pub(crate) async fn fill(&self) -> io::Result<usize> {
+        poll_fn(|cx| self.poll_fill(cx)).await
+    }
+
+    /// Reads past the inbox, for a protocol that has a buffer of its own.
+    pub(crate) fn poll_read(&self, cx: &mut Context, into: &mut ReadBuf) -> Poll<io::Result<()>> {
+        let mut inbox = self.inbox();
+        if inbox.is_empty() {
+            *inbox = BytesMut::new();
+            return Pin::new(&mut *self.transport.borrow_mut()).poll_read(cx, into);
+        }
+        let size = inbox.len().min(into.remaining());
+        into.put_slice(&inbox[..size]);
+        inbox.advance(size);
+        Poll::Ready(Ok(()))
+    }
+
+    /// Gathers a small write in the outbox. A large one goes out behind the outbox, uncopied.
+    pub(crate) fn poll_write(&self, cx: &mut Context, data: &[IoSlice]) -> Poll<io::Result<usize>> {
+        let size: usize = data.iter().map(|slice| slice.len()).sum();
+        loop {
+            let queued = self.outbox.borrow().len();
+            if size <= LARGEST_GATHERED_WRITE && queued + size <= OUTBOX_LIMIT {
+                let mut outbox = self.outbox();
+                data.iter().for_each(|slice| outbox.extend_from_slice(slice));
+                return Poll::Ready(Ok(size));
+            }
+            if let written @ 1.. = ready!(self.poll_send(cx, data))? {
+                return Poll::Ready(Ok(written));
+            }
+        }
+    }
+
+    pub(crate) fn poll_flush(&self, cx: &mut Context) -> Poll<io::Result<()>> {
+        while self.has_unsent() {
+            ready!(self.poll_send(cx, &[]))?;
+        }
+        self.outbox.take();
+        Pin::new(&mut *self.transport.borrow_mut()).poll_flush(cx)
+    }
+
+    pub(crate) fn poll_shutdown(&self, cx: &mut Context) -> Poll<io::Result<()>> {
+        ready!(self.poll_flush(cx))?;
+        Pin::new(&mut *self.transport.borrow_mut()).poll_shutdown(cx)
+    }
+
+    /// One write of the outbox and then `data`. Returns how much of `data` went out.
+    fn poll_send(&self, cx: &mut Context, data: &[IoSlice]) -> Poll<io::Result<usize>> {
+        let mut outbox = self.outbox.borrow_mut();
+        let mut transport = self.transport.borrow_mut();
+        let transport = Pin::new(&mut *transport);
+        let slice = |index| data.get(index).copied().unwrap_or(IoSlice::new(&[]));
+        let written = ready!(match data {
+            [] => transport.poll_write(cx, &outbox),
+            _ => transport.poll_write_vectored(cx, &[IoSlice::new(&outbox), slice(0), slice(1)]),
+        })?;
+        if written == 0 {
+            return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+        }
+        let from_outbox = written.min(outbox.len());
+        outbox.drain(..from_outbox);
+        Poll::Ready(Ok(written - from_outbox))
+    }
+}
