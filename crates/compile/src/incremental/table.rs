@@ -1,0 +1,59 @@
+use std::collections::BTreeMap;
+
+use narthex_model::ObjectName;
+
+use super::{Input, Reads};
+use crate::Kind;
+
+/// The objects of one kind.
+pub(crate) struct Table<T> {
+    kind: Kind,
+    rows: BTreeMap<ObjectName, T>,
+}
+
+impl<T: PartialEq> Table<T> {
+    pub(crate) fn new(kind: Kind) -> Self {
+        Self { kind, rows: BTreeMap::new() }
+    }
+
+    pub(crate) fn get(&self, name: &ObjectName, reads: &Reads) -> Option<&T> {
+        reads.note(self.row(name));
+        self.rows.get(name)
+    }
+
+    /// Reads which names there are, and not what they hold.
+    pub(crate) fn names_in(&self, namespace: &str, reads: &Reads) -> impl Iterator<Item = &str> {
+        reads.note(self.listing(namespace));
+        let names = self.rows.range(ObjectName::new(namespace, "")..).map(|(name, _)| name);
+        names.take_while(move |name| name.namespace() == namespace).map(ObjectName::name)
+    }
+
+    /// For bookkeeping outside any unit.
+    pub(crate) fn untracked(&self) -> &BTreeMap<ObjectName, T> {
+        &self.rows
+    }
+
+    /// Puts or removes a row, and adds what that makes out of date to `changed`.
+    pub(crate) fn set(&mut self, name: &ObjectName, row: Option<T>, changed: &mut Vec<Input>) {
+        let old = self.rows.get(name);
+        if old == row.as_ref() {
+            return;
+        }
+        if old.is_some() != row.is_some() {
+            changed.push(self.listing(name.namespace()));
+        }
+        changed.push(self.row(name));
+        match row {
+            Some(row) => self.rows.insert(name.clone(), row),
+            None => self.rows.remove(name),
+        };
+    }
+
+    pub(crate) fn row(&self, name: &ObjectName) -> Input {
+        Input::of((self.kind, "row", name))
+    }
+
+    fn listing(&self, namespace: &str) -> Input {
+        Input::of((self.kind, "listing", namespace))
+    }
+}

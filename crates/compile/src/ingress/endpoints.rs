@@ -1,0 +1,163 @@
+//! From a Service port to the addresses behind it.
+
+use std::net::{IpAddr, SocketAddr};
+
+use narthex_model::{BackendId, Endpoints, ObjectName, Reason};
+
+use super::Context;
+use crate::objects::{EndpointSlice, Port, Service, ServicePort};
+use crate::report::{Finding, create_or_choose};
+
+/// A Service port as somebody wrote it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct BackendRef {
+    pub(crate) service: ObjectName,
+    /// `None` is the Service's first.
+    pub(crate) port: Option<Port>,
+}
+
+impl BackendRef {
+    pub(crate) fn id(&self) -> BackendId {
+        match &self.port {
+            Some(port) => BackendId::new(format!("{}:{port}", self.service)),
+            None => BackendId::new(self.service.to_string()),
+        }
+    }
+}
+
+/// At least one endpoint, or the reason why there is none.
+pub(crate) fn resolve(backend: &BackendRef, context: &Context) -> Result<Endpoints, Finding> {
+    let Context { store, reads, .. } = context;
+    let name = &backend.service;
+    let service = store.services.get(name, reads);
+    if let Some(endpoints) = stand_ins(backend, service, context) {
+        return Ok(endpoints);
+    }
+    let Some(service) = service else {
+        let fix = create_or_choose(name.name(), store.services.names_in(name.namespace(), reads));
+        return Err(Finding::new(
+            Reason::ServiceNotFound,
+            format!("there is no Service {name}"),
+            fix,
+        ));
+    };
+    if let Some(external) = &service.external_name {
+        return external_name(backend, service, external, context);
+    }
+    let port =
+        find_port(service, backend.port.as_ref()).ok_or_else(|| no_port(backend, service))?;
+    let slices = store.slices_of(name, reads);
+    let mut addresses: Vec<_> = slices.iter().flat_map(|slice| addresses(slice, port)).collect();
+    addresses.sort_unstable();
+    addresses.dedup();
+    if addresses.is_empty() {
+        return Err(no_endpoints(name, &slices));
+    }
+    Ok(Endpoints::Addresses(addresses))
+}
+
+/// The first port whose number, target or name is the wanted one.
+fn find_port<'a>(service: &'a Service, wanted: Option<&Port>) -> Option<&'a ServicePort> {
+    service.ports.iter().find(|port| match wanted {
+        None => true,
+        Some(wanted) if port.target == *wanted => true,
+        Some(Port::Number(number)) => port.number == *number,
+        Some(Port::Name(name)) => port.name == *name,
+    })
+}
+
+/// A slice's ports are matched by name, which is how a named `targetPort` gets its number.
+fn addresses(slice: &EndpointSlice, port: &ServicePort) -> impl Iterator<Item = SocketAddr> {
+    let mut tcp_ports = slice.ports.iter().filter(|candidate| candidate.is_tcp).peekable();
+    let may_be_tcp = slice.ports.is_empty() || tcp_ports.peek().is_some();
+    let named = tcp_ports.find(|candidate| port.name.is_empty() || candidate.name == port.name);
+    // Slices written by hand often leave the names out.
+    let number = named.and_then(|named| named.number).or(match port.target {
+        Port::Number(number) if may_be_tcp => Some(number),
+        _ => None,
+    });
+    let number = number.and_then(|number| u16::try_from(number).ok());
+    let ready = slice.endpoints.iter().filter(|endpoint| endpoint.is_ready);
+    ready.filter_map(move |endpoint| Some(SocketAddr::new(endpoint.address, number?)))
+}
+
+fn external_name(
+    backend: &BackendRef,
+    service: &Service,
+    external: &str,
+    context: &Context,
+) -> Result<Endpoints, Finding> {
+    let refuse = |why: &str, fix: &str| {
+        let problem = format!("Service {} leads to {external:?}, {why}", backend.service);
+        Err(Finding::new(Reason::NoReadyEndpoints, problem, fix))
+    };
+    let bare = external.trim_end_matches('.');
+    if context.options.disable_svc_external_name {
+        return refuse("but --disable-svc-external-name is set", "Use a Service that selects pods");
+    } else if bare == "localhost" {
+        return refuse("which is the controller itself", "Name another host in spec.externalName");
+    } else if bare.parse::<IpAddr>().is_ok() {
+        let fix = "Put the address in an EndpointSlice of a Service that has no selector";
+        return refuse("which is an address where a DNS name belongs", fix);
+    }
+    let declared = service.ports.iter().find(|port| match &backend.port {
+        None => true,
+        Some(Port::Number(number)) => port.number == *number,
+        Some(Port::Name(name)) => port.name == *name,
+    });
+    let number = match (declared, &backend.port) {
+        (
+            Some(ServicePort { target: Port::Number(number), .. } | ServicePort { number, .. }),
+            _,
+        )
+        | (None, Some(Port::Number(number))) => u16::try_from(*number).ok(),
+        (None, _) => None,
+    };
+    let port = number.ok_or_else(|| no_port(backend, service))?;
+    Ok(Endpoints::Dns { name: external.to_owned(), port })
+}
+
+fn stand_ins(
+    backend: &BackendRef,
+    service: Option<&Service>,
+    context: &Context,
+) -> Option<Endpoints> {
+    let declared = service.and_then(|service| find_port(service, backend.port.as_ref()));
+    let is_meant = |port: &str| {
+        backend.port.as_ref().is_none_or(|written| written.to_string() == port)
+            || declared.is_some_and(|known| known.name == port || known.number.to_string() == port)
+    };
+    let stand_ins = context.options.stand_ins.iter();
+    let mut addresses: Vec<_> = stand_ins
+        .filter(|stand_in| stand_in.service == backend.service && is_meant(&stand_in.port))
+        .map(|stand_in| stand_in.address)
+        .collect();
+    addresses.sort_unstable();
+    (!addresses.is_empty()).then_some(Endpoints::Addresses(addresses))
+}
+
+fn no_port(backend: &BackendRef, service: &Service) -> Finding {
+    let describe = |port: &ServicePort| match port.name.as_str() {
+        "" => port.number.to_string(),
+        name => format!("{} ({name})", port.number),
+    };
+    let wanted = backend.port.as_ref().map(|port| format!(" {port}")).unwrap_or_default();
+    let problem = format!("Service {} has no port{wanted}", backend.service);
+    let fix = match service.ports.iter().map(describe).collect::<Vec<_>>().join(", ") {
+        ports if ports.is_empty() => "Add the port to the Service".to_owned(),
+        ports => format!("Add it to the Service, or use one of its ports: {ports}"),
+    };
+    Finding::new(Reason::ServicePortNotFound, problem, fix)
+}
+
+fn no_endpoints(service: &ObjectName, slices: &[&EndpointSlice]) -> Finding {
+    let mut endpoints = slices.iter().flat_map(|slice| &slice.endpoints).peekable();
+    let (problem, fix) = if endpoints.peek().is_none() {
+        ("has no pods", "Check that its selector matches the labels of running pods")
+    } else if endpoints.any(|endpoint| endpoint.is_ready) {
+        ("has no pod with this TCP port", "Check that its targetPort names a port of the container")
+    } else {
+        ("has pods, but none is ready", "Check their readiness probes with kubectl describe pod")
+    };
+    Finding::new(Reason::NoReadyEndpoints, format!("Service {service} {problem}"), fix)
+}

@@ -1,0 +1,20 @@
+use http::StatusCode;
+
+/// nginx's pages to the byte, as monitors and clients have come to match on them.
+pub(super) fn page(status: StatusCode) -> String {
+    let phrase = match status.as_u16() {
+        401 => "Authorization Required",
+        405 => "Not Allowed",
+        408 => "Request Time-out",
+        413 => "Request Entity Too Large",
+        414 => "Request-URI Too Large",
+        503 => "Service Temporarily Unavailable",
+        504 => "Gateway Time-out",
+        _ => status.canonical_reason().unwrap_or_default(),
+    };
+    let title = format!("{} {phrase}", status.as_u16());
+    format!(
+        "<html>\r\n<head><title>{title}</title></head>\r\n<body>\r\n\
+         <center><h1>{title}</h1></center>\r\n<hr><center>nginx</center>\r\n</body>\r\n</html>\r\n"
+    )
+}

@@ -1,0 +1,62 @@
+//! The tables as Markdown, for the pages under `docs/reference`.
+
+use std::collections::BTreeMap;
+
+use super::{Entry, Field, Table, annotations, config};
+
+pub fn annotations() -> String {
+    let table = &*annotations::TABLE;
+    let rows = table.fields().map(|(name, field)| {
+        let source =
+            if field.inherited { " The ConfigMap key of this name gives the default." } else { "" };
+        (name, row(field, source))
+    });
+    page(rows.collect(), table)
+}
+
+pub fn config_map() -> String {
+    let own = config::TABLE.fields().map(|(name, field)| (name, row(field, "")));
+    let inherited = annotations::TABLE.fields().filter(|(_, field)| field.inherited);
+    let inherited = inherited
+        .map(|(name, field)| (name, row(field, " The annotation of this name overrides it.")));
+    page(own.chain(inherited).collect(), &config::TABLE)
+}
+
+fn row<T>(field: &Field<T>, note: &str) -> String {
+    let default =
+        if field.default.is_empty() { String::new() } else { format!("`{}`", field.default) };
+    let cells = [&format!("{}{note}", field.about.trim()), field.form, &default];
+    cells.map(|cell| cell.replace('|', "\\|")).join(" | ")
+}
+
+fn page<T>(honoured: BTreeMap<&str, String>, table: &Table<T>) -> String {
+    let mut without_effect = BTreeMap::<String, Vec<&str>>::new();
+    let mut unsupported = BTreeMap::<String, Vec<&str>>::new();
+    for (name, entry) in &table.0 {
+        let names = match entry {
+            Entry::Honoured(_) => continue,
+            Entry::WithoutEffect(why) => without_effect.entry(why.to_string()),
+            Entry::Unsupported(entry) => {
+                let instead =
+                    if entry.refuses { "traffic is refused" } else { "skipped, with a warning" };
+                unsupported.entry(format!("{} | {instead}", entry.why))
+            }
+        };
+        names.or_default().push(name);
+    }
+
+    let mut page = format!("## Honoured ({})\n\n", honoured.len());
+    page += "| Name | Effect | Value | Default |\n|---|---|---|---|\n";
+    page.extend(honoured.iter().map(|(name, row)| format!("| `{name}` | {row} |\n")));
+    for (title, columns, groups) in [
+        ("Accepted without effect", "| Names | Why |\n|---|---|", without_effect),
+        ("Unsupported", "| Names | Why | Instead |\n|---|---|---|", unsupported),
+    ] {
+        let count: usize = groups.values().map(Vec::len).sum();
+        page += &format!("\n## {title} ({count})\n\n{columns}\n");
+        page.extend(
+            groups.iter().map(|(why, names)| format!("| `{}` | {why} |\n", names.join("`, `"))),
+        );
+    }
+    page
+}

@@ -1,0 +1,227 @@
+//! The types of values, each with the spellings that ingress-nginx accepts.
+
+use std::num::{NonZeroUsize, ParseIntError};
+use std::time::Duration;
+
+use http::StatusCode;
+use narthex_model::{Retry, Template};
+
+use crate::nginx::variables;
+
+/// Longer than any process lives, and short enough to add to any clock.
+const LONGEST_TIME: u64 = 100 * 365 * 86_400;
+const MOST_WORKERS: usize = 1024;
+
+pub(crate) trait Value: Sized {
+    /// How to write one. It completes the sentence "Write …".
+    const FORM: &'static str;
+
+    fn parse(text: &str) -> Result<Self, Invalid>;
+}
+
+/// With the reason, where the form does not make it plain.
+#[derive(Default)]
+pub(crate) struct Invalid(pub(super) Option<String>);
+
+const INVALID: Invalid = Invalid(None);
+
+impl From<ParseIntError> for Invalid {
+    fn from(_: ParseIntError) -> Self {
+        INVALID
+    }
+}
+
+impl From<String> for Invalid {
+    fn from(why: String) -> Self {
+        Self(Some(why))
+    }
+}
+
+/// Implements [`Value`]: `Type, "form", |text| result;`.
+macro_rules! values {
+    ($($type:ty, $form:expr, |$text:ident| $parse:expr;)*) => {$(
+        impl Value for $type {
+            const FORM: &'static str = $form;
+
+            fn parse($text: &str) -> Result<Self, Invalid> {
+                $parse
+            }
+        }
+    )*};
+}
+
+impl<T: Value> Value for Option<T> {
+    const FORM: &'static str = T::FORM;
+
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        if text.is_empty() { Ok(None) } else { T::parse(text).map(Some) }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct OnOff(pub(crate) bool);
+
+/// In bytes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Size(pub(crate) u64);
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Seconds(pub(crate) Duration);
+
+#[derive(Clone, Default)]
+pub(crate) struct List(pub(crate) Vec<String>);
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Workers(pub(crate) Option<NonZeroUsize>);
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RedirectCode(pub(crate) StatusCode);
+
+#[derive(Clone, Default)]
+pub(crate) struct RetryCases(pub(crate) Retry);
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Buffers {
+    pub(crate) count: usize,
+    pub(crate) size: usize,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum BackendProtocol {
+    #[default]
+    Http,
+    Https,
+    Grpc,
+    Grpcs,
+}
+
+#[derive(Clone)]
+pub(crate) struct RewriteTarget {
+    pub(crate) text: String,
+    pub(crate) template: Template,
+}
+
+impl RewriteTarget {
+    pub(crate) fn is_redirect(&self) -> bool {
+        ["http://", "https://", "$scheme"].iter().any(|start| self.text.starts_with(start))
+    }
+}
+
+values! {
+    bool, "true or false", |text| match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
+        _ => Err(INVALID),
+    };
+    OnOff, "on or off", |text| one_of(text, [("on", Self(true)), ("off", Self(false))]);
+    u32, "a whole number", |text| Ok(text.parse()?);
+    u64, "a whole number", |text| Ok(text.parse()?);
+    Size, "a size: digits, then k, m, g or nothing", |text| size(text).map(Self);
+    Seconds, "a whole number of seconds, with no unit", |text| Ok(Self(seconds(text.parse()?)));
+    Duration, "a time such as 500ms, 30s, 5m or 1h", |text| time(text);
+    List, "a list with commas between its items", |text| Ok(Self(items(text).map(Into::into).collect()));
+    Template, "text, in which nginx variables may stand", |text| Ok(variables::parse(text)?);
+    Workers, "auto or a number from 1 to 1024", |text| match text {
+        "auto" => Ok(Self(None)),
+        _ => Some(text.parse::<NonZeroUsize>()?)
+            .filter(|count| count.get() <= MOST_WORKERS)
+            .map(|count| Self(Some(count)))
+            .ok_or(INVALID),
+    };
+    RedirectCode, "301, 302, 307 or 308", |text| match text {
+        "301" | "302" | "307" | "308" => text.parse().map(Self).map_err(|_| INVALID),
+        _ => Err(INVALID),
+    };
+    Buffers, "a count and a size, such as 4 8k", |text| {
+        let (count, each) = text.split_once(' ').ok_or(INVALID)?;
+        let size = usize::try_from(size(each.trim())?).map_err(|_| INVALID)?;
+        let buffers = Self { count: count.parse()?, size };
+        if buffers.count > 0 && size > 0 { Ok(buffers) } else { Err(INVALID) }
+    };
+    BackendProtocol, "HTTP, HTTPS, GRPC or GRPCS", |text| one_of(
+        text,
+        [("http", Self::Http), ("https", Self::Https), ("grpc", Self::Grpc), ("grpcs", Self::Grpcs)],
+    );
+    RewriteTarget, "a path or URL of letters, digits and -._~/:$", |text| {
+        only(text, "-._~/:$")?;
+        Ok(Self { text: text.to_owned(), template: variables::parse(text)? })
+    };
+    RetryCases,
+    "off, or any of error, timeout, invalid_header, http_500, http_502, http_503, http_504, \
+     http_403, http_404, http_429 and non_idempotent, with spaces between",
+    |text| retry_cases(text).map(Self);
+}
+
+/// Letter case is ignored.
+fn one_of<T, const N: usize>(text: &str, choices: [(&str, T); N]) -> Result<T, Invalid> {
+    let found = choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+    found.map(|(_, value)| value).ok_or(INVALID)
+}
+
+/// Letters, digits and these others.
+fn only(text: &str, others: &str) -> Result<(), Invalid> {
+    match text.chars().find(|&c| !c.is_ascii_alphanumeric() && !others.contains(c)) {
+        Some(c) => Err(format!("{c:?} is not allowed").into()),
+        None => Ok(()),
+    }
+}
+
+fn items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+fn split_number(text: &str) -> Result<(u64, &str), Invalid> {
+    let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    Ok((digits.parse()?, rest))
+}
+
+fn size(text: &str) -> Result<u64, Invalid> {
+    let (number, unit) = split_number(text)?;
+    let unit = one_of(unit, [("", 1), ("b", 1), ("k", 1 << 10), ("m", 1 << 20), ("g", 1 << 30)])?;
+    Ok(number.saturating_mul(unit))
+}
+
+fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count.min(LONGEST_TIME))
+}
+
+/// nginx's form: one or more numbers with units, where none means seconds.
+fn time(mut text: &str) -> Result<Duration, Invalid> {
+    let mut millis = 0u64;
+    loop {
+        let (number, rest) = split_number(text)?;
+        let (unit, rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_alphabetic).count());
+        let unit = match unit {
+            "ms" => 1,
+            "s" | "" => 1_000,
+            "m" => 60_000,
+            "h" => 3_600_000,
+            "d" => 86_400_000,
+            "w" => 7 * 86_400_000,
+            _ => return Err(INVALID),
+        };
+        millis = millis.saturating_add(number.saturating_mul(unit));
+        text = rest.trim_start();
+        if text.is_empty() {
+            return Ok(Duration::from_millis(millis).min(seconds(LONGEST_TIME)));
+        }
+    }
+}
+
+fn retry_cases(text: &str) -> Result<Retry, Invalid> {
+    let mut retry = Retry::default();
+    for case in text.split_whitespace() {
+        match (case, case.strip_prefix("http_")) {
+            ("off", _) => return Ok(Retry::default()),
+            ("error", _) => retry.on_error = true,
+            ("timeout", _) => retry.on_timeout = true,
+            ("invalid_header", _) => retry.on_malformed = true,
+            ("non_idempotent", _) => retry.non_idempotent = true,
+            (_, Some(code @ ("403" | "404" | "429" | "500" | "502" | "503" | "504"))) => {
+                retry.on_status.extend(code.parse::<StatusCode>());
+            }
+            _ => return Err(format!("{case:?} is no such case").into()),
+        }
+    }
+    Ok(retry)
+}

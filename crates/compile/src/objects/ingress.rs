@@ -1,0 +1,132 @@
+use k8s_openapi::api::networking::v1 as api;
+
+use super::Port;
+
+/// A copy of the whole object, which `kubectl apply` leaves behind.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Ingress {
+    /// In seconds since 1970.
+    pub(crate) created: i64,
+    pub(crate) annotations: Vec<(String, String)>,
+    pub(crate) class: Option<String>,
+    pub(crate) default_backend: Option<IngressBackend>,
+    pub(crate) tls: Vec<Tls>,
+    pub(crate) rules: Vec<Rule>,
+    /// Whether any controller has written its status.
+    pub(crate) has_address: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Tls {
+    pub(crate) hosts: Vec<String>,
+    pub(crate) secret: Option<String>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Rule {
+    /// In lower case. Empty for any host.
+    pub(crate) host: String,
+    pub(crate) paths: Vec<Path>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Path {
+    pub(crate) path: String,
+    pub(crate) kind: PathKind,
+    pub(crate) backend: IngressBackend,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum PathKind {
+    Exact,
+    Prefix,
+    ImplementationSpecific,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum IngressBackend {
+    Service { name: String, port: Port },
+    Resource,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct IngressClass {
+    pub(crate) controller: String,
+}
+
+impl Ingress {
+    pub(crate) fn annotation(&self, name: &str) -> Option<&str> {
+        self.annotations.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+}
+
+impl From<api::Ingress> for Ingress {
+    fn from(ingress: api::Ingress) -> Self {
+        let spec = ingress.spec.unwrap_or_default();
+        let annotations = ingress.metadata.annotations.into_iter().flatten();
+        let addresses = ingress.status.and_then(|status| status.load_balancer?.ingress);
+        Self {
+            created: ingress.metadata.creation_timestamp.map_or(0, |time| time.0.as_second()),
+            annotations: tight(annotations.filter(|(name, _)| name != LAST_APPLIED)),
+            class: spec.ingress_class_name,
+            default_backend: spec.default_backend.map(Into::into),
+            tls: tight(spec.tls.into_iter().flatten().map(Into::into)),
+            rules: tight(spec.rules.into_iter().flatten().map(Into::into)),
+            has_address: addresses.is_some_and(|addresses| !addresses.is_empty()),
+        }
+    }
+}
+
+impl From<api::IngressTLS> for Tls {
+    fn from(tls: api::IngressTLS) -> Self {
+        Self {
+            hosts: tight(tls.hosts.iter().flatten().map(|host| host.to_ascii_lowercase())),
+            secret: tls.secret_name.filter(|name| !name.is_empty()),
+        }
+    }
+}
+
+impl From<api::IngressRule> for Rule {
+    fn from(rule: api::IngressRule) -> Self {
+        Self {
+            host: rule.host.unwrap_or_default().to_ascii_lowercase(),
+            paths: tight(rule.http.into_iter().flat_map(|http| http.paths).map(Into::into)),
+        }
+    }
+}
+
+impl From<api::HTTPIngressPath> for Path {
+    fn from(path: api::HTTPIngressPath) -> Self {
+        let kind = match path.path_type.as_str() {
+            "Exact" => PathKind::Exact,
+            "Prefix" => PathKind::Prefix,
+            _ => PathKind::ImplementationSpecific,
+        };
+        Self { path: path.path.unwrap_or_default(), kind, backend: path.backend.into() }
+    }
+}
+
+impl From<api::IngressBackend> for IngressBackend {
+    fn from(backend: api::IngressBackend) -> Self {
+        let Some(service) = backend.service else { return Self::Resource };
+        let port = service.port.unwrap_or_default();
+        let port = match port.name.filter(|name| !name.is_empty()) {
+            Some(name) => Port::Name(name),
+            None => Port::Number(port.number.unwrap_or_default()),
+        };
+        Self::Service { name: service.name, port }
+    }
+}
+
+impl From<api::IngressClass> for IngressClass {
+    fn from(class: api::IngressClass) -> Self {
+        Self { controller: class.spec.and_then(|spec| spec.controller).unwrap_or_default() }
+    }
+}
+
+/// These lists are kept for long and mostly hold one item, where a `Vec` has room for four.
+fn tight<T>(items: impl Iterator<Item = T>) -> Vec<T> {
+    items.collect::<Box<[T]>>().into()
+}

@@ -1,0 +1,103 @@
+use std::collections::BTreeMap;
+
+use narthex_model::ObjectName;
+
+use super::{Kind, Wanted};
+use crate::incremental::{Input, Reads, Table};
+
+/// Objects that are known by name, and fetched only when something reads them. A cluster's
+/// Secrets and ConfigMaps are many and large, and few of them concern an Ingress.
+pub(crate) struct OnDemand<T> {
+    kind: Kind,
+    table: Table<Content<T>>,
+    /// The newest version of each that is known to exist.
+    versions: BTreeMap<ObjectName, String>,
+    /// Content that stays in use until its newer version has been fetched.
+    outdated: BTreeMap<ObjectName, Wanted>,
+}
+
+#[derive(PartialEq)]
+enum Content<T> {
+    Unfetched,
+    Fetched(T),
+}
+
+impl<T: PartialEq> OnDemand<T> {
+    pub(super) fn new(kind: Kind) -> Self {
+        Self { kind, table: Table::new(kind), versions: BTreeMap::new(), outdated: BTreeMap::new() }
+    }
+
+    /// If the content has yet to be fetched, the unit is built again once it is there.
+    pub(crate) fn get(&self, name: &ObjectName, reads: &Reads) -> Option<&T> {
+        match self.table.get(name, reads)? {
+            Content::Fetched(content) => Some(content),
+            Content::Unfetched => {
+                reads.awaited.borrow_mut().extend(self.want(name));
+                None
+            }
+        }
+    }
+
+    pub(crate) fn names_in(&self, namespace: &str, reads: &Reads) -> impl Iterator<Item = &str> {
+        self.table.names_in(namespace, reads)
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &ObjectName> {
+        self.table.untracked().keys()
+    }
+
+    pub(super) fn content(&self, name: &ObjectName) -> Option<&T> {
+        match self.table.untracked().get(name)? {
+            Content::Fetched(content) => Some(content),
+            Content::Unfetched => None,
+        }
+    }
+
+    pub(super) fn outdated(&self) -> impl Iterator<Item = &Wanted> {
+        self.outdated.values()
+    }
+
+    /// Puts or removes an object whose content is at hand.
+    pub(super) fn set(&mut self, name: &ObjectName, content: Option<T>, changed: &mut Vec<Input>) {
+        if content.is_none() {
+            self.versions.remove(name);
+        }
+        self.outdated.remove(name);
+        self.table.set(name, content.map(Content::Fetched), changed);
+    }
+
+    /// Notes that an object exists in this version.
+    pub(super) fn notice(
+        &mut self,
+        name: &ObjectName,
+        version: String,
+        is_read: impl Fn(Input) -> bool,
+        changed: &mut Vec<Input>,
+    ) {
+        if self.versions.get(name) == Some(&version) {
+            return;
+        }
+        self.versions.insert(name.clone(), version);
+        if self.content(name).is_some() && is_read(self.table.row(name)) {
+            self.outdated.extend(self.want(name).map(|wanted| (name.clone(), wanted)));
+        } else {
+            self.outdated.remove(name);
+            self.table.set(name, Some(Content::Unfetched), changed);
+            // Whoever awaits the old version must ask for this one.
+            changed.push(self.table.row(name));
+        }
+    }
+
+    /// Whether a fetch is still of use. One that was overtaken by a change may be out of date.
+    pub(super) fn still_wants(&self, wanted: &Wanted) -> bool {
+        self.versions.get(&wanted.name) == Some(&wanted.version)
+    }
+
+    fn want(&self, name: &ObjectName) -> Option<Wanted> {
+        Some(Wanted {
+            kind: self.kind,
+            name: name.clone(),
+            version: self.versions.get(name)?.clone(),
+        })
+    }
+}

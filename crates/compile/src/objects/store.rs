@@ -1,0 +1,167 @@
+use std::collections::BTreeSet;
+
+use narthex_model::ObjectName;
+
+use super::on_demand::OnDemand;
+use super::{
+    Body, ConfigMap, EndpointSlice, Ingress, IngressClass, Kind, Object, Secret, Service, Update,
+    Wanted,
+};
+use crate::incremental::{Input, Reads, Table};
+
+/// The current objects.
+pub(crate) struct Store {
+    pub(crate) ingresses: Table<Box<Ingress>>,
+    pub(crate) classes: Table<IngressClass>,
+    pub(crate) services: Table<Service>,
+    pub(crate) secrets: OnDemand<Secret>,
+    pub(crate) config_maps: OnDemand<ConfigMap>,
+    slices: Table<EndpointSlice>,
+    /// Pairs of a Service and one of its slices.
+    slice_owners: BTreeSet<(ObjectName, ObjectName)>,
+    forbidden: BTreeSet<Kind>,
+}
+
+/// What an update needs to know, and what it leaves behind.
+struct Effects<'a> {
+    is_read: &'a dyn Fn(Input) -> bool,
+    changed: Vec<Input>,
+}
+
+impl Store {
+    pub(crate) fn new() -> Self {
+        Self {
+            ingresses: Table::new(Kind::Ingress),
+            classes: Table::new(Kind::IngressClass),
+            services: Table::new(Kind::Service),
+            secrets: OnDemand::new(Kind::Secret),
+            config_maps: OnDemand::new(Kind::ConfigMap),
+            slices: Table::new(Kind::EndpointSlice),
+            slice_owners: BTreeSet::new(),
+            forbidden: BTreeSet::new(),
+        }
+    }
+
+    pub(crate) fn slices_of(&self, service: &ObjectName, reads: &Reads) -> Vec<&EndpointSlice> {
+        reads.note(slices_input(service));
+        let pairs = self.slice_owners.range((service.clone(), service.sibling(""))..);
+        let owned = pairs.take_while(|(owner, _)| owner == service);
+        owned.filter_map(|(_, slice)| self.slices.get(slice, reads)).collect()
+    }
+
+    pub(crate) fn is_forbidden(&self, kind: Kind, reads: &Reads) -> bool {
+        reads.note(forbidden_input(kind));
+        self.forbidden.contains(&kind)
+    }
+
+    pub(crate) fn outdated(&self) -> impl Iterator<Item = &Wanted> {
+        self.secrets.outdated().chain(self.config_maps.outdated())
+    }
+
+    /// Returns what went out of date.
+    pub(crate) fn apply(&mut self, update: Update, is_read: &dyn Fn(Input) -> bool) -> Vec<Input> {
+        let mut effects = Effects { is_read, changed: Vec::new() };
+        match update {
+            Update::Put(object) => self.put(object, &mut effects),
+            Update::Delete(kind, name) => self.delete(kind, &name, &mut effects.changed),
+            Update::List(kind, objects) => self.replace(kind, objects, false, &mut effects),
+            Update::Forbidden(kind) => self.replace(kind, Vec::new(), true, &mut effects),
+            Update::Fetched(wanted, _) if !self.still_wants(&wanted) => {}
+            Update::Fetched(_, Some(object)) => self.put(object, &mut effects),
+            Update::Fetched(gone, None) => self.delete(gone.kind, &gone.name, &mut effects.changed),
+        }
+        effects.changed
+    }
+
+    fn still_wants(&self, wanted: &Wanted) -> bool {
+        match wanted.kind {
+            Kind::Secret => self.secrets.still_wants(wanted),
+            _ => self.config_maps.still_wants(wanted),
+        }
+    }
+
+    fn replace(
+        &mut self,
+        kind: Kind,
+        objects: Vec<Object>,
+        forbidden: bool,
+        effects: &mut Effects,
+    ) {
+        let differs =
+            if forbidden { self.forbidden.insert(kind) } else { self.forbidden.remove(&kind) };
+        if differs {
+            effects.changed.push(forbidden_input(kind));
+        }
+        let mut gone: BTreeSet<ObjectName> = match kind {
+            Kind::Ingress => self.ingresses.untracked().keys().cloned().collect(),
+            Kind::IngressClass => self.classes.untracked().keys().cloned().collect(),
+            Kind::Service => self.services.untracked().keys().cloned().collect(),
+            Kind::EndpointSlice => self.slices.untracked().keys().cloned().collect(),
+            Kind::Secret => self.secrets.names().cloned().collect(),
+            Kind::ConfigMap => self.config_maps.names().cloned().collect(),
+        };
+        for object in objects {
+            gone.remove(&object.name);
+            self.put(object, effects);
+        }
+        for name in gone {
+            self.delete(kind, &name, &mut effects.changed);
+        }
+    }
+
+    fn put(&mut self, Object { name, body }: Object, effects: &mut Effects) {
+        let Effects { is_read, changed } = effects;
+        match body {
+            Body::Ingress(ingress) => self.ingresses.set(&name, Some(ingress), changed),
+            Body::IngressClass(class) => self.classes.set(&name, Some(class), changed),
+            Body::Service(service) => self.services.set(&name, Some(service), changed),
+            Body::EndpointSlice(slice) => self.set_slice(&name, Some(slice), changed),
+            Body::ConfigMap(data) => self.config_maps.set(&name, Some(data), changed),
+            Body::Secret(secret) => {
+                let secret = secret.succeeding(self.secrets.content(&name));
+                self.secrets.set(&name, Some(secret), changed);
+            }
+            Body::Unfetched { kind: Kind::Secret, version } => {
+                self.secrets.notice(&name, version, *is_read, changed);
+            }
+            Body::Unfetched { version, .. } => {
+                self.config_maps.notice(&name, version, *is_read, changed)
+            }
+        }
+    }
+
+    fn delete(&mut self, kind: Kind, name: &ObjectName, changed: &mut Vec<Input>) {
+        match kind {
+            Kind::Ingress => self.ingresses.set(name, None, changed),
+            Kind::IngressClass => self.classes.set(name, None, changed),
+            Kind::Service => self.services.set(name, None, changed),
+            Kind::EndpointSlice => self.set_slice(name, None, changed),
+            Kind::Secret => self.secrets.set(name, None, changed),
+            Kind::ConfigMap => self.config_maps.set(name, None, changed),
+        }
+    }
+
+    fn set_slice(
+        &mut self,
+        name: &ObjectName,
+        slice: Option<EndpointSlice>,
+        changed: &mut Vec<Input>,
+    ) {
+        let owner = |slice: Option<&EndpointSlice>| Some(name.sibling(slice?.service.as_ref()?));
+        let (old, new) = (owner(self.slices.untracked().get(name)), owner(slice.as_ref()));
+        if old != new {
+            changed.extend(old.iter().chain(&new).map(slices_input));
+            old.map(|service| self.slice_owners.remove(&(service, name.clone())));
+            self.slice_owners.extend(new.map(|service| (service, name.clone())));
+        }
+        self.slices.set(name, slice, changed);
+    }
+}
+
+fn slices_input(service: &ObjectName) -> Input {
+    Input::of(("slices of", service))
+}
+
+fn forbidden_input(kind: Kind) -> Input {
+    Input::of(("forbidden", kind))
+}

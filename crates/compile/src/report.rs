@@ -1,0 +1,56 @@
+use narthex_model::{Diagnosis, Reason, Subject};
+
+const LISTED_NAMES: usize = 8;
+/// Keeps a diagnosis cheap in a namespace with thousands of objects.
+const COMPARED_NAMES: usize = 200;
+
+/// Collects the diagnoses of one object.
+pub(crate) struct Report<'a> {
+    subject: Subject,
+    diagnoses: &'a mut Vec<Diagnosis>,
+}
+
+/// A diagnosis that does not know yet whom it concerns.
+#[derive(Clone)]
+pub(crate) struct Finding {
+    pub(crate) reason: Reason,
+    pub(crate) problem: String,
+    pub(crate) fix: String,
+}
+
+impl<'a> Report<'a> {
+    pub(crate) fn new(subject: Subject, diagnoses: &'a mut Vec<Diagnosis>) -> Self {
+        Self { subject, diagnoses }
+    }
+
+    pub(crate) fn add(&mut self, field: impl Into<String>, finding: Finding) {
+        let Finding { reason, problem, fix } = finding;
+        let (subject, field) = (self.subject.clone(), field.into());
+        self.diagnoses.push(Diagnosis { subject, reason, field, problem, fix });
+    }
+}
+
+impl Finding {
+    pub(crate) fn new(reason: Reason, problem: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { reason, problem: problem.into(), fix: fix.into() }
+    }
+}
+
+/// "Create it, or name one of …", with the names most like the missing one first.
+pub(crate) fn create_or_choose<'a>(missing: &str, names: impl Iterator<Item = &'a str>) -> String {
+    let mut names: Vec<_> = names.take(COMPARED_NAMES).collect();
+    names.sort_by_cached_key(|name| strsim::osa_distance(missing, name));
+    let more = if names.len() > LISTED_NAMES { ", …" } else { "" };
+    names.truncate(LISTED_NAMES);
+    match names.join(", ") {
+        list if list.is_empty() => "Create it".to_owned(),
+        list => format!("Create it, or name one that exists: {list}{more}"),
+    }
+}
+
+/// The name that was most likely meant, if any is near enough.
+pub(crate) fn nearest<'a>(unknown: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let unknown = unknown.to_ascii_lowercase();
+    let (distance, name) = names.map(|name| (strsim::osa_distance(&unknown, name), name)).min()?;
+    (distance <= unknown.len().div_ceil(3)).then_some(name)
+}
