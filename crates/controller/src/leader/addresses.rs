@@ -1,0 +1,204 @@
+//! Finds the addresses that go into the status of Ingresses.
+
+use std::collections::BTreeMap;
+use std::future::pending;
+use std::net::IpAddr;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use k8s_openapi::api::core::v1::{Node, Pod, Service};
+use k8s_openapi::api::networking::v1::Ingress;
+use kube::Api;
+use kube::runtime::watcher::Config;
+use narthex_model::ObjectName;
+use tokio::sync::watch::Sender;
+
+use crate::{CallError, Controller, call, watch};
+
+/// These tell one revision's pods from the next, and all revisions serve during a rollout.
+const REVISION_LABELS: [&str; 3] =
+    ["pod-template-hash", "controller-revision-hash", "pod-template-generation"];
+const RETRY_PAUSE: Duration = Duration::from_secs(5);
+
+/// An entry of `status.loadBalancer.ingress`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub(crate) struct Address {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hostname: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ip: Option<String>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Lookup {
+    /// Sorted. If there are none, each status stays as it is.
+    pub(super) addresses: Vec<Address>,
+    /// Why clients may have no address to use.
+    pub(super) problem: Option<String>,
+}
+
+/// Keeps `lookups` current, and never returns.
+pub(super) async fn follow(controller: &Controller, lookups: &Sender<Lookup>) {
+    let publish = |lookup: Lookup| {
+        if *lookups.borrow() != lookup {
+            if let Some(problem) = &lookup.problem {
+                tracing::warn!("NoAddressToPublish: {problem}. {}.", Lookup::FIX);
+            }
+            lookups.send_replace(lookup);
+        }
+    };
+    let options = &controller.options;
+    if !options.publish_status_address.is_empty() {
+        let given = options.publish_status_address.iter().map(|text| text.trim());
+        publish(Lookup::of(given.filter(|text| !text.is_empty()).map(Address::new)));
+    } else if let Some(service) = &options.publish_service {
+        follow_service(controller, service, publish).await;
+    } else {
+        follow_nodes(controller, publish).await;
+    }
+    pending().await
+}
+
+async fn follow_service(controller: &Controller, name: &ObjectName, publish: impl Fn(Lookup)) {
+    let api = Api::namespaced(controller.client.clone(), name.namespace());
+    let only = Config::default().fields(&format!("metadata.name={}", name.name()));
+    let changes = watch::guarded(api, only, |service| of_service(name, service));
+    let mut lookups = pin!(watch::mirror(changes));
+    while let Some(mut found) = lookups.next().await {
+        let absent =
+            || Lookup::failed(format!("--publish-service names {name}, which does not exist"));
+        publish(found.remove(name).unwrap_or_else(absent));
+    }
+}
+
+fn of_service(name: &ObjectName, service: Service) -> Lookup {
+    let spec = service.spec.unwrap_or_default();
+    let kind = spec.type_.as_deref().unwrap_or("ClusterIP");
+    let external_ips = spec.external_ips.iter().flatten().map(|ip| Address::new(ip));
+    let outside = match kind {
+        "ExternalName" => Lookup::of(spec.external_name.as_deref().map(Address::new)),
+        "LoadBalancer" => {
+            let entries = service.status.and_then(|status| status.load_balancer?.ingress);
+            let entries = entries.into_iter().flatten();
+            let entries = entries.map(|entry| Address { hostname: entry.hostname, ip: entry.ip });
+            Lookup::of(entries.chain(external_ips))
+        }
+        "NodePort" => Lookup::of(external_ips),
+        _ => Lookup::default(),
+    };
+    let cluster_ip =
+        spec.cluster_ip.filter(|ip| kind != "LoadBalancer" && ip.parse::<IpAddr>().is_ok());
+    let service = format!("--publish-service names {name}, a {kind} Service");
+    match cluster_ip {
+        _ if !outside.addresses.is_empty() => outside,
+        Some(ip) => Lookup {
+            problem: Some(format!(
+                "{service} whose only address, {ip}, works inside the cluster alone"
+            )),
+            addresses: vec![Address::new(&ip)],
+        },
+        None => Lookup::failed(format!("{service} that has no address")),
+    }
+}
+
+async fn follow_nodes(controller: &Controller, publish: impl Fn(Lookup)) {
+    let Controller { client, options, pod } = controller;
+    let selector = loop {
+        match sibling_selector(controller).await {
+            Ok(selector) => break selector,
+            Err(error) if error.has_code(404) || error.has_code(403) => {
+                publish(Lookup::failed(format!(
+                    "no flag gives an address, and narthex cannot read its own Pod {pod} to find its node"
+                )))
+            }
+            Err(error) => tracing::warn!("cannot read Pod {pod}, and will keep trying: {error}"),
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
+    };
+    let pods = Api::namespaced(client.clone(), pod.namespace());
+    let pods = watch::guarded(pods, Config::default().labels(&selector), node_if_ready);
+    let internal_only = options.report_node_internal_ip_address;
+    let address = move |node| node_address(node, internal_only);
+    let nodes = watch::guarded(Api::all(client.clone()), Config::default(), address);
+    let (mut pod_changes, mut node_changes) =
+        (pin!(watch::mirror(pods)), pin!(watch::mirror(nodes)));
+    let (mut pods, mut nodes) = (None, None::<BTreeMap<_, Option<Address>>>);
+    loop {
+        tokio::select! {
+            changed = pod_changes.next() => pods = changed,
+            changed = node_changes.next() => nodes = changed,
+        }
+        if let (Some(pods), Some(nodes)) = (&pods, &nodes) {
+            let found =
+                Lookup::of(pods.values().flatten().filter_map(|node| nodes.get(node)?.clone()));
+            let none =
+                "no flag gives an address, and no narthex pod is ready on a node that has one";
+            // Before any pod is ready there is nothing to report.
+            let is_starting = pods.values().all(Option::is_none);
+            publish(if found.addresses.is_empty() && !is_starting {
+                Lookup::failed(none.into())
+            } else {
+                found
+            });
+        }
+    }
+}
+
+/// Selects all replicas of this controller.
+pub(super) async fn sibling_selector(controller: &Controller) -> Result<String, CallError> {
+    let pods = Api::<Pod>::namespaced(controller.client.clone(), controller.pod.namespace());
+    let labels = call(pods.get(controller.pod.name())).await?.metadata.labels.unwrap_or_default();
+    let shared = labels.iter().filter(|(key, _)| !REVISION_LABELS.contains(&key.as_str()));
+    Ok(shared.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","))
+}
+
+fn node_if_ready(pod: Pod) -> Option<ObjectName> {
+    let conditions = pod.status?.conditions?;
+    conditions.iter().find(|condition| condition.type_ == "Ready" && condition.status == "True")?;
+    Some(ObjectName::new("", &pod.spec?.node_name?))
+}
+
+fn node_address(node: Node, internal_only: bool) -> Option<Address> {
+    let addresses = node.status?.addresses?;
+    let first = |kind: &str| {
+        addresses.iter().find(|entry| entry.type_ == kind && !entry.address.is_empty())
+    };
+    let external = first("ExternalIP").filter(|_| !internal_only);
+    external.or(first("InternalIP")).map(|entry| Address::new(&entry.address))
+}
+
+impl Address {
+    fn new(text: &str) -> Self {
+        match text.parse::<IpAddr>() {
+            Ok(ip) => Self { hostname: None, ip: Some(ip.to_string()) },
+            Err(_) => Self { hostname: Some(text.to_owned()), ip: None },
+        }
+    }
+
+    /// Sorted.
+    pub(crate) fn of_ingress(ingress: &Ingress) -> Vec<Self> {
+        let entries = ingress
+            .status
+            .as_ref()
+            .and_then(|status| status.load_balancer.as_ref()?.ingress.clone());
+        let entries = entries.into_iter().flatten();
+        Lookup::of(entries.map(|entry| Self { hostname: entry.hostname, ip: entry.ip })).addresses
+    }
+}
+
+impl Lookup {
+    pub(super) const FIX: &str = "Start narthex with --publish-status-address=ADDRESS, \
+        or with --publish-service naming a Service that has an outside address";
+
+    fn of(addresses: impl IntoIterator<Item = Address>) -> Self {
+        let mut addresses: Vec<_> = addresses.into_iter().collect();
+        addresses.sort();
+        addresses.dedup();
+        Self { addresses, problem: None }
+    }
+
+    fn failed(problem: String) -> Self {
+        Self { addresses: Vec::new(), problem: Some(problem) }
+    }
+}

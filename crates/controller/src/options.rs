@@ -1,0 +1,46 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use narthex_model::ObjectName;
+
+// The flags that bear on the cluster.
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "cluster")]
+#[command(next_help_heading = "Cluster")]
+pub struct Options {
+    /// How to reach the cluster from outside it
+    #[arg(long, value_name = "FILE")]
+    pub(crate) kubeconfig: Option<PathBuf>,
+
+    /// Write these addresses or host names to the status of each Ingress
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',', conflicts_with = "publish_service")]
+    pub(crate) publish_status_address: Vec<String>,
+
+    /// Write this Service's address. With neither flag, the addresses of narthex's nodes are written
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    pub(crate) publish_service: Option<ObjectName>,
+
+    /// Write a node's InternalIP even if it has an ExternalIP
+    #[arg(long)]
+    pub(crate) report_node_internal_ip_address: bool,
+
+    /// Write the status of Ingresses
+    #[arg(long, default_value_t = true)]
+    pub(crate) update_status: bool,
+
+    /// Empty the status of Ingresses when the last replica stops
+    #[arg(long)]
+    pub(crate) update_status_on_shutdown: bool,
+
+    /// The name of the Lease whose holder writes status and Events
+    #[arg(long, value_name = "NAME", default_value = "ingress-controller-leader")]
+    pub(crate) election_id: String,
+
+    /// How long the Lease outlives a holder that has gone silent
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = humantime::parse_duration)]
+    pub(crate) election_ttl: Duration,
+
+    /// Hold no Lease and write no status
+    #[arg(long)]
+    pub(crate) disable_leader_election: bool,
+}
