@@ -1,0 +1,123 @@
+//! ingress-nginx's other flags. They are accepted, so that its pod specs start.
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches};
+
+pub(super) struct Group {
+    pub(super) why: &'static str,
+    /// Whether giving one deserves a warning.
+    pub(super) is_missed: bool,
+    /// A final `=` marks a flag that takes a value.
+    pub(super) flags: &'static [&'static str],
+}
+
+pub(super) const GROUPS: &[Group] = &[
+    Group {
+        why: "it tunes a part of ingress-nginx that narthex does not have",
+        is_missed: false,
+        flags: &[
+            "default-server-port=",
+            "disable-full-test",
+            "disable-sync-events",
+            "dynamic-configuration-retries=",
+            "health-check-timeout=",
+            "internal-logger-address=",
+            "maxmind-retries-count=",
+            "maxmind-retries-timeout=",
+            "monitor-max-batch-size=",
+            "profiler-address=",
+            "profiler-port=",
+            "profiling",
+            "ssl-passthrough-proxy-port=",
+            "status-port=",
+            "status-update-interval=",
+            "stream-port=",
+            "sync-period=",
+            "sync-rate-limit=",
+        ],
+    },
+    Group {
+        why: "narthex logs to standard error, in one format",
+        is_missed: false,
+        flags: &[
+            "add_dir_header",
+            "alsologtostderr",
+            "alsologtostderrthreshold=",
+            "legacy_stderr_threshold_behavior",
+            "log_backtrace_at=",
+            "log_dir=",
+            "log_file=",
+            "log_file_max_size=",
+            "logtostderr",
+            "one_output",
+            "skip_headers",
+            "skip_log_headers",
+            "stderrthreshold=",
+            "vmodule=",
+        ],
+    },
+    Group {
+        why: "ingress-nginx itself has removed it",
+        is_missed: true,
+        flags: &[
+            "disable-node-list",
+            "enable-dynamic-certificates",
+            "enable-dynamic-configuration",
+            "force-namespace-isolation",
+            "nginx-configmap=",
+            "sort-backends",
+        ],
+    },
+    Group {
+        why: "it is not implemented yet",
+        is_missed: true,
+        flags: &[
+            "apiserver-host=",
+            "bucket-factor=",
+            "certificate-authority=",
+            "deep-inspect",
+            "enable-annotation-validation",
+            "enable-metrics",
+            "enable-ssl-chain-completion",
+            "enable-ssl-passthrough",
+            "enable-topology-aware-routing",
+            "exclude-socket-metrics=",
+            "length-buckets=",
+            "max-buckets=",
+            "maxmind-edition-ids=",
+            "maxmind-license-key=",
+            "maxmind-mirror=",
+            "metrics-per-host",
+            "metrics-per-undefined-host",
+            "report-status-classes",
+            "size-buckets=",
+            "tcp-services-configmap=",
+            "time-buckets=",
+            "udp-services-configmap=",
+            "validating-webhook=",
+            "validating-webhook-certificate=",
+            "validating-webhook-key=",
+            "watch-namespace=",
+            "watch-namespace-selector=",
+        ],
+    },
+];
+
+pub(super) fn flags() -> impl Iterator<Item = Arg> {
+    GROUPS.iter().flat_map(|group| group.flags).map(|flag| {
+        let (name, action) = match flag.strip_suffix('=') {
+            Some(name) => (name, ArgAction::Set),
+            None => (*flag, ArgAction::SetTrue),
+        };
+        Arg::new(name).long(name).action(action).hide(true)
+    })
+}
+
+pub(super) fn warnings(matches: &ArgMatches) -> Vec<String> {
+    let is_given = |name: &&str| matches.value_source(name) == Some(ValueSource::CommandLine);
+    let warnings = GROUPS.iter().filter(|group| group.is_missed).flat_map(|group| {
+        let names = group.flags.iter().map(|flag| flag.trim_end_matches('='));
+        names.filter(is_given).map(|name| format!("--{name} is skipped, as {}", group.why))
+    });
+    warnings.collect()
+}

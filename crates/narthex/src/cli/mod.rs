@@ -1,0 +1,79 @@
+//! The command line, spelled as Go's pflag allows, so that ingress-nginx's arguments work as they are.
+
+mod inherited;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+
+use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
+
+use crate::commands::{controller, demo, serve};
+
+/// What ingress-nginx's pod spec has as its first argument.
+const INGRESS_NGINX_PROGRAM: &str = "/nginx-ingress-controller";
+
+/// A Kubernetes ingress controller and proxy that serves ingress-nginx's manifests unchanged.
+///
+/// Without a command it is the controller, and takes ingress-nginx's flags.
+#[derive(clap::Parser)]
+#[command(
+    name = "narthex",
+    version,
+    args_conflicts_with_subcommands = true,
+    args_override_self = true
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+
+    /// How much to log. 3 and above add detail
+    #[arg(short = 'v', long = "v", value_name = "LEVEL", default_value_t = 0, global = true)]
+    pub(crate) verbosity: u8,
+
+    #[command(flatten)]
+    pub(crate) controller: controller::Arguments,
+
+    /// A line for each flag that was given and is not supported.
+    #[arg(skip)]
+    pub(crate) skipped: Vec<String>,
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Try narthex with built-in manifests and backends. Needs no cluster and no root
+    Demo(demo::Arguments),
+    /// Serve manifest files, and follow changes to them. Needs no cluster
+    Serve(Box<serve::Arguments>),
+}
+
+impl Cli {
+    pub(crate) fn from_args(args: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
+        // Templates often render `--flag=` for a value that is not set.
+        let is_unset = |arg: &str| {
+            arg.starts_with("--") && arg.split_once('=').is_some_and(|(_, v)| v.is_empty())
+        };
+        let args = args.into_iter().enumerate().filter_map(|(index, arg)| {
+            let is_skipped = index > 0
+                && arg.to_str().is_some_and(|arg| arg == INGRESS_NGINX_PROGRAM || is_unset(arg));
+            (!is_skipped).then_some(arg)
+        });
+        let matches = definition().try_get_matches_from(args)?;
+        Ok(Self { skipped: inherited::warnings(&matches), ..Self::from_arg_matches(&matches)? })
+    }
+}
+
+fn definition() -> clap::Command {
+    let command = Cli::command().args(inherited::flags());
+    command.mut_args(like_pflag).mut_subcommands(|command| command.mut_args(like_pflag))
+}
+
+/// A switch is given as `--name` or as `--name=false`.
+fn like_pflag(flag: Arg) -> Arg {
+    if !matches!(flag.get_action(), ArgAction::SetTrue) {
+        return flag;
+    }
+    let switch = flag.num_args(0..=1).require_equals(true).value_name("BOOL");
+    switch.value_parser(BoolishValueParser::new()).hide_possible_values(true)
+}

@@ -1,0 +1,105 @@
+use std::path::Path;
+
+use narthex_compile::reference;
+
+use super::*;
+
+fn parse(line: &str) -> Result<Cli, clap::Error> {
+    Cli::from_args(format!("narthex {line}").split_whitespace().map(OsString::from))
+}
+
+#[test]
+fn the_arguments_of_ingress_nginxs_chart_are_taken() {
+    let cli = parse(
+        "/nginx-ingress-controller --publish-service=edge/controller --election-id=leader \
+         --controller-class=k8s.io/ingress-nginx --ingress-class=public --configmap=edge/settings \
+         --validating-webhook=:8443 --validating-webhook-certificate=/cert --validating-webhook-key=/key",
+    );
+    let routing = cli.unwrap().controller.routing;
+    assert_eq!(routing.ingress_class, "public");
+    assert_eq!(routing.configmap.unwrap().to_string(), "edge/settings");
+}
+
+#[test]
+fn flags_are_spelled_as_pflag_allows() {
+    let cli = parse(
+        "--http-port 81 --http-port=82 --disable-catch-all --ingress-class-by-name=false \
+         --watch-ingress-without-class=True --default-backend-service= -v=2 --logtostderr",
+    );
+    let Cli { verbosity, controller, skipped, .. } = cli.unwrap();
+    let routing = controller.routing;
+    assert_eq!((routing.http_port, verbosity), (82, 2));
+    assert!(routing.disable_catch_all && routing.watch_ingress_without_class);
+    assert!(!routing.ingress_class_by_name && routing.default_backend_service.is_none());
+    assert_eq!(skipped, [""; 0]);
+}
+
+#[test]
+fn a_flag_that_is_skipped_says_so() {
+    let skipped = parse("--sort-backends").unwrap().skipped;
+    assert_eq!(skipped, ["--sort-backends is skipped, as ingress-nginx itself has removed it"]);
+}
+
+#[test]
+fn mistakes_are_errors() {
+    for line in [
+        "--no-such-flag",
+        "--configmap=settings",
+        "--publish-service=a/b --publish-status-address=192.0.2.1",
+        "serve",
+        "sreve -f x",
+    ] {
+        assert!(parse(line).is_err(), "{line}");
+    }
+}
+
+fn flag_table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
+    let rows = flags.filter(|flag| !flag.is_hide_set()).map(|flag| {
+        let value = flag.get_value_names().and_then(<[_]>::first).filter(|name| **name != "BOOL");
+        let value = value.map(|name| format!("={name}")).unwrap_or_default();
+        let default =
+            flag.get_default_values().first().map(|value| format!("`{}`", value.display()));
+        let (name, help) = (flag.get_long().unwrap(), flag.get_help().unwrap());
+        format!("| `--{name}{value}` | {help}. | {} |\n", default.unwrap_or_default())
+    });
+    format!("| Flag | Effect | Default |\n|---|---|---|\n{}", rows.collect::<String>())
+}
+
+fn flags_page() -> String {
+    let command = definition();
+    let mut page = format!("## The controller\n\n{}", flag_table(command.get_arguments()));
+    for subcommand in command.get_subcommands() {
+        let is_own = |flag: &&Arg| flag.get_help_heading() != Some("Routing");
+        let table = flag_table(subcommand.get_arguments().filter(is_own));
+        page += &format!("\n## `narthex {}`\n\n{table}", subcommand.get_name());
+    }
+    page += "\n## Accepted without effect\n\n| Flags | Why | Logs a warning |\n|---|---|---|\n";
+    for group in inherited::GROUPS {
+        let names: Vec<_> =
+            group.flags.iter().map(|flag| format!("`--{}`", flag.trim_end_matches('='))).collect();
+        let warns = if group.is_missed { "yes" } else { "no" };
+        page += &format!("| {} | {} | {warns} |\n", names.join(", "), group.why);
+    }
+    page
+}
+
+#[test]
+fn the_reference_is_current() {
+    const MARK: &str =
+        "<!-- Generated. To refresh: UPDATE_DOCS=1 cargo test -p narthex reference -->\n";
+    for (file, generated) in [
+        ("annotations.md", reference::annotations()),
+        ("configmap.md", reference::config_map()),
+        ("flags.md", flags_page()),
+    ] {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference").join(file);
+        let page = std::fs::read_to_string(&path).unwrap();
+        let (introduction, _) = page.split_once(MARK).unwrap();
+        let current = format!("{introduction}{MARK}\n{generated}");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(&path, current).unwrap();
+        } else {
+            assert!(page == current, "{file} is stale. {MARK}");
+        }
+    }
+}

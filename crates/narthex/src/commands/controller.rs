@@ -1,0 +1,80 @@
+//! `narthex`: serves a cluster's Ingresses.
+
+use std::net::IpAddr;
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use narthex_compile::Compiler;
+use narthex_controller::Controller;
+use tokio::sync::{Notify, watch};
+use tokio::time::sleep;
+
+use crate::admin;
+use crate::serving::{Server, Signals, Stop};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    pub(crate) routing: narthex_compile::Options,
+
+    #[command(flatten)]
+    cluster: narthex_controller::Options,
+
+    /// The port of the health check
+    #[arg(long, value_name = "PORT", default_value_t = 10254, help_heading = "Process")]
+    healthz_port: u16,
+
+    /// The address of the health check, instead of all
+    #[arg(long, value_name = "ADDRESS", help_heading = "Process")]
+    healthz_host: Option<IpAddr>,
+
+    /// How long to go on taking connections after SIGTERM
+    #[arg(long, value_name = "SECONDS", default_value_t = 0, help_heading = "Process")]
+    shutdown_grace_period: u32,
+
+    /// How long to wait before exiting, once the last request is answered
+    #[arg(long, value_name = "SECONDS", default_value_t = 10, help_heading = "Process")]
+    post_shutdown_grace_period: u32,
+}
+
+pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let Arguments { routing, cluster, healthz_port, healthz_host, .. } = arguments;
+    routing.check()?;
+    let mut signals = Signals::listen()?;
+    let controller = Controller::new(cluster).await?;
+    let health = admin::start(healthz_host, healthz_port, routing.health_check_path.clone())
+        .with_context(|| format!("cannot listen on port {healthz_port} (--healthz-port)"))?;
+
+    let (publish, mut routes) = watch::channel(None);
+    let resign = Notify::new();
+    let mut controller = pin!(controller.run(Compiler::new(routing), publish, resign.notified()));
+    tracing::info!("narthex {} is loading the cluster's objects", env!("CARGO_PKG_VERSION"));
+    tokio::select! {
+        _ = routes.changed() => {}
+        () = &mut controller => {}
+        _ = signals.next() => return Ok(()),
+    }
+    let first = routes.borrow_and_update().clone().context("the watches ended")?;
+    let mut server = Server::start(&first)?;
+    drop(first);
+    health.set(true);
+
+    let grace = |stop, seconds: u32| {
+        sleep(Duration::from_secs(if stop == Stop::Terminate { seconds.into() } else { 0 }))
+    };
+    let stop = tokio::select! {
+        () = server.follow(routes) => bail!("the routes ended"),
+        () = &mut controller => bail!("the watches ended"),
+        stop = async {
+            let stop = signals.next().await;
+            health.set(false);
+            grace(stop, arguments.shutdown_grace_period).await;
+            stop
+        } => stop,
+    };
+    resign.notify_one();
+    tokio::join!(controller, server.drain(&mut signals));
+    grace(stop, arguments.post_shutdown_grace_period).await;
+    Ok(())
+}

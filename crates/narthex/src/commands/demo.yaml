@@ -1,0 +1,48 @@
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: shop, namespace: demo}
+spec:
+  ingressClassName: nginx
+  rules:
+  - host: shop.localhost
+    http:
+      paths:
+      - {path: /, pathType: Prefix, backend: {service: {name: web, port: {number: 80}}}}
+      - {path: /cart, pathType: Prefix, backend: {service: {name: cart, port: {number: 80}}}}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: api
+  namespace: demo
+  annotations:
+    nginx.ingress.kubernetes.io/rewrite-target: /$1
+spec:
+  ingressClassName: nginx
+  rules:
+  - host: api.localhost
+    http:
+      paths:
+      - {path: /v1/(.*), pathType: ImplementationSpecific, backend: {service: {name: cart, port: {number: 80}}}}
+---
+# Broken on purpose.
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: typo, namespace: demo}
+spec:
+  ingressClassName: nginx
+  rules:
+  - host: typo.localhost
+    http:
+      paths:
+      - {path: /, pathType: Prefix, backend: {service: {name: wbe, port: {number: 80}}}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: web, namespace: demo}
+spec: {ports: [{port: 80}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: cart, namespace: demo}
+spec: {ports: [{port: 80}]}

@@ -1,0 +1,3 @@
+pub(crate) mod controller;
+pub(crate) mod demo;
+pub(crate) mod serve;

@@ -1,0 +1,112 @@
+//! `narthex serve`: the same proxy, from files.
+
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StandIn, Update};
+use tokio::sync::watch;
+
+use crate::files::Listing;
+use crate::serving::{Server, Signals};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+#[command(
+    mut_arg("http_port", |port| port.default_value("8080")),
+    mut_arg("https_port", |port| port.default_value("8443")),
+    mut_arg("watch_ingress_without_class", |switch| switch.default_value("true"))
+)]
+pub(crate) struct Arguments {
+    /// Manifest files, or folders that hold them
+    #[arg(short, long = "filename", value_name = "PATH", required = true, num_args = 1..)]
+    files: Vec<PathBuf>,
+
+    /// Send a Service port's traffic to this address. Repeat it for more ports or more pods
+    #[arg(long, value_name = "NAMESPACE/SERVICE:PORT=HOST:PORT", value_parser = stand_in)]
+    backend: Vec<StandIn>,
+
+    /// The address to listen on
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
+    listen: IpAddr,
+
+    #[command(flatten)]
+    routing: Options,
+}
+
+pub(crate) async fn run(
+    Arguments { files, backend, listen, routing }: Arguments,
+) -> anyhow::Result<()> {
+    routing.check()?;
+    let mut signals = Signals::listen()?;
+    let mut compiler =
+        offline(Options { stand_ins: backend, listen_address: Some(listen), ..routing });
+    let listing = Listing::of(&files)?;
+    let first = compile(&mut compiler, listing.read()?).context("nothing was compiled")?;
+    let mut server = Server::start(&first)?;
+
+    let (publish, routes) = watch::channel(None);
+    tokio::select! {
+        () = server.follow(routes) => {}
+        () = reload(&files, listing, compiler, publish) => {}
+        _ = signals.next() => {}
+    }
+    server.drain(&mut signals).await;
+    Ok(())
+}
+
+/// A compiler for manifests that seldom bring their IngressClass along.
+pub(crate) fn offline(options: Options) -> Compiler {
+    Compiler::new(Options { assume_class: true, ..options })
+}
+
+/// Makes `objects` all that there is. `None` if that changes nothing.
+pub(crate) fn compile(compiler: &mut Compiler, mut objects: Vec<Object>) -> Option<Compiled> {
+    for kind in Kind::ALL {
+        compiler.apply(Update::List(
+            kind,
+            objects.extract_if(.., |object| object.kind() == kind).collect(),
+        ));
+    }
+    compiler.compile()
+}
+
+async fn reload(
+    paths: &[PathBuf],
+    loaded: Listing,
+    mut compiler: Compiler,
+    publish: watch::Sender<Option<Compiled>>,
+) {
+    let (mut seen, mut is_handled) = (Ok(loaded), true);
+    loop {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let listing = Listing::of(paths).map_err(|error| format!("{error:#}"));
+        // An editor may be halfway through saving, so a change has to hold still for a moment.
+        if listing != seen {
+            (seen, is_handled) = (listing, false);
+        } else if !std::mem::replace(&mut is_handled, true) {
+            match listing.and_then(|listing| listing.read().map_err(|error| format!("{error:#}"))) {
+                Ok(objects) => {
+                    if let Some(compiled) = compile(&mut compiler, objects) {
+                        publish.send_replace(Some(compiled));
+                    }
+                    tracing::info!("loaded the changed files");
+                }
+                Err(error) => tracing::error!("{error} (the last good routes stay in use)"),
+            }
+        }
+    }
+}
+
+fn stand_in(text: &str) -> Result<StandIn, String> {
+    const FORM: &str =
+        "expected NAMESPACE/SERVICE:PORT=HOST:PORT, such as default/web:80=127.0.0.1:3000";
+    let (service, target) = text.split_once('=').ok_or(FORM)?;
+    let (service, port) = service.split_once(':').ok_or(FORM)?;
+    let addresses = target.to_socket_addrs().map_err(|error| format!("{target}: {error}"))?;
+    // `localhost` has both, and most development servers listen on IPv4.
+    let address = addresses.min_by_key(SocketAddr::is_ipv6).ok_or(FORM)?;
+    Ok(StandIn { service: service.parse().map_err(|_| FORM)?, port: port.to_owned(), address })
+}
