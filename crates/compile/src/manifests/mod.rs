@@ -12,6 +12,15 @@ use serde_path_to_error::Segment;
 use self::outline::Outline;
 use crate::Object;
 
+const READ: [(&str, &str); 6] = [
+    ("networking.k8s.io/v1", "Ingress"),
+    ("networking.k8s.io/v1", "IngressClass"),
+    ("discovery.k8s.io/v1", "EndpointSlice"),
+    ("v1", "Service"),
+    ("v1", "Secret"),
+    ("v1", "ConfigMap"),
+];
+
 #[derive(Debug, thiserror::Error)]
 #[error("{line}: {message}")]
 pub struct Error {
@@ -71,7 +80,10 @@ fn collect(mut document: Value, objects: &mut Vec<Object>) -> Result<(), Fault> 
                 })
             });
         }
-        ("networking.k8s.io/v1", "Ingress") => decode::<networking::Ingress>(document, &kind)?,
+        ("networking.k8s.io/v1", "Ingress") => {
+            check_paths(&document)?;
+            decode::<networking::Ingress>(document, &kind)?
+        }
         ("networking.k8s.io/v1", "IngressClass") => {
             decode::<networking::IngressClass>(document, &kind)?
         }
@@ -87,9 +99,49 @@ fn collect(mut document: Value, objects: &mut Vec<Object>) -> Result<(), Fault> 
             );
             return Err(fault(&["apiVersion"], &message));
         }
+        _ if is_misspelt(&version, &kind) => {
+            let key =
+                if READ.iter().any(|(_, known)| *known == kind) { "apiVersion" } else { "kind" };
+            return Err(fault(
+                &[key],
+                &format!("{version} has no kind {kind}. Check the spelling of both"),
+            ));
+        }
         _ => return Ok(()),
     });
     Ok(())
+}
+
+/// What the API server would refuse, and narthex could only guess at.
+fn check_paths(ingress: &Value) -> Result<(), Fault> {
+    for (r, rule) in ingress["spec"]["rules"].as_array().into_iter().flatten().enumerate() {
+        for (p, path) in rule["http"]["paths"].as_array().into_iter().flatten().enumerate() {
+            let (key, fix) = match (path["path"].as_str(), path["pathType"].as_str()) {
+                (Some(text), _) if !text.is_empty() && !text.starts_with('/') => {
+                    ("path", "Begin it with a slash")
+                }
+                (_, None | Some("Exact" | "Prefix" | "ImplementationSpecific")) => continue,
+                _ => ("pathType", "Write Exact, Prefix or ImplementationSpecific"),
+            };
+            let name = ingress["metadata"]["name"].as_str().unwrap_or_default();
+            let place = ["spec", "rules", &r.to_string(), "http", "paths", &p.to_string(), key];
+            return Err(fault(
+                &place,
+                &format!("Ingress {name}: {key} {} is not valid. {fix}", path[key]),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Other API groups may have kinds of the same names, which are not our concern.
+fn is_misspelt(version: &str, kind: &str) -> bool {
+    let group =
+        |version: &str| version.split_once('/').map_or("", |(group, _)| group).to_ascii_lowercase();
+    READ.iter().any(|(known_version, known)| {
+        known.eq_ignore_ascii_case(kind)
+            && [group(known_version), String::new()].contains(&group(version))
+    })
 }
 
 fn decode<T: DeserializeOwned + Into<Object>>(

@@ -1,0 +1,100 @@
+//! Manifests in; routes and diagnoses out. Review changes with `cargo insta review`.
+//!
+//! A case may begin with `# flags: …`, and with `# certificate: SECRET NAME…` for a TLS Secret in
+//! the namespace `default`.
+
+#![allow(clippy::unwrap_used)]
+
+use std::fmt::Write;
+
+use clap::Parser;
+use narthex_compile::{Compiled, Compiler, Options, Update, manifests};
+use narthex_model::{Action, Route};
+use serde_json::json;
+
+#[test]
+fn golden() {
+    insta::glob!("golden/*.yaml", |path| {
+        let compiled = compile(&std::fs::read_to_string(path).unwrap());
+        let mut settings = insta::Settings::clone_current();
+        settings.set_snapshot_path("golden");
+        settings.set_prepend_module_to_snapshot(false);
+        settings.remove_snapshot_suffix();
+        settings.set_omit_expression(true);
+        settings.bind(|| {
+            insta::assert_snapshot!(path.file_stem().unwrap().to_str(), describe(&compiled))
+        });
+    });
+}
+
+fn compile(case: &str) -> Compiled {
+    let comments = |label| case.lines().filter_map(move |line| line.strip_prefix(label));
+    let flags = comments("# flags: ").flat_map(str::split_whitespace);
+    let mut compiler = Compiler::new(Options::parse_from(["narthex"].into_iter().chain(flags)));
+    for text in comments("# certificate: ").map(secret).chain([case.to_owned()]) {
+        for object in manifests::parse(text.as_bytes()).unwrap() {
+            compiler.apply(Update::Put(object));
+        }
+    }
+    compiler.compile().unwrap()
+}
+
+fn secret(line: &str) -> String {
+    let (name, hosts) = line.split_once(' ').unwrap();
+    let made = rcgen::generate_simple_self_signed(Vec::from_iter(hosts.split(' ').map(Into::into)))
+        .unwrap();
+    let data = json!({"tls.crt": made.cert.pem(), "tls.key": made.signing_key.serialize_pem()});
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data})
+        .to_string()
+}
+
+fn describe(compiled: &Compiled) -> String {
+    let mut text = String::new();
+    let listener = compiled.snapshot.listeners.values().next().unwrap();
+    for (name, host) in listener.hosts.sorted() {
+        let certificate =
+            host.certificate.as_ref().map(|own| format!(" {own:?}")).unwrap_or_default();
+        writeln!(text, "host {name:?}{certificate}").unwrap();
+        host.steps.iter().for_each(|step| writeln!(text, "  {step:?}").unwrap());
+        for rule in host.rules.iter() {
+            writeln!(text, "  {:?} => {}", rule.path, route(&rule.route)).unwrap();
+        }
+    }
+    let mut backends: Vec<_> = compiled.snapshot.backends.iter().collect();
+    backends.sort_by_key(|(id, _)| *id);
+    for (id, backend) in backends {
+        writeln!(text, "backend {id} {:?}", backend.endpoints).unwrap();
+    }
+    compiled.diagnoses().iter().for_each(|diagnosis| writeln!(text, "{diagnosis}").unwrap());
+    text
+}
+
+/// Leaves out what nearly every route has.
+fn route(route: &Route) -> String {
+    let mut text = action(&route.action);
+    if let Some(owner) = &route.origin.object {
+        write!(text, ", of {}", owner.name()).unwrap();
+    }
+    if let Some(limit) = route.max_body.filter(|&limit| limit != 1 << 20) {
+        write!(text, ", up to {limit} bytes").unwrap();
+    }
+    let steps = route.steps.iter().map(|step| format!("\n    {step:?}"));
+    text + &steps.filter(|step| !step.contains("HasCertificate")).collect::<String>()
+}
+
+fn action(action: &Action) -> String {
+    match action {
+        Action::Reply(reply) => reply.status.as_u16().to_string(),
+        Action::Forward(forward) => {
+            let tls = if forward.tls { " TLS" } else { "" };
+            let fallback =
+                forward.fallback.as_ref().map(|other| format!(" or {}", self::action(other)));
+            format!(
+                "{} {:?}{tls}{}",
+                forward.backend,
+                forward.protocol,
+                fallback.unwrap_or_default()
+            )
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! After any sequence of changes, the routes equal those of a fresh compile.
+
+#![allow(clippy::unwrap_used)]
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use clap::Parser;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update, manifests};
+use narthex_model::ObjectName;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{select, subsequence};
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+// Few names, so that objects often meet.
+const NAMES: &[&str] = &["a", "b", "c"];
+const HOSTS: &[&str] = &["", "a.test", "b.test", "*.test"];
+const PATHS: &[&str] = &["/", "/x", "/x/", "/x/(.*)", "/y("];
+const ANNOTATIONS: &[(&str, &str)] = &[
+    ("use-regex", "true"),
+    ("rewrite-target", "/$1"),
+    ("proxy-body-size", "2m"),
+    ("proxy-read-timeout", "soon"),
+    ("modsecurity-snippet", "SecRuleEngine On"),
+];
+
+static CERTIFICATES: LazyLock<Vec<Value>> = LazyLock::new(|| {
+    let pair = |host: &&str| {
+        let made = rcgen::generate_simple_self_signed([host.to_string()]).unwrap();
+        json!({"tls.crt": made.cert.pem(), "tls.key": made.signing_key.serialize_pem()})
+    };
+    HOSTS[1..].iter().map(pair).collect()
+});
+
+#[derive(Clone, Debug)]
+enum Change {
+    Put(Value),
+    Delete(Kind, &'static str),
+    /// A deletion that only a new list reveals.
+    DeleteUnseen(Kind, &'static str),
+    Compile,
+    AnswerOneFetch,
+}
+
+fn object(version: &str, kind: &str, name: &str, mut fields: Value) -> Value {
+    fields["apiVersion"] = json!(version);
+    fields["kind"] = json!(kind);
+    fields["metadata"]["name"] = json!(name);
+    fields
+}
+
+fn ingress() -> impl Strategy<Value = Value> {
+    let backend = || {
+        let port = select(vec![json!({"number": 80}), json!({"name": "http"})]);
+        (select(NAMES), port)
+            .prop_map(|(name, port)| json!({"service": {"name": name, "port": port}}))
+    };
+    let path = (select(PATHS), select(&["Exact", "Prefix"][..]), backend()).prop_map(
+        |(path, kind, backend)| json!({"path": path, "pathType": kind, "backend": backend}),
+    );
+    let rule = (select(HOSTS), vec(path, 0..3))
+        .prop_map(|(host, paths)| json!({"host": host, "http": {"paths": paths}}));
+    let tls = (subsequence(HOSTS, 0..2), select(NAMES))
+        .prop_map(|(hosts, name)| json!({"hosts": hosts, "secretName": name}));
+    let spec = (
+        prop::option::weighted(0.2, select(NAMES)),
+        vec(rule, 0..3),
+        vec(tls, 0..2),
+        prop::option::weighted(0.3, backend()),
+    );
+    (select(NAMES), 0..3, subsequence(ANNOTATIONS, 0..3), spec).prop_map(|(name, age, annotations, spec)| {
+        let annotations = annotations.iter().map(|(key, value)| (format!("nginx.ingress.kubernetes.io/{key}"), *value));
+        let fields = json!({
+            "metadata": {"creationTimestamp": format!("202{age}-01-01T00:00:00Z"), "annotations": Value::from_iter(annotations)},
+            "spec": {"ingressClassName": spec.0, "rules": spec.1, "tls": spec.2, "defaultBackend": spec.3},
+        });
+        object("networking.k8s.io/v1", "Ingress", name, fields)
+    })
+}
+
+fn change() -> impl Strategy<Value = Change> {
+    let name = || select(NAMES);
+    let class =
+        (name(), select(&["k8s.io/ingress-nginx", "other"][..])).prop_map(|(name, controller)| {
+            object(
+                "networking.k8s.io/v1",
+                "IngressClass",
+                name,
+                json!({"spec": {"controller": controller}}),
+            )
+        });
+    let service = (name(), 80..82, select(&["ClusterIP", "ClusterIP", "ExternalName"][..])).prop_map(|(name, port, kind)| {
+        let spec = json!({"type": kind, "externalName": "db.test", "ports": [{"name": "http", "port": port}]});
+        object("v1", "Service", name, json!({"spec": spec}))
+    });
+    let slice = (name(), name(), 1..4, prop::bool::weighted(0.8)).prop_map(|(name, service, host, ready)| {
+        let fields = json!({
+            "metadata": {"labels": {"kubernetes.io/service-name": service}},
+            "addressType": "IPv4",
+            "endpoints": [{"addresses": [format!("10.0.0.{host}")], "conditions": {"ready": ready}}],
+        });
+        object("discovery.k8s.io/v1", "EndpointSlice", name, fields)
+    });
+    // Only valid ones: outlasting a broken certificate is the one thing that depends on the past.
+    let secret = (name(), select(&CERTIFICATES[..]))
+        .prop_map(|(name, data)| object("v1", "Secret", name, json!({"stringData": data})));
+    let config = (name(), "[1-3][km!]").prop_map(|(name, size)| {
+        object("v1", "ConfigMap", name, json!({"data": {"proxy-body-size": size}}))
+    });
+    let target = || (select(&Kind::ALL[..]), name());
+    prop_oneof![
+        4 => ingress().prop_map(Change::Put),
+        8 => prop_oneof![class, service, slice, secret, config].prop_map(Change::Put),
+        3 => target().prop_map(|(kind, name)| Change::Delete(kind, name)),
+        1 => target().prop_map(|(kind, name)| Change::DeleteUnseen(kind, name)),
+        8 => Just(Change::Compile),
+        3 => Just(Change::AnswerOneFetch),
+    ]
+}
+
+fn compiler() -> Compiler {
+    let flags = "narthex --watch-ingress-without-class --configmap=default/a \
+                 --default-backend-service=default/a --default-ssl-certificate=default/a";
+    Compiler::new(Options::parse_from(flags.split_whitespace()))
+}
+
+/// Plays the API server and the controller: of Secrets and ConfigMaps it shows only the metadata.
+struct Cluster {
+    objects: BTreeMap<(Kind, ObjectName), (Object, usize)>,
+    compiler: Compiler,
+    latest: Option<Compiled>,
+}
+
+impl Cluster {
+    fn new() -> Self {
+        Self { objects: BTreeMap::new(), compiler: compiler(), latest: None }
+    }
+
+    fn apply(&mut self, change: Change, version: usize) {
+        let key = |kind, name| {
+            (kind, ObjectName::new(if kind == Kind::IngressClass { "" } else { "default" }, name))
+        };
+        match change {
+            Change::Put(value) => {
+                let stored =
+                    (manifests::parse(value.to_string().as_bytes()).unwrap().remove(0), version);
+                self.compiler.apply(Update::Put(as_watched(&stored)));
+                self.objects.insert((stored.0.kind(), stored.0.name.clone()), stored);
+            }
+            Change::Delete(kind, name) => {
+                self.objects.remove(&key(kind, name));
+                self.compiler.apply(Update::Delete(kind, key(kind, name).1));
+            }
+            Change::DeleteUnseen(kind, name) => {
+                self.objects.remove(&key(kind, name));
+                let left = self.objects.values().filter(|(object, _)| object.kind() == kind);
+                self.compiler.apply(Update::List(kind, left.map(as_watched).collect()));
+            }
+            Change::Compile => self.latest = self.compiler.compile().or(self.latest.take()),
+            Change::AnswerOneFetch => {
+                if let Some(wanted) = self.compiler.wanted().pop_first() {
+                    let found = self.objects.get(&(wanted.kind, wanted.name.clone()));
+                    self.compiler
+                        .apply(Update::Fetched(wanted, found.map(|(object, _)| object.clone())));
+                }
+            }
+        }
+    }
+
+    fn settle(&mut self) -> Compiled {
+        self.apply(Change::Compile, 0);
+        while !self.compiler.wanted().is_empty() {
+            self.apply(Change::AnswerOneFetch, 0);
+            self.apply(Change::Compile, 0);
+        }
+        self.latest.clone().unwrap()
+    }
+}
+
+fn as_watched((object, version): &(Object, usize)) -> Object {
+    let metadata = ObjectMeta {
+        namespace: Some("default".into()),
+        name: Some(object.name.name().into()),
+        resource_version: Some(version.to_string()),
+        ..ObjectMeta::default()
+    };
+    match object.kind() {
+        kind @ (Kind::Secret | Kind::ConfigMap) => Object::unfetched(kind, &metadata),
+        _ => object.clone(),
+    }
+}
+
+fn everything(compiled: &Compiled) -> String {
+    let snapshot = &compiled.snapshot;
+    let hosts = snapshot.listeners.values().next().unwrap().hosts.sorted();
+    let backends: BTreeMap<_, _> = snapshot.backends.iter().collect();
+    let served = NAMES.iter().map(|name| compiled.serves(&ObjectName::new("default", name)));
+    format!(
+        "{:?}",
+        (&snapshot.settings, hosts, backends, compiled.diagnoses(), Vec::from_iter(served))
+    )
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 400,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn any_history_gives_the_routes_of_a_fresh_compile(changes in vec(change(), 1..80)) {
+        let mut cluster = Cluster::new();
+        for (version, change) in changes.into_iter().enumerate() {
+            cluster.apply(change, version);
+        }
+        let mut fresh = compiler();
+        for (object, _) in cluster.objects.values().rev() {
+            fresh.apply(Update::Put(object.clone()));
+        }
+        prop_assert_eq!(everything(&cluster.settle()), everything(&fresh.compile().unwrap()));
+    }
+}
+
+#[test]
+fn a_change_rebuilds_only_what_it_touches() {
+    let site = |name: &str, size: &str| {
+        let paths = json!([{"path": "/", "pathType": "Prefix", "backend": {"service": {"name": "b", "port": {"number": 80}}}}]);
+        let fields = json!({
+            "metadata": {"annotations": {"nginx.ingress.kubernetes.io/proxy-body-size": size}},
+            "spec": {"rules": [{"host": name, "http": {"paths": paths}}]},
+        });
+        object("networking.k8s.io/v1", "Ingress", name, fields)
+    };
+    let mut cluster = Cluster::new();
+    // The results are kept, so that no later route can get the address of an earlier one.
+    let mut routes_after = |value| {
+        cluster.apply(Change::Put(value), 0);
+        let compiled = cluster.settle();
+        let hosts = &compiled.snapshot.listeners.values().next().unwrap().hosts;
+        ["a", "b"].map(|host| hosts.find(host).rules.iter().next().unwrap().route.clone())
+    };
+    let same = |old: &[Arc<_>; 2], new: &[Arc<_>; 2]| [0, 1].map(|n| Arc::ptr_eq(&old[n], &new[n]));
+    routes_after(site("a", "1m"));
+    let start = routes_after(site("b", "1m"));
+    let service = object("v1", "Service", "b", json!({"spec": {"ports": [{"port": 80}]}}));
+    assert_eq!(same(&start, &routes_after(service)), [true, true]);
+    assert_eq!(same(&start, &routes_after(site("a", "1m"))), [true, true]);
+    assert_eq!(same(&start, &routes_after(site("b", "2m"))), [true, false]);
+}
