@@ -7,12 +7,15 @@ use foldhash::HashMap;
 use hickory_resolver::TokioResolver;
 use hickory_resolver::config::LookupIpStrategy;
 use tokio::task::spawn_local;
+use tokio::time::timeout;
 
 const SHORTEST_TTL: Duration = Duration::from_secs(1);
-/// How long past its TTL an answer may serve while a new one is fetched.
+/// How long a request waits for a new answer before it takes the expired one.
+const PATIENCE: Duration = Duration::from_millis(200);
+/// How long an expired answer is kept for that.
 const GRACE: Duration = Duration::from_secs(30);
 
-/// Resolves names as `/etc/resolv.conf` says. A name in use never makes a request wait.
+/// Resolves names as `/etc/resolv.conf` says. A slow name server holds up only a new name.
 #[derive(Clone, Default)]
 pub(super) struct Dns(Rc<Shared>);
 
@@ -30,15 +33,20 @@ struct Answer {
 
 impl Dns {
     pub(super) async fn lookup(&self, name: &str) -> Rc<[IpAddr]> {
-        if let Some(answer) = self.0.answers.borrow_mut().get_mut(name) {
-            if answer.expires <= Instant::now() && !answer.refreshing {
-                answer.refreshing = true;
+        let known = self.0.answers.borrow_mut().get_mut(name).map(|answer| {
+            let is_due = answer.expires <= Instant::now() && !answer.refreshing;
+            answer.refreshing |= is_due;
+            (answer.addresses.clone(), is_due)
+        });
+        match known {
+            None => self.refresh(name).await,
+            Some((addresses, false)) => addresses,
+            Some((expired, true)) => {
                 let (dns, name) = (self.clone(), name.to_owned());
-                spawn_local(async move { dns.refresh(&name).await });
+                let refresh = spawn_local(async move { dns.refresh(&name).await });
+                timeout(PATIENCE, refresh).await.ok().and_then(Result::ok).unwrap_or(expired)
             }
-            return answer.addresses.clone();
         }
-        self.refresh(name).await
     }
 
     async fn refresh(&self, name: &str) -> Rc<[IpAddr]> {

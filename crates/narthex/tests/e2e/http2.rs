@@ -1,0 +1,209 @@
+//! HTTP/2 towards clients, and gRPC from end to end.
+
+use std::process::Command;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+use h2::RecvStream;
+use h2::client::SendRequest;
+use h2::server::SendResponse;
+use http::{HeaderMap, Method};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+use crate::lab::*;
+
+async fn connect() -> SendRequest<Bytes> {
+    let socket = TcpStream::connect((NODE, 443)).await.unwrap();
+    let stream =
+        TlsConnector::from(Arc::new(trusting_tls("h2"))).connect(HOST.try_into().unwrap(), socket);
+    let (sender, connection) = h2::client::handshake(stream.await.unwrap()).await.unwrap();
+    tokio::spawn(connection);
+    sender
+}
+
+fn request(method: Method, path: &str) -> http::request::Builder {
+    http::Request::builder().method(method).uri(format!("https://{HOST}{path}"))
+}
+
+async fn read_all(body: &mut RecvStream) -> Result<Vec<u8>, h2::Error> {
+    let mut all = Vec::new();
+    while let Some(data) = body.data().await.transpose()? {
+        body.flow_control().release_capacity(data.len())?;
+        all.extend(data);
+    }
+    Ok(all)
+}
+
+fn curl(arguments: &str) -> String {
+    let resolve = [80, 443].map(|port| format!("--resolve {HOST}:{port}:{NODE}")).join(" ");
+    let arguments = format!("-sSk {resolve} -w \\n%{{http_version}} {arguments}");
+    let output = Command::new("curl").args(arguments.split(' ')).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn curl_speaks_http2_with_and_without_tls() {
+    from_files(|lab| {
+        lab.web(&[]);
+        lab.narthex();
+        let echo = curl("https://shop.test/a -H cookie:a=1 -H cookie:b=2 -d body");
+        assert!(
+            echo.contains("cookie: a=1; b=2\r\n") && echo.ends_with("\r\n\r\nbody\n2"),
+            "{echo}"
+        );
+        assert!(curl("--http2-prior-knowledge http://shop.test/").ends_with("\n2"));
+        lab.settings(json!({"use-http2": "false"}));
+        lab.narthex();
+        assert!(curl("https://shop.test/").ends_with("\n1.1"));
+    });
+}
+
+#[test]
+fn many_large_streams_share_one_connection() {
+    from_files(|lab| {
+        lab.web(&[]);
+        lab.narthex();
+        block_on(async {
+            let sender = connect().await;
+            join_all((0..20u8).map(async |n| {
+                let body = Bytes::from(vec![n; 50_000 * usize::from(n) + 1]);
+                let mut sender = sender.clone().ready().await.unwrap();
+                let (response, mut upload) = sender
+                    .send_request(request(Method::PUT, "/").body(()).unwrap(), false)
+                    .unwrap();
+                upload.send_data(body.clone(), true).unwrap();
+                let echo = read_all(response.await.unwrap().body_mut()).await.unwrap();
+                assert!(echo.ends_with(&[b"\r\n\r\n", &body[..]].concat()));
+            }))
+            .await;
+        });
+    });
+}
+
+#[test]
+fn ambiguous_streams_never_reach_a_pod() {
+    from_files(|lab| {
+        let [pod] = lab.service("web");
+        lab.web(&[]);
+        lab.narthex();
+        block_on(async {
+            for (name, value) in
+                [("host", "other.test"), ("content-length", "3"), ("content-length", "5")]
+            {
+                let head = request(Method::POST, "/").header(name, value).body(()).unwrap();
+                let (response, mut upload) = connect().await.send_request(head, false).unwrap();
+                upload.send_data("four".into(), true).unwrap();
+                match response.await {
+                    Ok(response) => assert_eq!(response.status(), 400),
+                    Err(error) => assert_eq!(error.reason(), Some(h2::Reason::PROTOCOL_ERROR)),
+                }
+            }
+        });
+        assert_eq!(pod.requests().len(), 0);
+    });
+}
+
+#[test]
+fn a_response_that_is_cut_short_resets_its_stream_alone() {
+    from_files(|lab| {
+        lab.service::<1>("web")[0].on_request(|call| match call.head.target() {
+            "/cut" => call
+                .write("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n")
+                .and(Err(std::io::ErrorKind::Other.into())),
+            _ => call.echo(),
+        });
+        lab.web(&[]);
+        lab.narthex();
+        block_on(async {
+            let mut sender = connect().await;
+            for (path, is_whole) in [("/cut", false), ("/", true)] {
+                let (response, _) = sender
+                    .send_request(request(Method::GET, path).body(()).unwrap(), true)
+                    .unwrap();
+                let body = async { read_all(response.await?.body_mut()).await };
+                assert_eq!(body.await.is_ok(), is_whole);
+            }
+        });
+    });
+}
+
+/// Answers each message as it comes, and ends with a status. `/deny` has a status and no more.
+async fn shout(request: http::Request<RecvStream>, mut respond: SendResponse<Bytes>) {
+    let head = http::Response::builder().header("content-type", "application/grpc");
+    assert_eq!(request.headers()["te"], "trailers");
+    assert_eq!(request.uri().authority().unwrap(), HOST);
+    if request.uri().path() == "/deny" {
+        respond.send_response(head.header("grpc-status", "7").body(()).unwrap(), true).unwrap();
+        return;
+    }
+    let mut replies = respond.send_response(head.body(()).unwrap(), false).unwrap();
+    let mut messages = request.into_body();
+    while let Some(Ok(message)) = messages.data().await {
+        replies.send_data(message.to_ascii_uppercase().into(), false).unwrap();
+    }
+    replies
+        .send_trailers(HeaderMap::from_iter([("grpc-status".parse().unwrap(), 5.into())]))
+        .unwrap();
+}
+
+async fn serve_grpc(stream: impl AsyncRead + AsyncWrite + Unpin) {
+    let mut connection = h2::server::handshake(stream).await.unwrap();
+    while let Some(Ok((request, respond))) = connection.accept().await {
+        tokio::spawn(shout(request, respond));
+    }
+}
+
+fn grpc_passes(lab: &Lab, protocol: &str, tls: Option<TlsAcceptor>) {
+    let ip = Pod::next_ip();
+    lab.service_of("web", &[&ip]);
+    lab.web(&[("backend-protocol", protocol)]);
+    lab.narthex();
+    block_on(async {
+        let listener = TcpListener::bind((ip, 8080)).await.unwrap();
+        // One connection only, so every call after the first has to reuse it.
+        tokio::spawn(async move {
+            let (socket, _) = listener.accept().await.unwrap();
+            match tls {
+                Some(tls) => serve_grpc(tls.accept(socket).await.unwrap()).await,
+                None => serve_grpc(socket).await,
+            }
+        });
+        let mut sender = connect().await;
+        let mut call = |path| {
+            let head = request(Method::POST, path).header("te", "trailers").body(()).unwrap();
+            sender.send_request(head, false).unwrap()
+        };
+        for _ in 0..2 {
+            let (response, mut messages) = call("/shout");
+            let mut replies = response.await.unwrap().into_body();
+            for (message, reply) in [("a", "A"), ("b", "B")] {
+                messages.send_data(message.into(), false).unwrap();
+                assert_eq!(replies.data().await.unwrap().unwrap(), reply);
+            }
+            messages.send_data(Bytes::new(), true).unwrap();
+            assert_eq!(read_all(&mut replies).await.unwrap(), b"");
+            assert_eq!(replies.trailers().await.unwrap().unwrap()["grpc-status"], "5");
+
+            let (response, _still_open) = call("/deny");
+            let response = response.await.unwrap();
+            assert_eq!(response.headers()["grpc-status"], "7");
+            assert!(response.body().is_end_stream(), "a status alone is one frame");
+        }
+    });
+}
+
+#[test]
+fn grpc_streams_both_ways_and_keeps_its_status() {
+    from_files(|lab| grpc_passes(lab, "GRPC", None));
+}
+
+#[test]
+fn grpc_reaches_pods_over_tls() {
+    from_files(|lab| {
+        grpc_passes(lab, "GRPCS", Some(Certificate::new("web").server_config("h2").into()))
+    });
+}

@@ -1,0 +1,171 @@
+//! etcd and kube-apiserver, and an administrator's client for them.
+
+use std::cell::RefCell;
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, Command};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Certificate, NODE, Request, eventually};
+
+const TOKENS: &str = "admin,admin,1,system:masters\nnarthex,narthex,2\n";
+
+pub(crate) struct Cluster {
+    folder: TempDir,
+    etcd: Child,
+    api: RefCell<Option<Child>>,
+}
+
+impl Cluster {
+    pub(super) fn start() -> Self {
+        let folder = TempDir::new().unwrap();
+        let certificate = Certificate::new("localhost");
+        let kubeconfig = json!({
+            "current-context": "lab",
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "narthex"}}],
+            "users": [{"name": "narthex", "user": {"token": "narthex"}}],
+            "clusters": [{"name": "lab", "cluster": {
+                "server": "https://127.0.0.1:6443",
+                "tls-server-name": "localhost",
+                "certificate-authority": "tls.crt",
+            }}],
+        });
+        for (name, text) in [
+            ("tls.crt", certificate.pem.as_str()),
+            ("tls.key", &certificate.key_pem),
+            ("tokens.csv", TOKENS),
+            ("kubeconfig", &kubeconfig.to_string()),
+        ] {
+            fs::write(folder.path().join(name), text).unwrap();
+        }
+        let etcd = spawn(&folder, "etcd --unsafe-no-fsync");
+        let cluster = Self { folder, etcd, api: RefCell::default() };
+        cluster.start_api();
+        for object in serde_saphyr::from_multiple(include_str!("rbac.yaml")).unwrap() {
+            cluster.apply(&object);
+        }
+        cluster
+    }
+
+    pub(crate) fn start_api(&self) {
+        let command = format!(
+            "kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=127.0.0.1 \
+             --advertise-address={NODE} --service-cluster-ip-range=10.248.0.0/16 --cert-dir=. \
+             --tls-cert-file=tls.crt --tls-private-key-file=tls.key --token-auth-file=tokens.csv \
+             --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount \
+             --service-account-issuer=https://lab --service-account-key-file=tls.crt \
+             --service-account-signing-key-file=tls.key"
+        );
+        self.api.replace(Some(spawn(&self.folder, &command)));
+        eventually("the API server is ready", || {
+            let exit = self.api.borrow_mut().as_mut().unwrap().try_wait().unwrap();
+            assert_eq!(exit, None, "{:?}", fs::read_to_string(self.folder.path().join("log")));
+            request("/readyz").try_send().is_ok_and(|response| response.status == 200)
+        });
+    }
+
+    pub(crate) fn kill_api(&self) {
+        if let Some(mut api) = self.api.take() {
+            api.kill().unwrap();
+            api.wait().unwrap();
+        }
+    }
+
+    pub(super) fn kubeconfig(&self) -> PathBuf {
+        self.folder.path().join("kubeconfig")
+    }
+
+    pub(super) fn apply(&self, object: &Value) {
+        let url = format!("{}?fieldManager=test&force=true", url(object));
+        call("PATCH", &url, "apply-patch+yaml", object);
+    }
+
+    pub(super) fn delete(&self, object: &Value) {
+        call("DELETE", &url(object), "json", &json!({"gracePeriodSeconds": 0}));
+    }
+
+    pub(crate) fn get(&self, url: &str) -> Value {
+        serde_json::from_slice(&request(url).send().body).unwrap()
+    }
+
+    pub(crate) fn read(&self, object: &Value) -> Value {
+        self.get(&url(object))
+    }
+
+    pub(crate) fn patch(&self, url: &str, change: Value) {
+        call("PATCH", url, "merge-patch+json", &change);
+    }
+
+    pub(crate) fn set_status(&self, object: &Value, status: Value) {
+        self.patch(&format!("{}/status", url(object)), json!({"status": status}));
+    }
+
+    /// What an Ingress's status holds.
+    pub(crate) fn addresses(&self, ingress: &Value) -> Vec<String> {
+        let entries = self.read(ingress)["status"]["loadBalancer"]["ingress"].take();
+        let address =
+            |entry: &Value| entry["ip"].as_str().or(entry["hostname"].as_str()).unwrap().into();
+        entries.as_array().into_iter().flatten().map(address).collect()
+    }
+
+    /// `Reason: message` for each Warning Event that `kubectl describe` would show.
+    pub(crate) fn warnings(&self, object: &Value) -> Vec<String> {
+        let uid = self.read(object)["metadata"]["uid"].as_str().unwrap().to_owned();
+        let events = self
+            .get(&format!("/api/v1/events?fieldSelector=type=Warning,involvedObject.uid={uid}"));
+        let text = |event: &Value| {
+            format!("{}: {}", event["reason"].as_str().unwrap(), event["message"].as_str().unwrap())
+        };
+        events["items"].as_array().unwrap().iter().map(text).collect()
+    }
+
+    #[track_caller]
+    pub(crate) fn warning(&self, object: &Value, reason: &str) -> String {
+        let find = || self.warnings(object).into_iter().find(|text| text.starts_with(reason));
+        eventually(&format!("there is a {reason} Event"), || find().is_some());
+        find().unwrap()
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.kill_api();
+        self.etcd.kill().unwrap();
+        self.etcd.wait().unwrap();
+    }
+}
+
+fn spawn(folder: &TempDir, line: &str) -> Child {
+    let log = || File::options().create(true).append(true).open(folder.path().join("log")).unwrap();
+    let (program, arguments) = line.split_once(' ').unwrap();
+    let mut command = Command::new(program);
+    command.args(arguments.split_whitespace()).current_dir(folder).stdout(log()).stderr(log());
+    command.spawn().unwrap_or_else(|error| panic!("cannot start {program}: {error}"))
+}
+
+fn request(url: &str) -> Request {
+    let request = Request::new(url).https().address("127.0.0.1").port(6443).host("localhost");
+    request.header("Authorization", "Bearer admin")
+}
+
+#[track_caller]
+fn call(method: &str, url: &str, format: &str, body: &Value) {
+    let request = request(url).header("Content-Type", &format!("application/{format}"));
+    let response = request.body(body.to_string()).method(method).send();
+    assert!(response.status < 300, "{method} {url}: {}", response.text());
+}
+
+fn url(object: &Value) -> String {
+    let (version, kind) =
+        (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
+    let root = if version == "v1" { "api" } else { "apis" };
+    let metadata = &object["metadata"];
+    let namespace = metadata["namespace"]
+        .as_str()
+        .map(|name| format!("/namespaces/{name}"))
+        .unwrap_or_default();
+    let plural = kind.to_lowercase() + if kind.ends_with('s') { "es" } else { "s" };
+    format!("/{root}/{version}{namespace}/{plural}/{}", metadata["name"].as_str().unwrap())
+}

@@ -1,0 +1,60 @@
+//! Runs a test again as the first process of new user, network, mount and process namespaces.
+//!
+//! There it may use ports 80 and 443 and addresses that the API server accepts for pods, without
+//! root. Nothing leads out, and whatever it starts ends with it.
+
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::Duration;
+use std::{env, thread};
+
+const INSIDE: &str = "NARTHEX_TEST_IS_ISOLATED";
+const TIME_LIMIT: Duration = Duration::from_secs(180);
+const SET_UP: &str = r#"
+    ip link set lo up
+    ip address add 10.240.0.1/12 dev lo
+    ip address add fd00::1/128 dev lo nodad
+    mount --bind "$0" /etc/resolv.conf
+    exec "$@"
+"#;
+
+/// Where `etcd` and `kube-apiserver` are, installed if need be.
+static CLUSTER_PATH: LazyLock<String> = LazyLock::new(|| {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/test-tools");
+    let output = Command::new(script).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+});
+
+pub(super) fn isolated(needs_tools: bool, test: impl FnOnce()) {
+    if env::var_os(INSIDE).is_some() {
+        thread::spawn(|| {
+            thread::sleep(TIME_LIMIT);
+            eprintln!("the test ran for more than {TIME_LIMIT:?}");
+            std::process::exit(1);
+        });
+        return test();
+    }
+    let path = if needs_tools { CLUSTER_PATH.clone() } else { env::var("PATH").unwrap() };
+    let mut command = Command::new("unshare");
+    for proxy in ["http_proxy", "https_proxy", "all_proxy"] {
+        command.env_remove(proxy).env_remove(proxy.to_uppercase());
+    }
+    let output = command
+        .args(["--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"])
+        .args([
+            "sh",
+            "-ec",
+            SET_UP,
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/lab/resolv.conf"),
+        ])
+        .arg(env::current_exe().unwrap())
+        .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
+        .env(INSIDE, "1")
+        .env("PATH", format!("{path}:/usr/sbin:/sbin"))
+        .output()
+        .expect("the tests need unshare, from util-linux");
+    let (out, errors) =
+        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && out.contains(" 1 passed"), "{errors}");
+}

@@ -1,0 +1,186 @@
+//! What a test needs: objects, pods behind them, narthex in front, and clients.
+
+mod certificate;
+mod client;
+mod cluster;
+mod dns;
+mod isolate;
+mod objects;
+mod pod;
+mod process;
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+pub(crate) use certificate::Certificate;
+pub(crate) use client::{Request, Response, trusting_tls};
+pub(crate) use cluster::Cluster;
+pub(crate) use dns::Dns;
+pub(crate) use pod::{Pod, Seen};
+pub(crate) use process::Narthex;
+pub(crate) use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// Where narthex listens.
+pub(crate) const NODE: &str = "10.240.0.1";
+pub(crate) const CLIENT: &str = "10.242.0.1";
+pub(crate) const HOST: &str = "shop.test";
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// For behaviour that does not depend on where objects come from. It starts much faster.
+pub(crate) fn from_files(test: impl FnOnce(&Lab)) {
+    isolate::isolated(false, || test(&Lab::new(None)));
+}
+
+pub(crate) fn in_cluster(test: impl FnOnce(&Lab)) {
+    isolate::isolated(true, || test(&Lab::new(Some(Cluster::start()))));
+}
+
+pub(crate) struct Lab {
+    cluster: Option<Cluster>,
+    folder: TempDir,
+    flags: RefCell<Vec<String>>,
+    narthex: RefCell<Option<Narthex>>,
+    services: RefCell<BTreeMap<String, Vec<Pod>>>,
+    is_settled: Cell<bool>,
+    serial: Cell<u32>,
+}
+
+impl Lab {
+    fn new(cluster: Option<Cluster>) -> Self {
+        Self {
+            cluster,
+            folder: TempDir::new().unwrap(),
+            flags: RefCell::default(),
+            narthex: RefCell::default(),
+            services: RefCell::default(),
+            is_settled: Cell::new(false),
+            serial: Cell::new(0),
+        }
+    }
+
+    pub(crate) fn cluster(&self) -> &Cluster {
+        self.cluster.as_ref().unwrap()
+    }
+
+    /// A place among the manifests that `narthex serve` reads.
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Stops narthex. It starts again with these flags when it is next needed.
+    pub(crate) fn flags(&self, flags: &[&str]) {
+        self.narthex.take();
+        self.flags.replace(flags.iter().map(ToString::to_string).collect());
+        self.is_settled.set(false);
+    }
+
+    /// Creates or replaces an object.
+    pub(crate) fn apply(&self, object: Value) -> Value {
+        self.is_settled.set(false);
+        match &self.cluster {
+            Some(cluster) => cluster.apply(&object),
+            None => {
+                fs::write(self.file(".new"), object.to_string()).unwrap();
+                fs::rename(self.file(".new"), self.file_of(&object)).unwrap();
+            }
+        }
+        object
+    }
+
+    pub(crate) fn delete(&self, object: &Value) {
+        self.is_settled.set(false);
+        match &self.cluster {
+            Some(cluster) => cluster.delete(object),
+            None => fs::remove_file(self.file_of(object)).unwrap(),
+        }
+    }
+
+    /// The running narthex, once it serves all that has been applied.
+    pub(crate) fn narthex(&self) -> RefMut<'_, Narthex> {
+        if !self.is_settled.get() {
+            // A route that was made after everything else shows that the rest has arrived.
+            let marker = format!("marker-{}.test", self.next_serial());
+            self.ingress(&["/marker Exact marker"]).host(&marker).name("marker").apply();
+            self.narthex.borrow_mut().get_or_insert_with(|| self.start("narthex-0", &[]));
+            eventually("the marker's route is served", || {
+                self.narthex.borrow_mut().as_mut().unwrap().assert_running();
+                let request = Request::new("/marker").host(&marker);
+                request.try_send().is_ok_and(|response| response.service() == Some("marker"))
+            });
+            if self.cluster.is_some() {
+                // Each kind has a watch of its own.
+                thread::sleep(Duration::from_millis(200));
+            }
+            self.is_settled.set(true);
+        }
+        RefMut::map(self.narthex.borrow_mut(), |narthex| narthex.as_mut().unwrap())
+    }
+
+    /// Starts a replica, and does not wait for it.
+    pub(crate) fn start(&self, pod: &str, more_flags: &[&str]) -> Narthex {
+        let source = match &self.cluster {
+            Some(cluster) => {
+                format!("--kubeconfig={} --election-id=leader", cluster.kubeconfig().display())
+            }
+            None => {
+                let folder = self.folder.path().display();
+                format!("serve -f {folder} --listen={NODE} --http-port=80 --https-port=443")
+            }
+        };
+        let flags = self.flags.borrow();
+        let own = flags.iter().map(String::as_str).chain(more_flags.iter().copied());
+        Narthex::start(source.split(' ').chain(["--configmap=edge/settings"]).chain(own), pod)
+    }
+
+    pub(crate) fn get(&self, target: &str) -> Request {
+        self.narthex();
+        Request::new(target)
+    }
+
+    /// For each target, the Service that answered, or else the status.
+    pub(crate) fn served<const N: usize>(&self, targets: [&str; N]) -> [String; N] {
+        targets.map(|target| self.get(target).send().served())
+    }
+
+    fn file_of(&self, object: &Value) -> PathBuf {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let parts =
+            [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]];
+        self.file(&format!("{}.json", parts.map(text).join("-")))
+    }
+
+    fn next_serial(&self) -> u32 {
+        self.serial.update(|serial| serial + 1);
+        self.serial.get()
+    }
+}
+
+#[track_caller]
+pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(25));
+    }
+}
+
+#[track_caller]
+pub(crate) fn becomes<T: Debug + PartialEq<U>, U: Debug>(
+    wanted: U,
+    mut observe: impl FnMut() -> T,
+) {
+    let began = Instant::now();
+    while observe() != wanted && began.elapsed() < PATIENCE {
+        thread::sleep(Duration::from_millis(25));
+    }
+    assert_eq!(observe(), wanted);
+}
+
+pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future)
+}

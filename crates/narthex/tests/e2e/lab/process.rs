@@ -1,0 +1,74 @@
+use std::fs::{self, File};
+use std::process::{Child, Command, ExitStatus};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::NamedTempFile;
+
+use super::eventually;
+
+/// The binary under test. It is killed when dropped, and a failing test shows its log.
+pub(crate) struct Narthex {
+    child: Child,
+    log: NamedTempFile,
+}
+
+impl Narthex {
+    pub(crate) fn start<'a>(arguments: impl IntoIterator<Item = &'a str>, pod: &str) -> Self {
+        let log = NamedTempFile::new().unwrap();
+        let output = || File::options().append(true).open(log.path()).unwrap();
+        let child = Command::new(env!("CARGO_BIN_EXE_narthex"))
+            .args(arguments)
+            .envs([("POD_NAMESPACE", "edge"), ("POD_NAME", pod), ("KUBECONFIG", "/nonexistent")])
+            .stdout(output())
+            .stderr(output())
+            .spawn()
+            .unwrap();
+        Self { child, log }
+    }
+
+    /// Standard output and standard error.
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    /// Waits for a line with this text in it.
+    #[track_caller]
+    pub(crate) fn line_with(&self, text: &str) -> String {
+        eventually(&format!("the log has {text:?}"), || self.log().contains(text));
+        self.log().lines().find(|line| line.contains(text)).unwrap().to_owned()
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub(crate) fn wait(&mut self) -> ExitStatus {
+        eventually("narthex has exited", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap()
+    }
+
+    pub(crate) fn assert_running(&mut self) {
+        assert_eq!(self.child.try_wait().unwrap(), None);
+    }
+
+    /// A number from `/proc/PID/status`.
+    pub(crate) fn statistic(&self, name: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse().unwrap()
+    }
+}
+
+impl Drop for Narthex {
+    fn drop(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+        let log = self.log();
+        if std::thread::panicking() {
+            let tail: Vec<_> = log.lines().rev().take(30).collect();
+            tail.iter().rev().for_each(|line| eprintln!("narthex: {line:.300}"));
+        } else {
+            assert!(!log.contains("panicked"), "{log}");
+        }
+    }
+}
