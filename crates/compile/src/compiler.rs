@@ -1,18 +1,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use narthex_model::{Backend, BackendId, Diagnosis, Hosts, ObjectName, Snapshot};
+use narthex_model::{Backend, BackendId, Diagnosis, Host, Hosts, ObjectName, Snapshot};
 
-use crate::incremental::{Graph, Reads};
+use crate::incremental::{Graph, Input, Reads};
 use crate::ingress::{BackendRef, Context};
-use crate::nginx::{self, Claims, Settings};
+use crate::nginx::{self, CanaryLink, Claims, Settings, Streams};
 use crate::objects::Store;
-use crate::{Kind, Options, Update, Wanted};
+use crate::{Admission, Kind, Object, Options, Update, Wanted};
 
 /// Keeps routes in step with objects.
 ///
 /// The result depends on the current objects alone, not on their order or their past, so replicas
-/// agree. The one exception is that a valid certificate outlasts a broken replacement.
+/// agree. There are two exceptions: a valid certificate outlasts a broken replacement, and working
+/// settings outlast a ConfigMap that would make every route refuse.
 pub struct Compiler {
     options: Options,
     store: Store,
@@ -20,11 +21,18 @@ pub struct Compiler {
     /// Units that keep their last result until these objects have been fetched.
     waiting: BTreeMap<Unit, Vec<Wanted>>,
 
-    settings: Arc<Settings>,
+    /// `None` until usable ones have been read. Nothing else is built before that.
+    settings: Option<Arc<Settings>>,
+    has_unusable_settings: bool,
     claims: imbl::HashMap<ObjectName, Arc<Claims>>,
     claims_by_host: Claimants<Arc<str>>,
     claims_by_backend: Claimants<BackendRef>,
 
+    canaries_by_host: BTreeMap<Arc<str>, Vec<CanaryLink>>,
+    /// Pairs of a backend and a host that links a canary to it.
+    canary_hosts: BTreeSet<(BackendRef, Arc<str>)>,
+
+    streams: Streams,
     hosts: Hosts,
     backends: imbl::HashMap<BackendId, Arc<Backend>>,
     diagnoses: imbl::HashMap<Unit, Arc<[Diagnosis]>>,
@@ -33,7 +41,11 @@ pub struct Compiler {
 /// The outcome of compiling. It is cheap to clone.
 #[derive(Clone)]
 pub struct Compiled {
-    pub snapshot: Snapshot,
+    /// `None` while the settings are unusable and there have never been better ones.
+    pub snapshot: Option<Snapshot>,
+    /// The ConfigMap would make every route refuse, and has not been applied.
+    pub has_unusable_settings: bool,
+    settings_fingerprint: Option<Input>,
     claims: imbl::HashMap<ObjectName, Arc<Claims>>,
     diagnoses: imbl::HashMap<Unit, Arc<[Diagnosis]>>,
 }
@@ -42,6 +54,7 @@ pub struct Compiled {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Unit {
     Settings,
+    Streams,
     Ingress(ObjectName),
     Host(Arc<str>),
     Backend(BackendRef),
@@ -50,8 +63,9 @@ enum Unit {
 /// A unit's result.
 enum Built {
     Settings(Box<Settings>),
-    Ingress(ObjectName, Option<Claims>),
-    Host(Arc<str>, Option<narthex_model::Host>),
+    Streams(Streams),
+    Ingress(ObjectName, Option<Box<Claims>>),
+    Host(Arc<str>, Option<Arc<Host>>, Vec<CanaryLink>),
     Backend(BackendId, Option<Backend>),
 }
 
@@ -63,7 +77,8 @@ impl Compiler {
         let mut graph = Graph::new();
         graph.schedule(Unit::Settings);
         Self {
-            settings: Arc::new(Settings::by_default(&options)),
+            settings: None,
+            has_unusable_settings: false,
             options,
             store: Store::new(),
             graph,
@@ -71,6 +86,9 @@ impl Compiler {
             claims: imbl::HashMap::new(),
             claims_by_host: Claimants(BTreeMap::new()),
             claims_by_backend: Claimants(BTreeMap::new()),
+            canaries_by_host: BTreeMap::new(),
+            canary_hosts: BTreeSet::new(),
+            streams: Streams::new(),
             hosts: Hosts::default(),
             backends: imbl::HashMap::new(),
             diagnoses: imbl::HashMap::new(),
@@ -81,7 +99,7 @@ impl Compiler {
         // Nobody has read a new Ingress yet, so its unit must be asked for.
         let arrived = match &update {
             Update::Put(object) => std::slice::from_ref(object),
-            Update::List(_, objects) => objects,
+            Update::List(_, _, objects) => objects,
             _ => &[],
         };
         let known = self.store.ingresses.untracked();
@@ -100,7 +118,7 @@ impl Compiler {
         let mut built_any = false;
         while let Some(unit) = self.graph.next() {
             let (reads, mut diagnoses) = (Reads::default(), Vec::new());
-            let built = self.build(&unit, &reads, &mut diagnoses);
+            let Some(built) = self.build(&unit, &reads, &mut diagnoses) else { continue };
             self.graph.record(&unit, &reads);
             let awaited = reads.awaited.take();
             if !awaited.is_empty() {
@@ -117,11 +135,13 @@ impl Compiler {
             built_any = true;
         }
         built_any.then(|| Compiled {
-            snapshot: Snapshot {
-                settings: self.settings.proxy.clone(),
-                listeners: self.settings.listeners(&self.options, &self.hosts),
+            snapshot: self.settings.as_ref().map(|settings| Snapshot {
+                settings: settings.proxy.clone(),
+                listeners: settings.listeners(&self.options, &self.hosts, &self.streams),
                 backends: self.backends.clone(),
-            },
+            }),
+            has_unusable_settings: self.has_unusable_settings,
+            settings_fingerprint: self.settings.as_ref().map(|settings| settings.fingerprint),
             claims: self.claims.clone(),
             diagnoses: self.diagnoses.clone(),
         })
@@ -137,44 +157,95 @@ impl Compiler {
         self.waiting.is_empty()
     }
 
-    fn build(&self, unit: &Unit, reads: &Reads, diagnoses: &mut Vec<Diagnosis>) -> Built {
+    /// Judges an Ingress that is about to be stored, and changes nothing.
+    pub fn admit(&self, object: &Object) -> Admission {
+        let context =
+            &Context { options: &self.options, store: &self.store, reads: &Reads::default() };
+        let Some((ingress, settings)) = object.as_ingress().zip(self.settings.as_ref()) else {
+            return Admission::default();
+        };
+        nginx::admit(&object.name, ingress, context, settings, |host| self.claims_by_host.of(host))
+    }
+
+    /// `None` if it is too early: settings that arrive schedule every other unit.
+    fn build(&self, unit: &Unit, reads: &Reads, diagnoses: &mut Vec<Diagnosis>) -> Option<Built> {
         let context = &Context { options: &self.options, store: &self.store, reads };
-        let settings = &*self.settings;
-        match unit {
-            Unit::Settings => Built::Settings(Box::new(Settings::read(context, diagnoses))),
-            Unit::Ingress(name) => {
+        Some(match (unit, self.settings.as_deref()) {
+            (Unit::Settings, _) => Built::Settings(Box::new(Settings::read(context, diagnoses))),
+            (_, None) => return None,
+            (Unit::Streams, _) => Built::Streams(nginx::streams(context, diagnoses)),
+            (Unit::Ingress(name), Some(settings)) => {
+                // Reading one that is gone would keep its unit for ever.
                 let exists = self.store.ingresses.untracked().contains_key(name);
-                let claims = exists.then(|| nginx::claims(name, context, settings, diagnoses));
-                Built::Ingress(name.clone(), claims.flatten())
+                let ingress = exists.then(|| self.store.ingresses.get(name, reads)).flatten();
+                let claims = ingress
+                    .and_then(|ingress| nginx::claims(name, ingress, context, settings, diagnoses));
+                Built::Ingress(name.clone(), claims.map(Box::new))
             }
-            Unit::Host(name) => {
-                let claimants = self.claims_by_host.of(name);
-                Built::Host(
-                    name.clone(),
-                    nginx::host(name, claimants, context, settings, diagnoses),
+            (Unit::Host(name), Some(settings)) => {
+                let (host, canaries) =
+                    nginx::host(name, self.claims_by_host.of(name), context, settings, diagnoses);
+                Built::Host(name.clone(), host.map(Arc::new), canaries)
+            }
+            (Unit::Backend(backend), _) => {
+                let (claimants, canaries) =
+                    (self.claims_by_backend.of(backend), self.canaries_of(backend));
+                Built::Backend(
+                    backend.id(),
+                    nginx::backend(backend, claimants, canaries, context, diagnoses),
                 )
             }
-            Unit::Backend(backend) => {
-                let claimants = self.claims_by_backend.of(backend);
-                Built::Backend(backend.id(), nginx::backend(backend, claimants, context, diagnoses))
-            }
-        }
+        })
+    }
+
+    fn canaries_of(&self, backend: &BackendRef) -> impl Iterator<Item = &CanaryLink> {
+        let pairs = self
+            .canary_hosts
+            .range((backend.clone(), "".into())..)
+            .take_while(move |(main, _)| main == backend);
+        pairs
+            .filter_map(|(_, host)| self.canaries_by_host.get(host))
+            .flatten()
+            .filter(move |link| link.main == *backend)
     }
 
     fn install(&mut self, built: Built) {
         match built {
+            Built::Settings(settings) if settings.is_unusable() => {
+                self.has_unusable_settings = true
+            }
             Built::Settings(settings) => {
-                self.settings = settings.into();
+                (self.settings, self.has_unusable_settings) = (Some(settings.into()), false);
                 let ingresses = self.store.ingresses.untracked().keys().cloned().map(Unit::Ingress);
                 let default_backend = nginx::default_backend(&self.options).map(Unit::Backend);
-                for unit in ingresses.chain(default_backend).chain([Unit::Host("".into())]) {
+                for unit in
+                    ingresses.chain(default_backend).chain([Unit::Streams, Unit::Host("".into())])
+                {
                     self.graph.schedule(unit);
                 }
             }
-            Built::Ingress(name, claims) => self.install_claims(name, claims.map(Arc::new)),
-            Built::Host(name, host) => self.hosts.set(&name, host.map(Arc::new)),
+            Built::Streams(streams) => self.streams = streams,
+            Built::Ingress(name, claims) => self.install_claims(name, claims.map(Arc::from)),
+            Built::Host(name, host, canaries) => {
+                self.hosts.set(&name, host);
+                self.install_canaries(name, canaries);
+            }
             Built::Backend(id, Some(backend)) => drop(self.backends.insert(id, Arc::new(backend))),
             Built::Backend(id, None) => drop(self.backends.remove(&id)),
+        }
+    }
+
+    fn install_canaries(&mut self, host: Arc<str>, links: Vec<CanaryLink>) {
+        for CanaryLink { main, .. } in self.canaries_by_host.remove(&host).unwrap_or_default() {
+            self.graph.schedule(Unit::Backend(main.clone()));
+            self.canary_hosts.remove(&(main, host.clone()));
+        }
+        for CanaryLink { main, .. } in &links {
+            self.graph.schedule(Unit::Backend(main.clone()));
+            self.canary_hosts.insert((main.clone(), host.clone()));
+        }
+        if !links.is_empty() {
+            self.canaries_by_host.insert(host, links);
         }
     }
 
@@ -201,6 +272,13 @@ impl Compiled {
     /// Whether this Ingress is of our class, and so gets our address.
     pub fn serves(&self, ingress: &ObjectName) -> bool {
         self.claims.contains_key(ingress)
+    }
+
+    /// Equal on replicas of one version that have the same Ingresses and ConfigMap.
+    pub fn fingerprint(&self) -> u32 {
+        let parts =
+            self.claims.values().map(|claims| claims.fingerprint).chain(self.settings_fingerprint);
+        parts.fold(0, |sum, part| sum ^ part.short())
     }
 
     pub fn served_count(&self) -> usize {

@@ -13,6 +13,6 @@ mod options;
 mod report;
 
 pub use compiler::{Compiled, Compiler};
-pub use nginx::reference;
+pub use nginx::{Admission, reference};
 pub use objects::{Kind, Object, Update, Wanted};
 pub use options::{Options, PortError, StandIn};

@@ -1,8 +1,11 @@
 use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::Parser;
 use narthex_model::ObjectName;
+
+use crate::Kind;
 
 // The flags that bear on routes. clap would show a doc comment here as the program's own.
 #[derive(Clone, Debug, Parser)]
@@ -24,6 +27,51 @@ pub struct Options {
     /// Also serve Ingresses that name no class
     #[arg(long)]
     pub watch_ingress_without_class: bool,
+
+    /// Serve only the Ingresses of this namespace
+    #[arg(long, value_name = "NAMESPACE", conflicts_with = "watch_namespace_selector")]
+    pub watch_namespace: Option<String>,
+
+    /// Serve only the Ingresses of namespaces with these labels
+    #[arg(long, value_name = "SELECTOR")]
+    pub watch_namespace_selector: Option<String>,
+
+    /// The ConfigMap that leads TCP ports to Services
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    pub tcp_services_configmap: Option<ObjectName>,
+
+    /// The ConfigMap that leads UDP ports to Services
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    pub udp_services_configmap: Option<ObjectName>,
+
+    /// Honour the annotation ssl-passthrough
+    #[arg(long)]
+    pub enable_ssl_passthrough: bool,
+
+    /// Prefer pods in narthex's own zone, for Services that ask for that
+    #[arg(long)]
+    pub enable_topology_aware_routing: bool,
+
+    /// Allow only the characters in annotations that ingress-nginx allows
+    #[arg(long, default_value_t = true)]
+    pub enable_annotation_validation: bool,
+
+    /// Refuse an Ingress whose path looks like an attack on nginx
+    #[arg(long, default_value_t = true)]
+    pub deep_inspect: bool,
+
+    /// The MaxMind databases for use-geoip2
+    #[arg(
+        long,
+        value_name = "EDITION",
+        value_delimiter = ',',
+        default_value = "GeoLite2-City,GeoLite2-ASN"
+    )]
+    pub maxmind_edition_ids: Vec<String>,
+
+    /// The folder that holds them, each as EDITION.mmdb
+    #[arg(long, value_name = "FOLDER", default_value = "/etc/ingress-controller/geoip")]
+    pub geoip_dir: PathBuf,
 
     /// The ConfigMap that holds the settings
     #[arg(long, value_name = "NAMESPACE/NAME")]
@@ -69,6 +117,14 @@ pub struct Options {
     #[arg(skip)]
     pub listen_address: Option<IpAddr>,
 
+    /// The zone that this replica runs in.
+    #[arg(skip)]
+    pub zone: Option<String>,
+
+    /// Ports that the process uses for other things than traffic.
+    #[arg(skip)]
+    pub admin_ports: Vec<u16>,
+
     /// Takes an IngressClass named as `--ingress-class` for ours if there is no such object.
     #[arg(skip)]
     pub assume_class: bool,
@@ -109,10 +165,38 @@ impl Options {
         if http == https || http == 0 || https == 0 { Err(PortError) } else { Ok(()) }
     }
 
-    pub(crate) fn exempts(&self, name: &str, ingress: &ObjectName) -> bool {
-        self.ignore_unsupported.iter().any(|exemption| {
-            exemption.name == name && exemption.ingress.as_ref().is_none_or(|only| only == ingress)
-        })
+    /// The kinds and namespaces of the objects that flags name, which may lie outside
+    /// `--watch-namespace`.
+    pub fn named_scopes(&self) -> impl Iterator<Item = (Kind, &str)> {
+        let named = [
+            (Kind::ConfigMap, &self.configmap),
+            (Kind::ConfigMap, &self.tcp_services_configmap),
+            (Kind::ConfigMap, &self.udp_services_configmap),
+            (Kind::Secret, &self.default_ssl_certificate),
+            (Kind::Service, &self.default_backend_service),
+            (Kind::EndpointSlice, &self.default_backend_service),
+        ];
+        named.into_iter().filter_map(|(kind, name)| Some((kind, name.as_ref()?.namespace())))
+    }
+
+    /// On this Ingress, or without one, everywhere.
+    pub(crate) fn exempts(&self, name: &str, ingress: Option<&ObjectName>) -> bool {
+        let applies = |exemption: &Exemption| {
+            exemption.ingress.is_none() || exemption.ingress.as_ref() == ingress
+        };
+        self.ignore_unsupported.iter().any(|exemption| exemption.name == name && applies(exemption))
+    }
+
+    pub(crate) fn uses_port(&self, port: u16) -> bool {
+        port == self.http_port || port == self.https_port || self.admin_ports.contains(&port)
+    }
+
+    pub(crate) fn annotation(&self, key: &str) -> String {
+        format!("{}/{key}", self.annotations_prefix)
+    }
+
+    pub(crate) fn annotation_field(&self, key: &str) -> String {
+        format!("metadata.annotations[{}]", self.annotation(key))
     }
 }
 

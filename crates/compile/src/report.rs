@@ -1,5 +1,7 @@
 use narthex_model::{Diagnosis, Reason, Subject};
 
+pub(crate) const REFUSAL: &str = "every request to this Ingress gets 503";
+
 const LISTED_NAMES: usize = 8;
 /// Keeps a diagnosis cheap in a namespace with thousands of objects.
 const COMPARED_NAMES: usize = 200;
@@ -33,6 +35,11 @@ impl<'a> Report<'a> {
 impl Finding {
     pub(crate) fn new(reason: Reason, problem: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { reason, problem: problem.into(), fix: fix.into() }
+    }
+
+    /// Adds what follows from the problem.
+    pub(crate) fn so(self, consequence: &str) -> Self {
+        Self { problem: format!("{}, so {consequence}", self.problem), ..self }
     }
 }
 

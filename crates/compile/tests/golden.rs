@@ -9,7 +9,7 @@ use std::fmt::Write;
 
 use clap::Parser;
 use narthex_compile::{Compiled, Compiler, Options, Update, manifests};
-use narthex_model::{Action, Route};
+use narthex_model::{Action, Encryption, Route};
 use serde_json::json;
 
 #[test]
@@ -50,20 +50,30 @@ fn secret(line: &str) -> String {
 
 fn describe(compiled: &Compiled) -> String {
     let mut text = String::new();
-    let listener = compiled.snapshot.listeners.values().next().unwrap();
-    for (name, host) in listener.hosts.sorted() {
+    let snapshot = compiled.snapshot.as_ref().unwrap();
+    for host in snapshot.listeners.values().next().unwrap().hosts.sorted() {
         let certificate =
             host.certificate.as_ref().map(|own| format!(" {own:?}")).unwrap_or_default();
-        writeln!(text, "host {name:?}{certificate}").unwrap();
+        writeln!(text, "host {:?}{certificate}", host.name).unwrap();
+        host.aliases.iter().for_each(|alias| writeln!(text, "  {alias:?}").unwrap());
         host.steps.iter().for_each(|step| writeln!(text, "  {step:?}").unwrap());
-        for rule in host.rules.iter() {
+        // The catch-all's own rules are the same in every case.
+        for rule in host.rules.iter().filter(|rule| !rule.route.origin.path.is_empty()) {
             writeln!(text, "  {:?} => {}", rule.path, route(&rule.route)).unwrap();
         }
     }
-    let mut backends: Vec<_> = compiled.snapshot.backends.iter().collect();
+    let mut backends: Vec<_> = snapshot.backends.iter().collect();
     backends.sort_by_key(|(id, _)| *id);
     for (id, backend) in backends {
         writeln!(text, "backend {id} {:?}", backend.endpoints).unwrap();
+        if let Some(canary) = &backend.canary {
+            writeln!(
+                text,
+                "  canary {}, {} in {}, {:?}",
+                canary.label, canary.weight, canary.total, canary.rules
+            )
+            .unwrap();
+        }
     }
     compiled.diagnoses().iter().for_each(|diagnosis| writeln!(text, "{diagnosis}").unwrap());
     text
@@ -86,7 +96,7 @@ fn action(action: &Action) -> String {
     match action {
         Action::Reply(reply) => reply.status.as_u16().to_string(),
         Action::Forward(forward) => {
-            let tls = if forward.tls { " TLS" } else { "" };
+            let tls = if forward.encryption == Encryption::None { "" } else { " TLS" };
             let fallback =
                 forward.fallback.as_ref().map(|other| format!(" or {}", self::action(other)));
             format!(

@@ -25,6 +25,13 @@ const ANNOTATIONS: &[(&str, &str)] = &[
     ("proxy-body-size", "2m"),
     ("proxy-read-timeout", "soon"),
     ("modsecurity-snippet", "SecRuleEngine On"),
+    ("canary", "true"),
+    ("affinity", "cookie"),
+    ("load-balance", "ewma"),
+    ("server-alias", "alias.test,~^x"),
+    ("default-backend", "b"),
+    ("custom-headers", "default/b"),
+    ("auth-tls-secret", "default/b"),
 ];
 
 static CERTIFICATES: LazyLock<Vec<Value>> = LazyLock::new(|| {
@@ -157,7 +164,7 @@ impl Cluster {
             Change::DeleteUnseen(kind, name) => {
                 self.objects.remove(&key(kind, name));
                 let left = self.objects.values().filter(|(object, _)| object.kind() == kind);
-                self.compiler.apply(Update::List(kind, left.map(as_watched).collect()));
+                self.compiler.apply(Update::List(kind, None, left.map(as_watched).collect()));
             }
             Change::Compile => self.latest = self.compiler.compile().or(self.latest.take()),
             Change::AnswerOneFetch => {
@@ -194,13 +201,22 @@ fn as_watched((object, version): &(Object, usize)) -> Object {
 }
 
 fn everything(compiled: &Compiled) -> String {
-    let snapshot = &compiled.snapshot;
+    let snapshot = compiled.snapshot.as_ref().unwrap();
     let hosts = snapshot.listeners.values().next().unwrap().hosts.sorted();
     let backends: BTreeMap<_, _> = snapshot.backends.iter().collect();
     let served = NAMES.iter().map(|name| compiled.serves(&ObjectName::new("default", name)));
+    let listener = snapshot.listeners.values().next().unwrap();
+    let aliased = ["alias.test", "x.y"].map(|name| &listener.hosts.find(name).name);
     format!(
         "{:?}",
-        (&snapshot.settings, hosts, backends, compiled.diagnoses(), Vec::from_iter(served))
+        (
+            &snapshot.settings,
+            aliased,
+            hosts,
+            backends,
+            compiled.diagnoses(),
+            Vec::from_iter(served)
+        )
     )
 }
 
@@ -241,7 +257,7 @@ fn a_change_rebuilds_only_what_it_touches() {
     let mut routes_after = |value| {
         cluster.apply(Change::Put(value), 0);
         let compiled = cluster.settle();
-        let hosts = &compiled.snapshot.listeners.values().next().unwrap().hosts;
+        let hosts = &compiled.snapshot.as_ref().unwrap().listeners.values().next().unwrap().hosts;
         ["a", "b"].map(|host| hosts.find(host).rules.iter().next().unwrap().route.clone())
     };
     let same = |old: &[Arc<_>; 2], new: &[Arc<_>; 2]| [0, 1].map(|n| Arc::ptr_eq(&old[n], &new[n]));

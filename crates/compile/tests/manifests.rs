@@ -27,7 +27,7 @@ fn routes(bytes: &[u8]) -> String {
     }
     let compiled = compiler.compile().unwrap();
     assert_eq!(compiled.served_count(), 1);
-    format!("{:?}", compiled.snapshot.listeners.values().next().unwrap().hosts.sorted())
+    format!("{:?}", compiled.snapshot.unwrap().listeners.values().next().unwrap().hosts.sorted())
 }
 
 fn error(text: &str) -> String {

@@ -29,14 +29,22 @@ type Fetch = LocalBoxFuture<'static, (Vec<Wanted>, Vec<Update>)>;
 
 pub(crate) struct Fetcher {
     client: Client,
+    /// The one namespace that is watched, if not all are.
+    namespace: Option<String>,
     running: FuturesUnordered<Fetch>,
     asked: BTreeSet<Wanted>,
     has_paged: bool,
 }
 
 impl Fetcher {
-    pub(crate) fn new(client: Client) -> Self {
-        Self { client, running: FuturesUnordered::new(), asked: BTreeSet::new(), has_paged: false }
+    pub(crate) fn new(client: Client, namespace: Option<String>) -> Self {
+        Self {
+            client,
+            namespace,
+            running: FuturesUnordered::new(),
+            asked: BTreeSet::new(),
+            has_paged: false,
+        }
     }
 
     /// Starts on as much of `wanted` as there is room for. Call it again after each answer.
@@ -47,7 +55,11 @@ impl Fetcher {
             let secrets: Vec<_> = secrets().cloned().collect();
             self.has_paged = true;
             self.asked.extend(secrets.clone());
-            self.running.push(in_pages(self.client.clone(), secrets).boxed_local());
+            let api = match &self.namespace {
+                Some(namespace) => Api::namespaced(self.client.clone(), namespace),
+                None => Api::all(self.client.clone()),
+            };
+            self.running.push(in_pages(api, secrets).boxed_local());
         }
         let room = AT_ONCE.saturating_sub(self.running.len());
         for wanted in wanted.difference(&self.asked).take(room).cloned().collect::<Vec<_>>() {
@@ -94,8 +106,7 @@ where
     Ok(list.items.into_iter().next().map(Into::into))
 }
 
-async fn in_pages(client: Client, wanted: Vec<Wanted>) -> (Vec<Wanted>, Vec<Update>) {
-    let api = Api::<Secret>::all(client);
+async fn in_pages(api: Api<Secret>, wanted: Vec<Wanted>) -> (Vec<Wanted>, Vec<Update>) {
     let by_name: BTreeMap<_, _> = wanted.iter().map(|wanted| (&wanted.name, wanted)).collect();
     let mut page = ListParams::default().fields("type=kubernetes.io/tls").limit(PAGE_SIZE);
     let mut answers = Vec::new();

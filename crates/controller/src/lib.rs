@@ -5,17 +5,26 @@ mod fetch;
 mod leader;
 mod options;
 mod sync;
+mod vitals;
 mod watch;
+mod webhook;
+mod zone;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
-use narthex_compile::{Compiled, Compiler};
+use narthex_compile::Compiled;
 use narthex_model::ObjectName;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
 use tokio::sync::watch::{Sender, channel};
 
 pub use crate::options::Options;
+pub use crate::vitals::{Reviews, Vitals};
+use crate::webhook::Webhook;
 
 /// For one call. A frozen API server keeps its connections open and never answers.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -30,6 +39,8 @@ pub enum Error {
     Kubeconfig(#[from] kube::config::KubeconfigError),
     #[error("cannot make a client for the cluster")]
     Client(#[from] kube::Error),
+    #[error("cannot listen on the address given as --validating-webhook")]
+    Webhook(#[source] std::io::Error),
 }
 
 /// Why one call to the API server failed.
@@ -43,40 +54,79 @@ enum CallError {
 
 pub struct Controller {
     client: Client,
-    options: Options,
-    /// The pod that this process runs in. Outside a cluster there need not be one of that name.
+    options: Arc<Options>,
     pod: ObjectName,
+    vitals: Arc<Vitals>,
+    webhook: Option<TcpListener>,
 }
 
 impl Controller {
     /// Reads the configuration. The API server need not be up yet.
     pub async fn new(options: Options) -> Result<Self, Error> {
-        let config = match &options.kubeconfig {
+        let loaded = match &options.kubeconfig {
             Some(path) => {
                 let file = Kubeconfig::read_from(path)?;
-                Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?
+                Ok(Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?)
             }
-            None => Config::infer().await.map_err(Error::NoCluster)?,
+            None => Config::infer().await,
         };
+        let mut config = match options.apiserver_host.clone() {
+            Some(url) => {
+                let mut config = loaded.unwrap_or_else(|_| Config::new(url.clone()));
+                config.cluster_url = url;
+                config
+            }
+            None => loaded.map_err(Error::NoCluster)?,
+        };
+        if let Some(authority) = &options.certificate_authority {
+            (config.root_cert, config.root_cert_file) = (None, Some(authority.clone()));
+        }
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let host_name = || rustix::system::uname().nodename().to_string_lossy().into_owned();
         let pod = ObjectName::new(
             &variable("POD_NAMESPACE").unwrap_or_else(|| config.default_namespace.clone()),
             &variable("POD_NAME").unwrap_or_else(host_name),
         );
-        Ok(Self { client: Client::try_from(config)?, options, pod })
+        let webhook = match &options.validating_webhook {
+            Some(address) => Some(webhook::bind(address).await.map_err(Error::Webhook)?),
+            None => None,
+        };
+        let vitals = Arc::new(Vitals::new(pod.clone(), options.election_id.clone()));
+        Ok(Self {
+            client: Client::try_from(config)?,
+            options: Arc::new(options),
+            pod,
+            vitals,
+            webhook,
+        })
+    }
+
+    pub fn vitals(&self) -> Arc<Vitals> {
+        self.vitals.clone()
+    }
+
+    pub fn webhook_port(&self) -> Option<u16> {
+        Some(self.webhook.as_ref()?.local_addr().ok()?.port())
     }
 
     /// Sends routes to `routes`, from the moment that everything is loaded until `stop`.
     pub async fn run(
-        self,
-        compiler: Compiler,
+        mut self,
+        mut routing: narthex_compile::Options,
         routes: Sender<Option<Compiled>>,
         stop: impl Future<Output = ()>,
     ) {
-        let (views, view) = channel(None);
+        if routing.enable_topology_aware_routing {
+            routing.zone = zone::own_zone(&self).await;
+        }
+        let ((views, view), (questions, asked)) = (channel(None), mpsc::channel(1));
+        let webhook =
+            Webhook { options: self.options.clone(), questions, vitals: self.vitals.clone() };
+        let webhook =
+            OptionFuture::from(self.webhook.take().map(|listener| webhook.serve(listener)));
         tokio::select! {
-            () = sync::run(&self.client, compiler, routes, views) => {}
+            Some(()) = webhook => {}
+            () = sync::run(&self.client, routing, asked, routes, views) => {}
             () = leader::run(&self, view, stop) => {}
         }
     }

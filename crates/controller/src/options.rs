@@ -12,6 +12,26 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub(crate) kubeconfig: Option<PathBuf>,
 
+    /// The API server's URL, instead of the one that is found
+    #[arg(long, value_name = "URL")]
+    pub(crate) apiserver_host: Option<http::Uri>,
+
+    /// The authority of the API server's certificate, instead of the one that is found
+    #[arg(long, value_name = "FILE")]
+    pub(crate) certificate_authority: Option<PathBuf>,
+
+    /// Serve the admission webhook here, such as :8443
+    #[arg(long, value_name = "ADDRESS", requires_all = ["validating_webhook_certificate", "validating_webhook_key"])]
+    pub(crate) validating_webhook: Option<String>,
+
+    /// The webhook's certificate
+    #[arg(long, value_name = "FILE")]
+    pub(crate) validating_webhook_certificate: Option<PathBuf>,
+
+    /// The webhook's key
+    #[arg(long, value_name = "FILE")]
+    pub(crate) validating_webhook_key: Option<PathBuf>,
+
     /// Write these addresses or host names to the status of each Ingress
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',', conflicts_with = "publish_service")]
     pub(crate) publish_status_address: Vec<String>,

@@ -4,19 +4,22 @@ use std::collections::BTreeSet;
 
 use futures_util::StreamExt;
 use futures_util::stream::{LocalBoxStream, select_all};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
-use kube::core::PartialObjectMeta;
+use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::runtime::watcher::Config;
-use kube::{Api, Client};
-use narthex_compile::{Compiled, Compiler, Kind, Object, Update};
+use kube::{Api, Client, Resource};
+use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update};
 use narthex_model::ObjectName;
+use tokio::sync::mpsc::Receiver;
 use tokio::sync::watch::Sender;
 
 use crate::fetch::Fetcher;
 use crate::leader::Address;
 use crate::watch::{self, Change, Watched};
+use crate::webhook::Question;
 
 /// Changes that are waiting are compiled together, and none waits for a later one.
 const BATCH: usize = 1024;
@@ -37,31 +40,52 @@ pub(crate) struct IngressState {
     pub(crate) addresses: Vec<Address>,
 }
 
+/// What one watch covers.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Scope {
+    kind: Kind,
+    namespace: Option<String>,
+    /// Loading goes on without it if it is forbidden.
+    is_optional: bool,
+}
+
 type Item = (Object, Option<IngressState>);
-type Changes = LocalBoxStream<'static, (Kind, Change<Item>)>;
+type Changes = LocalBoxStream<'static, Change<Item>>;
 
 pub(crate) async fn run(
     client: &Client,
-    mut compiler: Compiler,
+    options: Options,
+    mut questions: Receiver<Question>,
     routes: Sender<Option<Compiled>>,
     views: Sender<Option<View>>,
 ) {
-    let mut changes =
-        select_all(Kind::ALL.map(|kind| changes_of(kind, client))).ready_chunks(BATCH);
-    let mut fetcher = Fetcher::new(client.clone());
-    let mut unlisted = BTreeSet::from(Kind::ALL);
+    let mut unlisted = scopes(&options);
+    let watches = unlisted.iter().cloned().map(|scope| {
+        changes_of(&scope, client, &options).map(move |change| (scope.clone(), change))
+    });
+    let mut changes = select_all(watches).ready_chunks(BATCH);
+    let mut fetcher = Fetcher::new(client.clone(), options.watch_namespace.clone());
+    let mut compiler = Compiler::new(options);
     let mut ingresses = Ingresses::new();
-    let mut latest = None;
+    let mut serving = None;
     loop {
         tokio::select! {
-            Some(batch) = changes.next() => for (kind, change) in batch {
-                let Some(update) = to_update(kind, change, &mut ingresses) else { continue };
-                if matches!(update, Update::List(..) | Update::Forbidden(_)) {
-                    unlisted.remove(&kind);
-                }
-                compiler.apply(update);
-            },
+            biased;
             Some(answers) = fetcher.next() => answers.into_iter().for_each(|answer| compiler.apply(answer)),
+            Some((ingress, reply)) = questions.recv(), if serving.is_some() => {
+                // The caller may have given up.
+                let _ = reply.send(compiler.admit(&ingress));
+                continue;
+            }
+            Some(batch) = changes.next() => for (scope, change) in batch {
+                match change {
+                    // A refusal after a list is a passing fault, and no reason to change routes.
+                    Change::Forbidden if !(scope.is_optional && unlisted.remove(&scope)) => continue,
+                    Change::List(_) => drop(unlisted.remove(&scope)),
+                    _ => {}
+                }
+                compiler.apply(to_update(scope, change, &mut ingresses));
+            },
             else => return,
         }
         if !unlisted.is_empty() {
@@ -70,71 +94,108 @@ pub(crate) async fn run(
         let compiled = compiler.compile();
         fetcher.ask(&compiler.wanted());
         // Ready means loaded. After that, one slow fetch holds up nothing else.
-        if let Some(compiled) = compiled.filter(|_| latest.is_some() || compiler.is_complete()) {
+        if let Some(compiled) = compiled.filter(|_| serving.is_some() || compiler.is_complete()) {
             routes.send_replace(Some(compiled.clone()));
-            latest = Some(compiled);
+            serving = compiled.snapshot.is_some().then_some(compiled);
         }
         views.send_replace(
-            latest.clone().map(|compiled| View { compiled, ingresses: ingresses.clone() }),
+            serving.clone().map(|compiled| View { compiled, ingresses: ingresses.clone() }),
         );
     }
 }
 
-fn to_update(kind: Kind, change: Change<Item>, ingresses: &mut Ingresses) -> Option<Update> {
-    if kind == Kind::Ingress {
-        match &change {
-            Change::Delete(name) => drop(ingresses.remove(name)),
-            Change::List(_) => ingresses.clear(),
-            Change::Put(..) | Change::Forbidden => {}
+fn scopes(options: &Options) -> BTreeSet<Scope> {
+    let own = Kind::ALL.into_iter().filter_map(|kind| match kind {
+        Kind::Namespace if options.watch_namespace_selector.is_none() => None,
+        // Roles from before IngressClasses, and those for one namespace, have no rule for them.
+        Kind::IngressClass | Kind::Namespace => {
+            Some(Scope { kind, namespace: None, is_optional: kind == Kind::IngressClass })
         }
+        _ => Some(Scope { kind, namespace: options.watch_namespace.clone(), is_optional: false }),
+    });
+    let elsewhere = options
+        .named_scopes()
+        .filter(|(_, named)| options.watch_namespace.as_ref().is_some_and(|own| own != named));
+    own.chain(elsewhere.map(|(kind, namespace)| Scope {
+        kind,
+        namespace: Some(namespace.into()),
+        is_optional: true,
+    }))
+    .collect()
+}
+
+fn to_update(
+    Scope { kind, namespace, .. }: Scope,
+    change: Change<Item>,
+    ingresses: &mut Ingresses,
+) -> Update {
+    match (kind, &change) {
+        (Kind::Ingress, Change::Delete(name)) => drop(ingresses.remove(name)),
+        (Kind::Ingress, Change::List(_)) => ingresses.clear(),
+        _ => {}
     }
     let mut split = |name, (object, state): Item| {
         ingresses.extend(state.map(|state| (name, state)));
         object
     };
     match change {
-        Change::Put(name, item) => Some(Update::Put(split(name, item))),
-        Change::Delete(name) => Some(Update::Delete(kind, name)),
-        Change::List(items) => Some(Update::List(
+        Change::Put(name, item) => Update::Put(split(name, item)),
+        Change::Delete(name) => Update::Delete(kind, name),
+        Change::List(items) => Update::List(
             kind,
+            namespace,
             items.into_iter().map(|(name, item)| split(name, item)).collect(),
-        )),
-        // Roles from before IngressClasses have no rule for them. Every other kind is needed.
-        Change::Forbidden => (kind == Kind::IngressClass).then_some(Update::Forbidden(kind)),
+        ),
+        Change::Forbidden => Update::Forbidden(kind),
     }
 }
 
-fn changes_of(kind: Kind, client: &Client) -> Changes {
-    let client = client.clone();
-    match kind {
-        Kind::Ingress => whole(kind, client, |ingress: &Ingress| {
+fn changes_of(scope: &Scope, client: &Client, options: &Options) -> Changes {
+    let (client, all) = (client.clone(), Config::default());
+    match scope.kind {
+        Kind::Ingress => whole(scope.api(client), all, |ingress: &Ingress| {
             let uid = ingress.metadata.uid.clone().unwrap_or_default();
             Some(IngressState { uid, addresses: Address::of_ingress(ingress) })
         }),
-        Kind::IngressClass => whole::<IngressClass>(kind, client, |_| None),
-        Kind::Service => whole::<Service>(kind, client, |_| None),
-        Kind::EndpointSlice => whole::<EndpointSlice>(kind, client, |_| None),
-        Kind::Secret => metadata::<Secret>(kind, client),
-        Kind::ConfigMap => metadata::<ConfigMap>(kind, client),
+        Kind::Service => whole::<Service>(scope.api(client), all, |_| None),
+        Kind::EndpointSlice => whole::<EndpointSlice>(scope.api(client), all, |_| None),
+        Kind::Secret => metadata::<Secret>(scope.kind, scope.api(client)),
+        Kind::ConfigMap => metadata::<ConfigMap>(scope.kind, scope.api(client)),
+        Kind::IngressClass => whole::<IngressClass>(Api::all(client), all, |_| None),
+        Kind::Namespace => {
+            let selected =
+                all.labels(options.watch_namespace_selector.as_deref().unwrap_or_default());
+            whole::<Namespace>(Api::all(client), selected, |_| None)
+        }
     }
 }
 
 fn whole<K: Watched + Into<Object>>(
-    kind: Kind,
-    client: Client,
+    api: Api<DeserializeGuard<K>>,
+    config: Config,
     state: fn(&K) -> Option<IngressState>,
 ) -> Changes {
     let trim = move |object: K| {
         let state = state(&object);
         (object.into(), state)
     };
-    let changes = watch::guarded(Api::all(client), Config::default(), trim);
-    changes.map(move |change| (kind, change)).boxed_local()
+    watch::guarded(api, config, trim).boxed_local()
 }
 
-fn metadata<K: Watched>(kind: Kind, client: Client) -> Changes {
+fn metadata<K: Watched>(kind: Kind, api: Api<PartialObjectMeta<K>>) -> Changes {
     let trim =
         move |object: PartialObjectMeta<K>| Some((Object::unfetched(kind, &object.metadata), None));
-    let changes = watch::changes(Api::all(client), Config::default(), trim);
-    changes.map(move |change| (kind, change)).boxed_local()
+    watch::changes(api, Config::default(), trim).boxed_local()
+}
+
+impl Scope {
+    fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
+        &self,
+        client: Client,
+    ) -> Api<K> {
+        match &self.namespace {
+            Some(namespace) => Api::namespaced(client, namespace),
+            None => Api::all(client),
+        }
+    }
 }

@@ -18,6 +18,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const CALM: Duration = Duration::from_secs(60);
 /// A connection that died in silence is noticed when its watch should have ended.
 const WATCH_SECONDS: u32 = 120;
+/// The API server itself gives up on a request after 60 seconds.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(70);
 
 pub(crate) enum Change<T> {
     Put(ObjectName, T),
@@ -57,38 +59,56 @@ pub(crate) fn changes<K: Watched, T>(
     config: watcher::Config,
     trim: impl Fn(K) -> Option<T>,
 ) -> impl Stream<Item = Change<T>> {
-    let events = watcher::watcher(api, config.timeout(WATCH_SECONDS)).boxed();
-    stream::unfold((events, trim, Backoff::default()), async |(mut events, trim, mut backoff)| {
-        let mut list = Vec::new();
-        let change = loop {
-            backoff.wait().await;
-            match events.next().await? {
-                Ok(Event::Init) => list.clear(),
-                Ok(Event::InitApply(object)) => {
-                    let name = Object::name_of(object.meta());
-                    list.extend(trim(object).map(|trimmed| (name, trimmed)));
-                }
-                Ok(Event::InitDone) => break Change::List(list),
-                Ok(Event::Apply(object)) => {
-                    let name = Object::name_of(object.meta());
-                    break match trim(object) {
-                        Some(trimmed) => Change::Put(name, trimmed),
-                        None => Change::Delete(name),
-                    };
-                }
-                Ok(Event::Delete(object)) => break Change::Delete(Object::name_of(object.meta())),
-                Err(error) => {
-                    if backoff.note_failure() {
-                        report::<K>(&error);
+    let start =
+        move || watcher::watcher(api.clone(), config.clone().timeout(WATCH_SECONDS)).boxed();
+    stream::unfold(
+        (start(), start, trim, Backoff::default()),
+        async |(mut events, start, trim, mut backoff)| {
+            // While a list is under way.
+            let mut list = None::<Vec<_>>;
+            let change = loop {
+                backoff.wait().await;
+                // kube notices a silent watch, but would wait for ever for a page of a list.
+                let patience = if list.is_some() { PAGE_TIMEOUT } else { Duration::MAX };
+                let Ok(event) = tokio::time::timeout(patience, events.next()).await else {
+                    tracing::warn!(
+                        "a list of {} got no answer, and is asked for again",
+                        K::plural(&())
+                    );
+                    (events, list) = (start(), None);
+                    continue;
+                };
+                match event? {
+                    Ok(Event::Init) => list = Some(Vec::new()),
+                    Ok(Event::InitApply(object)) => {
+                        let name = Object::name_of(object.meta());
+                        list.get_or_insert_default()
+                            .extend(trim(object).map(|trimmed| (name, trimmed)));
                     }
-                    if is_forbidden(&error) {
-                        break Change::Forbidden;
+                    Ok(Event::InitDone) => break Change::List(list.unwrap_or_default()),
+                    Ok(Event::Apply(object)) => {
+                        let name = Object::name_of(object.meta());
+                        break match trim(object) {
+                            Some(trimmed) => Change::Put(name, trimmed),
+                            None => Change::Delete(name),
+                        };
+                    }
+                    Ok(Event::Delete(object)) => {
+                        break Change::Delete(Object::name_of(object.meta()));
+                    }
+                    Err(error) => {
+                        if backoff.note_failure() {
+                            report::<K>(&error);
+                        }
+                        if is_forbidden(&error) {
+                            break Change::Forbidden;
+                        }
                     }
                 }
-            }
-        };
-        Some((change, (events, trim, backoff)))
-    })
+            };
+            Some((change, (events, start, trim, backoff)))
+        },
+    )
 }
 
 /// The whole current set, after each change to it.

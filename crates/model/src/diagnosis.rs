@@ -29,10 +29,12 @@ pub enum Subject {
 pub enum Reason {
     CertificateHostMismatch,
     CertificateUnusable,
+    ConfigMapNotFound,
     IngressClassNotFound,
     InvalidAnnotation,
     InvalidPath,
     InvalidSetting,
+    InvalidSecret,
     NoAddressToPublish,
     NoReadyEndpoints,
     RouteConflict,

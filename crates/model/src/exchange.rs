@@ -5,21 +5,25 @@ use http::{Method, StatusCode, Version};
 
 use crate::message::{host, uri::Uri};
 use crate::pattern::Captures;
-use crate::{Listener, Request, Response, Route, Snapshot};
+use crate::{
+    Headers, Host, Listener, Origin, Request, Response, Route, Snapshot, Span, TlsSession, World,
+};
 
 /// What is known of a client's connection.
 #[derive(Debug)]
 pub struct Connection {
     pub peer: SocketAddr,
     pub local: SocketAddr,
+    pub is_udp: bool,
+    pub proxied: Option<Proxied>,
     pub tls: Option<TlsSession>,
 }
 
-#[derive(Debug)]
-pub struct TlsSession {
-    pub server_name: Option<String>,
-    pub version: rustls::ProtocolVersion,
-    pub cipher: rustls::CipherSuite,
+/// What the PROXY protocol said.
+#[derive(Clone, Copy, Debug)]
+pub struct Proxied {
+    pub source: SocketAddr,
+    pub destination: SocketAddr,
 }
 
 /// One request and all that becomes of it. Steps change it, and variables read it.
@@ -28,21 +32,43 @@ pub struct Exchange<'a> {
     pub listener: &'a Listener,
     pub connection: &'a Connection,
     pub request: Request,
-    /// The route of the rule that matched.
+    pub host: Option<&'a Host>,
+    /// The route that handles it now, which an error can change.
     pub route: Option<&'a Route>,
+    /// Of the rule that matched.
+    pub origin: Option<&'a Origin>,
+    /// The label of the canary that took it.
+    pub canary: Option<&'a str>,
+    pub span: Option<Span<'a>>,
     pub response: Option<Response>,
     pub record: Record,
+
+    pub(crate) world: &'a dyn World,
     pub(crate) id: u128,
     pub(crate) client: IpAddr,
+    pub(crate) client_verdict: Option<Result<(), &'static str>>,
     /// Empty if an HTTP/1.0 client named none.
-    pub(crate) host: String,
+    pub(crate) host_name: String,
     pub(crate) uri: Uri,
     /// Until a step changes the URI, the pod gets the target exactly as the client sent it.
     pub(crate) rewritten: bool,
     pub(crate) captures: Captures,
+    pub(crate) is_logged: bool,
+    pub(crate) is_counted: bool,
+    /// How often it has been routed again.
+    pub(crate) hops: u8,
+    /// Set when a pod's response sends it elsewhere.
+    pub(crate) is_sent_on_as_get: bool,
+    pub(crate) caught: Option<StatusCode>,
+    pub(crate) auth_response: Option<Headers>,
+    /// For the final response, wherever that comes from.
+    pub(crate) carried: Headers,
+    pub(crate) affinity_cookie: Option<Vec<u8>>,
+    /// How much of the response's header text the pod wrote.
+    pub(crate) pod_header_size: usize,
 }
 
-/// What the proxy measured, for the log.
+/// What the proxy measured, for logs and metrics.
 #[derive(Debug, Default)]
 pub struct Record {
     /// Stands in for the request line when that could not be parsed.
@@ -68,29 +94,54 @@ pub struct Attempt {
 }
 
 impl<'a> Exchange<'a> {
-    /// `id` is a random number that names the request in logs.
     pub fn new(
         snapshot: &'a Snapshot,
         listener: &'a Listener,
         connection: &'a Connection,
         request: Request,
-        id: u128,
+        world: &'a dyn World,
     ) -> Self {
         Self {
             snapshot,
             listener,
             connection,
-            request,
+            host: None,
             route: None,
+            origin: None,
+            canary: None,
+            span: None,
             response: None,
             record: Record::default(),
-            id,
-            client: connection.peer.ip(),
-            host: String::new(),
+            world,
+            id: world.random(),
+            client: snapshot.settings.trust.client_of(connection, &request.headers),
+            request,
+            client_verdict: None,
+            host_name: String::new(),
             uri: Uri::default(),
             rewritten: false,
             captures: Captures::new(),
+            is_logged: true,
+            is_counted: false,
+            hops: 0,
+            is_sent_on_as_get: false,
+            caught: None,
+            auth_response: None,
+            carried: Headers::default(),
+            affinity_cookie: None,
+            pod_header_size: 0,
         }
+    }
+
+    /// In lower case, without a port.
+    pub fn host_name(&self) -> &str {
+        &self.host_name
+    }
+
+    pub fn is_logged(&self) -> bool {
+        let skipped =
+            self.snapshot.settings.access_log.as_ref().and_then(|log| log.unless.as_ref());
+        self.is_logged && !skipped.is_some_and(|condition| condition.holds(self).unwrap_or(false))
     }
 
     /// Reads the host and the URI, and refuses a request that is open to two readings.
@@ -104,7 +155,7 @@ impl<'a> Exchange<'a> {
             return Err(BAD);
         }
         match headers.get("host") {
-            Some(authority) => self.host = host::name_of(authority).ok_or(BAD)?,
+            Some(authority) => self.host_name = host::name_of(authority).ok_or(BAD)?,
             None if request.version == Version::HTTP_10 => {}
             None => return Err(BAD),
         }
@@ -115,13 +166,31 @@ impl<'a> Exchange<'a> {
         Ok(())
     }
 
+    pub(crate) fn method(&self) -> &Method {
+        if self.is_sent_on_as_get { &Method::GET } else { &self.request.method }
+    }
+
     pub(crate) fn scheme(&self) -> &'static [u8] {
         if self.connection.tls.is_some() { b"https" } else { b"http" }
     }
 
-    /// The `Host` as it was sent, port and all.
-    pub(crate) fn authority(&self) -> &[u8] {
-        self.request.headers.get("host").unwrap_or(b"_")
+    pub(crate) fn public_scheme(&self) -> &[u8] {
+        match self.connection.proxied {
+            Some(proxied) if proxied.destination.port() == 443 => b"https",
+            _ => self.forwarded("x-forwarded-proto").unwrap_or(self.scheme()),
+        }
+    }
+
+    /// With the port, if one was sent.
+    pub(crate) fn public_authority(&self) -> &[u8] {
+        let forwarded =
+            self.forwarded("x-forwarded-host").and_then(|list| list.split(|&b| b == b',').next());
+        forwarded.or(self.request.headers.get("host")).unwrap_or(b"_")
+    }
+
+    /// What a balancer in front says about the request, if that is believed.
+    pub(crate) fn forwarded(&self, name: &str) -> Option<&[u8]> {
+        self.snapshot.settings.trust.forwarded_headers.then(|| self.request.headers.get(name))?
     }
 
     /// The target to send to a pod.

@@ -1,26 +1,38 @@
 //! What narthex serves, with no word of where it came from.
 //!
 //! A [`Snapshot`] holds listeners, their hosts and each host's ordered rules. [`route`] takes an
-//! [`Exchange`] through them and ends in a [`Verdict`]. Nothing here does I/O.
+//! [`Exchange`] through them and ends in a [`Verdict`]. Nothing here does I/O: what a step needs
+//! from outside, it asks of a [`World`].
 
-mod certificate;
+mod access;
+mod balance;
 mod diagnosis;
+mod digest;
 mod exchange;
 mod message;
 mod name;
 mod pattern;
 mod routes;
 mod template;
+mod tls;
+mod trace;
 mod variable;
 mod walk;
+mod world;
 
-pub use certificate::Certificate;
+pub use access::{Access, AddressRule, AuthCache, ExternalAuth, Guard, Limits, Rate, Users};
+pub use balance::{Affinity, Backend, BackendId, Balance, Canary, Endpoints};
 pub use diagnosis::{Diagnosis, Reason, Subject};
-pub use exchange::{Attempt, Connection, Exchange, Record, TlsSession};
-pub use message::{BodyLength, Headers, Request, Response};
+pub use exchange::{Attempt, Connection, Exchange, Proxied, Record};
+pub use message::{BodyLength, Headers, Request, Response, Url};
 pub use name::ObjectName;
 pub use pattern::{Case, Pattern, PatternError};
 pub use routes::*;
 pub use template::{Escape, Part, Template};
-pub use variable::{AttemptField, Variable};
-pub use walk::{Answer, Verdict, route};
+pub use tls::{
+    Authorities, BackendTls, Certificate, ClientCertificate, Purpose, TlsPolicy, TlsSession,
+};
+pub use trace::{Collector, Span, Tracing};
+pub use variable::{AttemptField, CertificateField, Counter, Encoding, GeoField, Variable};
+pub use walk::{Answer, Verdict, after_failure, after_response, route};
+pub use world::{Excess, Later, Subrequest, World};

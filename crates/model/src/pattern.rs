@@ -40,6 +40,11 @@ impl Pattern {
         Ok(Self { regex: Arc::new(regex), case })
     }
 
+    /// A pattern's source that matches exactly this text.
+    pub fn escape(text: &str) -> String {
+        fancy_regex::escape(text).into_owned()
+    }
+
     pub fn is_match(&self, text: &[u8]) -> Result<bool, PatternError> {
         Ok(self.regex.is_match(text).map_err(Box::new)?)
     }

@@ -27,6 +27,11 @@ impl Template {
         &self.0
     }
 
+    /// This and then `rest`.
+    pub fn then(&self, rest: impl Into<Self>) -> Self {
+        Self(self.0.iter().cloned().chain(rest.into().0).collect())
+    }
+
     pub fn write(&self, exchange: &Exchange, out: &mut Vec<u8>) {
         self.write_escaped(exchange, Escape::None, out);
     }

@@ -1,6 +1,5 @@
 //! The health port. It has a thread of its own, so neither traffic nor compiling delays a probe.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
@@ -14,8 +13,14 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use narthex_proxy::skip_proxy_header;
 use tokio::net::TcpListener;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
+use crate::metrics::Metrics;
+
+const FIRST_BYTES_TIMEOUT: Duration = Duration::from_secs(30);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Whether this replica should be sent traffic.
@@ -29,13 +34,21 @@ impl Health {
 }
 
 /// Without an address it listens on all: IPv6 takes IPv4 too, where the machine has it.
-pub(crate) fn start(address: Option<IpAddr>, port: u16, path: String) -> io::Result<Health> {
+pub(crate) fn start(
+    address: Option<IpAddr>,
+    port: u16,
+    path: String,
+    metrics: Arc<Metrics>,
+) -> io::Result<Health> {
     let everywhere = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
     let addresses = address.as_ref().map_or(&everywhere[..], std::slice::from_ref);
     let addresses: Vec<_> = addresses.iter().map(|&address| (address, port).into()).collect();
     let socket = std::net::TcpListener::bind(&addresses[..])?;
     socket.set_nonblocking(true)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(4)
+        .enable_all()
+        .build()?;
     let socket = {
         let _context = runtime.enter();
         TcpListener::from_std(socket)?
@@ -43,6 +56,7 @@ pub(crate) fn start(address: Option<IpAddr>, port: u16, path: String) -> io::Res
     let health = Health::default();
     let is_ready = health.0.clone();
     let answer = move |request: Request<Incoming>| match is_ready.load(Ordering::Relaxed) {
+        _ if request.uri().path() == "/metrics" => (StatusCode::OK, metrics.render()),
         _ if request.uri().path() != path => (StatusCode::NOT_FOUND, "not found".into()),
         true => (StatusCode::OK, "ok".into()),
         false => (StatusCode::INTERNAL_SERVER_ERROR, "not ready".into()),
@@ -59,22 +73,32 @@ pub(crate) async fn serve_text(
     answer: impl Fn(Request<Incoming>) -> (StatusCode, String) + Clone + Send + 'static,
 ) {
     loop {
-        let Ok((stream, _)) = socket.accept().await else {
+        let Ok((mut stream, _)) = socket.accept().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
         let answer = answer.clone();
+        // On a thread of its own, so that a long page of metrics delays no probe.
         let service = service_fn(move |request| {
-            let (status, text) = answer(request);
-            let mut response = Response::new(Full::new(Bytes::from(text)));
-            *response.status_mut() = status;
-            let plain = http::HeaderValue::from_static("text/plain; charset=utf-8");
-            response.headers_mut().insert(http::header::CONTENT_TYPE, plain);
-            std::future::ready(Ok::<_, Infallible>(response))
+            let answer = answer.clone();
+            spawn_blocking(move || plain_text(answer(request)))
         });
-        let mut builder = http1::Builder::new();
-        tokio::spawn(
-            builder.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service),
-        );
+        tokio::spawn(async move {
+            // An NLB's health checks send the header if its traffic does.
+            timeout(FIRST_BYTES_TIMEOUT, skip_proxy_header(&mut stream)).await.ok()?.ok()?;
+            http1::Builder::new()
+                .timer(TokioTimer::new())
+                .serve_connection(TokioIo::new(stream), service)
+                .await
+                .ok()
+        });
     }
+}
+
+fn plain_text((status, text): (StatusCode, String)) -> Response<Full<Bytes>> {
+    let mut response = Response::new(Full::from(text));
+    *response.status_mut() = status;
+    let plain = http::HeaderValue::from_static("text/plain; charset=utf-8");
+    response.headers_mut().insert(http::header::CONTENT_TYPE, plain);
+    response
 }

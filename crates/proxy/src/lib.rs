@@ -3,17 +3,25 @@
 //! Each worker is a thread with its own sockets, pools and copy of the snapshot. A connection stays
 //! on the worker that accepted it, and a request is driven to its pod in the request's own task.
 
-mod access_log;
 mod body;
 mod client;
+mod fastcgi;
+mod geo;
+mod guards;
 mod handler;
 mod http1;
 mod http2;
+mod observe;
+mod proxy_protocol;
 mod runtime;
 mod session;
+mod stream;
 mod time;
 mod tls;
 mod upstream;
 mod wire;
+mod world;
 
+pub use observe::meters::{Histogram, Labels, MeterSettings, Meters, Series};
+pub use proxy_protocol::skip_proxy_header;
 pub use runtime::{Error, Proxy};

@@ -5,15 +5,19 @@ use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use tokio::time::timeout;
 
 const SMALLEST_READ: usize = 4 << 10;
 const LARGEST_READ: usize = 256 << 10;
 /// Copying up to a whole HTTP/2 frame costs less than a system call of its own.
 const LARGEST_GATHERED_WRITE: usize = (16 << 10) + 9;
 const OUTBOX_LIMIT: usize = 64 << 10;
+const LINGER: Duration = Duration::from_secs(30);
+const LINGER_GAP: Duration = Duration::from_secs(5);
 
 pub(crate) trait Transport: AsyncRead + AsyncWrite + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Unpin> Transport for T {}
@@ -128,6 +132,20 @@ impl Wire {
     pub(crate) fn poll_shutdown(&self, cx: &mut Context) -> Poll<io::Result<()>> {
         ready!(self.poll_flush(cx))?;
         Pin::new(&mut *self.transport.borrow_mut()).poll_shutdown(cx)
+    }
+
+    /// Input that meets a closed socket draws a reset, which destroys what the peer has yet to read.
+    /// So if more may come, it is read and dropped until the peer closes too.
+    pub(crate) async fn close(&self, expects_input: bool) {
+        let _ = timeout(LINGER_GAP, poll_fn(|cx| self.poll_shutdown(cx))).await;
+        let linger = async {
+            while let Ok(Ok(1..)) = timeout(LINGER_GAP, self.fill()).await {
+                self.inbox().clear();
+            }
+        };
+        if expects_input {
+            let _ = timeout(LINGER, linger).await;
+        }
     }
 
     /// One write of the outbox and then `data`. Returns how much of `data` went out.

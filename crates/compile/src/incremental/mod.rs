@@ -31,6 +31,10 @@ impl Input {
     pub(crate) fn of(key: impl Hash) -> Self {
         Self(foldhash::quality::FixedState::default().hash_one(key))
     }
+
+    pub(crate) fn short(self) -> u32 {
+        self.0 as u32
+    }
 }
 
 impl Reads {

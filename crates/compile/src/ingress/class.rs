@@ -8,8 +8,20 @@ use crate::report::{Finding, Report, create_or_choose};
 const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 
 /// `spec.ingressClassName` alone decides where it is set, then the annotation, then a flag.
-pub(crate) fn is_ours(ingress: &Ingress, context: &Context, report: &mut Report) -> bool {
+pub(crate) fn is_ours(
+    name: &ObjectName,
+    ingress: &Ingress,
+    context: &Context,
+    report: &mut Report,
+) -> bool {
     let Context { options, store, reads } = context;
+    let namespace = name.namespace();
+    let is_selected = || store.namespaces.get(&ObjectName::new("", namespace), reads).is_some();
+    if options.watch_namespace.as_ref().is_some_and(|only| only != namespace)
+        || (options.watch_namespace_selector.is_some() && !is_selected())
+    {
+        return false;
+    }
     let annotation = ingress.annotation(CLASS_ANNOTATION);
     let name = ingress.class.as_ref().filter(|_| !store.is_forbidden(Kind::IngressClass, reads));
     let Some(name) = name else {

@@ -16,6 +16,15 @@ pub(crate) struct BackendRef {
     pub(crate) port: Option<Port>,
 }
 
+/// Which addresses stand for a Service port.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Way {
+    Pods,
+    UdpPods,
+    /// The pods, if the Service is headless.
+    ClusterIp,
+}
+
 impl BackendRef {
     pub(crate) fn id(&self) -> BackendId {
         match &self.port {
@@ -26,7 +35,11 @@ impl BackendRef {
 }
 
 /// At least one endpoint, or the reason why there is none.
-pub(crate) fn resolve(backend: &BackendRef, context: &Context) -> Result<Endpoints, Finding> {
+pub(crate) fn resolve(
+    backend: &BackendRef,
+    way: Way,
+    context: &Context,
+) -> Result<Endpoints, Finding> {
     let Context { store, reads, .. } = context;
     let name = &backend.service;
     let service = store.services.get(name, reads);
@@ -44,10 +57,20 @@ pub(crate) fn resolve(backend: &BackendRef, context: &Context) -> Result<Endpoin
     if let Some(external) = &service.external_name {
         return external_name(backend, service, external, context);
     }
-    let port =
-        find_port(service, backend.port.as_ref()).ok_or_else(|| no_port(backend, service))?;
+    let is_udp = way == Way::UdpPods;
+    let port = find_port(service, backend.port.as_ref(), is_udp)
+        .ok_or_else(|| no_port(backend, service))?;
+    if let (Way::ClusterIp, Some(ip), Ok(number)) =
+        (way, service.cluster_ip, u16::try_from(port.number))
+    {
+        return Ok(Endpoints::Addresses(vec![SocketAddr::new(ip, number)]));
+    }
     let slices = store.slices_of(name, reads);
-    let mut addresses: Vec<_> = slices.iter().flat_map(|slice| addresses(slice, port)).collect();
+    let zone = context.options.zone.as_deref().filter(|_| service.prefers_own_zone);
+    let in_zone =
+        |zone| Vec::from_iter(slices.iter().flat_map(|slice| addresses(slice, port, zone)));
+    let mut addresses =
+        Some(in_zone(zone)).filter(|near| !near.is_empty()).unwrap_or_else(|| in_zone(None));
     addresses.sort_unstable();
     addresses.dedup();
     if addresses.is_empty() {
@@ -57,8 +80,12 @@ pub(crate) fn resolve(backend: &BackendRef, context: &Context) -> Result<Endpoin
 }
 
 /// The first port whose number, target or name is the wanted one.
-fn find_port<'a>(service: &'a Service, wanted: Option<&Port>) -> Option<&'a ServicePort> {
-    service.ports.iter().find(|port| match wanted {
+fn find_port<'a>(
+    service: &'a Service,
+    wanted: Option<&Port>,
+    is_udp: bool,
+) -> Option<&'a ServicePort> {
+    service.ports.iter().filter(|port| port.is_udp == is_udp).find(|port| match wanted {
         None => true,
         Some(wanted) if port.target == *wanted => true,
         Some(Port::Number(number)) => port.number == *number,
@@ -67,18 +94,30 @@ fn find_port<'a>(service: &'a Service, wanted: Option<&Port>) -> Option<&'a Serv
 }
 
 /// A slice's ports are matched by name, which is how a named `targetPort` gets its number.
-fn addresses(slice: &EndpointSlice, port: &ServicePort) -> impl Iterator<Item = SocketAddr> {
-    let mut tcp_ports = slice.ports.iter().filter(|candidate| candidate.is_tcp).peekable();
-    let may_be_tcp = slice.ports.is_empty() || tcp_ports.peek().is_some();
-    let named = tcp_ports.find(|candidate| port.name.is_empty() || candidate.name == port.name);
+fn addresses(
+    slice: &EndpointSlice,
+    port: &ServicePort,
+    zone: Option<&str>,
+) -> impl Iterator<Item = SocketAddr> {
+    let mut candidates =
+        slice.ports.iter().filter(|candidate| candidate.is_udp == port.is_udp).peekable();
+    let has_protocol = slice.ports.is_empty() || candidates.peek().is_some();
+    let named = candidates.find(|candidate| port.name.is_empty() || candidate.name == port.name);
     // Slices written by hand often leave the names out.
     let number = named.and_then(|named| named.number).or(match port.target {
-        Port::Number(number) if may_be_tcp => Some(number),
+        Port::Number(number) if has_protocol => Some(number),
         _ => None,
     });
     let number = number.and_then(|number| u16::try_from(number).ok());
-    let ready = slice.endpoints.iter().filter(|endpoint| endpoint.is_ready);
-    ready.filter_map(move |endpoint| Some(SocketAddr::new(endpoint.address, number?)))
+    // Hints count only if every endpoint has them.
+    let zone = zone.filter(|_| slice.endpoints.iter().all(|endpoint| !endpoint.zones.is_empty()));
+    let is_near =
+        move |zones: &[String]| zone.is_none_or(|own| zones.iter().any(|zone| zone == own));
+    let usable = slice
+        .endpoints
+        .iter()
+        .filter(move |endpoint| endpoint.is_ready && is_near(&endpoint.zones));
+    usable.filter_map(move |endpoint| Some(SocketAddr::new(endpoint.address, number?)))
 }
 
 fn external_name(
@@ -122,7 +161,7 @@ fn stand_ins(
     service: Option<&Service>,
     context: &Context,
 ) -> Option<Endpoints> {
-    let declared = service.and_then(|service| find_port(service, backend.port.as_ref()));
+    let declared = service.and_then(|service| find_port(service, backend.port.as_ref(), false));
     let is_meant = |port: &str| {
         backend.port.as_ref().is_none_or(|written| written.to_string() == port)
             || declared.is_some_and(|known| known.name == port || known.number.to_string() == port)
@@ -155,7 +194,7 @@ fn no_endpoints(service: &ObjectName, slices: &[&EndpointSlice]) -> Finding {
     let (problem, fix) = if endpoints.peek().is_none() {
         ("has no pods", "Check that its selector matches the labels of running pods")
     } else if endpoints.any(|endpoint| endpoint.is_ready) {
-        ("has no pod with this TCP port", "Check that its targetPort names a port of the container")
+        ("has no pod with this port", "Check that its targetPort names a port of the container")
     } else {
         ("has pods, but none is ready", "Check their readiness probes with kubectl describe pod")
     };

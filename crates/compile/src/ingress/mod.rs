@@ -6,7 +6,7 @@ mod endpoints;
 
 pub(crate) use certificate::{certificate_for, read_certificate};
 pub(crate) use class::is_ours;
-pub(crate) use endpoints::{BackendRef, resolve};
+pub(crate) use endpoints::{BackendRef, Way, resolve};
 
 use crate::Options;
 use crate::incremental::Reads;

@@ -1,20 +1,33 @@
+//! Merges what the Ingresses that name one backend ask of it.
+
 use std::sync::Arc;
 
-use narthex_model::{Backend, Diagnosis, Subject};
+use narthex_model::{Affinity, Backend, Balance, Canary, Diagnosis, Subject};
 
 use super::Claims;
+use super::claims::Place;
+use super::route::label;
 use crate::Options;
-use crate::ingress::{BackendRef, Context, resolve};
+use crate::ingress::{BackendRef, Context, Way, resolve};
 use crate::report::{Finding, Report};
+
+/// A canary that shares a backend's traffic.
+#[derive(Clone)]
+pub(crate) struct CanaryLink {
+    pub(crate) main: BackendRef,
+    pub(super) canary: BackendRef,
+    pub(super) owner: Arc<Claims>,
+}
 
 pub(crate) fn default_backend(options: &Options) -> Option<BackendRef> {
     Some(BackendRef { service: options.default_backend_service.clone()?, port: None })
 }
 
 /// `None` if nothing uses the backend, or if it has no endpoints.
-pub(crate) fn backend(
+pub(crate) fn backend<'a>(
     backend: &BackendRef,
     claimants: &[Arc<Claims>],
+    canaries: impl Iterator<Item = &'a CanaryLink>,
     context: &Context,
     diagnoses: &mut Vec<Diagnosis>,
 ) -> Option<Backend> {
@@ -22,23 +35,75 @@ pub(crate) fn backend(
     if claimants.is_empty() && !is_default {
         return None;
     }
-    let finding = match resolve(backend, context) {
-        Ok(endpoints) => return Some(Backend { endpoints }),
+    // The oldest Ingress decides how it is balanced, and the newest what its cookie is like.
+    let mains =
+        || claimants.iter().filter(|claims| claims.canary.is_none() && backend.port.is_some());
+    let affinity = mains().rev().find_map(|claims| claims.balancing.affinity.as_deref());
+    let finding = match build(backend, mains().next().map(|claims| &**claims), affinity, context) {
+        Ok(mut built) => {
+            let oldest = canaries.min_by_key(|link| (&link.owner.seniority, &link.canary));
+            built.canary = oldest.and_then(|link| canary(link, affinity, context)).map(Box::new);
+            return Some(built);
+        }
         Err(finding) => finding,
     };
-    let with_effect = |effect: &str| Finding {
-        problem: format!("{}, so {effect}", finding.problem),
-        ..finding.clone()
-    };
     for claims in claimants {
-        if let Some(field) = claims.field_naming(backend) {
-            let subject = Subject::Ingress(claims.name().clone());
-            Report::new(subject, diagnoses).add(field, with_effect("its requests get 503"));
+        for used in claims.backends.iter().filter(|used| used.backend == *backend) {
+            let field = match used.place {
+                Place::StandBy => context.options.annotation_field("default-backend"),
+                place => format!("{}.service", place.backend_field()),
+            };
+            Report::new(Subject::Ingress(claims.name().clone()), diagnoses)
+                .add(field, finding.clone().so(used.if_empty));
         }
     }
     if is_default {
-        let finding = with_effect("requests that match no rule get 404");
+        let finding = finding.so("requests that match no rule get 404");
         Report::new(Subject::Controller, diagnoses).add("--default-backend-service", finding);
     }
     None
+}
+
+fn build(
+    backend: &BackendRef,
+    owner: Option<&Claims>,
+    affinity: Option<&Affinity>,
+    context: &Context,
+) -> Result<Backend, Finding> {
+    let balancing = owner.map(|owner| &owner.balancing);
+    let way = if balancing.is_some_and(|balancing| balancing.uses_cluster_ip) {
+        Way::ClusterIp
+    } else {
+        Way::Pods
+    };
+    let balance = match affinity {
+        Some(affinity) => {
+            Balance::Cookie(Arc::new(Affinity { salt: label(backend), ..affinity.clone() }))
+        }
+        None => balancing.map(|balancing| balancing.balance.clone()).unwrap_or_default(),
+    };
+    Ok(Backend::new(backend.id(), resolve(backend, way, context)?, balance))
+}
+
+/// One without endpoints leaves all traffic to the main backend. Its own unit reports that.
+fn canary(
+    link: &CanaryLink,
+    main_affinity: Option<&Affinity>,
+    context: &Context,
+) -> Option<Canary> {
+    let claim = link.owner.canary.as_ref()?;
+    let backend = build(
+        &link.canary,
+        Some(&link.owner),
+        main_affinity.filter(|_| claim.inherits_affinity),
+        context,
+    )
+    .ok()?;
+    Some(Canary {
+        label: label(&link.canary),
+        backend,
+        rules: claim.rules.clone(),
+        weight: claim.weight,
+        total: claim.total,
+    })
 }

@@ -1,34 +1,56 @@
-//! What one Ingress asks for. Whether it gets it is settled for each host.
+//! What one Ingress asks for. Whether it gets it is settled for each host and each backend.
 
 use std::cmp::Reverse;
 use std::fmt;
 use std::sync::Arc;
 
-use narthex_model::{Diagnosis, HostCertificate, ObjectName, Reason, Route, Subject};
+use narthex_model::{
+    Action, Alias, BackendTls, Diagnosis, Encryption, HostCertificate, ObjectName, Reason, Route,
+    Step, Subject, Template,
+};
 
 use super::Settings;
-use super::route::Routes;
-use super::tables::Annotations;
+use super::admission;
+use super::features::{Balancing, Builder, CanaryClaim, Features, HostTls};
+use super::tables::{Annotations, Standing};
+use crate::incremental::Input;
 use crate::ingress::{BackendRef, Context, certificate_for, is_ours, read_certificate};
 use crate::objects::{Ingress, IngressBackend, PathKind};
 use crate::report::{Finding, Report};
 
 pub(crate) struct Claims {
     pub(crate) seniority: Seniority,
+    pub(crate) fingerprint: Input,
     /// Something that guards or steers its traffic cannot be applied.
     pub(super) refuses: bool,
+    /// Why the webhook would deny it.
+    pub(super) rejections: Vec<String>,
     pub(super) hosts: Vec<HostClaim>,
     /// For requests to its hosts that match no path, if it is the oldest Ingress there.
     pub(super) root: PathClaim,
     /// It has a default backend and no rules, and so offers `root` to any host.
     pub(super) is_catch_all: bool,
-    /// Each with the first place that names it.
-    backends: Vec<(BackendRef, Place)>,
+    pub(super) whole_host: WholeHost,
+    pub(super) balancing: Balancing,
+    /// A canary has no rules of its own. Its paths tell whose traffic it shares.
+    pub(super) canary: Option<Box<CanaryClaim>>,
+    pub(super) backends: Vec<BackendUse>,
 }
 
 /// The oldest Ingress sorts first, and of two as old, the one with the greater name.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Seniority(i64, Reverse<ObjectName>);
+
+/// What reaches beyond the Ingress's own paths.
+pub(super) struct WholeHost {
+    pub(super) aliases: Vec<Alias>,
+    pub(super) redirects_www: bool,
+    pub(super) app_root: Option<Box<Step>>,
+    /// What goes before the path in the redirect that adds a final slash.
+    pub(super) redirect_base: Template,
+    pub(super) tls: Box<HostTls>,
+    pub(super) backend_tls: Option<Arc<BackendTls>>,
+}
 
 pub(super) struct HostClaim {
     pub(super) name: Arc<str>,
@@ -41,67 +63,115 @@ pub(super) struct PathClaim {
     /// It turns every path of its host into a regular expression.
     pub(super) needs_regex: bool,
     pub(super) place: Place,
+    pub(super) backend: Option<BackendRef>,
     pub(super) route: Arc<Route>,
 }
 
-/// Where in an Ingress a backend is named.
-#[derive(Clone, Copy)]
+/// The first place that names a backend, and what follows if that has no endpoints.
+pub(super) struct BackendUse {
+    pub(super) backend: BackendRef,
+    pub(super) place: Place,
+    pub(super) if_empty: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Place {
-    Path { rule: usize, path: usize },
+    Path {
+        rule: usize,
+        path: usize,
+    },
     DefaultBackend,
+    /// The annotation `default-backend`.
+    StandBy,
 }
 
 /// `None` if the Ingress is not ours to serve.
 pub(crate) fn claims(
     name: &ObjectName,
+    ingress: &Ingress,
     context: &Context,
     settings: &Settings,
     diagnoses: &mut Vec<Diagnosis>,
 ) -> Option<Claims> {
-    let ingress = context.store.ingresses.get(name, context.reads)?;
     let report = &mut Report::new(Subject::Ingress(name.clone()), diagnoses);
-    if !is_ours(ingress, context, report) {
+    if !is_ours(name, ingress, context, report) {
         return None;
     }
-    if context.options.disable_catch_all && ingress.default_backend.is_some() {
-        let problem = "the controller runs with --disable-catch-all, so this Ingress is not served";
-        let fix = "Replace the default backend with a rule for the path /";
-        report.add("spec.defaultBackend", Finding::new(Reason::UnsupportedBackend, problem, fix));
+    if let Some(finding) = admission::forbidden_catch_all(ingress, context.options) {
+        report.add("spec.defaultBackend", finding);
         return None;
     }
-    let (annotations, refuses) = Annotations::read(name, ingress, context, settings, report);
-    let routes = Routes { ingress: Some(name), annotations: &annotations, settings, refuses };
-    let mut builder = Builder { name, routes, backends: Vec::new(), report };
+    let (annotations, findings) =
+        Annotations::read(name, ingress, context.options, &settings.values);
+    let findings = findings.into_iter().map(|(key, finding, standing)| {
+        (context.options.annotation_field(&key), finding, standing)
+    });
+    let suspects = admission::suspect_paths(ingress, context.options)
+        .map(|(field, finding)| (field, finding, Standing::Rejected));
+    let (mut standing, mut rejections) = (Standing::Served, Vec::new());
+    for (field, finding, outcome) in findings.chain(suspects) {
+        standing = standing.max(outcome);
+        rejections.extend(
+            (outcome == Standing::Rejected)
+                .then(|| format!("{field}: {}. {}.", finding.problem, finding.fix)),
+        );
+        report.add(field, finding);
+    }
 
-    let default_backend = ingress.default_backend.as_ref();
-    let default_backend = default_backend.and_then(|b| builder.backend(b, Place::DefaultBackend));
-    let is_catch_all = ingress.rules.is_empty() && default_backend.is_some();
-    let root = if is_catch_all {
-        let route = Arc::new(builder.routes.catch_all(default_backend.as_ref()));
-        PathClaim { is_exact: false, needs_regex: false, place: Place::DefaultBackend, route }
-    } else {
-        builder.path("/", false, default_backend.as_ref(), Place::DefaultBackend)
+    let mut builder =
+        Builder { name, annotations: &annotations, settings, context, report, standing };
+    let features = builder.features();
+    let asks_for_certificates = ingress
+        .annotation(&context.options.annotation("auth-tls-secret"))
+        .is_some_and(|text| !text.trim().is_empty());
+    let whole_host = WholeHost {
+        aliases: annotations.server_alias.0.clone(),
+        redirects_www: annotations.from_to_www_redirect,
+        app_root: builder.app_root().map(Box::new),
+        redirect_base: builder.redirect_base(),
+        tls: Box::new(builder.host_tls(asks_for_certificates)),
+        backend_tls: features.forward.tls.clone(),
     };
-    let hosts = builder.hosts(ingress, context);
-    let seniority = Seniority(ingress.created, Reverse(name.clone()));
-    Some(Claims { seniority, refuses, hosts, root, is_catch_all, backends: builder.backends })
+    let mut paths = Paths { builder, features, backends: Vec::new() };
+    let hosts = paths.hosts(ingress);
+    let (root, is_catch_all) = paths.root(ingress);
+    let Paths { builder, backends, .. } = paths;
+    Some(Claims {
+        seniority: Seniority(ingress.created, Reverse(name.clone())),
+        fingerprint: Input::of((
+            name,
+            &ingress.annotations,
+            &ingress.default_backend,
+            &ingress.tls,
+            &ingress.rules,
+        )),
+        refuses: builder.standing != Standing::Served,
+        rejections,
+        hosts,
+        root,
+        is_catch_all,
+        whole_host,
+        balancing: builder.balancing(),
+        canary: builder.canary().map(Box::new),
+        backends,
+    })
 }
 
-struct Builder<'a, 'r> {
-    name: &'a ObjectName,
-    routes: Routes<'a>,
-    backends: Vec<(BackendRef, Place)>,
-    report: &'a mut Report<'r>,
+struct Paths<'a, 'r> {
+    builder: Builder<'a, 'r>,
+    features: Features,
+    backends: Vec<BackendUse>,
 }
 
-impl Builder<'_, '_> {
-    fn hosts(&mut self, ingress: &Ingress, context: &Context) -> Vec<HostClaim> {
+impl Paths<'_, '_> {
+    fn hosts(&mut self, ingress: &Ingress) -> Vec<HostClaim> {
+        let Builder { name, context, report, .. } = &mut self.builder;
         let mut certificates = Vec::new();
         for (entry, tls) in ingress.tls.iter().enumerate() {
             let field = format!("spec.tls[{entry}].secretName");
-            let secret = tls.secret.as_ref().map(|secret| self.name.sibling(secret));
+            let secret = tls.secret.as_ref().map(|secret| name.sibling(secret));
             certificates
-                .push(secret.and_then(|s| read_certificate(&s, &field, context, self.report)));
+                .push(secret.and_then(|secret| read_certificate(&secret, &field, context, report)));
         }
         let mut hosts: Vec<HostClaim> = Vec::with_capacity(ingress.rules.len());
         for (rule_index, rule) in ingress.rules.iter().enumerate() {
@@ -110,13 +180,16 @@ impl Builder<'_, '_> {
                 let place = Place::Path { rule: rule_index, path: index };
                 let Some(backend) = self.backend(&path.backend, place) else { continue };
                 let text = if path.path.is_empty() { "/" } else { &path.path };
-                paths.push(self.path(text, path.kind == PathKind::Exact, Some(&backend), place));
+                paths.push(self.path(text, path.kind == PathKind::Exact, Some(backend), place));
+            }
+            if self.builder.annotations.ssl_passthrough {
+                speak_tls_to_root_backend(&mut paths);
             }
             match hosts.iter_mut().find(|host| *host.name == rule.host) {
                 Some(host) => host.paths.append(&mut paths),
                 None => {
                     let certificate =
-                        certificate_for(&rule.host, ingress, &certificates, self.report);
+                        certificate_for(&rule.host, ingress, &certificates, self.builder.report);
                     hosts.push(HostClaim { name: rule.host.as_str().into(), certificate, paths });
                 }
             }
@@ -124,30 +197,81 @@ impl Builder<'_, '_> {
         hosts
     }
 
+    /// The claim on `/`, and whether it is made on any host.
+    fn root(&mut self, ingress: &Ingress) -> (PathClaim, bool) {
+        if let Some(backend) = self.builder.stand_by() {
+            self.note_use(
+                backend,
+                Place::StandBy,
+                "the controller's default backend, or a 503, takes its place",
+            );
+        }
+        let place = Place::DefaultBackend;
+        let backend =
+            ingress.default_backend.as_ref().and_then(|backend| self.backend(backend, place));
+        if !ingress.rules.is_empty() || backend.is_none() {
+            return (self.path("/", false, backend, place), false);
+        }
+        let route = Arc::new(self.builder.unsteered_route(&self.features, "/", backend.as_ref()));
+        (PathClaim { is_exact: false, needs_regex: false, place, backend, route }, true)
+    }
+
     fn path(
         &self,
         path: &str,
         is_exact: bool,
-        backend: Option<&BackendRef>,
+        backend: Option<BackendRef>,
         place: Place,
     ) -> PathClaim {
-        let route = Arc::new(self.routes.route(path, backend));
-        PathClaim { is_exact, needs_regex: self.routes.needs_regex(path), place, route }
+        let builder = &self.builder;
+        let route = Arc::new(builder.route(&self.features, path, backend.as_ref()));
+        let needs_regex = builder.annotations.use_regex || builder.rewrite_target(path).is_some();
+        PathClaim { is_exact, needs_regex, place, backend, route }
     }
 
     fn backend(&mut self, backend: &IngressBackend, place: Place) -> Option<BackendRef> {
         let IngressBackend::Service { name, port } = backend else {
             let problem = "only a Service can be a backend, so this one is skipped";
-            let fix = "Name a Service and its port under service";
-            let finding = Finding::new(Reason::UnsupportedBackend, problem, fix);
-            self.report.add(place.backend_field(), finding);
+            let finding = Finding::new(
+                Reason::UnsupportedBackend,
+                problem,
+                "Name a Service and its port under service",
+            );
+            self.builder.report.add(place.backend_field(), finding);
             return None;
         };
-        let backend = BackendRef { service: self.name.sibling(name), port: Some(port.clone()) };
-        if self.routes.forwards() && !self.backends.iter().any(|(known, _)| *known == backend) {
-            self.backends.push((backend.clone(), place));
-        }
+        let annotations = self.builder.annotations;
+        let if_empty = match (annotations.canary, &annotations.default_backend) {
+            (true, _) => "this canary gets no traffic",
+            (false, Some(_)) => "its requests go to default-backend",
+            (false, None) => "its requests get 503",
+        };
+        let backend =
+            BackendRef { service: self.builder.name.sibling(name), port: Some(port.clone()) };
+        self.note_use(backend.clone(), place, if_empty);
         Some(backend)
+    }
+
+    fn note_use(&mut self, backend: BackendRef, place: Place, if_empty: &'static str) {
+        let is_catch_all =
+            place == Place::DefaultBackend && self.builder.standing == Standing::Served;
+        if (self.builder.forwards() || is_catch_all)
+            && !self.backends.iter().any(|known| known.backend == backend)
+        {
+            self.backends.reserve_exact(1);
+            self.backends.push(BackendUse { backend, place, if_empty });
+        }
+    }
+}
+
+/// The pods of a passthrough host speak TLS, also to a request that came as plain HTTP.
+fn speak_tls_to_root_backend(paths: &mut [PathClaim]) {
+    let root =
+        paths.iter().find(|claim| claim.path() == "/").and_then(|claim| claim.backend.clone());
+    for claim in paths.iter_mut().filter(|claim| claim.backend == root) {
+        if let Action::Forward(forward) = &mut Arc::make_mut(&mut claim.route).action {
+            forward.encryption = Encryption::Tls;
+        }
     }
 }
 
@@ -166,12 +290,7 @@ impl Claims {
     }
 
     pub(crate) fn backend_refs(&self) -> impl Iterator<Item = &BackendRef> {
-        self.backends.iter().map(|(backend, _)| backend)
-    }
-
-    pub(super) fn field_naming(&self, backend: &BackendRef) -> Option<String> {
-        let (_, place) = self.backends.iter().find(|(named, _)| named == backend)?;
-        Some(format!("{}.service", place.backend_field()))
+        self.backends.iter().map(|used| &used.backend)
     }
 }
 
@@ -182,10 +301,10 @@ impl PathClaim {
 }
 
 impl Place {
-    fn backend_field(self) -> String {
+    pub(super) fn backend_field(self) -> String {
         match self {
             Self::Path { .. } => format!("{self}.backend"),
-            Self::DefaultBackend => self.to_string(),
+            Self::DefaultBackend | Self::StandBy => self.to_string(),
         }
     }
 }
@@ -195,6 +314,7 @@ impl fmt::Display for Place {
         match self {
             Self::Path { rule, path } => write!(f, "spec.rules[{rule}].http.paths[{path}]"),
             Self::DefaultBackend => f.write_str("spec.defaultBackend"),
+            Self::StandBy => f.write_str("default-backend"),
         }
     }
 }

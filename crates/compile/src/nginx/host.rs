@@ -1,59 +1,152 @@
 //! Merges the Ingresses that name one host.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, Diagnosis, Host, PathMatch, Reply, ReplyBody, Route, Rule, Rules, SetHeader, Template,
+    Backend, Balance, Diagnosis, Host, Origin, Reason, Reply, Rules, Step, Stream, Subject,
+    TlsPolicy,
 };
 
+use super::claims::WholeHost;
+use super::features::www_redirect;
 use super::paths::{self, Candidate};
-use super::route::Routes;
-use super::{Claims, Settings};
-use crate::ingress::Context;
+use super::{CanaryLink, Claims, Settings, catch_all};
+use crate::ingress::{Context, Way, resolve};
+use crate::report::{Finding, Report};
 
+/// The host, if any Ingress but a canary names it, and the canaries that it links to backends.
 /// The empty name is the catch-all, which exists without any Ingress.
 pub(crate) fn host(
-    name: &str,
+    name: &Arc<str>,
     claimants: &[Arc<Claims>],
     context: &Context,
     settings: &Settings,
     diagnoses: &mut Vec<Diagnosis>,
-) -> Option<Host> {
-    let claims = || claimants.iter().filter_map(|owner| Some((&**owner, owner.host(name)?)));
-    let paths = claims()
-        .flat_map(|(owner, host)| host.paths.iter().map(move |claim| Candidate { owner, claim }));
-    if !name.is_empty() {
-        let rules = paths::rules(paths, Some(Candidate::root_of(claimants.first()?)), diagnoses);
-        let certificate = claims().find_map(|(_, host)| host.certificate.clone());
-        return Some(Host { certificate, steps: Vec::new(), rules: Rules::new(rules) });
+) -> (Option<Host>, Vec<CanaryLink>) {
+    let (canaries, mains): (Vec<_>, Vec<_>) =
+        claimants.iter().partition(|claims| claims.canary.is_some());
+    // An Ingress with only a default backend takes `/` ahead of any rule without a host.
+    let catch_alls =
+        mains.iter().filter(|owner| owner.is_catch_all).map(|owner| Candidate::root_of(owner));
+    let written = catch_alls.chain(mains.iter().flat_map(|owner| Candidate::paths_of(owner, name)));
+    let root = mains.first().filter(|_| !name.is_empty()).map(|oldest| Candidate::root_of(oldest));
+    let paths = paths::winners(written, root, diagnoses);
+    let links =
+        canaries.into_iter().flat_map(|canary| link(canary, name, &paths, diagnoses)).collect();
+    if mains.is_empty() && !name.is_empty() {
+        return (None, links);
     }
 
-    // An Ingress with only a default backend takes `/` ahead of any rule without a host.
-    let catch_alls = claimants.iter().filter(|owner| owner.is_catch_all);
-    let candidates = catch_alls.map(|owner| Candidate::root_of(owner)).chain(paths);
-    let mut rules = paths::rules(candidates, None, diagnoses);
-    let health = &context.options.health_check_path;
-    // It ranks as any other prefix, and behind every regular expression.
-    let is_wider =
-        |rule: &Rule| matches!(&rule.path, PathMatch::Prefix(p) if p.len() < health.len());
-    let place = rules.iter().position(is_wider).unwrap_or(rules.len());
-    rules.insert(place, prefix_rule(health, health_check()));
-    let routes =
-        Routes { ingress: None, annotations: &settings.annotations, settings, refuses: false };
-    let logged = settings.config.enable_access_log_for_default_backend;
-    rules.push(prefix_rule("", Route { logged, ..routes.catch_all(None) }));
-    Some(Host { certificate: None, steps: Vec::new(), rules: Rules::new(rules) })
+    let mut rules = paths::rules(&paths, settings, diagnoses);
+    if name.is_empty() {
+        catch_all::add_own_rules(&mut rules, context, settings);
+    }
+    let wishes: Vec<&WholeHost> =
+        mains.iter().filter(|owner| !owner.is_catch_all).map(|owner| &owner.whole_host).collect();
+    let clients = wishes.iter().find_map(|wish| wish.tls.clients.as_ref());
+    let redirects_www =
+        !name.is_empty() && !name.starts_with('*') && wishes.iter().any(|wish| wish.redirects_www);
+    let (counterpart, www) = redirects_www.then(|| www_redirect(name, settings)).unzip();
+    let aliases = wishes.iter().map(|wish| &wish.aliases).find(|aliases| !aliases.is_empty());
+    let shut = wishes
+        .iter()
+        .any(|wish| wish.tls.is_shut)
+        .then(|| Step::Reply(Reply::page(StatusCode::FORBIDDEN)));
+    let with_app_root = paths
+        .iter()
+        .filter_map(|path| Some((path.claim.path(), path.owner.whole_host.app_root.as_deref()?)));
+    let app_root = with_app_root
+        .min_by_key(|(path, _)| Reverse((path.len(), *path)))
+        .map(|(_, step)| step.clone());
+    let steps = settings.host_steps.iter().cloned().chain(www).chain(shut);
+    let steps =
+        steps.chain(clients.iter().flat_map(|clients| clients.steps.clone())).chain(app_root);
+    let shares_backend_tls = !settings.values.config.proxy_ssl_location_only;
+
+    let host = Host {
+        name: name.clone(),
+        aliases: aliases.into_iter().flatten().cloned().chain(counterpart).collect(),
+        certificate: mains.iter().find_map(|owner| owner.host(name)?.certificate.clone()),
+        tls_policy: tls_policy(&wishes, settings).map(Box::new),
+        passthrough: wishes
+            .iter()
+            .any(|wish| wish.tls.passthrough)
+            .then(|| passthrough(&paths, context))
+            .flatten()
+            .map(Box::new),
+        client_auth: clients.and_then(|clients| clients.auth.clone()).map(Box::new),
+        steps: steps.collect(),
+        rules: Rules::new(rules),
+        request_headers: clients.map(|clients| clients.headers.clone()).unwrap_or_default(),
+        backend_tls: wishes
+            .iter()
+            .find_map(|wish| wish.backend_tls.clone())
+            .filter(|_| shares_backend_tls),
+    };
+    (Some(host), links)
 }
 
-fn prefix_rule(prefix: &str, route: Route) -> Rule {
-    Rule { path: PathMatch::Prefix(prefix.into()), condition: None, route: Arc::new(route) }
+fn tls_policy(wishes: &[&WholeHost], settings: &Settings) -> Option<TlsPolicy> {
+    let shared = &settings.proxy.tls.policy;
+    let ciphers = wishes.iter().find_map(|wish| wish.tls.ciphers.as_ref());
+    let prefers_own_order = wishes.iter().find_map(|wish| wish.tls.prefers_own_order);
+    (ciphers.is_some() || prefers_own_order.is_some()).then(|| TlsPolicy {
+        ciphers: ciphers.unwrap_or(&shared.ciphers).clone(),
+        prefers_own_order: prefers_own_order.unwrap_or(shared.prefers_own_order),
+        ..shared.clone()
+    })
 }
 
-/// Cloud load balancers probe the traffic ports.
-fn health_check() -> Route {
-    let headers = vec![SetHeader::new("Content-Type", "text/html")];
-    let reply =
-        Reply { status: StatusCode::OK, headers, body: ReplyBody::Text(Template::default()) };
-    Route { logged: false, ..Route::new(Action::Reply(reply)) }
+fn passthrough(paths: &[Candidate], context: &Context) -> Option<Stream> {
+    let root = paths.iter().find(|path| {
+        path.claim.path() == "/" && !path.owner.refuses && context.options.enable_ssl_passthrough
+    })?;
+    let backend = root.claim.backend.as_ref()?;
+    let endpoints = resolve(backend, Way::ClusterIp, context).ok()?;
+    let backend = Backend::new(backend.id(), endpoints, Balance::RoundRobin);
+    Some(Stream {
+        origin: Origin::clone(&root.claim.route.origin),
+        backend,
+        sends_proxy_header: false,
+    })
+}
+
+/// Each path of a canary needs a main one of the same text and type.
+fn link(
+    canary: &Arc<Claims>,
+    host: &str,
+    mains: &[Candidate],
+    diagnoses: &mut Vec<Diagnosis>,
+) -> Vec<CanaryLink> {
+    let own = Candidate::paths_of(canary, host)
+        .chain(canary.is_catch_all.then(|| Candidate::root_of(canary)));
+    let mut links = Vec::new();
+    for Candidate { claim, .. } in own.filter(|_| !canary.refuses) {
+        let main = mains.iter().find(|main| {
+            (main.claim.path(), main.claim.is_exact) == (claim.path(), claim.is_exact)
+        });
+        match main.and_then(|main| main.claim.backend.clone()).zip(claim.backend.clone()) {
+            Some((main, backend)) => links.extend((main != backend).then(|| CanaryLink {
+                main,
+                canary: backend,
+                owner: canary.clone(),
+            })),
+            None => {
+                let problem = format!(
+                    "no other Ingress has {:?} on this host, so this canary gets no traffic there",
+                    claim.path()
+                );
+                let finding = Finding::new(
+                    Reason::RouteConflict,
+                    problem,
+                    "Give it the host, path and pathType of its main Ingress",
+                );
+                Report::new(Subject::Ingress(canary.name().clone()), diagnoses)
+                    .add(claim.place.to_string(), finding);
+            }
+        }
+    }
+    links
 }

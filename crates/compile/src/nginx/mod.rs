@@ -1,17 +1,25 @@
 //! The dialect of ingress-nginx: its annotations, its ConfigMap and its way of merging Ingresses.
 
+mod admission;
 mod backend;
+mod catch_all;
 mod claims;
+mod features;
+mod headers;
 mod host;
 mod pages;
 mod paths;
 mod route;
 mod settings;
+mod streams;
 mod tables;
 mod variables;
 
-pub(crate) use backend::{backend, default_backend};
+pub use admission::Admission;
+pub(crate) use admission::admit;
+pub(crate) use backend::{CanaryLink, backend, default_backend};
 pub(crate) use claims::{Claims, claims};
 pub(crate) use host::host;
 pub(crate) use settings::Settings;
+pub(crate) use streams::{Streams, streams};
 pub use tables::reference;

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Case, Diagnosis, PathMatch, Pattern, Reason, Reply, Route, Rule, Step, Subject, Variable,
-    template,
+    Case, Condition, Diagnosis, Encoding, PathMatch, Pattern, PatternError, Reason, Reply, Route,
+    Rule, Step, Subject, Variable, template,
 };
 
+use super::Settings;
 use super::claims::{Claims, PathClaim, Place};
 use super::route::refusing;
 use crate::report::{Finding, Report};
@@ -21,20 +22,13 @@ pub(super) struct Candidate<'a> {
     pub(super) claim: &'a PathClaim,
 }
 
-/// Decides between regular expressions with the same text.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
-    Written,
-    Broken,
-    Implied,
-}
-
-/// `paths` come oldest first. `root` serves `/` unless one of them does.
-pub(super) fn rules<'a>(
+/// One path for each text and type. `paths` come oldest first, and `root` serves `/` unless one of
+/// them does.
+pub(super) fn winners<'a>(
     paths: impl Iterator<Item = Candidate<'a>>,
     root: Option<Candidate<'a>>,
     diagnoses: &mut Vec<Diagnosis>,
-) -> Vec<Rule> {
+) -> Vec<Candidate<'a>> {
     let mut paths: Vec<_> = paths.collect();
     // A rule that refuses yields to a working one for the same path.
     paths.sort_by_key(|path| path.owner.refuses);
@@ -43,21 +37,34 @@ pub(super) fn rules<'a>(
     if !paths.iter().any(|path| !path.claim.is_exact && path.claim.path() == "/") {
         paths.extend(root);
     }
+    paths
+}
+
+pub(super) fn rules(
+    paths: &[Candidate],
+    settings: &Settings,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> Vec<Rule> {
     if paths.iter().any(|path| path.claim.needs_regex) {
         as_regexes(paths, diagnoses)
     } else {
-        as_prefixes(paths, diagnoses)
+        as_prefixes(paths, settings, diagnoses)
     }
 }
 
 /// Exact paths first, then the longest prefix.
-fn as_prefixes(paths: Vec<Candidate>, diagnoses: &mut Vec<Diagnosis>) -> Vec<Rule> {
+fn as_prefixes(
+    paths: &[Candidate],
+    settings: &Settings,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> Vec<Rule> {
     let key = |claim: &PathClaim| match claim.is_exact {
         true => (true, claim.path().to_owned()),
         false => (false, as_folder(claim.path())),
     };
-    let (exact, mut prefixes): (Vec<_>, Vec<_>) =
-        first_of_each(paths, key, diagnoses).into_iter().partition(|path| path.claim.is_exact);
+    let (exact, mut prefixes): (Vec<_>, Vec<_>) = first_of_each(paths.to_vec(), key, diagnoses)
+        .into_iter()
+        .partition(|path| path.claim.is_exact);
 
     // Of several routes for one exact path, the first to be offered stays.
     let mut exact_routes = BTreeMap::new();
@@ -65,9 +72,9 @@ fn as_prefixes(paths: Vec<Candidate>, diagnoses: &mut Vec<Diagnosis>) -> Vec<Rul
     for Candidate { claim, .. } in exact.iter().chain(bare_prefixes) {
         exact_routes.entry(claim.path()).or_insert_with(|| claim.route.clone());
     }
-    for Candidate { claim, .. } in exact.iter().chain(&prefixes) {
+    for &path @ Candidate { claim, .. } in exact.iter().chain(&prefixes) {
         if let Some(bare) = claim.path().strip_suffix('/').filter(|bare| !bare.is_empty()) {
-            exact_routes.entry(bare).or_insert_with(|| Arc::new(slash_redirect(&claim.route)));
+            exact_routes.entry(bare).or_insert_with(|| Arc::new(slash_redirect(path, settings)));
         }
     }
 
@@ -81,43 +88,58 @@ fn as_prefixes(paths: Vec<Candidate>, diagnoses: &mut Vec<Diagnosis>) -> Vec<Rul
 }
 
 /// The longer text first, whatever it matches.
-fn as_regexes(paths: Vec<Candidate>, diagnoses: &mut Vec<Diagnosis>) -> Vec<Rule> {
+fn as_regexes(paths: &[Candidate], diagnoses: &mut Vec<Diagnosis>) -> Vec<Rule> {
     let exact: Vec<_> =
-        paths.iter().filter(|path| path.claim.is_exact).map(|p| p.claim.path()).collect();
+        paths.iter().filter(|path| path.claim.is_exact).map(|path| path.claim.path()).collect();
     // A prefix that did not ask for this leaves its bare path to an exact rule.
     let source = |claim: &PathClaim| {
         let shares_path = !claim.is_exact && !claim.needs_regex && exact.contains(&claim.path());
         if shares_path { as_folder(claim.path()) } else { claim.path().to_owned() }
     };
-    let mut ranked = Vec::new();
-    for candidate @ Candidate { owner, claim } in first_of_each(paths.clone(), source, diagnoses) {
-        let path = claim.path();
-        let error = match anchored(&source(claim)) {
-            Ok(pattern) => {
-                let standing =
-                    if candidate.is_written() { Standing::Written } else { Standing::Implied };
-                let rank = (Reverse((path.len(), path)), standing);
-                ranked.push((rank, rule(pattern, claim.route.clone())));
-                continue;
-            }
-            Err(error) => error,
-        };
-        // What it was meant to match is unknown, but must begin with its plain start.
-        let stem = path.split(|c| r"\.+*?()|[]{}^$".contains(c)).next().unwrap_or_default();
-        let problem = format!(
-            "{path:?} is not a valid regular expression ({error}), so paths that begin with {stem:?} \
-             get 503 unless another rule has that path or a longer one"
-        );
-        let fix = "Mend it, or escape its special characters. Every path of a host is a regular \
-                   expression once one Ingress there has use-regex or rewrite-target";
-        let finding = Finding::new(Reason::InvalidPath, problem, fix);
-        report_on(owner, diagnoses).add(format!("{}.path", claim.place), finding);
-        let route = Arc::new(refusing(Route::clone(&claim.route)));
-        let rank = (Reverse((stem.len(), stem)), Standing::Broken);
-        ranked.extend(anchored(stem).map(|pattern| (rank, rule(pattern, route))));
-    }
-    ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().map(|(_, rule)| rule).collect()
+    let mut paths = first_of_each(paths.to_vec(), source, diagnoses);
+    paths.sort_by_key(|path| Reverse((path.claim.path().len(), path.claim.path())));
+    let compiled: Vec<_> =
+        paths.into_iter().map(|path| (path, anchored(&source(path.claim)))).collect();
+    let rules = compiled.iter().filter_map(|(path, pattern)| match pattern {
+        Ok(pattern) => Some(rule(PathMatch::Pattern(pattern.clone()), path.claim.route.clone())),
+        Err(error) => broken_rule(*path, error, &compiled, diagnoses),
+    });
+    rules.collect()
+}
+
+/// What a broken pattern was meant to match is unknown, but begins with its plain start. All that is
+/// refused, except what a narrower rule takes, or one for just that start.
+fn broken_rule(
+    Candidate { owner, claim }: Candidate,
+    error: &PatternError,
+    all: &[(Candidate, Result<Pattern, PatternError>)],
+    diagnoses: &mut Vec<Diagnosis>,
+) -> Option<Rule> {
+    let (path, start) = (claim.path(), plain_start(claim.path()));
+    let problem = format!(
+        "{path:?} is not a valid regular expression ({error}), so paths that begin with {start:?} get 503 \
+         unless a narrower rule takes them"
+    );
+    let fix = "Mend it, or escape its special characters. Every path of a host is a regular \
+               expression once one Ingress there has use-regex or rewrite-target";
+    report_on(owner, diagnoses)
+        .add(format!("{}.path", claim.place), Finding::new(Reason::InvalidPath, problem, fix));
+
+    let is_narrower = |other: &str| other == start || plain_start(other).len() > start.len();
+    let spared =
+        all.iter().filter(|(other, _)| other.is_written() && is_narrower(other.claim.path()));
+    let spared = spared.filter_map(|(_, pattern)| {
+        Some(Condition::Matches(Variable::Path.into(), pattern.as_ref().ok()?.clone()))
+    });
+    Some(Rule {
+        path: PathMatch::Pattern(anchored(start).ok()?),
+        condition: Some(!Condition::Any(spared.collect())),
+        route: Arc::new(refusing(Route::clone(&claim.route))),
+    })
+}
+
+fn plain_start(pattern: &str) -> &str {
+    pattern.split(|c| r"\.+*?()|[]{}^$".contains(c)).next().unwrap_or_default()
 }
 
 /// Keeps the first path for each key, and tells the others that they have lost.
@@ -162,15 +184,16 @@ fn report_on<'a>(owner: &Claims, diagnoses: &'a mut Vec<Diagnosis>) -> Report<'a
 }
 
 /// nginx answers `/docs` with a redirect when there is a rule for `/docs/`.
-fn slash_redirect(route: &Route) -> Route {
-    use Variable::{EscapedPath, Host, Query, QueryMark, Scheme};
-    let location = template![Scheme, "://", Host, EscapedPath, "/", QueryMark, Query];
+fn slash_redirect(Candidate { owner, claim }: Candidate, settings: &Settings) -> Route {
+    use Variable::{Encoded, Path, Query, QueryMark};
+    let target = template![Encoded(Encoding::Path, Box::new(Path)), "/", QueryMark, Query];
+    let location = owner.whole_host.redirect_base.then(target);
     let steps = vec![Step::Reply(Reply::redirect(StatusCode::MOVED_PERMANENTLY, location))];
-    Route { steps, ..route.clone() }
+    Route { steps, response: settings.route_response.clone(), ..Route::clone(&claim.route) }
 }
 
-fn anchored(source: &str) -> Result<PathMatch, narthex_model::PatternError> {
-    Pattern::new(&format!("^{source}"), Case::Insensitive).map(PathMatch::Pattern)
+fn anchored(source: &str) -> Result<Pattern, PatternError> {
+    Pattern::new(&format!("^{source}"), Case::Insensitive)
 }
 
 fn as_folder(path: &str) -> String {
@@ -184,6 +207,14 @@ fn rule(path: PathMatch, route: Arc<Route>) -> Rule {
 impl<'a> Candidate<'a> {
     pub(super) fn root_of(owner: &'a Claims) -> Self {
         Self { owner, claim: &owner.root }
+    }
+
+    pub(super) fn paths_of(owner: &'a Claims, host: &str) -> impl Iterator<Item = Self> + use<'a> {
+        owner
+            .host(host)
+            .into_iter()
+            .flat_map(|host| &host.paths)
+            .map(move |claim| Self { owner, claim })
     }
 
     /// False for the `/` that every host has without asking.

@@ -1,167 +1,219 @@
-//! From an Ingress's annotations to the route of one of its paths.
+//! Puts an Ingress's features together into the route of one of its paths.
+
+use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, Case, Condition, Forward, ObjectName, Origin, Pattern, Protocol, Reply, Retry, Route,
-    Step, Timeouts, Variable, template,
+    Action, Encryption, ErrorRoute, Forward, Origin, Protocol, Reply, Rewrite, Route, SetHeader,
+    Step, Variable,
 };
 
-use super::Settings;
-use super::tables::{Annotations, BackendProtocol, RewriteTarget};
+use super::features::{Builder, Features, Guarding};
+use super::headers;
+use super::tables::Standing;
 use crate::ingress::BackendRef;
 
 const DEFAULT_BACKEND_NAME: &str = "upstream-default-backend";
 
-/// Makes the routes of one Ingress, or with `ingress: None`, the one that no Ingress claims.
-pub(super) struct Routes<'a> {
-    pub(super) ingress: Option<&'a ObjectName>,
-    pub(super) annotations: &'a Annotations,
-    pub(super) settings: &'a Settings,
-    pub(super) refuses: bool,
-}
-
 /// The same route, answering every request with 503.
 pub(super) fn refusing(route: Route) -> Route {
     let action = Action::Reply(Reply::page(StatusCode::SERVICE_UNAVAILABLE));
-    Route { steps: Vec::new(), action, ..route }
+    Route { steps: Vec::new(), access: None, action, errors: Vec::new(), ..route }
 }
 
-impl Routes<'_> {
+/// The name that logs, metrics and affinity cookies know a backend by.
+pub(super) fn label(backend: &BackendRef) -> String {
+    let port = backend.port.as_ref().map(ToString::to_string).unwrap_or_default();
+    format!("{}-{}-{port}", backend.service.namespace(), backend.service.name())
+}
+
+impl Builder<'_, '_> {
     /// Without a backend, the route goes to the controller's default one.
-    pub(super) fn route(&self, path: &str, backend: Option<&BackendRef>) -> Route {
-        let route = self.without_steps(path, backend);
+    pub(super) fn route(
+        &self,
+        features: &Features,
+        path: &str,
+        backend: Option<&BackendRef>,
+    ) -> Route {
+        let mut route = self.unsteered_route(features, path, backend);
         match self.rewrite(path) {
-            Ok(rewrite) if !self.refuses => Route {
-                steps: rewrite.into_iter().chain(self.https_redirect(path)).collect(),
-                ..route
-            },
+            _ if self.standing != Standing::Served => route,
+            Ok(rewrite) => {
+                let prefix =
+                    self.annotations.x_forwarded_prefix.clone().filter(|_| rewrite.is_some());
+                if let (Action::Forward(forward), Some(prefix)) = (&mut route.action, prefix) {
+                    forward.headers = headers::overridden(
+                        &forward.headers,
+                        [SetHeader::new("X-Forwarded-Prefix", prefix)],
+                    );
+                }
+                route.steps.extend(
+                    [self.fixed_redirect(), rewrite, self.https_redirect(path)]
+                        .into_iter()
+                        .flatten(),
+                );
+                route
+            }
             // The host reports a path that is no regular expression.
-            _ => refusing(route),
+            Err(_) => refusing(route),
         }
     }
 
-    /// For any host at all, so it neither rewrites nor redirects.
-    pub(super) fn catch_all(&self, backend: Option<&BackendRef>) -> Route {
-        let route = self.without_steps("/", backend);
-        if self.refuses { refusing(route) } else { route }
+    /// A route that neither rewrites nor redirects, as one for any host at all must not.
+    pub(super) fn unsteered_route(
+        &self,
+        features: &Features,
+        path: &str,
+        backend: Option<&BackendRef>,
+    ) -> Route {
+        let is_open = self
+            .settings
+            .values
+            .config
+            .no_auth_locations
+            .0
+            .iter()
+            .any(|start| path.starts_with(start));
+        let guarding = if is_open { &features.unguarded } else { &features.guarded };
+        let route = Route {
+            origin: self.origin(path, backend),
+            tracing: features.tracing.clone(),
+            max_body: Some(self.annotations.proxy_body_size.0).filter(|&size| size > 0),
+            steps: features.preflight.iter().cloned().collect(),
+            access: guarding.access.clone(),
+            action: self.action(
+                Forward { headers: guarding.request_headers.clone(), ..features.forward.clone() },
+                backend,
+            ),
+            errors: self.error_routes(features, guarding),
+            response: guarding.response.clone(),
+            logged: self.annotations.enable_access_log,
+        };
+        match self.standing {
+            Standing::Served => route,
+            _ => Route { response: self.settings.route_response.clone(), ..refusing(route) },
+        }
     }
 
     /// Whether any request reaches a backend.
     pub(super) fn forwards(&self) -> bool {
-        !self.refuses
+        let always_redirects = self.fixed_redirect().is_some()
+            || self.annotations.rewrite_target.as_ref().is_some_and(|target| target.is_url());
+        self.standing == Standing::Served && !always_redirects
     }
 
-    pub(super) fn needs_regex(&self, path: &str) -> bool {
-        self.annotations.use_regex || self.rewrite_target(path).is_some()
-    }
-
-    fn without_steps(&self, path: &str, backend: Option<&BackendRef>) -> Route {
-        Route {
-            origin: self.origin(path, backend),
-            max_body: Some(self.annotations.proxy_body_size.0).filter(|&size| size > 0),
-            steps: Vec::new(),
-            action: self.action(backend),
-            response: self.settings.response_steps.clone(),
-            logged: self.annotations.enable_access_log,
-        }
+    /// The Service that the annotation `default-backend` names.
+    pub(super) fn stand_by(&self) -> Option<BackendRef> {
+        Some(BackendRef {
+            service: self.name.sibling(self.annotations.default_backend.as_ref()?),
+            port: None,
+        })
     }
 
     fn origin(&self, path: &str, backend: Option<&BackendRef>) -> Origin {
         let origin =
-            Origin { object: self.ingress.cloned(), path: path.to_owned(), ..Origin::default() };
-        let Some(BackendRef { service, port: Some(port) }) = backend else {
+            Origin { object: Some(self.name.clone()), path: path.to_owned(), ..Origin::default() };
+        let Some(backend @ BackendRef { service, port: Some(port) }) = backend else {
             return Origin { backend: DEFAULT_BACKEND_NAME.to_owned(), ..origin };
         };
-        let backend = format!("{}-{}-{port}", service.namespace(), service.name());
-        Origin { service: service.name().to_owned(), port: port.to_string(), backend, ..origin }
-    }
-
-    fn rewrite_target(&self, path: &str) -> Option<&RewriteTarget> {
-        self.annotations.rewrite_target.as_ref().filter(|target| target.text != path)
-    }
-
-    fn rewrite(&self, path: &str) -> Result<Option<Step>, narthex_model::PatternError> {
-        let Some(target) = self.rewrite_target(path) else { return Ok(None) };
-        let step = if target.is_redirect() {
-            let query = [Variable::QueryMark.into(), Variable::Query.into()];
-            let location = target.template.parts().iter().cloned().chain(query).collect();
-            Step::Reply(Reply::redirect(StatusCode::FOUND, location))
-        } else {
-            Step::SetPath(target.template.clone())
-        };
-        let matches =
-            Condition::Matches(Variable::Path.into(), Pattern::new(path, Case::Insensitive)?);
-        Ok(Some(Step::When(matches, vec![step])))
-    }
-
-    fn https_redirect(&self, path: &str) -> Option<Step> {
-        let (annotations, config) = (self.annotations, &self.settings.config);
-        let condition =
-            if config.no_tls_redirect_locations.0.iter().any(|start| path.starts_with(start)) {
-                return None;
-            } else if annotations.force_ssl_redirect {
-                Condition::PlainHttp
-            } else if annotations.ssl_redirect {
-                Condition::All(vec![Condition::PlainHttp, Condition::HasCertificate])
-            } else {
-                return None;
-            };
-        let target = match annotations.preserve_trailing_slash {
-            true => Variable::Target,
-            false => Variable::TargetWithoutFinalSlash,
-        };
-        let location = template!["https://", Variable::PublicHost, target];
-        let redirect = Reply::redirect(config.http_redirect_code.0, location);
-        Some(Step::When(condition, vec![Step::Reply(redirect)]))
-    }
-
-    fn action(&self, backend: Option<&BackendRef>) -> Action {
-        let not_found = Action::Reply(Reply::page(StatusCode::NOT_FOUND));
-        let forward = match (backend, &self.settings.default_backend) {
-            (Some(backend), _) => self.forward(backend, self.annotations.backend_protocol),
-            (None, Some(default)) => Forward {
-                fallback: Some(not_found),
-                ..self.forward(default, BackendProtocol::Http)
-            },
-            (None, None) => return not_found,
-        };
-        Action::Forward(Box::new(forward))
-    }
-
-    fn forward(&self, backend: &BackendRef, protocol: BackendProtocol) -> Forward {
-        let annotations = self.annotations;
-        let is_grpc = matches!(protocol, BackendProtocol::Grpc | BackendProtocol::Grpcs);
-        Forward {
-            backend: backend.id(),
-            fallback: None,
-            protocol: if is_grpc { Protocol::Http2 } else { Protocol::Http1 },
-            tls: matches!(protocol, BackendProtocol::Https | BackendProtocol::Grpcs),
-            headers: self.settings.request_headers.clone(),
-            hidden: self.settings.hidden_headers.clone(),
-            buffer_request: annotations.proxy_request_buffering.0 && !is_grpc,
-            timeouts: Timeouts {
-                connect: annotations.proxy_connect_timeout.0,
-                send: annotations.proxy_send_timeout.0,
-                read: annotations.proxy_read_timeout.0,
-            },
-            retry: if is_grpc { grpc_retry() } else { self.retry() },
+        Origin {
+            service: service.name().to_owned(),
+            port: port.to_string(),
+            backend: label(backend),
+            ..origin
         }
     }
 
-    fn retry(&self) -> Retry {
-        let annotations = self.annotations;
-        let cases = &annotations.proxy_next_upstream.0;
-        Retry {
-            attempts: Some(annotations.proxy_next_upstream_tries).filter(|&tries| tries > 0),
-            deadline: Some(annotations.proxy_next_upstream_timeout.0)
-                .filter(|time| !time.is_zero()),
-            non_idempotent: cases.non_idempotent || self.settings.config.retry_non_idempotent,
-            ..cases.clone()
+    fn action(&self, forward: Forward, backend: Option<&BackendRef>) -> Action {
+        let Some(backend) = backend else { return self.to_default_backend(forward) };
+        let fallback = self.stand_by().map(|stand_by| {
+            let headers = headers::overridden(&forward.headers, error_headers("503".into()));
+            Action::Forward(Box::new(Forward {
+                backend: stand_by.id(),
+                headers,
+                ..forward.clone()
+            }))
+        });
+        Action::Forward(Box::new(Forward { backend: backend.id(), fallback, ..forward }))
+    }
+
+    fn to_default_backend(&self, forward: Forward) -> Action {
+        let not_found = Action::Reply(Reply::page(StatusCode::NOT_FOUND));
+        let Some(backend) = &self.settings.default_backend else { return not_found };
+        Action::Forward(Box::new(Forward {
+            backend: backend.id(),
+            fallback: Some(not_found),
+            ..in_plain_http(forward)
+        }))
+    }
+
+    /// In nginx, a location's own error pages hide those of the whole server.
+    fn error_routes(&self, features: &Features, guarding: &Guarding) -> Vec<ErrorRoute> {
+        let sign_in = guarding
+            .sign_in
+            .clone()
+            .map(|route| ErrorRoute { statuses: vec![StatusCode::UNAUTHORIZED], route });
+        let (own, global) = (
+            &self.annotations.custom_http_errors.0,
+            &self.settings.values.config.custom_http_errors.0,
+        );
+        let (statuses, stand_by) = if own.is_empty() && sign_in.is_none() {
+            (global, None)
+        } else {
+            (own, self.stand_by())
+        };
+        let pages = (!statuses.is_empty()).then(|| ErrorRoute {
+            statuses: statuses.clone(),
+            route: Arc::new(self.error_page_route(features, stand_by)),
+        });
+        sign_in.into_iter().chain(pages).collect()
+    }
+
+    fn error_page_route(&self, features: &Features, stand_by: Option<BackendRef>) -> Route {
+        use Variable::{CaughtStatus, ClientAddress, PublicAuthority, Target};
+        let standard = [
+            SetHeader::new("Host", PublicAuthority),
+            SetHeader::new("X-Original-URI", Target),
+            SetHeader::new("X-Forwarded-For", ClientAddress),
+        ];
+        let forward = Forward {
+            headers: standard.into_iter().chain(error_headers(CaughtStatus.into())).collect(),
+            mirror: None,
+            sets_cookie: false,
+            response: self.settings.pod_response.clone(),
+            ..in_plain_http(features.forward.clone())
+        };
+        let action = self.to_default_backend(forward.clone());
+        let action = match stand_by {
+            Some(backend) => Action::Forward(Box::new(Forward {
+                backend: backend.id(),
+                fallback: Some(action),
+                ..forward
+            })),
+            None => action,
+        };
+        Route {
+            steps: vec![Step::Rewrite(Rewrite::to("/"))],
+            response: features.cors.clone().into(),
+            ..Route::new(action)
         }
     }
 }
 
-/// The annotations on retries do not reach gRPC backends.
-fn grpc_retry() -> Retry {
-    Retry { attempts: Some(3), on_error: true, on_timeout: true, ..Retry::default() }
+fn in_plain_http(forward: Forward) -> Forward {
+    Forward { protocol: Protocol::Http1, encryption: Encryption::None, tls: None, ..forward }
+}
+
+/// What a backend for errors is told about the request that failed.
+fn error_headers(code: narthex_model::Template) -> [SetHeader; 7] {
+    use Variable::{Header, Ingress, Namespace, RequestId, Service, ServicePort};
+    [
+        SetHeader::new("X-Code", code),
+        SetHeader::new("X-Format", Header("accept".into())),
+        SetHeader::new("X-Namespace", Namespace),
+        SetHeader::new("X-Ingress-Name", Ingress),
+        SetHeader::new("X-Service-Name", Service),
+        SetHeader::new("X-Service-Port", ServicePort),
+        SetHeader::new("X-Request-ID", RequestId),
+    ]
 }

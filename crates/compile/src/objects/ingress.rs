@@ -5,7 +5,7 @@ use super::Port;
 /// A copy of the whole object, which `kubectl apply` leaves behind.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub(crate) struct Ingress {
     /// In seconds since 1970.
     pub(crate) created: i64,
@@ -18,40 +18,40 @@ pub(crate) struct Ingress {
     pub(crate) has_address: bool,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub(crate) struct Tls {
     pub(crate) hosts: Vec<String>,
     pub(crate) secret: Option<String>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub(crate) struct Rule {
     /// In lower case. Empty for any host.
     pub(crate) host: String,
     pub(crate) paths: Vec<Path>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub(crate) struct Path {
     pub(crate) path: String,
     pub(crate) kind: PathKind,
     pub(crate) backend: IngressBackend,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum PathKind {
     Exact,
     Prefix,
     ImplementationSpecific,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub(crate) enum IngressBackend {
     Service { name: String, port: Port },
     Resource,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Hash)]
 pub(crate) struct IngressClass {
     pub(crate) controller: String,
 }

@@ -27,6 +27,8 @@ pub enum Kind {
     EndpointSlice,
     Secret,
     ConfigMap,
+    /// Only those that `--watch-namespace-selector` selects.
+    Namespace,
 }
 
 /// One object of any kind. Make it from the API's type with `into`.
@@ -44,6 +46,7 @@ enum Body {
     EndpointSlice(EndpointSlice),
     Secret(Secret),
     ConfigMap(ConfigMap),
+    Namespace,
     Unfetched { kind: Kind, version: String },
 }
 
@@ -52,8 +55,8 @@ pub(crate) type ConfigMap = BTreeMap<String, String>;
 pub enum Update {
     Put(Object),
     Delete(Kind, ObjectName),
-    /// All the objects of a kind. Any other is gone.
-    List(Kind, Vec<Object>),
+    /// All the objects of a kind, in one namespace or in all. Any other there is gone.
+    List(Kind, Option<String>, Vec<Object>),
     /// The kind may not be listed.
     Forbidden(Kind),
     /// What was found for something [`crate::Compiler::wanted`].
@@ -69,13 +72,14 @@ pub struct Wanted {
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Ingress,
         Self::IngressClass,
         Self::Service,
         Self::EndpointSlice,
         Self::Secret,
         Self::ConfigMap,
+        Self::Namespace,
     ];
 }
 
@@ -91,6 +95,10 @@ impl Object {
         ObjectName::new(namespace, metadata.name.as_deref().unwrap_or_default())
     }
 
+    pub(crate) fn as_ingress(&self) -> Option<&Ingress> {
+        if let Body::Ingress(ingress) = &self.body { Some(ingress) } else { None }
+    }
+
     pub fn kind(&self) -> Kind {
         match self.body {
             Body::Ingress(_) => Kind::Ingress,
@@ -99,6 +107,7 @@ impl Object {
             Body::EndpointSlice(_) => Kind::EndpointSlice,
             Body::Secret(_) => Kind::Secret,
             Body::ConfigMap(_) => Kind::ConfigMap,
+            Body::Namespace => Kind::Namespace,
             Body::Unfetched { kind, .. } => kind,
         }
     }
@@ -119,6 +128,7 @@ from_api! {
     networking::IngressClass => |class| Body::IngressClass(class.into()),
     core::Service => |service| Body::Service(service.into()),
     discovery::EndpointSlice => |slice| Body::EndpointSlice(slice.into()),
+    core::Namespace => |_namespace| Body::Namespace,
     core::Secret => |secret| Body::Secret(secret.into()),
     core::ConfigMap => |map| Body::ConfigMap(map.data.unwrap_or_default()),
 }

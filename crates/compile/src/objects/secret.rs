@@ -2,12 +2,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as api;
-use narthex_model::Certificate;
+use narthex_model::{Authorities, Certificate, ObjectName};
 use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
-use x509_parser::prelude::{GeneralName, X509Certificate};
+
+use super::Object;
 
 /// A Secret, parsed once as it arrives.
 #[derive(Clone, PartialEq)]
@@ -16,6 +17,9 @@ pub(crate) struct Secret {
     pub(crate) certificate: Option<Arc<Certificate>>,
     /// Why this version holds no usable certificate.
     pub(crate) fault: Option<CertificateFault>,
+    pub(crate) authorities: Option<Arc<Authorities>>,
+    /// All but the certificates and the key.
+    pub(crate) data: BTreeMap<String, Vec<u8>>,
 }
 
 /// None of these quotes the Secret.
@@ -45,14 +49,28 @@ impl From<api::Secret> for Secret {
         let encoded = secret.data.into_iter().flatten().map(|(key, value)| (key, value.0));
         let plain =
             secret.string_data.into_iter().flatten().map(|(key, value)| (key, value.into()));
-        match certificate(&encoded.chain(plain).collect()) {
-            Ok(certificate) => Self { certificate: Some(Arc::new(certificate)), fault: None },
-            Err(fault) => Self { certificate: None, fault: Some(fault) },
-        }
+        let mut data = encoded.chain(plain).collect();
+        let certificate = certificate(&data, Object::name_of(&secret.metadata)).map(Arc::new);
+        let authorities = authorities(&data).map(Arc::new);
+        data.retain(|key, _| !matches!(key.as_str(), "tls.crt" | "tls.key" | "ca.crt" | "ca.crl"));
+        Self { fault: certificate.clone().err(), certificate: certificate.ok(), authorities, data }
     }
 }
 
-fn certificate(data: &BTreeMap<String, Vec<u8>>) -> Result<Certificate, CertificateFault> {
+fn authorities(data: &BTreeMap<String, Vec<u8>>) -> Option<Authorities> {
+    let certificates =
+        CertificateDer::pem_slice_iter(data.get("ca.crt")?).collect::<Result<_, _>>().ok()?;
+    let revoked = data.get("ca.crl").map_or(&[][..], Vec::as_slice);
+    let lists: Vec<_> =
+        CertificateRevocationListDer::pem_slice_iter(revoked).collect::<Result<_, _>>().ok()?;
+    // A list that cannot be read must not pass for an empty one.
+    (revoked.is_empty() || !lists.is_empty()).then(|| Authorities::new(certificates, &lists))?
+}
+
+fn certificate(
+    data: &BTreeMap<String, Vec<u8>>,
+    source: ObjectName,
+) -> Result<Certificate, CertificateFault> {
     use CertificateFault::*;
     let entry = |key| data.get(key).filter(|value| !value.is_empty()).ok_or(Missing(key));
     let chain: Vec<_> = CertificateDer::pem_slice_iter(entry("tls.crt")?)
@@ -66,20 +84,5 @@ fn certificate(data: &BTreeMap<String, Vec<u8>>) -> Result<Certificate, Certific
     if key.public_key().is_some_and(|public| *public != *leaf.public_key().raw) {
         return Err(KeyMismatch);
     }
-    let names = names(&leaf);
-    Ok(Certificate { key: Arc::new(CertifiedKey::new(chain, key)), names })
-}
-
-/// The common name counts only where there is no other.
-fn names(certificate: &X509Certificate) -> Vec<String> {
-    let alternatives = certificate.subject_alternative_name().ok().flatten();
-    let alternatives = alternatives.iter().flat_map(|extension| &extension.value.general_names);
-    let mut names: Vec<&str> = alternatives
-        .filter_map(|name| if let GeneralName::DNSName(name) = name { Some(*name) } else { None })
-        .collect();
-    if names.is_empty() {
-        names
-            .extend(certificate.subject().iter_common_name().filter_map(|name| name.as_str().ok()));
-    }
-    names.iter().map(|name| name.trim_end_matches('.').to_ascii_lowercase()).collect()
+    Ok(Certificate::new(CertifiedKey::new(chain, key), source))
 }

@@ -16,6 +16,7 @@ pub(crate) struct Store {
     pub(crate) services: Table<Service>,
     pub(crate) secrets: OnDemand<Secret>,
     pub(crate) config_maps: OnDemand<ConfigMap>,
+    pub(crate) namespaces: Table<()>,
     slices: Table<EndpointSlice>,
     /// Pairs of a Service and one of its slices.
     slice_owners: BTreeSet<(ObjectName, ObjectName)>,
@@ -36,6 +37,7 @@ impl Store {
             services: Table::new(Kind::Service),
             secrets: OnDemand::new(Kind::Secret),
             config_maps: OnDemand::new(Kind::ConfigMap),
+            namespaces: Table::new(Kind::Namespace),
             slices: Table::new(Kind::EndpointSlice),
             slice_owners: BTreeSet::new(),
             forbidden: BTreeSet::new(),
@@ -64,8 +66,13 @@ impl Store {
         match update {
             Update::Put(object) => self.put(object, &mut effects),
             Update::Delete(kind, name) => self.delete(kind, &name, &mut effects.changed),
-            Update::List(kind, objects) => self.replace(kind, objects, false, &mut effects),
-            Update::Forbidden(kind) => self.replace(kind, Vec::new(), true, &mut effects),
+            Update::List(kind, namespace, objects) => {
+                effects.changed.extend(self.forbidden.remove(&kind).then(|| forbidden_input(kind)));
+                self.replace(kind, namespace.as_deref(), objects, &mut effects);
+            }
+            Update::Forbidden(kind) => {
+                effects.changed.extend(self.forbidden.insert(kind).then(|| forbidden_input(kind)))
+            }
             Update::Fetched(wanted, _) if !self.still_wants(&wanted) => {}
             Update::Fetched(_, Some(object)) => self.put(object, &mut effects),
             Update::Fetched(gone, None) => self.delete(gone.kind, &gone.name, &mut effects.changed),
@@ -83,15 +90,10 @@ impl Store {
     fn replace(
         &mut self,
         kind: Kind,
+        namespace: Option<&str>,
         objects: Vec<Object>,
-        forbidden: bool,
         effects: &mut Effects,
     ) {
-        let differs =
-            if forbidden { self.forbidden.insert(kind) } else { self.forbidden.remove(&kind) };
-        if differs {
-            effects.changed.push(forbidden_input(kind));
-        }
         let mut gone: BTreeSet<ObjectName> = match kind {
             Kind::Ingress => self.ingresses.untracked().keys().cloned().collect(),
             Kind::IngressClass => self.classes.untracked().keys().cloned().collect(),
@@ -99,7 +101,9 @@ impl Store {
             Kind::EndpointSlice => self.slices.untracked().keys().cloned().collect(),
             Kind::Secret => self.secrets.names().cloned().collect(),
             Kind::ConfigMap => self.config_maps.names().cloned().collect(),
+            Kind::Namespace => self.namespaces.untracked().keys().cloned().collect(),
         };
+        gone.retain(|name| namespace.is_none_or(|listed| listed == name.namespace()));
         for object in objects {
             gone.remove(&object.name);
             self.put(object, effects);
@@ -117,6 +121,7 @@ impl Store {
             Body::Service(service) => self.services.set(&name, Some(service), changed),
             Body::EndpointSlice(slice) => self.set_slice(&name, Some(slice), changed),
             Body::ConfigMap(data) => self.config_maps.set(&name, Some(data), changed),
+            Body::Namespace => self.namespaces.set(&name, Some(()), changed),
             Body::Secret(secret) => {
                 let secret = secret.succeeding(self.secrets.content(&name));
                 self.secrets.set(&name, Some(secret), changed);
@@ -136,6 +141,7 @@ impl Store {
             Kind::IngressClass => self.classes.set(name, None, changed),
             Kind::Service => self.services.set(name, None, changed),
             Kind::EndpointSlice => self.set_slice(name, None, changed),
+            Kind::Namespace => self.namespaces.set(name, None, changed),
             Kind::Secret => self.secrets.set(name, None, changed),
             Kind::ConfigMap => self.config_maps.set(name, None, changed),
         }

@@ -103,7 +103,7 @@ fn of_service(name: &ObjectName, service: Service) -> Lookup {
 }
 
 async fn follow_nodes(controller: &Controller, publish: impl Fn(Lookup)) {
-    let Controller { client, options, pod } = controller;
+    let Controller { client, options, pod, .. } = controller;
     let selector = loop {
         match sibling_selector(controller).await {
             Ok(selector) => break selector,

@@ -44,10 +44,12 @@ async fn campaign(controller: &Controller, lease: &mut Lease, mut views: Views) 
     loop {
         lease.acquire().await;
         tracing::info!("this replica is now the leader");
+        controller.vitals.set_leader(true);
         tokio::select! {
             () = lease.hold() => tracing::warn!("this replica is no longer the leader"),
             () = lead(controller, views.clone(), controller.options.update_status) => return,
         }
+        controller.vitals.set_leader(false);
     }
 }
 

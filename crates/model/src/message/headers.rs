@@ -98,6 +98,31 @@ impl Headers {
         self.fields.retain(|field| !field.is(&self.text, name));
     }
 
+    /// Replaces each value of this name for which `change` gives a new one.
+    pub(crate) fn replace_values(&mut self, name: &str, change: impl Fn(&[u8]) -> Option<Vec<u8>>) {
+        for at in 0..self.fields.len() {
+            let field = self.fields[at];
+            if let Some(value) =
+                field.is(&self.text, name).then(|| change(field.value(&self.text))).flatten()
+            {
+                let name = field.name(&self.text).to_vec();
+                self.fields[at] = self.write_line(&name, |text| text.extend(value));
+            }
+        }
+    }
+
+    /// The values that this name had when [`Headers::size`] was `size`, whatever was done since.
+    pub(crate) fn earlier<'a>(&'a self, size: usize, name: &str) -> impl Iterator<Item = &'a [u8]> {
+        self.text[..size.min(self.text.len())].split(|&byte| byte == b'\n').filter_map(
+            move |line| {
+                let (key, rest) = line.split_at_checked(name.len())?;
+                rest.strip_prefix(b": ")?
+                    .strip_suffix(b"\r")
+                    .filter(|_| key.eq_ignore_ascii_case(name.as_bytes()))
+            },
+        )
+    }
+
     /// Keeps the fields whose name passes the test.
     pub fn retain(&mut self, mut keep: impl FnMut(&[u8]) -> bool) {
         self.fields.retain(|field| keep(field.name(&self.text)));

@@ -3,9 +3,11 @@
 mod headers;
 pub(crate) mod host;
 pub(crate) mod uri;
+mod url;
 
 pub use headers::Headers;
 use http::{Method, StatusCode, Version};
+pub use url::Url;
 
 /// A request's head.
 #[derive(Clone, Debug, Default)]

@@ -1,7 +1,7 @@
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode, percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode, percent_encode, percent_encode_byte};
 
 /// What must be escaped when a decoded path is sent on.
-const ESCAPED_IN_PATH: &AsciiSet = &CONTROLS
+pub(crate) const ESCAPED_IN_PATH: &AsciiSet = &CONTROLS
     .add(b' ')
     .add(b'"')
     .add(b'#')
@@ -38,18 +38,18 @@ impl Uri {
         Some(Self { path, query: query.to_vec() })
     }
 
-    pub(crate) fn write_escaped_path(&self, out: &mut Vec<u8>) {
-        for piece in percent_encode(&self.path, ESCAPED_IN_PATH) {
-            out.extend_from_slice(piece.as_bytes());
-        }
-    }
-
     pub(crate) fn to_target(&self) -> Vec<u8> {
         let mut target = Vec::with_capacity(self.path.len() + self.query.len() + 1);
-        self.write_escaped_path(&mut target);
+        target.extend(percent_encode(&self.path, ESCAPED_IN_PATH).flat_map(str::bytes));
         if !self.query.is_empty() {
             target.push(b'?');
-            target.extend_from_slice(&self.query);
+            // A variable may have brought in what would end the target.
+            for &byte in &self.query {
+                match byte {
+                    ..=b' ' | b'#' | 0x7f => target.extend(percent_encode_byte(byte).bytes()),
+                    _ => target.push(byte),
+                }
+            }
         }
         target
     }

@@ -1,24 +1,51 @@
 use std::sync::Arc;
 
-use crate::{Certificate, Rules, Step};
+use crate::{
+    BackendTls, Certificate, ClientAuth, Pattern, Rules, SetHeader, Step, Stream, TlsPolicy,
+};
 
-/// A listener's hosts. An exact name wins over a wildcard, and a wildcard over the catch-all.
+type ByName<T> = imbl::HashMap<Box<str>, T>;
+
+/// A listener's hosts. A name is looked up as an exact name, an exact alias, an alias with a
+/// wildcard, a wildcard name and an alias's pattern, in that order. The catch-all takes the rest.
 #[derive(Clone, Debug, Default)]
 pub struct Hosts {
-    exact: imbl::HashMap<Box<str>, Arc<Host>>,
+    exact: ByName<Arc<Host>>,
     /// `*.example.com`, keyed by `example.com`. It stands for one label.
-    wildcard: imbl::HashMap<Box<str>, Arc<Host>>,
+    wildcard: ByName<Arc<Host>>,
     catch_all: Arc<Host>,
+    /// The hosts that claim each alias, by name. The first has it.
+    aliases: ByName<Vec<Arc<Host>>>,
+    with_patterns: imbl::OrdMap<Arc<str>, Arc<Host>>,
 }
 
 /// Once a host is chosen, a request that matches none of its rules never tries another.
 #[derive(Debug, Default)]
 pub struct Host {
+    /// `example.com`, `*.example.com`, or empty for the catch-all.
+    pub name: Arc<str>,
+    pub aliases: Vec<Alias>,
     /// `None` if the host does not ask for TLS. It is still reachable that way.
     pub certificate: Option<HostCertificate>,
+    /// Instead of the proxy's.
+    pub tls_policy: Option<Box<TlsPolicy>>,
+    /// Takes its TLS connections undecrypted.
+    pub passthrough: Option<Box<Stream>>,
+    pub client_auth: Option<Box<ClientAuth>>,
     /// Run before a rule is chosen.
     pub steps: Vec<Step>,
     pub rules: Rules,
+    /// Set on every request that it sends on.
+    pub request_headers: Vec<SetHeader>,
+    /// For routes that use TLS and say no more about it.
+    pub backend_tls: Option<Arc<BackendTls>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Alias {
+    /// `example.com`, `*.example.com` or `example.*`. Here a star stands for any number of labels.
+    Name(Box<str>),
+    Pattern(Pattern),
 }
 
 #[derive(Clone, Debug)]
@@ -28,44 +55,102 @@ pub enum HostCertificate {
 }
 
 impl Hosts {
-    /// Adds, replaces or removes the host for `example.com`, `*.example.com`, or the empty name,
-    /// which is the catch-all.
+    /// Adds, replaces or removes the host of this name.
     pub fn set(&mut self, name: &str, host: Option<Arc<Host>>) {
-        let (map, key) = match name.strip_prefix("*.") {
-            Some(parent) => (&mut self.wildcard, parent),
-            None if name.is_empty() => return self.catch_all = host.unwrap_or_default(),
-            None => (&mut self.exact, name),
+        let old = match (name.strip_prefix("*."), host.clone()) {
+            (None, host) if name.is_empty() => {
+                Some(std::mem::replace(&mut self.catch_all, host.unwrap_or_default()))
+            }
+            (None, Some(host)) => self.exact.insert(name.into(), host),
+            (None, None) => self.exact.remove(name),
+            (Some(parent), Some(host)) => self.wildcard.insert(parent.into(), host),
+            (Some(parent), None) => self.wildcard.remove(parent),
         };
-        match host {
-            Some(host) => map.insert(key.into(), host),
-            None => map.remove(key),
-        };
+        for alias in old.iter().flat_map(|old| &old.aliases) {
+            match alias {
+                Alias::Name(alias) => {
+                    self.claim_alias(alias, |hosts| hosts.retain(|host| *host.name != *name))
+                }
+                Alias::Pattern(_) => drop(self.with_patterns.remove(name)),
+            }
+        }
+        let Some(host) = host else { return };
+        for alias in &host.aliases {
+            match alias {
+                Alias::Name(alias) => self.claim_alias(alias, |hosts| {
+                    hosts.insert(
+                        hosts.partition_point(|other| other.name < host.name),
+                        host.clone(),
+                    );
+                }),
+                Alias::Pattern(_) => {
+                    drop(self.with_patterns.insert(host.name.clone(), host.clone()))
+                }
+            }
+        }
     }
 
     /// The host for a name in lower case.
     pub fn find(&self, name: &str) -> &Host {
-        self.exact.get(name).or_else(|| self.find_wildcard(name)).unwrap_or(&self.catch_all)
+        let found = self.exact.get(name).or_else(|| self.find_alias(name));
+        let found = found.or_else(|| self.find_wildcard(name)).or_else(|| self.find_pattern(name));
+        found.unwrap_or(&self.catch_all)
     }
 
-    /// The certificate for a name in lower case. A host without one may use its wildcard's.
+    /// The certificate for a name in lower case. A host without one may use its wildcard's, and an
+    /// alias has its host's if that covers it.
     pub fn certificate(&self, name: &str) -> Option<&HostCertificate> {
-        let own = self.exact.get(name).and_then(|host| host.certificate.as_ref());
+        let own = match self.exact.get(name) {
+            Some(host) => host.certificate.as_ref(),
+            None => self.find_alias(name).and_then(|host| host.certificate.as_ref()).filter(
+                |certificate| matches!(certificate, HostCertificate::Own(own) if own.covers(name)),
+            ),
+        };
         own.or_else(|| self.find_wildcard(name)?.certificate.as_ref())
     }
 
-    /// Every host, in the order of their names as [`Hosts::set`] takes them.
-    pub fn sorted(&self) -> Vec<(String, &Host)> {
-        let exact = self.exact.iter().map(|(name, host)| (name.to_string(), &**host));
-        let wildcard = self.wildcard.iter().map(|(name, host)| (format!("*.{name}"), &**host));
-        let mut all: Vec<_> = exact.chain(wildcard).collect();
-        all.push((String::new(), &self.catch_all));
-        all.sort_by(|a, b| a.0.cmp(&b.0));
+    /// Whether a host has this very name or alias.
+    pub fn declares(&self, name: &str) -> bool {
+        self.exact.contains_key(name) || self.aliases.contains_key(name)
+    }
+
+    /// Every host, in the order of their names.
+    pub fn sorted(&self) -> Vec<&Host> {
+        let all = self.exact.values().chain(self.wildcard.values()).chain([&self.catch_all]);
+        let mut all: Vec<&Host> = all.map(|host| &**host).collect();
+        all.sort_by_key(|host| &host.name);
         all
+    }
+
+    fn claim_alias(&mut self, alias: &str, change: impl FnOnce(&mut Vec<Arc<Host>>)) {
+        let mut hosts = self.aliases.remove(alias).unwrap_or_default();
+        change(&mut hosts);
+        if !hosts.is_empty() {
+            self.aliases.insert(alias.into(), hosts);
+        }
+    }
+
+    /// The longest match of each kind.
+    fn find_alias(&self, name: &str) -> Option<&Arc<Host>> {
+        // No name is longer, and trying each of a long one's labels would cost time.
+        if self.aliases.is_empty() || name.len() > 253 {
+            return None;
+        }
+        let dots = || name.match_indices('.').map(|(at, _)| at);
+        let leading = dots().map(|at| format!("*{}", &name[at..]));
+        let trailing = dots().rev().map(|at| format!("{}*", &name[..=at]));
+        let find = |alias: &str| self.aliases.get(alias)?.first();
+        find(name).or_else(|| leading.chain(trailing).find_map(|alias| find(&alias)))
     }
 
     fn find_wildcard(&self, name: &str) -> Option<&Arc<Host>> {
         let (label, parent) = name.split_once('.')?;
         let is_label_byte = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
         self.wildcard.get(parent).filter(|_| !label.is_empty() && label.bytes().all(is_label_byte))
+    }
+
+    fn find_pattern(&self, name: &str) -> Option<&Arc<Host>> {
+        let matches = |alias: &Alias| matches!(alias, Alias::Pattern(pattern) if pattern.is_match(name.as_bytes()).unwrap_or(false));
+        self.with_patterns.values().find(|host| host.aliases.iter().any(matches))
     }
 }

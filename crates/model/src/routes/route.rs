@@ -1,16 +1,22 @@
 use std::sync::Arc;
 
-use crate::{Condition, Exchange, Forward, ObjectName, Reply, SetHeader, Step};
+use http::StatusCode;
+
+use crate::{Access, Forward, ObjectName, Reply, ResponseStep, Step, Tracing};
 
 /// What happens to the requests that a rule matches. The fields are its phases, in order.
 #[derive(Clone, Debug)]
 pub struct Route {
     pub origin: Origin,
+    pub tracing: Option<Arc<Tracing>>,
     /// A larger request body gets 413.
     pub max_body: Option<u64>,
     /// May answer, or change the request, before anyone asks who the client is.
     pub steps: Vec<Step>,
+    /// Checked once the action is known to have somewhere to go.
+    pub access: Option<Arc<Access>>,
     pub action: Action,
+    pub errors: Vec<ErrorRoute>,
     /// Run on every response, the proxy's own too.
     pub response: Arc<[ResponseStep]>,
     pub logged: bool,
@@ -32,11 +38,11 @@ pub enum Action {
     Reply(Reply),
 }
 
+/// Takes over a request that would get the standard page for one of these statuses.
 #[derive(Clone, Debug)]
-pub enum ResponseStep {
-    /// Replaces the header, or removes it if the value is empty.
-    Set(SetHeader),
-    When(Condition, Vec<ResponseStep>),
+pub struct ErrorRoute {
+    pub statuses: Vec<StatusCode>,
+    pub route: Arc<Route>,
 }
 
 impl Route {
@@ -44,32 +50,18 @@ impl Route {
     pub fn new(action: Action) -> Self {
         Self {
             origin: Origin::default(),
+            tracing: None,
             max_body: None,
             steps: Vec::new(),
+            access: None,
             action,
+            errors: Vec::new(),
             response: Arc::default(),
             logged: true,
         }
     }
-}
 
-impl ResponseStep {
-    pub(crate) fn run_all(steps: &[Self], exchange: &mut Exchange) {
-        for step in steps {
-            match step {
-                Self::Set(header) => {
-                    let value = header.value.render(exchange);
-                    if let Some(response) = &mut exchange.response {
-                        response.headers.remove(&header.name);
-                        response.headers.append_with(&header.name, |out| out.extend(value));
-                    }
-                }
-                Self::When(condition, steps) => {
-                    if condition.holds(exchange).unwrap_or(false) {
-                        Self::run_all(steps, exchange);
-                    }
-                }
-            }
-        }
+    pub(crate) fn error_route(&self, status: StatusCode) -> Option<&Self> {
+        self.errors.iter().find(|error| error.statuses.contains(&status)).map(|error| &*error.route)
     }
 }

@@ -1,10 +1,14 @@
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
 
-use crate::{Certificate, Escape, Template};
+use crate::{
+    Certificate, Collector, Compression, Condition, Escape, ResponseStep, Template, TlsPolicy,
+    Trust,
+};
 
 /// What holds for the whole proxy, or before a rule is known.
 #[derive(Debug)]
@@ -15,9 +19,21 @@ pub struct Settings {
     pub drain_timeout: Duration,
     pub client: ClientLimits,
     pub pool: PoolLimits,
+    pub stream: StreamLimits,
+    pub tls: TlsSettings,
+    pub trust: Trust,
+    /// Whether a request that brings no ID gets one.
+    pub makes_request_ids: bool,
+    pub resolves_ipv6: bool,
+    /// Run on every response, before the route's own.
+    pub response: Vec<ResponseStep>,
+    /// The first that the client accepts is used.
+    pub compression: Vec<Compression>,
     pub access_log: Option<AccessLog>,
-    /// For names that have none of their own. Without it the proxy makes one up.
-    pub default_certificate: Option<Arc<Certificate>>,
+    pub stream_log: Option<AccessLog>,
+    pub logs_failures: bool,
+    pub collector: Option<Collector>,
+    pub geo: Option<GeoSettings>,
     /// The HTML of an answer that the proxy gives by itself.
     pub page: fn(StatusCode) -> String,
 }
@@ -26,6 +42,7 @@ pub struct Settings {
 pub struct ClientLimits {
     /// For the TLS handshake, and for each whole request head.
     pub head_timeout: Duration,
+    pub proxy_header_timeout: Duration,
     /// The longest gap in a request body.
     pub body_timeout: Duration,
     /// The longest that a client may leave its response unread.
@@ -51,7 +68,7 @@ pub enum HeaderNames {
 }
 
 /// For connections to pods that are kept between requests.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct PoolLimits {
     /// For each worker.
     pub max_idle: usize,
@@ -64,6 +81,49 @@ pub struct PoolLimits {
 pub struct AccessLog {
     pub format: Template,
     pub escape: Escape,
+    pub destination: Arc<Destination>,
+    pub unless: Option<Condition>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Destination {
+    StandardOutput,
+    File(PathBuf),
+    /// Over UDP.
+    Syslog {
+        host: String,
+        port: u16,
+        tag: &'static str,
+    },
+}
+
+#[derive(Debug)]
+pub struct TlsSettings {
+    pub policy: TlsPolicy,
+    /// For names that have none of their own. Without it the proxy makes one up.
+    pub default_certificate: Option<Arc<Certificate>>,
+    /// Refuses a handshake for a name that no host has.
+    pub refuses_unknown_names: bool,
+    pub caches_sessions: bool,
+    pub issues_tickets: bool,
+}
+
+/// For TCP and UDP.
+#[derive(Debug)]
+pub struct StreamLimits {
+    pub idle_timeout: Duration,
+    /// At connecting. `None` is one for each endpoint.
+    pub attempts: Option<u32>,
+    pub deadline: Option<Duration>,
+    /// A UDP session ends when each datagram has had this many. 0 leaves it to the timeout.
+    pub responses: u32,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct GeoSettings {
+    /// MaxMind databases.
+    pub files: Vec<PathBuf>,
+    pub reload_interval: Option<Duration>,
 }
 
 impl HeaderNames {

@@ -1,31 +1,25 @@
 use std::fmt;
-use std::ops::ControlFlow;
 
-use bytes::Bytes;
 use http::StatusCode;
 
-use crate::{Answer, Exchange, Pattern, PatternError, Response, Template};
+use crate::{Answer, Condition, Exchange, Template};
 
 /// One thing done to a request. No step does I/O.
 #[derive(Clone, Debug)]
 pub enum Step {
     Reply(Reply),
     When(Condition, Vec<Step>),
-    /// Replaces the whole path. The query stays.
-    SetPath(Template),
+    Rewrite(Rewrite),
 }
 
-/// A test on a request. Variables let it see the method, any header and the query.
+/// Replaces the whole path.
 #[derive(Clone, Debug)]
-pub enum Condition {
-    /// The client did not use TLS.
-    PlainHttp,
-    /// The connection to this proxy is TLS.
-    Tls,
-    /// A host asks for TLS under the request's name.
-    HasCertificate,
-    Matches(Template, Pattern),
-    All(Vec<Condition>),
+pub struct Rewrite {
+    pub path: Template,
+    /// Goes before the old query, or takes its place.
+    pub query: Option<Template>,
+    pub keeps_query: bool,
+    pub is_logged: bool,
 }
 
 /// A response that the proxy makes.
@@ -51,54 +45,41 @@ pub struct SetHeader {
 
 impl Step {
     /// Runs the steps until one answers.
-    pub(crate) fn run_all(steps: &[Self], exchange: &mut Exchange) -> ControlFlow<Answer> {
+    pub(crate) fn run_all(steps: &[Self], exchange: &mut Exchange) -> Result<(), Answer> {
         steps.iter().try_for_each(|step| step.run(exchange))
     }
 
-    fn run(&self, exchange: &mut Exchange) -> ControlFlow<Answer> {
-        let failed = |exchange: &Exchange| {
-            ControlFlow::Break(Answer::page(StatusCode::INTERNAL_SERVER_ERROR, exchange))
-        };
-        match self {
-            Self::Reply(reply) => return ControlFlow::Break(reply.answer(exchange)),
+    fn run(&self, exchange: &mut Exchange) -> Result<(), Answer> {
+        let outcome = match self {
+            Self::Reply(reply) => return Err(reply.answer(exchange)),
             Self::When(condition, steps) => match condition.capture(exchange) {
                 Ok(true) => return Self::run_all(steps, exchange),
-                Ok(false) => {}
-                Err(_) => return failed(exchange),
+                outcome => outcome.ok().map(drop),
             },
-            Self::SetPath(path) => {
-                let path = path.render(exchange);
-                if path.is_empty() {
-                    return failed(exchange);
-                }
-                exchange.uri.path = path;
-                exchange.rewritten = true;
-            }
-        }
-        ControlFlow::Continue(())
+            Self::Rewrite(rewrite) => rewrite.apply(exchange),
+        };
+        outcome.ok_or_else(|| Answer::page(StatusCode::INTERNAL_SERVER_ERROR, exchange))
     }
 }
 
-impl Condition {
-    pub(crate) fn holds(&self, exchange: &Exchange) -> Result<bool, PatternError> {
-        Ok(match self {
-            Self::PlainHttp => exchange.scheme() == b"http",
-            Self::Tls => exchange.connection.tls.is_some(),
-            Self::HasCertificate => exchange.listener.hosts.certificate(&exchange.host).is_some(),
-            Self::Matches(text, pattern) => pattern.is_match(&text.render(exchange))?,
-            Self::All(conditions) => {
-                let mut outcomes = conditions.iter().map(|condition| condition.holds(exchange));
-                outcomes.find(|outcome| !matches!(outcome, Ok(true))).unwrap_or(Ok(true))?
-            }
-        })
+impl Rewrite {
+    pub fn to(path: impl Into<Template>) -> Self {
+        Self { path: path.into(), query: None, keeps_query: true, is_logged: false }
     }
 
-    /// As `holds`, but a match leaves its groups for the steps that follow.
-    fn capture(&self, exchange: &mut Exchange) -> Result<bool, PatternError> {
-        let Self::Matches(text, pattern) = self else { return self.holds(exchange) };
-        let Some(captures) = pattern.captures(&text.render(exchange))? else { return Ok(false) };
-        exchange.captures = captures;
-        Ok(true)
+    /// `None` if no path is left.
+    fn apply(&self, exchange: &mut Exchange) -> Option<()> {
+        let path = Some(self.path.render(exchange)).filter(|path| !path.is_empty())?;
+        let mut query = self.query.as_ref().map(|query| query.render(exchange)).unwrap_or_default();
+        if self.keeps_query && !exchange.uri.query.is_empty() {
+            query.extend((!query.is_empty()).then_some(b'&'));
+            query.extend_from_slice(&exchange.uri.query);
+        }
+        if self.is_logged {
+            exchange.world.log_rewrite(&exchange.uri.path, &path);
+        }
+        (exchange.uri.path, exchange.uri.query, exchange.rewritten) = (path, query, true);
+        Some(())
     }
 }
 
@@ -111,12 +92,15 @@ impl Reply {
         Self { headers: vec![SetHeader::new("Location", location)], ..Self::page(status) }
     }
 
+    pub fn text(status: StatusCode, media_type: &str, text: impl Into<Template>) -> Self {
+        let headers = vec![SetHeader::new("Content-Type", media_type)];
+        Self { status, headers, body: ReplyBody::Text(text.into()) }
+    }
+
     pub(crate) fn answer(&self, exchange: &Exchange) -> Answer {
         let mut answer = match &self.body {
             ReplyBody::Page => Answer::page(self.status, exchange),
-            ReplyBody::Text(text) => {
-                Answer::new(Response::new(self.status), Bytes::from(text.render(exchange)))
-            }
+            ReplyBody::Text(text) => Answer::new(self.status, text.render(exchange).into()),
         };
         for SetHeader { name, value } in &self.headers {
             answer.head.headers.append_with(name, |out| value.write(exchange, out));
@@ -129,6 +113,10 @@ impl SetHeader {
     /// The name must be a token.
     pub fn new(name: &str, value: impl Into<Template>) -> Self {
         Self { name: name.into(), value: value.into() }
+    }
+
+    pub fn remove(name: &str) -> Self {
+        Self::new(name, Template::default())
     }
 }
 

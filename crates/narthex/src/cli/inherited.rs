@@ -69,37 +69,19 @@ pub(super) const GROUPS: &[Group] = &[
         ],
     },
     Group {
-        why: "it is not implemented yet",
+        why: "narthex downloads no databases; mount them at --geoip-dir",
         is_missed: true,
-        flags: &[
-            "apiserver-host=",
-            "bucket-factor=",
-            "certificate-authority=",
-            "deep-inspect",
-            "enable-annotation-validation",
-            "enable-metrics",
-            "enable-ssl-chain-completion",
-            "enable-ssl-passthrough",
-            "enable-topology-aware-routing",
-            "exclude-socket-metrics=",
-            "length-buckets=",
-            "max-buckets=",
-            "maxmind-edition-ids=",
-            "maxmind-license-key=",
-            "maxmind-mirror=",
-            "metrics-per-host",
-            "metrics-per-undefined-host",
-            "report-status-classes",
-            "size-buckets=",
-            "tcp-services-configmap=",
-            "time-buckets=",
-            "udp-services-configmap=",
-            "validating-webhook=",
-            "validating-webhook-certificate=",
-            "validating-webhook-key=",
-            "watch-namespace=",
-            "watch-namespace-selector=",
-        ],
+        flags: &["maxmind-license-key=", "maxmind-mirror="],
+    },
+    Group {
+        why: "narthex fetches no certificates; put the whole chain in tls.crt",
+        is_missed: true,
+        flags: &["enable-ssl-chain-completion"],
+    },
+    Group {
+        why: "narthex has no native histograms",
+        is_missed: true,
+        flags: &["bucket-factor=", "max-buckets="],
     },
 ];
 
@@ -114,7 +96,10 @@ pub(super) fn flags() -> impl Iterator<Item = Arg> {
 }
 
 pub(super) fn warnings(matches: &ArgMatches) -> Vec<String> {
-    let is_given = |name: &&str| matches.value_source(name) == Some(ValueSource::CommandLine);
+    let is_given = |name: &&str| {
+        let is_off = matches.try_get_one::<bool>(name).is_ok_and(|value| value == Some(&false));
+        matches.value_source(name) == Some(ValueSource::CommandLine) && !is_off
+    };
     let warnings = GROUPS.iter().filter(|group| group.is_missed).flat_map(|group| {
         let names = group.flags.iter().map(|flag| flag.trim_end_matches('='));
         names.filter(is_given).map(|name| format!("--{name} is skipped, as {}", group.why))

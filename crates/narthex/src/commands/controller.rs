@@ -2,16 +2,17 @@
 
 use std::net::IpAddr;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use narthex_compile::Compiler;
 use narthex_controller::Controller;
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
 use crate::admin;
-use crate::serving::{Server, Signals, Stop};
+use crate::metrics::{self, Metrics};
+use crate::serving::{Journal, Server, Signals, Stop};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -20,6 +21,9 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     cluster: narthex_controller::Options,
+
+    #[command(flatten)]
+    metrics: metrics::Options,
 
     /// The port of the health check
     #[arg(long, value_name = "PORT", default_value_t = 10254, help_heading = "Process")]
@@ -39,32 +43,47 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { routing, cluster, healthz_port, healthz_host, .. } = arguments;
+    let Arguments { mut routing, cluster, metrics, healthz_port, healthz_host, .. } = arguments;
     routing.check()?;
     let mut signals = Signals::listen()?;
     let controller = Controller::new(cluster).await?;
-    let health = admin::start(healthz_host, healthz_port, routing.health_check_path.clone())
-        .with_context(|| format!("cannot listen on port {healthz_port} (--healthz-port)"))?;
+    routing.admin_ports = [healthz_port].into_iter().chain(controller.webhook_port()).collect();
+    let metrics =
+        Arc::new(Metrics::new(metrics, routing.controller_class.clone(), controller.vitals()));
+    let health = admin::start(
+        healthz_host,
+        healthz_port,
+        routing.health_check_path.clone(),
+        metrics.clone(),
+    )
+    .with_context(|| format!("cannot listen on port {healthz_port} (--healthz-port)"))?;
 
     let (publish, mut routes) = watch::channel(None);
     let resign = Notify::new();
-    let mut controller = pin!(controller.run(Compiler::new(routing), publish, resign.notified()));
+    let mut controller = pin!(controller.run(routing, publish, resign.notified()));
     tracing::info!("narthex {} is loading the cluster's objects", env!("CARGO_PKG_VERSION"));
-    tokio::select! {
-        _ = routes.changed() => {}
-        () = &mut controller => {}
-        _ = signals.next() => return Ok(()),
-    }
-    let first = routes.borrow_and_update().clone().context("the watches ended")?;
-    let mut server = Server::start(&first)?;
-    drop(first);
+    let mut journal = Journal::default();
+    let mut server = loop {
+        tokio::select! {
+            _ = routes.changed() => {}
+            () = &mut controller => bail!("the watches ended"),
+            _ = signals.next() => return Ok(()),
+        }
+        let compiled = routes.borrow_and_update().clone().context("the watches ended")?;
+        if compiled.snapshot.is_some() {
+            metrics.note_load(&compiled, true);
+            break Server::start(&compiled, metrics.meters.clone(), journal)?;
+        }
+        // Staying unready stalls a rollout, and the old pods go on serving.
+        journal.update(&compiled);
+    };
     health.set(true);
 
     let grace = |stop, seconds: u32| {
         sleep(Duration::from_secs(if stop == Stop::Terminate { seconds.into() } else { 0 }))
     };
     let stop = tokio::select! {
-        () = server.follow(routes) => bail!("the routes ended"),
+        () = server.follow(routes, |compiled, succeeded| metrics.note_load(compiled, succeeded)) => bail!("the routes ended"),
         () = &mut controller => bail!("the watches ended"),
         stop = async {
             let stop = signals.next().await;

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 
 use anyhow::Context;
 use http::{Request, StatusCode};
@@ -12,7 +13,7 @@ use tokio::net::TcpListener;
 
 use super::serve::{compile, offline};
 use crate::admin::serve_text;
-use crate::serving::{Server, Signals};
+use crate::serving::{Journal, Server, Signals};
 
 const MANIFESTS: &str = include_str!("demo.yaml");
 const PODS: [(&str, &str); 3] = [("web", "web-1"), ("web", "web-2"), ("cart", "cart-1")];
@@ -46,7 +47,11 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
         Options { http_port, https_port, listen_address, stand_ins, ..Options::default() };
     options.check()?;
     let compiled = compile(&mut offline(options), manifests::parse(MANIFESTS.as_bytes())?);
-    let server = Server::start(&compiled.context("nothing was compiled")?)?;
+    let server = Server::start(
+        &compiled.context("nothing was compiled")?,
+        Arc::default(),
+        Journal::default(),
+    )?;
 
     let (http, https) =
         (format!("http://127.0.0.1:{http_port}"), format!("https://127.0.0.1:{https_port}"));
@@ -63,7 +68,7 @@ narthex is serving three Ingresses. Try these in another terminal, and press Ctr
   curl -H 'Host: api.localhost' {http}/v1/items
   # HTTPS, with the certificate that narthex made up.
   curl -k -H 'Host: shop.localhost' {https}/
-  # This Ingress is broken and answers 503. The warning above says why.
+  # This Ingress is broken and answers 503. The warning in this log says why.
   curl -H 'Host: typo.localhost' {http}/
 
 "

@@ -2,14 +2,15 @@
 
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StandIn, Update};
 use tokio::sync::watch;
 
 use crate::files::Listing;
-use crate::serving::{Server, Signals};
+use crate::serving::{Journal, Server, Signals};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -40,16 +41,20 @@ pub(crate) async fn run(
     Arguments { files, backend, listen, routing }: Arguments,
 ) -> anyhow::Result<()> {
     routing.check()?;
+    ensure!(
+        routing.watch_namespace_selector.is_none(),
+        "--watch-namespace-selector needs a cluster"
+    );
     let mut signals = Signals::listen()?;
     let mut compiler =
         offline(Options { stand_ins: backend, listen_address: Some(listen), ..routing });
     let listing = Listing::of(&files)?;
     let first = compile(&mut compiler, listing.read()?).context("nothing was compiled")?;
-    let mut server = Server::start(&first)?;
+    let mut server = Server::start(&first, Arc::default(), Journal::default())?;
 
     let (publish, routes) = watch::channel(None);
     tokio::select! {
-        () = server.follow(routes) => {}
+        () = server.follow(routes, |_, _| {}) => {}
         () = reload(&files, listing, compiler, publish) => {}
         _ = signals.next() => {}
     }
@@ -67,6 +72,7 @@ pub(crate) fn compile(compiler: &mut Compiler, mut objects: Vec<Object>) -> Opti
     for kind in Kind::ALL {
         compiler.apply(Update::List(
             kind,
+            None,
             objects.extract_if(.., |object| object.kind() == kind).collect(),
         ));
     }

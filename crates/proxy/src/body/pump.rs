@@ -57,6 +57,18 @@ impl Reader<'_> {
         Poll::Ready(Ok(frame))
     }
 
+    /// The next frame, if it is there already.
+    pub(super) async fn at_hand(&mut self) -> Option<Result<Frame, PumpError>> {
+        poll_fn(|cx| {
+            Poll::Ready(if let Poll::Ready(frame) = self.poll_frame(cx) {
+                Some(frame)
+            } else {
+                None
+            })
+        })
+        .await
+    }
+
     pub(crate) async fn next(&mut self) -> Result<Frame, PumpError> {
         self.next_unless(|_| Poll::Pending).await
     }
@@ -85,16 +97,16 @@ impl Reader<'_> {
 /// Moves a whole body. What is at hand goes out in one write, and nothing waits for more.
 pub(crate) async fn pump(
     mut reader: Reader<'_>,
-    mut sink: Sink,
+    sink: &mut Sink,
     write_timeout: Duration,
 ) -> Result<(), PumpError> {
     let flush = async |sink: &Sink| write(write_timeout, |cx| sink.poll_flush(cx)).await;
     loop {
-        let frame = match poll_fn(|cx| Poll::Ready(reader.poll_frame(cx))).await {
-            Poll::Ready(Ok(frame)) => frame,
-            Poll::Ready(Err(error)) => return flush(&sink).await.and(Err(error)),
-            Poll::Pending => {
-                flush(&sink).await?;
+        let frame = match reader.at_hand().await {
+            Some(Ok(frame)) => frame,
+            Some(Err(error)) => return flush(sink).await.and(Err(error)),
+            None => {
+                flush(sink).await?;
                 reader.next_unless(|cx| sink.poll_abandoned(cx)).await?
             }
         };
@@ -112,7 +124,7 @@ pub(crate) async fn pump(
             Frame::End { trailers } => trailers,
         };
         sink.end(trailers).map_err(PumpError::Write)?;
-        return flush(&sink).await;
+        return flush(sink).await;
     }
 }
 

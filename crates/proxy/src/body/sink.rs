@@ -5,12 +5,13 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use narthex_model::Headers;
 
-use crate::{http1, http2};
+use crate::{fastcgi, http1, http2};
 
 /// Where a body goes. Dropping one before its end tells the peer that the body was cut.
 pub(crate) enum Sink {
     Http1(Rc<http1::Connection>),
     Http2(h2::SendStream<Bytes>),
+    FastCgi(Rc<fastcgi::Connection>),
     /// An HTTP/2 stream whose last frame has been sent.
     Ended,
 }
@@ -25,6 +26,7 @@ impl Sink {
     ) -> Poll<io::Result<()>> {
         match self {
             Self::Http1(connection) => connection.poll_send(cx, data),
+            Self::FastCgi(connection) => connection.poll_send(cx, data),
             Self::Http2(stream) => {
                 stream.reserve_capacity(data.len());
                 while stream.capacity() == 0 {
@@ -52,13 +54,25 @@ impl Sink {
             (Self::Http2(stream), None) => {
                 stream.send_data(Bytes::new(), true).map_err(io::Error::other)
             }
+            (Self::FastCgi(connection), _) => {
+                connection.end_body();
+                Ok(())
+            }
             (Self::Ended, _) => Ok(()),
+        }
+    }
+
+    /// A dropped stream would tell a gRPC client that it had cancelled the call itself.
+    pub(crate) fn abort(&mut self) {
+        if let Self::Http2(stream) = self {
+            stream.send_reset(h2::Reason::INTERNAL_ERROR);
         }
     }
 
     pub(crate) fn poll_flush(&self, cx: &mut Context) -> Poll<io::Result<()>> {
         match self {
             Self::Http1(connection) => connection.wire.poll_flush(cx),
+            Self::FastCgi(connection) => connection.wire.poll_flush(cx),
             // The connection's own task writes.
             Self::Http2(_) | Self::Ended => Poll::Ready(Ok(())),
         }
@@ -69,7 +83,7 @@ impl Sink {
         match self {
             Self::Http1(connection) => connection.poll_client_gone(cx),
             Self::Http2(stream) => stream.poll_reset(cx).map(drop),
-            Self::Ended => Poll::Pending,
+            Self::FastCgi(_) | Self::Ended => Poll::Pending,
         }
     }
 }

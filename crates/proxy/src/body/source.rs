@@ -5,8 +5,9 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use narthex_model::Headers;
 
+use super::pipe::Outlet;
 use super::spool::Replay;
-use crate::{http1, http2};
+use crate::{fastcgi, http1, http2};
 
 /// Where a body comes from.
 pub(crate) enum Source {
@@ -14,6 +15,8 @@ pub(crate) enum Source {
     File(Box<Replay>),
     Http1(Rc<http1::Connection>),
     Http2(h2::RecvStream),
+    FastCgi(Rc<fastcgi::Connection>),
+    Piped(Box<Outlet>),
 }
 
 #[derive(Debug)]
@@ -37,8 +40,20 @@ impl Source {
             Self::Whole(data) if data.is_empty() => Poll::Ready(Ok(Frame::END)),
             Self::Whole(data) => Poll::Ready(Ok(Frame::Data(std::mem::take(data)))),
             Self::File(replay) => replay.poll_frame(cx),
+            Self::Piped(outlet) => outlet.poll_frame(cx),
+            Self::FastCgi(connection) => connection.poll_frame(cx),
             Self::Http1(connection) => connection.poll_frame(cx),
             Self::Http2(stream) => poll_http2(stream, cx).map_err(io::Error::other),
+        }
+    }
+
+    /// Reads to the end, and tells whether the body was whole.
+    pub(crate) async fn skip(mut self) -> bool {
+        loop {
+            match std::future::poll_fn(|cx| self.poll_frame(cx)).await {
+                Ok(Frame::Data(_)) => {}
+                end => return end.is_ok(),
+            }
         }
     }
 
@@ -46,7 +61,7 @@ impl Source {
     pub(crate) fn is_finished(&self) -> bool {
         match self {
             Self::Whole(data) => data.is_empty(),
-            Self::File(_) => false,
+            Self::File(_) | Self::FastCgi(_) | Self::Piped(_) => false,
             Self::Http1(connection) => connection.is_read_to_end(),
             Self::Http2(stream) => stream.is_end_stream(),
         }

@@ -117,7 +117,12 @@ impl Connection {
 
     pub(crate) fn start_request(&self, request: &Request) {
         let mut out = self.wire.outbox();
-        for piece in [request.method.as_str().as_bytes(), b" ", &request.target, b" HTTP/1.1\r\n"] {
+        let is_old = request.version == http::Version::HTTP_10;
+        if is_old || request.headers.has_token("connection", "close") {
+            self.close_after_message();
+        }
+        let version = if is_old { b" HTTP/1.0\r\n" } else { b" HTTP/1.1\r\n" };
+        for piece in [request.method.as_str().as_bytes(), b" ", &request.target, version] {
             out.extend_from_slice(piece);
         }
         request.headers.encode(&mut out);

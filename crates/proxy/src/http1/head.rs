@@ -11,7 +11,6 @@ use super::Connection;
 use super::decoder::Decoder;
 
 const BAD: StatusCode = StatusCode::BAD_REQUEST;
-const MAX_RESPONSE_HEAD: usize = 64 << 10;
 const MAX_INTERIM_RESPONSES: u8 = 16;
 
 /// Finds where a head ends. It resumes where it stopped, so a head sent byte by byte costs no more.
@@ -48,8 +47,7 @@ impl Scanner {
             }
             match (matches!(line, b"\r\n" | b"\n"), self.lines.checked_sub(1)) {
                 (true, Some(fields)) => return Ok(Some(Extent { size: self.scanned, fields })),
-                // Some clients send an empty line after a body (RFC 9112, section 2.2).
-                (true, None) => {}
+                (true, None) => return Err(BAD),
                 (false, _) => self.lines += 1,
             }
             self.line_start = self.scanned;
@@ -136,9 +134,10 @@ impl ResponseReader {
         cx: &mut Context,
         connection: &Connection,
         method: &Method,
+        max_size: usize,
     ) -> Poll<io::Result<Response>> {
         loop {
-            let parsed = self.take_head(&mut connection.wire.inbox())?;
+            let parsed = self.take_head(&mut connection.wire.inbox(), max_size)?;
             match parsed {
                 Some((head, version)) => {
                     return Poll::Ready(accept(head, version, connection, method));
@@ -152,13 +151,17 @@ impl ResponseReader {
         }
     }
 
-    fn take_head(&mut self, input: &mut BytesMut) -> io::Result<Option<(Response, Version)>> {
+    fn take_head(
+        &mut self,
+        input: &mut BytesMut,
+        max_size: usize,
+    ) -> io::Result<Option<(Response, Version)>> {
         loop {
             if !b"HTTP/".starts_with(&input[..input.len().min(5)]) {
                 return Err(invalid("the response is not HTTP/1"));
             }
-            let scanned = self.scanner.scan(input, MAX_RESPONSE_HEAD, MAX_RESPONSE_HEAD);
-            let too_large = |_| invalid("the response's headers are over 64 KiB");
+            let scanned = self.scanner.scan(input, max_size, max_size);
+            let too_large = |_| invalid("the response's headers are too large");
             let Some(extent) = scanned.map_err(too_large)? else { return Ok(None) };
             let (head, version) = parse_response(input, extent)
                 .ok_or_else(|| invalid("the response's head is malformed"))?;

@@ -1,6 +1,5 @@
 //! Serves a client's HTTP/1 connection, one request after another.
 
-use std::future::poll_fn;
 use std::pin::pin;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -14,16 +13,14 @@ use super::connection::{CHUNKED, Encoder, write_length};
 use super::decoder::Decoder;
 use super::head::{self, Scanner};
 use super::{Connection, Side};
-use crate::body::{Frame, Source};
+use crate::body::Source;
 use crate::client::Client;
 use crate::handler::{self, Arrival, Malformed};
 use crate::session::Session;
 use crate::time::{with_http_date, within};
 use crate::wire::Wire;
 
-/// Closing with input unread sends a reset, which can overtake the response.
-const LINGER: Duration = Duration::from_secs(30);
-const LINGER_GAP: Duration = Duration::from_secs(5);
+const SKIP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Sends the response to one request.
 pub(crate) struct Responder {
@@ -41,12 +38,13 @@ pub(crate) async fn serve(session: &Session, wire: Wire) {
             break;
         }
         let idle_timeout = session.worker.snapshot().settings.client.idle_timeout;
-        if !session.wait_for_input(&connection.wire, idle_timeout).await {
+        if !session.wait_for_request(&connection.wire, idle_timeout).await {
             break;
         }
     }
     if connection.is_sent_to_end() {
-        Box::pin(close(&connection)).await;
+        let input_is_left = !connection.is_read_to_end() || !connection.wire.inbox().is_empty();
+        Box::pin(connection.wire.close(input_is_left)).await;
     }
 }
 
@@ -75,7 +73,8 @@ async fn serve_request(session: &Session, connection: &Rc<Connection>, number: u
     let client = Client::Http1(Responder { connection: connection.clone(), version });
     let delivered = handler::handle(session, arrival, client).await;
     let body_skipped = async || {
-        connection.is_read_to_end() || timeout(LINGER, skip_body(connection)).await == Ok(true)
+        connection.is_read_to_end()
+            || timeout(SKIP_TIMEOUT, Source::Http1(connection.clone()).skip()).await == Ok(true)
     };
     if !(delivered && connection.is_kept() && body_skipped().await) {
         connection.close_after_message();
@@ -92,10 +91,8 @@ async fn read_request(
     let scanned = loop {
         let scanned = match &wire.inbox()[..] {
             // Such as a TLS hello, which may never hold a line end.
-            [first, ..] if !first.is_ascii_graphic() && !matches!(first, b'\r' | b'\n') => {
-                Err(StatusCode::BAD_REQUEST)
-            }
-            _ if session.lacks_tls() => Err(StatusCode::BAD_REQUEST),
+            [first, ..] if !first.is_ascii_graphic() => Err(StatusCode::BAD_REQUEST),
+            _ if session.lacks_tls => Err(StatusCode::BAD_REQUEST),
             input => scanner.scan(input, limits.max_line, limits.max_head),
         };
         match scanned.transpose() {
@@ -109,29 +106,6 @@ async fn read_request(
     let request = request.map_err(|status| Malformed::new(status, &input));
     input.advance(size);
     Some((request, size))
-}
-
-async fn skip_body(connection: &Connection) -> bool {
-    loop {
-        match poll_fn(|cx| connection.poll_frame(cx)).await {
-            Ok(Frame::Data(_)) => {}
-            end => return end.is_ok(),
-        }
-    }
-}
-
-async fn close(connection: &Connection) {
-    let wire = &connection.wire;
-    let input_is_left = !connection.is_read_to_end() || !wire.inbox().is_empty();
-    within(LINGER_GAP, poll_fn(|cx| wire.poll_shutdown(cx))).await;
-    let linger = async {
-        while let Ok(Ok(1..)) = timeout(LINGER_GAP, wire.fill()).await {
-            wire.inbox().clear();
-        }
-    };
-    if input_is_left {
-        let _ = timeout(LINGER, linger).await;
-    }
 }
 
 impl Responder {

@@ -24,6 +24,11 @@ impl Gathered {
         self.0.has_unsent()
     }
 
+    /// Window updates may still be on their way.
+    pub(super) async fn close(&self) {
+        self.0.close(true).await;
+    }
+
     /// Runs a future that writes to this wire.
     pub(crate) async fn drive<T>(&self, future: impl Future<Output = T>) -> io::Result<T> {
         let mut future = pin!(future);

@@ -10,3 +10,6 @@ pub(crate) use server::serve;
 
 /// How much of a stream's body may arrive before the other side has taken any.
 pub(crate) const STREAM_WINDOW: u32 = 256 << 10;
+/// h2 counts 256 bytes for each small frame that is unread, and ends a connection that is over its
+/// budget. This one holds a whole window of gRPC's smallest messages.
+pub(crate) const SMALL_FRAME_BUDGET: usize = STREAM_WINDOW as usize / 5 * 256;

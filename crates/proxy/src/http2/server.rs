@@ -11,7 +11,7 @@ use h2::server::{Builder, SendResponse};
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
-use super::{Gathered, STREAM_WINDOW, convert};
+use super::{Gathered, SMALL_FRAME_BUDGET, STREAM_WINDOW, convert};
 use crate::body::Source;
 use crate::client::Client;
 use crate::handler::{self, Arrival, Malformed};
@@ -20,6 +20,8 @@ use crate::wire::Wire;
 
 /// Room for several stalled uploads before one holds up the others.
 const CONNECTION_WINDOW: u32 = 16 * STREAM_WINDOW;
+/// For each stream.
+const SEND_BUFFER: usize = 64 << 10;
 /// How long a client with no open stream gets to acknowledge a GOAWAY.
 const GOODBYE: Duration = Duration::from_secs(1);
 
@@ -33,6 +35,10 @@ pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
     let handshake = Builder::new()
         .max_concurrent_streams(limits.max_streams)
         .max_header_list_size(u32::try_from(limits.max_head).unwrap_or(u32::MAX))
+        // A browser may cancel all of its requests at once.
+        .max_pending_accept_reset_streams(limits.max_streams as usize)
+        .max_send_buffer_size(SEND_BUFFER)
+        .data_frame_budget(SMALL_FRAME_BUDGET)
         .initial_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
         .handshake::<_, Bytes>(wire.clone());
@@ -50,7 +56,11 @@ pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
         let close = tokio::select! {
             biased;
             accepted = wire.drive(connection.accept()) => {
-                let Ok(Some(Ok((request, respond)))) = accepted else { return };
+                let (request, respond) = match accepted {
+                    Ok(Some(Ok(stream))) => stream,
+                    Ok(None) => break,
+                    _ => return,
+                };
                 spawn_local(serve_stream(session.clone(), request, respond, last_active.clone()));
                 requests += 1;
                 requests >= limits.max_requests
@@ -73,6 +83,8 @@ pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
             check.set(sleep(GOODBYE));
         }
     }
+    drop(connection);
+    wire.close().await;
 }
 
 async fn serve_stream(

@@ -15,7 +15,10 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use self::worker::Command;
 pub(crate) use self::worker::Worker;
-use crate::access_log;
+use crate::Meters;
+use crate::geo::Geo;
+use crate::guards::{AuthAnswers, Limiter};
+use crate::observe::access_log;
 use crate::tls::Tls;
 
 const MOST_WORKERS_BY_DEFAULT: usize = 8;
@@ -33,9 +36,19 @@ pub enum Error {
     FallbackCertificate(#[from] rcgen::Error),
 }
 
+/// What all workers share. It outlives every snapshot.
+pub(crate) struct Shared {
+    pub(crate) tls: Tls,
+    pub(crate) limiter: Limiter,
+    pub(crate) auth_answers: AuthAnswers,
+    pub(crate) geo: Geo,
+    pub(crate) meters: Arc<Meters>,
+}
+
 /// Owns the workers. It opens no port before it is given its first snapshot.
 pub struct Proxy {
-    tls: Arc<Tls>,
+    shared: Arc<Shared>,
+    latest: Option<Snapshot>,
     access_log: access_log::Writer,
     workers: Vec<Handle>,
     /// Workers that take no new connection, and end with their last one.
@@ -51,9 +64,17 @@ struct Handle {
 }
 
 impl Proxy {
-    pub fn new() -> Result<Self, Error> {
+    pub fn new(meters: Arc<Meters>) -> Result<Self, Error> {
+        let (limiter, auth_answers) = (Limiter::new(), AuthAnswers::new());
         Ok(Self {
-            tls: Arc::new(Tls::new()?),
+            shared: Arc::new(Shared {
+                tls: Tls::new()?,
+                limiter,
+                auth_answers,
+                geo: Geo::default(),
+                meters,
+            }),
+            latest: None,
             access_log: access_log::Writer::start().map_err(Error::Thread)?,
             workers: Vec::new(),
             retired: Vec::new(),
@@ -63,18 +84,28 @@ impl Proxy {
 
     /// Serves this snapshot from each connection's next request on. No connection is closed.
     ///
-    /// A port that cannot be opened is an error, but the rest is served all the same, and the next
-    /// call tries that port again.
+    /// A port that cannot be opened is an error, but the rest is served all the same.
     pub fn serve(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
+        self.shared.geo.refresh(snapshot.settings.geo.as_ref());
         self.retired.retain(|worker| !worker.thread.is_finished());
         for worker in self.workers.iter().chain(&self.retired) {
             worker.send(Command::Serve(Box::new(snapshot.clone())));
         }
-        self.resize(snapshot)?;
         for worker in &mut self.workers {
             worker.listening.retain(|bind| snapshot.listeners.contains_key(bind));
         }
-        snapshot.listeners.keys().map(|&bind| self.listen(bind)).fold(Ok(()), Result::and)
+        self.latest = Some(snapshot.clone());
+        self.maintain()
+    }
+
+    /// Call it now and then. It tries again what has failed, and reads databases that have changed.
+    pub fn maintain(&mut self) -> Result<(), Error> {
+        let Some(snapshot) = self.latest.clone() else { return Ok(()) };
+        self.shared.geo.refresh(snapshot.settings.geo.as_ref());
+        self.resize(&snapshot)?;
+        // Every port is tried, whichever fails.
+        let outcomes: Vec<_> = snapshot.listeners.keys().map(|&bind| self.listen(bind)).collect();
+        outcomes.into_iter().collect()
     }
 
     /// Stops accepting, and waits until requests have finished or their time is up.
@@ -90,9 +121,9 @@ impl Proxy {
         let by_default = self.cores.min(MOST_WORKERS_BY_DEFAULT);
         let wanted = snapshot.settings.workers.map_or(by_default, NonZeroUsize::get);
         while self.workers.len() < wanted {
-            let (tls, log) = (self.tls.clone(), self.access_log.gatherer());
+            let (shared, log) = (self.shared.clone(), self.access_log.gatherer());
             let (commands, thread) =
-                worker::spawn(snapshot.clone(), tls, log).map_err(Error::Thread)?;
+                worker::spawn(snapshot.clone(), shared, log).map_err(Error::Thread)?;
             self.workers.push(Handle { commands, thread, listening: BTreeSet::new() });
         }
         for worker in self.workers.drain(wanted..) {

@@ -1,5 +1,5 @@
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use narthex_model::Bind;
 use socket2::{Domain, Socket, Type};
@@ -8,9 +8,10 @@ use socket2::{Domain, Socket, Type};
 const BACKLOG: i32 = 65_535;
 
 /// One worker's sockets for a listener. The kernel spreads connections over those of all workers.
-pub(super) fn open(bind: Bind) -> io::Result<Vec<TcpListener>> {
-    let listen = |socket: Socket| socket.listen(BACKLOG).map(|()| socket.into());
-    bound(bind, true)?.into_iter().map(listen).collect()
+pub(super) fn open(bind: Bind) -> io::Result<Vec<Socket>> {
+    let sockets = bound(bind, true)?;
+    sockets.iter().filter(|_| !bind.is_udp).try_for_each(|socket| socket.listen(BACKLOG))?;
+    Ok(sockets)
 }
 
 /// `SO_REUSEPORT` would quietly share the port with another process of the same user.
@@ -21,11 +22,15 @@ pub(super) fn ensure_free(bind: Bind) -> io::Result<()> {
 fn bound(bind: Bind, shared: bool) -> io::Result<Vec<Socket>> {
     let on = |address: IpAddr| {
         let address = SocketAddr::new(address, bind.port);
-        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        let socket = Socket::new(
+            Domain::for_address(address),
+            if bind.is_udp { Type::DGRAM } else { Type::STREAM },
+            None,
+        )?;
         if address.is_ipv6() {
             socket.set_only_v6(true)?;
         }
-        socket.set_reuse_address(true)?;
+        socket.set_reuse_address(!bind.is_udp)?;
         socket.set_reuse_port(shared)?;
         socket.set_nonblocking(true)?;
         socket.bind(&address.into()).map(|()| socket)

@@ -1,7 +1,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::net::SocketAddr;
+use std::fmt::{self, Display};
+use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use std::{io, net};
 
 use narthex_model::{Bind, Exchange, Snapshot};
+use socket2::Socket;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -16,9 +17,12 @@ use tokio::sync::{Notify, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
-use crate::tls::Tls;
-use crate::upstream::{Balancer, Pool};
-use crate::{access_log, session};
+use super::Shared;
+use crate::observe::access_log;
+use crate::observe::meters::Meter;
+use crate::observe::spans::{self, Spans};
+use crate::upstream::{Balancer, Dns, Pool};
+use crate::{session, stream};
 
 const TICK: Duration = Duration::from_millis(200);
 const TICKS_PER_SWEEP: u64 = 5;
@@ -29,7 +33,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) enum Command {
     Serve(Box<Snapshot>),
-    Listen(Bind, Vec<net::TcpListener>),
+    Listen(Bind, Vec<Socket>),
     /// Take no new connection, and end with the last one.
     Retire,
     /// The same, and close each connection as soon as its requests are answered.
@@ -38,10 +42,15 @@ pub(super) enum Command {
 
 /// What the tasks of one thread share.
 pub(crate) struct Worker {
-    pub(crate) tls: Arc<Tls>,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) meter: Arc<Meter>,
+    pub(crate) spans: Spans,
+    /// How many copies are on their way to mirrors.
+    pub(crate) mirrored: Cell<usize>,
     pub(crate) pool: Pool,
     pub(crate) balancer: Balancer,
     pub(crate) access_log: access_log::Gatherer,
+    dns: Dns,
     snapshot: RefCell<Rc<Snapshot>>,
     draining_since: Cell<Option<Instant>>,
     drain_began: Notify,
@@ -50,7 +59,7 @@ pub(crate) struct Worker {
 
 pub(super) fn spawn(
     snapshot: Snapshot,
-    tls: Arc<Tls>,
+    shared: Arc<Shared>,
     access_log: access_log::Gatherer,
 ) -> io::Result<(UnboundedSender<Command>, JoinHandle<()>)> {
     let (commands, inbox) = unbounded_channel();
@@ -64,7 +73,11 @@ pub(super) fn spawn(
         };
         drop(started);
         let worker = Rc::new(Worker {
-            tls,
+            meter: shared.meters.for_worker(),
+            shared,
+            spans: Spans::default(),
+            mirrored: Cell::new(0),
+            dns: Dns::default(),
             pool: Pool::default(),
             balancer: Balancer::default(),
             access_log,
@@ -87,7 +100,9 @@ async fn run(worker: &Rc<Worker>, mut inbox: UnboundedReceiver<Command>) {
     ticker.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut ticks = 0;
     // Every connection and every accepting socket holds a reference.
-    while !(retired && Rc::strong_count(worker) == 1 || worker.is_overdue()) {
+    while !(retired && Rc::strong_count(worker) == 1 && worker.spans.is_empty()
+        || worker.is_overdue())
+    {
         tokio::select! {
             command = inbox.recv() => match command {
                 Some(Command::Serve(snapshot)) => {
@@ -110,6 +125,7 @@ async fn run(worker: &Rc<Worker>, mut inbox: UnboundedReceiver<Command>) {
             },
             _ = ticker.tick() => {
                 worker.access_log.flush();
+                spans::export(worker);
                 ticks += 1;
                 if ticks % TICKS_PER_SWEEP == 0 {
                     worker.sweep();
@@ -119,14 +135,18 @@ async fn run(worker: &Rc<Worker>, mut inbox: UnboundedReceiver<Command>) {
     }
 }
 
-fn start_accepting(
-    worker: Rc<Worker>,
-    bind: Bind,
-    socket: net::TcpListener,
-) -> oneshot::Sender<()> {
+fn start_accepting(worker: Rc<Worker>, bind: Bind, socket: Socket) -> oneshot::Sender<()> {
     let (stop, stopped) = oneshot::channel();
     spawn_local(async move {
-        if let Err(error) = accept(&worker, bind, socket, stopped).await {
+        let outcome = if bind.is_udp {
+            tokio::select! {
+                outcome = stream::relay_udp(&worker, bind, socket.into()) => outcome,
+                _ = stopped => Ok(()),
+            }
+        } else {
+            accept(&worker, bind, socket.into(), stopped).await
+        };
+        if let Err(error) = outcome {
             tracing::error!("cannot accept on {bind}: {error}");
         }
     });
@@ -182,13 +202,26 @@ impl Worker {
         }
     }
 
+    pub(crate) async fn resolve(&self, name: &str) -> Vec<IpAddr> {
+        let (found, takes_ipv6) =
+            (self.dns.lookup(name).await, self.snapshot().settings.resolves_ipv6);
+        found.iter().copied().filter(|address| takes_ipv6 || address.is_ipv4()).collect()
+    }
+
     /// Logs why the exchange's last attempt failed.
     pub(crate) fn report_failure(&self, exchange: &Exchange, why: &dyn Display) {
-        self.failures.update(|count| count.saturating_add(1));
-        if let (Some(route), Some(attempt)) = (exchange.route, exchange.record.attempts.last())
-            && self.failures.get() <= REPORTED_FAILURES
-        {
-            tracing::warn!("backend {} at {}: {why}", route.origin.backend, attempt.endpoint);
+        if let (Some(origin), Some(attempt)) = (exchange.origin, exchange.record.attempts.last()) {
+            self.warn(format_args!("backend {} at {}: {why}", origin.backend, attempt.endpoint));
+        }
+    }
+
+    /// For what traffic can cause at any rate.
+    pub(crate) fn warn(&self, message: fmt::Arguments) {
+        if self.snapshot().settings.logs_failures {
+            self.failures.update(|count| count.saturating_add(1));
+            if self.failures.get() <= REPORTED_FAILURES {
+                tracing::warn!("{message}");
+            }
         }
     }
 
@@ -198,11 +231,11 @@ impl Worker {
     }
 
     fn sweep(&self) {
-        let snapshot = self.snapshot();
-        self.pool.sweep(&snapshot.settings.pool);
-        self.balancer.sweep(&snapshot);
+        self.pool.sweep();
+        self.balancer.sweep();
+        self.dns.sweep();
         if let unreported @ 1.. = self.failures.take().saturating_sub(REPORTED_FAILURES) {
-            tracing::warn!("{unreported} more attempts on backends failed in the last second");
+            tracing::warn!("{unreported} more failures in the last second");
         }
     }
 }

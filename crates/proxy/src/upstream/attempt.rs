@@ -4,7 +4,7 @@ use std::future::{pending, poll_fn};
 use std::io;
 
 use http::StatusCode;
-use narthex_model::{Attempt, Request, Response, Timeouts};
+use narthex_model::{Attempt, PoolLimits, Request, Response, Timeouts};
 use tokio::time::timeout;
 
 use super::link::{Link, Target};
@@ -35,6 +35,7 @@ pub(super) struct Try<'a> {
     pub(super) target: Target,
     pub(super) request: &'a Request,
     pub(super) timeouts: Timeouts,
+    pub(super) max_head: usize,
 }
 
 /// What is left of an attempt once its response has begun.
@@ -47,15 +48,15 @@ pub(crate) struct Relay<'a> {
 
 impl Try<'_> {
     pub(super) async fn run<'a>(
-        &self,
+        self,
         pooled: Option<Link>,
         payload: &mut Payload<'a>,
         record: &mut Attempt,
     ) -> Result<(Response, Source, Relay<'a>), Failure> {
-        let Self { worker, request, timeouts, .. } = *self;
+        let Self { worker, target, request, timeouts, max_head } = self;
         let mut link = match pooled {
             Some(link) => link,
-            None => Box::pin(timeout(timeouts.connect, Link::open(worker, self.target)))
+            None => Box::pin(timeout(timeouts.connect, Link::open(worker, target)))
                 .await
                 .map_err(|_| Failure::ConnectTimeout)?
                 .map_err(Failure::Connect)?,
@@ -68,7 +69,7 @@ impl Try<'_> {
             flushed.ok_or(Failure::Timeout)?.map_err(Failure::Broken)?;
         }
         let mut upload = payload.upload(sink, timeouts.send);
-        let mut head = poll_fn(|cx| response.poll(cx, &request.method));
+        let mut head = poll_fn(|cx| response.poll(cx, &request.method, max_head));
         let mut early = None;
         if let Some(uploading) = &mut upload {
             tokio::select! {
@@ -108,12 +109,12 @@ fn check(uploaded: Result<(), PumpError>) -> Result<(), Failure> {
 }
 
 impl Relay<'_> {
-    /// Goes on sending the request body, and returns only if the client fails to deliver it.
+    /// Goes on sending the request body, and returns only if that fails in a way that ends the exchange.
     pub(crate) async fn upload_broken(&mut self) {
         if let Some(upload) = &mut self.upload {
             let uploaded = upload.await;
             self.upload = None;
-            if matches!(check(uploaded), Err(Failure::Request(_))) {
+            if check(uploaded).is_err() {
                 return;
             }
         }
@@ -122,7 +123,11 @@ impl Relay<'_> {
 
     /// Keeps the connection for another request, if it is fit for one.
     pub(crate) fn release(self, worker: &Worker) {
-        worker.pool.put(self.link, &worker.snapshot().settings.pool);
+        self.release_within(worker, &worker.snapshot().settings.pool);
+    }
+
+    pub(super) fn release_within(self, worker: &Worker, limits: &PoolLimits) {
+        worker.pool.put(self.link, limits);
     }
 }
 

@@ -1,64 +1,143 @@
 use std::cell::RefCell;
 use std::net::SocketAddr;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use narthex_model::{Attempt, Backend, BackendId, Endpoints, Snapshot};
+use narthex_model::{Attempt, Backend, BackendId, Balance, Endpoints, Exchange};
 
-use super::dns::Dns;
+use crate::runtime::Worker;
 
-/// Chooses endpoints in turn. Each worker keeps its own place in each backend.
+/// How fast an endpoint's average forgets.
+const DECAY: Duration = Duration::from_secs(10);
+/// State that has not been used for this long is dropped.
+const MEMORY: Duration = Duration::from_secs(120);
+/// A refused connection fails fast, and must not look like a fast pod.
+const FAILURE_COST: Duration = Duration::from_secs(1);
+
+/// Chooses endpoints. Each worker keeps its own places and averages.
 #[derive(Default)]
 pub(crate) struct Balancer {
-    turns: RefCell<HashMap<BackendId, usize>>,
-    dns: Dns,
+    turns: RefCell<HashMap<BackendId, Turn>>,
+    latencies: RefCell<HashMap<SocketAddr, Latency>>,
+}
+
+struct Turn {
+    at: usize,
+    /// Sweeps since it was last used.
+    age: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Latency {
+    seconds: f64,
+    at: Instant,
+}
+
+/// An endpoint, and how many there are.
+pub(crate) async fn choose(
+    worker: &Worker,
+    backend: &Backend,
+    exchange: &mut Exchange<'_>,
+    sets_cookie: bool,
+) -> Option<(SocketAddr, usize)> {
+    let resolved;
+    let backend = match &backend.endpoints {
+        Endpoints::Addresses(_) => backend,
+        Endpoints::Dns { name, port } => {
+            let found = Box::pin(worker.resolve(name))
+                .await
+                .into_iter()
+                .map(|ip| SocketAddr::new(ip, *port));
+            resolved = Box::new(Backend::new(
+                backend.id.clone(),
+                Endpoints::Addresses(found.collect()),
+                backend.balance.clone(),
+            ));
+            &resolved
+        }
+    };
+    let addresses = backend.endpoints.addresses();
+    let chosen = backend.bound_endpoint(exchange, sets_cookie).or_else(|| {
+        let tried = &exchange.record.attempts;
+        match (addresses, &backend.balance) {
+            ([] | [_], _) => addresses.first().copied(),
+            (_, Balance::Latency) => worker.balancer.quicker_of_two(addresses, tried),
+            _ => Some(worker.balancer.next_in_turn(&backend.id, addresses, tried)),
+        }
+    });
+    Some((chosen?, addresses.len()))
 }
 
 impl Balancer {
-    /// An endpoint, and how many there are.
-    pub(super) async fn choose(
-        &self,
-        id: &BackendId,
-        backend: &Backend,
-        tried: &[Attempt],
-    ) -> Option<(SocketAddr, usize)> {
-        match &backend.endpoints {
-            Endpoints::Addresses(addresses) => self.next(id, addresses, tried),
-            Endpoints::Dns { name, port } => {
-                let found = Box::pin(self.dns.lookup(name)).await;
-                let addresses: Vec<_> =
-                    found.iter().map(|&ip| SocketAddr::new(ip, *port)).collect();
-                self.next(id, &addresses, tried)
-            }
-        }
-    }
-
-    fn next(
+    fn next_in_turn(
         &self,
         id: &BackendId,
         addresses: &[SocketAddr],
         tried: &[Attempt],
-    ) -> Option<(SocketAddr, usize)> {
-        let count = addresses.len();
-        if count < 2 {
-            return Some((*addresses.first()?, count));
-        }
-        let mut turns = self.turns.borrow_mut();
+    ) -> SocketAddr {
+        let (count, mut turns) = (addresses.len(), self.turns.borrow_mut());
         let turn = match turns.get_mut(id) {
             Some(turn) => turn,
             // A random start keeps workers and replicas from all favouring the first pod.
-            None => turns.entry(id.clone()).or_insert(rand::random_range(0..count)),
+            None => {
+                turns.entry(id.clone()).or_insert(Turn { at: rand::random_range(0..count), age: 0 })
+            }
         };
         // Other requests take turns between two attempts, so the turn alone could repeat a dead pod.
-        let is_untried =
-            |at: &usize| tried.iter().all(|attempt| attempt.endpoint != addresses[*at]);
-        let mut order = (1..=count).map(|step| (*turn + step) % count);
-        *turn = order.find(is_untried).unwrap_or((*turn + 1) % count);
-        Some((addresses[*turn], count))
+        let mut order = (1..=count).map(|step| (turn.at + step) % count);
+        let at =
+            order.find(|&at| is_untried(addresses[at], tried)).unwrap_or((turn.at + 1) % count);
+        *turn = Turn { at, age: 0 };
+        addresses[at]
     }
 
-    /// Forgets backends that are gone and names that nobody asks for.
-    pub(crate) fn sweep(&self, snapshot: &Snapshot) {
-        self.turns.borrow_mut().retain(|id, _| snapshot.backends.contains_key(id));
-        self.dns.sweep();
+    fn quicker_of_two(&self, addresses: &[SocketAddr], tried: &[Attempt]) -> Option<SocketAddr> {
+        let (latencies, now) = (self.latencies.borrow(), Instant::now());
+        let first = rand::random_range(0..addresses.len());
+        let second = (first + rand::random_range(1..addresses.len())) % addresses.len();
+        let cost = |address: &SocketAddr| {
+            latencies.get(address).map_or(0.0, |known| known.seconds * known.weight(now))
+        };
+        let untried = [addresses[first], addresses[second]]
+            .into_iter()
+            .filter(|&address| is_untried(address, tried));
+        let any_untried = || addresses.iter().copied().find(|&address| is_untried(address, tried));
+        untried
+            .min_by(|a, b| cost(a).total_cmp(&cost(b)))
+            .or_else(any_untried)
+            .or(Some(addresses[first]))
     }
+
+    /// Notes how long an endpoint took to answer, or to fail.
+    pub(super) fn observe(&self, attempt: &Attempt) {
+        let took =
+            attempt.answered_after.unwrap_or(attempt.duration.max(FAILURE_COST)).as_secs_f64();
+        let now = Instant::now();
+        let mut latencies = self.latencies.borrow_mut();
+        let seconds = latencies.get(&attempt.endpoint).map_or(took, |known| {
+            let weight = known.weight(now);
+            known.seconds * weight + took * (1.0 - weight)
+        });
+        latencies.insert(attempt.endpoint, Latency { seconds, at: now });
+    }
+
+    /// Called once a second.
+    pub(crate) fn sweep(&self) {
+        self.turns.borrow_mut().retain(|_, turn| {
+            turn.age += 1;
+            turn.age < MEMORY.as_secs()
+        });
+        self.latencies.borrow_mut().retain(|_, latency| latency.at.elapsed() < MEMORY);
+    }
+}
+
+impl Latency {
+    /// How much it still counts.
+    fn weight(self, now: Instant) -> f64 {
+        (-(now - self.at).div_duration_f64(DECAY)).exp()
+    }
+}
+
+fn is_untried(address: SocketAddr, tried: &[Attempt]) -> bool {
+    tried.iter().all(|attempt| attempt.endpoint != address)
 }

@@ -9,6 +9,8 @@ use hickory_resolver::config::LookupIpStrategy;
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 
+/// Variables in a URL let clients make up names.
+const MOST_NAMES: usize = 4096;
 const SHORTEST_TTL: Duration = Duration::from_secs(1);
 /// How long a request waits for a new answer before it takes the expired one.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -17,7 +19,7 @@ const GRACE: Duration = Duration::from_secs(30);
 
 /// Resolves names as `/etc/resolv.conf` says. A slow name server holds up only a new name.
 #[derive(Clone, Default)]
-pub(super) struct Dns(Rc<Shared>);
+pub(crate) struct Dns(Rc<Shared>);
 
 #[derive(Default)]
 struct Shared {
@@ -32,7 +34,7 @@ struct Answer {
 }
 
 impl Dns {
-    pub(super) async fn lookup(&self, name: &str) -> Rc<[IpAddr]> {
+    pub(crate) async fn lookup(&self, name: &str) -> Rc<[IpAddr]> {
         let known = self.0.answers.borrow_mut().get_mut(name).map(|answer| {
             let is_due = answer.expires <= Instant::now() && !answer.refreshing;
             answer.refreshing |= is_due;
@@ -71,11 +73,13 @@ impl Dns {
             }
         };
         let answer = Answer { addresses: Rc::clone(&addresses), expires, refreshing: false };
-        answers.insert(name.to_owned(), answer);
+        if answers.len() < MOST_NAMES || answers.contains_key(name) {
+            answers.insert(name.to_owned(), answer);
+        }
         addresses
     }
 
-    pub(super) fn sweep(&self) {
+    pub(crate) fn sweep(&self) {
         let is_live = |answer: &Answer| answer.refreshing || answer.expires.elapsed() < GRACE;
         self.0.answers.borrow_mut().retain(|_, answer| is_live(answer));
     }

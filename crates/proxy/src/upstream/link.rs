@@ -1,32 +1,60 @@
 //! A connection to a pod.
 
+use std::hash::{Hash, Hasher};
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Instant;
 
 use bytes::Bytes;
 use h2::client::{ResponseFuture, SendRequest};
 use http::{Method, StatusCode};
-use narthex_model::{Protocol, Request, Response};
+use narthex_model::{BackendTls, Protocol, Request, Response};
 use tokio::net::TcpStream;
 use tokio::task::spawn_local;
 
 use super::attempt::Failure;
 use crate::body::{Sink, Source};
+use crate::fastcgi;
 use crate::http1::{self, ResponseReader, Side};
 use crate::http2::{self, Gathered};
 use crate::runtime::Worker;
 use crate::wire::Wire;
 
 /// All that a connection is made from. Two requests share one only if they agree on all of it.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Target {
     pub(super) address: SocketAddr,
     pub(super) protocol: Protocol,
-    pub(super) tls: bool,
+    pub(super) security: Security,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Security {
+    None,
+    Unverified { name: Option<Box<str>> },
+    Demanding { demands: Demands, name: Box<str> },
+}
+
+/// Equal only to itself, so that no connection is reused under another identity or other trust.
+#[derive(Clone)]
+pub(super) struct Demands(pub(super) Arc<BackendTls>);
+
+impl PartialEq for Demands {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Demands {}
+
+impl Hash for Demands {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
+    }
 }
 
 /// Carries one request at a time, in HTTP/2 as well. No stream can then stall another, or wait for
@@ -41,26 +69,38 @@ pub(super) struct Link {
 enum Channel {
     Http1(Rc<http1::Connection>),
     Http2(SendRequest<Bytes>),
+    FastCgi(Rc<fastcgi::Connection>),
 }
 
 /// A response whose head has yet to come.
 pub(super) enum Pending {
     Http1(Rc<http1::Connection>, ResponseReader),
     Http2(ResponseFuture),
+    FastCgi(Rc<fastcgi::Connection>),
 }
 
 impl Link {
     pub(super) async fn open(worker: &Worker, target: Target) -> io::Result<Self> {
         let socket = TcpStream::connect(target.address).await?;
         socket.set_nodelay(true)?;
-        let wire = if target.tls {
-            Wire::new(worker.tls.connect(socket, target.protocol).await?)
-        } else {
-            Wire::new(socket)
+        let secure = |socket, name, demands| {
+            worker.shared.tls.connect(socket, target.protocol, name, demands)
+        };
+        let wire = match &target.security {
+            Security::None => Wire::new(socket),
+            Security::Unverified { name } => {
+                Wire::new(secure(socket, name.as_deref(), None).await?)
+            }
+            Security::Demanding { demands, name } => {
+                Wire::new(secure(socket, Some(name), Some(&demands.0)).await?)
+            }
         };
         let channel = match target.protocol {
-            Protocol::Http1 => Channel::Http1(Rc::new(http1::Connection::new(wire, Side::Pod))),
+            Protocol::Http10 | Protocol::Http1 => {
+                Channel::Http1(Rc::new(http1::Connection::new(wire, Side::Pod)))
+            }
             Protocol::Http2 => Channel::Http2(start_http2(wire).await?),
+            Protocol::FastCgi => Channel::FastCgi(Rc::new(fastcgi::Connection::new(wire))),
         };
         Ok(Self { target, opened: Instant::now(), requests: 0, channel })
     }
@@ -78,8 +118,15 @@ impl Link {
                 let response = Pending::Http1(connection.clone(), ResponseReader::default());
                 Ok((Sink::Http1(connection.clone()), response))
             }
+            Channel::FastCgi(connection) => {
+                connection.start_request(request);
+                if is_whole {
+                    connection.end_body();
+                }
+                Ok((Sink::FastCgi(connection.clone()), Pending::FastCgi(connection.clone())))
+            }
             Channel::Http2(sender) => {
-                let head = http2::to_request(request, self.target.tls)
+                let head = http2::to_request(request, self.target.security != Security::None)
                     .map_err(|_| Failure::Request(StatusCode::BAD_REQUEST))?;
                 let (response, stream) = sender
                     .send_request(head, is_whole)
@@ -93,6 +140,7 @@ impl Link {
     pub(super) fn is_reusable(&mut self) -> bool {
         match &mut self.channel {
             Channel::Http1(connection) => connection.is_reusable(),
+            Channel::FastCgi(_) => false,
             Channel::Http2(sender) => {
                 let ready = sender.poll_ready(&mut Context::from_waker(Waker::noop()));
                 matches!(ready, Poll::Ready(Ok(())))
@@ -105,6 +153,7 @@ async fn start_http2(wire: Wire) -> io::Result<SendRequest<Bytes>> {
     let wire = Gathered::new(wire);
     let handshake = h2::client::Builder::new()
         .enable_push(false)
+        .data_frame_budget(http2::SMALL_FRAME_BUDGET)
         .max_header_list_size(64 << 10)
         .initial_window_size(http2::STREAM_WINDOW)
         .initial_connection_window_size(http2::STREAM_WINDOW)
@@ -120,15 +169,22 @@ impl Pending {
         &mut self,
         cx: &mut Context,
         method: &Method,
+        max_head: usize,
     ) -> Poll<Result<(Response, Source), Failure>> {
+        let failure = |error: io::Error| match error.kind() {
+            io::ErrorKind::InvalidData => Failure::Malformed(error),
+            _ => Failure::Broken(error),
+        };
         Poll::Ready(match self {
-            Self::Http1(connection, reader) => match ready!(reader.poll(cx, connection, method)) {
-                Ok(head) => Ok((head, Source::Http1(connection.clone()))),
-                Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                    Err(Failure::Malformed(error))
-                }
-                Err(error) => Err(Failure::Broken(error)),
-            },
+            Self::Http1(connection, reader) => {
+                let head =
+                    ready!(reader.poll(cx, connection, method, max_head)).map_err(failure)?;
+                Ok((head, Source::Http1(connection.clone())))
+            }
+            Self::FastCgi(connection) => {
+                let head = ready!(connection.poll_head(cx, max_head)).map_err(failure)?;
+                Ok((head, Source::FastCgi(connection.clone())))
+            }
             Self::Http2(response) => match ready!(Pin::new(response).poll(cx)) {
                 Ok(response) => {
                     let (parts, body) = response.into_parts();

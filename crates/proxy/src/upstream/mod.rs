@@ -2,20 +2,23 @@
 
 mod attempt;
 mod balancer;
+pub(crate) mod call;
 mod dns;
 mod link;
 mod payload;
 mod pool;
 
+use std::rc::Rc;
 use std::time::Instant;
 
 use http::{Method, StatusCode};
-use narthex_model::{Attempt, Exchange, Forward, Response, Retry};
+use narthex_model::{Attempt, Balance, Exchange, Forward, Protocol, Response, Retry};
 
 pub(crate) use self::attempt::Relay;
 use self::attempt::{Failure, Try};
-pub(crate) use self::balancer::Balancer;
-use self::link::Target;
+pub(crate) use self::balancer::{Balancer, choose};
+pub(crate) use self::dns::Dns;
+use self::link::{Demands, Security, Target};
 use self::payload::Payload;
 pub(crate) use self::pool::Pool;
 use crate::body::{Reader, Source};
@@ -23,33 +26,50 @@ use crate::runtime::Worker;
 
 /// Returns the pod's head and body, or the status that the proxy has to answer with.
 pub(crate) async fn forward<'a>(
-    worker: &Worker,
+    worker: &Rc<Worker>,
     exchange: &mut Exchange<'_>,
     forward: &Forward,
-    body: Reader<'a>,
+    to_canary: bool,
+    body: Option<Reader<'a>>,
 ) -> Result<(Response, Source, Relay<'a>), StatusCode> {
     let mut request = forward.request(exchange);
     let mut payload = Payload::prepare(body, &mut request, forward).await?;
+    if let Some(mirror) = &forward.mirror {
+        call::mirror(worker, mirror, exchange, &payload);
+    }
+    let security = security(forward, exchange);
     let retry = &forward.retry;
     let may_resend = retry.non_idempotent || is_idempotent(&request.method);
     let (mut tries, mut may_reuse) = (0, true);
     let mut last_status = StatusCode::SERVICE_UNAVAILABLE;
+    let mut first_began = None;
     loop {
-        let attempts = &mut exchange.record.attempts;
         // The newest endpoints, as a retry often follows a pod's removal.
         let snapshot = worker.snapshot();
-        let backend = snapshot.backends.get(&forward.backend).ok_or(last_status)?;
-        let choice = worker.balancer.choose(&forward.backend, backend, attempts).await;
-        let (address, endpoints) = choice.ok_or(last_status)?;
-        let target = Target { address, protocol: forward.protocol, tls: forward.tls };
+        let main = snapshot.backends.get(&forward.backend).ok_or(last_status)?;
+        let backend =
+            main.canary.as_ref().filter(|_| to_canary).map_or(&**main, |canary| &canary.backend);
+        let (address, endpoints) =
+            choose(worker, backend, exchange, forward.sets_cookie).await.ok_or(last_status)?;
+        let target = Target { address, protocol: forward.protocol, security: security.clone() };
         let link = may_reuse.then(|| worker.pool.take(&target)).flatten();
         let was_pooled = link.is_some();
 
         let began = Instant::now();
-        let first_began = attempts.first().map_or(began, |first| first.began);
-        let record = attempts.push_mut(Attempt::new(address, began));
-        let attempt = Try { worker, target, request: &request, timeouts: forward.timeouts };
-        let outcome = attempt.run(link, &mut payload, record).await;
+        let first_began = *first_began.get_or_insert(began);
+        let record = exchange.record.attempts.push_mut(Attempt::new(address, began));
+        let (timeouts, max_head) = (forward.timeouts, forward.buffering.max_response_head);
+        let outcome = Try { worker, target, request: &request, timeouts, max_head }
+            .run(link, &mut payload, record)
+            .await;
+        if outcome.is_err() {
+            record.duration = began.elapsed();
+        }
+        if matches!(backend.balance, Balance::Latency)
+            && !matches!(outcome, Err(Failure::Request(_)))
+        {
+            worker.balancer.observe(record);
+        }
 
         // The pod may have closed an idle connection just as it was taken. That is not its fault,
         // so it does not count, and the next attempt takes no such risk.
@@ -65,23 +85,32 @@ pub(crate) async fn forward<'a>(
             && tries < retry.attempts.map_or(endpoints, |attempts| attempts as usize)
             && retry.deadline.is_none_or(|deadline| first_began.elapsed() < deadline);
         match outcome {
-            Ok((mut head, body, relay)) if !again => {
-                let is_hidden =
-                    |name: &[u8], hidden: &str| name.eq_ignore_ascii_case(hidden.as_bytes());
-                head.headers.retain(|name| !forward.hidden.iter().any(|h| is_hidden(name, h)));
-                return Ok((head, body, relay));
-            }
+            Ok(answer) if !again => return Ok(answer),
             Ok((head, ..)) => last_status = head.status,
             Err(Failure::Request(status)) => return Err(status),
             Err(failure) => {
                 last_status = failure.status();
                 record.status = Some(last_status);
-                record.duration = began.elapsed();
                 worker.report_failure(exchange, &failure);
             }
         }
         if !again {
             return Err(last_status);
+        }
+    }
+}
+
+fn security(forward: &Forward, exchange: &Exchange) -> Security {
+    let of_host =
+        || exchange.host?.backend_tls.as_ref().filter(|_| forward.protocol != Protocol::Http2);
+    match forward.tls.as_ref().or_else(of_host) {
+        _ if !forward.uses_tls(exchange) => Security::None,
+        None => Security::Unverified { name: None },
+        Some(demands) => {
+            let name = String::from_utf8_lossy(&demands.name.render(exchange)).to_ascii_lowercase();
+            // A variable such as `$http_host` can bring a port along.
+            let name = name.split(':').next().unwrap_or_default().into();
+            Security::Demanding { demands: Demands(demands.clone()), name }
         }
     }
 }

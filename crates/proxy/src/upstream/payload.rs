@@ -21,26 +21,36 @@ pub(super) enum Payload<'a> {
 impl<'a> Payload<'a> {
     /// Reads the body now if the route buffers it, and then tells the request its length.
     pub(super) async fn prepare(
-        mut body: Reader<'a>,
+        body: Option<Reader<'a>>,
         request: &mut Request,
         forward: &Forward,
     ) -> Result<Self, StatusCode> {
-        if matches!(request.body, BodyLength::None | BodyLength::Known(0)) {
+        let Some(mut body) =
+            body.filter(|_| !matches!(request.body, BodyLength::None | BodyLength::Known(0)))
+        else {
             return Ok(Self::Empty);
-        }
-        if !forward.buffer_request {
+        };
+        if !forward.buffering.request {
             // A call that streams both ways may be silent for as long as its response may.
             body.timeout = body.timeout.max(forward.timeouts.read);
             return Ok(Self::Streamed(Some(body)));
         }
-        let spool = Box::pin(Spool::fill(body)).await.map_err(|error| {
-            status_for_client_fault(&error).unwrap_or_else(|| {
-                tracing::error!("cannot buffer a request body in the temporary folder: {error}");
-                StatusCode::INTERNAL_SERVER_ERROR
-            })
-        })?;
+        let spool = Box::pin(Spool::fill(body, forward.buffering.request_memory)).await.map_err(
+            |error| {
+                status_for_client_fault(&error).unwrap_or_else(|| {
+                    tracing::error!(
+                        "cannot buffer a request body in the temporary folder: {error}"
+                    );
+                    StatusCode::INTERNAL_SERVER_ERROR
+                })
+            },
+        )?;
         request.body = BodyLength::Known(spool.size());
-        Ok(if spool.size() == 0 { Self::Empty } else { Self::Spooled(spool) })
+        Ok(Self::spooled(spool))
+    }
+
+    pub(super) fn spooled(spool: Spool) -> Self {
+        if spool.size() == 0 { Self::Empty } else { Self::Spooled(spool) }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -52,16 +62,19 @@ impl<'a> Payload<'a> {
     }
 
     /// `None` if there is no body.
-    pub(super) fn upload(&mut self, sink: Sink, timeout: Duration) -> Option<Upload<'a>> {
+    pub(super) fn upload(&mut self, mut sink: Sink, timeout: Duration) -> Option<Upload<'a>> {
         match self {
             Self::Empty => None,
-            Self::Streamed(reader) => Some(Box::pin(pump(reader.take()?, sink, timeout))),
+            Self::Streamed(reader) => {
+                let reader = reader.take()?;
+                Some(Box::pin(async move { pump(reader, &mut sink, timeout).await }))
+            }
             Self::Spooled(spool) => {
                 let source = spool.replay();
                 Some(Box::pin(async move {
                     let (activity, bytes_read) = (&Activity::since(Instant::now()), &Cell::new(0));
                     let reader = Reader { source, timeout, activity, max_bytes: None, bytes_read };
-                    pump(reader, sink, timeout).await
+                    pump(reader, &mut sink, timeout).await
                 }))
             }
         }

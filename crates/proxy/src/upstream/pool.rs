@@ -17,7 +17,7 @@ pub(crate) struct Pool {
 
 struct Idle {
     link: Link,
-    since: Instant,
+    until: Instant,
 }
 
 impl Pool {
@@ -41,23 +41,23 @@ impl Pool {
             return;
         }
         let mut idle = self.idle.borrow_mut();
-        idle.entry(link.target).or_default().push_back(Idle { link, since: now });
+        idle.entry(link.target.clone())
+            .or_default()
+            .push_back(Idle { link, until: now + limits.idle_timeout });
         if self.count.get() < limits.max_idle {
             return self.count.update(|count| count + 1);
         }
         let queues = idle.values_mut().filter(|links| !links.is_empty());
-        let oldest = queues.min_by_key(|links| links.front().map(|idle| idle.since));
+        let oldest = queues.min_by_key(|links| links.front().map(|idle| idle.until));
         oldest.and_then(VecDeque::pop_front);
     }
 
     /// Drops what has been idle too long, or was closed by its pod.
-    pub(crate) fn sweep(&self, limits: &PoolLimits) {
+    pub(crate) fn sweep(&self) {
         let now = Instant::now();
         let mut idle = self.idle.borrow_mut();
         idle.retain(|_, links| {
-            links.retain_mut(|idle| {
-                now - idle.since < limits.idle_timeout && idle.link.is_reusable()
-            });
+            links.retain_mut(|idle| now < idle.until && idle.link.is_reusable());
             !links.is_empty()
         });
         self.count.set(idle.values().map(VecDeque::len).sum());

@@ -4,7 +4,7 @@ use std::time::Duration;
 use narthex_model::Template;
 
 use super::values::*;
-use super::{Table, table};
+use super::{MODSECURITY, Table, table};
 
 table! {
     struct Config {
@@ -63,7 +63,7 @@ table! {
         /// Also logs requests for hosts that no Ingress names.
         enable_access_log_for_default_backend: bool = "false";
         /// A line of the access log.
-        log_format_upstream: Template = "$remote_addr - $remote_user [$time_local] \"$request\" $status \
+        log_format_upstream: LogFormat = "$remote_addr - $remote_user [$time_local] \"$request\" $status \
             $body_bytes_sent \"$http_referer\" \"$http_user_agent\" $request_length $request_time \
             [$proxy_upstream_name] [$proxy_alternative_upstream_name] $upstream_addr \
             $upstream_response_length $upstream_response_time $upstream_status $req_id";
@@ -71,6 +71,178 @@ table! {
         log_format_escape_json: bool = "false";
         /// Does not escape the log's values.
         log_format_escape_none: bool = "false";
+        /// Targets that are not logged, query and all.
+        skip_access_log_urls: Matches;
+        /// Turns the access log off for TCP and UDP services.
+        disable_stream_access_log: bool = "false";
+        /// A line of the log for TCP and UDP services.
+        log_format_stream: LogFormat = "[$remote_addr] [$time_local] $protocol $status $bytes_sent $bytes_received $session_time";
+        /// The file of the access log. The default stands for standard output.
+        access_log_path: String = "/var/log/nginx/access.log";
+        /// The file for HTTP, instead.
+        http_access_log_path: Option<String>;
+        /// The file for TCP and UDP services, instead.
+        stream_access_log_path: Option<String>;
+        /// Sends the HTTP access log to syslog, over UDP.
+        enable_syslog: bool = "false";
+        /// The syslog server.
+        syslog_host: String;
+        /// Its port.
+        syslog_port: u16 = "514";
+        /// From `crit` on, failed attempts on backends are not logged.
+        error_log_level: LogLevel = "notice";
+
+        /// The addresses to listen on, instead of all.
+        bind_address: Addresses;
+        /// More IPv4 addresses to listen on.
+        bind_address_ipv4: Addresses;
+        /// More IPv6 addresses to listen on.
+        bind_address_ipv6: Addresses;
+        /// Listens on IPv4 only.
+        disable_ipv6: bool = "false";
+        /// Uses no IPv6 address from DNS.
+        disable_ipv6_dns: bool = "false";
+
+        /// Believes `X-Forwarded-Proto`, `-Port` and `-Host` from anyone, and the client's address from trusted proxies.
+        use_forwarded_headers: bool = "false";
+        /// Believes only the client's address, from trusted proxies.
+        enable_real_ip: bool = "false";
+        /// The trusted proxies.
+        proxy_real_ip_cidr: Networks = "0.0.0.0/0" => refuses;
+        /// The header with the client's address.
+        forwarded_for_header: HeaderName = "X-Forwarded-For" => refuses;
+        /// The header that is copied to `X-Original-Forwarded-Host`.
+        forwarded_host_header: HeaderName = "X-Forwarded-Host";
+        /// With `use-forwarded-headers`, adds the peer to `X-Forwarded-For` instead of replacing it.
+        compute_full_forwarded_for: bool = "false";
+        /// Expects the PROXY protocol, version 1 or 2, on the HTTP and HTTPS ports.
+        use_proxy_protocol: bool = "false";
+        /// How long its header may take.
+        proxy_protocol_header_timeout: Duration = "5s";
+
+        /// Gives a request an `X-Request-ID` if it has none.
+        generate_request_id: bool = "true";
+        /// Sends pods the client's target in `X-Original-URI`.
+        proxy_add_original_uri_header: bool = "false";
+        /// A ConfigMap of headers for every request. Its values may hold variables.
+        proxy_set_headers: Option<Reference>;
+        /// A ConfigMap of headers for every response. Its values may hold variables.
+        add_headers: Option<Reference>;
+        /// Headers of pods that clients do not get.
+        hide_headers: HeaderNames;
+        /// The headers that `custom-headers` may set.
+        global_allowed_response_headers: HeaderNames;
+        /// Sends a `Server` header.
+        server_tokens: bool = "false";
+        /// With `server-tokens`, passes on a pod's own `Server`.
+        allow_backend_server_header: bool = "false";
+        /// The type of narthex's own answers that have no other.
+        default_type: String = "text/html";
+        /// Statuses whose page comes from the controller's default backend.
+        custom_http_errors: ErrorCodes;
+        /// Replaces only narthex's own pages, and not a pod's.
+        disable_proxy_intercept_errors: bool = "false";
+
+        /// These clients get 403, on paths with no list of their own.
+        block_cidrs: Networks => refuses;
+        /// Clients whose `User-Agent` matches get 403.
+        block_user_agents: Matches => refuses;
+        /// Clients whose `Referer` matches get 403.
+        block_referers: Matches => refuses;
+        /// Ingress paths that begin with one of these ask for no password and no auth server.
+        no_auth_locations: List = "/.well-known/acme-challenge";
+        /// What rate limits count apart.
+        limit_conn_zone_variable: Template = "$binary_remote_addr";
+        /// The status for too many requests.
+        limit_req_status_code: ErrorCode = "503";
+        /// The status for too many requests in flight.
+        limit_conn_status_code: ErrorCode = "503";
+        /// The IPv4 clients that may read `/nginx_status`.
+        nginx_status_ipv4_whitelist: Networks = "127.0.0.1";
+        /// The IPv6 clients that may read `/nginx_status`.
+        nginx_status_ipv6_whitelist: Networks = "::1";
+
+        /// Lets annotations name Secrets and ConfigMaps of other namespaces.
+        allow_cross_namespace_resources: bool = "false";
+        /// Lets Ingresses have snippets. They also need `annotations-risk-level: Critical`.
+        allow_snippet_annotations: bool = "false";
+        /// An Ingress with a riskier annotation is refused.
+        annotations_risk_level: Risk = "High";
+        /// An Ingress with one of these words in an annotation is refused.
+        annotation_value_word_blocklist: List;
+        /// The webhook denies an Exact or Prefix path with anything but letters, digits and `/._-`.
+        strict_validate_path_type: bool = "true";
+
+        /// The versions of TLS towards clients.
+        ssl_protocols: TlsVersions = "TLSv1.2 TLSv1.3";
+        /// The ciphers of TLS 1.2 towards clients.
+        ssl_ciphers: Ciphers = "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256:\
+            ECDHE-ECDSA-AES256-GCM-SHA384:ECDHE-RSA-AES256-GCM-SHA384:\
+            ECDHE-ECDSA-CHACHA20-POLY1305:ECDHE-RSA-CHACHA20-POLY1305";
+        /// The groups for key exchange.
+        ssl_ecdh_curve: Groups = "auto";
+        /// Refuses a handshake for a name that no Ingress has.
+        ssl_reject_handshake: bool = "false";
+        /// Lets clients resume sessions that a replica remembers.
+        ssl_session_cache: bool = "true";
+        /// Lets clients resume sessions from tickets.
+        ssl_session_tickets: bool = "false";
+        /// Keeps `proxy-ssl-*` to the paths of its own Ingress, instead of making it the host's default.
+        proxy_ssl_location_only: bool = "false";
+
+        /// Compresses responses with gzip.
+        use_gzip: bool = "false";
+        /// From 1 to 9.
+        gzip_level: u32 = "1";
+        /// Shorter responses are not compressed.
+        gzip_min_length: u64 = "256";
+        /// The media types beside `text/html`, or `*`.
+        gzip_types: Words = "application/atom+xml application/javascript application/x-javascript \
+            application/json application/rss+xml application/vnd.ms-fontobject application/x-font-ttf \
+            application/x-web-app-manifest+json application/xhtml+xml application/xml font/opentype \
+            image/svg+xml image/x-icon text/css text/javascript text/plain text/x-component";
+        /// No gzip for a `User-Agent` that matches.
+        gzip_disable: Option<OldBrowsers>;
+        /// Compresses responses with Brotli, which wins over gzip.
+        enable_brotli: bool = "false";
+        /// From 0 to 11.
+        brotli_level: u32 = "4";
+        /// Shorter responses are not compressed.
+        brotli_min_length: u64 = "20";
+        /// The media types beside `text/html`, or `*`.
+        brotli_types: Words = "application/xml+rss application/atom+xml application/javascript \
+            application/x-javascript application/json application/rss+xml application/vnd.ms-fontobject \
+            application/x-font-ttf application/x-web-app-manifest+json application/xhtml+xml application/xml \
+            font/opentype image/svg+xml image/x-icon text/css text/javascript text/plain text/x-component";
+
+        /// How long a TCP connection or a UDP session may be idle.
+        proxy_stream_timeout: Duration = "600s";
+        /// Tries another pod when connecting fails.
+        proxy_stream_next_upstream: bool = "true";
+        /// The most attempts. 0 is one for each endpoint.
+        proxy_stream_next_upstream_tries: u32 = "3";
+        /// No attempt begins later than this after the first. 0 lifts the limit.
+        proxy_stream_next_upstream_timeout: Duration = "600s";
+        /// A UDP session ends when each datagram has had this many replies.
+        proxy_stream_responses: u32 = "1";
+
+        /// Fills the `$geoip2_` variables from the databases in `--geoip-dir`.
+        use_geoip2: bool = "false";
+        /// How often changed databases are read again. 0 is never.
+        geoip2_autoreload_in_minutes: u32 = "0";
+
+        /// The collector that takes spans, by OTLP over gRPC.
+        otlp_collector_host: Option<String>;
+        /// Its port.
+        otlp_collector_port: u16 = "4317";
+        /// The `service.name` of spans.
+        otel_service_name: String = "nginx";
+        /// Which traces are recorded.
+        otel_sampler: Sampler = "AlwaysOn";
+        /// The share for `TraceIdRatioBased`.
+        otel_sampler_ratio: f64 = "0.01";
+        /// Lets a caller's own decision override the sampler.
+        otel_sampler_parent_based: bool = "true";
     }
 }
 
@@ -80,8 +252,6 @@ pub(super) static TABLE: LazyLock<Table<Config>> = LazyLock::new(|| {
             "it tunes a part of nginx that narthex does not have",
             &[
                 "access-log-params",
-                "app-root",
-                "client-body-buffer-size",
                 "client-header-buffer-size",
                 "debug-connections",
                 "enable-aio-write",
@@ -103,144 +273,42 @@ pub(super) static TABLE: LazyLock<Table<Config>> = LazyLock::new(|| {
                 "proxy-busy-buffers-size",
                 "proxy-headers-hash-bucket-size",
                 "proxy-headers-hash-max-size",
-                "proxy-max-temp-file-size",
                 "reuse-port",
                 "server-name-hash-bucket-size",
                 "server-name-hash-max-size",
                 "ssl-buffer-size",
                 "ssl-session-cache-size",
-                "upstream-hash-by",
-                "upstream-hash-by-subset",
-                "upstream-hash-by-subset-size",
                 "variables-hash-bucket-size",
                 "variables-hash-max-size",
                 "worker-cpu-affinity",
             ],
         )
-        .unsupported(
-            "it is not implemented yet",
+        .without_effect(
+            "ingress-nginx never uses it either",
             &[
-                "access-log-path",
-                "add-headers",
-                "allow-backend-server-header",
-                "allow-cross-namespace-resources",
-                "allow-snippet-annotations",
-                "annotation-value-word-blocklist",
-                "annotations-risk-level",
-                "bind-address",
-                "bind-address-ipv4",
-                "bind-address-ipv6",
-                "block-cidrs",
-                "block-referers",
-                "block-user-agents",
-                "brotli-level",
-                "brotli-min-length",
-                "brotli-types",
-                "compute-full-forwarded-for",
-                "custom-http-errors",
-                "default-type",
-                "denylist-source-range",
-                "disable-ipv6",
-                "disable-ipv6-dns",
-                "disable-proxy-intercept-errors",
-                "disable-stream-access-log",
-                "enable-auth-access-log",
-                "enable-brotli",
-                "enable-modsecurity",
-                "enable-ocsp",
-                "enable-opentelemetry",
-                "enable-owasp-modsecurity-crs",
-                "enable-real-ip",
-                "enable-syslog",
-                "error-log-level",
-                "error-log-path",
-                "forwarded-for-header",
-                "forwarded-for-proxy-protocol-header",
-                "forwarded-host-header",
-                "generate-request-id",
-                "geoip2-autoreload-in-minutes",
-                "global-allowed-response-headers",
-                "global-auth-always-set-cookie",
-                "global-auth-cache-duration",
-                "global-auth-cache-key",
-                "global-auth-method",
-                "global-auth-request-redirect",
-                "global-auth-response-headers",
-                "global-auth-signin",
-                "global-auth-signin-redirect-param",
-                "global-auth-snippet",
-                "global-auth-url",
-                "gzip-disable",
-                "gzip-level",
-                "gzip-min-length",
-                "gzip-types",
-                "hide-headers",
-                "http-access-log-path",
-                "http-snippet",
-                "limit-conn-status-code",
-                "limit-conn-zone-variable",
-                "limit-rate",
-                "limit-rate-after",
-                "limit-req-status-code",
-                "load-balance",
-                "location-snippet",
-                "log-format-stream",
-                "main-snippet",
-                "modsecurity-snippet",
-                "nginx-status-ipv4-whitelist",
-                "nginx-status-ipv6-whitelist",
-                "no-auth-locations",
-                "opentelemetry-operation-name",
-                "opentelemetry-trust-incoming-span",
-                "otel-sampler",
-                "otel-sampler-parent-based",
-                "otel-sampler-ratio",
-                "otel-service-name",
-                "otlp-collector-host",
-                "otlp-collector-port",
-                "proxy-add-original-uri-header",
-                "proxy-buffer-size",
-                "proxy-buffering",
-                "proxy-cookie-domain",
-                "proxy-cookie-path",
-                "proxy-http-version",
-                "proxy-protocol-header-timeout",
-                "proxy-real-ip-cidr",
-                "proxy-redirect-from",
-                "proxy-redirect-to",
-                "proxy-set-headers",
-                "proxy-ssl-location-only",
-                "proxy-stream-next-upstream",
-                "proxy-stream-next-upstream-timeout",
-                "proxy-stream-next-upstream-tries",
-                "proxy-stream-responses",
-                "proxy-stream-timeout",
-                "relative-redirects",
-                "server-snippet",
-                "server-tokens",
-                "service-upstream",
-                "skip-access-log-urls",
-                "ssl-ciphers",
-                "ssl-dh-param",
-                "ssl-early-data",
-                "ssl-ecdh-curve",
-                "ssl-protocols",
-                "ssl-reject-handshake",
-                "ssl-session-cache",
-                "ssl-session-ticket-key",
-                "ssl-session-tickets",
-                "ssl-session-timeout",
-                "stream-access-log-path",
-                "stream-snippet",
-                "strict-validate-path-type",
-                "syslog-host",
-                "syslog-port",
-                "use-forwarded-headers",
-                "use-geoip2",
-                "use-gzip",
-                "use-port-in-redirects",
-                "use-proxy-protocol",
-                "whitelist-source-range",
+                "app-root",
+                "upstream-hash-by",
+                "upstream-hash-by-subset",
+                "upstream-hash-by-subset-size",
             ],
+        )
+        .without_effect("narthex needs no such header", &["forwarded-for-proxy-protocol-header"])
+        .refused(
+            "snippets are not implemented yet",
+            &["global-auth-snippet", "http-snippet", "location-snippet", "server-snippet"],
+        )
+        .unsupported("snippets are not implemented yet", &["main-snippet", "stream-snippet"])
+        .unsupported(
+            MODSECURITY,
+            &["enable-modsecurity", "enable-owasp-modsecurity-crs", "modsecurity-snippet"],
+        )
+        .unsupported("narthex's own log goes to standard error", &["error-log-path"])
+        .unsupported("requests to auth servers are not logged", &["enable-auth-access-log"])
+        .unsupported("narthex staples no OCSP responses", &["enable-ocsp"])
+        .unsupported("narthex takes no early data, which can be replayed", &["ssl-early-data"])
+        .unsupported("rustls has no DHE ciphers", &["ssl-dh-param"])
+        .unsupported(
+            "rustls makes and rotates its own keys and sessions",
+            &["ssl-session-ticket-key", "ssl-session-timeout"],
         )
 });

@@ -3,6 +3,7 @@
 
 mod annotations;
 mod config;
+mod gates;
 mod read;
 pub mod reference;
 mod values;
@@ -11,7 +12,10 @@ use std::collections::BTreeMap;
 
 pub(super) use annotations::Annotations;
 pub(super) use config::Config;
+pub(super) use read::{Standing, Values, read_config_map};
 pub(super) use values::*;
+
+const MODSECURITY: &str = "narthex has no web application firewall";
 
 /// The entries that fill a struct `T`, by name.
 struct Table<T>(BTreeMap<String, Entry<T>>);
@@ -28,8 +32,25 @@ struct Field<T> {
     form: &'static str,
     default: &'static str,
     set: fn(&mut T, &str) -> Result<(), Invalid>,
-    /// The ConfigMap key of the same name gives the default.
-    inherited: bool,
+    key: Key,
+    risk: Risk,
+    /// What may stand beside letters and digits, unless validation is off.
+    only: Option<&'static str>,
+    if_invalid: Standing,
+    /// For a character that `only` rules out.
+    if_forbidden: Standing,
+    /// Without this other annotation it means nothing.
+    needs: Option<&'static str>,
+}
+
+/// An annotation's counterpart in the ConfigMap.
+#[derive(Clone, Copy, PartialEq)]
+enum Key {
+    None,
+    /// The key of the same name gives the default.
+    Inherited,
+    /// With `global-` before its name, it is a key for the global auth server.
+    Global,
 }
 
 #[derive(Clone, Copy)]
@@ -40,8 +61,61 @@ struct Unsupported {
 }
 
 impl<T> Field<T> {
+    fn new(
+        about: &'static str,
+        form: &'static str,
+        default: &'static str,
+        set: fn(&mut T, &str) -> Result<(), Invalid>,
+    ) -> Self {
+        let (if_invalid, if_forbidden) = (Standing::Served, Standing::Served);
+        Self {
+            about,
+            form,
+            default,
+            set,
+            key: Key::None,
+            risk: Risk::Low,
+            only: None,
+            if_invalid,
+            if_forbidden,
+            needs: None,
+        }
+    }
+
     fn inherited(self) -> Self {
-        Self { inherited: true, ..self }
+        Self { key: Key::Inherited, ..self }
+    }
+
+    fn global(self) -> Self {
+        Self { key: Key::Global, ..self }
+    }
+
+    fn medium_risk(self) -> Self {
+        Self { risk: Risk::Medium, ..self }
+    }
+
+    fn high_risk(self) -> Self {
+        Self { risk: Risk::High, ..self }
+    }
+
+    fn only(self, others: &'static str) -> Self {
+        Self { only: Some(others), ..self }
+    }
+
+    fn refuses(self) -> Self {
+        Self { if_invalid: Standing::Refusing, if_forbidden: Standing::Refusing, ..self }
+    }
+
+    fn rejects(self) -> Self {
+        Self { if_invalid: Standing::Rejected, if_forbidden: Standing::Rejected, ..self }
+    }
+
+    fn rejects_characters(self) -> Self {
+        Self { if_forbidden: Standing::Rejected, ..self }
+    }
+
+    fn needs(self, other: &'static str) -> Self {
+        Self { needs: Some(other), ..self }
     }
 }
 
@@ -71,6 +145,15 @@ impl<T> Table<T> {
         })
     }
 
+    /// The fields that have a ConfigMap key, by that key.
+    fn keys(&self) -> impl Iterator<Item = (String, &Field<T>)> {
+        self.fields().filter_map(|(name, field)| match field.key {
+            Key::None => None,
+            Key::Inherited => Some((name.to_owned(), field)),
+            Key::Global => Some((format!("global-{name}"), field)),
+        })
+    }
+
     fn defaults(&self) -> T
     where
         T: Default,
@@ -89,7 +172,7 @@ impl<T> Table<T> {
 macro_rules! table {
     (struct $name:ident {$(
         $(#[doc = $about:literal])+
-        $field:ident: $type:ty $(= $default:literal)? $(=> $($trait:ident),+)?;
+        $field:ident: $type:ty $(= $default:literal)? $(=> $($trait:ident $(($argument:expr))?),+)?;
     )*}) => {
         #[derive(Clone, Default)]
         pub(crate) struct $name {
@@ -99,13 +182,12 @@ macro_rules! table {
         fn honoured() -> super::Table<$name> {
             let fields = [$((
                 stringify!($field),
-                super::Field::<$name> {
-                    about: concat!($($about),+),
-                    form: <$type as Value>::FORM,
-                    default: concat!($($default)?),
-                    set: |values, text| Value::parse(text).map(|value| values.$field = value),
-                    inherited: false,
-                }$($(.$trait())+)?,
+                super::Field::<$name>::new(
+                    concat!($($about),+),
+                    <$type as Value>::FORM,
+                    concat!($($default)?),
+                    |values, text| Value::parse(text).map(|value| values.$field = value),
+                )$($(.$trait($($argument)?))+)?,
             )),*];
             let entry = |(name, field): (&str, _)| (name.replace('_', "-"), super::Entry::Honoured(field));
             super::Table(fields.into_iter().map(entry).collect())

@@ -1,122 +1,243 @@
 //! Fills the tables' structs from an Ingress or the ConfigMap, and reports all that is not used.
 
+use std::collections::BTreeMap;
+
 use narthex_model::{ObjectName, Reason};
 
-use super::{Annotations, Config, Entry, Field, Invalid, Unsupported, annotations, config};
-use crate::ingress::Context;
-use crate::nginx::Settings;
+use super::{
+    Annotations, Config, Entry, Field, Invalid, Key, Unsupported, Value, annotations, config, gates,
+};
+use crate::Options;
 use crate::objects::{ConfigMap, Ingress};
-use crate::report::{Finding, Report, nearest};
+use crate::report::{Finding, REFUSAL, Report, nearest};
 
-const REFUSAL: &str = "every request to this Ingress gets 503";
+const UNUSABLE: &str =
+    "a starting narthex stays unready, and a running one keeps its last settings";
 const QUOTED_LENGTH: usize = 80;
 
-impl Annotations {
-    pub(crate) fn defaults() -> Self {
-        annotations::TABLE.defaults()
-    }
+/// What becomes of an Ingress, from best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Standing {
+    Served,
+    /// Its paths answer 503.
+    Refusing,
+    /// The same, and the webhook denies it.
+    Rejected,
+}
 
-    /// The values, and whether the Ingress has to refuse its traffic.
+/// The ConfigMap, read.
+pub(crate) struct Values {
+    pub(crate) config: Config,
+    /// What holds where an Ingress has no annotation.
+    pub(crate) annotations: Annotations,
+    /// The `auth-` annotations of the global auth server.
+    pub(crate) global_auth: Annotations,
+    /// With these settings, every route would have to refuse.
+    pub(crate) is_unusable: bool,
+    has_modsecurity: bool,
+}
+
+/// Annotations without their prefix, or keys.
+type Given<'a> = BTreeMap<&'a str, &'a str>;
+
+impl Annotations {
+    /// The values, and each finding with what it means for the Ingress.
     pub(crate) fn read(
         name: &ObjectName,
         ingress: &Ingress,
-        context: &Context,
-        settings: &Settings,
-        report: &mut Report,
-    ) -> (Self, bool) {
-        let (mut values, mut refuses) = (settings.annotations.clone(), false);
-        let prefix = &context.options.annotations_prefix;
-        for (full_key, text) in &ingress.annotations {
-            let Some(key) = full_key.strip_prefix(prefix).and_then(|key| key.strip_prefix('/'))
-            else {
-                continue;
-            };
-            let text = text.trim();
-            let finding = match annotations::TABLE.0.get(key) {
-                None => unknown_annotation(key),
-                Some(_) if text.is_empty() => continue,
-                Some(Entry::WithoutEffect(_)) => continue,
-                Some(Entry::Honoured(field)) => match (field.set)(&mut values, text) {
-                    Ok(()) => continue,
-                    Err(why) => invalid(Reason::InvalidAnnotation, field, text, why),
-                },
-                Some(Entry::Unsupported(unsupported)) => {
-                    let is_fatal = unsupported.refuses && !context.options.exempts(key, name);
-                    refuses |= is_fatal;
-                    unsupported_annotation(key, name, unsupported, is_fatal)
-                }
-            };
-            report.add(format!("metadata.annotations[{full_key}]"), finding);
+        options: &Options,
+        defaults: &Values,
+    ) -> (Self, Vec<(String, Finding, Standing)>) {
+        let bare = |key| str::strip_prefix(key, &options.annotations_prefix)?.strip_prefix('/');
+        let given = ingress
+            .annotations
+            .iter()
+            .filter_map(|(key, text)| Some((bare(key.as_str())?, text.trim())));
+        let given: Given = given.filter(|(_, text)| !text.is_empty()).collect();
+        let mut values = defaults.annotations.clone();
+        let reader = Reader { name, given: &given, options, defaults };
+        let findings = given.iter().filter_map(|(&key, &text)| {
+            let (finding, standing) = reader.annotation(key, text, &mut values)?;
+            Some((key.to_owned(), finding, standing))
+        });
+        let findings = findings.collect();
+        (values, findings)
+    }
+}
+
+struct Reader<'a> {
+    name: &'a ObjectName,
+    given: &'a Given<'a>,
+    options: &'a Options,
+    defaults: &'a Values,
+}
+
+impl Reader<'_> {
+    fn annotation(
+        &self,
+        key: &str,
+        text: &str,
+        values: &mut Annotations,
+    ) -> Option<(Finding, Standing)> {
+        let entry = annotations::TABLE.0.get(key);
+        let is_waived = matches!(entry, Some(Entry::Unsupported(_))) && self.is_exempt(key);
+        if let Some(finding) =
+            gates::bar(key, text, entry, &self.defaults.config).filter(|_| !is_waived)
+        {
+            return Some((finding.so(REFUSAL), Standing::Rejected));
         }
-        (values, refuses)
-    }
-}
-
-impl Config {
-    pub(crate) fn defaults() -> Self {
-        config::TABLE.defaults()
-    }
-
-    /// Some keys set what holds where an Ingress has no annotation.
-    pub(crate) fn read(
-        &mut self,
-        inherited: &mut Annotations,
-        data: &ConfigMap,
-        report: &mut Report,
-    ) {
-        for (key, text) in data {
-            let text = text.trim();
-            let finding = match (config::TABLE.0.get(key), inherited_field(key)) {
-                (Some(Entry::Honoured(field)), _) => set_key(field, self, text),
-                (Some(Entry::WithoutEffect(_)), _) => None,
-                (Some(Entry::Unsupported(Unsupported { why, .. })), _) => {
-                    let problem =
-                        format!("narthex does not support this key, as {why}, so it is skipped");
-                    Some(Finding::new(Reason::UnsupportedSetting, problem, "Remove it"))
-                }
-                (None, Some(field)) => set_key(field, inherited, text),
-                (None, None) => Some(unknown_key(key)),
-            };
-            finding.into_iter().for_each(|finding| report.add(format!("data[{key}]"), finding));
+        match entry {
+            None => Some((unknown_annotation(key), Standing::Served)),
+            Some(Entry::WithoutEffect(_)) => None,
+            Some(Entry::Honoured(field)) => self.honoured(field, text, values),
+            Some(Entry::Unsupported(_)) if is_off(text) => None,
+            Some(Entry::Unsupported(entry)) => {
+                let is_on = self
+                    .given
+                    .get("enable-modsecurity")
+                    .map_or(self.defaults.has_modsecurity, |on| !is_off(on));
+                let guards = entry.refuses
+                    || (key == "modsecurity-snippet" && is_on && gates::modsecurity_blocks(text));
+                let flag = (guards && !is_waived).then(|| format!("{key}@{}", self.name));
+                let standing = if flag.is_some() { Standing::Refusing } else { Standing::Served };
+                Some((unsupported(Reason::UnsupportedAnnotation, entry, flag, REFUSAL), standing))
+            }
         }
     }
-}
 
-fn inherited_field(key: &str) -> Option<&'static Field<Annotations>> {
-    match annotations::TABLE.0.get(key)? {
-        Entry::Honoured(field) if field.inherited => Some(field),
-        _ => None,
+    fn honoured(
+        &self,
+        field: &Field<Annotations>,
+        text: &str,
+        values: &mut Annotations,
+    ) -> Option<(Finding, Standing)> {
+        if let Some(other) =
+            field.needs.filter(|other| self.given.get(other).is_none_or(|text| is_off(text)))
+        {
+            let fix = format!("Set {other} too, or remove this one");
+            let finding =
+                Finding::new(Reason::InvalidAnnotation, format!("{other} is not set"), fix);
+            return Some((finding.so("this has no effect"), Standing::Served));
+        }
+        let is_forbidden = |c: &char| {
+            !c.is_ascii_alphanumeric() && field.only.is_some_and(|others| !others.contains(*c))
+        };
+        let (why, standing) = match text
+            .chars()
+            .find(is_forbidden)
+            .filter(|_| self.options.enable_annotation_validation)
+        {
+            Some(c) => (Invalid::from(format!("{c:?} is not allowed")), field.if_forbidden),
+            None => ((field.set)(values, text).err()?, field.if_invalid),
+        };
+        let instead = (standing != Standing::Served).then_some(REFUSAL);
+        Some((invalid(Reason::InvalidAnnotation, field, text, why, instead), standing))
+    }
+
+    fn is_exempt(&self, key: &str) -> bool {
+        names_of(key).any(|name| self.options.exempts(name, Some(self.name)))
     }
 }
 
-fn set_key<T>(field: &Field<T>, values: &mut T, text: &str) -> Option<Finding> {
-    (field.set)(values, text).err().map(|why| invalid(Reason::InvalidSetting, field, text, why))
+pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut Report) -> Values {
+    let mut values = Values {
+        config: config::TABLE.defaults(),
+        annotations: annotations::TABLE.defaults(),
+        global_auth: Annotations {
+            auth_cache_duration: Default::default(),
+            ..annotations::TABLE.defaults()
+        },
+        is_unusable: false,
+        has_modsecurity: data.get("enable-modsecurity").is_some_and(|on| !is_off(on.trim())),
+    };
+    let shared: BTreeMap<_, _> = annotations::TABLE.keys().collect();
+    for (key, text) in data {
+        let text = text.trim();
+        let outcome = match (config::TABLE.0.get(key), shared.get(key)) {
+            (Some(Entry::Honoured(field)), _) => set_key(field, &mut values.config, text),
+            (Some(Entry::WithoutEffect(_)), _) => None,
+            (Some(Entry::Unsupported(_)), _) if is_off(text) => None,
+            (Some(Entry::Unsupported(entry)), _) => {
+                let blocks = key == "modsecurity-snippet"
+                    && values.has_modsecurity
+                    && gates::modsecurity_blocks(text);
+                let is_fatal = (entry.refuses || blocks)
+                    && !names_of(key).any(|name| options.exempts(name, None));
+                Some((
+                    unsupported(
+                        Reason::UnsupportedSetting,
+                        entry,
+                        is_fatal.then(|| key.clone()),
+                        UNUSABLE,
+                    ),
+                    is_fatal,
+                ))
+            }
+            (None, Some(field)) if field.key == Key::Global => {
+                set_key(field, &mut values.global_auth, text)
+            }
+            (None, Some(field)) => set_key(field, &mut values.annotations, text),
+            (None, None) => Some((unknown_key(key, shared.keys()), false)),
+        };
+        if let Some((finding, is_fatal)) = outcome {
+            report.add(format!("data[{key}]"), finding);
+            values.is_unusable |= is_fatal;
+        }
+    }
+    values
 }
 
-fn invalid<T>(reason: Reason, field: &Field<T>, text: &str, Invalid(why): Invalid) -> Finding {
+/// A finding, and whether it makes the settings unusable.
+fn set_key<T>(field: &Field<T>, values: &mut T, text: &str) -> Option<(Finding, bool)> {
+    // An empty value clears a list or a text, and is no mistake anywhere else.
+    let why = (field.set)(values, text).err().filter(|_| !text.is_empty())?;
+    let is_fatal = field.if_invalid == Standing::Refusing;
+    Some((
+        invalid(Reason::InvalidSetting, field, text, why, is_fatal.then_some(UNUSABLE)),
+        is_fatal,
+    ))
+}
+
+fn is_off(text: &str) -> bool {
+    text.is_empty() || matches!(bool::parse(text), Ok(false))
+}
+
+/// The names under which the operator may waive an entry.
+fn names_of(key: &str) -> impl Iterator<Item = &str> {
+    [key].into_iter().chain((key == "modsecurity-snippet").then_some("enable-modsecurity"))
+}
+
+fn invalid<T>(
+    reason: Reason,
+    field: &Field<T>,
+    text: &str,
+    Invalid(why): Invalid,
+    instead: Option<&str>,
+) -> Finding {
     let quoted: String = text.chars().take(QUOTED_LENGTH).collect();
     let cut = if quoted.len() < text.len() { "…" } else { "" };
     let why = why.map(|why| format!(" ({why})")).unwrap_or_default();
-    let instead = if field.default.is_empty() { "it is skipped" } else { "the default is used" };
+    let instead = instead.unwrap_or(if field.default.is_empty() {
+        "it is skipped"
+    } else {
+        "the default is used"
+    });
     let problem = format!("{quoted:?}{cut} is not valid{why}, so {instead}");
     Finding::new(reason, problem, format!("Write {}", field.form))
 }
 
-fn unsupported_annotation(
-    key: &str,
-    ingress: &ObjectName,
-    entry: &Unsupported,
-    is_fatal: bool,
-) -> Finding {
-    let (instead, fix) = if is_fatal {
-        let flag = format!("--ignore-unsupported={key}@{ingress}");
-        (REFUSAL, format!("Remove it, or start narthex with {flag} to serve without it"))
-    } else {
-        ("it is skipped", "Remove it".to_owned())
+/// With a `flag`, it is fatal unless `--ignore-unsupported` has that value.
+fn unsupported(reason: Reason, entry: &Unsupported, flag: Option<String>, fatal: &str) -> Finding {
+    let (instead, fix) = match flag {
+        Some(flag) => (
+            fatal,
+            format!(
+                "Remove it, or start narthex with --ignore-unsupported={flag} to serve without it"
+            ),
+        ),
+        None => ("it is skipped", "Remove it".to_owned()),
     };
-    let problem =
-        format!("narthex does not support this annotation, as {}, so {instead}", entry.why);
-    Finding::new(Reason::UnsupportedAnnotation, problem, fix)
+    Finding::new(reason, format!("this is not supported, as {}, so {instead}", entry.why), fix)
 }
 
 fn unknown_annotation(key: &str) -> Finding {
@@ -130,10 +251,8 @@ fn unknown_annotation(key: &str) -> Finding {
     Finding::new(Reason::UnknownAnnotation, "there is no such annotation, so it has no effect", fix)
 }
 
-fn unknown_key(key: &str) -> Finding {
-    let inherited = annotations::TABLE.fields().filter(|(_, field)| field.inherited);
-    let keys = config::TABLE.0.keys().map(String::as_str).chain(inherited.map(|(name, _)| name));
-    let fix = match nearest(key, keys) {
+fn unknown_key<'a>(key: &str, shared: impl Iterator<Item = &'a String>) -> Finding {
+    let fix = match nearest(key, shared.chain(config::TABLE.0.keys()).map(String::as_str)) {
         _ if annotations::TABLE.0.contains_key(key) => {
             "Set it as an annotation on each Ingress instead".into()
         }

@@ -2,24 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use super::{Entry, Field, Table, annotations, config};
+use super::{Entry, Field, Key, Standing, Table, annotations, config};
 
 pub fn annotations() -> String {
     let table = &*annotations::TABLE;
     let rows = table.fields().map(|(name, field)| {
-        let source =
-            if field.inherited { " The ConfigMap key of this name gives the default." } else { "" };
-        (name, row(field, source))
+        let notes = [
+            field.needs.map(|other| format!(" It needs `{other}`.")),
+            (field.key == Key::Inherited)
+                .then(|| " The ConfigMap key of this name gives the default.".into()),
+            (field.if_invalid != Standing::Served)
+                .then(|| " An invalid value refuses traffic.".into()),
+        ];
+        (name.to_owned(), row(field, &notes.into_iter().flatten().collect::<String>()))
     });
     page(rows.collect(), table)
 }
 
 pub fn config_map() -> String {
-    let own = config::TABLE.fields().map(|(name, field)| (name, row(field, "")));
-    let inherited = annotations::TABLE.fields().filter(|(_, field)| field.inherited);
-    let inherited = inherited
-        .map(|(name, field)| (name, row(field, " The annotation of this name overrides it.")));
-    page(own.chain(inherited).collect(), &config::TABLE)
+    let own = config::TABLE.fields().map(|(name, field)| (name.to_owned(), row(field, "")));
+    let shared = annotations::TABLE.keys().map(|(key, field)| {
+        let note = match field.key {
+            Key::Global => " It is for every Ingress without an `auth-url` of its own.",
+            _ => " The annotation of this name overrides it.",
+        };
+        (key, row(field, note))
+    });
+    page(own.chain(shared).collect(), &config::TABLE)
 }
 
 fn row<T>(field: &Field<T>, note: &str) -> String {
@@ -29,7 +38,7 @@ fn row<T>(field: &Field<T>, note: &str) -> String {
     cells.map(|cell| cell.replace('|', "\\|")).join(" | ")
 }
 
-fn page<T>(honoured: BTreeMap<&str, String>, table: &Table<T>) -> String {
+fn page<T>(honoured: BTreeMap<String, String>, table: &Table<T>) -> String {
     let mut without_effect = BTreeMap::<String, Vec<&str>>::new();
     let mut unsupported = BTreeMap::<String, Vec<&str>>::new();
     for (name, entry) in &table.0 {

@@ -1,12 +1,20 @@
 //! The types of values, each with the spellings that ingress-nginx accepts.
 
+mod access;
+mod choices;
+mod text;
+mod tls;
+
 use std::num::{NonZeroUsize, ParseIntError};
 use std::time::Duration;
 
 use http::StatusCode;
-use narthex_model::{Retry, Template};
+use narthex_model::{PatternError, Retry};
 
-use crate::nginx::variables;
+pub(crate) use self::access::*;
+pub(crate) use self::choices::*;
+pub(crate) use self::text::*;
+pub(crate) use self::tls::*;
 
 /// Longer than any process lives, and short enough to add to any clock.
 const LONGEST_TIME: u64 = 100 * 365 * 86_400;
@@ -37,6 +45,12 @@ impl From<String> for Invalid {
     }
 }
 
+impl From<PatternError> for Invalid {
+    fn from(error: PatternError) -> Self {
+        error.to_string().into()
+    }
+}
+
 /// Implements [`Value`]: `Type, "form", |text| result;`.
 macro_rules! values {
     ($($type:ty, $form:expr, |$text:ident| $parse:expr;)*) => {$(
@@ -49,6 +63,8 @@ macro_rules! values {
         }
     )*};
 }
+
+use values;
 
 impl<T: Value> Value for Option<T> {
     const FORM: &'static str = T::FORM;
@@ -86,26 +102,14 @@ pub(crate) struct Buffers {
     pub(crate) size: usize,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum BackendProtocol {
-    #[default]
-    Http,
-    Https,
-    Grpc,
-    Grpcs,
-}
+#[derive(Clone, Default)]
+pub(crate) struct Words(pub(crate) Vec<String>);
 
-#[derive(Clone)]
-pub(crate) struct RewriteTarget {
-    pub(crate) text: String,
-    pub(crate) template: Template,
-}
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ErrorCode(pub(crate) StatusCode);
 
-impl RewriteTarget {
-    pub(crate) fn is_redirect(&self) -> bool {
-        ["http://", "https://", "$scheme"].iter().any(|start| self.text.starts_with(start))
-    }
-}
+#[derive(Clone, Default)]
+pub(crate) struct ErrorCodes(pub(crate) Vec<StatusCode>);
 
 values! {
     bool, "true or false", |text| match text {
@@ -120,7 +124,11 @@ values! {
     Seconds, "a whole number of seconds, with no unit", |text| Ok(Self(seconds(text.parse()?)));
     Duration, "a time such as 500ms, 30s, 5m or 1h", |text| time(text);
     List, "a list with commas between its items", |text| Ok(Self(items(text).map(Into::into).collect()));
-    Template, "text, in which nginx variables may stand", |text| Ok(variables::parse(text)?);
+    Words, "a list with spaces between its items", |text| Ok(Self(text.split_whitespace().map(Into::into).collect()));
+    String, "text", |text| Ok(text.to_owned());
+    u16, "a port number", |text| Ok(text.parse()?);
+    i64, "a whole number", |text| Ok(text.parse()?);
+    f64, "a number, such as 0.25", |text| text.parse().ok().filter(|n: &f64| n.is_finite()).ok_or(INVALID);
     Workers, "auto or a number from 1 to 1024", |text| match text {
         "auto" => Ok(Self(None)),
         _ => Some(text.parse::<NonZeroUsize>()?)
@@ -138,14 +146,8 @@ values! {
         let buffers = Self { count: count.parse()?, size };
         if buffers.count > 0 && size > 0 { Ok(buffers) } else { Err(INVALID) }
     };
-    BackendProtocol, "HTTP, HTTPS, GRPC or GRPCS", |text| one_of(
-        text,
-        [("http", Self::Http), ("https", Self::Https), ("grpc", Self::Grpc), ("grpcs", Self::Grpcs)],
-    );
-    RewriteTarget, "a path or URL of letters, digits and -._~/:$", |text| {
-        only(text, "-._~/:$")?;
-        Ok(Self { text: text.to_owned(), template: variables::parse(text)? })
-    };
+    ErrorCode, "a status from 400 to 599", |text| error_code(text).map(Self);
+    ErrorCodes, "statuses from 400 to 599, with commas between", |text| each(text, error_code).map(Self);
     RetryCases,
     "off, or any of error, timeout, invalid_header, http_500, http_502, http_503, http_504, \
      http_403, http_404, http_429 and non_idempotent, with spaces between",
@@ -158,12 +160,13 @@ fn one_of<T, const N: usize>(text: &str, choices: [(&str, T); N]) -> Result<T, I
     found.map(|(_, value)| value).ok_or(INVALID)
 }
 
-/// Letters, digits and these others.
-fn only(text: &str, others: &str) -> Result<(), Invalid> {
-    match text.chars().find(|&c| !c.is_ascii_alphanumeric() && !others.contains(c)) {
-        Some(c) => Err(format!("{c:?} is not allowed").into()),
-        None => Ok(()),
-    }
+fn each<T>(text: &str, parse: impl Fn(&str) -> Result<T, Invalid>) -> Result<Vec<T>, Invalid> {
+    items(text).map(parse).collect()
+}
+
+fn error_code(text: &str) -> Result<StatusCode, Invalid> {
+    let is_error = |status: &StatusCode| status.is_client_error() || status.is_server_error();
+    text.parse().ok().filter(is_error).ok_or(INVALID)
 }
 
 fn items(text: &str) -> impl Iterator<Item = &str> {
@@ -198,6 +201,8 @@ fn time(mut text: &str) -> Result<Duration, Invalid> {
             "h" => 3_600_000,
             "d" => 86_400_000,
             "w" => 7 * 86_400_000,
+            "M" => 30 * 86_400_000,
+            "y" => 365 * 86_400_000,
             _ => return Err(INVALID),
         };
         millis = millis.saturating_add(number.saturating_mul(unit));

@@ -1,0 +1,35 @@
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::Api;
+
+use crate::{CallError, Controller, call};
+
+const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+/// The zone of the node that this replica runs on. It waits for an API server that is down.
+pub(crate) async fn own_zone(controller: &Controller) -> Option<String> {
+    let zone = loop {
+        match look_up(controller).await {
+            Err(error) if !error.has_code(403) && !error.has_code(404) => {
+                tokio::time::sleep(RETRY_PAUSE).await
+            }
+            outcome => break outcome.ok().flatten(),
+        }
+    };
+    if zone.is_none() {
+        tracing::warn!(
+            "Pod {} is on no node with {ZONE_LABEL}, so traffic goes to every zone",
+            controller.pod
+        );
+    }
+    zone
+}
+
+async fn look_up(Controller { client, pod, .. }: &Controller) -> Result<Option<String>, CallError> {
+    let pod = call(Api::<Pod>::namespaced(client.clone(), pod.namespace()).get(pod.name())).await?;
+    let Some(node) = pod.spec.and_then(|spec| spec.node_name) else { return Ok(None) };
+    let node = call(Api::<Node>::all(client.clone()).get(&node)).await?;
+    Ok(node.metadata.labels.and_then(|mut labels| labels.remove(ZONE_LABEL)))
+}

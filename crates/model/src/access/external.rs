@@ -1,0 +1,71 @@
+use std::time::Duration;
+
+use http::StatusCode;
+
+use super::Opinion;
+use crate::{Call, Exchange, Response, Template};
+
+/// Asks another server whether a request may pass. Variables can read its response afterwards.
+#[derive(Debug)]
+pub struct ExternalAuth {
+    pub call: Call,
+    pub cache: Option<AuthCache>,
+}
+
+#[derive(Debug)]
+pub struct AuthCache {
+    /// Tells this guard's entries from all others in the process.
+    pub scope: String,
+    pub key: Template,
+    /// How long a response with this status is kept. `None` stands for any status.
+    pub lifetimes: Vec<(Option<StatusCode>, Duration)>,
+}
+
+impl ExternalAuth {
+    pub(super) async fn ask(&self, exchange: &mut Exchange<'_>) -> Opinion {
+        let Some(mut subrequest) = self.call.prepare(exchange) else { return Opinion::Failed };
+        subrequest.cache = self.cache.as_ref().map(|cache| (cache, cache.full_key(exchange)));
+        let Some(response) = exchange.world.ask(subrequest).await else { return Opinion::Failed };
+        let opinion = match response.status {
+            status if status.is_success() => Opinion::Consent,
+            StatusCode::FORBIDDEN => Opinion::Forbidden,
+            StatusCode::UNAUTHORIZED => Opinion::Unauthorized(
+                response.headers.get_all("www-authenticate").map(Vec::from).collect(),
+            ),
+            _ => Opinion::Failed,
+        };
+        exchange.auth_response = Some(response.headers);
+        opinion
+    }
+}
+
+impl AuthCache {
+    /// Each host and path has entries of its own.
+    fn full_key(&self, exchange: &Exchange) -> Vec<u8> {
+        let host = exchange.host.map_or("", |host| &host.name);
+        let path = exchange.origin.map_or("", |origin| &origin.path);
+        let mut key = [&self.scope, host, path, ""].join("\0").into_bytes();
+        self.key.write(exchange, &mut key);
+        key
+    }
+
+    /// `None` for a response that must not be shared.
+    pub fn lifetime(&self, response: &Response) -> Option<Duration> {
+        let headers = &response.headers;
+        let is_private = ["no-cache", "no-store", "private"]
+            .iter()
+            .any(|word| headers.has_token("cache-control", word));
+        if is_private || headers.get("set-cookie").is_some() || headers.has_token("vary", "*") {
+            return None;
+        }
+        let applies = |(status, _): &&(Option<StatusCode>, _)| {
+            status.is_none_or(|status| status == response.status)
+        };
+        let (_, configured) = self.lifetimes.iter().find(applies)?;
+        let seconds = |directive: &[u8]| {
+            str::from_utf8(directive.strip_prefix(b"max-age=")?).ok()?.parse::<u32>().ok()
+        };
+        let own = headers.list("cache-control").find_map(seconds);
+        Some(own.map_or(*configured, |seconds| Duration::from_secs(seconds.into())))
+    }
+}

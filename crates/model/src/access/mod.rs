@@ -1,0 +1,184 @@
+//! Who gets in: rate limits, then address lists, passwords and an auth server.
+
+mod digest;
+mod external;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::StatusCode;
+use ipnet::IpNet;
+
+pub use self::external::{AuthCache, ExternalAuth};
+use crate::{Condition, Excess, Exchange, Headers, Template};
+
+#[derive(Debug, Default)]
+pub struct Access {
+    pub limits: Option<Limits>,
+    /// Asked in order.
+    pub guards: Vec<Guard>,
+    /// One guard's consent is enough. Otherwise one refusal is final.
+    pub any_suffices: bool,
+}
+
+#[derive(Debug)]
+pub enum Guard {
+    /// The first rule that covers the client decides.
+    Addresses(Vec<AddressRule>),
+    Basic {
+        realm: String,
+        users: Arc<Users>,
+    },
+    Digest {
+        realm: String,
+        users: Arc<Users>,
+    },
+    External(Box<ExternalAuth>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum AddressRule {
+    Allow(IpNet),
+    Deny(IpNet),
+}
+
+/// Each user's password hash. It prints as a count.
+#[derive(Default, PartialEq)]
+pub struct Users(pub BTreeMap<String, String>);
+
+#[derive(Debug)]
+pub struct Limits {
+    /// Routes that name the same zone share their counts.
+    pub zone: String,
+    /// What is counted apart, such as the client's address. An empty key is not limited.
+    pub key: Template,
+    pub exempt: Option<Condition>,
+    /// A request must pass all of them.
+    pub rates: Vec<Rate>,
+    pub rate_status: StatusCode,
+    pub max_in_flight: Option<u32>,
+    pub in_flight_status: StatusCode,
+}
+
+/// A leaky bucket.
+#[derive(Clone, Copy, Debug)]
+pub struct Rate {
+    pub per_second: f64,
+    /// How many requests may be ahead of the rate.
+    pub burst: f64,
+}
+
+enum Opinion {
+    Consent,
+    None,
+    Forbidden,
+    /// With the values of `WWW-Authenticate`.
+    Unauthorized(Vec<Vec<u8>>),
+    /// The guard could not do its work.
+    Failed,
+}
+
+impl Access {
+    pub(crate) async fn check(&self, exchange: &mut Exchange<'_>) -> Result<(), StatusCode> {
+        if let Some(limits) = &self.limits {
+            limits.check(exchange)?;
+        }
+        let (mut is_forbidden, mut challenges) = (false, None);
+        for guard in &self.guards {
+            match guard.ask(exchange).await {
+                Opinion::Consent if self.any_suffices => return Ok(()),
+                Opinion::Consent | Opinion::None => continue,
+                Opinion::Failed => return Err(StatusCode::INTERNAL_SERVER_ERROR),
+                Opinion::Forbidden => is_forbidden = true,
+                Opinion::Unauthorized(more) => challenges.get_or_insert_with(Vec::new).extend(more),
+            }
+            if !self.any_suffices {
+                break;
+            }
+        }
+        // A 401 wins, as it leaves the client a way in.
+        let Some(challenges) = challenges else {
+            return if is_forbidden { Err(StatusCode::FORBIDDEN) } else { Ok(()) };
+        };
+        for challenge in challenges {
+            exchange.carried.append("WWW-Authenticate", challenge);
+        }
+        Err(StatusCode::UNAUTHORIZED)
+    }
+}
+
+impl Limits {
+    fn check(&self, exchange: &mut Exchange) -> Result<(), StatusCode> {
+        let is_exempt =
+            self.exempt.as_ref().is_some_and(|exempt| exempt.holds(exchange).unwrap_or(false));
+        let key = self.key.render(exchange);
+        // A request that is routed again is still one request.
+        if is_exempt || key.is_empty() || std::mem::replace(&mut exchange.is_counted, true) {
+            return Ok(());
+        }
+        exchange.world.admit(self, &key).map_err(|excess| match excess {
+            Excess::Rate => self.rate_status,
+            Excess::Concurrency => self.in_flight_status,
+        })
+    }
+}
+
+impl Guard {
+    async fn ask(&self, exchange: &mut Exchange<'_>) -> Opinion {
+        match self {
+            Self::Addresses(rules) => {
+                let opinion = rules.iter().find_map(|rule| match rule {
+                    AddressRule::Allow(net) => {
+                        net.contains(&exchange.client).then_some(Opinion::Consent)
+                    }
+                    AddressRule::Deny(net) => {
+                        net.contains(&exchange.client).then_some(Opinion::Forbidden)
+                    }
+                });
+                opinion.unwrap_or(Opinion::None)
+            }
+            Self::Basic { realm, users } => {
+                if let Some((user, password)) = basic_credentials(&exchange.request.headers)
+                    && let Some(hash) = users.hash_of(&user)
+                    && exchange.world.check_password(hash, password).await
+                {
+                    return Opinion::Consent;
+                }
+                Opinion::Unauthorized(vec![format!("Basic realm={}", quoted(realm)).into()])
+            }
+            Self::Digest { realm, users } => digest::ask(realm, users, exchange),
+            Self::External(auth) => auth.ask(exchange).await,
+        }
+    }
+}
+
+impl Users {
+    fn hash_of(&self, user: &[u8]) -> Option<&str> {
+        self.0.get(str::from_utf8(user).ok()?).map(String::as_str)
+    }
+}
+
+/// The user name and password of `Authorization: Basic`.
+pub(crate) fn basic_credentials(headers: &Headers) -> Option<(Vec<u8>, Vec<u8>)> {
+    let mut user = BASE64_STANDARD.decode(credentials(headers, "basic ")?).ok()?;
+    let password = user.split_off(memchr::memchr(b':', &user)? + 1);
+    user.pop();
+    Some((user, password))
+}
+
+fn credentials<'a>(headers: &'a Headers, scheme: &str) -> Option<&'a [u8]> {
+    let (start, rest) = headers.get("authorization")?.split_at_checked(scheme.len())?;
+    start.eq_ignore_ascii_case(scheme.as_bytes()).then_some(rest.trim_ascii())
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+impl fmt::Debug for Users {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Users({})", self.0.len())
+    }
+}

@@ -1,0 +1,131 @@
+//! What is done to a response's head.
+
+use crate::{Condition, Exchange, Forward, Headers, Response, SetHeader, Template};
+
+#[derive(Clone, Debug)]
+pub enum ResponseStep {
+    /// Replaces the header, or removes it if the value is empty.
+    Set(SetHeader),
+    Remove(Box<str>),
+    When(Condition, Vec<ResponseStep>),
+    /// Adds each of the auth server's headers of this name.
+    CopyFromAuth(Box<str>),
+    /// Replaces the start of `Location`, and of the URL in `Refresh`.
+    Relocate {
+        from: Template,
+        to: Template,
+    },
+    /// Replaces a cookie's domain, if it is this one.
+    CookieDomain {
+        from: Box<str>,
+        to: Box<str>,
+    },
+    /// Replaces the start of a cookie's path.
+    CookiePath {
+        from: Box<str>,
+        to: Box<str>,
+    },
+}
+
+impl Exchange<'_> {
+    /// Makes `head` the response, and takes it through the steps of the backend that it came from,
+    /// of the whole proxy, and of the route.
+    pub fn respond(&mut self, mut head: Response, from: Option<&Forward>) {
+        self.pod_header_size = from.map_or(0, |_| head.headers.size());
+        if !self.carried.is_empty() {
+            head.headers.retain(|name| {
+                !name.eq_ignore_ascii_case(b"content-type")
+                    || self.carried.get("content-type").is_none()
+            });
+            self.carried.iter().for_each(|(name, value)| head.headers.append(name, value));
+        }
+        self.response = Some(head);
+        self.run(from.map_or(&[], |forward| &forward.response));
+        if let (Some(cookie), Some(head)) = (self.affinity_cookie.take(), &mut self.response) {
+            head.headers.append("Set-Cookie", cookie);
+        }
+        self.run(&self.snapshot.settings.response);
+        self.run(self.route.map_or(&[], |route| &route.response));
+    }
+
+    fn run(&mut self, steps: &[ResponseStep]) {
+        for step in steps {
+            match step {
+                ResponseStep::When(condition, steps) => {
+                    if condition.holds(self).unwrap_or(false) {
+                        self.run(steps);
+                    }
+                }
+                ResponseStep::Set(SetHeader { name, value }) => {
+                    let value = value.render(self);
+                    self.edit(|headers| {
+                        headers.remove(name);
+                        headers.append_with(name, |out| out.extend(value));
+                    });
+                }
+                ResponseStep::Remove(name) => self.edit(|headers| headers.remove(name)),
+                ResponseStep::CopyFromAuth(name) => {
+                    if let (Some(auth), Some(head)) = (&self.auth_response, &mut self.response) {
+                        auth.get_all(name).for_each(|value| head.headers.append(&**name, value));
+                    }
+                }
+                ResponseStep::Relocate { from, to } => {
+                    let (from, to) = (from.render(self), to.render(self));
+                    self.edit(|headers| relocate(headers, &from, &to));
+                }
+                ResponseStep::CookieDomain { from, to } => self.edit_cookies("domain", |domain| {
+                    let (dot, name) = domain.split_at(usize::from(domain.starts_with(b".")));
+                    let is_meant =
+                        name.eq_ignore_ascii_case(from.trim_start_matches('.').as_bytes());
+                    is_meant.then(|| [dot, to.trim_start_matches('.').as_bytes()].concat())
+                }),
+                ResponseStep::CookiePath { from, to } => {
+                    self.edit_cookies("path", |path| {
+                        replace_start(path, from.as_bytes(), to.as_bytes())
+                    });
+                }
+            }
+        }
+    }
+
+    fn edit(&mut self, change: impl FnOnce(&mut Headers)) {
+        if let Some(head) = &mut self.response {
+            change(&mut head.headers);
+        }
+    }
+
+    fn edit_cookies(&mut self, attribute: &str, change: impl Fn(&[u8]) -> Option<Vec<u8>>) {
+        let edit_part = |(index, part): (usize, &[u8])| {
+            let edited = memchr::memchr(b'=', part).filter(|_| index > 0).and_then(|at| {
+                part[..at].trim_ascii().eq_ignore_ascii_case(attribute.as_bytes()).then_some(())?;
+                Some([&part[..=at], &change(part[at + 1..].trim_ascii())?].concat())
+            });
+            edited.unwrap_or_else(|| part.to_vec())
+        };
+        self.edit(|headers| {
+            headers.replace_values("set-cookie", |cookie| {
+                Some(
+                    cookie
+                        .split(|&byte| byte == b';')
+                        .enumerate()
+                        .map(edit_part)
+                        .collect::<Vec<_>>()
+                        .join(&b';'),
+                )
+            });
+        });
+    }
+}
+
+fn relocate(headers: &mut Headers, from: &[u8], to: &[u8]) {
+    headers.replace_values("location", |url| replace_start(url, from, to));
+    headers.replace_values("refresh", |value| {
+        let (delay, url) =
+            value.split_at(value.windows(4).position(|key| key.eq_ignore_ascii_case(b"url="))? + 4);
+        Some([delay, &replace_start(url, from, to)?].concat())
+    });
+}
+
+fn replace_start(text: &[u8], from: &[u8], to: &[u8]) -> Option<Vec<u8>> {
+    text.strip_prefix(from).map(|rest| [to, rest].concat())
+}

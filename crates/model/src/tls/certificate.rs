@@ -1,0 +1,61 @@
+use std::fmt;
+use std::sync::Arc;
+
+use rustls::sign::CertifiedKey;
+use x509_parser::prelude::{GeneralName, X509Certificate};
+
+use crate::ObjectName;
+
+/// A certificate chain and the key that belongs to it.
+pub struct Certificate {
+    pub key: Arc<CertifiedKey>,
+    /// The DNS names that it is for, in lower case.
+    pub names: Vec<String>,
+    /// Where it is stored.
+    pub source: ObjectName,
+}
+
+impl Certificate {
+    pub fn new(key: CertifiedKey, source: ObjectName) -> Self {
+        let leaf = key.cert.first().and_then(|leaf| x509_parser::parse_x509_certificate(leaf).ok());
+        let names = leaf.map(|(_, leaf)| names_of(&leaf)).unwrap_or_default();
+        Self { key: Arc::new(key), names, source }
+    }
+
+    pub fn covers(&self, host: &str) -> bool {
+        covers(&self.names, host)
+    }
+}
+
+/// A wildcard stands for one label.
+pub(super) fn covers(names: &[String], host: &str) -> bool {
+    let parent = host.split_once('.').map(|(_, parent)| parent);
+    names.iter().any(|name| name == host || (parent.is_some() && name.strip_prefix("*.") == parent))
+}
+
+/// The common name counts only where there is no other.
+pub(super) fn names_of(certificate: &X509Certificate) -> Vec<String> {
+    let alternatives = certificate.subject_alternative_name().ok().flatten();
+    let alternatives = alternatives.iter().flat_map(|extension| &extension.value.general_names);
+    let mut names: Vec<&str> = alternatives
+        .filter_map(|name| if let GeneralName::DNSName(name) = name { Some(*name) } else { None })
+        .collect();
+    if names.is_empty() {
+        names
+            .extend(certificate.subject().iter_common_name().filter_map(|name| name.as_str().ok()));
+    }
+    names.iter().map(|name| name.trim_end_matches('.').to_ascii_lowercase()).collect()
+}
+
+impl PartialEq for Certificate {
+    fn eq(&self, other: &Self) -> bool {
+        self.key.cert == other.key.cert
+    }
+}
+
+/// Shows the names alone, so that no key can reach a log.
+impl fmt::Debug for Certificate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Certificate({})", self.names.join(", "))
+    }
+}

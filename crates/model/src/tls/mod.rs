@@ -1,0 +1,60 @@
+//! Certificates, and what is asked of them.
+
+mod authorities;
+mod certificate;
+mod client;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use authorities::{Authorities, Purpose};
+pub use certificate::Certificate;
+pub use client::ClientCertificate;
+use rustls::{CipherSuite, NamedGroup, ProtocolVersion};
+
+use crate::Template;
+
+/// What a handshake may agree on.
+#[derive(Clone, PartialEq)]
+pub struct TlsPolicy {
+    pub allows_tls12: bool,
+    pub allows_tls13: bool,
+    /// For TLS 1.2, best first. All suites of TLS 1.3 are allowed.
+    pub ciphers: Vec<CipherSuite>,
+    /// Empty for all.
+    pub groups: Vec<NamedGroup>,
+    pub prefers_own_order: bool,
+}
+
+/// What a client's handshake agreed on.
+#[derive(Debug)]
+pub struct TlsSession {
+    pub server_name: Option<String>,
+    pub version: ProtocolVersion,
+    pub cipher: CipherSuite,
+    /// The client has proved that it holds the key. Whether to trust it is decided for each request.
+    pub client: Option<ClientCertificate>,
+}
+
+/// More than encryption between the proxy and a pod.
+#[derive(Debug)]
+pub struct BackendTls {
+    pub policy: TlsPolicy,
+    /// The name that the pod's certificate must have.
+    pub name: Template,
+    pub sends_name: bool,
+    /// Without them any certificate is taken.
+    pub authorities: Option<Arc<Authorities>>,
+    pub max_intermediates: usize,
+    pub identity: Option<Arc<Certificate>>,
+}
+
+impl fmt::Debug for TlsPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { allows_tls12, allows_tls13, ciphers, groups, prefers_own_order } = self;
+        write!(
+            f,
+            "1.2: {allows_tls12}, 1.3: {allows_tls13}, {ciphers:?}, {groups:?}, own order: {prefers_own_order}"
+        )
+    }
+}

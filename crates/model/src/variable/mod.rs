@@ -1,0 +1,152 @@
+mod write;
+
+pub(crate) use write::cookie;
+
+/// A fact about an exchange that a template can show.
+///
+/// The `Public` ones say how the client addressed us, which can differ from how the request came.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Variable {
+    /// After trusted proxies are seen through.
+    ClientAddress,
+    PeerAddress,
+    PeerPort,
+    /// From the PROXY protocol.
+    ProxiedAddress,
+    ProxiedPort,
+    LocalAddress,
+    LocalPort,
+    /// `:8080`, or nothing for the scheme's usual port.
+    LocalPortSuffix,
+    /// `TCP` or `UDP`.
+    Transport,
+    Scheme,
+    PublicScheme,
+    /// With the port, if the client sent one.
+    PublicAuthority,
+    PublicHost,
+    PublicPort,
+
+    /// `on` over TLS.
+    TlsFlag,
+    TlsVersion,
+    TlsCipher,
+    TlsServerName,
+    /// `SUCCESS`, `NONE`, or `FAILED:` and why.
+    ClientVerdict,
+    ClientCertificate(CertificateField),
+
+    RequestLine,
+    Method,
+    Version,
+    /// The name that was routed on: lower case, no port.
+    Host,
+    /// The name of the host that took the request, as it was declared.
+    HostName,
+    /// The path and query as the client sent them.
+    Target,
+    TargetWithoutFinalSlash,
+    /// Normalised and decoded.
+    Path,
+    /// The path, and then this file name if the path ends in a slash.
+    PathOrIndex(Box<str>),
+    Query,
+    /// `?` if there is a query.
+    QueryMark,
+    Argument(Box<str>),
+    Header(Box<str>),
+    Cookie(Box<str>),
+    /// The client's `X-Forwarded-For`, with this address added.
+    ForwardedChain(Box<Variable>),
+    /// The user name that the client gave for basic authentication, right or wrong.
+    BasicUser,
+    /// 32 hex digits, made here.
+    RandomId,
+    /// The client's `X-Request-ID`, or else the random one.
+    RequestId,
+    TraceId,
+    SpanId,
+    /// A group of the last pattern that matched.
+    Capture(usize),
+    /// The first of these that is not empty.
+    FirstOf(Box<[Variable]>),
+    Encoded(Encoding, Box<Variable>),
+    Geo(GeoField),
+
+    Namespace,
+    Ingress,
+    Service,
+    ServicePort,
+    RulePath,
+    Backend,
+    /// Empty unless a canary took the request.
+    Canary,
+
+    AuthHeader(Box<str>),
+    /// The status that led to this error route.
+    CaughtStatus,
+    /// As the pod sent it.
+    PodHeader(Box<str>),
+    Status,
+    ResponseHeader(Box<str>),
+    BytesReceived,
+    BytesSent,
+    BodyBytesSent,
+    Duration,
+    /// The local time, in a `strftime` format.
+    Time(&'static str),
+    /// One value for each attempt, with commas between.
+    Attempts(AttemptField),
+    Counter(Counter),
+    Unset,
+}
+
+/// Percent-encodings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Encoding {
+    /// Of what may not stand in a path.
+    Path,
+    /// Of all but letters, digits and `-._~`.
+    Component,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AttemptField {
+    Endpoint,
+    Status,
+    BodyBytes,
+    ConnectTime,
+    HeaderTime,
+    Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CertificateField {
+    Subject,
+    Issuer,
+    Serial,
+    Fingerprint,
+    NotBefore,
+    NotAfter,
+    Pem,
+}
+
+/// A place in the record that a MaxMind database has for an address.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GeoField {
+    /// How the name of its database ends, such as `City`.
+    pub database: &'static str,
+    /// Keys and indexes, with spaces between.
+    pub path: &'static str,
+}
+
+/// Of the whole process.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Counter {
+    Accepted,
+    Open,
+    Requests,
+    InFlight,
+    /// Connections with no request in flight.
+    Idle,
+}

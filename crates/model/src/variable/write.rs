@@ -1,0 +1,270 @@
+use std::fmt::Display;
+use std::io::Write;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use http::Version;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use rustls::{CipherSuite, ProtocolVersion};
+
+use super::{AttemptField, Encoding, Variable};
+use crate::access::basic_credentials;
+use crate::message::host::split_port;
+use crate::message::uri::ESCAPED_IN_PATH;
+use crate::{Attempt, Exchange, Headers};
+
+const ESCAPED_IN_COMPONENT: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+impl Variable {
+    /// Appends the value. `None`, with nothing appended, if the variable is unset.
+    pub(crate) fn write(&self, exchange: &Exchange, out: &mut Vec<u8>) -> Option<()> {
+        let Exchange { connection, request, record, uri, origin, world, .. } = exchange;
+        let tls = connection.tls.as_ref();
+        let response = exchange.response.as_ref();
+        match self {
+            Self::ClientAddress => address(out, exchange.client),
+            Self::PeerAddress => address(out, connection.peer.ip()),
+            Self::PeerPort => number(out, connection.peer.port()),
+            Self::ProxiedAddress => address(out, connection.proxied?.source.ip()),
+            Self::ProxiedPort => number(out, connection.proxied?.source.port()),
+            Self::LocalAddress => address(out, connection.local.ip()),
+            Self::LocalPort => number(out, connection.local.port()),
+            Self::LocalPortSuffix => match (connection.local.port(), tls) {
+                (80, None) | (443, Some(_)) => {}
+                (port, _) => display(out, format_args!(":{port}")),
+            },
+            Self::Transport => text(out, if connection.is_udp { "UDP" } else { "TCP" }),
+            Self::Scheme => text(out, exchange.scheme()),
+            Self::PublicScheme => text(out, exchange.public_scheme()),
+            Self::PublicAuthority => text(out, exchange.public_authority()),
+            Self::PublicHost => text(out, split_port(exchange.public_authority()).0),
+            Self::PublicPort => public_port(exchange, out),
+
+            Self::TlsFlag => text(out, tls.map_or("", |_| "on")),
+            Self::TlsVersion if tls?.version == ProtocolVersion::TLSv1_2 => text(out, "TLSv1.2"),
+            Self::TlsVersion => text(out, "TLSv1.3"),
+            Self::TlsCipher => text(out, openssl_name(tls?.cipher)),
+            Self::TlsServerName => text(out, tls?.server_name.as_ref()?),
+            Self::ClientVerdict => match tls.map(|_| exchange.client_verdict)? {
+                None => text(out, "NONE"),
+                Some(Ok(())) => text(out, "SUCCESS"),
+                Some(Err(why)) => display(out, format_args!("FAILED:{why}")),
+            },
+            Self::ClientCertificate(field) => text(out, tls?.client.as_ref()?.field(*field)?),
+
+            Self::RequestLine => request_line(exchange, out),
+            Self::Method => text(out, exchange.method().as_str()),
+            Self::Version => text(out, version(request.version)),
+            Self::Host => text(out, &exchange.host_name),
+            Self::HostName if exchange.host?.name.is_empty() => text(out, "_"),
+            Self::HostName => text(out, &*exchange.host?.name),
+            Self::Target => text(out, &request.target),
+            Self::TargetWithoutFinalSlash => {
+                text(out, request.target.strip_suffix(b"/").unwrap_or(&request.target));
+            }
+            Self::Path => text(out, &uri.path),
+            Self::PathOrIndex(index) => {
+                text(out, &uri.path);
+                text(out, if uri.path.ends_with(b"/") { index } else { "" });
+            }
+            Self::Query => text(out, Some(&uri.query).filter(|query| !query.is_empty())?),
+            Self::QueryMark => text(out, if uri.query.is_empty() { "" } else { "?" }),
+            Self::Argument(name) => text(out, named_value(&uri.query, b'&', name)?),
+            Self::Header(name) => joined(out, name, request.headers.get_all(name))?,
+            Self::Cookie(name) => text(out, cookie(&request.headers, name)?),
+            Self::ForwardedChain(last) => {
+                for earlier in request.headers.get_all("x-forwarded-for") {
+                    text(out, earlier);
+                    text(out, ", ");
+                }
+                last.write(exchange, out);
+            }
+            Self::BasicUser => text(out, basic_credentials(&request.headers)?.0),
+            Self::RandomId => hex(out, exchange.id),
+            Self::RequestId => {
+                match request.headers.get("x-request-id").filter(|id| !id.is_empty()) {
+                    Some(id) => text(out, id),
+                    None if exchange.snapshot.settings.makes_request_ids => hex(out, exchange.id),
+                    None => {}
+                }
+            }
+            Self::TraceId => hex(out, exchange.span?.trace_id),
+            Self::SpanId => display(out, format_args!("{:016x}", exchange.span?.id)),
+            Self::Capture(index) => text(out, exchange.captures.get(*index)?),
+            Self::FirstOf(choices) => {
+                let start = out.len();
+                choices.iter().find(|v| v.write(exchange, out).is_some() && out.len() > start)?;
+            }
+            Self::Encoded(encoding, variable) => {
+                let mut value = Vec::new();
+                variable.write(exchange, &mut value)?;
+                let escaped = if *encoding == Encoding::Path {
+                    ESCAPED_IN_PATH
+                } else {
+                    ESCAPED_IN_COMPONENT
+                };
+                display(out, percent_encode(&value, escaped));
+            }
+            Self::Geo(field) => text(out, world.locate(exchange.client, field)?),
+
+            Self::Namespace => text(out, origin.as_ref()?.object.as_ref()?.namespace()),
+            Self::Ingress => text(out, origin.as_ref()?.object.as_ref()?.name()),
+            Self::Service => text(out, &origin.as_ref()?.service),
+            Self::ServicePort => text(out, &origin.as_ref()?.port),
+            Self::RulePath => text(out, &origin.as_ref()?.path),
+            Self::Backend => text(out, &origin.as_ref()?.backend),
+            Self::Canary => text(out, exchange.canary.unwrap_or_default()),
+
+            Self::AuthHeader(name) => {
+                joined(out, name, exchange.auth_response.as_ref()?.get_all(name))?
+            }
+            Self::CaughtStatus => text(out, exchange.caught?.as_str()),
+            Self::PodHeader(name) => {
+                joined(out, name, response?.headers.earlier(exchange.pod_header_size, name))?
+            }
+            Self::Status => text(out, response?.status.as_str()),
+            Self::ResponseHeader(name) => joined(out, name, response?.headers.get_all(name))?,
+            Self::BytesReceived => number(out, record.bytes_received),
+            Self::BytesSent => number(out, record.head_bytes_sent + record.body_bytes_sent),
+            Self::BodyBytesSent => number(out, record.body_bytes_sent),
+            Self::Duration => seconds(out, record.duration),
+            Self::Time(format) => {
+                let time =
+                    Timestamp::try_from(record.finished.unwrap_or_else(|| world.now())).ok()?;
+                display(out, time.to_zoned(TimeZone::system()).strftime(format));
+            }
+            Self::Attempts(field) => {
+                let (first, rest) = record.attempts.split_first()?;
+                field.write(first, out);
+                for attempt in rest {
+                    text(out, ", ");
+                    field.write(attempt, out);
+                }
+            }
+            Self::Counter(counter) => number(out, world.count(*counter)),
+            Self::Unset => return None,
+        }
+        Some(())
+    }
+}
+
+fn public_port(exchange: &Exchange, out: &mut Vec<u8>) {
+    let Exchange { connection, listener, .. } = exchange;
+    match (
+        exchange.forwarded("x-forwarded-port"),
+        connection.proxied.map(|proxied| proxied.destination.port()),
+    ) {
+        (Some(port), _) => text(out, port),
+        (None, Some(port)) if port != connection.local.port() => number(out, port),
+        (None, _) => number(out, listener.public_port),
+    }
+}
+
+/// The names that logs and dashboards know.
+fn openssl_name(suite: CipherSuite) -> String {
+    let name = suite.as_str().unwrap_or_default();
+    match name.strip_prefix("TLS13_") {
+        Some(rest) => format!("TLS_{rest}"),
+        None => {
+            let name = name.trim_start_matches("TLS_").replace("WITH_", "").replace("AES_", "AES");
+            name.replace("POLY1305_SHA256", "POLY1305").replace('_', "-")
+        }
+    }
+}
+
+impl AttemptField {
+    fn write(self, attempt: &Attempt, out: &mut Vec<u8>) {
+        let mut time = |duration| match duration {
+            Some(duration) => seconds(out, duration),
+            None => text(out, "-"),
+        };
+        match self {
+            Self::ConnectTime => time(attempt.connected_after),
+            Self::HeaderTime => time(attempt.answered_after),
+            Self::Duration => time(Some(attempt.duration)),
+            Self::Endpoint => display(out, attempt.endpoint),
+            Self::Status => text(out, attempt.status.as_ref().map_or("-", |code| code.as_str())),
+            Self::BodyBytes => number(out, attempt.body_bytes),
+        }
+    }
+}
+
+fn request_line(exchange: &Exchange, out: &mut Vec<u8>) {
+    if let Some(line) = &exchange.record.malformed_line {
+        return text(out, line);
+    }
+    let request = &exchange.request;
+    let (method, version) = (request.method.as_str().as_bytes(), version(request.version));
+    for piece in [method, b" ", &request.target, b" ", version.as_bytes()] {
+        text(out, piece);
+    }
+}
+
+fn version(version: Version) -> &'static str {
+    match version {
+        Version::HTTP_10 => "HTTP/1.0",
+        Version::HTTP_2 => "HTTP/2.0",
+        _ => "HTTP/1.1",
+    }
+}
+
+pub(crate) fn cookie<'a>(headers: &'a Headers, name: &str) -> Option<&'a [u8]> {
+    headers.get_all("cookie").find_map(|cookies| named_value(cookies, b';', name))
+}
+
+/// The value of the first `name=value` in a list of them. The name's case is ignored.
+fn named_value<'a>(pairs: &'a [u8], separator: u8, name: &str) -> Option<&'a [u8]> {
+    pairs.split(|&byte| byte == separator).find_map(|pair| {
+        let (key, rest) = pair.trim_ascii().split_at_checked(name.len())?;
+        rest.strip_prefix(b"=").filter(|_| key.eq_ignore_ascii_case(name.as_bytes()))
+    })
+}
+
+fn joined<'a>(
+    out: &mut Vec<u8>,
+    name: &str,
+    mut values: impl Iterator<Item = &'a [u8]>,
+) -> Option<()> {
+    text(out, values.next()?);
+    for value in values {
+        text(out, if name.eq_ignore_ascii_case("cookie") { "; " } else { ", " });
+        text(out, value);
+    }
+    Some(())
+}
+
+fn text(out: &mut Vec<u8>, value: impl AsRef<[u8]>) {
+    out.extend_from_slice(value.as_ref());
+}
+
+fn display(out: &mut Vec<u8>, value: impl Display) {
+    // Writing to a Vec cannot fail.
+    let _ = write!(out, "{value}");
+}
+
+fn number(out: &mut Vec<u8>, value: impl itoa::Integer) {
+    text(out, itoa::Buffer::new().format(value));
+}
+
+fn seconds(out: &mut Vec<u8>, duration: Duration) {
+    display(out, format_args!("{}.{:03}", duration.as_secs(), duration.subsec_millis()));
+}
+
+// Every request has an ID and several copies of an address written, and `fmt` is slow at both.
+fn hex(out: &mut Vec<u8>, value: u128) {
+    out.extend(
+        (0..32).rev().map(|digit| b"0123456789abcdef"[(value >> (4 * digit)) as usize & 15]),
+    );
+}
+
+fn address(out: &mut Vec<u8>, address: IpAddr) {
+    let IpAddr::V4(address) = address else { return display(out, address) };
+    for octet in address.octets() {
+        number(out, octet);
+        out.push(b'.');
+    }
+    out.pop();
+}

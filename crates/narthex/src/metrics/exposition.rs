@@ -1,0 +1,98 @@
+//! Prometheus's text format. Client libraries insist on `_total`, which ingress-nginx's counters lack.
+
+use std::fmt::Write;
+
+use narthex_proxy::Histogram;
+
+const PREFIX: &str = "nginx_ingress_controller_";
+
+pub(super) type Labels<'a> = [(&'a str, &'a str)];
+
+pub(super) struct Exposition<'a> {
+    text: String,
+    /// Rendered. Every sample has them, unless it is [`Exposition::bare_sample`].
+    own_labels: String,
+    excluded: &'a [String],
+    /// The series that samples now belong to. `None` if it is left out.
+    current: Option<&'static str>,
+}
+
+impl<'a> Exposition<'a> {
+    pub(super) fn new(own_labels: &Labels, excluded: &'a [String]) -> Self {
+        Self { text: String::new(), own_labels: render(own_labels), excluded, current: None }
+    }
+
+    pub(super) fn counter(&mut self, name: &'static str, about: &str) -> &mut Self {
+        self.begin(name, "counter", about)
+    }
+
+    pub(super) fn gauge(&mut self, name: &'static str, about: &str) -> &mut Self {
+        self.begin(name, "gauge", about)
+    }
+
+    pub(super) fn begin(&mut self, name: &'static str, kind: &str, about: &str) -> &mut Self {
+        let is_excluded =
+            self.excluded.iter().any(|other| other.strip_prefix(PREFIX).unwrap_or(other) == name);
+        self.current = (!is_excluded).then_some(name);
+        if !is_excluded {
+            let _ =
+                writeln!(self.text, "# HELP {PREFIX}{name} {about}.\n# TYPE {PREFIX}{name} {kind}");
+        }
+        self
+    }
+
+    pub(super) fn sample(&mut self, labels: &Labels, value: f64) {
+        self.line("", &(self.own_labels.clone() + &render(labels)), value);
+    }
+
+    pub(super) fn bare_sample(&mut self, labels: &Labels, value: f64) {
+        self.line("", &render(labels), value);
+    }
+
+    pub(super) fn histogram(&mut self, labels: &Labels, histogram: &Histogram, bounds: &[f64]) {
+        if histogram.counts.is_empty() {
+            return;
+        }
+        let (labels, mut total) = (self.own_labels.clone() + &render(labels), 0);
+        for (bound, count) in
+            bounds.iter().copied().map(as_go_prints).chain(["+Inf".into()]).zip(&histogram.counts)
+        {
+            total += count;
+            self.line("_bucket", &format!("{labels}le=\"{bound}\","), total as f64);
+        }
+        self.line("_sum", &labels, histogram.sum);
+        self.line("_count", &labels, total as f64);
+    }
+
+    pub(super) fn finish(self) -> String {
+        self.text
+    }
+
+    fn line(&mut self, suffix: &str, labels: &str, value: f64) {
+        if let Some(name) = self.current {
+            let _ = writeln!(
+                self.text,
+                "{PREFIX}{name}{suffix}{{{}}} {value}",
+                labels.trim_end_matches(',')
+            );
+        }
+    }
+}
+
+/// Each label with a comma after it.
+fn render(labels: &Labels) -> String {
+    let escape =
+        |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    labels.iter().map(|(name, value)| format!("{name}=\"{}\",", escape(value))).collect()
+}
+
+/// Queries match `le` as text.
+fn as_go_prints(bound: f64) -> String {
+    match format!("{bound:e}")
+        .split_once('e')
+        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    {
+        Some((digits, power @ (..-4 | 6..))) => format!("{digits}e{power:+03}"),
+        _ => bound.to_string(),
+    }
+}

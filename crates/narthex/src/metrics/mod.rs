@@ -1,0 +1,223 @@
+//! The `nginx_ingress_controller_*` series, so that existing dashboards and alerts work.
+
+mod certificates;
+mod exposition;
+mod process;
+mod requests;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use narthex_compile::Compiled;
+use narthex_controller::Vitals;
+use narthex_model::{Reason, Subject};
+use narthex_proxy::{MeterSettings, Meters};
+
+use self::exposition::Exposition;
+
+#[derive(clap::Args)]
+#[group(id = "metrics")]
+#[command(next_help_heading = "Metrics")]
+pub(crate) struct Options {
+    /// Serve ingress-nginx's metrics at /metrics on the health port
+    #[arg(long)]
+    enable_metrics: bool,
+
+    /// Label requests with their host
+    #[arg(long, default_value_t = true)]
+    metrics_per_host: bool,
+
+    /// Also count requests for hosts that no Ingress names in full
+    #[arg(long)]
+    metrics_per_undefined_host: bool,
+
+    /// Label requests with 2xx instead of 200
+    #[arg(long)]
+    report_status_classes: bool,
+
+    /// Series of requests to leave out
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    exclude_socket_metrics: Vec<String>,
+
+    /// The buckets of durations
+    #[arg(
+        long,
+        value_name = "SECONDS",
+        value_delimiter = ',',
+        default_value = "0.005,0.01,0.025,0.05,0.1,0.25,0.5,1,2.5,5,10"
+    )]
+    time_buckets: Vec<f64>,
+
+    /// The buckets of request_size and response_size
+    #[arg(
+        long,
+        value_name = "BYTES",
+        value_delimiter = ',',
+        default_value = "10,20,30,40,50,60,70,80,90,100"
+    )]
+    length_buckets: Vec<f64>,
+
+    /// The buckets of bytes_sent
+    #[arg(
+        long,
+        value_name = "BYTES",
+        value_delimiter = ',',
+        default_value = "10,100,1000,10000,100000,1000000,10000000"
+    )]
+    size_buckets: Vec<f64>,
+}
+
+pub(crate) struct Metrics {
+    pub(crate) meters: Arc<Meters>,
+    vitals: Arc<Vitals>,
+    class: String,
+    excluded: Vec<String>,
+    started: SystemTime,
+    loads: Mutex<Loads>,
+}
+
+/// ingress-nginx counts reloads. Here, each new version of the routes is one.
+#[derive(Clone, Default)]
+struct Loads {
+    latest: Option<(Compiled, SystemTime)>,
+    succeeded: u64,
+    failed: u64,
+    has_failed: bool,
+}
+
+impl Metrics {
+    pub(crate) fn new(options: Options, class: String, vitals: Arc<Vitals>) -> Self {
+        let ascending = |mut bounds: Vec<f64>| {
+            bounds.retain(|bound| bound.is_finite());
+            bounds.sort_by(f64::total_cmp);
+            bounds.dedup();
+            bounds
+        };
+        let settings = options.enable_metrics.then(|| MeterSettings {
+            per_host: options.metrics_per_host,
+            undeclared_hosts: options.metrics_per_undefined_host,
+            status_classes: options.report_status_classes,
+            time_buckets: ascending(options.time_buckets),
+            length_buckets: ascending(options.length_buckets),
+            size_buckets: ascending(options.size_buckets),
+        });
+        let (meters, excluded) = (Arc::new(Meters::new(settings)), options.exclude_socket_metrics);
+        Self {
+            meters,
+            vitals,
+            class,
+            excluded,
+            started: SystemTime::now(),
+            loads: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn note_load(&self, compiled: &Compiled, succeeded: bool) {
+        let mut loads = self.loads.lock().unwrap_or_else(PoisonError::into_inner);
+        loads.has_failed = !succeeded || compiled.has_unusable_settings;
+        *if loads.has_failed { &mut loads.failed } else { &mut loads.succeeded } += 1;
+        let last_success = loads.latest.as_ref().filter(|_| loads.has_failed).map(|(_, at)| *at);
+        loads.latest = Some((compiled.clone(), last_success.unwrap_or_else(SystemTime::now)));
+    }
+
+    /// In Prometheus's text format.
+    pub(crate) fn render(&self) -> String {
+        let pod = &self.vitals.pod;
+        let own = [
+            ("controller_class", self.class.as_str()),
+            ("controller_namespace", pod.namespace()),
+            ("controller_pod", pod.name()),
+        ];
+        let mut out = Exposition::new(&own, &self.excluded);
+        let loads = self.loads.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        if let Some((settings, (compiled, loaded))) =
+            self.meters.settings().zip(loads.latest.as_ref())
+        {
+            let series = self
+                .meters
+                .collect(|labels| labels.ingress.as_ref().is_none_or(|name| compiled.serves(name)));
+            requests::write(&mut out, &series, settings);
+            process::write(&mut out, &self.meters, seconds(self.started));
+            self.write_controller(&mut out, compiled, &loads, seconds(*loaded));
+            certificates::write(&mut out, compiled, &self.class, self.vitals.is_leader());
+        }
+        out.finish()
+    }
+
+    fn write_controller(
+        &self,
+        out: &mut Exposition,
+        compiled: &Compiled,
+        loads: &Loads,
+        loaded: f64,
+    ) {
+        let flag = |flag: bool| f64::from(u8::from(flag));
+        let build = [
+            ("release", env!("CARGO_PKG_VERSION")),
+            ("build", "narthex"),
+            ("repository", "narthex"),
+        ];
+        out.gauge("build_info", "The version that runs").sample(&build, 1.0);
+        out.counter("success", "Versions of the routes that were loaded")
+            .sample(&[], loads.succeeded as f64);
+        out.counter("errors", "Versions of the routes that were not loaded in full")
+            .sample(&[], loads.failed as f64);
+        out.gauge("config_hash", "Equal on replicas with the same Ingresses and settings")
+            .sample(&[], compiled.fingerprint().into());
+        out.gauge("config_last_reload_successful", "Whether the last version was loaded in full")
+            .sample(&[], flag(!loads.has_failed));
+        out.gauge("config_last_reload_successful_timestamp_seconds", "When one last was")
+            .sample(&[], loaded);
+        let lease = [("name", self.vitals.election_id.as_str())];
+        out.gauge("leader_election_status", "Whether this replica leads")
+            .sample(&lease, flag(self.vitals.is_leader()));
+
+        let orphans = compiled.diagnoses().into_iter().filter_map(|diagnosis| {
+            match (&diagnosis.subject, diagnosis.reason) {
+                (Subject::Ingress(name), Reason::ServiceNotFound) => Some((name, "no-service")),
+                (
+                    Subject::Ingress(name),
+                    Reason::NoReadyEndpoints | Reason::ServicePortNotFound,
+                ) => Some((name, "no-endpoint")),
+                _ => None,
+            }
+        });
+        out.gauge("orphan_ingress", "Ingresses with a backend that leads nowhere");
+        for (name, kind) in BTreeSet::from_iter(orphans) {
+            out.sample(
+                &[("namespace", name.namespace()), ("ingress", name.name()), ("type", kind)],
+                1.0,
+            );
+        }
+
+        let reviews = self.vitals.reviews();
+        for (series, about, counts_allowed) in [
+            ("check_success", "Ingresses that the webhook allowed", true),
+            ("check_errors", "Ingresses that the webhook denied", false),
+        ] {
+            out.counter(series, about);
+            for (name, &(allowed, denied)) in &reviews.verdicts {
+                out.sample(
+                    &[("namespace", name.namespace()), ("ingress", name.name())],
+                    if counts_allowed { allowed } else { denied } as f64,
+                );
+            }
+        }
+        let (took, any) = (reviews.last_duration.as_secs_f64(), flag(!reviews.verdicts.is_empty()));
+        for series in [
+            "admission_roundtrip_duration",
+            "admission_render_duration",
+            "admission_tested_duration",
+        ] {
+            out.gauge(series, "Seconds that the webhook's last review took").sample(&[], took);
+        }
+        for series in ["admission_render_ingresses", "admission_tested_ingresses"] {
+            out.gauge(series, "Ingresses that it compiled").sample(&[], any);
+        }
+    }
+}
+
+fn seconds(time: SystemTime) -> f64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as f64
+}

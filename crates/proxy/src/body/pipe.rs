@@ -1,0 +1,175 @@
+//! A queue between a response's source and its client, for responses that are compressed, read
+//! ahead or slowed down. All others go straight through.
+
+use std::fs::File;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use narthex_model::{Codec, Headers, Throttle};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, Sleep, sleep_until};
+
+use super::compress::Compressor;
+use super::spool::{self, Replay};
+use super::{Frame, PumpError, Reader, Source};
+
+const IN_MEMORY: usize = 256 << 10;
+/// A small piece counts as this much, which bounds the length of the queue.
+const LEAST_IN_MEMORY: usize = 256;
+const LEAST_ON_DISK: u64 = 16 << 10;
+const PIECES_PER_SECOND: u64 = 10;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Treatment {
+    pub(crate) codec: Option<Codec>,
+    /// How much may wait on disk.
+    pub(crate) disk: u64,
+    pub(crate) throttle: Option<Throttle>,
+}
+
+enum Segment {
+    Memory(Bytes, OwnedSemaphorePermit),
+    Disk(Replay),
+    End(Option<Headers>),
+}
+
+pub(crate) struct Inlet {
+    segments: UnboundedSender<Segment>,
+    compressor: Option<Compressor>,
+    memory: Arc<Semaphore>,
+    file: Option<Arc<File>>,
+    file_size: u64,
+    disk_left: u64,
+}
+
+pub(crate) struct Outlet {
+    segments: UnboundedReceiver<Segment>,
+    replay: Option<Replay>,
+    /// What the pace has held back.
+    rest: Bytes,
+    pace: Option<Pace>,
+}
+
+struct Pace {
+    throttle: Throttle,
+    began: Instant,
+    sent: u64,
+    pause: Pin<Box<Sleep>>,
+}
+
+pub(crate) fn pipe(Treatment { codec, disk, throttle }: Treatment) -> (Inlet, Source) {
+    let (sender, segments) = unbounded_channel();
+    let (compressor, memory) = (codec.map(Compressor::new), Arc::new(Semaphore::new(IN_MEMORY)));
+    let inlet =
+        Inlet { segments: sender, compressor, memory, file: None, file_size: 0, disk_left: disk };
+    let began = Instant::now();
+    let pace = throttle.map(|throttle| Pace {
+        throttle,
+        began,
+        sent: 0,
+        pause: Box::pin(sleep_until(began)),
+    });
+    (inlet, Source::Piped(Box::new(Outlet { segments, replay: None, rest: Bytes::new(), pace })))
+}
+
+impl Inlet {
+    /// If this fails or is dropped, the outlet fails once it has given out what came before.
+    pub(crate) async fn fill(mut self, mut reader: Reader<'_>) -> Result<(), PumpError> {
+        let trailers = loop {
+            let frame = match reader.at_hand().await {
+                Some(frame) => frame?,
+                None => {
+                    self.push(Bytes::new(), true).await.map_err(PumpError::Write)?;
+                    reader.next().await?
+                }
+            };
+            match frame {
+                Frame::Data(data) => self.push(data, false).await.map_err(PumpError::Write)?,
+                Frame::End { trailers } => break trailers,
+            }
+        };
+        if let Some(compressor) = self.compressor.take() {
+            self.push(compressor.finish().map_err(PumpError::Write)?.into(), false)
+                .await
+                .map_err(PumpError::Write)?;
+        }
+        self.send(Segment::End(trailers)).map_err(PumpError::Write)
+    }
+
+    async fn push(&mut self, mut data: Bytes, flush: bool) -> io::Result<()> {
+        if let Some(compressor) = &mut self.compressor {
+            data = compressor.push(&data, flush)?.into();
+        }
+        if data.is_empty() {
+            return Ok(());
+        }
+        let (share, size) = (data.len().clamp(LEAST_IN_MEMORY, IN_MEMORY), data.len() as u64);
+        if self.memory.available_permits() < share && self.disk_left >= size.max(LEAST_ON_DISK) {
+            self.disk_left -= size.max(LEAST_ON_DISK);
+            match spool::append(self.file.clone(), data.clone()).await {
+                Ok(file) => {
+                    self.file_size += size;
+                    self.file = Some(file.clone());
+                    return self.send(Segment::Disk(Replay::new(
+                        file,
+                        self.file_size - size..self.file_size,
+                    )));
+                }
+                // The pod can still wait for the client.
+                Err(_) => self.disk_left = 0,
+            }
+        }
+        let room =
+            self.memory.clone().acquire_many_owned(share as u32).await.map_err(io::Error::other)?;
+        self.send(Segment::Memory(data, room))
+    }
+
+    fn send(&self, segment: Segment) -> io::Result<()> {
+        self.segments.send(segment).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+}
+
+impl Outlet {
+    pub(super) fn poll_frame(&mut self, cx: &mut Context) -> Poll<io::Result<Frame>> {
+        while self.rest.is_empty() {
+            if let Some(replay) = &mut self.replay {
+                match ready!(replay.poll_frame(cx))? {
+                    Frame::Data(data) => self.rest = data,
+                    Frame::End { .. } => self.replay = None,
+                }
+                continue;
+            }
+            match ready!(self.segments.poll_recv(cx)).ok_or(io::ErrorKind::UnexpectedEof)? {
+                Segment::Memory(data, _room) => self.rest = data,
+                Segment::Disk(replay) => self.replay = Some(replay),
+                Segment::End(trailers) => return Poll::Ready(Ok(Frame::End { trailers })),
+            }
+        }
+        let size = match &mut self.pace {
+            Some(pace) => ready!(pace.poll_take(cx, self.rest.len())),
+            None => self.rest.len(),
+        };
+        Poll::Ready(Ok(Frame::Data(self.rest.split_to(size))))
+    }
+}
+
+impl Pace {
+    /// How much of `wanted` may go out now.
+    fn poll_take(&mut self, cx: &mut Context, wanted: usize) -> Poll<usize> {
+        ready!(self.pause.as_mut().poll(cx));
+        let Throttle { bytes_per_second, after } = self.throttle;
+        let size = after
+            .saturating_sub(self.sent)
+            .max(bytes_per_second.div_ceil(PIECES_PER_SECOND))
+            .min(wanted as u64);
+        self.sent += size;
+        let seconds = self.sent.saturating_sub(after) as f64 / bytes_per_second.max(1) as f64;
+        self.pause.as_mut().reset(self.began + Duration::from_secs_f64(seconds));
+        Poll::Ready(size as usize)
+    }
+}

@@ -1,0 +1,141 @@
+use std::collections::hash_map::Entry;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Mutex;
+use std::time::Instant;
+
+use foldhash::HashMap;
+use lru::LruCache;
+use narthex_model::{Excess, Limits};
+
+use super::lock;
+
+const SHARDS: usize = 64;
+/// About a quarter of a million in all. Beyond that, the longest silent are forgotten.
+const BUCKETS_PER_SHARD: usize = 4096;
+
+/// Counts requests for each zone and client.
+pub(crate) struct Limiter {
+    shards: Box<[Mutex<Shard>]>,
+    /// Keyed at random, so that no client can aim at another's count.
+    hasher: RandomState,
+}
+
+struct Shard {
+    /// By key and the rate's place among the limits.
+    buckets: LruCache<(u64, usize), Bucket, foldhash::fast::RandomState>,
+    in_flight: HashMap<u64, u32>,
+}
+
+#[derive(Clone, Copy)]
+struct Bucket {
+    /// How many requests the client is ahead of the rate.
+    excess: f64,
+    at: Instant,
+}
+
+/// A request's place among those in flight.
+pub(crate) struct InFlight<'a> {
+    shard: &'a Mutex<Shard>,
+    key: u64,
+}
+
+impl Limiter {
+    pub(crate) fn new() -> Self {
+        let shard = |_| {
+            Mutex::new(Shard {
+                buckets: LruCache::unbounded_with_hasher(Default::default()),
+                in_flight: HashMap::default(),
+            })
+        };
+        Self { shards: (0..SHARDS).map(shard).collect(), hasher: RandomState::new() }
+    }
+
+    pub(crate) fn admit(
+        &self,
+        limits: &Limits,
+        key: &[u8],
+    ) -> Result<Option<InFlight<'_>>, Excess> {
+        self.admit_at(limits, key, Instant::now())
+    }
+
+    fn admit_at(
+        &self,
+        limits: &Limits,
+        key: &[u8],
+        now: Instant,
+    ) -> Result<Option<InFlight<'_>>, Excess> {
+        let key = self.hasher.hash_one((&limits.zone, key));
+        let shard = &self.shards[key as usize % SHARDS];
+        let mut counts = lock(shard);
+        // A refusal by one rate leaves no trace in any.
+        let filled = limits.rates.iter().enumerate().map(|(index, rate)| {
+            let drain =
+                |bucket: &Bucket| bucket.excess - rate.per_second * (now - bucket.at).as_secs_f64();
+            let excess = counts
+                .buckets
+                .get(&(key, index))
+                .map_or(0.0, |bucket| (drain(bucket) + 1.0).max(0.0));
+            (excess <= rate.burst).then_some(Bucket { excess, at: now })
+        });
+        for (index, bucket) in
+            filled.collect::<Option<Vec<_>>>().ok_or(Excess::Rate)?.into_iter().enumerate()
+        {
+            counts.buckets.put((key, index), bucket);
+            if counts.buckets.len() > BUCKETS_PER_SHARD {
+                counts.buckets.pop_lru();
+            }
+        }
+        let Some(most) = limits.max_in_flight else { return Ok(None) };
+        let in_flight = counts.in_flight.entry(key).or_default();
+        if *in_flight >= most {
+            return Err(Excess::Concurrency);
+        }
+        *in_flight += 1;
+        Ok(Some(InFlight { shard, key }))
+    }
+}
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        if let Entry::Occupied(mut count) = lock(self.shard).in_flight.entry(self.key) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use http::StatusCode;
+    use narthex_model::Rate;
+
+    use super::*;
+
+    #[test]
+    fn a_burst_passes_at_once_and_then_the_rate() {
+        let limits = Limits {
+            zone: "shop".into(),
+            key: "".into(),
+            exempt: None,
+            rates: vec![
+                Rate { per_second: 10.0, burst: 50.0 },
+                Rate { per_second: 1.0, burst: 62.0 },
+            ],
+            rate_status: StatusCode::SERVICE_UNAVAILABLE,
+            max_in_flight: None,
+            in_flight_status: StatusCode::SERVICE_UNAVAILABLE,
+        };
+        let (limiter, start) = (Limiter::new(), Instant::now());
+        let admitted = |key: &str, second| {
+            let now = start + Duration::from_secs(second);
+            (0..100).filter(|_| limiter.admit_at(&limits, key.as_bytes(), now).is_ok()).count()
+        };
+        // In the third second the slower rate is the one that binds.
+        assert_eq!([0, 1, 2, 3].map(|second| admitted("ann", second)), [51, 10, 4, 1]);
+        assert_eq!(admitted("bob", 3), 51);
+    }
+}

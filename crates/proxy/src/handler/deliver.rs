@@ -1,0 +1,146 @@
+//! Gets a response to its client.
+
+use std::cell::Cell;
+use std::future::pending;
+use std::time::{Duration, Instant};
+
+use http::StatusCode;
+use narthex_model::{Buffering, Exchange, Response};
+
+use super::{Outcome, Progress};
+use crate::body::{PumpError, Reader, Sink, Source, Treatment, pipe, pump};
+use crate::client::{Client, Outline};
+use crate::runtime::Worker;
+use crate::upstream::Relay;
+
+/// Sockets hold this much anyway, so reading it ahead would gain nothing.
+const SMALL_RESPONSE: u64 = 16 << 10;
+
+/// Returns whether the whole response went out.
+pub(super) async fn deliver(
+    worker: &Worker,
+    exchange: &mut Exchange<'_>,
+    Outcome { head, body, from }: Outcome<'_>,
+    client: Client,
+    progress: &Progress,
+) -> bool {
+    let (forward, relay) = from.unzip();
+    let has_body = head.has_body(&exchange.request.method);
+    let is_upgrade = head.status == StatusCode::SWITCHING_PROTOCOLS;
+    let request_was_broken = relay.is_none() && matches!(head.status.as_u16(), 400 | 408 | 413);
+    let source = if has_body || is_upgrade { body } else { Source::EMPTY };
+    let read_ahead =
+        forward.filter(|_| has_body).and_then(|forward| read_ahead(&forward.buffering, &head));
+    exchange.respond(head, forward);
+    let treatment = match exchange.negotiate_compression() {
+        Some(codec) => Some(Treatment { codec: Some(codec), ..read_ahead.unwrap_or_default() }),
+        None => read_ahead,
+    };
+
+    let is_finished = source.is_finished() && treatment.is_none();
+    let outline =
+        Outline { has_body, is_finished, close: request_was_broken || worker.is_draining() };
+    let Some(Ok((mut sink, head_size))) =
+        exchange.response.as_ref().map(|head| client.start(head, outline))
+    else {
+        return false;
+    };
+    exchange.record.head_bytes_sent = head_size as u64;
+
+    let send_timeout = exchange.snapshot.settings.client.send_timeout;
+    let read_timeout = relay.as_ref().map_or(send_timeout, |relay| relay.timeouts.read);
+    let body = progress.reader(source, read_timeout, &progress.sent);
+    let delivered = match (treatment, &relay) {
+        (_, Some(relay)) if is_upgrade => {
+            Box::pin(tunnel(body, &mut sink, relay.timeouts.send, send_timeout, progress)).await
+        }
+        (None, _) => read_out(worker, exchange, relay, pump(body, &mut sink, send_timeout)).await,
+        (Some(treatment), _) => {
+            Box::pin(async {
+                let ((inlet, outlet), size) = (pipe(treatment), Cell::new(0));
+                let fill = async {
+                    read_out(
+                        worker,
+                        exchange,
+                        relay,
+                        inlet.fill(Reader { bytes_read: &size, ..body }),
+                    )
+                    .await;
+                    progress.read_ahead.set(Some((size.get(), Instant::now())));
+                    pending().await
+                };
+                // The inlet watches the time, and passes its failure on through the pipe.
+                let outlet = progress.reader(outlet, Duration::MAX, &progress.sent);
+                tokio::select! {
+                    biased;
+                    never = fill => never,
+                    moved = pump(outlet, &mut sink, send_timeout) => moved.is_ok(),
+                }
+            })
+            .await
+        }
+    };
+    if !delivered {
+        sink.abort();
+    }
+    delivered
+}
+
+fn read_ahead(buffering: &Buffering, head: &Response) -> Option<Treatment> {
+    let wish = buffering.response_header.and_then(|name| head.headers.get(name));
+    let is_wanted = wish.map_or(buffering.response, |wish| wish.eq_ignore_ascii_case(b"yes"));
+    let is_worth_it =
+        buffering.throttle.is_some() || head.length.is_none_or(|length| length > SMALL_RESPONSE);
+    (is_wanted && is_worth_it).then_some(Treatment {
+        codec: None,
+        disk: buffering.response_disk,
+        throttle: buffering.throttle,
+    })
+}
+
+/// Runs the transfer of a response's body, beside what is left of the request's. After that, the
+/// connection to the pod is free.
+async fn read_out(
+    worker: &Worker,
+    exchange: &Exchange<'_>,
+    relay: Option<Relay<'_>>,
+    transfer: impl Future<Output = Result<(), PumpError>>,
+) -> bool {
+    let Some(mut relay) = relay else { return transfer.await.is_ok() };
+    let moved = tokio::select! {
+        biased;
+        () = relay.upload_broken() => return false,
+        moved = transfer => moved,
+    };
+    match &moved {
+        Ok(()) => relay.release(worker),
+        Err(error @ (PumpError::Read(_) | PumpError::ReadTimeout)) => {
+            worker.report_failure(exchange, error)
+        }
+        Err(_) => {}
+    }
+    moved.is_ok()
+}
+
+/// Copies bytes both ways until either side closes.
+async fn tunnel(
+    from_pod: Reader<'_>,
+    to_client: &mut Sink,
+    pod_timeout: Duration,
+    client_timeout: Duration,
+    progress: &Progress,
+) -> bool {
+    let (Source::Http1(pod), Sink::Http1(client)) = (&from_pod.source, &*to_client) else {
+        return false;
+    };
+    pod.upgrade();
+    client.upgrade();
+    let from_client =
+        progress.reader(Source::Http1(client.clone()), from_pod.timeout, &progress.received);
+    let to_pod = &mut Sink::Http1(pod.clone());
+    tokio::select! {
+        biased;
+        moved = pump(from_pod, to_client, client_timeout) => moved.is_ok(),
+        moved = pump(from_client, to_pod, pod_timeout) => moved.is_ok(),
+    }
+}

@@ -1,0 +1,164 @@
+//! One request, from its head to its line in the log.
+
+mod deliver;
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::time::{Duration, Instant, SystemTime};
+
+use http::StatusCode;
+use narthex_model::{
+    Answer, Exchange, Forward, Request, Response, Verdict, after_failure, after_response, route,
+};
+
+use crate::body::{Activity, Reader, Source};
+use crate::client::Client;
+use crate::runtime::Worker;
+use crate::session::Session;
+use crate::upstream::{self, Relay};
+use crate::world::Surroundings;
+
+/// Only ever logged: the client left before it had a response.
+const CLIENT_LEFT: u16 = 499;
+const LOGGED_LINE_LIMIT: usize = 1 << 10;
+
+pub(crate) struct Arrival {
+    pub(crate) request: Result<Request, Malformed>,
+    pub(crate) body: Source,
+    pub(crate) head_size: usize,
+    pub(crate) began: Instant,
+}
+
+/// A request whose head cannot be used.
+pub(crate) struct Malformed {
+    status: StatusCode,
+    first_line: Vec<u8>,
+}
+
+/// What the two directions of an exchange report as they go.
+struct Progress {
+    activity: Activity,
+    received: Cell<u64>,
+    sent: Cell<u64>,
+    /// The size of the pod's body and when it ended, where that is not what the client got.
+    read_ahead: Cell<Option<(u64, Instant)>>,
+}
+
+/// A response that is ready to begin.
+struct Outcome<'a> {
+    head: Response,
+    body: Source,
+    from: Option<(&'a Forward, Relay<'a>)>,
+}
+
+/// Returns whether the whole response went out.
+pub(crate) async fn handle(session: &Session, arrival: Arrival, mut client: Client) -> bool {
+    let Arrival { request, body, head_size, began } = arrival;
+    let worker = &session.worker;
+    let snapshot = worker.snapshot();
+    let Some(listener) = snapshot.listeners.get(&session.bind) else { return false };
+    let _counted = worker.meter.request();
+    let (request, malformed) = match request {
+        Ok(request) => (request, None),
+        Err(malformed) => (Request::default(), Some(malformed)),
+    };
+    let world = Surroundings::new(worker);
+    let progress = Progress {
+        activity: Activity::since(began),
+        received: Cell::new(0),
+        sent: Cell::new(0),
+        read_ahead: Cell::new(None),
+    };
+    let mut exchange = Exchange::new(&snapshot, listener, &session.facts, request, &world);
+
+    let outcome = match malformed {
+        Some(Malformed { status, first_line }) => {
+            exchange.record.malformed_line = Some(first_line);
+            Some(Answer::page(status, &exchange).into())
+        }
+        None => tokio::select! {
+            biased;
+            outcome = decide(worker, &mut exchange, body, &progress) => Some(outcome),
+            () = poll_fn(|cx| client.poll_gone(cx)) => None,
+        },
+    };
+    let delivered = match outcome {
+        Some(outcome) => deliver::deliver(worker, &mut exchange, outcome, client, &progress).await,
+        None => {
+            exchange.response = StatusCode::from_u16(CLIENT_LEFT).ok().map(Response::new);
+            false
+        }
+    };
+    exchange.record.bytes_received = head_size as u64 + progress.received.get();
+    report(worker, &mut exchange, began, &progress);
+    delivered
+}
+
+async fn decide<'a>(
+    worker: &Rc<Worker>,
+    exchange: &mut Exchange<'a>,
+    body: Source,
+    progress: &'a Progress,
+) -> Outcome<'a> {
+    let mut verdict = route(exchange).await;
+    let mut body = Some(Reader {
+        max_bytes: exchange.route.and_then(|route| route.max_body),
+        ..progress.reader(body, exchange.snapshot.settings.client.body_timeout, &progress.received)
+    });
+    loop {
+        let (forward, to_canary) = match verdict {
+            Verdict::Answer(answer) => return answer.into(),
+            Verdict::Forward { forward, to_canary } => (forward, to_canary),
+        };
+        verdict = match upstream::forward(worker, exchange, forward, to_canary, body.take()).await {
+            Ok((head, body, relay)) => match after_response(exchange, forward, &head).await {
+                None => return Outcome { head, body, from: Some((forward, relay)) },
+                Some(next) => {
+                    relay.release(worker);
+                    next
+                }
+            },
+            Err(status) => after_failure(exchange, status).await,
+        };
+    }
+}
+
+/// To the log, the meters and the trace, as far as each is on.
+fn report(worker: &Worker, exchange: &mut Exchange, began: Instant, progress: &Progress) {
+    let log = exchange.snapshot.settings.access_log.as_ref().filter(|_| exchange.is_logged());
+    if log.is_none() && !worker.meter.has_series() && exchange.span.is_none() {
+        return;
+    }
+    let (now, record) = (Instant::now(), &mut exchange.record);
+    record.finished = Some(SystemTime::now());
+    record.duration = now - began;
+    record.body_bytes_sent = progress.sent.get();
+    if let Some(attempt) = record.attempts.last_mut() {
+        let (size, ended) = progress.read_ahead.get().unwrap_or((progress.sent.get(), now));
+        attempt.duration = ended - attempt.began;
+        attempt.body_bytes = attempt.answered_after.map_or(0, |_| size);
+    }
+    log.into_iter().for_each(|log| worker.access_log.write(log, exchange));
+    worker.meter.observe(exchange);
+    worker.spans.record(exchange);
+}
+
+impl Progress {
+    fn reader<'a>(&'a self, source: Source, timeout: Duration, count: &'a Cell<u64>) -> Reader<'a> {
+        Reader { source, timeout, activity: &self.activity, max_bytes: None, bytes_read: count }
+    }
+}
+
+impl Malformed {
+    pub(crate) fn new(status: StatusCode, input: &[u8]) -> Self {
+        let line = input.iter().take_while(|byte| !matches!(byte, b'\r' | b'\n'));
+        Self { status, first_line: line.take(LOGGED_LINE_LIMIT).copied().collect() }
+    }
+}
+
+impl From<Answer> for Outcome<'_> {
+    fn from(answer: Answer) -> Self {
+        Self { head: *answer.head, body: Source::Whole(answer.body), from: None }
+    }
+}

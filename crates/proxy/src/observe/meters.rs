@@ -1,0 +1,259 @@
+//! Counts and histograms. Each worker has its own, and they are added up when someone asks.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
+use http::Method;
+use narthex_model::{Counter, Exchange, ObjectName};
+
+use crate::guards::lock;
+
+/// For each worker. Requests that would begin another series are not counted.
+const MOST_SERIES: usize = 100_000;
+/// Clients can make up others without end.
+const WEBDAV_METHODS: [&str; 8] =
+    ["COPY", "LOCK", "MKCOL", "MOVE", "PROPFIND", "PROPPATCH", "REPORT", "UNLOCK"];
+
+pub struct MeterSettings {
+    pub per_host: bool,
+    /// With `per_host`, also counts requests for names that no host declares.
+    pub undeclared_hosts: bool,
+    /// `2xx` instead of `200`.
+    pub status_classes: bool,
+    /// Upper bounds, in ascending order.
+    pub time_buckets: Vec<f64>,
+    pub length_buckets: Vec<f64>,
+    pub size_buckets: Vec<f64>,
+}
+
+/// The meters of all workers, past ones too.
+#[derive(Default)]
+pub struct Meters {
+    settings: Option<Arc<MeterSettings>>,
+    workers: Mutex<Vec<Arc<Meter>>>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Labels {
+    pub ingress: Option<ObjectName>,
+    pub host: Option<String>,
+    pub path: String,
+    pub service: String,
+    pub canary: String,
+    pub method: String,
+    pub status: String,
+}
+
+/// `request_time` counts every request.
+#[derive(Clone, Default)]
+pub struct Series {
+    pub request_time: Histogram,
+    pub connect_time: Histogram,
+    pub header_time: Histogram,
+    pub response_time: Histogram,
+    pub request_length: Histogram,
+    pub response_length: Histogram,
+    pub response_size: Histogram,
+}
+
+#[derive(Clone, Default)]
+pub struct Histogram {
+    /// One for each bound and one for the rest, not added up. Empty until the first value.
+    pub counts: Vec<u64>,
+    pub sum: f64,
+}
+
+/// One worker's. Its lock is only ever contended by a scrape.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Meter {
+    settings: Option<Arc<MeterSettings>>,
+    accepted: AtomicU64,
+    open: AtomicU64,
+    requests: AtomicU64,
+    in_flight: AtomicU64,
+    /// By a hash of the labels, so that a request need not copy them.
+    series: Mutex<HashMap<u64, (Labels, Series)>>,
+    hasher: RandomState,
+}
+
+/// Counts as open or in flight until it is dropped.
+pub(crate) struct Counted<'a>(&'a AtomicU64);
+
+impl Meters {
+    /// Without settings, there are no series for requests.
+    pub fn new(settings: Option<MeterSettings>) -> Self {
+        Self { settings: settings.map(Arc::new), workers: Mutex::default() }
+    }
+
+    pub fn settings(&self) -> Option<&MeterSettings> {
+        self.settings.as_deref()
+    }
+
+    pub fn count(&self, counter: Counter) -> u64 {
+        let count = |meter: &Arc<Meter>| match counter {
+            Counter::Accepted => meter.accepted.load(Relaxed),
+            Counter::Open => meter.open.load(Relaxed),
+            Counter::Requests => meter.requests.load(Relaxed),
+            Counter::InFlight => meter.in_flight.load(Relaxed),
+            Counter::Idle => meter.open.load(Relaxed).saturating_sub(meter.in_flight.load(Relaxed)),
+        };
+        lock(&self.workers).iter().map(count).sum()
+    }
+
+    /// Drops the series that `keep` turns down, and returns the rest.
+    pub fn collect(&self, keep: impl Fn(&Labels) -> bool) -> BTreeMap<Labels, Series> {
+        let mut all = BTreeMap::<Labels, Series>::new();
+        for meter in lock(&self.workers).clone() {
+            let mut own = lock(&meter.series);
+            own.retain(|_, (labels, _)| keep(labels));
+            let copy: Vec<_> = own.values().cloned().collect();
+            drop(own);
+            for (labels, mut series) in copy {
+                let total = all.entry(labels).or_default();
+                total
+                    .histograms()
+                    .into_iter()
+                    .zip(series.histograms())
+                    .for_each(|(total, own)| total.add(own));
+            }
+        }
+        all
+    }
+
+    pub(crate) fn for_worker(&self) -> Arc<Meter> {
+        let meter = Arc::new(Meter { settings: self.settings.clone(), ..Meter::default() });
+        lock(&self.workers).push(meter.clone());
+        meter
+    }
+}
+
+impl Meter {
+    pub(crate) fn connection(&self) -> Counted<'_> {
+        self.accepted.fetch_add(1, Relaxed);
+        Counted::new(&self.open)
+    }
+
+    pub(crate) fn request(&self) -> Counted<'_> {
+        self.requests.fetch_add(1, Relaxed);
+        Counted::new(&self.in_flight)
+    }
+
+    pub(crate) fn has_series(&self) -> bool {
+        self.settings.is_some()
+    }
+
+    pub(crate) fn observe(&self, exchange: &Exchange) -> Option<()> {
+        let (settings, origin) = (self.settings.as_ref()?, exchange.origin?);
+        let host = settings.per_host.then(|| exchange.host_name());
+        if host.is_some_and(|host| {
+            !settings.undeclared_hosts && !exchange.listener.hosts.declares(host)
+        }) {
+            return None;
+        }
+        let status = exchange.response.as_ref()?.status.as_u16();
+        let status = if settings.status_classes { status / 100 } else { status };
+        let (method, canary) =
+            (method_label(&exchange.request.method), exchange.canary.unwrap_or_default());
+        let key = self.hasher.hash_one((
+            &origin.object,
+            host,
+            &origin.path,
+            &origin.service,
+            canary,
+            method,
+            status,
+        ));
+
+        let mut all = lock(&self.series);
+        if all.len() >= MOST_SERIES && !all.contains_key(&key) {
+            return None;
+        }
+        let (_, series) = all.entry(key).or_insert_with(|| {
+            let labels = Labels {
+                ingress: origin.object.clone(),
+                host: host.map(Into::into),
+                path: origin.path.clone(),
+                service: origin.service.clone(),
+                canary: canary.into(),
+                method: method.into(),
+                status: format!("{status}{}", if settings.status_classes { "xx" } else { "" }),
+            };
+            (labels, Series::default())
+        });
+        let record = &exchange.record;
+        let sent = (record.head_bytes_sent + record.body_bytes_sent) as f64;
+        series.request_time.observe(record.duration.as_secs_f64(), &settings.time_buckets);
+        series.request_length.observe(record.bytes_received as f64, &settings.length_buckets);
+        series.response_length.observe(sent, &settings.length_buckets);
+        series.response_size.observe(sent, &settings.size_buckets);
+        // A request that was tried again has no one time for any of these.
+        let [attempt] = &record.attempts[..] else { return None };
+        series.response_time.observe(attempt.duration.as_secs_f64(), &settings.time_buckets);
+        series.connect_time.observe(attempt.connected_after?.as_secs_f64(), &settings.time_buckets);
+        series.header_time.observe(attempt.answered_after?.as_secs_f64(), &settings.time_buckets);
+        Some(())
+    }
+}
+
+fn method_label(method: &Method) -> &str {
+    match method.as_str() {
+        name @ ("GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE" | "OPTIONS") => name,
+        name if WEBDAV_METHODS.contains(&name) => name,
+        _ => "invalid_method",
+    }
+}
+
+impl Series {
+    fn histograms(&mut self) -> [&mut Histogram; 7] {
+        let Self {
+            request_time,
+            connect_time,
+            header_time,
+            response_time,
+            request_length,
+            response_length,
+            response_size,
+        } = self;
+        [
+            request_time,
+            connect_time,
+            header_time,
+            response_time,
+            request_length,
+            response_length,
+            response_size,
+        ]
+    }
+}
+
+impl Histogram {
+    fn observe(&mut self, value: f64, bounds: &[f64]) {
+        self.counts.resize(bounds.len() + 1, 0);
+        self.counts[bounds.partition_point(|&bound| bound < value)] += 1;
+        self.sum += value;
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.counts.resize(self.counts.len().max(other.counts.len()), 0);
+        self.counts.iter_mut().zip(&other.counts).for_each(|(count, more)| *count += more);
+        self.sum += other.sum;
+    }
+}
+
+impl<'a> Counted<'a> {
+    fn new(gauge: &'a AtomicU64) -> Self {
+        gauge.fetch_add(1, Relaxed);
+        Self(gauge)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}

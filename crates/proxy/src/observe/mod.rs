@@ -1,0 +1,5 @@
+//! Logs, metrics and traces. Each worker gathers its own, and none can hold up traffic.
+
+pub(crate) mod access_log;
+pub(crate) mod meters;
+pub(crate) mod spans;

@@ -1,0 +1,84 @@
+//! The PROXY protocol, by which a balancer in front names the client of a connection.
+
+use std::io;
+use std::net::SocketAddr;
+
+use narthex_model::Proxied;
+use ppp::{v1, v2};
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+
+const V2_FIXED_PART: usize = 16;
+const V1_LONGEST: usize = 107;
+
+/// Takes the header, and not a byte more. `None` if it names no addresses, as in a health check.
+pub(crate) async fn read_header(socket: &mut TcpStream) -> io::Result<Option<Proxied>> {
+    let invalid =
+        || io::Error::new(io::ErrorKind::InvalidData, "it did not begin with a valid PROXY header");
+    let mut header = vec![0; 5];
+    socket.read_exact(&mut header).await?;
+    let pair = |source, destination| Some(Proxied { source, destination });
+    if v2::PROTOCOL_PREFIX.starts_with(&header) {
+        read_more(socket, &mut header, V2_FIXED_PART - 5).await?;
+        let length = u16::from_be_bytes([header[14], header[15]]);
+        read_more(socket, &mut header, length.into()).await?;
+        let header = v2::Header::try_from(&header[..]).map_err(|_| invalid())?;
+        return Ok(match header.addresses {
+            _ if header.command == v2::Command::Local => None,
+            v2::Addresses::IPv4(a) => pair(
+                (a.source_address, a.source_port).into(),
+                (a.destination_address, a.destination_port).into(),
+            ),
+            v2::Addresses::IPv6(a) => pair(
+                (a.source_address, a.source_port).into(),
+                (a.destination_address, a.destination_port).into(),
+            ),
+            _ => None,
+        });
+    }
+    while !header.ends_with(b"\n") {
+        let mut ahead = [0; V1_LONGEST];
+        if !header.starts_with(b"PROXY") || header.len() >= V1_LONGEST {
+            return Err(invalid());
+        }
+        let seen = socket.peek(&mut ahead).await?;
+        read_more(
+            socket,
+            &mut header,
+            memchr::memchr(b'\n', &ahead[..seen]).map_or(seen.max(1), |at| at + 1),
+        )
+        .await?;
+    }
+    Ok(match v1::Header::try_from(&header[..]).map_err(|_| invalid())?.addresses {
+        v1::Addresses::Tcp4(a) => pair(
+            (a.source_address, a.source_port).into(),
+            (a.destination_address, a.destination_port).into(),
+        ),
+        v1::Addresses::Tcp6(a) => pair(
+            (a.source_address, a.source_port).into(),
+            (a.destination_address, a.destination_port).into(),
+        ),
+        v1::Addresses::Unknown => None,
+    })
+}
+
+/// For an HTTP port that some balancers reach with the header, and others without.
+pub async fn skip_proxy_header(socket: &mut TcpStream) -> io::Result<()> {
+    let mut start = [0; 5];
+    socket.peek(&mut start).await?;
+    if start == *b"PROXY" || v2::PROTOCOL_PREFIX.starts_with(&start) {
+        read_header(socket).await?;
+    }
+    Ok(())
+}
+
+/// In version 1.
+pub(crate) fn header(source: SocketAddr, destination: SocketAddr) -> String {
+    v1::Addresses::from((source, destination)).to_string()
+}
+
+async fn read_more(socket: &mut TcpStream, header: &mut Vec<u8>, count: usize) -> io::Result<()> {
+    let start = header.len();
+    header.resize(start + count, 0);
+    socket.read_exact(&mut header[start..]).await.map(drop)
+}

@@ -1,0 +1,203 @@
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::fd::AsRawFd;
+use std::rc::Rc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use http::StatusCode;
+use narthex_model::{Attempt, Bind, Connection, Exchange, Request};
+use nix::libc;
+use nix::sys::socket::{
+    ControlMessage, ControlMessageOwned, MsgFlags, SockaddrStorage, recvmsg, sendmsg, setsockopt,
+    sockopt,
+};
+use tokio::io::Interest;
+use tokio::net::UdpSocket;
+use tokio::sync::mpsc::{Receiver, Sender, channel};
+use tokio::task::spawn_local;
+use tokio::time::sleep;
+
+use crate::runtime::Worker;
+use crate::upstream;
+use crate::world::Surroundings;
+
+const LARGEST_DATAGRAM: usize = 65_535;
+/// For each worker and port. Datagrams beyond these limits are dropped, as a network would.
+const MOST_SESSIONS: usize = 4096;
+const QUEUED_DATAGRAMS: usize = 64;
+
+/// A client's address, and the one that it sent to.
+type Flow = (SocketAddr, IpAddr);
+
+struct Port {
+    bind: Bind,
+    socket: UdpSocket,
+    sessions: RefCell<HashMap<Flow, Sender<Bytes>>>,
+    /// One for all sessions. It is never held across a wait.
+    buffer: RefCell<Vec<u8>>,
+}
+
+/// Runs until it is dropped, which also ends the sessions.
+pub(crate) async fn relay_udp(
+    worker: &Rc<Worker>,
+    bind: Bind,
+    socket: std::net::UdpSocket,
+) -> io::Result<()> {
+    // A reply must come from the address that was asked, which a wildcard socket is told this way.
+    match socket.local_addr()? {
+        SocketAddr::V4(_) => setsockopt(&socket, sockopt::Ipv4PacketInfo, &true)?,
+        SocketAddr::V6(_) => setsockopt(&socket, sockopt::Ipv6RecvPacketInfo, &true)?,
+    }
+    let buffer = RefCell::new(vec![0; LARGEST_DATAGRAM]);
+    let port = Rc::new(Port {
+        bind,
+        socket: UdpSocket::from_std(socket)?,
+        sessions: RefCell::default(),
+        buffer,
+    });
+    let _sessions = EndSessions(&port);
+    loop {
+        let Ok(Some((flow, datagram))) =
+            port.socket.async_io(Interest::READABLE, || port.receive()).await
+        else {
+            continue;
+        };
+        let mut sessions = port.sessions.borrow_mut();
+        if !sessions.contains_key(&flow) && sessions.len() < MOST_SESSIONS {
+            let (sender, datagrams) = channel(QUEUED_DATAGRAMS);
+            sessions.insert(flow, sender);
+            let (worker, port) = (worker.clone(), port.clone());
+            spawn_local(async move {
+                session(&worker, &port, flow, datagrams).await;
+                port.sessions.borrow_mut().remove(&flow);
+            });
+        }
+        sessions.get(&flow).map(|session| session.try_send(datagram));
+    }
+}
+
+struct EndSessions<'a>(&'a Port);
+
+impl Drop for EndSessions<'_> {
+    fn drop(&mut self) {
+        self.0.sessions.borrow_mut().clear();
+    }
+}
+
+async fn session(
+    worker: &Worker,
+    port: &Port,
+    flow @ (peer, local): Flow,
+    mut datagrams: Receiver<Bytes>,
+) -> Option<()> {
+    let (snapshot, began) = (worker.snapshot(), Instant::now());
+    let listener = snapshot.listeners.get(&port.bind)?;
+    let stream = listener.stream.as_ref()?;
+    let facts = Connection {
+        peer,
+        local: SocketAddr::new(local, port.bind.port),
+        is_udp: true,
+        proxied: None,
+        tls: None,
+    };
+    let world = Surroundings::new(worker);
+    let mut exchange = Exchange::new(&snapshot, listener, &facts, Request::default(), &world);
+    exchange.origin = Some(&stream.origin);
+    let (address, _) = upstream::choose(worker, &stream.backend, &mut exchange, false).await?;
+    exchange.record.attempts.push(Attempt::new(address, began));
+
+    let (limits, record) = (&snapshot.settings.stream, &mut exchange.record);
+    let relayed = async {
+        let any: IpAddr = if address.is_ipv4() {
+            Ipv4Addr::UNSPECIFIED.into()
+        } else {
+            Ipv6Addr::UNSPECIFIED.into()
+        };
+        let pod = UdpSocket::bind((any, 0)).await?;
+        pod.connect(address).await?;
+        let mut owed = 0u64;
+        loop {
+            tokio::select! {
+                biased;
+                reply = pod.async_io(Interest::READABLE | Interest::ERROR, || port.pass_reply(&pod, flow)) => {
+                    record.body_bytes_sent += reply? as u64;
+                    owed = owed.saturating_sub(1);
+                    if owed == 0 && limits.responses > 0 && datagrams.is_empty() {
+                        return io::Result::Ok(());
+                    }
+                }
+                datagram = datagrams.recv() => {
+                    let Some(datagram) = datagram else { return Ok(()) };
+                    record.bytes_received += pod.send(&datagram).await? as u64;
+                    owed += u64::from(limits.responses);
+                }
+                () = sleep(limits.idle_timeout) => return Ok(()),
+            }
+        }
+    };
+    let outcome = relayed.await.inspect_err(|error| worker.report_failure(&exchange, error));
+    super::log(
+        worker,
+        &mut exchange,
+        outcome.map_or(StatusCode::BAD_GATEWAY, |()| StatusCode::OK),
+        began,
+    );
+    Some(())
+}
+
+impl Port {
+    fn receive(&self) -> io::Result<Option<(Flow, Bytes)>> {
+        let mut buffer = self.buffer.borrow_mut();
+        let (mut space, mut parts) =
+            (nix::cmsg_space!(libc::in6_pktinfo), [IoSliceMut::new(&mut buffer)]);
+        let message = recvmsg::<SockaddrStorage>(
+            self.socket.as_raw_fd(),
+            &mut parts,
+            Some(&mut space),
+            MsgFlags::empty(),
+        )?;
+        let local = message.cmsgs()?.find_map(|control| match control {
+            ControlMessageOwned::Ipv4PacketInfo(info) => {
+                Some(IpAddr::from(info.ipi_spec_dst.s_addr.to_ne_bytes()))
+            }
+            ControlMessageOwned::Ipv6PacketInfo(info) => Some(IpAddr::from(info.ipi6_addr.s6_addr)),
+            _ => None,
+        });
+        let peer = message.address.and_then(|peer| {
+            peer.as_sockaddr_in()
+                .map(|&v4| SocketAddr::V4(v4.into()))
+                .or(peer.as_sockaddr_in6().map(|&v6| SocketAddr::V6(v6.into())))
+        });
+        let size = message.bytes;
+        Ok(peer.zip(local).map(|flow| (flow, Bytes::copy_from_slice(&buffer[..size]))))
+    }
+
+    /// Takes one datagram from the pod, and returns how much of it went to the client.
+    fn pass_reply(&self, pod: &UdpSocket, (peer, local): Flow) -> io::Result<usize> {
+        let mut buffer = self.buffer.borrow_mut();
+        let size = nix::sys::socket::recv(pod.as_raw_fd(), &mut buffer, MsgFlags::empty())?;
+        let send = |source| {
+            let (parts, peer) = ([IoSlice::new(&buffer[..size])], SockaddrStorage::from(peer));
+            sendmsg(self.socket.as_raw_fd(), &parts, &[source], MsgFlags::empty(), Some(&peer))
+                .unwrap_or(0)
+        };
+        Ok(match local {
+            IpAddr::V4(local) => {
+                let source = libc::in_addr { s_addr: u32::from_ne_bytes(local.octets()) };
+                let info =
+                    libc::in_pktinfo { ipi_ifindex: 0, ipi_spec_dst: source, ipi_addr: source };
+                send(ControlMessage::Ipv4PacketInfo(&info))
+            }
+            IpAddr::V6(local) => {
+                let info = libc::in6_pktinfo {
+                    ipi6_addr: libc::in6_addr { s6_addr: local.octets() },
+                    ipi6_ifindex: 0,
+                };
+                send(ControlMessage::Ipv6PacketInfo(&info))
+            }
+        })
+    }
+}

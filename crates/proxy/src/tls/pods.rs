@@ -1,0 +1,74 @@
+use std::io;
+use std::sync::Arc;
+
+use narthex_model::{BackendTls, Protocol};
+use rustls::ClientConfig;
+use rustls::client::Resumption;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::ServerName;
+use rustls::sign::SingleCertAndKey;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+
+use super::Tls;
+use super::verifiers::PodVerifier;
+
+pub(super) fn unverified(provider: Arc<CryptoProvider>) -> Result<ClientConfig, rustls::Error> {
+    let verifier =
+        PodVerifier { demands: None, algorithms: provider.signature_verification_algorithms };
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    Ok(builder
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth())
+}
+
+impl Tls {
+    /// Without `demands`, any certificate is taken: pods seldom have one for their address.
+    pub(crate) async fn connect(
+        &self,
+        socket: TcpStream,
+        protocol: Protocol,
+        name: Option<&str>,
+        demands: Option<&Arc<BackendTls>>,
+    ) -> io::Result<TlsStream<TcpStream>> {
+        let mut config = match demands {
+            Some(demands) => {
+                self.demanding(demands, name.unwrap_or_default()).map_err(io::Error::other)?
+            }
+            None => self.unverified.clone(),
+        };
+        if protocol == Protocol::Http2 {
+            config.alpn_protocols = vec![b"h2".to_vec()];
+        }
+        let sent = name.filter(|_| demands.is_none_or(|demands| demands.sends_name));
+        let sent = sent.and_then(|name| ServerName::try_from(name.to_owned()).ok());
+        // An address is never sent as a name.
+        let name = sent.unwrap_or(socket.peer_addr()?.ip().into());
+        TlsConnector::from(Arc::new(config)).connect(name, socket).await
+    }
+
+    fn demanding(
+        &self,
+        demands: &Arc<BackendTls>,
+        name: &str,
+    ) -> Result<ClientConfig, rustls::Error> {
+        let (provider, versions) = self.restricted(&demands.policy);
+        let algorithms = provider.signature_verification_algorithms;
+        let verifier =
+            PodVerifier { demands: Some((demands.clone(), name.to_owned())), algorithms };
+        let builder =
+            ClientConfig::builder_with_provider(provider).with_protocol_versions(&versions)?;
+        let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+        let mut config = match &demands.identity {
+            Some(own) => {
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(own.key.clone())))
+            }
+            None => builder.with_no_client_auth(),
+        };
+        config.resumption = Resumption::disabled();
+        Ok(config)
+    }
+}

@@ -1,0 +1,159 @@
+//! rustls's own verifiers refuse X.509 version 1, and fail a handshake where nginx answers in HTTP.
+//! These check the handshake's signature against the bare key, and leave trust to the model.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use narthex_model::{BackendTls, Purpose};
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
+use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, SignatureScheme};
+
+type Signed = Result<HandshakeSignatureValid, Error>;
+
+/// Asks for a certificate, and takes any whose key the client holds. Each request then judges it.
+#[derive(Debug)]
+pub(super) struct AnyClient {
+    pub(super) hints: Vec<DistinguishedName>,
+    pub(super) algorithms: WebPkiSupportedAlgorithms,
+}
+
+#[derive(Debug)]
+pub(super) struct PodVerifier {
+    /// With the name that the pod must have.
+    pub(super) demands: Option<(Arc<BackendTls>, String)>,
+    pub(super) algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ClientCertVerifier for AnyClient {
+    fn client_auth_mandatory(&self) -> bool {
+        false
+    }
+
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        &self.hints
+    }
+
+    fn verify_client_cert(
+        &self,
+        _: &CertificateDer,
+        _: &[CertificateDer],
+        _: UnixTime,
+    ) -> Result<ClientCertVerified, Error> {
+        Ok(ClientCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Signed {
+        verify_tls12(message, &key_of(leaf)?, signed, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Signed {
+        verify_tls13_signature_with_raw_key(message, &key_of(leaf)?, signed, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+impl PodVerifier {
+    /// A signature by a key that nobody vouches for proves nothing, so it is not checked either.
+    /// That lets through keys that are too small for rustls.
+    fn if_verifying(&self, verify: impl FnOnce() -> Signed) -> Signed {
+        let verifies =
+            self.demands.as_ref().is_some_and(|(demands, _)| demands.authorities.is_some());
+        if verifies { verify() } else { Ok(HandshakeSignatureValid::assertion()) }
+    }
+}
+
+impl ServerCertVerifier for PodVerifier {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer,
+        intermediates: &[CertificateDer],
+        _: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        if let Some((demands, name)) = &self.demands
+            && let Some(authorities) = &demands.authorities
+        {
+            let chain = [std::slice::from_ref(leaf), intermediates].concat();
+            authorities
+                .verify(
+                    &chain,
+                    Purpose::Server { name },
+                    demands.max_intermediates,
+                    SystemTime::now(),
+                )
+                .map_err(|why| {
+                    Error::General(format!("the certificate for {name:?} is refused: {why}"))
+                })?;
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Signed {
+        self.if_verifying(|| verify_tls12(message, &key_of(leaf)?, signed, &self.algorithms))
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Signed {
+        self.if_verifying(|| {
+            verify_tls13_signature_with_raw_key(message, &key_of(leaf)?, signed, &self.algorithms)
+        })
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+fn key_of<'a>(leaf: &'a CertificateDer) -> Result<SubjectPublicKeyInfoDer<'a>, Error> {
+    let (_, parsed) =
+        x509_parser::parse_x509_certificate(leaf).map_err(|_| CertificateError::BadEncoding)?;
+    Ok(parsed.tbs_certificate.subject_pki.raw.into())
+}
+
+/// In TLS 1.2 a scheme does not fix the curve, so each that it may stand for is tried.
+fn verify_tls12(
+    message: &[u8],
+    key: &SubjectPublicKeyInfoDer,
+    signed: &DigitallySignedStruct,
+    algorithms: &WebPkiSupportedAlgorithms,
+) -> Signed {
+    let key =
+        webpki::RawPublicKeyEntity::try_from(key).map_err(|_| CertificateError::BadEncoding)?;
+    let mut candidates = algorithms
+        .mapping
+        .iter()
+        .filter(|(scheme, _)| *scheme == signed.scheme)
+        .flat_map(|(_, list)| *list);
+    match candidates
+        .any(|&algorithm| key.verify_signature(algorithm, message, signed.signature()).is_ok())
+    {
+        true => Ok(HandshakeSignatureValid::assertion()),
+        false => Err(CertificateError::BadSignature.into()),
+    }
+}

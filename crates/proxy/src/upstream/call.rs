@@ -1,0 +1,135 @@
+//! Requests that the proxy makes by itself: to auth servers, mirrors and collectors.
+
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use narthex_model::{
+    Attempt, BodyLength, Call, Exchange, Mirror, PoolLimits, Protocol, Request, Response, Timeouts,
+    Url,
+};
+use tokio::task::spawn_local;
+use tokio::time::timeout;
+
+use super::attempt::{Failure, Try};
+use super::link::{Security, Target};
+use super::payload::Payload;
+use crate::body::Spool;
+use crate::runtime::Worker;
+
+const ATTEMPTS: usize = 3;
+const MAX_HEAD: usize = 64 << 10;
+/// A body is read only so that the connection can be kept, which is not worth a wait.
+const SKIP_TIMEOUT: Duration = Duration::from_millis(100);
+/// For each worker. A slow mirror must not use up the memory and sockets of real traffic.
+const MOST_MIRRORED: usize = 256;
+
+pub(crate) struct Errand {
+    pub(crate) url: Url,
+    /// Whether the search domains of `resolv.conf` apply to its host.
+    pub(crate) searches_domains: bool,
+    pub(crate) protocol: Protocol,
+    pub(crate) request: Request,
+    pub(crate) body: Option<Spool>,
+    pub(crate) timeouts: Timeouts,
+    pub(crate) max_requests: u64,
+    pub(crate) idle_timeout: Duration,
+}
+
+impl Errand {
+    pub(crate) fn of(call: &Call, url: Url, request: Request) -> Self {
+        let Call { timeouts, max_requests, idle_timeout, .. } = *call;
+        Self {
+            url,
+            searches_domains: false,
+            protocol: Protocol::Http1,
+            request,
+            body: None,
+            timeouts,
+            max_requests,
+            idle_timeout,
+        }
+    }
+}
+
+/// The head of the response. Its body is dropped.
+pub(crate) async fn send(worker: &Worker, errand: Errand) -> Option<Response> {
+    let Errand {
+        url,
+        searches_domains,
+        protocol,
+        mut request,
+        body,
+        timeouts,
+        max_requests,
+        idle_timeout,
+    } = errand;
+    let addresses = match url.host.trim_matches(['[', ']']).parse() {
+        Ok(address) => vec![address],
+        Err(_) if searches_domains => worker.resolve(&url.host).await,
+        Err(_) => worker.resolve(&format!("{}.", url.host)).await,
+    };
+    request.body = body.as_ref().map_or(request.body, |body| BodyLength::Known(body.size()));
+    let mut payload = body.map_or(Payload::Empty, Payload::spooled);
+    let mut failure = None;
+    // One more than there are addresses, for a kept connection that turns out to be closed.
+    for (index, &address) in
+        addresses.iter().cycle().take(ATTEMPTS.min(addresses.len() + 1)).enumerate()
+    {
+        let security = if url.tls {
+            Security::Unverified { name: Some(url.host.as_str().into()) }
+        } else {
+            Security::None
+        };
+        let target = Target { address: SocketAddr::new(address, url.port), protocol, security };
+        let pooled = (index == 0).then(|| worker.pool.take(&target)).flatten();
+        let (was_pooled, record) =
+            (pooled.is_some(), &mut Attempt::new(target.address, Instant::now()));
+        let attempt = Try { worker, target, request: &request, timeouts, max_head: MAX_HEAD };
+        match attempt.run(pooled, &mut payload, record).await {
+            Ok((head, body, relay)) => {
+                if timeout(SKIP_TIMEOUT, body.skip()).await == Ok(true) {
+                    relay.release_within(
+                        worker,
+                        &PoolLimits {
+                            max_requests,
+                            idle_timeout,
+                            ..worker.snapshot().settings.pool
+                        },
+                    );
+                }
+                return Some(head);
+            }
+            Err(error) => {
+                let may_repeat = matches!(error, Failure::Connect(_) | Failure::ConnectTimeout)
+                    || (was_pooled && matches!(error, Failure::Broken(_)));
+                failure = Some(error);
+                if !may_repeat {
+                    break;
+                }
+            }
+        }
+    }
+    let why = failure.map_or("it has no address".into(), |failure| failure.to_string());
+    worker.warn(format_args!("a request to {}:{} failed: {why}", url.host, url.port));
+    None
+}
+
+pub(super) fn mirror(worker: &Rc<Worker>, mirror: &Mirror, exchange: &Exchange, payload: &Payload) {
+    let Some(copy) =
+        mirror.call.prepare(exchange).filter(|_| worker.mirrored.get() < MOST_MIRRORED)
+    else {
+        return;
+    };
+    let body = if let Payload::Spooled(spool) = payload { Some(spool.clone()) } else { None };
+    let errand = Errand {
+        body: body.filter(|_| mirror.has_body),
+        ..Errand::of(copy.call, copy.url, copy.request)
+    };
+    let worker = worker.clone();
+    worker.mirrored.update(|count| count + 1);
+    spawn_local(async move {
+        send(&worker, errand).await;
+        worker.mirrored.update(|count| count - 1);
+    });
+}

@@ -1,0 +1,70 @@
+use std::cell::Cell;
+use std::net::IpAddr;
+use std::time::SystemTime;
+
+use narthex_model::{Counter, Excess, GeoField, Later, Limits, Response, Subrequest, World};
+
+use crate::guards::{InFlight, check_password};
+use crate::runtime::Worker;
+use crate::upstream::call;
+
+/// What one exchange may ask of its worker.
+pub(crate) struct Surroundings<'a> {
+    worker: &'a Worker,
+    in_flight: Cell<Option<InFlight<'a>>>,
+}
+
+impl<'a> Surroundings<'a> {
+    pub(crate) fn new(worker: &'a Worker) -> Self {
+        Self { worker, in_flight: Cell::new(None) }
+    }
+}
+
+impl World for Surroundings<'_> {
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn random(&self) -> u128 {
+        rand::random()
+    }
+
+    fn admit(&self, limits: &Limits, key: &[u8]) -> Result<(), Excess> {
+        self.worker.shared.limiter.admit(limits, key).map(|place| self.in_flight.set(place))
+    }
+
+    fn check_password(&self, hash: &str, password: Vec<u8>) -> Later<'_, bool> {
+        Box::pin(check_password(hash.to_owned(), password))
+    }
+
+    fn ask<'a>(
+        &'a self,
+        Subrequest { call, url, request, cache }: Subrequest<'a>,
+    ) -> Later<'a, Option<Response>> {
+        Box::pin(async move {
+            let answers = &self.worker.shared.auth_answers;
+            if let Some(known) = cache.as_ref().and_then(|(_, key)| answers.get(key)) {
+                return Some(known);
+            }
+            let response = call::send(self.worker, call::Errand::of(call, url, request)).await?;
+            if let Some((cache, key)) = cache
+                && let Some(lifetime) = cache.lifetime(&response)
+            {
+                answers.put(&key, &response, lifetime);
+            }
+            Some(response)
+        })
+    }
+
+    fn locate(&self, address: IpAddr, field: &GeoField) -> Option<String> {
+        self.worker.shared.geo.locate(address, field)
+    }
+
+    fn count(&self, counter: Counter) -> u64 {
+        self.worker.shared.meters.count(counter)
+    }
+
+    fn log_rewrite(&self, from: &[u8], to: &[u8]) {
+        tracing::info!("rewrote \"{}\" to \"{}\"", from.escape_ascii(), to.escape_ascii());
+    }
+}
