@@ -1,6 +1,5 @@
 //! HTTP/2 towards clients, and gRPC from end to end.
 
-use std::process::Command;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -35,14 +34,6 @@ async fn read_all(body: &mut RecvStream) -> Result<Vec<u8>, h2::Error> {
         all.extend(data);
     }
     Ok(all)
-}
-
-fn curl(arguments: &str) -> String {
-    let resolve = [80, 443].map(|port| format!("--resolve {HOST}:{port}:{NODE}")).join(" ");
-    let arguments = format!("-sSk {resolve} -w \\n%{{http_version}} {arguments}");
-    let output = Command::new("curl").args(arguments.split(' ')).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
 }
 
 #[test]

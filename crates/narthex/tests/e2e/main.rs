@@ -4,12 +4,26 @@
 
 mod lab;
 
+mod access;
 mod backends;
+mod balancing;
+mod buffering;
+mod certificates;
+mod clients;
 mod cluster;
 mod commands;
+mod external_auth;
+mod fastcgi;
 mod faults;
 mod http1;
 mod http2;
 mod leadership;
+mod limits;
+mod neighbours;
+mod observing;
+mod pages;
+mod redirects;
+mod responses;
 mod routing;
+mod streams;
 mod tls;

@@ -25,6 +25,8 @@ pub(crate) struct Request {
     address: String,
     port: Option<u16>,
     tls: bool,
+    source: String,
+    preamble: Vec<u8>,
 }
 
 pub(crate) struct Connection {
@@ -51,6 +53,8 @@ impl Request {
             address: NODE.into(),
             port: None,
             tls: false,
+            source: CLIENT.into(),
+            preamble: Vec::new(),
         }
     }
 
@@ -84,6 +88,15 @@ impl Request {
 
     pub(crate) fn address(self, address: &str) -> Self {
         Self { address: address.into(), ..self }
+    }
+
+    pub(crate) fn from(self, source: &str) -> Self {
+        Self { source: source.into(), ..self }
+    }
+
+    /// Sent first on the connection, before any TLS.
+    pub(crate) fn preamble(self, preamble: impl Into<Vec<u8>>) -> Self {
+        Self { preamble: preamble.into(), ..self }
     }
 
     pub(crate) fn port(self, port: u16) -> Self {
@@ -127,12 +140,13 @@ impl Request {
         let address = SocketAddr::new(self.address.parse().unwrap(), port);
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         if self.address == NODE {
-            socket.bind(&SocketAddr::new(CLIENT.parse().unwrap(), 0).into())?;
+            socket.bind(&SocketAddr::new(self.source.parse().unwrap(), 0).into())?;
         }
         socket.connect(&address.into())?;
         let mut socket = TcpStream::from(socket);
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(Duration::from_secs(30)))?;
+        socket.write_all(&self.preamble)?;
         if !self.tls {
             return Ok(Connection { stream: BufReader::new(Box::new(socket)), certificate: None });
         }

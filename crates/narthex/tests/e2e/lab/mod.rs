@@ -8,6 +8,7 @@ mod isolate;
 mod objects;
 mod pod;
 mod process;
+mod tools;
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ pub(crate) use pod::{Pod, Seen};
 pub(crate) use process::Narthex;
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
+pub(crate) use tools::{Pki, curl, try_curl};
 
 /// Where narthex listens.
 pub(crate) const NODE: &str = "10.240.0.1";
@@ -34,6 +36,11 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// For behaviour that does not depend on where objects come from. It starts much faster.
 pub(crate) fn from_files(test: impl FnOnce(&Lab)) {
     isolate::isolated(false, || test(&Lab::new(None)));
+}
+
+/// The same, with the programs of `scripts/test-tools` on the PATH.
+pub(crate) fn with_tools(test: impl FnOnce(&Lab)) {
+    isolate::isolated(true, || test(&Lab::new(None)));
 }
 
 pub(crate) fn in_cluster(test: impl FnOnce(&Lab)) {
@@ -105,7 +112,8 @@ impl Lab {
         if !self.is_settled.get() {
             // A route that was made after everything else shows that the rest has arrived.
             let marker = format!("marker-{}.test", self.next_serial());
-            self.ingress(&["/marker Exact marker"]).host(&marker).name("marker").apply();
+            let ingress = self.ingress(&["/marker Exact marker"]).host(&marker).name("marker");
+            ingress.annotations(&[("enable-global-auth", "false")]).apply();
             self.narthex.borrow_mut().get_or_insert_with(|| self.start("narthex-0", &[]));
             eventually("the marker's route is served", || {
                 self.narthex.borrow_mut().as_mut().unwrap().assert_running();

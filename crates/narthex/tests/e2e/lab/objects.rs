@@ -25,7 +25,11 @@ impl Lab {
 
     /// Replaces the controller's ConfigMap.
     pub(crate) fn settings(&self, data: Value) {
-        self.object("v1", "ConfigMap", "edge/settings", json!({"data": data}));
+        self.config_map("edge/settings", data);
+    }
+
+    pub(crate) fn config_map(&self, name: &str, data: Value) -> Value {
+        self.object("v1", "ConfigMap", name, json!({"data": data}))
     }
 
     pub(crate) fn secret(&self, name: &str, data: Value) -> Value {
@@ -85,7 +89,12 @@ impl Lab {
         Ingress { lab: self, object }
     }
 
-    /// Applies an Ingress that sends everything to the Service `web`.
+    /// Applies the Ingress `main`, which sends everything to the Service `web`, in place of the last.
+    pub(crate) fn annotate(&self, annotations: &[(&str, &str)]) -> Value {
+        self.ingress(&["/ Prefix web"]).name("main").annotations(annotations).apply()
+    }
+
+    /// Applies a new Ingress that sends everything to the Service `web`.
     pub(crate) fn web(&self, annotations: &[(&str, &str)]) -> Value {
         self.ingress(&["/ Prefix web"]).annotations(annotations).apply()
     }

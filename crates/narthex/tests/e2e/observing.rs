@@ -1,0 +1,105 @@
+//! Logs, metrics and traces.
+
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::Duration;
+
+use bytes::Bytes;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::trace::v1::Span;
+use prost::Message;
+
+use crate::lab::*;
+
+#[test]
+fn the_access_log_follows_its_format_and_escapes_what_clients_send() {
+    from_files(|lab| {
+        let format = r#"{"agent": "$http_user_agent", "ingress": "$namespace/$ingress_name", "uri": "$uri"}"#;
+        lab.settings(json!({"log-format-upstream": format, "log-format-escape-json": "true"}));
+        lab.annotate(&[]);
+        lab.ingress(&["/quiet Prefix web"]).annotations(&[("enable-access-log", "false")]).apply();
+        let mut connection = lab.get("/").connect();
+        connection.send(&Request::new("/quiet"));
+        connection.send(&Request::new("/loud").header("User-Agent", r#"a"b\"#));
+        let line: Value = serde_json::from_str(&lab.narthex().line_with("/loud")).unwrap();
+        assert_eq!(line, json!({"agent": r#"a"b\"#, "ingress": "shop/main", "uri": "/loud"}));
+        assert!(!lab.narthex().log().contains("/quiet"));
+    });
+}
+
+#[test]
+fn series_count_requests_and_leave_with_their_ingress() {
+    in_cluster(|lab| {
+        lab.flags(&["--enable-metrics"]);
+        let ingress = lab.annotate(&[]);
+        assert_eq!(lab.served(["/a", "/b"]), ["web", "web"]);
+        let series = |name: &str| {
+            let page = lab.get("/metrics").port(10254).send();
+            let mut lines = page.text().lines().filter(|line| line.contains(r#"ingress="main""#));
+            lines
+                .find(|line| line.starts_with(&format!("nginx_ingress_controller_{name}{{")))
+                .map(str::to_owned)
+        };
+        eventually("both are counted", || {
+            series("requests").is_some_and(|line| line.ends_with("} 2"))
+        });
+        let line = series("request_duration_seconds_bucket").unwrap();
+        for label in [r#"host="shop.test""#, r#"status="200""#, r#"service="web""#, r#"le="0.005""#]
+        {
+            assert!(line.contains(label), "{line}");
+        }
+        lab.delete(&ingress);
+        becomes(None::<String>, || series("requests"));
+    });
+}
+
+/// An OTLP collector, which passes on each span that it gets.
+fn collector(ip: &str) -> Receiver<Span> {
+    let listener = std::net::TcpListener::bind((ip, 4317)).unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let (sender, spans) = mpsc::channel();
+    let serve = async move {
+        let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+        let mut connection =
+            h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+        while let Some(Ok((mut request, mut respond))) = connection.accept().await {
+            let sender = sender.clone();
+            tokio::spawn(async move {
+                let mut message = Vec::new();
+                while let Some(data) = request.body_mut().data().await {
+                    message.extend(data.unwrap());
+                }
+                let mut body = respond.send_response(http::Response::new(()), false).unwrap();
+                body.send_data(Bytes::from_static(&[0; 5]), true).unwrap();
+                let export = ExportTraceServiceRequest::decode(&message[5..]).unwrap();
+                let scopes =
+                    export.resource_spans.into_iter().flat_map(|resource| resource.scope_spans);
+                scopes.flat_map(|scope| scope.spans).try_for_each(|span| sender.send(span).ok())
+            });
+        }
+    };
+    thread::spawn(move || block_on(serve));
+    spans
+}
+
+#[test]
+fn a_request_becomes_a_span_of_its_trace() {
+    from_files(|lab| {
+        let (ip, trace) = (Pod::next_ip(), "ab".repeat(16));
+        let spans = collector(&ip);
+        lab.settings(json!({"otlp-collector-host": ip}));
+        for trusted in [true, false] {
+            lab.annotate(&[
+                ("enable-opentelemetry", "true"),
+                ("opentelemetry-operation-name", "shop"),
+                ("opentelemetry-trust-incoming-span", &trusted.to_string()),
+            ]);
+            let parent = format!("00-{trace}-{}-01", "cd".repeat(8));
+            let seen = lab.get("/").header("traceparent", &parent).send().seen();
+            assert_ne!(seen.header("traceparent"), Some(&*parent));
+            assert_eq!(seen.header("traceparent").unwrap().contains(&trace), trusted);
+            let span = spans.recv_timeout(Duration::from_secs(30)).unwrap();
+            assert_eq!((&*span.name, span.trace_id == [0xab; 16]), ("shop", trusted));
+        }
+    });
+}
