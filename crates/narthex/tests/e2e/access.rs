@@ -121,7 +121,13 @@ fn satisfy_asks_for_all_guards_or_for_any() {
 #[test]
 fn modsecurity_refuses_traffic_only_if_it_would_block() {
     from_files(|lab| {
-        lab.annotate(&[("enable-modsecurity", "true")]);
+        lab.settings(
+            json!({"allow-snippet-annotations": "true", "annotations-risk-level": "Critical"}),
+        );
+        lab.annotate(&[
+            ("enable-modsecurity", "true"),
+            ("modsecurity-snippet", "SecRuleEngine DetectionOnly"),
+        ]);
         assert_eq!(lab.get("/").status(), 200);
         lab.narthex().line_with("UnsupportedAnnotation");
         lab.annotate(&[

@@ -59,11 +59,13 @@ fn workers_come_and_go_and_keep_their_connections() {
     from_files(|lab| {
         let set_workers = |count: &str| {
             lab.settings(json!({"worker-processes": count, "keep-alive-requests": "1000000"}));
-            lab.narthex().statistic("Threads")
+            lab.narthex();
         };
         lab.web(&[]);
-        let with_one = set_workers("1");
-        assert_eq!(set_workers("4"), with_one + 3);
+        set_workers("1");
+        becomes(1, || lab.narthex().workers());
+        set_workers("4");
+        becomes(4, || lab.narthex().workers());
         let request = lab.get("/");
         let mut connections: Vec<_> = (0..20).map(|_| request.connect()).collect();
         connections.iter_mut().for_each(|connection| drop(connection.send(&request)));
@@ -73,7 +75,7 @@ fn workers_come_and_go_and_keep_their_connections() {
         for mut connection in connections {
             assert_eq!(connection.send(&request).served(), "moved");
         }
-        becomes(with_one, || lab.narthex().statistic("Threads"));
+        becomes(1, || lab.narthex().workers());
     });
 }
 

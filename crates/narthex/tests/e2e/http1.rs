@@ -414,3 +414,16 @@ fn the_access_log_shows_retries_and_clients_that_leave() {
         assert!(!lab.narthex().log().contains("at /quiet"));
     });
 }
+
+#[test]
+fn a_blank_line_after_a_body_does_not_disturb_the_next_request() {
+    from_files(|lab| {
+        lab.web(&[]);
+        let request = lab.get("/").body("data");
+        let mut connection = request.connect();
+        for _ in 0..2 {
+            connection.write([&request.bytes()[..], b"\r\n"].concat());
+            assert_eq!(connection.response().seen().body, b"data");
+        }
+    });
+}

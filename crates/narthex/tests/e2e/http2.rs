@@ -198,3 +198,19 @@ fn grpc_reaches_pods_over_tls() {
         grpc_passes(lab, "GRPCS", Some(Certificate::new("web").server_config("h2").into()))
     });
 }
+
+#[test]
+fn an_upload_in_many_tiny_frames_arrives_whole() {
+    from_files(|lab| {
+        lab.web(&[]);
+        lab.narthex();
+        let echo = block_on(async {
+            let head = request(Method::POST, "/").body(()).unwrap();
+            let (response, mut body) = connect().await.send_request(head, false).unwrap();
+            (0..5000).for_each(|_| body.send_data(Bytes::from_static(b"#"), false).unwrap());
+            body.send_data(Bytes::new(), true).unwrap();
+            read_all(response.await.unwrap().body_mut()).await.unwrap()
+        });
+        assert!(echo.ends_with(&[b'#'; 5000]));
+    });
+}

@@ -18,8 +18,8 @@ fn a_burst_is_let_through_and_the_rest_is_refused() {
         }
 
         lab.annotate(&[("limit-rps", "1")]);
-        becomes(429, || lab.get("/").status());
-        becomes(200, || lab.get("/").status());
+        eventually("the burst is spent", || lab.get("/").status() == 429);
+        eventually("the rate allows another", || lab.get("/").status() == 200);
     });
 }
 
@@ -41,6 +41,6 @@ fn requests_in_flight_are_counted_until_they_end() {
         assert_eq!([CLIENT, "10.243.0.1"].map(|ip| lab.get("/").from(ip).status()), [503, 200]);
         release.wait();
         assert_eq!(slow.response().status, 200);
-        becomes(200, || lab.get("/").status());
+        eventually("its place is free", || lab.get("/").status() == 200);
     });
 }

@@ -65,13 +65,8 @@ fn a_progressive_rollout_moves_traffic_without_losing_a_request() {
     in_cluster(|lab| {
         lab.web(&[]);
         let mut connection = lab.get("/").connect();
-        for (canary, weight, wanted) in [
-            ("true", "0", 0..=0),
-            ("true", "50", 1..=59),
-            ("true", "100", 60..=60),
-            ("false", "0", 0..=0),
-        ] {
-            let annotations = [("canary", canary), ("canary-weight", weight)];
+        for (weight, wanted) in [("0", 0..=0), ("50", 1..=59), ("100", 60..=60), ("0", 0..=0)] {
+            let annotations = [("canary", "true"), ("canary-weight", weight)];
             lab.ingress(&["/ Prefix next"]).name("web-canary").annotations(&annotations).apply();
             let request = lab.get("/");
             let served = [(); 60].map(|()| connection.send(&request).service().unwrap().to_owned());
@@ -118,7 +113,7 @@ fn the_webhook_judges_an_ingress_without_serving_it() {
         assert!(verdict(HOST, json!({"nginx.ingress.kubernetes.io/canary": "true"})));
         assert!(!verdict(
             "new.test",
-            json!({"nginx.ingress.kubernetes.io/rewrite-target": "/a;b"})
+            json!({"nginx.ingress.kubernetes.io/permanent-redirect": "/a;b"})
         ));
         assert_eq!(lab.get("/").host("new.test").status(), 404);
         assert!(

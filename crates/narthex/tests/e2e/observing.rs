@@ -87,7 +87,7 @@ fn a_request_becomes_a_span_of_its_trace() {
     from_files(|lab| {
         let (ip, trace) = (Pod::next_ip(), "ab".repeat(16));
         let spans = collector(&ip);
-        lab.settings(json!({"otlp-collector-host": ip}));
+        lab.settings(json!({"otlp-collector-host": ip, "worker-processes": "1"}));
         for trusted in [true, false] {
             lab.annotate(&[
                 ("enable-opentelemetry", "true"),

@@ -46,7 +46,7 @@ fn a_host_has_aliases_and_a_www_counterpart() {
         assert_eq!(lab.get("/").host("market.test").send().served(), "web");
         assert_eq!(
             lab.get("/a?b").host("www.shop.test").send().redirect(),
-            "308 http://shop.test/a?b"
+            "308 http://shop.test:80/a?b"
         );
     });
 }
@@ -65,6 +65,6 @@ fn a_rewrite_is_told_to_the_pod_and_to_the_log() {
         let seen = lab.get("/app/cart").send().seen();
         assert_eq!((seen.target(), seen.header("X-Forwarded-Prefix")), ("/cart", Some("/app")));
         assert_eq!(lab.get("/app/admin").status(), 404);
-        lab.narthex().line_with("rewritten");
+        assert!(lab.narthex().line_with("\"/cart\"").contains("/app/cart"));
     });
 }

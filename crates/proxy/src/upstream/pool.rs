@@ -26,9 +26,9 @@ impl Pool {
         let mut idle = self.idle.borrow_mut();
         let links = idle.get_mut(target)?;
         loop {
-            let Idle { mut link, .. } = links.pop_back()?;
+            let Idle { mut link, until } = links.pop_back()?;
             self.count.update(|count| count - 1);
-            if link.is_reusable() {
+            if Instant::now() < until && link.is_reusable() {
                 return Some(link);
             }
         }

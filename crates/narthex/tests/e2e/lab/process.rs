@@ -51,6 +51,13 @@ impl Narthex {
         assert_eq!(self.child.try_wait().unwrap(), None);
     }
 
+    pub(crate) fn workers(&self) -> usize {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap();
+        let names =
+            threads.flatten().flat_map(|thread| fs::read_to_string(thread.path().join("comm")));
+        names.filter(|name| name.trim() == "worker").count()
+    }
+
     /// A number from `/proc/PID/status`.
     pub(crate) fn statistic(&self, name: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
