@@ -92,6 +92,18 @@ fn the_check_of_clients_can_be_loosened_and_narrowed() {
 }
 
 #[test]
+fn a_revoked_certificate_is_refused() {
+    from_files(|lab| {
+        let pki = Pki::new();
+        pki.issue("ann", "ca", LEAF);
+        pki.issue("bob", "ca", LEAF);
+        lab.secret("ca", json!({"ca.crt": pki.certificate("ca").pem, "ca.crl": pki.revoke("bob")}));
+        serve_tls(lab, &[TRUST]);
+        assert_eq!(["ann", "bob"].map(|name| status(&pki.present(name))), ["200", "400"]);
+    });
+}
+
+#[test]
 fn a_host_is_served_with_a_version_1_or_an_authoritys_certificate() {
     from_files(|lab| {
         let pki = Pki::new();
@@ -129,6 +141,18 @@ fn versions_and_ciphers_follow_the_settings_and_the_host() {
         lab.settings(json!({"ssl-protocols": "TLSv1.3"}));
         lab.narthex();
         assert_eq!(["--tls-max 1.2", "--tlsv1.3"].map(status), ["no handshake", "200"]);
+    });
+}
+
+#[test]
+fn a_handshake_for_an_unknown_name_can_be_refused() {
+    from_files(|lab| {
+        lab.settings(json!({"ssl-reject-handshake": "true"}));
+        serve_tls(lab, &[]);
+        assert_eq!(
+            [HOST, "other.test"].map(|host| lab.get("/").https().host(host).try_send().is_ok()),
+            [true, false]
+        );
     });
 }
 

@@ -25,5 +25,6 @@ mod pages;
 mod redirects;
 mod responses;
 mod routing;
+mod scope;
 mod streams;
 mod tls;

@@ -1,5 +1,7 @@
 //! Logs, metrics and traces.
 
+use std::fs;
+use std::net::UdpSocket;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
@@ -24,6 +26,28 @@ fn the_access_log_follows_its_format_and_escapes_what_clients_send() {
         let line: Value = serde_json::from_str(&lab.narthex().line_with("/loud")).unwrap();
         assert_eq!(line, json!({"agent": r#"a"b\"#, "ingress": "shop/main", "uri": "/loud"}));
         assert!(!lab.narthex().log().contains("/quiet"));
+    });
+}
+
+#[test]
+fn the_access_log_can_go_to_a_file_or_to_syslog() {
+    from_files(|lab| {
+        lab.web(&[]);
+        let file = lab.file("access.log");
+        lab.settings(json!({"access-log-path": file}));
+        assert_eq!(lab.served(["/filed"]), ["web"]);
+        eventually("the line is in the file", || {
+            fs::read_to_string(&file).is_ok_and(|log| log.contains("/filed"))
+        });
+
+        let syslog = UdpSocket::bind((CLIENT, 514)).unwrap();
+        lab.settings(json!({"enable-syslog": "true", "syslog-host": CLIENT}));
+        assert_eq!(lab.served(["/sent"]), ["web"]);
+        eventually("the line has come", || {
+            let mut datagram = [0; 1024];
+            let length = syslog.recv(&mut datagram).unwrap();
+            str::from_utf8(&datagram[..length]).unwrap().contains("/sent")
+        });
     });
 }
 

@@ -61,7 +61,9 @@ pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
                     Ok(None) => break,
                     _ => return,
                 };
-                spawn_local(serve_stream(session.clone(), request, respond, last_active.clone()));
+                let stream = serve_stream(session.clone(), request, respond, last_active.clone());
+                // Spawning copies its future several times, and this one is large.
+                spawn_local(Box::pin(stream));
                 requests += 1;
                 requests >= limits.max_requests
             }

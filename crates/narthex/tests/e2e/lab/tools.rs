@@ -65,6 +65,15 @@ impl Pki {
         Certificate { der, pem, key_pem: read("key") }
     }
 
+    /// Gives the authority's list, with this certificate on it.
+    pub(crate) fn revoke(&self, name: &str) -> String {
+        fs::write(self.0.path().join("index"), "").unwrap();
+        fs::write(self.0.path().join("ca.cnf"), "[own]\ndatabase=index").unwrap();
+        let ca = "ca -config ca.cnf -name own -cert ca.crt -keyfile ca.key -md sha256";
+        self.openssl(&format!("{ca} -revoke {name}.crt"));
+        self.openssl(&format!("{ca} -gencrl -crldays 1"))
+    }
+
     /// The arguments with which curl presents a certificate.
     pub(crate) fn present(&self, name: &str) -> String {
         let stem = self.0.path().join(name);
@@ -77,8 +86,8 @@ impl Pki {
         ));
     }
 
-    fn openssl(&self, arguments: &str) {
+    fn openssl(&self, arguments: &str) -> String {
         run(Command::new("openssl").current_dir(&self.0).args(arguments.split_whitespace()))
-            .unwrap();
+            .unwrap()
     }
 }
