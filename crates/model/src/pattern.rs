@@ -46,16 +46,26 @@ impl Pattern {
     }
 
     pub fn is_match(&self, text: &[u8]) -> Result<bool, PatternError> {
-        Ok(self.regex.is_match(text).map_err(Box::new)?)
+        let matches = |text| self.regex.is_match(text).map_err(Box::new);
+        Ok(matches(text)? || before_final_newline(text).map_or(Ok(false), matches)?)
     }
 
     pub(crate) fn captures(&self, text: &[u8]) -> Result<Option<Captures>, PatternError> {
-        let found = self.regex.captures(text).map_err(Box::new)?;
+        let search = |text| self.regex.captures(text).map_err(Box::new);
+        let found = match (search(text)?, before_final_newline(text)) {
+            (None, Some(shorter)) => search(shorter)?,
+            (found, _) => found,
+        };
         Ok(found.map(|groups| {
             let bytes = |index| Some(groups.get(index)?.as_bytes().to_vec());
             (0..groups.len()).map(|index| bytes(index).unwrap_or_default()).collect()
         }))
     }
+}
+
+/// PCRE's `$` matches there too. Without this, `/admin%0a` would get past a rule for `/admin$`.
+fn before_final_newline(text: &[u8]) -> Option<&[u8]> {
+    text.strip_suffix(b"\n")
 }
 
 impl fmt::Debug for Pattern {

@@ -85,8 +85,7 @@ impl Session {
             self.lacks_tls = true;
             return Ok(Some(undecrypted(socket)));
         };
-        if let Some(stream) =
-            server_name.as_ref().and_then(|name| listener.hosts.find(name).passthrough.as_ref())
+        if let Some(stream) = server_name.as_ref().and_then(|name| listener.hosts.passthrough(name))
         {
             stream::relay_tcp(self, &snapshot, listener, stream, undecrypted(socket)).await;
             return Ok(None);

@@ -20,6 +20,7 @@ pub(crate) struct BackendRef {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Way {
     Pods,
+    TcpPods,
     UdpPods,
     /// The pods, if the Service is headless.
     ClusterIp,
@@ -57,9 +58,8 @@ pub(crate) fn resolve(
     if let Some(external) = &service.external_name {
         return external_name(backend, service, external, context);
     }
-    let is_udp = way == Way::UdpPods;
-    let port = find_port(service, backend.port.as_ref(), is_udp)
-        .ok_or_else(|| no_port(backend, service))?;
+    let port =
+        find_port(service, backend.port.as_ref(), way).ok_or_else(|| no_port(backend, service))?;
     if let (Way::ClusterIp, Some(ip), Ok(number)) =
         (way, service.cluster_ip, u16::try_from(port.number))
     {
@@ -79,15 +79,13 @@ pub(crate) fn resolve(
     Ok(Endpoints::Addresses(addresses))
 }
 
-/// The first port whose number, target or name is the wanted one.
-fn find_port<'a>(
-    service: &'a Service,
-    wanted: Option<&Port>,
-    is_udp: bool,
-) -> Option<&'a ServicePort> {
+/// The first port whose number or name is the wanted one. For an Ingress, its target counts too.
+fn find_port<'a>(service: &'a Service, wanted: Option<&Port>, way: Way) -> Option<&'a ServicePort> {
+    let is_udp = way == Way::UdpPods;
+    let is_stream = is_udp || way == Way::TcpPods;
     service.ports.iter().filter(|port| port.is_udp == is_udp).find(|port| match wanted {
         None => true,
-        Some(wanted) if port.target == *wanted => true,
+        Some(wanted) if !is_stream && port.target == *wanted => true,
         Some(Port::Number(number)) => port.number == *number,
         Some(Port::Name(name)) => port.name == *name,
     })
@@ -161,7 +159,7 @@ fn stand_ins(
     service: Option<&Service>,
     context: &Context,
 ) -> Option<Endpoints> {
-    let declared = service.and_then(|service| find_port(service, backend.port.as_ref(), false));
+    let declared = service.and_then(|service| find_port(service, backend.port.as_ref(), Way::Pods));
     let is_meant = |port: &str| {
         backend.port.as_ref().is_none_or(|written| written.to_string() == port)
             || declared.is_some_and(|known| known.name == port || known.number.to_string() == port)

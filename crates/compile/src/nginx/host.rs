@@ -43,8 +43,10 @@ pub(crate) fn host(
     if name.is_empty() {
         catch_all::add_own_rules(&mut rules, context, settings);
     }
-    let wishes: Vec<&WholeHost> =
-        mains.iter().filter(|owner| !owner.is_catch_all).map(|owner| &owner.whole_host).collect();
+    let mut owners: Vec<_> = mains.iter().filter(|owner| !owner.is_catch_all).collect();
+    // A rejected Ingress must not loosen what a valid one asks for.
+    owners.sort_by_key(|owner| !owner.rejections.is_empty());
+    let wishes: Vec<&WholeHost> = owners.iter().map(|owner| &owner.whole_host).collect();
     let clients = wishes.iter().find_map(|wish| wish.tls.clients.as_ref());
     let redirects_www =
         !name.is_empty() && !name.starts_with('*') && wishes.iter().any(|wish| wish.redirects_www);
@@ -70,9 +72,9 @@ pub(crate) fn host(
         aliases: aliases.into_iter().flatten().cloned().chain(counterpart).collect(),
         certificate: mains.iter().find_map(|owner| owner.host(name)?.certificate.clone()),
         tls_policy: tls_policy(&wishes, settings).map(Box::new),
-        passthrough: wishes
+        passthrough: owners
             .iter()
-            .any(|wish| wish.tls.passthrough)
+            .any(|owner| owner.rejections.is_empty() && owner.whole_host.tls.passthrough)
             .then(|| passthrough(&paths, context))
             .flatten()
             .map(Box::new),

@@ -91,7 +91,18 @@ impl Builder<'_, '_> {
         };
         match self.standing {
             Standing::Served => route,
-            _ => Route { response: self.settings.route_response.clone(), ..refusing(route) },
+            _ => {
+                let statuses = self.settings.values.config.custom_http_errors.0.clone();
+                let page = (!statuses.is_empty()).then(|| ErrorRoute {
+                    statuses,
+                    route: Arc::new(self.error_page_route(features, None)),
+                });
+                Route {
+                    errors: Vec::from_iter(page),
+                    response: self.settings.route_response.clone(),
+                    ..refusing(route)
+                }
+            }
         }
     }
 

@@ -63,7 +63,7 @@ fn stream(
         service,
         port: Some(target.parse().map_or(Port::Name(target.into()), Port::Number)),
     };
-    let endpoints = resolve(&backend, if is_udp { Way::UdpPods } else { Way::Pods }, context)?;
+    let endpoints = resolve(&backend, if is_udp { Way::UdpPods } else { Way::TcpPods }, context)?;
     let origin = Origin {
         backend: format!("{}-{}", if is_udp { "udp" } else { "tcp" }, label(&backend)),
         ..Origin::default()

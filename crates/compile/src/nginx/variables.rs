@@ -162,9 +162,11 @@ fn variable(name: &str) -> Option<Part> {
         "upstream_response_time" => Attempts(AttemptField::Duration),
         // There is no response cache, as in ingress-nginx without a snippet.
         "upstream_cache_status" => Unset,
+        // ingress-nginx never splits the path.
+        "fastcgi_path_info" => Unset,
 
         "literal_dollar" => return Some("$".into()),
-        "document_root" => return Some(DOCUMENT_ROOT.into()),
+        "document_root" | "realpath_root" => return Some(DOCUMENT_ROOT.into()),
         _ => family(name)?,
     }))
 }
@@ -179,7 +181,7 @@ fn family(name: &str) -> Option<Variable> {
     name.parse()
         .ok()
         .map(Variable::Capture)
-        .or_else(|| member("http_").map(|name| Variable::Header(header_name(name))))
+        .or_else(|| member("http_").map(|name| Variable::HeaderLike(header_name(name))))
         .or_else(|| member("sent_http_").map(|name| Variable::ResponseHeader(header_name(name))))
         .or_else(|| member("upstream_http_").map(|name| Variable::PodHeader(header_name(name))))
         .or_else(|| member("cookie_").map(|name| Variable::Cookie(name.into())))

@@ -55,17 +55,27 @@ impl AuthCache {
         let is_private = ["no-cache", "no-store", "private"]
             .iter()
             .any(|word| headers.has_token("cache-control", word));
-        if is_private || headers.get("set-cookie").is_some() || headers.has_token("vary", "*") {
+        if is_private || headers.get("set-cookie").is_some() || headers.get("vary").is_some() {
             return None;
         }
         let applies = |(status, _): &&(Option<StatusCode>, _)| {
             status.is_none_or(|status| status == response.status)
         };
         let (_, configured) = self.lifetimes.iter().find(applies)?;
-        let seconds = |directive: &[u8]| {
-            str::from_utf8(directive.strip_prefix(b"max-age=")?).ok()?.parse::<u32>().ok()
+        let number = |text: &[u8]| str::from_utf8(text).ok()?.parse::<u32>().ok();
+        let age = |name: &[u8]| {
+            headers
+                .list("cache-control")
+                .find_map(|directive| number(directive.strip_prefix(name)?))
         };
-        let own = headers.list("cache-control").find_map(seconds);
+        let own = headers
+            .get("x-accel-expires")
+            .and_then(number)
+            .or_else(|| age(b"s-maxage="))
+            .or_else(|| age(b"max-age="));
+        if own.is_none() && headers.get("expires").is_some() {
+            return None;
+        }
         Some(own.map_or(*configured, |seconds| Duration::from_secs(seconds.into())))
     }
 }

@@ -18,7 +18,7 @@ pub struct ClientAuth {
 pub enum Demand {
     Valid,
     ValidOrNone,
-    /// The verdict is left to the pod.
+    /// The same, but an unknown issuer is left for the pod to judge.
     Any,
 }
 
@@ -34,7 +34,8 @@ impl ClientAuth {
         };
         exchange.client_verdict = tls.client.as_ref().map(verify);
         match (self.demand, exchange.client_verdict) {
-            (Demand::Any, _) | (_, Some(Ok(()))) | (Demand::ValidOrNone, None) => Ok(()),
+            (_, Some(Ok(()))) | (Demand::ValidOrNone | Demand::Any, None) => Ok(()),
+            (Demand::Any, Some(Err(Authorities::UNTRUSTED))) => Ok(()),
             _ => Err(self.refusal.answer(exchange)),
         }
     }

@@ -122,6 +122,15 @@ impl Hosts {
         all
     }
 
+    /// Only a host's own name is passed through: no alias, and nothing to the catch-all.
+    pub fn passthrough(&self, name: &str) -> Option<&crate::Stream> {
+        let host = self.find(name);
+        let stream = host.passthrough.as_deref()?;
+        let is_own = *host.name == *name
+            || self.find_wildcard(name).is_some_and(|wildcard| wildcard.name == host.name);
+        is_own.then_some(stream)
+    }
+
     fn claim_alias(&mut self, alias: &str, change: impl FnOnce(&mut Vec<Arc<Host>>)) {
         let mut hosts = self.aliases.remove(alias).unwrap_or_default();
         change(&mut hosts);
@@ -139,7 +148,10 @@ impl Hosts {
         let dots = || name.match_indices('.').map(|(at, _)| at);
         let leading = dots().map(|at| format!("*{}", &name[at..]));
         let trailing = dots().rev().map(|at| format!("{}*", &name[..=at]));
-        let find = |alias: &str| self.aliases.get(alias)?.first();
+        let is_a_host = |alias: &str| {
+            alias.strip_prefix("*.").is_some_and(|parent| self.wildcard.contains_key(parent))
+        };
+        let find = |alias: &str| self.aliases.get(alias).filter(|_| !is_a_host(alias))?.first();
         find(name).or_else(|| leading.chain(trailing).find_map(|alias| find(&alias)))
     }
 

@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use rustls::DistinguishedName;
 use rustls::pki_types::{CertificateDer, TrustAnchor, UnixTime};
 use webpki::{EndEntityCert, Error, KeyUsage, VerifiedPath};
-use x509_parser::prelude::{ASN1Time, ParsedExtension, X509Certificate};
+use x509_parser::prelude::{ASN1Time, ParsedExtension, X509Certificate, X509Version};
 use x509_parser::{parse_x509_certificate, parse_x509_crl};
 
 use super::certificate::{covers, names_of};
@@ -25,6 +25,8 @@ pub enum Purpose<'a> {
 }
 
 impl Authorities {
+    pub(crate) const UNTRUSTED: &str = "unable to verify the first certificate";
+
     /// `None` if there is no certificate, or if anything cannot be parsed.
     ///
     /// The revocation lists come from the same hand as the authorities, so they are taken on trust.
@@ -77,6 +79,10 @@ impl Authorities {
             } else if path.intermediate_certificates().any(|issuer| self.has_revoked(&issuer.der()))
             {
                 Err(Error::CertRevoked)
+            } else if !self.anchors.iter().zip(&self.certificates).any(|(anchor, der)| {
+                anchor == path.anchor() && (der == leaf_der || self.may_issue(der, now))
+            }) {
+                Err(Error::UnknownIssuer)
             } else {
                 Ok(())
             }
@@ -104,7 +110,7 @@ impl Authorities {
             Err(Error::CertRevoked) => Err("certificate revoked"),
             Err(Error::MaximumPathDepthExceeded) => Err("certificate chain too long"),
             Err(Error::RequiredEkuNotFoundContext(_)) => Err(WRONG_PURPOSE),
-            Err(_) => Err(UNTRUSTED),
+            Err(_) => Err(Self::UNTRUSTED),
         }
     }
 
@@ -118,9 +124,7 @@ impl Authorities {
         purpose: Purpose,
         now: UnixTime,
     ) -> Result<(), &'static str> {
-        let now =
-            i64::try_from(now.as_secs()).ok().and_then(|now| ASN1Time::from_timestamp(now).ok());
-        if !now.is_some_and(|now| leaf.validity().is_valid_at(now)) {
+        if !is_current(leaf, now) {
             return Err(EXPIRED);
         }
         for extension in leaf.extensions() {
@@ -140,10 +144,22 @@ impl Authorities {
             let Ok((_, authority)) = parse_x509_certificate(authority_der) else { return false };
             authority_der == der
                 || (authority.subject().as_raw() == leaf.issuer().as_raw()
+                    && self.may_issue(authority_der, now)
                     && matches!(authority.name_constraints(), Ok(None))
                     && leaf.verify_signature(Some(authority.public_key())).is_ok())
         };
-        if self.certificates.iter().any(vouches) { Ok(()) } else { Err(UNTRUSTED) }
+        if self.certificates.iter().any(vouches) { Ok(()) } else { Err(Self::UNTRUSTED) }
+    }
+
+    /// webpki takes an anchor's word whatever it is. OpenSSL checks it like any other issuer.
+    fn may_issue(&self, der: &[u8], now: UnixTime) -> bool {
+        let Ok((_, authority)) = parse_x509_certificate(der) else { return false };
+        let is_authority = match (authority.basic_constraints(), authority.key_usage()) {
+            (Ok(Some(constraints)), _) => constraints.value.ca,
+            (_, Ok(Some(usage))) => usage.value.key_cert_sign(),
+            _ => authority.version() == X509Version::V1,
+        };
+        is_authority && is_current(&authority, now) && !self.has_revoked(der)
     }
 
     fn has_revoked(&self, der: &[u8]) -> bool {
@@ -157,8 +173,12 @@ impl Authorities {
     }
 }
 
+fn is_current(certificate: &X509Certificate, now: UnixTime) -> bool {
+    let now = i64::try_from(now.as_secs()).ok().and_then(|now| ASN1Time::from_timestamp(now).ok());
+    now.is_some_and(|now| certificate.validity().is_valid_at(now))
+}
+
 const EXPIRED: &str = "certificate has expired";
-const UNTRUSTED: &str = "unable to verify the first certificate";
 const WRONG_PURPOSE: &str = "unsupported certificate purpose";
 
 impl fmt::Debug for Authorities {

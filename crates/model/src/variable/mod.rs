@@ -55,6 +55,8 @@ pub enum Variable {
     QueryMark,
     Argument(Box<str>),
     Header(Box<str>),
+    /// The same, with `_` and `-` counted as one character.
+    HeaderLike(Box<str>),
     Cookie(Box<str>),
     /// The client's `X-Forwarded-For`, with this address added.
     ForwardedChain(Box<Variable>),

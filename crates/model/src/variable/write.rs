@@ -74,6 +74,15 @@ impl Variable {
             Self::QueryMark => text(out, if uri.query.is_empty() { "" } else { "?" }),
             Self::Argument(name) => text(out, named_value(&uri.query, b'&', name)?),
             Self::Header(name) => joined(out, name, request.headers.get_all(name))?,
+            Self::HeaderLike(name) => {
+                let fold = |byte: &u8| if *byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
+                let is_like = |other: &[u8]| {
+                    other.len() == name.len()
+                        && other.iter().map(fold).eq(name.as_bytes().iter().map(fold))
+                };
+                let fields = request.headers.iter().filter(|(other, _)| is_like(other));
+                joined(out, name, fields.map(|(_, value)| value))?;
+            }
             Self::Cookie(name) => text(out, cookie(&request.headers, name)?),
             Self::ForwardedChain(last) => {
                 for earlier in request.headers.get_all("x-forwarded-for") {
@@ -126,6 +135,9 @@ impl Variable {
                 joined(out, name, response?.headers.earlier(exchange.pod_header_size, name))?
             }
             Self::Status => text(out, response?.status.as_str()),
+            Self::ResponseHeader(name) if &**name == "content-length" => {
+                number(out, response?.length?)
+            }
             Self::ResponseHeader(name) => joined(out, name, response?.headers.get_all(name))?,
             Self::BytesReceived => number(out, record.bytes_received),
             Self::BytesSent => number(out, record.head_bytes_sent + record.body_bytes_sent),

@@ -13,6 +13,7 @@ use crate::commands::{controller, demo, serve};
 
 /// What ingress-nginx's pod spec has as its first argument.
 const INGRESS_NGINX_PROGRAM: &str = "/nginx-ingress-controller";
+const STRAY: &str = "stray";
 
 /// A Kubernetes ingress controller and proxy that serves ingress-nginx's manifests unchanged.
 ///
@@ -59,8 +60,18 @@ impl Cli {
                 && arg.to_str().is_some_and(|arg| arg == INGRESS_NGINX_PROGRAM || is_unset(arg));
             (!is_skipped).then_some(arg)
         });
-        let matches = definition().try_get_matches_from(args)?;
-        Ok(Self { skipped: inherited::warnings(&matches), ..Self::from_arg_matches(&matches)? })
+        let args: Vec<_> = args.collect();
+        // pflag ignores stray words. In first place, though, one is a misspelt command.
+        let begins_with_flag =
+            args.get(1).is_some_and(|arg| arg.as_encoded_bytes().starts_with(b"-"));
+        let stray = begins_with_flag.then(|| Arg::new(STRAY).action(ArgAction::Append).hide(true));
+        let matches = definition().args(stray).try_get_matches_from(args)?;
+        let words = matches.try_get_many::<String>(STRAY).into_iter().flatten().flatten();
+        let mut skipped = inherited::warnings(&matches);
+        skipped.extend(words.map(|word| {
+            format!("the argument {word:?} is ignored. Write a switch's value as --name=false")
+        }));
+        Ok(Self { skipped, ..Self::from_arg_matches(&matches)? })
     }
 }
 

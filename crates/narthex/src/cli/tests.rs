@@ -53,6 +53,12 @@ fn mistakes_are_errors() {
     }
 }
 
+#[test]
+fn a_stray_word_is_skipped_with_a_warning() {
+    assert!(parse("--enable-metrics true").unwrap().skipped[0].contains("\"true\""));
+    assert!(parse("sreve").is_err());
+}
+
 fn flag_table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
     let rows = flags.filter(|flag| !flag.is_hide_set()).map(|flag| {
         let value = flag.get_value_names().and_then(<[_]>::first).filter(|name| **name != "BOOL");

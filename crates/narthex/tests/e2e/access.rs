@@ -24,8 +24,10 @@ fn source_ranges_let_clients_in_or_keep_them_out() {
         }
         lab.annotate(&[("denylist-source-range", CLIENT)]);
         assert_eq!(both(), [403, 200]);
-        lab.annotate(&[("allowlist-source-range", "10.242.0.0/99")]);
-        assert_eq!(both(), [503, 503]);
+        for unusable in ["10.242.0.0/99", ""] {
+            lab.annotate(&[("allowlist-source-range", unusable)]);
+            assert_eq!(both(), [503, 503]);
+        }
     });
 }
 
@@ -137,5 +139,15 @@ fn modsecurity_refuses_traffic_only_if_it_would_block() {
         assert_eq!(lab.get("/").status(), 503);
         lab.flags(&["--ignore-unsupported=modsecurity-snippet"]);
         assert_eq!(lab.get("/").status(), 200);
+    });
+}
+
+#[test]
+fn a_final_newline_does_not_lead_past_a_guarded_pattern() {
+    from_files(|lab| {
+        lab.web(&[]);
+        let guard = [("use-regex", "true"), ("denylist-source-range", CLIENT)];
+        lab.ingress(&["/admin(/|$) ImplementationSpecific web"]).annotations(&guard).apply();
+        assert_eq!(lab.served(["/admin", "/admin%0a", "/admins"]), ["403", "403", "web"]);
     });
 }

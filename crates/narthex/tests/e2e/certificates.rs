@@ -100,6 +100,42 @@ fn a_revoked_certificate_is_refused() {
         lab.secret("ca", json!({"ca.crt": pki.certificate("ca").pem, "ca.crl": pki.revoke("bob")}));
         serve_tls(lab, &[TRUST]);
         assert_eq!(["ann", "bob"].map(|name| status(&pki.present(name))), ["200", "400"]);
+
+        pki.self_signed("stranger");
+        serve_tls(lab, &[TRUST, ("auth-tls-verify-client", "optional_no_ca")]);
+        assert_eq!(["stranger", "bob"].map(|name| status(&pki.present(name))), ["200", "400"]);
+    });
+}
+
+#[test]
+fn only_a_standing_authority_vouches_for_others() {
+    from_files(|lab| {
+        let pki = Pki::new();
+        let listed = [
+            pki.certificate("ca"),
+            pki.issue("team", "ca", AUTHORITY),
+            pki.issue("ann", "ca", LEAF),
+        ];
+        pki.issue("of-team", "team", LEAF);
+        pki.issue("of-ann", "ann", LEAF);
+        let listed = listed.map(|certificate| certificate.pem).concat();
+        lab.secret("ca", json!({"ca.crt": listed, "ca.crl": pki.revoke("team")}));
+        serve_tls(lab, &[TRUST]);
+        assert_eq!(
+            ["ann", "of-team", "of-ann"].map(|name| status(&pki.present(name))),
+            ["200", "400", "400"]
+        );
+    });
+}
+
+#[test]
+fn a_rejected_ingress_does_not_loosen_its_host() {
+    from_files(|lab| {
+        trusting(lab);
+        let loose = [TRUST, ("auth-tls-verify-client", "off"), ("limit-rps", "many")];
+        lab.ingress(&["/old Prefix web"]).annotations(&loose).apply();
+        serve_tls(lab, &[TRUST]);
+        assert_eq!(status(""), "400");
     });
 }
 

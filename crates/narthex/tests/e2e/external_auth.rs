@@ -130,3 +130,25 @@ fn global_auth_covers_all_but_those_that_opt_out() {
         );
     });
 }
+
+#[test]
+fn a_verdict_that_its_server_limits_is_not_shared() {
+    from_files(|lab| {
+        for header in [
+            "Vary: Cookie",
+            "Expires: 0",
+            "X-Accel-Expires: 0",
+            "Cache-Control: s-maxage=0",
+            "Cache-Control: private",
+        ] {
+            let server = Pod::start("auth");
+            server.on_request(move |call| call.reply(200, &[header], ""));
+            lab.annotate(&[
+                ("auth-url", &format!("http://{}:8080/", server.ip)),
+                ("auth-cache-key", "$remote_addr"),
+            ]);
+            assert_eq!(lab.served(["/", "/"]), ["web", "web"]);
+            assert_eq!(server.requests().len(), 2, "{header}");
+        }
+    });
+}

@@ -49,7 +49,7 @@ fn a_script_gets_its_parameters_and_the_body() {
         let listener = TcpListener::bind((&*ip, 8080)).unwrap();
         thread::spawn(move || listener.incoming().flatten().for_each(respond));
         lab.service_of("web", &[&ip]);
-        lab.config_map("php", json!({"SCRIPT_FILENAME": "/srv$fastcgi_script_name"}));
+        lab.config_map("php", json!({"SCRIPT_FILENAME": "/srv$fastcgi_script_name", "PATH_INFO": "$fastcgi_path_info"}));
         lab.web(&[
             ("backend-protocol", "FCGI"),
             ("fastcgi-index", "index.php"),

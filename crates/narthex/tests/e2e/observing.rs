@@ -30,6 +30,20 @@ fn the_access_log_follows_its_format_and_escapes_what_clients_send() {
 }
 
 #[test]
+fn header_variables_find_underscores_and_the_length() {
+    from_files(|lab| {
+        lab.service::<1>("web")[0].on_request(|call| call.reply(200, &[], "four"));
+        lab.web(&[]);
+        let format = "$uri $http_user_id $sent_http_content_length";
+        lab.settings(
+            json!({"log-format-upstream": format, "enable-underscores-in-headers": "true"}),
+        );
+        lab.get("/logged").header("user_id", "7").send();
+        assert_eq!(lab.narthex().line_with("/logged"), "/logged 7 4");
+    });
+}
+
+#[test]
 fn the_access_log_can_go_to_a_file_or_to_syslog() {
     from_files(|lab| {
         lab.web(&[]);

@@ -33,6 +33,17 @@ fn error_pages_come_from_the_default_backend() {
 }
 
 #[test]
+fn the_settings_error_page_covers_a_refusing_ingress() {
+    from_files(|lab| {
+        lab.service::<1>("pages");
+        lab.flags(&["--default-backend-service=shop/pages"]);
+        lab.settings(json!({"custom-http-errors": "503"}));
+        lab.web(&[("allowlist-source-range", "nobody")]);
+        assert_eq!(lab.get("/").send().seen().header("X-Code"), Some("503"));
+    });
+}
+
+#[test]
 fn a_mirror_gets_a_copy_and_cannot_harm_the_original() {
     from_files(|lab| {
         let mirror = Pod::start("mirror");

@@ -52,6 +52,15 @@ fn a_host_has_aliases_and_a_www_counterpart() {
 }
 
 #[test]
+fn an_alias_does_not_take_over_another_ingresss_host() {
+    from_files(|lab| {
+        lab.web(&[("server-alias", "*.wild.test")]);
+        lab.ingress(&["/ Prefix owner"]).host("*.wild.test").apply();
+        assert_eq!(lab.get("/").host("a.wild.test").send().served(), "owner");
+    });
+}
+
+#[test]
 fn a_rewrite_is_told_to_the_pod_and_to_the_log() {
     from_files(|lab| {
         let annotations = [

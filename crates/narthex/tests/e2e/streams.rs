@@ -23,6 +23,16 @@ fn a_tcp_port_opens_and_closes_with_its_entry() {
 }
 
 #[test]
+fn a_tcp_service_names_a_port_and_never_a_target() {
+    from_files(|lab| {
+        lab.flags(&["--tcp-services-configmap=edge/tcp"]);
+        lab.service::<1>("db");
+        lab.config_map("edge/tcp", json!({"5432": "shop/db:8080"}));
+        lab.narthex().line_with("ServicePortNotFound");
+    });
+}
+
+#[test]
 fn a_udp_service_answers_through_its_port() {
     from_files(|lab| {
         let ip = Pod::next_ip();
@@ -60,9 +70,11 @@ fn passthrough_leaves_the_handshake_to_the_pod() {
         let (pods, own) = (Certificate::new(HOST), Certificate::new("other.test"));
         lab.flags(&["--enable-ssl-passthrough"]);
         lab.service::<1>("web")[0].use_tls(pods.server_config("http/1.1"));
-        lab.web(&[("ssl-passthrough", "true")]);
+        lab.web(&[("ssl-passthrough", "true"), ("server-alias", "alias.test")]);
         lab.ingress(&["/ Prefix other"]).host("other.test").tls(&own).apply();
-        assert_eq!(lab.get("/").https().send().certificate, Some(pods.der));
+        let is_passed =
+            |host| lab.get("/").https().host(host).send().certificate.unwrap() == pods.der;
+        assert_eq!([HOST, "alias.test"].map(is_passed), [true, false]);
         let other = lab.get("/").https().host("other.test").send();
         assert_eq!(other.seen().header("X-Real-IP"), Some(CLIENT));
         assert_eq!(other.certificate, Some(own.der));

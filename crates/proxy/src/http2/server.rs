@@ -72,8 +72,11 @@ pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
                 let is_busy = Rc::strong_count(&last_active) > 1;
                 let idle = if is_busy { Duration::ZERO } else { last_active.get().elapsed() };
                 let is_sending = connection.has_streams() || wire.has_unsent();
-                if closing && idle >= if is_sending { limits.send_timeout } else { GOODBYE } {
+                if closing && is_sending && idle >= limits.send_timeout {
                     return;
+                } else if closing && !is_sending && idle >= GOODBYE {
+                    // The client may still be reading what the kernel holds for it.
+                    break;
                 }
                 check.set(sleep(if closing { GOODBYE } else { idle_timeout.saturating_sub(idle) }));
                 idle >= idle_timeout

@@ -107,7 +107,7 @@ impl Builder<'_, '_> {
             ]
         };
         let by_header = annotations.canary_by_header.as_ref().map(|name| {
-            let header = Variable::Header(name.as_str().into());
+            let header = Variable::HeaderLike(name.as_str().into());
             match (&annotations.canary_by_header_value, &annotations.canary_by_header_pattern) {
                 (Some(value), _) => vec![(Condition::equals(header, value), true)],
                 (None, Some(pattern)) => {

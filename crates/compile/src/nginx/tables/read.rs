@@ -48,11 +48,14 @@ impl Annotations {
         options: &Options,
         defaults: &Values,
     ) -> (Self, Vec<(String, Finding, Standing)>) {
+        const ALLOW_LIST: &str = "allowlist-source-range";
         let bare = |key| str::strip_prefix(key, &options.annotations_prefix)?.strip_prefix('/');
         let given = ingress
             .annotations
             .iter()
             .filter_map(|(key, text)| Some((bare(key.as_str())?, text.trim())));
+        // An empty value counts as none, but a template that left this one empty has let nobody in.
+        let allows_nobody = given.clone().any(|entry| entry == (ALLOW_LIST, ""));
         let given: Given = given.filter(|(_, text)| !text.is_empty()).collect();
         let mut values = defaults.annotations.clone();
         let reader = Reader { name, given: &given, options, defaults };
@@ -60,7 +63,12 @@ impl Annotations {
             let (finding, standing) = reader.annotation(key, text, &mut values)?;
             Some((key.to_owned(), finding, standing))
         });
-        let findings = findings.collect();
+        let mut findings: Vec<_> = findings.collect();
+        if allows_nobody && !given.contains_key("whitelist-source-range") {
+            let fix = "List the clients' ranges, or remove it";
+            let finding = Finding::new(Reason::InvalidAnnotation, "it is empty", fix);
+            findings.push((ALLOW_LIST.into(), finding.so(REFUSAL), Standing::Refusing));
+        }
         (values, findings)
     }
 }
