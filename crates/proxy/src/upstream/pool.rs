@@ -44,12 +44,14 @@ impl Pool {
         idle.entry(link.target.clone())
             .or_default()
             .push_back(Idle { link, until: now + limits.idle_timeout });
-        if self.count.get() < limits.max_idle {
-            return self.count.update(|count| count + 1);
+        self.count.update(|count| count + 1);
+        // More than one goes if the limit has just been lowered.
+        for _ in limits.max_idle..self.count.get() {
+            let queues = idle.values_mut().filter(|links| !links.is_empty());
+            let oldest = queues.min_by_key(|links| links.front().map(|idle| idle.until));
+            oldest.and_then(VecDeque::pop_front);
+            self.count.update(|count| count - 1);
         }
-        let queues = idle.values_mut().filter(|links| !links.is_empty());
-        let oldest = queues.min_by_key(|links| links.front().map(|idle| idle.until));
-        oldest.and_then(VecDeque::pop_front);
     }
 
     /// Drops what has been idle too long, or was closed by its pod.
