@@ -183,10 +183,12 @@ pub(crate) fn becomes<T: Debug + PartialEq<U>, U: Debug>(
     mut observe: impl FnMut() -> T,
 ) {
     let began = Instant::now();
-    while observe() != wanted && began.elapsed() < PATIENCE {
+    let mut seen = observe();
+    while seen != wanted && began.elapsed() < PATIENCE {
         thread::sleep(Duration::from_millis(25));
+        seen = observe();
     }
-    assert_eq!(observe(), wanted);
+    assert_eq!(seen, wanted);
 }
 
 pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
