@@ -88,7 +88,7 @@ fn route(route: &Route) -> String {
     if let Some(limit) = route.max_body.filter(|&limit| limit != 1 << 20) {
         write!(text, ", up to {limit} bytes").unwrap();
     }
-    let steps = route.steps.iter().map(|step| format!("\n    {step:?}"));
+    let steps = route.steps.iter().chain(&route.last_steps).map(|step| format!("\n    {step:?}"));
     text + &steps.filter(|step| !step.contains("HasCertificate")).collect::<String>()
 }
 

@@ -45,6 +45,7 @@ pub enum Reason {
     UnknownSetting,
     UnsupportedAnnotation,
     UnsupportedBackend,
+    UnsupportedDirective,
     UnsupportedSetting,
 }
 

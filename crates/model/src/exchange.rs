@@ -4,9 +4,10 @@ use std::time::{Duration, Instant, SystemTime};
 use http::{Method, StatusCode, Version};
 
 use crate::message::{host, uri::Uri};
-use crate::pattern::Captures;
+use crate::variable::{LONGEST_VALUE, Memory};
 use crate::{
-    Headers, Host, Listener, Origin, Request, Response, Route, Snapshot, Span, TlsSession, World,
+    BodyLength, Headers, Hop, Host, Listener, Origin, Request, Response, Route, Snapshot, Span,
+    TlsSession, World,
 };
 
 /// What is known of a client's connection.
@@ -52,15 +53,18 @@ pub struct Exchange<'a> {
     pub(crate) uri: Uri,
     /// Until a step changes the URI, the pod gets the target exactly as the client sent it.
     pub(crate) rewritten: bool,
-    pub(crate) captures: Captures,
+    pub(crate) is_internal: bool,
+    pub(crate) memory: Memory,
     pub(crate) is_logged: bool,
     pub(crate) is_counted: bool,
     /// How often it has been routed again.
     pub(crate) hops: u8,
-    /// Set when a pod's response sends it elsewhere.
+    pub(crate) next_hop: Option<&'a Hop>,
+    /// Set when an error or a pod's response sends it to another target.
     pub(crate) is_sent_on_as_get: bool,
     pub(crate) caught: Option<StatusCode>,
-    pub(crate) auth_response: Option<Headers>,
+    pub(crate) forced_status: Option<StatusCode>,
+    pub(crate) auth_response: Option<Response>,
     /// For the final response, wherever that comes from.
     pub(crate) carried: Headers,
     pub(crate) affinity_cookie: Option<Vec<u8>>,
@@ -120,7 +124,10 @@ impl<'a> Exchange<'a> {
             host_name: String::new(),
             uri: Uri::default(),
             rewritten: false,
-            captures: Captures::new(),
+            is_internal: false,
+            memory: Memory::default(),
+            next_hop: None,
+            forced_status: None,
             is_logged: true,
             is_counted: false,
             hops: 0,
@@ -144,12 +151,10 @@ impl<'a> Exchange<'a> {
         self.is_logged && !skipped.is_some_and(|condition| condition.holds(self).unwrap_or(false))
     }
 
-    /// Reads the host and the URI, and refuses a request that is open to two readings.
-    pub(crate) fn admit(&mut self) -> Result<(), StatusCode> {
+    /// Finds the host, reads the URI, and refuses a request that is open to two readings.
+    pub(crate) fn admit(&mut self) -> Result<&'a Host, StatusCode> {
         const BAD: StatusCode = StatusCode::BAD_REQUEST;
-        let request = &mut self.request;
-        let allowed_names = self.snapshot.settings.client.header_names;
-        request.headers.retain(|name| allowed_names.allow(name));
+        let (request, hosts) = (&mut self.request, &self.listener.hosts);
         let headers = &request.headers;
         if ["host", "authorization"].iter().any(|name| headers.get_all(name).count() > 1) {
             return Err(BAD);
@@ -159,11 +164,31 @@ impl<'a> Exchange<'a> {
             None if request.version == Version::HTTP_10 => {}
             None => return Err(BAD),
         }
+        let host = hosts.find(&self.host_name);
+        let limits = host.head_limits.unwrap_or(self.snapshot.settings.client.head());
+        if hosts.head_limits().next().is_some() {
+            limits.check(request)?;
+        }
+        request.headers.retain(|name| limits.names.allow(name));
         if matches!(request.method, Method::TRACE | Method::CONNECT) {
             return Err(StatusCode::METHOD_NOT_ALLOWED);
         }
         self.uri = Uri::parse(&request.target).ok_or(BAD)?;
-        Ok(())
+        self.host = Some(host);
+        Ok(host)
+    }
+
+    /// `None` if it is too long.
+    pub(crate) fn set_uri(&mut self, uri: Uri) -> Option<()> {
+        let fits =
+            uri.path.len() + uri.query.len() <= LONGEST_VALUE.max(2 * self.request.target.len());
+        fits.then(|| (self.uri, self.rewritten) = (uri, true))
+    }
+
+    pub(crate) fn drop_body(&mut self) {
+        if self.request.body != BodyLength::None {
+            self.request.body = BodyLength::Known(0);
+        }
     }
 
     pub(crate) fn method(&self) -> &Method {

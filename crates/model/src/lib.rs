@@ -33,6 +33,6 @@ pub use tls::{
     Authorities, BackendTls, Certificate, ClientCertificate, Purpose, TlsPolicy, TlsSession,
 };
 pub use trace::{Collector, Span, Tracing};
-pub use variable::{AttemptField, CertificateField, Counter, Encoding, GeoField, Variable};
+pub use variable::{AttemptField, CertificateField, Counter, Encoding, GeoField, Lookup, Variable};
 pub use walk::{Answer, Verdict, after_failure, after_response, route};
 pub use world::{Excess, Later, Subrequest, World};

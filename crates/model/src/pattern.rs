@@ -11,6 +11,7 @@ const COMPILED_SIZE_LIMIT: usize = 1 << 20;
 #[derive(Clone)]
 pub struct Pattern {
     regex: Arc<Regex>,
+    names: Option<Arc<[Group]>>,
     case: Case,
 }
 
@@ -25,8 +26,11 @@ pub enum Case {
 #[error(transparent)]
 pub struct PatternError(#[from] Box<fancy_regex::Error>);
 
-/// The groups of a match. The whole match is first, and a group that took no part is empty.
+/// The groups of a match, by their numbers. One that took no part is empty.
 pub(crate) type Captures = Vec<Vec<u8>>;
+
+/// A named group's number, and its name in lower case.
+type Group = (usize, Arc<str>);
 
 impl Pattern {
     pub fn new(source: &str, case: Case) -> Result<Self, PatternError> {
@@ -37,7 +41,10 @@ impl Pattern {
             .delegate_size_limit(COMPILED_SIZE_LIMIT)
             .build()
             .map_err(Box::new)?;
-        Ok(Self { regex: Arc::new(regex), case })
+        let named =
+            |(at, name): (usize, Option<&str>)| Some((at, name?.to_ascii_lowercase().into()));
+        let names: Vec<_> = regex.capture_names().enumerate().filter_map(named).collect();
+        Ok(Self { regex: Arc::new(regex), names: (!names.is_empty()).then(|| names.into()), case })
     }
 
     /// A pattern's source that matches exactly this text.
@@ -50,7 +57,14 @@ impl Pattern {
         Ok(matches(text)? || before_final_newline(text).map_or(Ok(false), matches)?)
     }
 
+    pub(crate) fn names(&self) -> &[Group] {
+        self.names.as_deref().unwrap_or_default()
+    }
+
     pub(crate) fn captures(&self, text: &[u8]) -> Result<Option<Captures>, PatternError> {
+        if self.regex.captures_len() == 1 {
+            return Ok(self.is_match(text)?.then(Captures::new));
+        }
         let search = |text| self.regex.captures(text).map_err(Box::new);
         let found = match (search(text)?, before_final_newline(text)) {
             (None, Some(shorter)) => search(shorter)?,

@@ -1,11 +1,11 @@
-//! A request's way: host, host steps, rule, then the route's phases. An error, or a pod's response,
-//! can send it on to another route.
+//! A request's way: host, host steps, rule, then the route's phases. A step, an error or a pod's
+//! response can send it on to another route.
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
 
 use crate::message::uri::Uri;
-use crate::{Action, BodyLength, Exchange, Forward, Host, Response, Route, Step};
+use crate::{Action, BodyLength, Exchange, Forward, Hop, Host, Response, Route, Step};
 
 const MAX_HOPS: u8 = 10;
 /// What a pod says about content that it has another route deliver.
@@ -35,19 +35,20 @@ pub struct Answer {
     pub body: Bytes,
     /// It is the standard page, which an error route may replace.
     is_page: bool,
+    /// It is only logged, and the connection is closed.
+    pub hangs_up: bool,
 }
 
 /// Takes a request through its listener's routes.
 pub async fn route<'a>(exchange: &mut Exchange<'a>) -> Verdict<'a> {
-    if let Err(status) = exchange.admit() {
-        return Verdict::Answer(Answer::page(status, exchange));
-    }
-    let host = exchange.listener.hosts.find(&exchange.host_name);
-    exchange.host = Some(host);
+    let host = match exchange.admit() {
+        Ok(host) => host,
+        Err(status) => return Verdict::Answer(Answer::page(status, exchange)),
+    };
     if let Some(Err(answer)) = host.client_auth.as_ref().map(|auth| auth.check(exchange)) {
         return Verdict::Answer(answer);
     }
-    let outcome = match choose_route(host, exchange) {
+    let outcome = match enter(host, exchange) {
         Ok(route) => follow(route, exchange).await,
         Err(answer) => Err(answer),
     };
@@ -56,6 +57,8 @@ pub async fn route<'a>(exchange: &mut Exchange<'a>) -> Verdict<'a> {
 
 /// What becomes of a request whose backend could not answer it.
 pub async fn after_failure<'a>(exchange: &mut Exchange<'a>, status: StatusCode) -> Verdict<'a> {
+    // It may be spent.
+    exchange.drop_body();
     settle(Err(Answer::page(status, exchange)), exchange).await
 }
 
@@ -75,7 +78,7 @@ pub async fn after_response<'a>(
         let outcome = Box::pin(redirect(target, exchange)).await;
         return Some(settle(outcome, exchange).await);
     }
-    if forward.intercepts_errors && exchange.caught.is_none() {
+    if forward.intercepts_errors {
         exchange.route?.error_route(head.status)?;
         carry(if head.status == StatusCode::UNAUTHORIZED { &["WWW-Authenticate"] } else { &[] });
         return Some(after_failure(exchange, head.status).await);
@@ -87,43 +90,78 @@ type Outcome<'a> = Result<Verdict<'a>, Answer>;
 
 /// Hands an error to the route that catches it, but only once.
 async fn settle<'a>(outcome: Outcome<'a>, exchange: &mut Exchange<'a>) -> Verdict<'a> {
-    let answer = match outcome {
+    let mut answer = match outcome {
         Ok(verdict) => return verdict,
         Err(answer) => answer,
     };
     let status = answer.head.status;
     let catcher = exchange.route.and_then(|route| route.error_route(status));
-    match catcher.filter(|_| answer.is_page && exchange.caught.is_none()) {
-        Some(catcher) => {
-            exchange.caught = Some(status);
-            if exchange.request.body != BodyLength::None {
-                // It may be spent, or be what was wrong.
-                exchange.request.body = BodyLength::Known(0);
-            }
-            Box::pin(follow(catcher, exchange)).await.unwrap_or_else(Verdict::Answer)
+    if let Some(catcher) =
+        catcher.filter(|_| answer.is_page && exchange.caught.is_none() && exchange.hops <= MAX_HOPS)
+    {
+        exchange.caught = Some(status);
+        if status == StatusCode::PAYLOAD_TOO_LARGE {
+            exchange.drop_body();
         }
-        None => Verdict::Answer(answer),
+        answer = match Box::pin(follow(catcher, exchange)).await {
+            Ok(verdict) => return verdict,
+            Err(answer) => answer,
+        };
     }
+    exchange.forced_status.take_if(|_| answer.is_page);
+    Verdict::Answer(answer)
 }
 
 async fn redirect<'a>(target: &[u8], exchange: &mut Exchange<'a>) -> Outcome<'a> {
-    exchange.hops += 1;
-    let (Some(host), Some(uri), ..=MAX_HOPS) = (exchange.host, Uri::parse(target), exchange.hops)
-    else {
-        return Err(Answer::page(StatusCode::INTERNAL_SERVER_ERROR, exchange));
-    };
-    (exchange.uri, exchange.rewritten) = (uri, true);
-    exchange.is_sent_on_as_get = exchange.request.method != Method::HEAD;
+    let host = count_hop(exchange)?;
     exchange.request.body = BodyLength::None;
-    follow(choose_route(host, exchange)?, exchange).await
+    follow(get_instead(Uri::parse(target), host, exchange)?, exchange).await
+}
+
+fn count_hop<'a>(exchange: &mut Exchange<'a>) -> Result<&'a Host, Answer> {
+    exchange.hops = exchange.hops.saturating_add(1);
+    exchange.is_internal = true;
+    exchange.host.filter(|_| exchange.hops <= MAX_HOPS).ok_or_else(|| Answer::failure(exchange))
+}
+
+fn get_instead<'a>(
+    uri: Option<Uri>,
+    host: &'a Host,
+    exchange: &mut Exchange<'a>,
+) -> Result<&'a Route, Answer> {
+    uri.and_then(|uri| exchange.set_uri(uri)).ok_or_else(|| Answer::failure(exchange))?;
+    exchange.is_sent_on_as_get = exchange.request.method != Method::HEAD;
+    enter(host, exchange)
+}
+
+fn take_hop<'a>(hop: &Hop, exchange: &mut Exchange<'a>) -> Result<&'a Route, Answer> {
+    let host = count_hop(exchange)?;
+    match hop {
+        Hop::Rules => choose_route(host, exchange),
+        Hop::Get(target) => get_instead(Some(Uri::split(&target.render(exchange))), host, exchange),
+        Hop::Named(name) => {
+            let route = host.named_routes.get(name).ok_or_else(|| Answer::failure(exchange))?;
+            exchange.is_logged = route.logged;
+            Ok(route)
+        }
+    }
+}
+
+fn enter<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Result<&'a Route, Answer> {
+    if let Some(outer) = host.outer_route.as_deref() {
+        (exchange.route, exchange.is_logged) = (Some(outer), outer.logged);
+    }
+    let outcome = Step::run_all(&host.steps, exchange);
+    // The rules come next anyway.
+    exchange.next_hop = None;
+    outcome.and_then(|()| choose_route(host, exchange))
 }
 
 fn choose_route<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Result<&'a Route, Answer> {
-    Step::run_all(&host.steps, exchange)?;
     let route = match host.rules.find(&exchange.uri.path, |condition| condition.holds(exchange)) {
         Ok(Some(rule)) => &*rule.route,
         Ok(None) => return Err(Answer::page(StatusCode::NOT_FOUND, exchange)),
-        Err(_) => return Err(Answer::page(StatusCode::INTERNAL_SERVER_ERROR, exchange)),
+        Err(_) => return Err(Answer::failure(exchange)),
     };
     exchange.origin = Some(&route.origin);
     exchange.is_logged = route.logged;
@@ -133,14 +171,15 @@ fn choose_route<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Result<&'a R
     Ok(route)
 }
 
-/// The phases of one route.
-async fn follow<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Outcome<'a> {
-    exchange.route = Some(route);
-    if matches!((exchange.request.body, route.max_body), (BodyLength::Known(size), Some(max)) if size > max)
-    {
-        return Err(Answer::page(StatusCode::PAYLOAD_TOO_LARGE, exchange));
+/// The phases of a route, and of each that its steps lead to.
+async fn follow<'a>(mut route: &'a Route, exchange: &mut Exchange<'a>) -> Outcome<'a> {
+    loop {
+        let outcome = run_steps(route, exchange);
+        let hop = exchange.next_hop.take();
+        route = outcome?;
+        let Some(hop) = hop else { break };
+        route = take_hop(hop, exchange)?;
     }
-    Step::run_all(&route.steps, exchange)?;
     let (action, to_canary) = choose_action(&route.action, exchange)?;
     if let Some(access) = &route.access {
         Box::pin(access.check(exchange)).await.map_err(|status| Answer::page(status, exchange))?;
@@ -149,6 +188,18 @@ async fn follow<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Outcome<'a
         Action::Reply(reply) => Err(reply.answer(exchange)),
         Action::Forward(forward) => Ok(Verdict::Forward { forward, to_canary }),
     }
+}
+
+/// Returns the route that goes on, which is another if a step adopted one.
+fn run_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Result<&'a Route, Answer> {
+    exchange.route = Some(route);
+    if matches!((exchange.request.body, route.max_body), (BodyLength::Known(size), Some(max)) if size > max)
+    {
+        return Err(Answer::page(StatusCode::PAYLOAD_TOO_LARGE, exchange));
+    }
+    Step::run_all(&route.steps, exchange)?;
+    let route = exchange.route.unwrap_or(route);
+    Step::run_all(&route.last_steps, exchange).map(|()| route)
 }
 
 /// Follows fallbacks until an action can be taken, and tells whether a canary takes it.
@@ -171,13 +222,23 @@ fn choose_action<'a>(
 impl Answer {
     pub(crate) fn new(status: StatusCode, body: Bytes) -> Self {
         let head = Response { length: Some(body.len() as u64), ..Response::new(status) };
-        Self { head: Box::new(head), body, is_page: false }
+        Self { head: Box::new(head), body, is_page: false, hangs_up: false }
+    }
+
+    pub(crate) fn hang_up(status: StatusCode) -> Self {
+        Self { hangs_up: true, ..Self::new(status, Bytes::new()) }
+    }
+
+    pub(crate) fn failure(exchange: &Exchange) -> Self {
+        Self::page(StatusCode::INTERNAL_SERVER_ERROR, exchange)
     }
 
     /// The standard page for a status. It never says why.
     pub fn page(status: StatusCode, exchange: &Exchange) -> Self {
         let mut answer = Self::new(status, (exchange.snapshot.settings.page)(status).into());
-        answer.head.headers.append("Content-Type", "text/html");
+        if !answer.body.is_empty() {
+            answer.head.headers.append("Content-Type", "text/html");
+        }
         Self { is_page: true, ..answer }
     }
 }

@@ -25,6 +25,8 @@ pub trait World {
 
     fn count(&self, counter: Counter) -> u64;
 
+    fn machine_name(&self) -> String;
+
     fn log_rewrite(&self, from: &[u8], to: &[u8]);
 }
 

@@ -1,5 +1,6 @@
 //! A client's connection, from accepting it to knowing its protocol.
 
+use std::cell::Cell;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
@@ -7,7 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Buf;
-use narthex_model::{Bind, Connection};
+use narthex_model::{Bind, Connection, HeadLimits, KeepAlive};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -26,13 +27,24 @@ pub(crate) struct Session {
     pub(crate) facts: Connection,
     /// Plain HTTP was sent to a TLS port.
     pub(crate) lacks_tls: bool,
+    /// How many requests have begun.
+    pub(crate) requests: Cell<u64>,
+    /// From the last request's route.
+    pub(crate) keep_alive: Cell<KeepAlive>,
 }
 
 pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer: SocketAddr) {
     let _counted = worker.meter.connection();
     let Ok(local) = socket.set_nodelay(true).and_then(|()| socket.local_addr()) else { return };
     let facts = Connection { peer, local, is_udp: false, proxied: None, tls: None };
-    let mut session = Session { worker: worker.clone(), bind, facts, lacks_tls: false };
+    let mut session = Session {
+        worker: worker.clone(),
+        bind,
+        facts,
+        lacks_tls: false,
+        requests: Cell::new(0),
+        keep_alive: Cell::default(),
+    };
     let Ok(Some(wire)) = Box::pin(session.open(socket)).await else { return };
     if !session.wait_for_request(&wire, worker.snapshot().settings.client.head_timeout).await {
         return;
@@ -100,6 +112,23 @@ impl Session {
         let (stream, tls) = timeout(limits.head_timeout, handshake).await??;
         self.facts.tls = Some(tls);
         Ok(Some(Wire::new(stream)))
+    }
+
+    pub(crate) fn idle_timeout(&self) -> Duration {
+        self.keep_alive
+            .get()
+            .idle_timeout
+            .unwrap_or_else(|| self.worker.snapshot().settings.client.idle_timeout)
+    }
+
+    /// Whether it has had all the requests that one connection may.
+    pub(crate) fn is_spent(&self) -> bool {
+        let shared = || self.worker.snapshot().settings.client.max_requests;
+        self.requests.get() >= self.keep_alive.get().max_requests.unwrap_or_else(shared)
+    }
+
+    pub(crate) fn head_limits(&self) -> HeadLimits {
+        self.worker.snapshot().widest_head(&self.bind)
     }
 
     /// False if the client closes or stays silent, or if the worker stops.

@@ -1,4 +1,4 @@
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::net::IpAddr;
 use std::time::SystemTime;
 
@@ -11,12 +11,12 @@ use crate::upstream::call;
 /// What one exchange may ask of its worker.
 pub(crate) struct Surroundings<'a> {
     worker: &'a Worker,
-    in_flight: Cell<Option<InFlight<'a>>>,
+    in_flight: RefCell<Vec<InFlight<'a>>>,
 }
 
 impl<'a> Surroundings<'a> {
     pub(crate) fn new(worker: &'a Worker) -> Self {
-        Self { worker, in_flight: Cell::new(None) }
+        Self { worker, in_flight: RefCell::default() }
     }
 }
 
@@ -30,7 +30,11 @@ impl World for Surroundings<'_> {
     }
 
     fn admit(&self, limits: &Limits, key: &[u8]) -> Result<(), Excess> {
-        self.worker.shared.limiter.admit(limits, key).map(|place| self.in_flight.set(place))
+        self.worker
+            .shared
+            .limiter
+            .admit(limits, key)
+            .map(|place| self.in_flight.borrow_mut().extend(place))
     }
 
     fn check_password(&self, hash: &str, password: Vec<u8>) -> Later<'_, bool> {
@@ -62,6 +66,10 @@ impl World for Surroundings<'_> {
 
     fn count(&self, counter: Counter) -> u64 {
         self.worker.shared.meters.count(counter)
+    }
+
+    fn machine_name(&self) -> String {
+        rustix::system::uname().nodename().to_string_lossy().into_owned()
     }
 
     fn log_rewrite(&self, from: &[u8], to: &[u8]) {

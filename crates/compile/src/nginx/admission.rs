@@ -82,7 +82,10 @@ pub(crate) fn admit<'a>(
     let is_own_fault = |reason| {
         matches!(
             reason,
-            Reason::InvalidAnnotation | Reason::UnknownAnnotation | Reason::UnsupportedAnnotation
+            Reason::InvalidAnnotation
+                | Reason::UnknownAnnotation
+                | Reason::UnsupportedAnnotation
+                | Reason::UnsupportedDirective
         )
     };
     let warnings = diagnoses

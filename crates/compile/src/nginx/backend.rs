@@ -49,12 +49,13 @@ pub(crate) fn backend<'a>(
     };
     for claims in claimants {
         for used in claims.backends.iter().filter(|used| used.backend == *backend) {
+            let Some(if_empty) = used.if_empty else { continue };
             let field = match used.place {
                 Place::StandBy => context.options.annotation_field("default-backend"),
                 place => format!("{}.service", place.backend_field()),
             };
             Report::new(Subject::Ingress(claims.name().clone()), diagnoses)
-                .add(field, finding.clone().so(used.if_empty));
+                .add(field, finding.clone().so(if_empty));
         }
     }
     if is_default {

@@ -10,11 +10,12 @@ use narthex_model::{
 
 use super::Settings;
 use super::features::Builder;
+use super::snippets::{Placed, Role, Snippets};
 use super::tables::{Annotations, Networks, Standing};
 use crate::ingress::Context;
 use crate::report::Report;
 
-pub(super) fn add_own_rules(rules: &mut Vec<Rule>, context: &Context, settings: &Settings) {
+pub(super) fn add_own_rules(rules: &mut Vec<Placed>, context: &Context, settings: &Settings) {
     // Cloud load balancers probe the traffic ports.
     let health = Reply::text(StatusCode::OK, &settings.values.config.default_type, "");
     let health = Route { logged: false, ..Route::new(Action::Reply(health)) };
@@ -22,18 +23,28 @@ pub(super) fn add_own_rules(rules: &mut Vec<Rule>, context: &Context, settings: 
         [(context.options.health_check_path.as_str(), health), ("/nginx_status", status(settings))]
     {
         // It ranks as any other prefix, and behind every regular expression.
-        let is_wider = |rule: &Rule| matches!(&rule.path, PathMatch::Prefix(prefix) if prefix.len() < path.len());
-        rules.insert(rules.iter().position(is_wider).unwrap_or(rules.len()), rule(path, route));
+        let is_wider = |placed: &Placed| matches!(&placed.rule.path, PathMatch::Prefix(prefix) if prefix.len() < path.len());
+        rules.insert(
+            rules.iter().position(is_wider).unwrap_or(rules.len()),
+            rule(path, route, Role::Probe),
+        );
     }
-    rules.push(rule("", default_route(context, settings)));
+    rules.push(rule("", default_route(context, settings), Role::Default));
 }
 
-fn rule(prefix: &str, route: Route) -> Rule {
-    Rule { path: PathMatch::Prefix(prefix.into()), condition: None, route: Arc::new(route) }
+fn rule<'a>(prefix: &str, route: Route, role: Role<'a>) -> Placed<'a> {
+    Placed {
+        rule: Rule {
+            path: PathMatch::Prefix(prefix.into()),
+            condition: None,
+            route: Arc::new(route),
+        },
+        role,
+    }
 }
 
 /// The guards that the ConfigMap gives every Ingress do not cover it.
-fn default_route(context: &Context, settings: &Settings) -> Route {
+pub(super) fn default_route(context: &Context, settings: &Settings) -> Route {
     let annotations = &Annotations {
         whitelist_source_range: Networks::default(),
         denylist_source_range: Networks::default(),
@@ -43,8 +54,17 @@ fn default_route(context: &Context, settings: &Settings) -> Route {
     };
     let (name, mut unheard) = (&ObjectName::new("", ""), Vec::new());
     let report = &mut Report::new(Subject::Controller, &mut unheard);
-    let mut builder =
-        Builder { name, annotations, settings, context, report, standing: Standing::Served };
+    let (snippets, names) = (&Snippets::default(), &settings.values.names);
+    let mut builder = Builder {
+        name,
+        annotations,
+        snippets,
+        names,
+        settings,
+        context,
+        report,
+        standing: Standing::Served,
+    };
     let features = builder.features();
     let route = builder.unsteered_route(&features, "/", None);
     Route { origin: Origin { object: None, ..route.origin.clone() }, ..route }

@@ -12,6 +12,7 @@ use narthex_model::{
 use super::Settings;
 use super::admission;
 use super::features::{Balancing, Builder, CanaryClaim, Features, HostTls};
+use super::snippets::{Annotated, Snippets};
 use super::tables::{Annotations, Standing};
 use crate::incremental::Input;
 use crate::ingress::{BackendRef, Context, certificate_for, is_ours, read_certificate};
@@ -31,6 +32,8 @@ pub(crate) struct Claims {
     /// It has a default backend and no rules, and so offers `root` to any host.
     pub(super) is_catch_all: bool,
     pub(super) whole_host: WholeHost,
+    pub(super) snippets: Snippets,
+    pub(super) annotated: Annotated,
     pub(super) balancing: Balancing,
     /// A canary has no rules of its own. Its paths tell whose traffic it shares.
     pub(super) canary: Option<Box<CanaryClaim>>,
@@ -67,11 +70,12 @@ pub(super) struct PathClaim {
     pub(super) route: Arc<Route>,
 }
 
-/// The first place that names a backend, and what follows if that has no endpoints.
+/// The first place that names a backend.
 pub(super) struct BackendUse {
     pub(super) backend: BackendRef,
     pub(super) place: Place,
-    pub(super) if_empty: &'static str,
+    /// What follows if it has no endpoints, unless nothing does.
+    pub(super) if_empty: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -101,9 +105,19 @@ pub(crate) fn claims(
         report.add("spec.defaultBackend", finding);
         return None;
     }
-    let (annotations, findings) =
+    let (annotations, names, findings) =
         Annotations::read(name, ingress, context.options, &settings.values);
-    let findings = findings.into_iter().map(|(key, finding, standing)| {
+    // A canary borrows the routes of its main Ingress.
+    let (snippets, faults) = match annotations.canary {
+        true => Default::default(),
+        false => {
+            Snippets::of_ingress(name, &annotations, &names, &settings.snippets, context.options)
+        }
+    };
+    let faults = faults.into_iter().map(|(key, finding, refuses)| {
+        (key.to_owned(), finding, if refuses { Standing::Refusing } else { Standing::Served })
+    });
+    let findings = findings.into_iter().chain(faults).map(|(key, finding, standing)| {
         (context.options.annotation_field(&key), finding, standing)
     });
     let suspects = admission::suspect_paths(ingress, context.options)
@@ -118,8 +132,16 @@ pub(crate) fn claims(
         report.add(field, finding);
     }
 
-    let mut builder =
-        Builder { name, annotations: &annotations, settings, context, report, standing };
+    let mut builder = Builder {
+        name,
+        annotations: &annotations,
+        snippets: &snippets,
+        names: &names,
+        settings,
+        context,
+        report,
+        standing,
+    };
     let features = builder.features();
     let asks_for_certificates = ingress
         .annotation(&context.options.annotation("auth-tls-secret"))
@@ -135,7 +157,7 @@ pub(crate) fn claims(
     let mut paths = Paths { builder, features, backends: Vec::new() };
     let hosts = paths.hosts(ingress);
     let (root, is_catch_all) = paths.root(ingress);
-    let Paths { builder, backends, .. } = paths;
+    let Paths { builder, features, backends } = paths;
     Some(Claims {
         seniority: Seniority(ingress.created, Reverse(name.clone())),
         fingerprint: Input::of((
@@ -154,6 +176,8 @@ pub(crate) fn claims(
         balancing: builder.balancing(),
         canary: builder.canary().map(Box::new),
         backends,
+        annotated: features.annotated,
+        snippets,
     })
 }
 
@@ -259,6 +283,7 @@ impl Paths<'_, '_> {
             && !self.backends.iter().any(|known| known.backend == backend)
         {
             self.backends.reserve_exact(1);
+            let if_empty = Some(if_empty).filter(|_| !self.builder.snippets.always_answer());
             self.backends.push(BackendUse { backend, place, if_empty });
         }
     }

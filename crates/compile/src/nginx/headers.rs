@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
-use narthex_model::{ObjectName, Reason, SetHeader, Variable};
+use http::StatusCode;
+use narthex_model::{Condition, ObjectName, Reason, ResponseStep, SetHeader, Variable};
 
 use super::tables::Config;
-use super::variables;
+use super::variables::{self, Names};
 use crate::ingress::Context;
 use crate::objects::ConfigMap;
 use crate::report::{Finding, create_or_choose};
 
 /// How the values of a ConfigMap of headers are read.
 #[derive(Clone, Copy)]
-pub(super) enum Values {
+pub(super) enum Values<'a> {
     Literal,
-    Templates,
+    Templates(&'a Names),
 }
 
 pub(super) fn extended<T: Clone>(shared: &Arc<[T]>, more: Vec<T>) -> Arc<[T]> {
@@ -59,11 +60,19 @@ pub(super) fn entry(name: &str, value: &str, values: Values) -> Result<SetHeader
     }
     Ok(match values {
         Values::Literal => SetHeader::new(name, value.trim()),
-        Values::Templates => SetHeader::new(
+        Values::Templates(names) => SetHeader::new(
             name,
-            variables::parse(value.trim()).map_err(|why| format!("in {name}, {why}"))?,
+            variables::parse(value.trim(), names).map_err(|why| format!("in {name}, {why}"))?,
         ),
     })
+}
+
+/// For the statuses on which nginx's `add_header` and `expires` act.
+pub(super) fn on_success(steps: Vec<ResponseStep>) -> ResponseStep {
+    let statuses = [200, 201, 204, 206, 301, 302, 303, 304, 307, 308]
+        .into_iter()
+        .flat_map(StatusCode::from_u16);
+    ResponseStep::When(Condition::StatusIn(statuses.collect()), steps)
 }
 
 /// Only the proxy may say where a message ends.

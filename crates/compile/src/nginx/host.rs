@@ -12,6 +12,7 @@ use narthex_model::{
 use super::claims::WholeHost;
 use super::features::www_redirect;
 use super::paths::{self, Candidate};
+use super::snippets::Server;
 use super::{CanaryLink, Claims, Settings, catch_all};
 use crate::ingress::{Context, Way, resolve};
 use crate::report::{Finding, Report};
@@ -43,6 +44,11 @@ pub(crate) fn host(
     if name.is_empty() {
         catch_all::add_own_rules(&mut rules, context, settings);
     }
+    let server = Server::of(&mains, context, settings, diagnoses);
+    let rules = match &server {
+        Some(server) => server.rules(rules, diagnoses),
+        None => rules.into_iter().map(|placed| placed.rule).collect(),
+    };
     let mut owners: Vec<_> = mains.iter().filter(|owner| !owner.is_catch_all).collect();
     // A rejected Ingress must not loosen what a valid one asks for.
     owners.sort_by_key(|owner| !owner.rejections.is_empty());
@@ -63,8 +69,9 @@ pub(crate) fn host(
         .min_by_key(|(path, _)| Reverse((path.len(), *path)))
         .map(|(_, step)| step.clone());
     let steps = settings.host_steps.iter().cloned().chain(www).chain(shut);
-    let steps =
-        steps.chain(clients.iter().flat_map(|clients| clients.steps.clone())).chain(app_root);
+    let (own_snippet, shared_snippet) = server.as_ref().map(Server::steps).unwrap_or_default();
+    let steps = steps.chain(clients.iter().flat_map(|clients| clients.steps.clone()));
+    let steps = steps.chain(own_snippet).chain(app_root).chain(shared_snippet);
     let shares_backend_tls = !settings.values.config.proxy_ssl_location_only;
 
     let host = Host {
@@ -79,8 +86,11 @@ pub(crate) fn host(
             .flatten()
             .map(Box::new),
         client_auth: clients.and_then(|clients| clients.auth.clone()).map(Box::new),
+        head_limits: server.as_ref().and_then(Server::head_limits),
         steps: steps.collect(),
+        outer_route: server.as_ref().map(|server| Box::new(server.outer_route())),
         rules: Rules::new(rules),
+        named_routes: server.as_ref().map(Server::named_routes).unwrap_or_default(),
         request_headers: clients.map(|clients| clients.headers.clone()).unwrap_or_default(),
         backend_tls: wishes
             .iter()

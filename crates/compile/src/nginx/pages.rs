@@ -1,6 +1,7 @@
 use http::StatusCode;
 
-/// nginx's pages to the byte, as monitors and clients have come to match on them.
+/// nginx's pages to the byte, as monitors and clients have come to match on them. Many
+/// statuses have none.
 pub(super) fn page(status: StatusCode) -> String {
     let phrase = match status.as_u16() {
         401 => "Authorization Required",
@@ -10,7 +11,11 @@ pub(super) fn page(status: StatusCode) -> String {
         414 => "Request-URI Too Large",
         503 => "Service Temporarily Unavailable",
         504 => "Gateway Time-out",
-        _ => status.canonical_reason().unwrap_or_default(),
+        416 => "Requested Range Not Satisfiable",
+        301..=303 | 307 | 308 | 400..=406 | 409..=415 | 421 | 429 | 500..=505 | 507 => {
+            status.canonical_reason().unwrap_or_default()
+        }
+        _ => return String::new(),
     };
     let title = format!("{} {phrase}", status.as_u16());
     format!(

@@ -14,10 +14,11 @@ use narthex_model::{
 use super::Settings;
 use super::claims::{Claims, PathClaim, Place};
 use super::route::refusing;
+use super::snippets::{Placed, Role};
 use crate::report::{Finding, Report};
 
 #[derive(Clone, Copy)]
-pub(super) struct Candidate<'a> {
+pub(crate) struct Candidate<'a> {
     pub(super) owner: &'a Claims,
     pub(super) claim: &'a PathClaim,
 }
@@ -40,11 +41,11 @@ pub(super) fn winners<'a>(
     paths
 }
 
-pub(super) fn rules(
-    paths: &[Candidate],
+pub(super) fn rules<'a>(
+    paths: &[Candidate<'a>],
     settings: &Settings,
     diagnoses: &mut Vec<Diagnosis>,
-) -> Vec<Rule> {
+) -> Vec<Placed<'a>> {
     if paths.iter().any(|path| path.claim.needs_regex) {
         as_regexes(paths, diagnoses)
     } else {
@@ -53,11 +54,11 @@ pub(super) fn rules(
 }
 
 /// Exact paths first, then the longest prefix.
-fn as_prefixes(
-    paths: &[Candidate],
+fn as_prefixes<'a>(
+    paths: &[Candidate<'a>],
     settings: &Settings,
     diagnoses: &mut Vec<Diagnosis>,
-) -> Vec<Rule> {
+) -> Vec<Placed<'a>> {
     let key = |claim: &PathClaim| match claim.is_exact {
         true => (true, claim.path().to_owned()),
         false => (false, as_folder(claim.path())),
@@ -69,26 +70,28 @@ fn as_prefixes(
     // Of several routes for one exact path, the first to be offered stays.
     let mut exact_routes = BTreeMap::new();
     let bare_prefixes = prefixes.iter().filter(|path| !path.claim.path().ends_with('/'));
-    for Candidate { claim, .. } in exact.iter().chain(bare_prefixes) {
-        exact_routes.entry(claim.path()).or_insert_with(|| claim.route.clone());
+    for &path in exact.iter().chain(bare_prefixes) {
+        exact_routes
+            .entry(path.claim.path())
+            .or_insert_with(|| path.placed(PathMatch::Exact(path.claim.path().into())));
     }
     for &path @ Candidate { claim, .. } in exact.iter().chain(&prefixes) {
         if let Some(bare) = claim.path().strip_suffix('/').filter(|bare| !bare.is_empty()) {
-            exact_routes.entry(bare).or_insert_with(|| Arc::new(slash_redirect(path, settings)));
+            exact_routes.entry(bare).or_insert_with(|| Placed {
+                rule: rule(PathMatch::Exact(bare.into()), Arc::new(slash_redirect(path, settings))),
+                role: Role::Slash(path),
+            });
         }
     }
 
     prefixes.sort_by_cached_key(|path| Reverse(as_folder(path.claim.path()).len()));
-    let exact =
-        exact_routes.into_iter().map(|(path, route)| rule(PathMatch::Exact(path.into()), route));
-    let prefixes = prefixes.iter().map(|Candidate { claim, .. }| {
-        rule(PathMatch::Prefix(as_folder(claim.path())), claim.route.clone())
-    });
-    exact.chain(prefixes).collect()
+    let prefixes =
+        prefixes.iter().map(|path| path.placed(PathMatch::Prefix(as_folder(path.claim.path()))));
+    exact_routes.into_values().chain(prefixes).collect()
 }
 
 /// The longer text first, whatever it matches.
-fn as_regexes(paths: &[Candidate], diagnoses: &mut Vec<Diagnosis>) -> Vec<Rule> {
+fn as_regexes<'a>(paths: &[Candidate<'a>], diagnoses: &mut Vec<Diagnosis>) -> Vec<Placed<'a>> {
     let exact: Vec<_> =
         paths.iter().filter(|path| path.claim.is_exact).map(|path| path.claim.path()).collect();
     // A prefix that did not ask for this leaves its bare path to an exact rule.
@@ -101,8 +104,9 @@ fn as_regexes(paths: &[Candidate], diagnoses: &mut Vec<Diagnosis>) -> Vec<Rule> 
     let compiled: Vec<_> =
         paths.into_iter().map(|path| (path, anchored(&source(path.claim)))).collect();
     let rules = compiled.iter().filter_map(|(path, pattern)| match pattern {
-        Ok(pattern) => Some(rule(PathMatch::Pattern(pattern.clone()), path.claim.route.clone())),
-        Err(error) => broken_rule(*path, error, &compiled, diagnoses),
+        Ok(pattern) => Some(path.placed(PathMatch::Pattern(pattern.clone()))),
+        Err(error) => broken_rule(*path, error, &compiled, diagnoses)
+            .map(|rule| Placed { rule, role: Role::Refusal }),
     });
     rules.collect()
 }
@@ -217,8 +221,12 @@ impl<'a> Candidate<'a> {
             .map(move |claim| Self { owner, claim })
     }
 
+    fn placed(self, path: PathMatch) -> Placed<'a> {
+        Placed { rule: rule(path, self.claim.route.clone()), role: Role::Path(self) }
+    }
+
     /// False for the `/` that every host has without asking.
-    fn is_written(self) -> bool {
+    pub(super) fn is_written(self) -> bool {
         self.owner.is_catch_all || matches!(self.claim.place, Place::Path { .. })
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, Encryption, ErrorRoute, Forward, Origin, Protocol, Reply, Rewrite, Route, SetHeader,
-    Step, Variable,
+    Action, Encryption, ErrorRoute, Forward, KeepAlive, Origin, Protocol, Reply, Rewrite, Route,
+    SetHeader, Step, Variable,
 };
 
 use super::features::{Builder, Features, Guarding};
@@ -18,7 +18,14 @@ const DEFAULT_BACKEND_NAME: &str = "upstream-default-backend";
 /// The same route, answering every request with 503.
 pub(super) fn refusing(route: Route) -> Route {
     let action = Action::Reply(Reply::page(StatusCode::SERVICE_UNAVAILABLE));
-    Route { steps: Vec::new(), access: None, action, errors: Vec::new(), ..route }
+    Route {
+        steps: Vec::new(),
+        last_steps: Vec::new(),
+        access: None,
+        action,
+        errors: Vec::new(),
+        ..route
+    }
 }
 
 /// The name that logs, metrics and affinity cookies know a backend by.
@@ -47,11 +54,8 @@ impl Builder<'_, '_> {
                         [SetHeader::new("X-Forwarded-Prefix", prefix)],
                     );
                 }
-                route.steps.extend(
-                    [self.fixed_redirect(), rewrite, self.https_redirect(path)]
-                        .into_iter()
-                        .flatten(),
-                );
+                route.steps.extend(self.fixed_redirect().into_iter().chain(rewrite));
+                route.last_steps.extend(self.https_redirect(path));
                 route
             }
             // The host reports a path that is no regular expression.
@@ -79,7 +83,9 @@ impl Builder<'_, '_> {
             origin: self.origin(path, backend),
             tracing: features.tracing.clone(),
             max_body: Some(self.annotations.proxy_body_size.0).filter(|&size| size > 0),
+            body_timeout: None,
             steps: features.preflight.iter().cloned().collect(),
+            last_steps: Vec::new(),
             access: guarding.access.clone(),
             action: self.action(
                 Forward { headers: guarding.request_headers.clone(), ..features.forward.clone() },
@@ -87,6 +93,9 @@ impl Builder<'_, '_> {
             ),
             errors: self.error_routes(features, guarding),
             response: guarding.response.clone(),
+            substitution: None,
+            compression: None,
+            keep_alive: KeepAlive::default(),
             logged: self.annotations.enable_access_log,
         };
         match self.standing {
@@ -204,8 +213,8 @@ impl Builder<'_, '_> {
             None => action,
         };
         Route {
-            steps: vec![Step::Rewrite(Rewrite::to("/"))],
-            response: features.cors.clone().into(),
+            steps: vec![Step::Rewrite(Rewrite::to("/")), Step::DropBody],
+            response: features.annotated.cors.clone().into(),
             ..Route::new(action)
         }
     }

@@ -1,6 +1,13 @@
 //! nginx's variables, by the model's names.
 
-use narthex_model::{AttemptField, CertificateField, Encoding, GeoField, Part, Template, Variable};
+use std::sync::{Arc, LazyLock};
+
+use narthex_model::{
+    AttemptField, CertificateField, Encoding, GeoField, Lookup, Part, Template, Variable,
+};
+
+/// The variables that snippets declare.
+pub(crate) type Names = imbl::HashMap<Arc<str>, Variable>;
 
 /// Where nginx would look for files.
 pub(super) const DOCUMENT_ROOT: &str = "/usr/local/nginx/html";
@@ -43,9 +50,19 @@ const GEO: [(&str, &str, &str); 34] = [
     ("time_zone", "City", "location time_zone"),
 ];
 
+static CONNECTION_UPGRADE: LazyLock<Arc<Lookup>> = LazyLock::new(|| {
+    let exact = [(Vec::new(), Template::default())].into_iter().collect();
+    Arc::new(Lookup {
+        key: Variable::Header("upgrade".into()).into(),
+        exact,
+        otherwise: "upgrade".into(),
+        ..Lookup::default()
+    })
+});
+
 /// Parses text with `$name`, `${name}` and `$1` in it.
-pub(super) fn parse(text: &str) -> Result<Template, String> {
-    match parse_leniently(text)? {
+pub(super) fn parse(text: &str, names: &Names) -> Result<Template, String> {
+    match parse_leniently(text, names)? {
         (_, unknown) if !unknown.is_empty() => {
             Err(format!("there is no variable ${}", unknown.join(", $")))
         }
@@ -53,21 +70,36 @@ pub(super) fn parse(text: &str) -> Result<Template, String> {
     }
 }
 
-/// The same, with unknown variables left unset and listed.
-pub(super) fn parse_leniently(text: &str) -> Result<(Template, Vec<String>), String> {
+/// The same, with unknown variables listed. They are unset unless some snippet sets them.
+pub(super) fn parse_leniently(
+    text: &str,
+    names: &Names,
+) -> Result<(Template, Vec<String>), String> {
     let (mut parts, mut unknown) = (Vec::new(), Vec::new());
     let mut rest = text;
     while let Some((literal, after)) = rest.split_once('$') {
         parts.extend((!literal.is_empty()).then(|| Part::from(literal)));
         let (name, after) = split_name(after).ok_or("a $ is not followed by a variable's name")?;
-        parts.push(variable(&name.to_ascii_lowercase()).unwrap_or_else(|| {
+        let lower = name.to_ascii_lowercase();
+        let found = match lower.as_str() {
+            "request_filename" => {
+                parts.push(DOCUMENT_ROOT.into());
+                Some(Variable::Path.into())
+            }
+            name => names.get(name).cloned().map(Part::from).or_else(|| variable(name)),
+        };
+        parts.push(found.unwrap_or_else(|| {
             unknown.push(name.to_owned());
-            Variable::Unset.into()
+            Variable::Slot(lower.into()).into()
         }));
         rest = after;
     }
     parts.extend((!rest.is_empty()).then(|| Part::from(rest)));
     Ok((parts.into_iter().collect(), unknown))
+}
+
+pub(super) fn is_built_in(name: &str) -> bool {
+    parse(&format!("${name}"), &Names::new()).is_ok()
 }
 
 fn split_name(text: &str) -> Option<(&str, &str)> {
@@ -147,6 +179,9 @@ fn variable(name: &str) -> Option<Part> {
         "proxy_alternative_upstream_name" => Canary,
 
         "status" => Status,
+        "hostname" => Machine,
+        "connection_upgrade" => Lookup(CONNECTION_UPGRADE.clone()),
+        "auth_cookie" => AuthHeader("set-cookie".into()),
         "request_length" | "bytes_received" => BytesReceived,
         "bytes_sent" => BytesSent,
         "body_bytes_sent" => BodyBytesSent,
@@ -184,6 +219,7 @@ fn family(name: &str) -> Option<Variable> {
         .or_else(|| member("http_").map(|name| Variable::HeaderLike(header_name(name))))
         .or_else(|| member("sent_http_").map(|name| Variable::ResponseHeader(header_name(name))))
         .or_else(|| member("upstream_http_").map(|name| Variable::PodHeader(header_name(name))))
+        .or_else(|| member("upstream_cookie_").map(|name| Variable::PodCookie(name.into())))
         .or_else(|| member("cookie_").map(|name| Variable::Cookie(name.into())))
         .or_else(|| member("arg_").map(|name| Variable::Argument(name.into())))
         .or_else(|| member("geoip2_").and_then(geo).map(Variable::Geo))

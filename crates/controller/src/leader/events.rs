@@ -75,7 +75,7 @@ pub(super) async fn run(controller: &Controller, mut views: Views, mut lookups: 
     }
 }
 
-fn messages(view: &View, lookup: &Lookup) -> Vec<(Key, String)> {
+fn messages(view: &View, lookup: &Lookup) -> HashMap<Key, String> {
     let served = || view.ingresses.keys().filter(|name| view.compiled.serves(name));
     let unpublished =
         lookup.problem.iter().flat_map(|problem| std::iter::repeat(problem).zip(served()));
@@ -100,7 +100,14 @@ fn messages(view: &View, lookup: &Lookup) -> Vec<(Key, String)> {
         };
         Some((Key { ingress, reason: diagnosis.reason, field: diagnosis.field.clone() }, message))
     };
-    view.compiled.diagnoses().into_iter().chain(&unpublished).filter_map(keyed).collect()
+    let mut messages = HashMap::<Key, String>::new();
+    for (key, message) in
+        view.compiled.diagnoses().into_iter().chain(&unpublished).filter_map(keyed)
+    {
+        // One field can have several problems.
+        messages.entry(key).and_modify(|all| *all += &format!("\n{message}")).or_insert(message);
+    }
+    messages
 }
 
 async fn write(controller: &Controller, key: &Key, message: &str) -> Result<(), CallError> {

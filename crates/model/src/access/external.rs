@@ -3,16 +3,20 @@ use std::time::Duration;
 use http::StatusCode;
 
 use super::Opinion;
-use crate::{Call, Exchange, Response, Template};
+use crate::{Assignment, Call, Exchange, Response, Step, Template};
 
 /// Asks another server whether a request may pass. Variables can read its response afterwards.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ExternalAuth {
+    /// Run first. If one answers, that stands for the server's response.
+    pub steps: Vec<Step>,
     pub call: Call,
     pub cache: Option<AuthCache>,
+    /// Made once the response is there, whatever its status.
+    pub assignments: Vec<Assignment>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct AuthCache {
     /// Tells this guard's entries from all others in the process.
     pub scope: String,
@@ -22,10 +26,8 @@ pub struct AuthCache {
 }
 
 impl ExternalAuth {
-    pub(super) async fn ask(&self, exchange: &mut Exchange<'_>) -> Opinion {
-        let Some(mut subrequest) = self.call.prepare(exchange) else { return Opinion::Failed };
-        subrequest.cache = self.cache.as_ref().map(|cache| (cache, cache.full_key(exchange)));
-        let Some(response) = exchange.world.ask(subrequest).await else { return Opinion::Failed };
+    pub(super) async fn ask<'a>(&'a self, exchange: &mut Exchange<'a>) -> Opinion {
+        let Some(response) = self.response(exchange).await else { return Opinion::Failed };
         let opinion = match response.status {
             status if status.is_success() => Opinion::Consent,
             StatusCode::FORBIDDEN => Opinion::Forbidden,
@@ -34,8 +36,18 @@ impl ExternalAuth {
             ),
             _ => Opinion::Failed,
         };
-        exchange.auth_response = Some(response.headers);
-        opinion
+        exchange.auth_response = Some(response);
+        self.assignments.iter().for_each(|assignment| assignment.apply(exchange));
+        if exchange.memory.is_spoilt.take() { Opinion::Failed } else { opinion }
+    }
+
+    async fn response<'a>(&'a self, exchange: &mut Exchange<'a>) -> Option<Response> {
+        if let Err(answer) = Step::run_all(&self.steps, exchange) {
+            return Some(*answer.head);
+        }
+        let mut subrequest = self.call.prepare(exchange)?;
+        subrequest.cache = self.cache.as_ref().map(|cache| (cache, cache.full_key(exchange)));
+        exchange.world.ask(subrequest).await
     }
 }
 

@@ -14,16 +14,18 @@ use ipnet::IpNet;
 pub use self::external::{AuthCache, ExternalAuth};
 use crate::{Condition, Excess, Exchange, Headers, Template};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Access {
     pub limits: Option<Limits>,
+    /// In other zones, or by other keys.
+    pub more_limits: Vec<Limits>,
     /// Asked in order.
     pub guards: Vec<Guard>,
     /// One guard's consent is enough. Otherwise one refusal is final.
     pub any_suffices: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Guard {
     /// The first rule that covers the client decides.
     Addresses(Vec<AddressRule>),
@@ -48,7 +50,7 @@ pub enum AddressRule {
 #[derive(Default, PartialEq)]
 pub struct Users(pub BTreeMap<String, String>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Limits {
     /// Routes that name the same zone share their counts.
     pub zone: String,
@@ -81,9 +83,13 @@ enum Opinion {
 }
 
 impl Access {
-    pub(crate) async fn check(&self, exchange: &mut Exchange<'_>) -> Result<(), StatusCode> {
-        if let Some(limits) = &self.limits {
-            limits.check(exchange)?;
+    pub(crate) async fn check<'a>(&'a self, exchange: &mut Exchange<'a>) -> Result<(), StatusCode> {
+        // A request that is routed again is still one request.
+        if !exchange.is_counted {
+            self.limits
+                .iter()
+                .chain(&self.more_limits)
+                .try_for_each(|limits| limits.check(exchange))?;
         }
         let (mut is_forbidden, mut challenges) = (false, None);
         for guard in &self.guards {
@@ -114,10 +120,10 @@ impl Limits {
         let is_exempt =
             self.exempt.as_ref().is_some_and(|exempt| exempt.holds(exchange).unwrap_or(false));
         let key = self.key.render(exchange);
-        // A request that is routed again is still one request.
-        if is_exempt || key.is_empty() || std::mem::replace(&mut exchange.is_counted, true) {
+        if is_exempt || key.is_empty() {
             return Ok(());
         }
+        exchange.is_counted = true;
         exchange.world.admit(self, &key).map_err(|excess| match excess {
             Excess::Rate => self.rate_status,
             Excess::Concurrency => self.in_flight_status,
@@ -126,7 +132,7 @@ impl Limits {
 }
 
 impl Guard {
-    async fn ask(&self, exchange: &mut Exchange<'_>) -> Opinion {
+    async fn ask<'a>(&'a self, exchange: &mut Exchange<'a>) -> Opinion {
         match self {
             Self::Addresses(rules) => {
                 let opinion = rules.iter().find_map(|rule| match rule {

@@ -73,6 +73,23 @@ impl Headers {
         self.list(name).any(|item| item.eq_ignore_ascii_case(token.as_bytes()))
     }
 
+    /// Whether `Content-Type` names one of these. `*` stands for any.
+    pub(crate) fn has_media_type(&self, types: &[String]) -> bool {
+        let own =
+            self.get("content-type").and_then(|value| value.split(|&byte| byte == b';').next());
+        let is = |name: &String| {
+            own.is_some_and(|own| own.trim_ascii().eq_ignore_ascii_case(name.as_bytes()))
+        };
+        types.iter().any(|name| name == "*" || is(name))
+    }
+
+    /// For a body that means the same in other bytes.
+    pub(crate) fn weaken_tag(&mut self) {
+        if let Some(strong) = self.get("etag").filter(|tag| tag.starts_with(b"\"")) {
+            self.set("ETag", [b"W/", strong].concat());
+        }
+    }
+
     /// Adds a field. The name must be a token.
     pub fn append(&mut self, name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
         let field = self.write_line(name.as_ref(), |text| text.extend_from_slice(value.as_ref()));
@@ -96,6 +113,19 @@ impl Headers {
 
     pub fn remove(&mut self, name: &str) {
         self.fields.retain(|field| !field.is(&self.text, name));
+    }
+
+    /// Replaces the fields of this name, or removes them if the value is empty.
+    pub(crate) fn set_or_remove(&mut self, name: &str, value: &[u8]) {
+        self.remove(name);
+        self.append_with(name, |out| out.extend_from_slice(value));
+    }
+
+    /// Removes the fields whose names begin like this.
+    pub(crate) fn remove_family(&mut self, start: &str) {
+        self.retain(|name| {
+            !name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start.as_bytes()))
+        });
     }
 
     /// Replaces each value of this name for which `change` gives a new one.

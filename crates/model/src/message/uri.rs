@@ -38,6 +38,17 @@ impl Uri {
         Some(Self { path, query: query.to_vec() })
     }
 
+    /// For a target that the proxy made, which is not decoded again.
+    pub(crate) fn split(target: &[u8]) -> Self {
+        let (path, query) = split_query(target);
+        Self { path: path.to_vec(), query: query.to_vec() }
+    }
+
+    pub(crate) fn extension(&self) -> Option<&[u8]> {
+        let name = self.path.rsplit(|&byte| byte == b'/').next()?;
+        name.get(memchr::memrchr(b'.', name).filter(|&at| at > 0)? + 1..)
+    }
+
     pub(crate) fn to_target(&self) -> Vec<u8> {
         let mut target = Vec::with_capacity(self.path.len() + self.query.len() + 1);
         target.extend(percent_encode(&self.path, ESCAPED_IN_PATH).flat_map(str::bytes));

@@ -6,7 +6,7 @@ use super::forward::outgoing_headers;
 use crate::{BodyLength, Exchange, Request, SetHeader, Subrequest, Template, Timeouts, Url};
 
 /// A request to a URL that carries the client's headers.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Call {
     pub url: Template,
     /// `None` is the client's.

@@ -3,7 +3,7 @@ use http::Version;
 use crate::{Condition, Exchange, Headers};
 
 /// When responses are compressed in one way.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Compression {
     pub codec: Codec,
     pub min_length: u64,
@@ -31,10 +31,10 @@ impl Codec {
 impl Exchange<'_> {
     /// Chooses how to compress the response, and changes its head to say so.
     pub fn negotiate_compression(&mut self) -> Option<Codec> {
-        let choices = &self.snapshot.settings.compression;
+        let own = self.route.and_then(|route| route.compression.as_deref());
+        let choices = own.unwrap_or(&self.snapshot.settings.compression);
         let response = self.response.as_ref().filter(|_| !choices.is_empty())?;
-        let media_type =
-            response.headers.get("content-type")?.split(|&byte| byte == b';').next()?.trim_ascii();
+        response.headers.get("content-type")?;
         if !matches!(response.status.as_u16(), 200 | 403 | 404)
             || !response.has_body(&self.request.method)
             || response.headers.get("content-encoding").is_some()
@@ -43,10 +43,7 @@ impl Exchange<'_> {
         }
         let mut fitting = choices.iter().filter(|choice| {
             response.length.is_none_or(|length| length >= choice.min_length)
-                && choice
-                    .types
-                    .iter()
-                    .any(|name| name == "*" || media_type.eq_ignore_ascii_case(name.as_bytes()))
+                && response.headers.has_media_type(&choice.types)
         });
         fitting.clone().next()?;
         let chosen = fitting.find(|choice| {
@@ -63,9 +60,7 @@ impl Exchange<'_> {
         }
         headers.append("Content-Encoding", codec?.name());
         headers.remove("accept-ranges");
-        if let Some(strong) = headers.get("etag").filter(|tag| tag.starts_with(b"\"")) {
-            headers.set("ETag", [b"W/", strong].concat());
-        }
+        headers.weaken_tag();
         response.length = None;
         codec
     }

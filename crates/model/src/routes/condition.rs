@@ -14,7 +14,16 @@ pub enum Condition {
     HasCertificate,
     ClientIn(Vec<IpNet>),
     StatusIn(Vec<StatusCode>),
+    /// The media types of the response, or of the request.
+    ResponseTypeIn(Vec<String>),
+    RequestTypeIn(Vec<String>),
+    /// A step, an error or a pod has given the request its URI.
+    IsInternal,
+    /// A step has asked for it to be routed again.
+    RoutesAgain,
     Equals(Template, Box<str>),
+    Same(Template, Template),
+    StartsWith(Template, Box<str>),
     Matches(Template, Pattern),
     Not(Box<Condition>),
     All(Vec<Condition>),
@@ -44,6 +53,14 @@ impl Condition {
                 exchange.response.as_ref().is_some_and(|head| statuses.contains(&head.status))
             }
             Self::Equals(text, value) => text.render(exchange) == value.as_bytes(),
+            Self::ResponseTypeIn(types) => {
+                exchange.response.as_ref().is_some_and(|head| head.headers.has_media_type(types))
+            }
+            Self::RequestTypeIn(types) => exchange.request.headers.has_media_type(types),
+            Self::IsInternal => exchange.is_internal,
+            Self::RoutesAgain => exchange.next_hop.is_some(),
+            Self::Same(one, other) => one.render(exchange) == other.render(exchange),
+            Self::StartsWith(text, start) => text.render(exchange).starts_with(start.as_bytes()),
             Self::Matches(text, pattern) => pattern.is_match(&text.render(exchange))?,
             Self::Not(condition) => !condition.holds(exchange)?,
             Self::All(conditions) => !any_is(conditions, false)?,
@@ -51,12 +68,18 @@ impl Condition {
         })
     }
 
-    /// As `holds`, but a match leaves its groups for the steps that follow.
-    pub(crate) fn capture(&self, exchange: &mut Exchange) -> Result<bool, PatternError> {
-        let Self::Matches(text, pattern) = self else { return self.holds(exchange) };
-        let Some(captures) = pattern.captures(&text.render(exchange))? else { return Ok(false) };
-        exchange.captures = captures;
-        Ok(true)
+    /// As `holds`, but a pattern leaves its groups for the steps that follow. A miss leaves none.
+    pub(crate) fn capture(&self, exchange: &Exchange) -> Result<bool, PatternError> {
+        match self {
+            Self::Not(condition) => Ok(!condition.capture(exchange)?),
+            Self::Matches(text, pattern) => {
+                let found = pattern.captures(&text.render(exchange))?;
+                let matches = found.is_some();
+                exchange.memory.capture(pattern, found.unwrap_or_default());
+                Ok(matches)
+            }
+            _ => self.holds(exchange),
+        }
     }
 }
 

@@ -1,10 +1,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{StatusCode, Version};
+use http::{Method, StatusCode, Version};
 
 use crate::{
     Action, BackendId, BackendTls, Exchange, Headers, Mirror, Request, ResponseStep, SetHeader,
+    Template,
 };
 
 /// These concern the client's connection alone. The proxy writes its own.
@@ -21,6 +22,10 @@ pub struct Forward {
     pub encryption: Encryption,
     /// Without this or the host's, TLS sends no name and verifies nothing.
     pub tls: Option<Arc<BackendTls>>,
+    /// The name for TLS, where `tls` is unset.
+    pub server_name: Option<Template>,
+    /// Instead of the client's.
+    pub method: Option<Template>,
     /// Each replaces the client's header of that name, or removes it if the value is empty.
     pub headers: Arc<[SetHeader]>,
     /// For FastCGI, beside the `HTTP_` ones.
@@ -127,7 +132,11 @@ impl Forward {
                 received.version
             }
         };
-        let (method, body) = (exchange.method().clone(), received.body);
+        let method = self
+            .method
+            .as_ref()
+            .and_then(|method| Method::from_bytes(&method.render(exchange)).ok());
+        let (method, body) = (method.unwrap_or_else(|| exchange.method().clone()), received.body);
         Request { method, target: exchange.target(), version, headers, body }
     }
 

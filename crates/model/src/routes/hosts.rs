@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::{
-    BackendTls, Certificate, ClientAuth, Pattern, Rules, SetHeader, Step, Stream, TlsPolicy,
+    BackendTls, Certificate, ClientAuth, HeadLimits, Pattern, Route, Rules, SetHeader, Step,
+    Stream, TlsPolicy,
 };
 
 type ByName<T> = imbl::HashMap<Box<str>, T>;
@@ -17,6 +19,8 @@ pub struct Hosts {
     /// The hosts that claim each alias, by name. The first has it.
     aliases: ByName<Vec<Arc<Host>>>,
     with_patterns: imbl::OrdMap<Arc<str>, Arc<Host>>,
+    /// How many hosts have each of these limits of their own.
+    head_limits: Arc<BTreeMap<HeadLimits, usize>>,
 }
 
 /// Once a host is chosen, a request that matches none of its rules never tries another.
@@ -32,9 +36,15 @@ pub struct Host {
     /// Takes its TLS connections undecrypted.
     pub passthrough: Option<Box<Stream>>,
     pub client_auth: Option<Box<ClientAuth>>,
+    /// Instead of the proxy's.
+    pub head_limits: Option<HeadLimits>,
     /// Run before a rule is chosen.
     pub steps: Vec<Step>,
+    /// Its error routes, response steps and logging apply until a rule is chosen.
+    pub outer_route: Option<Box<Route>>,
     pub rules: Rules,
+    /// For requests that are sent to them by name.
+    pub named_routes: BTreeMap<Box<str>, Route>,
     /// Set on every request that it sends on.
     pub request_headers: Vec<SetHeader>,
     /// For routes that use TLS and say no more about it.
@@ -66,6 +76,14 @@ impl Hosts {
             (Some(parent), Some(host)) => self.wildcard.insert(parent.into(), host),
             (Some(parent), None) => self.wildcard.remove(parent),
         };
+        for (host, change) in [(&old, -1), (&host, 1)] {
+            if let Some(limits) = host.as_ref().and_then(|host| host.head_limits) {
+                let counts = Arc::make_mut(&mut self.head_limits);
+                let count = counts.entry(limits).or_default();
+                *count = count.saturating_add_signed(change);
+                counts.retain(|_, count| *count > 0);
+            }
+        }
         for alias in old.iter().flat_map(|old| &old.aliases) {
             match alias {
                 Alias::Name(alias) => {
@@ -129,6 +147,10 @@ impl Hosts {
         let is_own = *host.name == *name
             || self.find_wildcard(name).is_some_and(|wildcard| wildcard.name == host.name);
         is_own.then_some(stream)
+    }
+
+    pub(crate) fn head_limits(&self) -> impl Iterator<Item = &HeadLimits> {
+        self.head_limits.keys()
     }
 
     fn claim_alias(&mut self, alias: &str, change: impl FnOnce(&mut Vec<Arc<Host>>)) {

@@ -4,6 +4,7 @@ mod call;
 mod client_auth;
 mod compression;
 mod condition;
+mod expiry;
 mod forward;
 mod hosts;
 mod response;
@@ -12,21 +13,24 @@ mod rules;
 mod settings;
 mod snapshot;
 mod step;
+mod substitution;
 mod trust;
 
 pub use call::{Call, Mirror};
 pub use client_auth::{ClientAuth, Demand};
 pub use compression::{Codec, Compression};
 pub use condition::Condition;
+pub use expiry::Expiry;
 pub use forward::{Buffering, Encryption, Forward, Protocol, Retry, Throttle, Timeouts};
 pub use hosts::{Alias, Host, HostCertificate, Hosts};
 pub use response::ResponseStep;
-pub use route::{Action, ErrorRoute, Origin, Route};
+pub use route::{Action, ErrorRoute, KeepAlive, Origin, Route};
 pub use rules::{PathMatch, Rule, Rules};
 pub use settings::{
-    AccessLog, ClientLimits, Destination, GeoSettings, HeaderNames, PoolLimits, Settings,
-    StreamLimits, TlsSettings,
+    AccessLog, ClientLimits, Destination, GeoSettings, HeadLimits, HeaderNames, PoolLimits,
+    Settings, StreamLimits, TlsSettings,
 };
 pub use snapshot::{Bind, Listener, Snapshot, Stream};
-pub use step::{Reply, ReplyBody, Rewrite, SetHeader, Step};
+pub use step::{Assignment, Hop, Reply, ReplyBody, Rewrite, SetHeader, Step};
+pub use substitution::{Replacements, Substitution};
 pub use trust::Trust;

@@ -1,12 +1,17 @@
 //! What is done to a response's head.
 
-use crate::{Condition, Exchange, Forward, Headers, Response, SetHeader, Template};
+use crate::{Condition, Exchange, Expiry, Forward, Headers, Response, SetHeader, Template};
 
 #[derive(Clone, Debug)]
 pub enum ResponseStep {
     /// Replaces the header, or removes it if the value is empty.
     Set(SetHeader),
+    /// Adds the header beside any of its name, unless the value is empty.
+    Add(SetHeader),
     Remove(Box<str>),
+    /// Removes the headers whose names begin like this.
+    RemoveFamily(Box<str>),
+    Expire(Expiry),
     When(Condition, Vec<ResponseStep>),
     /// Adds each of the auth server's headers of this name.
     CopyFromAuth(Box<str>),
@@ -39,6 +44,9 @@ impl Exchange<'_> {
             });
             self.carried.iter().for_each(|(name, value)| head.headers.append(name, value));
         }
+        if let Some(status) = self.forced_status {
+            (head.status, head.reason) = (status, None);
+        }
         self.response = Some(head);
         self.run(from.map_or(&[], |forward| &forward.response));
         if let (Some(cookie), Some(head)) = (self.affinity_cookie.take(), &mut self.response) {
@@ -58,15 +66,25 @@ impl Exchange<'_> {
                 }
                 ResponseStep::Set(SetHeader { name, value }) => {
                     let value = value.render(self);
-                    self.edit(|headers| {
-                        headers.remove(name);
-                        headers.append_with(name, |out| out.extend(value));
-                    });
+                    self.edit(|headers| headers.set_or_remove(name, &value));
+                }
+                ResponseStep::Add(SetHeader { name, value }) => {
+                    let value = value.render(self);
+                    self.edit(|headers| headers.append_with(name, |out| out.extend(value)));
+                }
+                ResponseStep::RemoveFamily(start) => {
+                    self.edit(|headers| headers.remove_family(start))
+                }
+                ResponseStep::Expire(expiry) => {
+                    let now = self.world.now();
+                    self.response.as_mut().and_then(|head| expiry.apply(&mut head.headers, now));
                 }
                 ResponseStep::Remove(name) => self.edit(|headers| headers.remove(name)),
                 ResponseStep::CopyFromAuth(name) => {
                     if let (Some(auth), Some(head)) = (&self.auth_response, &mut self.response) {
-                        auth.get_all(name).for_each(|value| head.headers.append(&**name, value));
+                        auth.headers
+                            .get_all(name)
+                            .for_each(|value| head.headers.append(&**name, value));
                     }
                 }
                 ResponseStep::Relocate { from, to } => {

@@ -1,8 +1,11 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::StatusCode;
 
-use crate::{Access, Forward, ObjectName, Reply, ResponseStep, Step, Tracing};
+use crate::{
+    Access, Compression, Forward, ObjectName, Reply, ResponseStep, Step, Substitution, Tracing,
+};
 
 /// What happens to the requests that a rule matches. The fields are its phases, in order.
 #[derive(Clone, Debug)]
@@ -11,15 +14,30 @@ pub struct Route {
     pub tracing: Option<Arc<Tracing>>,
     /// A larger request body gets 413.
     pub max_body: Option<u64>,
+    /// Instead of the proxy's.
+    pub body_timeout: Option<Duration>,
     /// May answer, or change the request, before anyone asks who the client is.
     pub steps: Vec<Step>,
+    /// Run even if one of `steps` stops the others.
+    pub last_steps: Vec<Step>,
     /// Checked once the action is known to have somewhere to go.
     pub access: Option<Arc<Access>>,
     pub action: Action,
     pub errors: Vec<ErrorRoute>,
     /// Run on every response, the proxy's own too.
     pub response: Arc<[ResponseStep]>,
+    pub substitution: Option<Arc<Substitution>>,
+    /// Instead of the proxy's.
+    pub compression: Option<Arc<[Compression]>>,
+    pub keep_alive: KeepAlive,
     pub logged: bool,
+}
+
+/// What the client's connection may do after this request. Where unset, the proxy's limits hold.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KeepAlive {
+    pub idle_timeout: Option<Duration>,
+    pub max_requests: Option<u64>,
 }
 
 /// Where a route came from, as its author wrote it. Only logs and messages read this.
@@ -52,7 +70,12 @@ impl Route {
             origin: Origin::default(),
             tracing: None,
             max_body: None,
+            body_timeout: None,
             steps: Vec::new(),
+            last_steps: Vec::new(),
+            substitution: None,
+            compression: None,
+            keep_alive: KeepAlive::default(),
             access: None,
             action,
             errors: Vec::new(),

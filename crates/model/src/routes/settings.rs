@@ -6,8 +6,8 @@ use std::time::Duration;
 use http::StatusCode;
 
 use crate::{
-    Certificate, Collector, Compression, Condition, Escape, ResponseStep, Template, TlsPolicy,
-    Trust,
+    Certificate, Collector, Compression, Condition, Escape, Request, ResponseStep, Template,
+    TlsPolicy, Trust,
 };
 
 /// What holds for the whole proxy, or before a rule is known.
@@ -58,9 +58,17 @@ pub struct ClientLimits {
     pub header_names: HeaderNames,
 }
 
+/// What a request's head may be like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct HeadLimits {
+    pub max_line: usize,
+    pub max_size: usize,
+    pub names: HeaderNames,
+}
+
 /// Which request headers are passed on. Many frameworks read `X_User` as `X-User`, which would let
 /// a client forge a header that the proxy sets.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum HeaderNames {
     LettersDigitsDashes,
     UnderscoresToo,
@@ -124,6 +132,32 @@ pub struct GeoSettings {
     /// MaxMind databases.
     pub files: Vec<PathBuf>,
     pub reload_interval: Option<Duration>,
+}
+
+impl ClientLimits {
+    pub fn head(&self) -> HeadLimits {
+        HeadLimits { max_line: self.max_line, max_size: self.max_head, names: self.header_names }
+    }
+}
+
+impl HeadLimits {
+    /// For a head that was read within wider limits.
+    pub(crate) fn check(&self, request: &Request) -> Result<(), StatusCode> {
+        let first_line =
+            request.method.as_str().len() + request.target.len() + "  HTTP/1.1\r\n".len();
+        let is_too_long = |(name, value): (&[u8], &[u8])| {
+            name.len() + value.len() + ": \r\n".len() > self.max_line
+        };
+        if first_line > self.max_line {
+            Err(StatusCode::URI_TOO_LONG)
+        } else if first_line + request.headers.size() > self.max_size
+            || request.headers.iter().any(is_too_long)
+        {
+            Err(StatusCode::BAD_REQUEST)
+        } else {
+            Ok(())
+        }
+    }
 }
 
 impl HeaderNames {

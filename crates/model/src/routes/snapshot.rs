@@ -3,7 +3,7 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use crate::{Backend, BackendId, Hosts, Origin, Settings};
+use crate::{Backend, BackendId, HeadLimits, Hosts, Origin, Settings};
 
 /// All that the proxy serves at one moment.
 ///
@@ -44,6 +44,19 @@ pub struct Stream {
     pub origin: Origin,
     pub backend: Backend,
     pub sends_proxy_header: bool,
+}
+
+impl Snapshot {
+    /// What a head is read within. Its host is not known by then, so they are the widest of any.
+    pub fn widest_head(&self, bind: &Bind) -> HeadLimits {
+        let own =
+            self.listeners.get(bind).into_iter().flat_map(|listener| listener.hosts.head_limits());
+        own.fold(self.settings.client.head(), |widest, own| HeadLimits {
+            max_line: widest.max_line.max(own.max_line),
+            max_size: widest.max_size.max(own.max_size),
+            ..widest
+        })
+    }
 }
 
 impl fmt::Display for Bind {

@@ -1,15 +1,60 @@
 use std::fmt;
+use std::sync::Arc;
 
 use http::StatusCode;
 
-use crate::{Answer, Condition, Exchange, Template};
+use crate::message::uri::Uri;
+use crate::variable::LONGEST_VALUE;
+use crate::{Answer, Condition, Exchange, Route, Template, Trust};
 
 /// One thing done to a request. No step does I/O.
 #[derive(Clone, Debug)]
 pub enum Step {
     Reply(Reply),
+    /// Closes the connection without a response. The status is for the log.
+    HangUp(StatusCode),
     When(Condition, Vec<Step>),
+    /// Skips the rest of the host's or the route's steps.
+    Stop,
     Rewrite(Rewrite),
+    SetQuery(Template),
+    Store(Assignment),
+    /// Replaces a header of the request, or removes it if the value is empty.
+    SetHeader(SetHeader),
+    /// Removes the request's headers whose names begin like this.
+    RemoveHeaders(Box<str>),
+    DropBody,
+    /// Decides anew who the client is.
+    FindClient(Arc<Trust>),
+    /// The response gets this status, unless it is the page of a later error.
+    SetStatus(StatusCode),
+    /// Where the request goes once the route's steps are done. `None` keeps it in this route.
+    Reroute(Option<Hop>),
+    /// All the phases after these steps are the other route's.
+    Adopt(Arc<Route>),
+}
+
+/// A way to route a request again.
+#[derive(Clone, Debug)]
+pub enum Hop {
+    /// To the rule that matches its path by now.
+    Rules,
+    /// As a GET for this target, from the host's steps on.
+    Get(Template),
+    /// To the host's route of this name.
+    Named(Box<str>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub slot: Arc<str>,
+    pub value: Template,
+}
+
+/// Why steps end early.
+enum End {
+    Answer(Answer),
+    Stop,
 }
 
 /// Replaces the whole path.
@@ -44,21 +89,62 @@ pub struct SetHeader {
 }
 
 impl Step {
-    /// Runs the steps until one answers.
-    pub(crate) fn run_all(steps: &[Self], exchange: &mut Exchange) -> Result<(), Answer> {
-        steps.iter().try_for_each(|step| step.run(exchange))
+    /// Runs the steps until one answers or stops them.
+    pub(crate) fn run_all<'a>(
+        steps: &'a [Self],
+        exchange: &mut Exchange<'a>,
+    ) -> Result<(), Answer> {
+        match steps.iter().try_for_each(|step| step.run(exchange)) {
+            _ if exchange.memory.is_spoilt.take() => Err(Answer::failure(exchange)),
+            Err(End::Answer(answer)) => Err(answer),
+            Ok(()) | Err(End::Stop) => Ok(()),
+        }
     }
 
-    fn run(&self, exchange: &mut Exchange) -> Result<(), Answer> {
-        let outcome = match self {
-            Self::Reply(reply) => return Err(reply.answer(exchange)),
-            Self::When(condition, steps) => match condition.capture(exchange) {
-                Ok(true) => return Self::run_all(steps, exchange),
-                outcome => outcome.ok().map(drop),
-            },
-            Self::Rewrite(rewrite) => rewrite.apply(exchange),
-        };
-        outcome.ok_or_else(|| Answer::page(StatusCode::INTERNAL_SERVER_ERROR, exchange))
+    fn run<'a>(&'a self, exchange: &mut Exchange<'a>) -> Result<(), End> {
+        match self {
+            Self::Reply(reply) => return Err(End::Answer(reply.answer(exchange))),
+            Self::HangUp(status) => return Err(End::Answer(Answer::hang_up(*status))),
+            Self::When(condition, steps) => {
+                if condition.capture(exchange).map_err(|_| failure(exchange))? {
+                    steps.iter().try_for_each(|step| step.run(exchange))?;
+                }
+            }
+            Self::Stop => return Err(End::Stop),
+            Self::Rewrite(rewrite) => rewrite.apply(exchange).ok_or_else(|| failure(exchange))?,
+            Self::SetQuery(query) => {
+                let uri = Uri { path: exchange.uri.path.clone(), query: query.render(exchange) };
+                exchange.set_uri(uri).ok_or_else(|| failure(exchange))?;
+            }
+            Self::Store(assignment) => assignment.apply(exchange),
+            Self::SetHeader(SetHeader { name, value }) => {
+                let value =
+                    Some(value.render(exchange)).filter(|value| value.len() <= LONGEST_VALUE);
+                let value = value.ok_or_else(|| failure(exchange))?;
+                exchange.request.headers.set_or_remove(name, &value);
+            }
+            Self::RemoveHeaders(start) => exchange.request.headers.remove_family(start),
+            Self::DropBody => exchange.drop_body(),
+            Self::FindClient(trust) => {
+                exchange.client = trust.client_of(exchange.connection, &exchange.request.headers)
+            }
+            Self::SetStatus(status) => exchange.forced_status = Some(*status),
+            Self::Reroute(hop) => exchange.next_hop = hop.as_ref(),
+            Self::Adopt(route) => {
+                (exchange.route, exchange.is_logged) = (Some(&**route), route.logged)
+            }
+        }
+        Ok(())
+    }
+}
+
+fn failure(exchange: &Exchange) -> End {
+    End::Answer(Answer::failure(exchange))
+}
+
+impl Assignment {
+    pub(crate) fn apply(&self, exchange: &Exchange) {
+        exchange.memory.store(&self.slot, self.value.render(exchange));
     }
 }
 
@@ -67,19 +153,19 @@ impl Rewrite {
         Self { path: path.into(), query: None, keeps_query: true, is_logged: false }
     }
 
-    /// `None` if no path is left.
+    /// `None` if no path is left, or too long a URI.
     fn apply(&self, exchange: &mut Exchange) -> Option<()> {
         let path = Some(self.path.render(exchange)).filter(|path| !path.is_empty())?;
         let mut query = self.query.as_ref().map(|query| query.render(exchange)).unwrap_or_default();
         if self.keeps_query && !exchange.uri.query.is_empty() {
-            query.extend((!query.is_empty()).then_some(b'&'));
+            query.extend(self.query.as_ref().map(|_| b'&'));
             query.extend_from_slice(&exchange.uri.query);
         }
         if self.is_logged {
             exchange.world.log_rewrite(&exchange.uri.path, &path);
         }
-        (exchange.uri.path, exchange.uri.query, exchange.rewritten) = (path, query, true);
-        Some(())
+        exchange.is_internal = true;
+        exchange.set_uri(Uri { path, query })
     }
 }
 

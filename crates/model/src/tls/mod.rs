@@ -37,7 +37,7 @@ pub struct TlsSession {
 }
 
 /// More than encryption between the proxy and a pod.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct BackendTls {
     pub policy: TlsPolicy,
     /// The name that the pod's certificate must have.

@@ -1,5 +1,11 @@
+mod lookup;
+mod memory;
 mod write;
 
+use std::sync::Arc;
+
+pub use lookup::Lookup;
+pub(crate) use memory::{LONGEST_VALUE, Memory};
 pub(crate) use write::cookie;
 
 /// A fact about an exchange that a template can show.
@@ -50,6 +56,8 @@ pub enum Variable {
     Path,
     /// The path, and then this file name if the path ends in a slash.
     PathOrIndex(Box<str>),
+    /// What follows the last dot of the path's last segment.
+    Extension,
     Query,
     /// `?` if there is a query.
     QueryMark,
@@ -70,6 +78,10 @@ pub enum Variable {
     SpanId,
     /// A group of the last pattern that matched.
     Capture(usize),
+    /// What a step, or a group of this name, has stored.
+    Slot(Arc<str>),
+    Lookup(Arc<Lookup>),
+    Constant(Box<str>),
     /// The first of these that is not empty.
     FirstOf(Box<[Variable]>),
     Encoded(Encoding, Box<Variable>),
@@ -84,11 +96,16 @@ pub enum Variable {
     /// Empty unless a canary took the request.
     Canary,
 
+    AuthStatus,
     AuthHeader(Box<str>),
+    /// A cookie that the auth server set.
+    AuthCookie(Box<str>),
     /// The status that led to this error route.
     CaughtStatus,
     /// As the pod sent it.
     PodHeader(Box<str>),
+    /// A cookie that the pod set.
+    PodCookie(Box<str>),
     Status,
     ResponseHeader(Box<str>),
     BytesReceived,
@@ -100,6 +117,8 @@ pub enum Variable {
     /// One value for each attempt, with commas between.
     Attempts(AttemptField),
     Counter(Counter),
+    /// The name of the machine, or pod, that the proxy runs on.
+    Machine,
     Unset,
 }
 
@@ -110,6 +129,8 @@ pub enum Encoding {
     Path,
     /// Of all but letters, digits and `-._~`.
     Component,
+    /// Of what would end an argument, if the client's path had anything to decode.
+    Argument,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

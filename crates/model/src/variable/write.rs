@@ -18,12 +18,14 @@ use crate::{Attempt, Exchange, Headers};
 const ESCAPED_IN_COMPONENT: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+const ESCAPED_IN_ARGUMENT: &AsciiSet = &ESCAPED_IN_PATH.add(b'&').add(b'+').add(b';');
+
 impl Variable {
     /// Appends the value. `None`, with nothing appended, if the variable is unset.
     pub(crate) fn write(&self, exchange: &Exchange, out: &mut Vec<u8>) -> Option<()> {
         let Exchange { connection, request, record, uri, origin, world, .. } = exchange;
         let tls = connection.tls.as_ref();
-        let response = exchange.response.as_ref();
+        let (response, auth) = (exchange.response.as_ref(), exchange.auth_response.as_ref());
         match self {
             Self::ClientAddress => address(out, exchange.client),
             Self::PeerAddress => address(out, connection.peer.ip()),
@@ -70,6 +72,7 @@ impl Variable {
                 text(out, &uri.path);
                 text(out, if uri.path.ends_with(b"/") { index } else { "" });
             }
+            Self::Extension => text(out, uri.extension()?),
             Self::Query => text(out, Some(&uri.query).filter(|query| !query.is_empty())?),
             Self::QueryMark => text(out, if uri.query.is_empty() { "" } else { "?" }),
             Self::Argument(name) => text(out, named_value(&uri.query, b'&', name)?),
@@ -102,7 +105,10 @@ impl Variable {
             }
             Self::TraceId => hex(out, exchange.span?.trace_id),
             Self::SpanId => display(out, format_args!("{:016x}", exchange.span?.id)),
-            Self::Capture(index) => text(out, exchange.captures.get(*index)?),
+            Self::Capture(index) => text(out, exchange.memory.captures.borrow().get(*index)?),
+            Self::Slot(name) => exchange.memory.write_slot(name, out)?,
+            Self::Lookup(lookup) => lookup.write(exchange, out),
+            Self::Constant(value) => text(out, &**value),
             Self::FirstOf(choices) => {
                 let start = out.len();
                 choices.iter().find(|v| v.write(exchange, out).is_some() && out.len() > start)?;
@@ -110,12 +116,7 @@ impl Variable {
             Self::Encoded(encoding, variable) => {
                 let mut value = Vec::new();
                 variable.write(exchange, &mut value)?;
-                let escaped = if *encoding == Encoding::Path {
-                    ESCAPED_IN_PATH
-                } else {
-                    ESCAPED_IN_COMPONENT
-                };
-                display(out, percent_encode(&value, escaped));
+                encoding.write(&value, &request.target, out);
             }
             Self::Geo(field) => text(out, world.locate(exchange.client, field)?),
 
@@ -127,12 +128,18 @@ impl Variable {
             Self::Backend => text(out, &origin.as_ref()?.backend),
             Self::Canary => text(out, exchange.canary.unwrap_or_default()),
 
-            Self::AuthHeader(name) => {
-                joined(out, name, exchange.auth_response.as_ref()?.get_all(name))?
+            Self::AuthStatus => text(out, auth?.status.as_str()),
+            Self::AuthHeader(name) => joined(out, name, auth?.headers.get_all(name))?,
+            Self::AuthCookie(name) => {
+                text(out, set_cookie(auth?.headers.get_all("set-cookie"), name)?)
             }
             Self::CaughtStatus => text(out, exchange.caught?.as_str()),
             Self::PodHeader(name) => {
                 joined(out, name, response?.headers.earlier(exchange.pod_header_size, name))?
+            }
+            Self::PodCookie(name) => {
+                let lines = response?.headers.earlier(exchange.pod_header_size, "set-cookie");
+                text(out, set_cookie(lines, name)?);
             }
             Self::Status => text(out, response?.status.as_str()),
             Self::ResponseHeader(name) if &**name == "content-length" => {
@@ -157,9 +164,23 @@ impl Variable {
                 }
             }
             Self::Counter(counter) => number(out, world.count(*counter)),
+            Self::Machine => text(out, world.machine_name()),
             Self::Unset => return None,
         }
         Some(())
+    }
+}
+
+impl Encoding {
+    fn write(self, value: &[u8], target: &[u8], out: &mut Vec<u8>) {
+        let mut path = target.iter().take_while(|&&byte| byte != b'?');
+        let escaped = match self {
+            Self::Path => ESCAPED_IN_PATH,
+            Self::Component => ESCAPED_IN_COMPONENT,
+            Self::Argument if path.any(|byte| matches!(byte, b'%' | b'+')) => ESCAPED_IN_ARGUMENT,
+            Self::Argument => return text(out, value),
+        };
+        display(out, percent_encode(value, escaped));
     }
 }
 
@@ -225,6 +246,12 @@ fn version(version: Version) -> &'static str {
 
 pub(crate) fn cookie<'a>(headers: &'a Headers, name: &str) -> Option<&'a [u8]> {
     headers.get_all("cookie").find_map(|cookies| named_value(cookies, b';', name))
+}
+
+fn set_cookie<'a>(lines: impl Iterator<Item = &'a [u8]>, name: &str) -> Option<&'a [u8]> {
+    lines
+        .filter_map(|line| line.split(|&byte| byte == b';').next())
+        .find_map(|pair| named_value(pair, b';', name))
 }
 
 /// The value of the first `name=value` in a list of them. The name's case is ignored.

@@ -96,6 +96,7 @@ fn the_reference_is_current() {
     for (file, generated) in [
         ("annotations.md", reference::annotations()),
         ("configmap.md", reference::config_map()),
+        ("directives.md", reference::directives()),
         ("flags.md", flags_page()),
     ] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference").join(file);

@@ -4,6 +4,7 @@
 mod compress;
 mod pipe;
 mod pump;
+mod replace;
 mod sink;
 mod source;
 mod spool;

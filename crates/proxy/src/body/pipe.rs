@@ -1,5 +1,5 @@
-//! A queue between a response's source and its client, for responses that are compressed, read
-//! ahead or slowed down. All others go straight through.
+//! A queue between a response's source and its client, for responses that are edited, compressed,
+//! read ahead or slowed down. All others go straight through.
 
 use std::fs::File;
 use std::io;
@@ -9,12 +9,13 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use narthex_model::{Codec, Headers, Throttle};
+use narthex_model::{Codec, Headers, Replacements, Throttle};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::compress::Compressor;
+use super::replace::Replacer;
 use super::spool::{self, Replay};
 use super::{Frame, PumpError, Reader, Source};
 
@@ -24,8 +25,9 @@ const LEAST_IN_MEMORY: usize = 256;
 const LEAST_ON_DISK: u64 = 16 << 10;
 const PIECES_PER_SECOND: u64 = 10;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(crate) struct Treatment {
+    pub(crate) replacements: Option<Replacements>,
     pub(crate) codec: Option<Codec>,
     /// How much may wait on disk.
     pub(crate) disk: u64,
@@ -40,6 +42,7 @@ enum Segment {
 
 pub(crate) struct Inlet {
     segments: UnboundedSender<Segment>,
+    replacer: Option<Replacer>,
     compressor: Option<Compressor>,
     memory: Arc<Semaphore>,
     file: Option<Arc<File>>,
@@ -62,11 +65,20 @@ struct Pace {
     pause: Pin<Box<Sleep>>,
 }
 
-pub(crate) fn pipe(Treatment { codec, disk, throttle }: Treatment) -> (Inlet, Source) {
+pub(crate) fn pipe(
+    Treatment { replacements, codec, disk, throttle }: Treatment,
+) -> (Inlet, Source) {
     let (sender, segments) = unbounded_channel();
     let (compressor, memory) = (codec.map(Compressor::new), Arc::new(Semaphore::new(IN_MEMORY)));
-    let inlet =
-        Inlet { segments: sender, compressor, memory, file: None, file_size: 0, disk_left: disk };
+    let inlet = Inlet {
+        segments: sender,
+        replacer: replacements.map(Replacer::new),
+        compressor,
+        memory,
+        file: None,
+        file_size: 0,
+        disk_left: disk,
+    };
     let began = Instant::now();
     let pace = throttle.map(|throttle| Pace {
         throttle,
@@ -89,16 +101,26 @@ impl Inlet {
                 }
             };
             match frame {
-                Frame::Data(data) => self.push(data, false).await.map_err(PumpError::Write)?,
+                Frame::Data(data) => self.edit(data, false).await.map_err(PumpError::Write)?,
                 Frame::End { trailers } => break trailers,
             }
         };
+        self.edit(Bytes::new(), true).await.map_err(PumpError::Write)?;
         if let Some(compressor) = self.compressor.take() {
             self.push(compressor.finish().map_err(PumpError::Write)?.into(), false)
                 .await
                 .map_err(PumpError::Write)?;
         }
         self.send(Segment::End(trailers)).map_err(PumpError::Write)
+    }
+
+    async fn edit(&mut self, data: Bytes, is_last: bool) -> io::Result<()> {
+        let Some(replacer) = &mut self.replacer else { return self.push(data, false).await };
+        replacer.feed(&data);
+        while let Some(piece) = self.replacer.as_mut().and_then(|replacer| replacer.take(is_last)) {
+            self.push(piece, false).await?;
+        }
+        Ok(())
     }
 
     async fn push(&mut self, mut data: Bytes, flush: bool) -> io::Result<()> {

@@ -11,6 +11,7 @@ use super::{Outcome, Progress};
 use crate::body::{PumpError, Reader, Sink, Source, Treatment, pipe, pump};
 use crate::client::{Client, Outline};
 use crate::runtime::Worker;
+use crate::session::Session;
 use crate::upstream::Relay;
 
 /// Sockets hold this much anyway, so reading it ahead would gain nothing.
@@ -18,28 +19,36 @@ const SMALL_RESPONSE: u64 = 16 << 10;
 
 /// Returns whether the whole response went out.
 pub(super) async fn deliver(
-    worker: &Worker,
+    session: &Session,
     exchange: &mut Exchange<'_>,
     Outcome { head, body, from }: Outcome<'_>,
     client: Client,
     progress: &Progress,
 ) -> bool {
-    let (forward, relay) = from.unzip();
-    let has_body = head.has_body(&exchange.request.method);
+    let (worker, (forward, relay)) = (&*session.worker, from.unzip());
+    let brings_body = head.has_body(&exchange.request.method);
     let is_upgrade = head.status == StatusCode::SWITCHING_PROTOCOLS;
     let request_was_broken = relay.is_none() && matches!(head.status.as_u16(), 400 | 408 | 413);
-    let source = if has_body || is_upgrade { body } else { Source::EMPTY };
-    let read_ahead =
-        forward.filter(|_| has_body).and_then(|forward| read_ahead(&forward.buffering, &head));
+    let read_ahead = forward.and_then(|forward| read_ahead(&forward.buffering, &head));
     exchange.respond(head, forward);
-    let treatment = match exchange.negotiate_compression() {
-        Some(codec) => Some(Treatment { codec: Some(codec), ..read_ahead.unwrap_or_default() }),
-        None => read_ahead,
+    // By now it may have another status.
+    let has_body =
+        exchange.response.as_ref().is_some_and(|head| head.has_body(&exchange.request.method));
+    if let Some(head) = exchange.response.as_mut().filter(|_| has_body && !brings_body) {
+        head.length = Some(0);
+    }
+    let source = if has_body || is_upgrade { body } else { Source::EMPTY };
+    let read_ahead = read_ahead.filter(|_| has_body);
+    let treatment = match (exchange.prepare_replacements(), exchange.negotiate_compression()) {
+        (None, None) => read_ahead,
+        (replacements, codec) => {
+            Some(Treatment { replacements, codec, ..read_ahead.unwrap_or_default() })
+        }
     };
 
     let is_finished = source.is_finished() && treatment.is_none();
-    let outline =
-        Outline { has_body, is_finished, close: request_was_broken || worker.is_draining() };
+    let is_last = worker.is_draining() || session.is_spent() || session.idle_timeout().is_zero();
+    let outline = Outline { has_body, is_finished, close: request_was_broken || is_last };
     let Some(Ok((mut sink, head_size))) =
         exchange.response.as_ref().map(|head| client.start(head, outline))
     else {
@@ -92,9 +101,9 @@ fn read_ahead(buffering: &Buffering, head: &Response) -> Option<Treatment> {
     let is_worth_it =
         buffering.throttle.is_some() || head.length.is_none_or(|length| length > SMALL_RESPONSE);
     (is_wanted && is_worth_it).then_some(Treatment {
-        codec: None,
         disk: buffering.response_disk,
         throttle: buffering.throttle,
+        ..Treatment::default()
     })
 }
 

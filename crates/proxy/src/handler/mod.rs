@@ -75,18 +75,19 @@ pub(crate) async fn handle(session: &Session, arrival: Arrival, mut client: Clie
     let outcome = match malformed {
         Some(Malformed { status, first_line }) => {
             exchange.record.malformed_line = Some(first_line);
-            Some(Answer::page(status, &exchange).into())
+            Ok(Answer::page(status, &exchange).into())
         }
         None => tokio::select! {
             biased;
-            outcome = decide(worker, &mut exchange, body, &progress) => Some(outcome),
-            () = poll_fn(|cx| client.poll_gone(cx)) => None,
+            outcome = decide(worker, &mut exchange, body, &progress) => outcome,
+            () = poll_fn(|cx| client.poll_gone(cx)) => Err(StatusCode::from_u16(CLIENT_LEFT).unwrap_or_default()),
         },
     };
+    session.keep_alive.set(exchange.route.map(|route| route.keep_alive).unwrap_or_default());
     let delivered = match outcome {
-        Some(outcome) => deliver::deliver(worker, &mut exchange, outcome, client, &progress).await,
-        None => {
-            exchange.response = StatusCode::from_u16(CLIENT_LEFT).ok().map(Response::new);
+        Ok(outcome) => deliver::deliver(session, &mut exchange, outcome, client, &progress).await,
+        Err(status) => {
+            exchange.response = Some(Response::new(status));
             false
         }
     };
@@ -95,25 +96,29 @@ pub(crate) async fn handle(session: &Session, arrival: Arrival, mut client: Clie
     delivered
 }
 
+/// The error is the status to log for a request that is to get no response.
 async fn decide<'a>(
     worker: &Rc<Worker>,
     exchange: &mut Exchange<'a>,
     body: Source,
     progress: &'a Progress,
-) -> Outcome<'a> {
+) -> Result<Outcome<'a>, StatusCode> {
     let mut verdict = route(exchange).await;
+    let timeout = exchange.route.and_then(|route| route.body_timeout);
+    let timeout = timeout.unwrap_or(exchange.snapshot.settings.client.body_timeout);
     let mut body = Some(Reader {
         max_bytes: exchange.route.and_then(|route| route.max_body),
-        ..progress.reader(body, exchange.snapshot.settings.client.body_timeout, &progress.received)
+        ..progress.reader(body, timeout, &progress.received)
     });
     loop {
         let (forward, to_canary) = match verdict {
-            Verdict::Answer(answer) => return answer.into(),
+            Verdict::Answer(answer) if answer.hangs_up => return Err(answer.head.status),
+            Verdict::Answer(answer) => return Ok(answer.into()),
             Verdict::Forward { forward, to_canary } => (forward, to_canary),
         };
         verdict = match upstream::forward(worker, exchange, forward, to_canary, body.take()).await {
             Ok((head, body, relay)) => match after_response(exchange, forward, &head).await {
-                None => return Outcome { head, body, from: Some((forward, relay)) },
+                None => return Ok(Outcome { head, body, from: Some((forward, relay)) }),
                 Some(next) => {
                     relay.release(worker);
                     next

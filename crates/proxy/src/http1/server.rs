@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Buf;
 use http::{StatusCode, Version};
-use narthex_model::{ClientLimits, Request, Response};
+use narthex_model::{HeadLimits, Request, Response};
 use tokio::time::timeout;
 
 use super::connection::{CHUNKED, Encoder, write_length};
@@ -31,14 +31,13 @@ pub(crate) struct Responder {
 /// The wire holds the start of the first request.
 pub(crate) async fn serve(session: &Session, wire: Wire) {
     let connection = Rc::new(Connection::new(wire, Side::Client));
-    for number in 1.. {
+    loop {
         // Boxed, so that an idle connection does not carry a request's state.
-        Box::pin(serve_request(session, &connection, number)).await;
+        Box::pin(serve_request(session, &connection)).await;
         if !connection.is_kept() {
             break;
         }
-        let idle_timeout = session.worker.snapshot().settings.client.idle_timeout;
-        if !session.wait_for_request(&connection.wire, idle_timeout).await {
+        if !session.wait_for_request(&connection.wire, session.idle_timeout()).await {
             break;
         }
     }
@@ -48,12 +47,12 @@ pub(crate) async fn serve(session: &Session, wire: Wire) {
     }
 }
 
-async fn serve_request(session: &Session, connection: &Rc<Connection>, number: u64) {
+async fn serve_request(session: &Session, connection: &Rc<Connection>) {
     let began = Instant::now();
-    let settings = session.worker.snapshot().settings.clone();
-    let limits = &settings.client;
-    let head = pin!(read_request(session, &connection.wire, limits));
-    let Some(Some((request, head_size))) = within(limits.head_timeout, head).await else {
+    let head_timeout = session.worker.snapshot().settings.client.head_timeout;
+    session.requests.update(|count| count + 1);
+    let head = pin!(read_request(session, &connection.wire, session.head_limits()));
+    let Some(Some((request, head_size))) = within(head_timeout, head).await else {
         return connection.close_after_message();
     };
     let (mut version, mut persistent) = (Version::HTTP_11, false);
@@ -66,7 +65,7 @@ async fn serve_request(session: &Session, connection: &Rc<Connection>, number: u
         // Whatever follows is read and dropped as the connection closes.
         Err(_) => connection.expect_body(Decoder::UntilClose),
     }
-    if !persistent || number >= limits.max_requests || limits.idle_timeout.is_zero() {
+    if !persistent {
         connection.close_after_message();
     }
     let arrival = Arrival { request, body: Source::Http1(connection.clone()), head_size, began };
@@ -85,7 +84,7 @@ async fn serve_request(session: &Session, connection: &Rc<Connection>, number: u
 async fn read_request(
     session: &Session,
     wire: &Wire,
-    limits: &ClientLimits,
+    limits: HeadLimits,
 ) -> Option<(Result<Request, Malformed>, usize)> {
     let mut scanner = Scanner::default();
     let scanned = loop {
@@ -93,7 +92,7 @@ async fn read_request(
             // Such as a TLS hello, which may never hold a line end.
             [first, ..] if !first.is_ascii_graphic() => Err(StatusCode::BAD_REQUEST),
             _ if session.lacks_tls => Err(StatusCode::BAD_REQUEST),
-            input => scanner.scan(input, limits.max_line, limits.max_head),
+            input => scanner.scan(input, limits.max_line, limits.max_size),
         };
         match scanned.transpose() {
             Some(scanned) => break scanned,

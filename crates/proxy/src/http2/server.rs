@@ -34,7 +34,7 @@ pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
     let wire = Gathered::new(wire);
     let handshake = Builder::new()
         .max_concurrent_streams(limits.max_streams)
-        .max_header_list_size(u32::try_from(limits.max_head).unwrap_or(u32::MAX))
+        .max_header_list_size(u32::try_from(session.head_limits().max_size).unwrap_or(u32::MAX))
         // A browser may cancel all of its requests at once.
         .max_pending_accept_reset_streams(limits.max_streams as usize)
         .max_send_buffer_size(SEND_BUFFER)
@@ -48,10 +48,10 @@ pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
     };
 
     let last_active = LastActive::new(Instant::now().into());
-    let idle_timeout = limits.idle_timeout.max(GOODBYE);
-    let mut check = pin!(sleep(idle_timeout));
+    let idle_timeout = || session.idle_timeout().max(GOODBYE);
+    let mut check = pin!(sleep(idle_timeout()));
     let mut draining = pin!(session.worker.draining());
-    let (mut requests, mut closing) = (0, false);
+    let mut closing = false;
     loop {
         let close = tokio::select! {
             biased;
@@ -64,8 +64,8 @@ pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
                 let stream = serve_stream(session.clone(), request, respond, last_active.clone());
                 // Spawning copies its future several times, and this one is large.
                 spawn_local(Box::pin(stream));
-                requests += 1;
-                requests >= limits.max_requests
+                session.requests.update(|count| count + 1);
+                session.is_spent()
             }
             () = &mut draining, if !closing => true,
             () = &mut check => {
@@ -78,8 +78,8 @@ pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
                     // The client may still be reading what the kernel holds for it.
                     break;
                 }
-                check.set(sleep(if closing { GOODBYE } else { idle_timeout.saturating_sub(idle) }));
-                idle >= idle_timeout
+                check.set(sleep(if closing { GOODBYE } else { idle_timeout().saturating_sub(idle) }));
+                idle >= idle_timeout()
             }
         };
         if close && !closing {
@@ -100,7 +100,7 @@ async fn serve_stream(
 ) {
     let began = Instant::now();
     let (parts, body) = request.into_parts();
-    let max_line = session.worker.snapshot().settings.client.max_line;
+    let max_line = session.head_limits().max_line;
     let request = convert::from_request(parts, !body.is_end_stream(), max_line);
     let head_size = request.as_ref().map_or(0, |head| head.target.len() + head.headers.size());
     let request = request.map_err(|status| Malformed::new(status, b""));

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use http::{Method, StatusCode};
-use narthex_model::{Attempt, Balance, Exchange, Forward, Protocol, Response, Retry};
+use narthex_model::{Attempt, Balance, Exchange, Forward, Protocol, Response, Retry, Template};
 
 pub(crate) use self::attempt::Relay;
 use self::attempt::{Failure, Try};
@@ -103,15 +103,19 @@ pub(crate) async fn forward<'a>(
 fn security(forward: &Forward, exchange: &Exchange) -> Security {
     let of_host =
         || exchange.host?.backend_tls.as_ref().filter(|_| forward.protocol != Protocol::Http2);
+    let render = |name: &Template| {
+        let name = String::from_utf8_lossy(&name.render(exchange)).to_ascii_lowercase();
+        // A variable such as `$http_host` can bring a port along.
+        name.split(':').next().unwrap_or_default().into()
+    };
+    let name = forward.server_name.as_ref();
     match forward.tls.as_ref().or_else(of_host) {
         _ if !forward.uses_tls(exchange) => Security::None,
-        None => Security::Unverified { name: None },
-        Some(demands) => {
-            let name = String::from_utf8_lossy(&demands.name.render(exchange)).to_ascii_lowercase();
-            // A variable such as `$http_host` can bring a port along.
-            let name = name.split(':').next().unwrap_or_default().into();
-            Security::Demanding { demands: Demands(demands.clone()), name }
-        }
+        None => Security::Unverified { name: name.map(render) },
+        Some(demands) => Security::Demanding {
+            demands: Demands(demands.clone()),
+            name: render(name.unwrap_or(&demands.name)),
+        },
     }
 }
 

@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use narthex_model::{Access, AddressRule, Condition, Guard, Limits, Rate, Reason, Users};
 
 use super::Builder;
-use crate::nginx::tables::{AuthType, Networks, Satisfy, UserFormat};
+use crate::nginx::tables::{Annotations, AuthType, Networks, Satisfy, UserFormat};
 use crate::objects::Secret;
 use crate::report::Finding;
 
@@ -14,9 +14,20 @@ impl Builder<'_, '_> {
     /// The limits and the address lists, and then `credentials`.
     pub(super) fn access(&self, credentials: Vec<Guard>) -> Option<Arc<Access>> {
         let guards: Vec<_> = self.address_guard().into_iter().chain(credentials).collect();
-        let (limits, any_suffices) = (self.limits(), self.annotations.satisfy == Satisfy::Any);
+        let (limits, any_suffices) =
+            (self.limits(), self.annotations.satisfy == Some(Satisfy::Any));
         (limits.is_some() || !guards.is_empty())
-            .then(|| Arc::new(Access { limits, guards, any_suffices }))
+            .then(|| Arc::new(Access { limits, more_limits: Vec::new(), guards, any_suffices }))
+    }
+
+    pub(super) fn has_own_addresses(&self) -> bool {
+        let Annotations {
+            allowlist_source_range: newer,
+            whitelist_source_range: older,
+            denylist_source_range: denied,
+            ..
+        } = self.annotations;
+        [newer, older, denied].iter().any(|list| !list.0.is_empty())
     }
 
     fn address_guard(&self) -> Option<Guard> {
@@ -25,7 +36,7 @@ impl Builder<'_, '_> {
             newer_name(&annotations.allowlist_source_range, &annotations.whitelist_source_range);
         let mut denied = &annotations.denylist_source_range.0;
         // In nginx a location's own rules hide those of the whole server.
-        if allowed.is_empty() && denied.is_empty() {
+        if !self.has_own_addresses() {
             denied = &self.settings.values.config.block_cidrs.0;
         }
         let everyone = [IpNet::V4(Default::default()), IpNet::V6(Default::default())];

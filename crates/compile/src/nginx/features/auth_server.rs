@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use http::{Method, StatusCode};
 use narthex_model::{
-    Action, AuthCache, Call, Condition, Encoding, ExternalAuth, Guard, Reply, ResponseStep, Route,
+    Action, AuthCache, Call, Encoding, ExternalAuth, Forward, Guard, Reply, ResponseStep, Route,
     SetHeader, Template, Variable, template,
 };
 
@@ -12,9 +12,6 @@ use super::{Builder, in_host};
 use crate::nginx::headers::{self, Values};
 use crate::nginx::settings::NGINX_TIMEOUTS;
 use crate::nginx::tables::{Annotations, Text};
-
-/// The statuses on which nginx's `add_header` acts.
-const SUCCESSES: [u16; 10] = [200, 201, 204, 206, 301, 302, 303, 304, 307, 308];
 
 #[derive(Default)]
 pub(super) struct AuthServer {
@@ -26,12 +23,16 @@ pub(super) struct AuthServer {
 }
 
 impl Builder<'_, '_> {
-    pub(super) fn auth_server(&mut self, cors: &[ResponseStep]) -> Option<AuthServer> {
+    pub(super) fn auth_server(
+        &mut self,
+        cors: &[ResponseStep],
+        forward: &Forward,
+    ) -> Option<AuthServer> {
         let own = self.annotations;
-        let auth = if own.auth_url.is_some() || !own.enable_global_auth {
-            own
+        let (auth, snippets) = if own.auth_url.is_some() || !own.enable_global_auth {
+            (own, self.snippets)
         } else {
-            &self.settings.values.global_auth
+            (&self.settings.values.global_auth, &self.settings.snippets)
         };
         let url = &auth.auth_url.as_ref()?.0;
         let call = Call {
@@ -56,12 +57,14 @@ impl Builder<'_, '_> {
                 ..Route::new(Action::Reply(Reply::redirect(StatusCode::FOUND, location)))
             })
         });
-        let successes =
-            Condition::StatusIn(SUCCESSES.into_iter().flat_map(StatusCode::from_u16).collect());
+        let mut guard = ExternalAuth { steps: Vec::new(), call, cache, assignments: Vec::new() };
+        if let Some(snippet) = &snippets.auth {
+            snippet.shape_auth(&mut guard, forward, self.settings);
+        }
         let passed_on =
             |name: &String| SetHeader::new(name, Variable::AuthHeader(name.as_str().into()));
         Some(AuthServer {
-            guard: Some(Guard::External(Box::new(ExternalAuth { call, cache }))),
+            guard: Some(Guard::External(Box::new(guard))),
             sign_in,
             headers: auth
                 .auth_response_headers
@@ -73,7 +76,7 @@ impl Builder<'_, '_> {
             cookies: vec![if auth.auth_always_set_cookie {
                 cookies
             } else {
-                ResponseStep::When(successes, vec![cookies])
+                headers::on_success(vec![cookies])
             }],
         })
     }
@@ -104,8 +107,9 @@ impl Builder<'_, '_> {
             .auth_proxy_set_headers
             .as_ref()
             .and_then(|reference| self.config_map(KEY, reference));
-        let more =
-            data.map(|data| self.header_map(KEY, data, Values::Templates)).unwrap_or_default();
+        let more = data
+            .map(|data| self.header_map(KEY, data, Values::Templates(self.names)))
+            .unwrap_or_default();
         headers::overridden(&standard.into(), more).to_vec()
     }
 }

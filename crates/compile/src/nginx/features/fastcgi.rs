@@ -40,7 +40,7 @@ impl Builder<'_, '_> {
             .and_then(|reference| self.config_map(KEY, reference));
         let mut own = Vec::new();
         for (name, value) in data.into_iter().flatten() {
-            match variables::parse(value) {
+            match variables::parse(value, self.names) {
                 Ok(template) => {
                     let with_index = |part: &narthex_model::Part| match part {
                         narthex_model::Part::Variable(PathOrIndex(_)) => script.clone().into(),

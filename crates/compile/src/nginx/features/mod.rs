@@ -16,11 +16,14 @@ use narthex_model::{
 };
 
 pub(super) use self::balance::{Balancing, CanaryClaim};
-pub(super) use self::redirects::{in_host, www_redirect};
+pub(super) use self::redirects::{in_host, redirect_base, www_redirect};
 pub(super) use self::tls::HostTls;
+pub(super) use self::upstream::{body_memory, response_head_limit};
 use super::Settings;
 use super::headers::{self, Values};
-use super::tables::{Annotations, Reference, Standing};
+use super::snippets::{Annotated, Snippets};
+use super::tables::{Annotations, Reference, Satisfy, Standing};
+use super::variables::Names;
 use crate::ingress::Context;
 use crate::objects::{ConfigMap, Secret};
 use crate::report::{Finding, REFUSAL, Report, create_or_choose};
@@ -29,6 +32,8 @@ use crate::report::{Finding, REFUSAL, Report, create_or_choose};
 pub(super) struct Builder<'a, 'r> {
     pub(super) name: &'a ObjectName,
     pub(super) annotations: &'a Annotations,
+    pub(super) snippets: &'a Snippets,
+    pub(super) names: &'a Names,
     pub(super) settings: &'a Settings,
     pub(super) context: &'a Context<'a>,
     pub(super) report: &'a mut Report<'r>,
@@ -44,8 +49,7 @@ pub(super) struct Features {
     pub(super) unguarded: Guarding,
     /// To any backend. Its own is still to be put in.
     pub(super) forward: Forward,
-    /// For the pages of errors.
-    pub(super) cors: Vec<ResponseStep>,
+    pub(super) annotated: Annotated,
 }
 
 /// A route's guards, and all that follows from them.
@@ -61,7 +65,17 @@ impl<'a> Builder<'a, '_> {
     pub(super) fn features(&mut self) -> Features {
         let annotations = self.annotations;
         let (preflight, cors) = self.cors();
-        let own = [cors.clone(), self.custom_headers()].concat();
+        let mut annotated = Annotated {
+            cors,
+            custom_headers: self.custom_headers(),
+            auth_cookies: Vec::new(),
+            has_addresses: self.has_own_addresses(),
+            has_error_pages: !annotations.custom_http_errors.0.is_empty(),
+            any_guard_suffices: annotations.satisfy.map(|how| how == Satisfy::Any),
+            redirects_are_relative: annotations.relative_redirects,
+            redirects_name_port: annotations.use_port_in_redirects,
+        };
+        let own = [&annotated.custom_headers[..], &annotated.cors].concat();
         let unguarded = Guarding {
             access: self.access(Vec::new()),
             sign_in: None,
@@ -85,16 +99,24 @@ impl<'a> Builder<'a, '_> {
                 "Set otlp-collector-host in the ConfigMap",
             );
         }
-        let guarded = self.guarded(&unguarded, &cors);
-        Features { tracing, preflight, guarded, unguarded, forward: self.forward(), cors }
+        let forward = self.forward();
+        let guarded = self.guarded(&unguarded, &forward, &mut annotated);
+        Features { tracing, preflight, guarded, unguarded, forward, annotated }
     }
 
-    fn guarded(&mut self, unguarded: &Guarding, cors: &[ResponseStep]) -> Guarding {
-        let (password, server) = (self.password_guard(), self.auth_server(cors));
+    fn guarded(
+        &mut self,
+        unguarded: &Guarding,
+        forward: &Forward,
+        annotated: &mut Annotated,
+    ) -> Guarding {
+        let (password, server) =
+            (self.password_guard(), self.auth_server(&annotated.cors, forward));
         if password.is_none() && server.is_none() {
             return unguarded.clone();
         }
         let server = server.unwrap_or_default();
+        annotated.auth_cookies.clone_from(&server.cookies);
         let spent = password.is_some().then(|| SetHeader::remove("Authorization"));
         Guarding {
             access: self.access(password.into_iter().chain(server.guard).collect()),

@@ -1,11 +1,12 @@
 use http::StatusCode;
 use narthex_model::{
-    Alias, Case, Condition, Encoding, Part, Pattern, PatternError, Reply, Rewrite, Step, Template,
-    Variable, template,
+    Alias, Case, Condition, Part, Pattern, PatternError, Reply, Rewrite, Step, Template, Variable,
+    template,
 };
 
 use super::Builder;
 use crate::nginx::Settings;
+use crate::nginx::rewrites::Replacement;
 use crate::nginx::tables::{Annotations, Text};
 
 impl Builder<'_, '_> {
@@ -42,35 +43,18 @@ impl Builder<'_, '_> {
 
     pub(crate) fn rewrite(&self, path: &str) -> Result<Option<Step>, PatternError> {
         let Some(target) = self.rewrite_target(path) else { return Ok(None) };
-        let (new_path, query) = split_query(&target.template);
-        // A final `?` drops the old query.
-        let keeps_query = !target.text.ends_with('?');
-        let query = query
-            .filter(|query| !query.parts().is_empty())
-            .map(|query| escaping_captures(&query, Encoding::Component));
-        let step = if target.is_url() {
-            let mut location = escaping_captures(&new_path, Encoding::Path);
-            let old_query = if query.is_some() {
-                template!["&", Variable::Query]
-            } else {
-                template![Variable::QueryMark, Variable::Query]
-            };
-            location = query.map_or(location.clone(), |query| location.then("?").then(query));
-            Step::Reply(Reply::redirect(
-                StatusCode::FOUND,
-                if keeps_query { location.then(old_query) } else { location },
-            ))
+        let replacement = Replacement::of(target);
+        let steps = if target.is_url() {
+            vec![Step::Reply(Reply::redirect(StatusCode::FOUND, replacement.location()))]
         } else {
-            Step::Rewrite(Rewrite {
-                path: new_path,
-                query,
-                keeps_query,
-                is_logged: self.annotations.enable_rewrite_log,
-            })
+            let rewrite =
+                Rewrite { is_logged: self.annotations.enable_rewrite_log, ..replacement.rewrite() };
+            // It stays in this route, also if a snippet has rewritten it before.
+            vec![Step::Rewrite(rewrite), Step::Reroute(None)]
         };
         let matches =
             Condition::Matches(Variable::Path.into(), Pattern::new(path, Case::Insensitive)?);
-        Ok(Some(Step::When(matches, vec![step])))
+        Ok(Some(Step::When(matches, steps)))
     }
 
     pub(crate) fn https_redirect(&self, path: &str) -> Option<Step> {
@@ -137,42 +121,14 @@ pub(crate) fn in_host(location: &Text, annotations: &Annotations) -> Template {
 }
 
 fn base(annotations: &Annotations) -> Template {
+    redirect_base(annotations.relative_redirects, annotations.use_port_in_redirects)
+}
+
+pub(crate) fn redirect_base(is_relative: bool, names_port: bool) -> Template {
     use Variable::{Host, LocalPortSuffix, Scheme};
-    match (annotations.relative_redirects, annotations.use_port_in_redirects) {
+    match (is_relative, names_port) {
         (true, _) => Template::default(),
         (false, true) => template![Scheme, "://", Host, LocalPortSuffix],
         (false, false) => template![Scheme, "://", Host],
     }
-}
-
-/// At the first `?` that the author wrote. One in a variable's value is part of the path.
-fn split_query(target: &Template) -> (Template, Option<Template>) {
-    let parts = target.parts();
-    let split = parts.iter().enumerate().find_map(|(at, part)| match part {
-        Part::Text(text) => text.split_once('?').map(|halves| (at, halves)),
-        Part::Variable(_) => None,
-    });
-    let Some((at, (before, after))) = split else { return (target.clone(), None) };
-    let text = |text: &str| (!text.is_empty()).then(|| Part::from(text));
-    let path = parts[..at].iter().cloned().chain(text(before)).collect();
-    (
-        path,
-        Some(
-            text(after.strip_suffix('?').unwrap_or(after))
-                .into_iter()
-                .chain(parts[at + 1..].iter().cloned())
-                .collect(),
-        ),
-    )
-}
-
-/// Groups hold decoded text, which must not change the URL around it.
-fn escaping_captures(template: &Template, encoding: Encoding) -> Template {
-    let escape = |part: &Part| match part {
-        Part::Variable(group @ Variable::Capture(_)) => {
-            Variable::Encoded(encoding, Box::new(group.clone())).into()
-        }
-        other => other.clone(),
-    };
-    template.parts().iter().map(escape).collect()
 }

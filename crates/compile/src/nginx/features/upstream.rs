@@ -12,9 +12,13 @@ use crate::nginx::headers;
 use crate::nginx::settings::NGINX_TIMEOUTS;
 use crate::nginx::tables::{BackendProtocol, ConnectionHeader, HttpVersion, Pair};
 
-const LEAST_BODY_MEMORY: u64 = 256 << 10;
-const MOST_BODY_MEMORY: u64 = 1 << 30;
-const RESPONSE_HEAD_RANGE: (u64, u64) = (64 << 10, 1 << 20);
+pub(crate) fn body_memory(asked: u64) -> usize {
+    asked.clamp(256 << 10, 1 << 30) as usize
+}
+
+pub(crate) fn response_head_limit(asked: u64) -> usize {
+    asked.clamp(64 << 10, 1 << 20) as usize
+}
 
 impl Builder<'_, '_> {
     pub(super) fn forward(&mut self) -> Forward {
@@ -42,6 +46,8 @@ impl Builder<'_, '_> {
             protocol,
             encryption,
             tls: self.backend_tls().filter(|_| is_http),
+            server_name: None,
+            method: None,
             headers: Arc::default(),
             parameters: if protocol == Protocol::FastCgi {
                 self.fastcgi_parameters()
@@ -131,15 +137,8 @@ impl Builder<'_, '_> {
         let kib = |count: u32| u64::from(count) << 10;
         Buffering {
             request: request || mirror.is_some_and(|mirror| mirror.has_body),
-            request_memory: annotations
-                .client_body_buffer_size
-                .0
-                .clamp(LEAST_BODY_MEMORY, MOST_BODY_MEMORY) as usize,
-            max_response_head: annotations
-                .proxy_buffer_size
-                .0
-                .clamp(RESPONSE_HEAD_RANGE.0, RESPONSE_HEAD_RANGE.1)
-                as usize,
+            request_memory: body_memory(annotations.client_body_buffer_size.0),
+            max_response_head: response_head_limit(annotations.proxy_buffer_size.0),
             response,
             response_header: (protocol != Protocol::Http2).then_some("x-accel-buffering"),
             response_disk: annotations.proxy_max_temp_file_size.0,

@@ -13,7 +13,10 @@ use narthex_model::{
     ResponseStep, SetHeader, Step, Subject, Timeouts, Variable,
 };
 
+pub(super) use self::proxy::{gzip, with_html};
+use super::snippets::Snippets;
 use super::tables::{self, Config, Reference, read_config_map};
+use super::variables::Names;
 use super::{Streams, default_backend, headers};
 use crate::Options;
 use crate::incremental::Input;
@@ -29,8 +32,9 @@ pub(super) const NGINX_TIMEOUTS: Timeouts = Timeouts {
 };
 
 /// Instructions to nginx and facts about the pod's server, which nginx keeps from clients.
-const HIDDEN_HEADERS: [&str; 7] = [
+const HIDDEN_HEADERS: [&str; 8] = [
     "Date",
+    "Server",
     "X-Pad",
     "X-Accel-Buffering",
     "X-Accel-Charset",
@@ -43,6 +47,7 @@ pub(crate) struct Settings {
     pub(crate) proxy: Arc<model::Settings>,
     pub(crate) fingerprint: Input,
     pub(super) values: tables::Values,
+    pub(super) snippets: Snippets,
     pub(super) default_backend: Option<BackendRef>,
     pub(super) host_steps: Vec<Step>,
     // Every route that adds nothing of its own shares these.
@@ -67,30 +72,37 @@ impl Settings {
             options.configmap.clone().map_or(Subject::Controller, Subject::ConfigMap),
             diagnoses,
         );
-        let values = read_config_map(data.unwrap_or(&ConfigMap::new()), options, report);
+        let mut values = read_config_map(data.unwrap_or(&ConfigMap::new()), options, report);
+        let (snippets, findings) = Snippets::of_config_map(&values, options);
+        for (key, finding, is_fatal) in findings {
+            report.add(format!("data[{key}]"), finding);
+            values.is_unusable |= is_fatal;
+        }
         let config = &values.config;
         report_gaps(&values, report);
 
-        let added = header_map("add-headers", config.add_headers.as_ref(), context, report);
+        let added =
+            header_map("add-headers", config.add_headers.as_ref(), &values.names, context, report);
         let response = server_header(config)
             .into_iter()
             .chain(added.into_iter().map(ResponseStep::Set))
             .collect();
-        let set =
-            header_map("proxy-set-headers", config.proxy_set_headers.as_ref(), context, report);
-        let hides_server =
-            (!config.allow_backend_server_header || !config.server_tokens).then_some("Server");
-        let hidden = HIDDEN_HEADERS
-            .into_iter()
-            .chain(hides_server)
-            .chain(config.hide_headers.0.iter().map(String::as_str));
+        let set = header_map(
+            "proxy-set-headers",
+            config.proxy_set_headers.as_ref(),
+            &values.names,
+            context,
+            report,
+        );
+        let passed = config.allow_backend_server_header.then_some("Server");
         Self {
             proxy: Arc::new(proxy::settings(config, options, default_certificate, response)),
             fingerprint: Input::of(data),
             default_backend: default_backend(options),
             host_steps: block_lists(config),
             request_headers: headers::overridden(&forwarding_headers(config), set),
-            pod_response: hidden.map(|name| ResponseStep::Remove(name.into())).collect(),
+            pod_response: hidden_headers(config, &config.hide_headers.0, passed.as_slice()).into(),
+            snippets,
             route_response: hsts(config).into_iter().collect(),
             values,
         }
@@ -158,7 +170,7 @@ fn report_gaps(values: &tables::Values, report: &mut Report) {
     ] {
         if !format.unknown.is_empty() {
             let problem = format!(
-                "narthex has no ${}, so the log shows nothing there",
+                "narthex has no ${}, so the log shows nothing there unless a snippet sets it",
                 format.unknown.join(", $")
             );
             add(key, Reason::InvalidSetting, problem, "Check the spelling, or take it out");
@@ -183,6 +195,7 @@ fn report_gaps(values: &tables::Values, report: &mut Report) {
 fn header_map(
     key: &str,
     reference: Option<&Reference>,
+    names: &Names,
     context: &Context,
     report: &mut Report,
 ) -> Vec<SetHeader> {
@@ -199,7 +212,7 @@ fn header_map(
     let entries = data
         .into_iter()
         .flatten()
-        .map(|(header, value)| headers::entry(header, value, headers::Values::Templates));
+        .map(|(header, value)| headers::entry(header, value, headers::Values::Templates(names)));
     let skipped = |problem| {
         Finding::new(Reason::InvalidSetting, problem, format!("Mend it in ConfigMap {name}"))
             .so("it is skipped")
@@ -238,6 +251,21 @@ fn forwarding_headers(config: &Config) -> Arc<[SetHeader]> {
             config.proxy_add_original_uri_header.then(|| SetHeader::new("X-Original-URI", Target)),
         )
         .collect()
+}
+
+/// The steps that keep headers of a pod from its client.
+pub(super) fn hidden_headers(
+    config: &Config,
+    hidden: &[impl AsRef<str>],
+    passed: &[impl AsRef<str>],
+) -> Vec<ResponseStep> {
+    // The proxy writes its own date, and without server-tokens there is no `Server` at all.
+    let may_pass = |name: &str| name != "Date" && (name != "Server" || config.server_tokens);
+    let is_passed = |name: &str| {
+        may_pass(name) && passed.iter().any(|other| other.as_ref().eq_ignore_ascii_case(name))
+    };
+    let names = HIDDEN_HEADERS.into_iter().chain(hidden.iter().map(AsRef::as_ref));
+    names.filter(|name| !is_passed(name)).map(|name| ResponseStep::Remove(name.into())).collect()
 }
 
 fn server_header(config: &Config) -> Option<ResponseStep> {

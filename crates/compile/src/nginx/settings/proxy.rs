@@ -12,7 +12,7 @@ use narthex_model::{
 use super::NGINX_TIMEOUTS;
 use crate::Options;
 use crate::nginx::pages;
-use crate::nginx::tables::{Config, LogLevel, Sampler, Words};
+use crate::nginx::tables::{Config, LogLevel, OldBrowsers, Sampler};
 
 /// ingress-nginx's image links this to standard output.
 const STANDARD_OUTPUT: [&str; 2] = ["/var/log/nginx/access.log", "/dev/stdout"];
@@ -112,28 +112,35 @@ fn trust(config: &Config) -> Trust {
             Vec::new()
         },
         address_header: reads_header.then(|| config.forwarded_for_header.0.clone()),
+        takes_one_hop: false,
         forwarded_headers: config.use_forwarded_headers,
     }
 }
 
 fn compression(config: &Config) -> Vec<Compression> {
-    let types = |listed: &Words| listed.0.iter().cloned().chain(["text/html".into()]).collect();
     let brotli = config.enable_brotli.then(|| Compression {
         codec: Codec::Brotli(config.brotli_level.min(11)),
         min_length: config.brotli_min_length,
-        types: types(&config.brotli_types),
+        types: with_html(&config.brotli_types.0),
         unless: None,
     });
-    let gzip = config.use_gzip.then(|| Compression {
+    brotli.into_iter().chain(config.use_gzip.then(|| gzip(config))).collect()
+}
+
+pub(crate) fn gzip(config: &Config) -> Compression {
+    let is_old =
+        |old: OldBrowsers| Condition::Matches(Variable::Header("user-agent".into()).into(), old.0);
+    Compression {
         codec: Codec::Gzip(config.gzip_level.clamp(1, 9)),
         min_length: config.gzip_min_length,
-        types: types(&config.gzip_types),
-        unless: config
-            .gzip_disable
-            .clone()
-            .map(|old| Condition::Matches(Variable::Header("user-agent".into()).into(), old.0)),
-    });
-    brotli.into_iter().chain(gzip).collect()
+        types: with_html(&config.gzip_types.0),
+        unless: config.gzip_disable.clone().map(is_old),
+    }
+}
+
+/// nginx adds it to every list of media types.
+pub(crate) fn with_html(types: &[String]) -> Vec<String> {
+    types.iter().cloned().chain(["text/html".into()]).collect()
 }
 
 /// For HTTP, and for TCP and UDP.

@@ -3,7 +3,7 @@ use std::sync::LazyLock;
 use narthex_model::Template;
 
 use super::values::*;
-use super::{MODSECURITY, Table, table};
+use super::{MODSECURITY, NOT_HTTP, Table, table};
 
 // What ingress-nginx's validation allows beside letters and digits.
 const BASIC: &str = "-._~/: ";
@@ -56,8 +56,8 @@ table! {
         whitelist_source_range: Networks => inherited, medium_risk, refuses;
         /// These clients get 403.
         denylist_source_range: Networks => inherited, medium_risk, refuses;
-        /// Whether a client must pass all of the allow list and the kinds of authentication, or any one.
-        satisfy: Satisfy = "all";
+        /// Whether a client must pass all of the allow list and the kinds of authentication, as by default, or any one.
+        satisfy: Option<Satisfy>;
         /// Asks for a password.
         auth_type: Option<AuthType> => rejects;
         /// The Secret with the users.
@@ -274,6 +274,13 @@ table! {
         /// Whether the copy has the body.
         mirror_request_body: OnOff = "on" => needs("mirror-target");
 
+        /// [Directives](../snippets.md) for each path of this Ingress.
+        configuration_snippet: Option<Snippet>;
+        /// [Directives](../snippets.md) for its hosts, and all of their paths.
+        server_snippet: Option<Snippet>;
+        /// [Directives](../snippets.md) for the request to the auth server.
+        auth_snippet: Option<Snippet> => global, needs("auth-url");
+
         /// Whether requests are logged.
         enable_access_log: bool = "true";
         /// Whether requests are traced. It needs `otlp-collector-host`.
@@ -297,11 +304,7 @@ pub(super) static TABLE: LazyLock<Table<Annotations>> = LazyLock::new(|| {
             &["auth-keepalive", "auth-keepalive-share-vars"],
         )
         .without_effect("browsers and nginx have dropped HTTP/2 push", &["http2-push-preload"])
-        .refused(
-            "snippets are not implemented yet",
-            &["auth-snippet", "configuration-snippet", "server-snippet"],
-        )
-        .unsupported("snippets are not implemented yet", &["stream-snippet"])
+        .unsupported(NOT_HTTP, &["stream-snippet"])
         .unsupported(
             MODSECURITY,
             &[

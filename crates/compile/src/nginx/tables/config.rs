@@ -4,7 +4,7 @@ use std::time::Duration;
 use narthex_model::Template;
 
 use super::values::*;
-use super::{MODSECURITY, Table, table};
+use super::{MODSECURITY, NOT_HTTP, Table, table};
 
 table! {
     struct Config {
@@ -164,6 +164,12 @@ table! {
 
         /// Lets annotations name Secrets and ConfigMaps of other namespaces.
         allow_cross_namespace_resources: bool = "false";
+        /// [Directives](../snippets.md) that every host inherits, and maps.
+        http_snippet: Option<Snippet>;
+        /// [Directives](../snippets.md) for every host.
+        server_snippet: Option<Snippet>;
+        /// [Directives](../snippets.md) for every path.
+        location_snippet: Option<Snippet>;
         /// Lets Ingresses have snippets. They also need `annotations-risk-level: Critical`.
         allow_snippet_annotations: bool = "false";
         /// An Ingress with a riskier annotation is refused.
@@ -293,11 +299,7 @@ pub(super) static TABLE: LazyLock<Table<Config>> = LazyLock::new(|| {
             ],
         )
         .without_effect("narthex needs no such header", &["forwarded-for-proxy-protocol-header"])
-        .refused(
-            "snippets are not implemented yet",
-            &["global-auth-snippet", "http-snippet", "location-snippet", "server-snippet"],
-        )
-        .unsupported("snippets are not implemented yet", &["main-snippet", "stream-snippet"])
+        .unsupported(NOT_HTTP, &["main-snippet", "stream-snippet"])
         .unsupported(
             MODSECURITY,
             &["enable-modsecurity", "enable-owasp-modsecurity-crs", "modsecurity-snippet"],

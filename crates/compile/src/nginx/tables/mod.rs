@@ -12,9 +12,12 @@ use std::collections::BTreeMap;
 
 pub(super) use annotations::Annotations;
 pub(super) use config::Config;
-pub(super) use read::{Standing, Values, read_config_map};
+pub(super) use read::{Standing, UNUSABLE, Values, read_config_map};
 pub(super) use values::*;
 
+use super::variables::Names;
+
+const NOT_HTTP: &str = "narthex runs snippets only for HTTP";
 const MODSECURITY: &str = "narthex has no web application firewall";
 
 /// The entries that fill a struct `T`, by name.
@@ -31,7 +34,7 @@ struct Field<T> {
     about: &'static str,
     form: &'static str,
     default: &'static str,
-    set: fn(&mut T, &str) -> Result<(), Invalid>,
+    set: fn(&mut T, &str, &Names) -> Result<(), Invalid>,
     key: Key,
     risk: Risk,
     /// What may stand beside letters and digits, unless validation is off.
@@ -56,8 +59,6 @@ enum Key {
 #[derive(Clone, Copy)]
 struct Unsupported {
     why: &'static str,
-    /// It guards or steers traffic, so serving without it is not safe.
-    refuses: bool,
 }
 
 impl<T> Field<T> {
@@ -65,7 +66,7 @@ impl<T> Field<T> {
         about: &'static str,
         form: &'static str,
         default: &'static str,
-        set: fn(&mut T, &str) -> Result<(), Invalid>,
+        set: fn(&mut T, &str, &Names) -> Result<(), Invalid>,
     ) -> Self {
         let (if_invalid, if_forbidden) = (Standing::Served, Standing::Served);
         Self {
@@ -129,13 +130,9 @@ impl<T> Table<T> {
         self.with(names, || Entry::WithoutEffect(why))
     }
 
-    /// Skipped, with a warning.
+    /// Skipped, with a warning, unless it is a firewall that would block requests.
     fn unsupported(self, why: &'static str, names: &[&str]) -> Self {
-        self.with(names, || Entry::Unsupported(Unsupported { why, refuses: false }))
-    }
-
-    fn refused(self, why: &'static str, names: &[&str]) -> Self {
-        self.with(names, || Entry::Unsupported(Unsupported { why, refuses: true }))
+        self.with(names, || Entry::Unsupported(Unsupported { why }))
     }
 
     fn fields(&self) -> impl Iterator<Item = (&str, &Field<T>)> {
@@ -160,7 +157,7 @@ impl<T> Table<T> {
     {
         let mut values = T::default();
         for (_, field) in self.fields().filter(|(_, field)| !field.default.is_empty()) {
-            let outcome = (field.set)(&mut values, field.default);
+            let outcome = (field.set)(&mut values, field.default, &Names::new());
             debug_assert!(outcome.is_ok(), "the default {:?} is not valid", field.default);
         }
         values
@@ -186,7 +183,7 @@ macro_rules! table {
                     concat!($($about),+),
                     <$type as Value>::FORM,
                     concat!($($default)?),
-                    |values, text| Value::parse(text).map(|value| values.$field = value),
+                    |values, text, names| Value::parse(text, names).map(|value| values.$field = value),
                 )$($(.$trait($($argument)?))+)?,
             )),*];
             let entry = |(name, field): (&str, _)| (name.replace('_', "-"), super::Entry::Honoured(field));

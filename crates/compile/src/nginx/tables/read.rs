@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use narthex_model::{ObjectName, Reason};
 
 use super::{
-    Annotations, Config, Entry, Field, Invalid, Key, Unsupported, Value, annotations, config, gates,
+    Annotations, Config, Entry, Field, Invalid, Key, NOT_HTTP, Unsupported, Value, annotations,
+    config, gates,
 };
 use crate::Options;
+use crate::nginx::snippets;
+use crate::nginx::variables::Names;
 use crate::objects::{ConfigMap, Ingress};
 use crate::report::{Finding, REFUSAL, Report, nearest};
 
-const UNUSABLE: &str =
+pub(crate) const UNUSABLE: &str =
     "a starting narthex stays unready, and a running one keeps its last settings";
 const QUOTED_LENGTH: usize = 80;
 
@@ -34,6 +37,7 @@ pub(crate) struct Values {
     pub(crate) global_auth: Annotations,
     /// With these settings, every route would have to refuse.
     pub(crate) is_unusable: bool,
+    pub(crate) names: Names,
     has_modsecurity: bool,
 }
 
@@ -41,24 +45,27 @@ pub(crate) struct Values {
 type Given<'a> = BTreeMap<&'a str, &'a str>;
 
 impl Annotations {
-    /// The values, and each finding with what it means for the Ingress.
+    /// The values, the variables that they may use, and each finding with what it means for the
+    /// Ingress.
     pub(crate) fn read(
         name: &ObjectName,
         ingress: &Ingress,
         options: &Options,
         defaults: &Values,
-    ) -> (Self, Vec<(String, Finding, Standing)>) {
+    ) -> (Self, Names, Vec<(String, Finding, Standing)>) {
         const ALLOW_LIST: &str = "allowlist-source-range";
         let bare = |key| str::strip_prefix(key, &options.annotations_prefix)?.strip_prefix('/');
         let given = ingress
             .annotations
             .iter()
-            .filter_map(|(key, text)| Some((bare(key.as_str())?, text.trim())));
+            .filter_map(|(key, text)| Some((bare(key.as_str())?, trimmed(key, text))));
         // An empty value counts as none, but a template that left this one empty has let nobody in.
         let allows_nobody = given.clone().any(|entry| entry == (ALLOW_LIST, ""));
         let given: Given = given.filter(|(_, text)| !text.is_empty()).collect();
         let mut values = defaults.annotations.clone();
-        let reader = Reader { name, given: &given, options, defaults };
+        let snippets = given.iter().filter(|(key, _)| annotations::TABLE.0.contains_key(**key));
+        let names = snippets::names(&defaults.names, snippets.map(|(key, text)| (*key, *text)));
+        let reader = Reader { name, given: &given, names: &names, options, defaults };
         let findings = given.iter().filter_map(|(&key, &text)| {
             let (finding, standing) = reader.annotation(key, text, &mut values)?;
             Some((key.to_owned(), finding, standing))
@@ -69,13 +76,14 @@ impl Annotations {
             let finding = Finding::new(Reason::InvalidAnnotation, "it is empty", fix);
             findings.push((ALLOW_LIST.into(), finding.so(REFUSAL), Standing::Refusing));
         }
-        (values, findings)
+        (values, names, findings)
     }
 }
 
 struct Reader<'a> {
     name: &'a ObjectName,
     given: &'a Given<'a>,
+    names: &'a Names,
     options: &'a Options,
     defaults: &'a Values,
 }
@@ -88,24 +96,30 @@ impl Reader<'_> {
         values: &mut Annotations,
     ) -> Option<(Finding, Standing)> {
         let entry = annotations::TABLE.0.get(key);
-        let is_waived = matches!(entry, Some(Entry::Unsupported(_))) && self.is_exempt(key);
-        if let Some(finding) =
-            gates::bar(key, text, entry, &self.defaults.config).filter(|_| !is_waived)
-        {
-            return Some((finding.so(REFUSAL), Standing::Rejected));
+        let is_unsupported = matches!(entry, Some(Entry::Unsupported(_)));
+        let is_waived = (is_unsupported || key.ends_with("-snippet")) && self.is_exempt(key);
+        match gates::bar(key, text, entry, &self.defaults.config) {
+            Some(finding) if !is_waived => return Some((finding.so(REFUSAL), Standing::Rejected)),
+            Some(finding) if !is_unsupported => {
+                return Some((finding.so("it is skipped"), Standing::Served));
+            }
+            _ => {}
         }
         match entry {
             None => Some((unknown_annotation(key), Standing::Served)),
             Some(Entry::WithoutEffect(_)) => None,
             Some(Entry::Honoured(field)) => self.honoured(field, text, values),
             Some(Entry::Unsupported(_)) if is_off(text) => None,
+            Some(Entry::Unsupported(Unsupported { why: NOT_HTTP })) => {
+                Some((snippets::skipped(text, NOT_HTTP), Standing::Served))
+            }
             Some(Entry::Unsupported(entry)) => {
                 let is_on = self
                     .given
                     .get("enable-modsecurity")
                     .map_or(self.defaults.has_modsecurity, |on| !is_off(on));
-                let guards = entry.refuses
-                    || (key == "modsecurity-snippet" && is_on && gates::modsecurity_blocks(text));
+                let guards =
+                    key == "modsecurity-snippet" && is_on && gates::modsecurity_blocks(text);
                 let flag = (guards && !is_waived).then(|| format!("{key}@{}", self.name));
                 let standing = if flag.is_some() { Standing::Refusing } else { Standing::Served };
                 Some((unsupported(Reason::UnsupportedAnnotation, entry, flag, REFUSAL), standing))
@@ -136,7 +150,7 @@ impl Reader<'_> {
             .filter(|_| self.options.enable_annotation_validation)
         {
             Some(c) => (Invalid::from(format!("{c:?} is not allowed")), field.if_forbidden),
-            None => ((field.set)(values, text).err()?, field.if_invalid),
+            None => ((field.set)(values, text, self.names).err()?, field.if_invalid),
         };
         let instead = (standing != Standing::Served).then_some(REFUSAL);
         Some((invalid(Reason::InvalidAnnotation, field, text, why, instead), standing))
@@ -148,6 +162,10 @@ impl Reader<'_> {
 }
 
 pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut Report) -> Values {
+    let names = &snippets::names(
+        &Names::new(),
+        data.iter().map(|(key, text)| (key.as_str(), text.as_str())),
+    );
     let mut values = Values {
         config: config::TABLE.defaults(),
         annotations: annotations::TABLE.defaults(),
@@ -156,21 +174,24 @@ pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut 
             ..annotations::TABLE.defaults()
         },
         is_unusable: false,
+        names: names.clone(),
         has_modsecurity: data.get("enable-modsecurity").is_some_and(|on| !is_off(on.trim())),
     };
     let shared: BTreeMap<_, _> = annotations::TABLE.keys().collect();
     for (key, text) in data {
-        let text = text.trim();
+        let text = trimmed(key, text);
         let outcome = match (config::TABLE.0.get(key), shared.get(key)) {
-            (Some(Entry::Honoured(field)), _) => set_key(field, &mut values.config, text),
+            (Some(Entry::Honoured(field)), _) => set_key(field, &mut values.config, text, names),
             (Some(Entry::WithoutEffect(_)), _) => None,
             (Some(Entry::Unsupported(_)), _) if is_off(text) => None,
+            (Some(Entry::Unsupported(Unsupported { why: NOT_HTTP })), _) => {
+                Some((snippets::skipped(text, NOT_HTTP), false))
+            }
             (Some(Entry::Unsupported(entry)), _) => {
                 let blocks = key == "modsecurity-snippet"
                     && values.has_modsecurity
                     && gates::modsecurity_blocks(text);
-                let is_fatal = (entry.refuses || blocks)
-                    && !names_of(key).any(|name| options.exempts(name, None));
+                let is_fatal = blocks && !names_of(key).any(|name| options.exempts(name, None));
                 Some((
                     unsupported(
                         Reason::UnsupportedSetting,
@@ -182,9 +203,9 @@ pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut 
                 ))
             }
             (None, Some(field)) if field.key == Key::Global => {
-                set_key(field, &mut values.global_auth, text)
+                set_key(field, &mut values.global_auth, text, names)
             }
-            (None, Some(field)) => set_key(field, &mut values.annotations, text),
+            (None, Some(field)) => set_key(field, &mut values.annotations, text, names),
             (None, None) => Some((unknown_key(key, shared.keys()), false)),
         };
         if let Some((finding, is_fatal)) = outcome {
@@ -196,9 +217,14 @@ pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut 
 }
 
 /// A finding, and whether it makes the settings unusable.
-fn set_key<T>(field: &Field<T>, values: &mut T, text: &str) -> Option<(Finding, bool)> {
+fn set_key<T>(
+    field: &Field<T>,
+    values: &mut T,
+    text: &str,
+    names: &Names,
+) -> Option<(Finding, bool)> {
     // An empty value clears a list or a text, and is no mistake anywhere else.
-    let why = (field.set)(values, text).err().filter(|_| !text.is_empty())?;
+    let why = (field.set)(values, text, names).err().filter(|_| !text.is_empty())?;
     let is_fatal = field.if_invalid == Standing::Refusing;
     Some((
         invalid(Reason::InvalidSetting, field, text, why, is_fatal.then_some(UNUSABLE)),
@@ -206,8 +232,13 @@ fn set_key<T>(field: &Field<T>, values: &mut T, text: &str) -> Option<(Finding, 
     ))
 }
 
+/// A snippet keeps its blank lines, from which its diagnoses count.
+fn trimmed<'a>(key: &str, text: &'a str) -> &'a str {
+    if key.ends_with("-snippet") { text.trim_end() } else { text.trim() }
+}
+
 fn is_off(text: &str) -> bool {
-    text.is_empty() || matches!(bool::parse(text), Ok(false))
+    text.is_empty() || matches!(bool::plain(text.trim()), Ok(false))
 }
 
 /// The names under which the operator may waive an entry.

@@ -31,6 +31,10 @@ pub fn config_map() -> String {
     page(own.chain(shared).collect(), &config::TABLE)
 }
 
+pub fn directives() -> String {
+    crate::nginx::snippets::reference()
+}
+
 fn row<T>(field: &Field<T>, note: &str) -> String {
     let default =
         if field.default.is_empty() { String::new() } else { format!("`{}`", field.default) };
@@ -45,11 +49,7 @@ fn page<T>(honoured: BTreeMap<String, String>, table: &Table<T>) -> String {
         let names = match entry {
             Entry::Honoured(_) => continue,
             Entry::WithoutEffect(why) => without_effect.entry(why.to_string()),
-            Entry::Unsupported(entry) => {
-                let instead =
-                    if entry.refuses { "traffic is refused" } else { "skipped, with a warning" };
-                unsupported.entry(format!("{} | {instead}", entry.why))
-            }
+            Entry::Unsupported(entry) => unsupported.entry(entry.why.to_string()),
         };
         names.or_default().push(name);
     }
@@ -57,12 +57,11 @@ fn page<T>(honoured: BTreeMap<String, String>, table: &Table<T>) -> String {
     let mut page = format!("## Honoured ({})\n\n", honoured.len());
     page += "| Name | Effect | Value | Default |\n|---|---|---|---|\n";
     page.extend(honoured.iter().map(|(name, row)| format!("| `{name}` | {row} |\n")));
-    for (title, columns, groups) in [
-        ("Accepted without effect", "| Names | Why |\n|---|---|", without_effect),
-        ("Unsupported", "| Names | Why | Instead |\n|---|---|---|", unsupported),
-    ] {
+    for (title, groups) in
+        [("Accepted without effect", without_effect), ("Unsupported", unsupported)]
+    {
         let count: usize = groups.values().map(Vec::len).sum();
-        page += &format!("\n## {title} ({count})\n\n{columns}\n");
+        page += &format!("\n## {title} ({count})\n\n| Names | Why |\n|---|---|\n");
         page.extend(
             groups.iter().map(|(why, names)| format!("| `{}` | {why} |\n", names.join("`, `"))),
         );

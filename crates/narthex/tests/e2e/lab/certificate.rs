@@ -5,6 +5,8 @@ use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::ResolvesServerCertUsingSni;
+use rustls::sign::CertifiedKey;
 
 pub(crate) struct Certificate {
     pub(crate) der: CertificateDer<'static>,
@@ -28,6 +30,17 @@ impl Certificate {
 
     pub(crate) fn key(&self) -> PrivateKeyDer<'static> {
         PrivateKeyDer::from_pem_slice(self.key_pem.as_bytes()).unwrap()
+    }
+
+    /// It fails every handshake for another name, or for none.
+    pub(crate) fn server_config_for(&self, name: &str) -> Arc<ServerConfig> {
+        let key = CertifiedKey::from_der(vec![self.der.clone()], self.key(), &default_provider())
+            .unwrap();
+        let mut by_name = ResolvesServerCertUsingSni::new();
+        by_name.add(name, key).unwrap();
+        let mut config = ServerConfig::clone(&self.server_config("http/1.1"));
+        config.cert_resolver = Arc::new(by_name);
+        Arc::new(config)
     }
 
     pub(crate) fn server_config(&self, protocol: &str) -> Arc<ServerConfig> {

@@ -139,7 +139,7 @@ impl Request {
         let port = self.port.unwrap_or(if self.tls { 443 } else { 80 });
         let address = SocketAddr::new(self.address.parse().unwrap(), port);
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-        if self.address == NODE {
+        if self.address.starts_with("10.") {
             socket.bind(&SocketAddr::new(self.source.parse().unwrap(), 0).into())?;
         }
         socket.connect(&address.into())?;

@@ -18,7 +18,7 @@ const SET_UP: &str = r#"
     exec "$@"
 "#;
 
-/// Where `etcd`, `kube-apiserver` and `oauth2-proxy` are, installed if need be.
+/// Where `etcd`, `kube-apiserver` and the other programs are, installed if need be.
 static CLUSTER_PATH: LazyLock<String> = LazyLock::new(|| {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/test-tools");
     let output = Command::new(script).output().unwrap();

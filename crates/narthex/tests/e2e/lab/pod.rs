@@ -90,7 +90,15 @@ impl Pod {
     }
 
     pub(crate) fn requests(&self) -> Vec<Head> {
-        self.state.lock().unwrap().requests.clone()
+        self.requests_from(0)
+    }
+
+    pub(crate) fn requests_from(&self, first: usize) -> Vec<Head> {
+        self.state.lock().unwrap().requests[first..].to_vec()
+    }
+
+    pub(crate) fn request_count(&self) -> usize {
+        self.state.lock().unwrap().requests.len()
     }
 
     /// How many it has ever accepted.

@@ -54,7 +54,7 @@ values! {
     };
     Matches, "texts, ~patterns or ~*patterns that ignore case, with commas between", |text| each(text, map_key).map(Self);
     SubjectPattern, "a regular expression that begins with CN=", |text| match text.starts_with("CN=") {
-        true => Pattern::parse(text).map(Self),
+        true => Pattern::plain(text).map(Self),
         false => Err(INVALID),
     };
     Lifetimes, "statuses and a time, such as 200 202 10m, 401 1m", |text| Ok(Self(each(text, lifetimes)?.concat()));

@@ -15,6 +15,7 @@ pub(crate) use self::access::*;
 pub(crate) use self::choices::*;
 pub(crate) use self::text::*;
 pub(crate) use self::tls::*;
+use crate::nginx::variables::Names;
 
 /// Longer than any process lives, and short enough to add to any clock.
 const LONGEST_TIME: u64 = 100 * 365 * 86_400;
@@ -24,12 +25,17 @@ pub(crate) trait Value: Sized {
     /// How to write one. It completes the sentence "Write …".
     const FORM: &'static str;
 
-    fn parse(text: &str) -> Result<Self, Invalid>;
+    fn parse(text: &str, names: &Names) -> Result<Self, Invalid>;
+
+    /// For a value that holds no variable.
+    fn plain(text: &str) -> Result<Self, Invalid> {
+        Self::parse(text, &Names::new())
+    }
 }
 
 /// With the reason, where the form does not make it plain.
 #[derive(Default)]
-pub(crate) struct Invalid(pub(super) Option<String>);
+pub(crate) struct Invalid(pub(crate) Option<String>);
 
 const INVALID: Invalid = Invalid(None);
 
@@ -51,13 +57,14 @@ impl From<PatternError> for Invalid {
     }
 }
 
-/// Implements [`Value`]: `Type, "form", |text| result;`.
+/// Implements [`Value`]: `Type, "form", |text| result;`, or with `|text, names|`.
 macro_rules! values {
-    ($($type:ty, $form:expr, |$text:ident| $parse:expr;)*) => {$(
+    ($($type:ty, $form:expr, |$text:ident $(, $names:ident)?| $parse:expr;)*) => {$(
         impl Value for $type {
             const FORM: &'static str = $form;
 
-            fn parse($text: &str) -> Result<Self, Invalid> {
+            fn parse($text: &str, _names: &crate::nginx::variables::Names) -> Result<Self, Invalid> {
+                $(let $names = _names;)?
                 $parse
             }
         }
@@ -69,8 +76,8 @@ use values;
 impl<T: Value> Value for Option<T> {
     const FORM: &'static str = T::FORM;
 
-    fn parse(text: &str) -> Result<Self, Invalid> {
-        if text.is_empty() { Ok(None) } else { T::parse(text).map(Some) }
+    fn parse(text: &str, names: &Names) -> Result<Self, Invalid> {
+        if text.is_empty() { Ok(None) } else { T::parse(text, names).map(Some) }
     }
 }
 

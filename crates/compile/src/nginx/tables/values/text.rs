@@ -1,9 +1,11 @@
 //! Values that hold names, URLs and variables.
 
+use std::sync::Arc;
+
 use narthex_model::{Alias, Case, Pattern, Template, Url};
 
 use super::{INVALID, Invalid, Value, each, values};
-use crate::nginx::variables;
+use crate::nginx::variables::{self, Names};
 
 /// A template, and how it was written.
 #[derive(Clone)]
@@ -50,9 +52,17 @@ pub(crate) struct Aliases(pub(crate) Vec<Alias>);
 #[derive(Clone)]
 pub(crate) struct OldBrowsers(pub(crate) Pattern);
 
+/// As it was written, so that its lines and columns hold.
+#[derive(Clone)]
+pub(crate) struct Snippet(pub(crate) Arc<str>);
+
 impl Text {
     pub(crate) fn is_url(&self) -> bool {
-        ["http://", "https://", "$scheme"].iter().any(|start| self.text.starts_with(start))
+        Self::is_url_start(&self.text)
+    }
+
+    pub(crate) fn is_url_start(text: &str) -> bool {
+        ["http://", "https://", "$scheme"].iter().any(|start| text.starts_with(start))
     }
 }
 
@@ -65,30 +75,30 @@ impl<T> Default for OrOff<T> {
 impl<T: Value> Value for OrOff<T> {
     const FORM: &'static str = T::FORM;
 
-    fn parse(text: &str) -> Result<Self, Invalid> {
+    fn parse(text: &str, names: &Names) -> Result<Self, Invalid> {
         // nginx's `default` refers to the address in `proxy_pass`, which no pod ever sees.
         if matches!(text, "off" | "default" | "") {
             Ok(Self(None))
         } else {
-            T::parse(text).map(Some).map(Self)
+            T::parse(text, names).map(Some).map(Self)
         }
     }
 }
 
 values! {
-    Template, "text, in which nginx variables may stand", |text| Ok(variables::parse(text)?);
-    Text, Template::FORM, |text| Ok(Self { text: text.to_owned(), template: Template::parse(text)? });
-    LogFormat, Template::FORM, |text| {
-        let (template, unknown) = variables::parse_leniently(text)?;
+    Template, "text, in which nginx variables may stand", |text, names| Ok(variables::parse(text, names)?);
+    Text, Template::FORM, |text, names| Ok(Self { text: text.to_owned(), template: Template::parse(text, names)? });
+    LogFormat, Template::FORM, |text, names| {
+        let (template, unknown) = variables::parse_leniently(text, names)?;
         Ok(Self { template, unknown })
     };
-    HttpUrl, "a URL that begins with http:// or https://", |text| {
-        let url = Text::parse(text)?;
+    HttpUrl, "a URL that begins with http:// or https://", |text, names| {
+        let url = Text::parse(text, names)?;
         let is_valid = if text.contains('$') { url.is_url() } else { Url::parse(text.as_bytes()).is_some() };
         if is_valid { Ok(Self(url)) } else { Err(INVALID) }
     };
-    RootPath, "a path that begins with a slash", |text| match text.starts_with('/') {
-        true => Template::parse(text).map(Self),
+    RootPath, "a path that begins with a slash", |text, names| match text.starts_with('/') {
+        true => Template::parse(text, names).map(Self),
         false => Err(INVALID),
     };
     Pair, "the old value and the new one, with a space between", |text| {
@@ -102,6 +112,7 @@ values! {
         [namespace, name] if !name.is_empty() => Ok(Self { namespace: Some(namespace.into()), name: name.into() }),
         _ => Err(INVALID),
     };
+    Snippet, "nginx directives", |text| Ok(Self(text.into()));
     HeaderName, "a header's name", |text| header_name(text).map(Self);
     HeaderNames, "names of headers, with commas between", |text| each(text, header_name).map(Self);
     Pattern, "a regular expression", |text| Ok(Pattern::new(text, Case::Sensitive)?);
