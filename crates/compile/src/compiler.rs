@@ -1,8 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use narthex_model::{Backend, BackendId, Diagnosis, Host, Hosts, ObjectName, Snapshot};
+use narthex_model::{Backend, BackendId, Checks, Diagnosis, Host, Hosts, ObjectName, Snapshot};
 
+use crate::alb::{self, Balancers, Front, Gate};
 use crate::incremental::{Graph, Input, Reads};
 use crate::ingress::{BackendRef, Context};
 use crate::nginx::{self, CanaryLink, Claims, Settings, Streams};
@@ -35,6 +36,8 @@ pub struct Compiler {
     streams: Streams,
     hosts: Hosts,
     backends: imbl::HashMap<BackendId, Arc<Backend>>,
+    checks: imbl::HashMap<BackendId, Arc<Checks>>,
+    balancers: Balancers,
     diagnoses: imbl::HashMap<Unit, Arc<[Diagnosis]>>,
 }
 
@@ -46,6 +49,7 @@ pub struct Compiled {
     /// The ConfigMap would make every route refuse, and has not been applied.
     pub has_unusable_settings: bool,
     settings_fingerprint: Option<Input>,
+    balancers: Balancers,
     claims: imbl::HashMap<ObjectName, Arc<Claims>>,
     diagnoses: imbl::HashMap<Unit, Arc<[Diagnosis]>>,
 }
@@ -58,6 +62,7 @@ enum Unit {
     Ingress(ObjectName),
     Host(Arc<str>),
     Backend(BackendRef),
+    Alb(alb::Unit),
 }
 
 /// A unit's result.
@@ -67,6 +72,7 @@ enum Built {
     Ingress(ObjectName, Option<Box<Claims>>),
     Host(Arc<str>, Option<Arc<Host>>, Vec<CanaryLink>),
     Backend(BackendId, Option<Backend>),
+    Alb(alb::Built),
 }
 
 /// The Ingresses that name each key, oldest first.
@@ -91,12 +97,14 @@ impl Compiler {
             streams: Streams::new(),
             hosts: Hosts::default(),
             backends: imbl::HashMap::new(),
+            checks: imbl::HashMap::new(),
+            balancers: Balancers::default(),
             diagnoses: imbl::HashMap::new(),
         }
     }
 
     pub fn apply(&mut self, update: Update) {
-        // Nobody has read a new Ingress yet, so its unit must be asked for.
+        // Nobody has read a new Ingress or NLB Service yet, so its unit must be asked for.
         let arrived = match &update {
             Update::Put(object) => std::slice::from_ref(object),
             Update::List(_, _, objects) => objects,
@@ -106,6 +114,9 @@ impl Compiler {
         for object in arrived {
             if object.kind() == Kind::Ingress && !known.contains_key(&object.name) {
                 self.graph.schedule(Unit::Ingress(object.name.clone()));
+            } else if self.options.serves_alb() && object.as_service().is_some_and(alb::is_claimed)
+            {
+                self.graph.schedule(Unit::Alb(alb::Unit::of_service(object.name.clone())));
             }
         }
         for input in self.store.apply(update, &|input| self.graph.is_read(input)) {
@@ -135,11 +146,8 @@ impl Compiler {
             built_any = true;
         }
         built_any.then(|| Compiled {
-            snapshot: self.settings.as_ref().map(|settings| Snapshot {
-                settings: settings.proxy.clone(),
-                listeners: settings.listeners(&self.options, &self.hosts, &self.streams),
-                backends: self.backends.clone(),
-            }),
+            snapshot: self.settings.as_ref().map(|settings| self.snapshot(settings)),
+            balancers: self.balancers.clone(),
             has_unusable_settings: self.has_unusable_settings,
             settings_fingerprint: self.settings.as_ref().map(|settings| settings.fingerprint),
             claims: self.claims.clone(),
@@ -167,6 +175,18 @@ impl Compiler {
         nginx::admit(&object.name, ingress, context, settings, |host| self.claims_by_host.of(host))
     }
 
+    fn snapshot(&self, settings: &Settings) -> Snapshot {
+        let mut listeners = self.balancers.listeners().clone();
+        listeners.extend(settings.listeners(&self.options, &self.hosts, &self.streams));
+        Snapshot {
+            settings: settings.proxy.clone(),
+            listeners,
+            backends: self.backends.clone(),
+            checks: self.checks.clone(),
+            address_pool: self.options.lb_address_pool,
+        }
+    }
+
     /// `None` if it is too early: settings that arrive schedule every other unit.
     fn build(&self, unit: &Unit, reads: &Reads, diagnoses: &mut Vec<Diagnosis>) -> Option<Built> {
         let context = &Context { options: &self.options, store: &self.store, reads };
@@ -178,6 +198,11 @@ impl Compiler {
                 // Reading one that is gone would keep its unit for ever.
                 let exists = self.store.ingresses.untracked().contains_key(name);
                 let ingress = exists.then(|| self.store.ingresses.get(name, reads)).flatten();
+                if let Some(member) = ingress
+                    .and_then(|ingress| alb::Built::member(name, ingress, context, diagnoses))
+                {
+                    return Some(Built::Alb(member));
+                }
                 let claims = ingress
                     .and_then(|ingress| nginx::claims(name, ingress, context, settings, diagnoses));
                 Built::Ingress(name.clone(), claims.map(Box::new))
@@ -186,6 +211,11 @@ impl Compiler {
                 let (host, canaries) =
                     nginx::host(name, self.claims_by_host.of(name), context, settings, diagnoses);
                 Built::Host(name.clone(), host.map(Arc::new), canaries)
+            }
+            (Unit::Alb(unit), Some(settings)) => {
+                let own = [self.options.http_port, self.options.https_port];
+                let taken = || self.streams.iter().map(|(port, ..)| *port).chain(own).collect();
+                Built::Alb(self.balancers.build(unit, context, &settings.proxy, taken, diagnoses))
             }
             (Unit::Backend(backend), _) => {
                 let (claimants, canaries) =
@@ -218,20 +248,55 @@ impl Compiler {
                 (self.settings, self.has_unusable_settings) = (Some(settings.into()), false);
                 let ingresses = self.store.ingresses.untracked().keys().cloned().map(Unit::Ingress);
                 let default_backend = nginx::default_backend(&self.options).map(Unit::Backend);
-                for unit in
-                    ingresses.chain(default_backend).chain([Unit::Streams, Unit::Host("".into())])
+                let services = self.store.services.untracked().iter();
+                let services = services
+                    .filter(|(_, service)| self.options.serves_alb() && alb::is_claimed(service));
+                let services =
+                    services.map(|(name, _)| Unit::Alb(alb::Unit::of_service(name.clone())));
+                for unit in ingresses
+                    .chain(services)
+                    .chain(default_backend)
+                    .chain([Unit::Streams, Unit::Host("".into())])
                 {
                     self.graph.schedule(unit);
                 }
             }
-            Built::Streams(streams) => self.streams = streams,
-            Built::Ingress(name, claims) => self.install_claims(name, claims.map(Arc::from)),
+            Built::Streams(streams) => {
+                self.streams = streams;
+                self.graph.schedule(Unit::Alb(alb::Unit::Placement));
+            }
+            Built::Ingress(name, claims) => {
+                self.install_alb(alb::Built::Member(name.clone(), None));
+                self.install_claims(name, claims.map(Arc::from));
+            }
+            Built::Alb(built) => {
+                if let alb::Built::Member(name, _) = &built {
+                    self.install_claims(name.clone(), None);
+                }
+                self.install_alb(built);
+            }
             Built::Host(name, host, canaries) => {
                 self.hosts.set(&name, host);
                 self.install_canaries(name, canaries);
             }
-            Built::Backend(id, Some(backend)) => drop(self.backends.insert(id, Arc::new(backend))),
-            Built::Backend(id, None) => drop(self.backends.remove(&id)),
+            Built::Backend(id, backend) => {
+                match backend.as_ref().and_then(|backend| backend.checks.clone()) {
+                    Some(checks) => drop(self.checks.insert(id.clone(), checks)),
+                    None if self.checks.contains_key(&id) => drop(self.checks.remove(&id)),
+                    None => {}
+                }
+                match backend {
+                    Some(backend) => self.backends.insert(id, Arc::new(backend)),
+                    None => self.backends.remove(&id),
+                };
+            }
+        }
+    }
+
+    fn install_alb(&mut self, built: alb::Built) {
+        let backends = alb::Backends { all: &mut self.backends, checks: &mut self.checks };
+        for unit in self.balancers.install(built, backends) {
+            self.graph.schedule(Unit::Alb(unit));
         }
     }
 
@@ -269,20 +334,37 @@ impl Compiler {
 }
 
 impl Compiled {
-    /// Whether this Ingress is of our class, and so gets our address.
+    /// Whether this Ingress is of one of our classes.
     pub fn serves(&self, ingress: &ObjectName) -> bool {
+        self.shares_address(ingress) || self.balancers.serves(ingress)
+    }
+
+    /// Whether it is served at narthex's own address, and not at a load balancer's.
+    pub fn shares_address(&self, ingress: &ObjectName) -> bool {
         self.claims.contains_key(ingress)
+    }
+
+    pub fn fronts(&self) -> &[Front] {
+        self.balancers.fronts()
+    }
+
+    pub fn gates(&self) -> impl Iterator<Item = &Gate> {
+        self.balancers.gates()
     }
 
     /// Equal on replicas of one version that have the same Ingresses and ConfigMap.
     pub fn fingerprint(&self) -> u32 {
-        let parts =
-            self.claims.values().map(|claims| claims.fingerprint).chain(self.settings_fingerprint);
+        let parts = self
+            .claims
+            .values()
+            .map(|claims| claims.fingerprint)
+            .chain(self.balancers.fingerprints())
+            .chain(self.settings_fingerprint);
         parts.fold(0, |sum, part| sum ^ part.short())
     }
 
     pub fn served_count(&self) -> usize {
-        self.claims.len()
+        self.claims.len() + self.balancers.fingerprints().len()
     }
 
     pub fn diagnoses(&self) -> BTreeSet<&Diagnosis> {

@@ -3,16 +3,25 @@
 //! Feed a [`Compiler`] with [`Update`]s, from a cluster or from [`manifests`], and call
 //! [`Compiler::compile`]. It rebuilds only what read something that changed.
 
+mod alb;
 mod compiler;
 mod incremental;
 mod ingress;
+mod keys;
 pub mod manifests;
 mod nginx;
 mod objects;
 mod options;
 mod report;
 
+pub use alb::{ADDRESS_OF, FRONT_LABEL, Front, FrontPort, Gate};
 pub use compiler::{Compiled, Compiler};
-pub use nginx::{Admission, reference};
-pub use objects::{Kind, Object, Update, Wanted};
+pub use nginx::Admission;
+pub use objects::{GATE_PREFIXES, IngressClassParams, Kind, Labels, Object, Update, Wanted};
 pub use options::{Options, PortError, StandIn};
+
+/// The tables as Markdown, for the pages under `docs/reference`.
+pub mod reference {
+    pub use crate::alb::reference as alb;
+    pub use crate::nginx::reference::*;
+}

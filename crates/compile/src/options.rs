@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::Parser;
+use ipnet::IpNet;
 use narthex_model::ObjectName;
 
 use crate::Kind;
@@ -101,6 +102,22 @@ pub struct Options {
     #[arg(long, value_name = "NAME[@NAMESPACE/INGRESS]", value_delimiter = ',')]
     pub ignore_unsupported: Vec<Exemption>,
 
+    /// Also serve ALB Ingresses and NLB Services, each behind a Service that narthex makes
+    #[arg(long)]
+    pub serve_alb: bool,
+
+    /// Serve them, each at an address from this range, which you route to narthex
+    #[arg(long, value_name = "CIDR")]
+    pub lb_address_pool: Option<IpNet>,
+
+    /// The TLS Secret that stands for a certificate's ARN
+    #[arg(long, value_name = "ARN=NAMESPACE/NAME", value_delimiter = ',')]
+    pub certificate_arn: Vec<SecretAlias>,
+
+    /// The Secret whose ca.crt stands for a trust store's name or ARN
+    #[arg(long, value_name = "STORE=NAMESPACE/NAME", value_delimiter = ',')]
+    pub trust_store: Vec<SecretAlias>,
+
     /// The port for HTTP
     #[arg(long, value_name = "PORT", default_value_t = 80)]
     pub http_port: u16,
@@ -121,6 +138,10 @@ pub struct Options {
     #[arg(skip)]
     pub zone: Option<String>,
 
+    /// Where narthex keeps the Services that it makes. `None` outside a cluster.
+    #[arg(skip)]
+    pub own_namespace: Option<String>,
+
     /// Ports that the process uses for other things than traffic.
     #[arg(skip)]
     pub admin_ports: Vec<u16>,
@@ -140,6 +161,13 @@ pub struct StandIn {
     /// A number or a name.
     pub port: String,
     pub address: SocketAddr,
+}
+
+/// A Secret that takes the place of something in AWS.
+#[derive(Clone, Debug)]
+pub struct SecretAlias {
+    pub(crate) alias: String,
+    pub(crate) secret: ObjectName,
 }
 
 /// An operator's leave to skip something that narthex cannot honour.
@@ -176,7 +204,17 @@ impl Options {
             (Kind::Service, &self.default_backend_service),
             (Kind::EndpointSlice, &self.default_backend_service),
         ];
-        named.into_iter().filter_map(|(kind, name)| Some((kind, name.as_ref()?.namespace())))
+        let aliases = self.certificate_arn.iter().chain(&self.trust_store);
+        let fronts = self.own_namespace.as_deref().filter(|_| self.serves_alb());
+        named
+            .into_iter()
+            .filter_map(|(kind, name)| Some((kind, name.as_ref()?.namespace())))
+            .chain(aliases.map(|alias| (Kind::Secret, alias.secret.namespace())))
+            .chain(fronts.map(|namespace| (Kind::Service, namespace)))
+    }
+
+    pub fn serves_alb(&self) -> bool {
+        self.serve_alb || self.lb_address_pool.is_some()
     }
 
     /// On this Ingress, or without one, everywhere.
@@ -211,5 +249,14 @@ impl FromStr for Exemption {
         // With or without its prefix.
         let name = name.rsplit_once('/').map_or(name, |(_, name)| name);
         Ok(Self { name: name.trim().to_owned(), ingress })
+    }
+}
+
+impl FromStr for SecretAlias {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (alias, secret) = text.rsplit_once('=').ok_or("expected an = before NAMESPACE/NAME")?;
+        Ok(Self { alias: alias.trim().to_owned(), secret: secret.parse()? })
     }
 }

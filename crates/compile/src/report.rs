@@ -30,6 +30,10 @@ impl<'a> Report<'a> {
         let (subject, field) = (self.subject.clone(), field.into());
         self.diagnoses.push(Diagnosis { subject, reason, field, problem, fix });
     }
+
+    pub(crate) fn extend(&mut self, notes: Vec<(String, Finding)>) {
+        notes.into_iter().for_each(|(field, finding)| self.add(field, finding));
+    }
 }
 
 impl Finding {

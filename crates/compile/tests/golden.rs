@@ -5,11 +5,12 @@
 
 #![allow(clippy::unwrap_used)]
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use clap::Parser;
-use narthex_compile::{Compiled, Compiler, Options, Update, manifests};
-use narthex_model::{Action, Encryption, Route};
+use narthex_compile::{Compiled, Compiler, FrontPort, Options, Update, manifests};
+use narthex_model::{Action, Encryption, Route, Share, Target};
 use serde_json::json;
 
 #[test]
@@ -62,6 +63,39 @@ fn describe(compiled: &Compiled) -> String {
             writeln!(text, "  {:?} => {}", rule.path, route(&rule.route)).unwrap();
         }
     }
+    for front in compiled.fronts() {
+        let scheme = if front.is_public { "public" } else { "internal" };
+        writeln!(text, "{} {scheme} {:?} for {:?}", front.key, front.addresses, front.owners)
+            .unwrap();
+        for FrontPort { public, bind } in &front.ports {
+            let listener = &snapshot.listeners[bind];
+            writeln!(
+                text,
+                "  port {public} on {bind}, TLS {}, from {:?}",
+                listener.tls, listener.clients
+            )
+            .unwrap();
+            for rule in listener.hosts.find("").rules.iter() {
+                let condition =
+                    rule.condition.as_ref().map(|it| format!(" if {it:?}")).unwrap_or_default();
+                writeln!(text, "    {:?}{condition} => {}", rule.path, route(&rule.route)).unwrap();
+            }
+            for outlet in listener.stream.iter().flat_map(|stream| &stream.outlets) {
+                let endpoints = outlet.backend.as_ref().map(|backend| &backend.endpoints);
+                writeln!(
+                    text,
+                    "    {} x {endpoints:?}, {:?}, TLS {}",
+                    outlet.weight, outlet.proxy_header, outlet.tls
+                )
+                .unwrap();
+            }
+        }
+    }
+    for (id, checks) in BTreeMap::from_iter(&snapshot.checks) {
+        let targets = Vec::from_iter(checks.targets.iter().map(Target::check_address));
+        writeln!(text, "check of {id} at {targets:?}\n  {:?}\n  {:?}", checks.check, checks.policy)
+            .unwrap();
+    }
     let mut backends: Vec<_> = snapshot.backends.iter().collect();
     backends.sort_by_key(|(id, _)| *id);
     for (id, backend) in backends {
@@ -95,6 +129,11 @@ fn route(route: &Route) -> String {
 fn action(action: &Action) -> String {
     match action {
         Action::Reply(reply) => reply.status.as_u16().to_string(),
+        Action::Split(split) => {
+            let share =
+                |share: &Share| format!("{} x {}", share.weight, self::action(&share.action));
+            Vec::from_iter(split.shares.iter().map(share)).join(" + ")
+        }
         Action::Forward(forward) => {
             let tls = if forward.encryption == Encryption::None { "" } else { " TLS" };
             let fallback =

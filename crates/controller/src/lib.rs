@@ -1,10 +1,13 @@
 //! The side that faces Kubernetes. Every replica watches and compiles; the holder of the Lease
-//! also writes status and Events. It needs no right that ingress-nginx's RBAC lacks.
+//! also writes status. For ingress-nginx's Ingresses it needs no right that its RBAC lacks.
 
+mod class_params;
+mod events;
 mod fetch;
 mod leader;
 mod options;
 mod sync;
+mod view;
 mod vitals;
 mod watch;
 mod webhook;
@@ -17,7 +20,7 @@ use futures_util::future::OptionFuture;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use narthex_compile::Compiled;
-use narthex_model::ObjectName;
+use narthex_model::{ObjectName, Observed};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::sync::watch::{Sender, channel};
@@ -58,6 +61,8 @@ pub struct Controller {
     pod: ObjectName,
     vitals: Arc<Vitals>,
     webhook: Option<TcpListener>,
+    observed: Sender<Observed>,
+    serves_alb: bool,
 }
 
 impl Controller {
@@ -98,11 +103,18 @@ impl Controller {
             pod,
             vitals,
             webhook,
+            observed: Sender::default(),
+            serves_alb: false,
         })
     }
 
     pub fn vitals(&self) -> Arc<Vitals> {
         self.vitals.clone()
+    }
+
+    /// Where to send what the proxy sees, for Events and readiness gates.
+    pub fn observer(&self) -> Sender<Observed> {
+        self.observed.clone()
     }
 
     pub fn webhook_port(&self) -> Option<u16> {
@@ -116,17 +128,31 @@ impl Controller {
         routes: Sender<Option<Compiled>>,
         stop: impl Future<Output = ()>,
     ) {
-        if routing.enable_topology_aware_routing {
+        (self.serves_alb, routing.own_namespace) =
+            (routing.serves_alb(), Some(self.pod.namespace().into()));
+        if routing.enable_topology_aware_routing || self.serves_alb {
             routing.zone = zone::own_zone(&self).await;
         }
+        if routing.enable_topology_aware_routing && routing.zone.is_none() {
+            tracing::warn!(
+                "Pod {} is on no node with {}, so traffic goes to every zone",
+                self.pod,
+                zone::ZONE_LABEL
+            );
+        }
         let ((views, view), (questions, asked)) = (channel(None), mpsc::channel(1));
-        let webhook =
-            Webhook { options: self.options.clone(), questions, vitals: self.vitals.clone() };
+        let webhook = Webhook {
+            options: self.options.clone(),
+            questions,
+            views: view.clone(),
+            vitals: self.vitals.clone(),
+        };
         let webhook =
             OptionFuture::from(self.webhook.take().map(|listener| webhook.serve(listener)));
         tokio::select! {
             Some(()) = webhook => {}
             () = sync::run(&self.client, routing, asked, routes, views) => {}
+            () = events::report_observed(&self, view.clone()) => {}
             () = leader::run(&self, view, stop) => {}
         }
     }

@@ -5,40 +5,25 @@ use std::collections::BTreeSet;
 use futures_util::StreamExt;
 use futures_util::stream::{LocalBoxStream, select_all};
 use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, Pod, Secret};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
-use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
+use k8s_openapi::api::networking::v1::IngressClass;
 use kube::core::{DeserializeGuard, PartialObjectMeta};
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, Resource};
 use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update};
-use narthex_model::ObjectName;
+
 use tokio::sync::mpsc::Receiver;
 use tokio::sync::watch::Sender;
 
+use crate::class_params::ClassParams;
 use crate::fetch::Fetcher;
-use crate::leader::Address;
+use crate::view::{Fact, Facts, View, gates};
 use crate::watch::{self, Change, Watched};
 use crate::webhook::Question;
 
 /// Changes that are waiting are compiled together, and none waits for a later one.
 const BATCH: usize = 1024;
-
-/// What the leader works from.
-#[derive(Clone)]
-pub(crate) struct View {
-    pub(crate) compiled: Compiled,
-    pub(crate) ingresses: Ingresses,
-}
-
-type Ingresses = imbl::HashMap<ObjectName, IngressState>;
-
-/// What compiling has no use for.
-#[derive(Clone)]
-pub(crate) struct IngressState {
-    pub(crate) uid: String,
-    pub(crate) addresses: Vec<Address>,
-}
 
 /// What one watch covers.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +34,7 @@ struct Scope {
     is_optional: bool,
 }
 
-type Item = (Object, Option<IngressState>);
+type Item = (Object, Option<Fact>);
 type Changes = LocalBoxStream<'static, Change<Item>>;
 
 pub(crate) async fn run(
@@ -66,7 +51,7 @@ pub(crate) async fn run(
     let mut changes = select_all(watches).ready_chunks(BATCH);
     let mut fetcher = Fetcher::new(client.clone(), options.watch_namespace.clone());
     let mut compiler = Compiler::new(options);
-    let mut ingresses = Ingresses::new();
+    let mut facts = Facts::default();
     let mut serving = None;
     loop {
         tokio::select! {
@@ -80,11 +65,11 @@ pub(crate) async fn run(
             Some(batch) = changes.next() => for (scope, change) in batch {
                 match change {
                     // A refusal after a list is a passing fault, and no reason to change routes.
-                    Change::Forbidden if !(scope.is_optional && unlisted.remove(&scope)) => continue,
+                    Change::Unavailable if !(scope.is_optional && unlisted.remove(&scope)) => continue,
                     Change::List(_) => drop(unlisted.remove(&scope)),
                     _ => {}
                 }
-                compiler.apply(to_update(scope, change, &mut ingresses));
+                compiler.apply(to_update(scope, change, &mut facts));
             },
             else => return,
         }
@@ -98,18 +83,26 @@ pub(crate) async fn run(
             routes.send_replace(Some(compiled.clone()));
             serving = compiled.snapshot.is_some().then_some(compiled);
         }
-        views.send_replace(
-            serving.clone().map(|compiled| View { compiled, ingresses: ingresses.clone() }),
-        );
+        views.send_replace(serving.clone().map(|compiled| View { compiled, facts: facts.clone() }));
     }
 }
 
 fn scopes(options: &Options) -> BTreeSet<Scope> {
     let own = Kind::ALL.into_iter().filter_map(|kind| match kind {
-        Kind::Namespace if options.watch_namespace_selector.is_none() => None,
+        Kind::Namespace if options.watch_namespace_selector.is_some() => {
+            Some(Scope { kind, namespace: None, is_optional: false })
+        }
+        Kind::Namespace | Kind::Node | Kind::Pod | Kind::IngressClassParams
+            if !options.serves_alb() =>
+        {
+            None
+        }
         // Roles from before IngressClasses, and those for one namespace, have no rule for them.
-        Kind::IngressClass | Kind::Namespace => {
-            Some(Scope { kind, namespace: None, is_optional: kind == Kind::IngressClass })
+        Kind::IngressClass | Kind::Namespace | Kind::Node | Kind::IngressClassParams => {
+            Some(Scope { kind, namespace: None, is_optional: true })
+        }
+        Kind::Pod => {
+            Some(Scope { kind, namespace: options.watch_namespace.clone(), is_optional: true })
         }
         _ => Some(Scope { kind, namespace: options.watch_namespace.clone(), is_optional: false }),
     });
@@ -127,15 +120,13 @@ fn scopes(options: &Options) -> BTreeSet<Scope> {
 fn to_update(
     Scope { kind, namespace, .. }: Scope,
     change: Change<Item>,
-    ingresses: &mut Ingresses,
+    facts: &mut Facts,
 ) -> Update {
-    match (kind, &change) {
-        (Kind::Ingress, Change::Delete(name)) => drop(ingresses.remove(name)),
-        (Kind::Ingress, Change::List(_)) => ingresses.clear(),
-        _ => {}
-    }
-    let mut split = |name, (object, state): Item| {
-        ingresses.extend(state.map(|state| (name, state)));
+    facts.forget(kind, namespace.as_deref(), &change);
+    let mut split = |name, (object, fact): Item| {
+        if let Some(fact) = fact {
+            facts.learn(name, fact);
+        }
         object
     };
     match change {
@@ -146,18 +137,28 @@ fn to_update(
             namespace,
             items.into_iter().map(|(name, item)| split(name, item)).collect(),
         ),
-        Change::Forbidden => Update::Forbidden(kind),
+        Change::Unavailable => Update::Forbidden(kind),
     }
 }
 
 fn changes_of(scope: &Scope, client: &Client, options: &Options) -> Changes {
     let (client, all) = (client.clone(), Config::default());
     match scope.kind {
-        Kind::Ingress => whole(scope.api(client), all, |ingress: &Ingress| {
-            let uid = ingress.metadata.uid.clone().unwrap_or_default();
-            Some(IngressState { uid, addresses: Address::of_ingress(ingress) })
-        }),
-        Kind::Service => whole::<Service>(scope.api(client), all, |_| None),
+        Kind::Ingress => whole(scope.api(client), all, Fact::of_ingress),
+        Kind::Service => whole(scope.api(client), all, Fact::of_service),
+        Kind::Node => whole::<Node>(Api::all(client), all, |_| None),
+        Kind::Pod => {
+            let trim = |DeserializeGuard(pod): DeserializeGuard<Pod>| {
+                let pod = pod.ok().filter(|pod| gates(pod).next().is_some())?;
+                let fact = Fact::of_pod(&pod);
+                Some((pod.into(), fact))
+            };
+            watch::changes(scope.api(client), all, trim).boxed_local()
+        }
+        Kind::IngressClassParams => {
+            let trim = |ClassParams(params)| Some((params.into(), None));
+            watch::changes(Api::all(client), all, trim).boxed_local()
+        }
         Kind::EndpointSlice => whole::<EndpointSlice>(scope.api(client), all, |_| None),
         Kind::Secret => metadata::<Secret>(scope.kind, scope.api(client)),
         Kind::ConfigMap => metadata::<ConfigMap>(scope.kind, scope.api(client)),
@@ -173,11 +174,11 @@ fn changes_of(scope: &Scope, client: &Client, options: &Options) -> Changes {
 fn whole<K: Watched + Into<Object>>(
     api: Api<DeserializeGuard<K>>,
     config: Config,
-    state: fn(&K) -> Option<IngressState>,
+    fact: fn(&K) -> Option<Fact>,
 ) -> Changes {
     let trim = move |object: K| {
-        let state = state(&object);
-        (object.into(), state)
+        let fact = fact(&object);
+        (object.into(), fact)
     };
     watch::guarded(api, config, trim).boxed_local()
 }

@@ -25,8 +25,8 @@ pub(crate) enum Change<T> {
     Put(ObjectName, T),
     Delete(ObjectName),
     List(Vec<(ObjectName, T)>),
-    /// RBAC does not allow the list. The watch goes on asking.
-    Forbidden,
+    /// RBAC does not allow the list, or its CRD is not installed. The watch goes on asking.
+    Unavailable,
 }
 
 pub(crate) trait Watched:
@@ -97,11 +97,13 @@ pub(crate) fn changes<K: Watched, T>(
                         break Change::Delete(Object::name_of(object.meta()));
                     }
                     Err(error) => {
-                        if backoff.note_failure() {
+                        let is_absent =
+                            list_status(&error) == Some(404) && K::group(&()).ends_with(".aws");
+                        if backoff.note_failure() && !is_absent {
                             report::<K>(&error);
                         }
-                        if is_forbidden(&error) {
-                            break Change::Forbidden;
+                        if is_absent || list_status(&error) == Some(403) {
+                            break Change::Unavailable;
                         }
                     }
                 }
@@ -120,14 +122,17 @@ pub(crate) fn mirror<T: Clone>(
             Change::Put(name, object) => drop(objects.insert(name, object)),
             Change::Delete(name) => drop(objects.remove(&name)),
             Change::List(list) => *objects = list.into_iter().collect(),
-            Change::Forbidden => objects.clear(),
+            Change::Unavailable => objects.clear(),
         }
         std::future::ready(Some(objects.clone()))
     })
 }
 
-fn is_forbidden(error: &watcher::Error) -> bool {
-    matches!(error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.is_forbidden())
+fn list_status(error: &watcher::Error) -> Option<u16> {
+    match error {
+        watcher::Error::InitialListFailed(kube::Error::Api(status)) => Some(status.code),
+        _ => None,
+    }
 }
 
 fn report<K: Watched>(error: &watcher::Error) {
@@ -136,7 +141,7 @@ fn report<K: Watched>(error: &watcher::Error) {
         watcher::Error::WatchError(status) if status.code == 410 => {
             tracing::debug!("the watch on {plural} fell behind, so they are listed again");
         }
-        _ if is_forbidden(error) => tracing::error!(
+        _ if list_status(error) == Some(403) => tracing::error!(
             "narthex may not list {plural}. Give its role the rule \
              {{apiGroups: [{group:?}], resources: [{plural}], verbs: [list, watch]}}"
         ),

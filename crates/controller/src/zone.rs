@@ -5,26 +5,19 @@ use kube::Api;
 
 use crate::{CallError, Controller, call};
 
-const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+pub(crate) const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 /// The zone of the node that this replica runs on. It waits for an API server that is down.
 pub(crate) async fn own_zone(controller: &Controller) -> Option<String> {
-    let zone = loop {
+    loop {
         match look_up(controller).await {
             Err(error) if !error.has_code(403) && !error.has_code(404) => {
                 tokio::time::sleep(RETRY_PAUSE).await
             }
             outcome => break outcome.ok().flatten(),
         }
-    };
-    if zone.is_none() {
-        tracing::warn!(
-            "Pod {} is on no node with {ZONE_LABEL}, so traffic goes to every zone",
-            controller.pod
-        );
     }
-    zone
 }
 
 async fn look_up(Controller { client, pod, .. }: &Controller) -> Result<Option<String>, CallError> {

@@ -1,6 +1,7 @@
+use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::ObjectName;
+use crate::{ObjectName, Standings};
 
 /// Something that does not work as its author meant, and how to mend it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,6 +20,7 @@ pub struct Diagnosis {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
     Ingress(ObjectName),
+    Service(ObjectName),
     ConfigMap(ObjectName),
     /// narthex's own flags.
     Controller,
@@ -41,12 +43,21 @@ pub enum Reason {
     SecretNotFound,
     ServiceNotFound,
     ServicePortNotFound,
+    TargetUnhealthy,
+    UnhealthyPodBehindNodePort,
     UnknownAnnotation,
     UnknownSetting,
     UnsupportedAnnotation,
     UnsupportedBackend,
     UnsupportedDirective,
     UnsupportedSetting,
+}
+
+/// What one replica's traffic and health checks show.
+#[derive(Clone, Default)]
+pub struct Observed {
+    pub standings: Standings,
+    pub diagnoses: BTreeSet<Diagnosis>,
 }
 
 impl Diagnosis {
@@ -66,6 +77,7 @@ impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Ingress(name) => write!(f, "Ingress {name}"),
+            Self::Service(name) => write!(f, "Service {name}"),
             Self::ConfigMap(name) => write!(f, "ConfigMap {name}"),
             Self::Controller => f.write_str("the controller"),
         }

@@ -1,13 +1,14 @@
 use std::net::{IpAddr, SocketAddr};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use http::{Method, StatusCode, Version};
 
+use crate::balance::PendingCookies;
 use crate::message::{host, uri::Uri};
 use crate::variable::{LONGEST_VALUE, Memory};
 use crate::{
-    BodyLength, Headers, Hop, Host, Listener, Origin, Request, Response, Route, Snapshot, Span,
-    TlsSession, World,
+    BodyLength, Headers, Hop, Host, Listener, Origin, Request, Response, Route, Settings, Snapshot,
+    Span, TlsSession, World,
 };
 
 /// What is known of a client's connection.
@@ -31,6 +32,8 @@ pub struct Proxied {
 pub struct Exchange<'a> {
     pub snapshot: &'a Snapshot,
     pub listener: &'a Listener,
+    /// The listener's.
+    pub settings: &'a Settings,
     pub connection: &'a Connection,
     pub request: Request,
     pub host: Option<&'a Host>,
@@ -67,7 +70,7 @@ pub struct Exchange<'a> {
     pub(crate) auth_response: Option<Response>,
     /// For the final response, wherever that comes from.
     pub(crate) carried: Headers,
-    pub(crate) affinity_cookie: Option<Vec<u8>>,
+    pub(crate) cookies: PendingCookies,
     /// How much of the response's header text the pod wrote.
     pub(crate) pod_header_size: usize,
 }
@@ -105,9 +108,11 @@ impl<'a> Exchange<'a> {
         request: Request,
         world: &'a dyn World,
     ) -> Self {
+        let settings = listener.settings.as_ref().unwrap_or(&snapshot.settings);
         Self {
             snapshot,
             listener,
+            settings,
             connection,
             host: None,
             route: None,
@@ -118,7 +123,7 @@ impl<'a> Exchange<'a> {
             record: Record::default(),
             world,
             id: world.random(),
-            client: snapshot.settings.trust.client_of(connection, &request.headers),
+            client: settings.trust.client_of(connection, &request.headers),
             request,
             client_verdict: None,
             host_name: String::new(),
@@ -135,7 +140,7 @@ impl<'a> Exchange<'a> {
             caught: None,
             auth_response: None,
             carried: Headers::default(),
-            affinity_cookie: None,
+            cookies: PendingCookies::default(),
             pod_header_size: 0,
         }
     }
@@ -146,8 +151,7 @@ impl<'a> Exchange<'a> {
     }
 
     pub fn is_logged(&self) -> bool {
-        let skipped =
-            self.snapshot.settings.access_log.as_ref().and_then(|log| log.unless.as_ref());
+        let skipped = self.settings.access_log.as_ref().and_then(|log| log.unless.as_ref());
         self.is_logged && !skipped.is_some_and(|condition| condition.holds(self).unwrap_or(false))
     }
 
@@ -165,7 +169,7 @@ impl<'a> Exchange<'a> {
             None => return Err(BAD),
         }
         let host = hosts.find(&self.host_name);
-        let limits = host.head_limits.unwrap_or(self.snapshot.settings.client.head());
+        let limits = host.head_limits.unwrap_or(self.settings.client.head());
         if hosts.head_limits().next().is_some() {
             limits.check(request)?;
         }
@@ -183,6 +187,10 @@ impl<'a> Exchange<'a> {
         let fits =
             uri.path.len() + uri.query.len() <= LONGEST_VALUE.max(2 * self.request.target.len());
         fits.then(|| (self.uri, self.rewritten) = (uri, true))
+    }
+
+    pub(crate) fn unix_time(&self) -> u64 {
+        self.world.now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
     }
 
     pub(crate) fn drop_body(&mut self) {
@@ -215,7 +223,7 @@ impl<'a> Exchange<'a> {
 
     /// What a balancer in front says about the request, if that is believed.
     pub(crate) fn forwarded(&self, name: &str) -> Option<&[u8]> {
-        self.snapshot.settings.trust.forwarded_headers.then(|| self.request.headers.get(name))?
+        self.settings.trust.forwarded_headers.then(|| self.request.headers.get(name))?
     }
 
     /// The target to send to a pod.

@@ -9,6 +9,7 @@ mod balance;
 mod diagnosis;
 mod digest;
 mod exchange;
+mod health;
 mod message;
 mod name;
 mod pattern;
@@ -20,19 +21,30 @@ mod variable;
 mod walk;
 mod world;
 
-pub use access::{Access, AddressRule, AuthCache, ExternalAuth, Guard, Limits, Rate, Users};
-pub use balance::{Affinity, Backend, BackendId, Balance, Canary, Endpoints};
-pub use diagnosis::{Diagnosis, Reason, Subject};
+pub use access::{
+    Access, AddressRule, AuthCache, Claim, ClaimForm, ExternalAuth, Guard, Jwt, Limits, Oidc,
+    OidcClient, Rate, Strangers, Users,
+};
+pub use balance::{
+    Affinity, Backend, BackendId, Balance, Canary, Endpoints, Share, Split, Stickiness,
+    StickyCookie,
+};
+pub use diagnosis::{Diagnosis, Observed, Reason, Subject};
 pub use exchange::{Attempt, Connection, Exchange, Proxied, Record};
+pub use health::{
+    Checks, Codes, Health, HealthCheck, Probe, ProbeProtocol, Standing, Standings, State, Target,
+    TargetPolicy,
+};
 pub use message::{BodyLength, Headers, Request, Response, Url};
 pub use name::ObjectName;
 pub use pattern::{Case, Pattern, PatternError};
 pub use routes::*;
 pub use template::{Escape, Part, Template};
 pub use tls::{
-    Authorities, BackendTls, Certificate, ClientCertificate, Purpose, TlsPolicy, TlsSession,
+    Authorities, BackendTls, Certificate, ClientCertificate, HandshakeAuth, Purpose, TlsPolicy,
+    TlsSession,
 };
 pub use trace::{Collector, Span, Tracing};
 pub use variable::{AttemptField, CertificateField, Counter, Encoding, GeoField, Lookup, Variable};
 pub use walk::{Answer, Verdict, after_failure, after_response, route};
-pub use world::{Excess, Later, Subrequest, World};
+pub use world::{Excess, Fetch, Later, Subrequest, World};

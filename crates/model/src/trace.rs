@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{Exchange, Template};
 
 /// Where spans go, and which are recorded.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Collector {
     pub host: String,
     pub port: u16,
@@ -35,7 +35,7 @@ pub struct Span<'a> {
 
 impl Tracing {
     pub(crate) fn begin(&self, exchange: &Exchange) -> Option<Span<'_>> {
-        let collector = exchange.snapshot.settings.collector.as_ref()?;
+        let collector = exchange.settings.collector.as_ref()?;
         let header = exchange.request.headers.get("traceparent").filter(|_| self.trusts_client);
         let parent = header.and_then(parse_parent);
         let trace_id = parent.map_or_else(|| exchange.world.random().max(1), |(trace, ..)| trace);

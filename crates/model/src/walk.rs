@@ -5,7 +5,7 @@ use bytes::Bytes;
 use http::{Method, StatusCode};
 
 use crate::message::uri::Uri;
-use crate::{Action, BodyLength, Exchange, Forward, Hop, Host, Response, Route, Step};
+use crate::{Action, BodyLength, Exchange, Forward, Hop, Host, Reply, Response, Route, Step};
 
 const MAX_HOPS: u8 = 10;
 /// What a pod says about content that it has another route deliver.
@@ -180,13 +180,13 @@ async fn follow<'a>(mut route: &'a Route, exchange: &mut Exchange<'a>) -> Outcom
         let Some(hop) = hop else { break };
         route = take_hop(hop, exchange)?;
     }
-    let (action, to_canary) = choose_action(&route.action, exchange)?;
+    let choice = choose_action(&route.action, exchange)?;
     if let Some(access) = &route.access {
         Box::pin(access.check(exchange)).await.map_err(|status| Answer::page(status, exchange))?;
     }
-    match action {
-        Action::Reply(reply) => Err(reply.answer(exchange)),
-        Action::Forward(forward) => Ok(Verdict::Forward { forward, to_canary }),
+    match choice {
+        Choice::Reply(reply) => Err(reply.answer(exchange)),
+        Choice::Forward { forward, to_canary } => Ok(Verdict::Forward { forward, to_canary }),
     }
 }
 
@@ -202,20 +202,34 @@ fn run_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Result<&'a Ro
     Step::run_all(&route.last_steps, exchange).map(|()| route)
 }
 
-/// Follows fallbacks until an action can be taken, and tells whether a canary takes it.
+enum Choice<'a> {
+    Reply(&'a Reply),
+    Forward { forward: &'a Forward, to_canary: bool },
+}
+
+/// Follows shares and fallbacks until an action can be taken.
 fn choose_action<'a>(
     action: &'a Action,
     exchange: &mut Exchange<'a>,
-) -> Result<(&'a Action, bool), Answer> {
-    let Action::Forward(forward) = action else { return Ok((action, false)) };
+) -> Result<Choice<'a>, Answer> {
+    let unavailable = |exchange: &_| Answer::page(StatusCode::SERVICE_UNAVAILABLE, exchange);
+    let forward = match action {
+        Action::Forward(forward) => forward,
+        Action::Reply(reply) => return Ok(Choice::Reply(reply)),
+        Action::Split(split) => {
+            let share = split.choose(exchange).ok_or_else(|| unavailable(exchange))?;
+            exchange.origin = Some(&share.origin);
+            return choose_action(&share.action, exchange);
+        }
+    };
     match (exchange.snapshot.backends.get(&forward.backend), &forward.fallback) {
         (Some(backend), _) => {
             let canary = backend.canary_for(exchange);
             exchange.canary = canary.map(|canary| canary.label.as_str()).or(exchange.canary);
-            Ok((action, canary.is_some()))
+            Ok(Choice::Forward { forward, to_canary: canary.is_some() })
         }
         (None, Some(fallback)) => choose_action(fallback, exchange),
-        (None, None) => Err(Answer::page(StatusCode::SERVICE_UNAVAILABLE, exchange)),
+        (None, None) => Err(unavailable(exchange)),
     }
 }
 
@@ -235,7 +249,7 @@ impl Answer {
 
     /// The standard page for a status. It never says why.
     pub fn page(status: StatusCode, exchange: &Exchange) -> Self {
-        let mut answer = Self::new(status, (exchange.snapshot.settings.page)(status).into());
+        let mut answer = Self::new(status, (exchange.settings.page)(status).into());
         if !answer.body.is_empty() {
             answer.head.headers.append("Content-Type", "text/html");
         }

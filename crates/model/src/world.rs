@@ -1,6 +1,8 @@
 use std::net::IpAddr;
 use std::pin::Pin;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
 
 use crate::{AuthCache, Call, Counter, GeoField, Limits, Request, Response, Url};
 
@@ -20,6 +22,9 @@ pub trait World {
 
     /// The head of the response, or `None` if there is none.
     fn ask<'a>(&'a self, subrequest: Subrequest<'a>) -> Later<'a, Option<Response>>;
+
+    /// The body of a 200 from a server that a public authority vouches for.
+    fn fetch(&self, fetch: Fetch) -> Later<'_, Option<Bytes>>;
 
     fn locate(&self, address: IpAddr, field: &GeoField) -> Option<String>;
 
@@ -43,4 +48,20 @@ pub struct Subrequest<'a> {
     pub request: Request,
     /// With the key under which the response may be found and kept.
     pub cache: Option<(&'a AuthCache, Vec<u8>)>,
+}
+
+/// A request for a small document.
+pub struct Fetch {
+    pub url: Url,
+    pub bearer_token: Option<String>,
+    /// Makes it a POST.
+    pub form: Option<String>,
+    /// An earlier answer will do if it is no older than this, or if there is no newer to be had.
+    pub max_age: Option<Duration>,
+}
+
+impl Fetch {
+    pub(crate) fn get(url: &Url) -> Self {
+        Self { url: url.clone(), bearer_token: None, form: None, max_age: None }
+    }
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::Context;
 use narthex_compile::Compiled;
-use narthex_model::Diagnosis;
+use narthex_model::{Diagnosis, Listener, Observed};
 use narthex_proxy::{Error, Meters, Proxy};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::watch::Receiver;
+use tokio::sync::watch::{Receiver, Sender};
 use tokio::time::{MissedTickBehavior, interval};
 
 /// Comparing diagnoses takes longer than a change does, so it is not done for each.
@@ -20,6 +20,9 @@ pub(crate) type Routes = Receiver<Option<Compiled>>;
 pub(crate) struct Server {
     proxy: Proxy,
     journal: Journal,
+    /// What traffic and health checks show.
+    live: Journal,
+    fronts: BTreeSet<String>,
 }
 
 /// The diagnoses that the log has shown as open.
@@ -45,26 +48,46 @@ impl Server {
         meters: Arc<Meters>,
         mut journal: Journal,
     ) -> anyhow::Result<Self> {
-        journal.update(compiled);
+        journal.update(compiled.diagnoses());
         let snapshot = compiled.snapshot.as_ref().context("the settings cannot be used")?;
         let mut proxy = Proxy::new(meters)?;
+        let is_own = |listener: &Listener| listener.stream.is_none() && listener.settings.is_none();
         match proxy.serve(snapshot) {
-            // The port of one TCP service is no reason to serve nothing.
-            Err(error @ Error::Listen(bind, _)) if snapshot.listeners[&bind].stream.is_some() => {
+            // The port of one TCP service or load balancer is no reason to serve nothing.
+            Err(error @ Error::Listen(bind, _)) if !is_own(&snapshot.listeners[&bind]) => {
                 tracing::error!("{error}")
             }
             outcome => outcome?,
         }
-        let binds: Vec<_> = snapshot.listeners.keys().map(ToString::to_string).collect();
+        let own = snapshot.listeners.iter().filter(|(_, listener)| listener.settings.is_none());
+        let binds: Vec<_> = own.map(|(bind, _)| bind.to_string()).collect();
         let count = compiled.served_count();
         let noun = if count == 1 { "Ingress" } else { "Ingresses" };
         tracing::info!("serving {count} {noun} on {}", binds.join(" and "));
-        Ok(Self { proxy, journal })
+        let mut server = Self { proxy, journal, live: Journal::default(), fronts: BTreeSet::new() };
+        server.announce(compiled);
+        Ok(server)
+    }
+
+    /// Logs where each new port of a load balancer is.
+    fn announce(&mut self, compiled: &Compiled) {
+        let lines = compiled.fronts().iter().flat_map(|front| {
+            front.ports.iter().map(|port| {
+                format!("port {} of {} is served on {}", port.public, front.key, port.bind)
+            })
+        });
+        let old = std::mem::replace(&mut self.fronts, lines.collect());
+        self.fronts.difference(&old).for_each(|line| tracing::info!("{line}"));
     }
 
     /// Serves each new version of the routes, and tells `loaded` whether all of it could be. If
     /// their source ends, the last one stays.
-    pub(crate) async fn follow(&mut self, mut routes: Routes, loaded: impl Fn(&Compiled, bool)) {
+    pub(crate) async fn follow(
+        &mut self,
+        mut routes: Routes,
+        loaded: impl Fn(&Compiled, bool),
+        observer: Sender<Observed>,
+    ) {
         let mut upkeep = interval(UPKEEP_INTERVAL);
         upkeep.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut unlogged = None;
@@ -78,7 +101,13 @@ impl Server {
                     }
                 }
                 _ = upkeep.tick() => {
-                    unlogged.take().iter().for_each(|new| self.journal.update(new));
+                    if let Some(new) = unlogged.take() {
+                        self.journal.update(new.diagnoses());
+                        self.announce(&new);
+                    }
+                    let observed = self.proxy.observe();
+                    self.live.update(observed.diagnoses.iter().collect());
+                    observer.send_replace(observed);
                     // What still fails was logged when it first did.
                     let _ = self.proxy.maintain();
                 }
@@ -97,8 +126,7 @@ impl Server {
 }
 
 impl Journal {
-    pub(crate) fn update(&mut self, compiled: &Compiled) {
-        let current = compiled.diagnoses();
+    pub(crate) fn update(&mut self, current: BTreeSet<&Diagnosis>) {
         for mended in self.0.extract_if(.., |open| !current.contains(open)) {
             tracing::info!("{} on {} is gone from {}", mended.reason, mended.subject, mended.field);
         }

@@ -9,6 +9,7 @@ mod fastcgi;
 mod geo;
 mod guards;
 mod handler;
+mod health;
 mod http1;
 mod http2;
 mod observe;

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 
-use narthex_model::Proxied;
+use narthex_model::{Connection, Proxied, ProxyVersion};
 use ppp::{v1, v2};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
@@ -72,9 +72,26 @@ pub async fn skip_proxy_header(socket: &mut TcpStream) -> io::Result<()> {
     Ok(())
 }
 
-/// In version 1.
-pub(crate) fn header(source: SocketAddr, destination: SocketAddr) -> String {
-    v1::Addresses::from((source, destination)).to_string()
+pub(crate) fn header(
+    version: ProxyVersion,
+    connection: &Connection,
+    public_port: u16,
+) -> io::Result<Vec<u8>> {
+    let Connection { peer, local, proxied, is_udp, .. } = *connection;
+    let (source, destination) =
+        proxied.map_or((peer, local), |known| (known.source, known.destination));
+    if version == ProxyVersion::V1 {
+        return Ok(v1::Addresses::from((source, destination)).to_string().into());
+    }
+    let transport = if is_udp { v2::Protocol::Datagram } else { v2::Protocol::Stream };
+    let addresses = (source, SocketAddr::new(destination.ip(), public_port));
+    v2::Builder::with_addresses(v2::Version::Two | v2::Command::Proxy, transport, addresses).build()
+}
+
+/// For a connection that the proxy makes for itself.
+pub(crate) fn local_header() -> io::Result<Vec<u8>> {
+    let nobody = v2::AddressFamily::Unspecified | v2::Protocol::Unspecified;
+    v2::Builder::new(v2::Version::Two | v2::Command::Local, nobody).build()
 }
 
 async fn read_more(socket: &mut TcpStream, header: &mut Vec<u8>, count: usize) -> io::Result<()> {

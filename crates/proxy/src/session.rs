@@ -5,10 +5,12 @@ use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Buf;
-use narthex_model::{Bind, Connection, HeadLimits, KeepAlive};
+use narthex_model::{
+    Bind, ClientLimits, Connection, HeadLimits, KeepAlive, Listener, Protocol, Snapshot,
+};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -31,6 +33,7 @@ pub(crate) struct Session {
     pub(crate) requests: Cell<u64>,
     /// From the last request's route.
     pub(crate) keep_alive: Cell<KeepAlive>,
+    opened: Instant,
 }
 
 pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer: SocketAddr) {
@@ -44,16 +47,14 @@ pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer:
         lacks_tls: false,
         requests: Cell::new(0),
         keep_alive: Cell::default(),
+        opened: Instant::now(),
     };
     let Ok(Some(wire)) = Box::pin(session.open(socket)).await else { return };
-    if !session.wait_for_request(&wire, worker.snapshot().settings.client.head_timeout).await {
+    if !session.wait_for_request(&wire, session.limits().head_timeout).await {
         return;
     }
     // The same preface follows ALPN and begins HTTP/2 in the clear.
-    if wire.inbox().starts_with(b"PRI ")
-        && !session.lacks_tls
-        && worker.snapshot().settings.client.http2
-    {
+    if wire.inbox().starts_with(b"PRI ") && !session.lacks_tls && session.limits().http2 {
         Box::pin(http2::serve(Rc::new(session), wire)).await;
     } else {
         http1::serve(&session, wire).await;
@@ -64,8 +65,9 @@ impl Session {
     /// Gets past the PROXY header and the handshake. `None` if it was not HTTP, and is over.
     async fn open(&mut self, mut socket: TcpStream) -> io::Result<Option<Wire>> {
         let snapshot = self.worker.snapshot();
-        let limits = &snapshot.settings.client;
-        let Some(listener) = snapshot.listeners.get(&self.bind) else { return Ok(None) };
+        let settings = snapshot.settings_at(&self.bind);
+        let limits = &settings.client;
+        let Some(listener) = self.listener(&snapshot) else { return Ok(None) };
         if listener.expects_proxy_header {
             let header =
                 timeout(limits.proxy_header_timeout, proxy_protocol::read_header(&mut socket))
@@ -79,11 +81,10 @@ impl Session {
                 }
             })?;
         }
-        if let Some(stream) = &listener.stream {
-            stream::relay_tcp(self, &snapshot, listener, stream, Wire::new(socket)).await;
-            return Ok(None);
-        } else if !listener.tls {
-            return Ok(Some(Wire::new(socket)));
+        if !listener.tls {
+            return Ok(self
+                .unless_stream(&snapshot, listener, Wire::new(socket), Protocol::Http1)
+                .await);
         }
 
         let hello = self.unless_idle(limits.head_timeout, read_hello(&mut socket)).await;
@@ -95,36 +96,61 @@ impl Session {
         };
         let Some(accepted) = accepted else {
             self.lacks_tls = true;
-            return Ok(Some(undecrypted(socket)));
+            return Ok(listener.stream.is_none().then(|| undecrypted(socket)));
         };
         if let Some(stream) = server_name.as_ref().and_then(|name| listener.hosts.passthrough(name))
         {
-            stream::relay_tcp(self, &snapshot, listener, stream, undecrypted(socket)).await;
+            stream::relay_tcp(
+                self,
+                &snapshot,
+                listener,
+                stream,
+                undecrypted(socket),
+                Protocol::Http1,
+            )
+            .await;
             return Ok(None);
         }
-        let handshake = self.worker.shared.tls.accept(
-            socket,
-            accepted,
-            server_name,
-            &listener.hosts,
-            &snapshot.settings,
-        );
+        let handshake =
+            self.worker.shared.tls.accept(socket, accepted, server_name, &listener.hosts, settings);
         let (stream, tls) = timeout(limits.head_timeout, handshake).await??;
         self.facts.tls = Some(tls);
-        Ok(Some(Wire::new(stream)))
+        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        let protocol = if is_http2 { Protocol::Http2 } else { Protocol::Http1 };
+        Ok(self.unless_stream(&snapshot, listener, Wire::new(stream), protocol).await)
+    }
+
+    /// Gives the wire back if the listener speaks HTTP, and otherwise relays it to its end.
+    async fn unless_stream(
+        &self,
+        snapshot: &Snapshot,
+        listener: &Listener,
+        wire: Wire,
+        protocol: Protocol,
+    ) -> Option<Wire> {
+        let Some(stream) = &listener.stream else { return Some(wire) };
+        Box::pin(stream::relay_tcp(self, snapshot, listener, stream, wire, protocol)).await;
+        None
     }
 
     pub(crate) fn idle_timeout(&self) -> Duration {
-        self.keep_alive
-            .get()
-            .idle_timeout
-            .unwrap_or_else(|| self.worker.snapshot().settings.client.idle_timeout)
+        self.keep_alive.get().idle_timeout.unwrap_or_else(|| self.limits().idle_timeout)
     }
 
     /// Whether it has had all the requests that one connection may.
     pub(crate) fn is_spent(&self) -> bool {
-        let shared = || self.worker.snapshot().settings.client.max_requests;
-        self.requests.get() >= self.keep_alive.get().max_requests.unwrap_or_else(shared)
+        let limits = self.limits();
+        self.requests.get() >= self.keep_alive.get().max_requests.unwrap_or(limits.max_requests)
+            || limits.max_age.is_some_and(|age| self.opened.elapsed() >= age)
+    }
+
+    pub(crate) fn limits(&self) -> ClientLimits {
+        self.worker.snapshot().settings_at(&self.bind).client
+    }
+
+    /// `None` once the listener is gone, or has shut this client out.
+    pub(crate) fn listener<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Listener> {
+        snapshot.listener_for(&self.bind, self.facts.peer.ip(), self.facts.local.ip())
     }
 
     pub(crate) fn head_limits(&self) -> HeadLimits {

@@ -2,7 +2,8 @@ use std::cell::RefCell;
 use std::net::IpAddr;
 use std::time::SystemTime;
 
-use narthex_model::{Counter, Excess, GeoField, Later, Limits, Response, Subrequest, World};
+use bytes::Bytes;
+use narthex_model::{Counter, Excess, Fetch, GeoField, Later, Limits, Response, Subrequest, World};
 
 use crate::guards::{InFlight, check_password};
 use crate::runtime::Worker;
@@ -57,6 +58,17 @@ impl World for Surroundings<'_> {
                 answers.put(&key, &response, lifetime);
             }
             Some(response)
+        })
+    }
+
+    fn fetch(&self, fetch: Fetch) -> Later<'_, Option<Bytes>> {
+        Box::pin(async move {
+            let (url, max_age) = (fetch.url.clone(), fetch.max_age);
+            let fresh = call::fetch(self.worker, fetch);
+            match max_age {
+                Some(max_age) => self.worker.shared.documents.get(&url, max_age, fresh).await,
+                None => fresh.await,
+            }
         })
     }
 

@@ -28,6 +28,12 @@ impl<T: PartialEq> Table<T> {
         names.take_while(move |name| name.namespace() == namespace).map(ObjectName::name)
     }
 
+    /// Reads every row.
+    pub(crate) fn all(&self, reads: &Reads) -> impl Iterator<Item = (&ObjectName, &T)> {
+        reads.note(self.whole());
+        self.rows.iter()
+    }
+
     /// For bookkeeping outside any unit.
     pub(crate) fn untracked(&self) -> &BTreeMap<ObjectName, T> {
         &self.rows
@@ -42,7 +48,7 @@ impl<T: PartialEq> Table<T> {
         if old.is_some() != row.is_some() {
             changed.push(self.listing(name.namespace()));
         }
-        changed.push(self.row(name));
+        changed.extend([self.row(name), self.whole()]);
         match row {
             Some(row) => self.rows.insert(name.clone(), row),
             None => self.rows.remove(name),
@@ -51,6 +57,10 @@ impl<T: PartialEq> Table<T> {
 
     pub(crate) fn row(&self, name: &ObjectName) -> Input {
         Input::of((self.kind, "row", name))
+    }
+
+    fn whole(&self) -> Input {
+        Input::of((self.kind, "whole"))
     }
 
     fn listing(&self, namespace: &str) -> Input {

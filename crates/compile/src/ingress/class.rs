@@ -5,7 +5,7 @@ use crate::Kind;
 use crate::objects::Ingress;
 use crate::report::{Finding, Report, create_or_choose};
 
-const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
+pub(crate) const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 
 /// `spec.ingressClassName` alone decides where it is set, then the annotation, then a flag.
 pub(crate) fn is_ours(
@@ -15,11 +15,7 @@ pub(crate) fn is_ours(
     report: &mut Report,
 ) -> bool {
     let Context { options, store, reads } = context;
-    let namespace = name.namespace();
-    let is_selected = || store.namespaces.get(&ObjectName::new("", namespace), reads).is_some();
-    if options.watch_namespace.as_ref().is_some_and(|only| only != namespace)
-        || (options.watch_namespace_selector.is_some() && !is_selected())
-    {
+    if !is_watched(name.namespace(), context) {
         return false;
     }
     let annotation = ingress.annotation(CLASS_ANNOTATION);
@@ -44,4 +40,10 @@ pub(crate) fn is_ours(
             .add("spec.ingressClassName", Finding::new(Reason::IngressClassNotFound, problem, fix));
     }
     false
+}
+
+pub(crate) fn is_watched(namespace: &str, Context { options, store, reads }: &Context) -> bool {
+    let is_selected = || store.namespaces.get(&ObjectName::new("", namespace), reads).is_some();
+    options.watch_namespace.as_ref().is_none_or(|only| only == namespace)
+        && (options.watch_namespace_selector.is_none() || is_selected())
 }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use narthex_model::{BackendId, Endpoints, ObjectName, Reason};
 
 use super::Context;
-use crate::objects::{EndpointSlice, Port, Service, ServicePort};
+use crate::objects::{Endpoint, EndpointSlice, Port, Service, ServicePort};
 use crate::report::{Finding, create_or_choose};
 
 /// A Service port as somebody wrote it.
@@ -22,6 +22,10 @@ pub(crate) enum Way {
     Pods,
     TcpPods,
     UdpPods,
+    /// A load balancer's, among which are pods that wait for its checks.
+    Targets {
+        is_udp: bool,
+    },
     /// The pods, if the Service is headless.
     ClusterIp,
 }
@@ -43,7 +47,7 @@ pub(crate) fn resolve(
 ) -> Result<Endpoints, Finding> {
     let Context { store, reads, .. } = context;
     let name = &backend.service;
-    let service = store.services.get(name, reads);
+    let service = store.services.get(name, reads).map(Box::as_ref);
     if let Some(endpoints) = stand_ins(backend, service, context) {
         return Ok(endpoints);
     }
@@ -66,9 +70,18 @@ pub(crate) fn resolve(
         return Ok(Endpoints::Addresses(vec![SocketAddr::new(ip, number)]));
     }
     let slices = store.slices_of(name, reads);
-    let zone = context.options.zone.as_deref().filter(|_| service.prefers_own_zone);
-    let in_zone =
-        |zone| Vec::from_iter(slices.iter().flat_map(|slice| addresses(slice, port, zone)));
+    let is_for_targets = matches!(way, Way::Targets { .. });
+    let follows_hints = context.options.enable_topology_aware_routing
+        && service.prefers_own_zone
+        && !is_for_targets;
+    let zone = context.options.zone.as_deref().filter(|_| follows_hints);
+    let is_usable = |endpoint: &Endpoint| {
+        let pod = || store.pods.get(&name.sibling(endpoint.pod.as_ref()?), reads);
+        endpoint.is_ready || (is_for_targets && pod().is_some_and(|pod| pod.awaits_checks))
+    };
+    let in_zone = |zone| {
+        Vec::from_iter(slices.iter().flat_map(|slice| addresses(slice, port, zone, is_usable)))
+    };
     let mut addresses =
         Some(in_zone(zone)).filter(|near| !near.is_empty()).unwrap_or_else(|| in_zone(None));
     addresses.sort_unstable();
@@ -79,13 +92,17 @@ pub(crate) fn resolve(
     Ok(Endpoints::Addresses(addresses))
 }
 
-/// The first port whose number or name is the wanted one. For an Ingress, its target counts too.
-fn find_port<'a>(service: &'a Service, wanted: Option<&Port>, way: Way) -> Option<&'a ServicePort> {
-    let is_udp = way == Way::UdpPods;
-    let is_stream = is_udp || way == Way::TcpPods;
+/// The first port whose number or name is the wanted one. For ingress-nginx, its target counts too.
+pub(crate) fn find_port<'a>(
+    service: &'a Service,
+    wanted: Option<&Port>,
+    way: Way,
+) -> Option<&'a ServicePort> {
+    let is_udp = matches!(way, Way::UdpPods | Way::Targets { is_udp: true });
+    let takes_target = matches!(way, Way::Pods | Way::ClusterIp);
     service.ports.iter().filter(|port| port.is_udp == is_udp).find(|port| match wanted {
         None => true,
-        Some(wanted) if !is_stream && port.target == *wanted => true,
+        Some(wanted) if takes_target && port.target == *wanted => true,
         Some(Port::Number(number)) => port.number == *number,
         Some(Port::Name(name)) => port.name == *name,
     })
@@ -96,6 +113,7 @@ fn addresses(
     slice: &EndpointSlice,
     port: &ServicePort,
     zone: Option<&str>,
+    is_usable: impl Fn(&Endpoint) -> bool,
 ) -> impl Iterator<Item = SocketAddr> {
     let mut candidates =
         slice.ports.iter().filter(|candidate| candidate.is_udp == port.is_udp).peekable();
@@ -114,7 +132,7 @@ fn addresses(
     let usable = slice
         .endpoints
         .iter()
-        .filter(move |endpoint| endpoint.is_ready && is_near(&endpoint.zones));
+        .filter(move |endpoint| is_usable(endpoint) && is_near(&endpoint.zones));
     usable.filter_map(move |endpoint| Some(SocketAddr::new(endpoint.address, number?)))
 }
 
@@ -154,7 +172,7 @@ fn external_name(
     Ok(Endpoints::Dns { name: external.to_owned(), port })
 }
 
-fn stand_ins(
+pub(crate) fn stand_ins(
     backend: &BackendRef,
     service: Option<&Service>,
     context: &Context,

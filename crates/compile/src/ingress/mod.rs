@@ -1,12 +1,16 @@
 //! What Ingresses mean to any controller: classes, Service ports and TLS Secrets.
 
 mod certificate;
+mod checks;
 mod class;
 mod endpoints;
+mod pages;
 
 pub(crate) use certificate::{certificate_for, read_certificate};
-pub(crate) use class::is_ours;
-pub(crate) use endpoints::{BackendRef, Way, resolve};
+pub(crate) use checks::{CheckPort, pod_targets};
+pub(crate) use class::{CLASS_ANNOTATION, is_ours, is_watched};
+pub(crate) use endpoints::{BackendRef, Way, find_port, resolve, stand_ins};
+pub(crate) use pages::page;
 
 use crate::Options;
 use crate::incremental::Reads;

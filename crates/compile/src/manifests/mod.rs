@@ -10,7 +10,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use self::outline::Outline;
-use crate::Object;
+use crate::{IngressClassParams, Object};
 
 const READ: [(&str, &str); 6] = [
     ("networking.k8s.io/v1", "Ingress"),
@@ -93,6 +93,11 @@ fn collect(mut document: Value, objects: &mut Vec<Object>) -> Result<(), Fault> 
         ("v1", "Service") => decode::<core::Service>(document, &kind)?,
         ("v1", "Secret") => decode::<core::Secret>(document, &kind)?,
         ("v1", "ConfigMap") => decode::<core::ConfigMap>(document, &kind)?,
+        ("v1", "Namespace") => decode::<core::Namespace>(document, &kind)?,
+        ("v1", "Node") => decode::<core::Node>(document, &kind)?,
+        ("elbv2.k8s.aws/v1beta1", "IngressClassParams") => {
+            decode::<IngressClassParams>(document, &kind)?
+        }
         ("extensions/v1beta1" | "networking.k8s.io/v1beta1", "Ingress") => {
             let message = format!(
                 "Kubernetes 1.22 removed {version}. Convert the Ingress to networking.k8s.io/v1"
@@ -154,7 +159,7 @@ fn decode<T: DeserializeOwned + Into<Object>>(
     let (Some(metadata), Some(name)) = (metadata, name) else {
         return Err(fault(&["metadata"], &format!("this {kind} has no name. Set metadata.name")));
     };
-    if kind == "IngressClass" {
+    if matches!(kind, "IngressClass" | "IngressClassParams" | "Namespace" | "Node") {
         metadata.remove("namespace");
     } else if metadata
         .get("namespace")

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use narthex_model::{Affinity, Backend, Balance, Canary, Diagnosis, Subject};
 
-use super::Claims;
 use super::claims::Place;
 use super::route::label;
+use super::{Claims, health_checks};
 use crate::Options;
 use crate::ingress::{BackendRef, Context, Way, resolve};
 use crate::report::{Finding, Report};
@@ -43,6 +43,8 @@ pub(crate) fn backend<'a>(
         Ok(mut built) => {
             let oldest = canaries.min_by_key(|link| (&link.owner.seniority, &link.canary));
             built.canary = oldest.and_then(|link| canary(link, affinity, context)).map(Box::new);
+            built.checks =
+                health_checks::checks(backend, &built, claimants, context, diagnoses).map(Arc::new);
             return Some(built);
         }
         Err(finding) => finding,
@@ -93,13 +95,16 @@ fn canary(
     context: &Context,
 ) -> Option<Canary> {
     let claim = link.owner.canary.as_ref()?;
-    let backend = build(
+    let mut backend = build(
         &link.canary,
         Some(&link.owner),
         main_affinity.filter(|_| claim.inherits_affinity),
         context,
     )
     .ok()?;
+    let owner = std::slice::from_ref(&link.owner);
+    backend.checks = health_checks::checks(&link.canary, &backend, owner, context, &mut Vec::new())
+        .map(Arc::new);
     Some(Canary {
         label: label(&link.canary),
         backend,

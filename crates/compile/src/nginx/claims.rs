@@ -10,10 +10,10 @@ use narthex_model::{
 };
 
 use super::Settings;
-use super::admission;
 use super::features::{Balancing, Builder, CanaryClaim, Features, HostTls};
 use super::snippets::{Annotated, Snippets};
 use super::tables::{Annotations, Standing};
+use super::{admission, health_checks};
 use crate::incremental::Input;
 use crate::ingress::{BackendRef, Context, certificate_for, is_ours, read_certificate};
 use crate::objects::{Ingress, IngressBackend, PathKind};
@@ -35,6 +35,7 @@ pub(crate) struct Claims {
     pub(super) snippets: Snippets,
     pub(super) annotated: Annotated,
     pub(super) balancing: Balancing,
+    pub(super) health: Option<Box<health_checks::Wish>>,
     /// A canary has no rules of its own. Its paths tell whose traffic it shares.
     pub(super) canary: Option<Box<CanaryClaim>>,
     pub(super) backends: Vec<BackendUse>,
@@ -132,6 +133,7 @@ pub(crate) fn claims(
         report.add(field, finding);
     }
 
+    let health = health_checks::read(ingress, annotations.backend_protocol, report).map(Box::new);
     let mut builder = Builder {
         name,
         annotations: &annotations,
@@ -174,6 +176,7 @@ pub(crate) fn claims(
         is_catch_all,
         whole_host,
         balancing: builder.balancing(),
+        health,
         canary: builder.canary().map(Box::new),
         backends,
         annotated: features.annotated,

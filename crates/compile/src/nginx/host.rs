@@ -118,11 +118,7 @@ fn passthrough(paths: &[Candidate], context: &Context) -> Option<Stream> {
     let backend = root.claim.backend.as_ref()?;
     let endpoints = resolve(backend, Way::ClusterIp, context).ok()?;
     let backend = Backend::new(backend.id(), endpoints, Balance::RoundRobin);
-    Some(Stream {
-        origin: Origin::clone(&root.claim.route.origin),
-        backend,
-        sends_proxy_header: false,
-    })
+    Some(Stream::to(Origin::clone(&root.claim.route.origin), backend, None))
 }
 
 /// Each path of a canary needs a main one of the same text and type.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use narthex_model::{Backend, Balance, Diagnosis, Listener, Origin, Reason, Stream, Subject};
+use narthex_model::{
+    Backend, Balance, Diagnosis, Listener, Origin, ProxyVersion, Reason, Stream, Subject,
+};
 
 use super::route::label;
 use crate::ingress::{BackendRef, Context, Way, resolve};
@@ -68,11 +70,8 @@ fn stream(
         backend: format!("{}-{}", if is_udp { "udp" } else { "tcp" }, label(&backend)),
         ..Origin::default()
     };
-    let stream = Stream {
-        origin,
-        backend: Backend::new(backend.id(), endpoints, Balance::RoundRobin),
-        sends_proxy_header,
-    };
+    let backend = Backend::new(backend.id(), endpoints, Balance::RoundRobin);
+    let stream = Stream::to(origin, backend, sends_proxy_header.then_some(ProxyVersion::V1));
     Ok((
         port,
         Listener {

@@ -1,9 +1,13 @@
+use std::net::IpAddr;
+
 use k8s_openapi::api::networking::v1 as api;
 
 use super::Port;
 
 /// A copy of the whole object, which `kubectl apply` leaves behind.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const SOLVER_LABEL: &str = "acme.cert-manager.io/http01-solver";
+const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 
 #[derive(Clone, PartialEq, Hash)]
 pub(crate) struct Ingress {
@@ -16,6 +20,9 @@ pub(crate) struct Ingress {
     pub(crate) rules: Vec<Rule>,
     /// Whether any controller has written its status.
     pub(crate) has_address: bool,
+    pub(crate) address: Option<IpAddr>,
+    /// cert-manager made it, to answer a challenge.
+    pub(crate) is_solver: bool,
 }
 
 #[derive(Clone, PartialEq, Hash)]
@@ -54,6 +61,9 @@ pub(crate) enum IngressBackend {
 #[derive(Clone, PartialEq, Hash)]
 pub(crate) struct IngressClass {
     pub(crate) controller: String,
+    /// The kind and the name of its parameters.
+    pub(crate) parameters: Option<(String, String)>,
+    pub(crate) is_default: bool,
 }
 
 impl Ingress {
@@ -74,6 +84,11 @@ impl From<api::Ingress> for Ingress {
             default_backend: spec.default_backend.map(Into::into),
             tls: tight(spec.tls.into_iter().flatten().map(Into::into)),
             rules: tight(spec.rules.into_iter().flatten().map(Into::into)),
+            address: addresses.iter().flatten().find_map(|entry| entry.ip.as_ref()?.parse().ok()),
+            is_solver: ingress
+                .metadata
+                .labels
+                .is_some_and(|labels| labels.contains_key(SOLVER_LABEL)),
             has_address: addresses.is_some_and(|addresses| !addresses.is_empty()),
         }
     }
@@ -122,7 +137,13 @@ impl From<api::IngressBackend> for IngressBackend {
 
 impl From<api::IngressClass> for IngressClass {
     fn from(class: api::IngressClass) -> Self {
-        Self { controller: class.spec.and_then(|spec| spec.controller).unwrap_or_default() }
+        let (spec, annotations) =
+            (class.spec.unwrap_or_default(), class.metadata.annotations.unwrap_or_default());
+        Self {
+            controller: spec.controller.unwrap_or_default(),
+            parameters: spec.parameters.map(|named| (named.kind, named.name)),
+            is_default: annotations.get(DEFAULT_CLASS).is_some_and(|value| value == "true"),
+        }
     }
 }
 

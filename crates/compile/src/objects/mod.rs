@@ -5,6 +5,7 @@ mod on_demand;
 mod secret;
 mod service;
 mod store;
+mod workload;
 
 use std::collections::BTreeMap;
 
@@ -14,10 +15,12 @@ use k8s_openapi::api::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use narthex_model::ObjectName;
 
-pub(crate) use self::ingress::{Ingress, IngressBackend, IngressClass, PathKind};
+pub(crate) use self::ingress::{Ingress, IngressBackend, IngressClass, Path, PathKind};
 pub(crate) use self::secret::Secret;
-pub(crate) use self::service::{EndpointSlice, Port, Service, ServicePort};
+pub(crate) use self::service::{Endpoint, EndpointSlice, Port, Service, ServicePort};
 pub(crate) use self::store::Store;
+pub use self::workload::GATE_PREFIXES;
+use self::workload::{Node, Pod};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
@@ -27,8 +30,12 @@ pub enum Kind {
     EndpointSlice,
     Secret,
     ConfigMap,
-    /// Only those that `--watch-namespace-selector` selects.
+    /// With `--watch-namespace-selector`, only those that it selects.
     Namespace,
+    Node,
+    /// Only those with readiness gates matter.
+    Pod,
+    IngressClassParams,
 }
 
 /// One object of any kind. Make it from the API's type with `into`.
@@ -42,15 +49,27 @@ pub struct Object {
 enum Body {
     Ingress(Box<Ingress>),
     IngressClass(IngressClass),
-    Service(Service),
+    Service(Box<Service>),
     EndpointSlice(EndpointSlice),
     Secret(Secret),
     ConfigMap(ConfigMap),
-    Namespace,
+    Namespace(Labels),
+    Node(Node),
+    Pod(Pod),
+    IngressClassParams(serde_json::Value),
     Unfetched { kind: Kind, version: String },
 }
 
 pub(crate) type ConfigMap = BTreeMap<String, String>;
+pub type Labels = BTreeMap<String, String>;
+
+/// The custom resource of `elbv2.k8s.aws/v1beta1`.
+#[derive(Clone, Debug, serde::Deserialize)]
+pub struct IngressClassParams {
+    pub metadata: ObjectMeta,
+    #[serde(default)]
+    spec: serde_json::Value,
+}
 
 pub enum Update {
     Put(Object),
@@ -72,7 +91,7 @@ pub struct Wanted {
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 10] = [
         Self::Ingress,
         Self::IngressClass,
         Self::Service,
@@ -80,6 +99,9 @@ impl Kind {
         Self::Secret,
         Self::ConfigMap,
         Self::Namespace,
+        Self::Node,
+        Self::Pod,
+        Self::IngressClassParams,
     ];
 }
 
@@ -99,6 +121,10 @@ impl Object {
         if let Body::Ingress(ingress) = &self.body { Some(ingress) } else { None }
     }
 
+    pub(crate) fn as_service(&self) -> Option<&Service> {
+        if let Body::Service(service) = &self.body { Some(service) } else { None }
+    }
+
     pub fn kind(&self) -> Kind {
         match self.body {
             Body::Ingress(_) => Kind::Ingress,
@@ -107,7 +133,10 @@ impl Object {
             Body::EndpointSlice(_) => Kind::EndpointSlice,
             Body::Secret(_) => Kind::Secret,
             Body::ConfigMap(_) => Kind::ConfigMap,
-            Body::Namespace => Kind::Namespace,
+            Body::Namespace(_) => Kind::Namespace,
+            Body::Node(_) => Kind::Node,
+            Body::Pod(_) => Kind::Pod,
+            Body::IngressClassParams(_) => Kind::IngressClassParams,
             Body::Unfetched { kind, .. } => kind,
         }
     }
@@ -126,9 +155,12 @@ macro_rules! from_api {
 from_api! {
     networking::Ingress => |ingress| Body::Ingress(Box::new(ingress.into())),
     networking::IngressClass => |class| Body::IngressClass(class.into()),
-    core::Service => |service| Body::Service(service.into()),
+    core::Service => |service| Body::Service(Box::new(service.into())),
     discovery::EndpointSlice => |slice| Body::EndpointSlice(slice.into()),
-    core::Namespace => |_namespace| Body::Namespace,
+    core::Namespace => |namespace| Body::Namespace(namespace.metadata.labels.unwrap_or_default()),
+    core::Node => |node| Body::Node(node.into()),
+    core::Pod => |pod| Body::Pod(pod.into()),
+    IngressClassParams => |params| Body::IngressClassParams(params.spec),
     core::Secret => |secret| Body::Secret(secret.into()),
     core::ConfigMap => |map| Body::ConfigMap(map.data.unwrap_or_default()),
 }

@@ -7,6 +7,8 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 const TOPOLOGY_ANNOTATIONS: [&str; 2] =
     ["service.kubernetes.io/topology-mode", "service.kubernetes.io/topology-aware-hints"];
 const SERVICE_LABEL: &str = "kubernetes.io/service-name";
+const READ_ANNOTATIONS: [&str; 3] =
+    ["alb.ingress.kubernetes.io/", "service.beta.kubernetes.io/", "narthex.io/"];
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Service {
@@ -14,6 +16,29 @@ pub(crate) struct Service {
     pub(crate) external_name: Option<String>,
     pub(crate) cluster_ip: Option<IpAddr>,
     pub(crate) prefers_own_zone: bool,
+    /// narthex made it, for a load balancer.
+    pub(crate) is_front: bool,
+    pub(crate) uid: Box<str>,
+    pub(crate) selector: Box<[(String, String)]>,
+    /// Only those that a load balancer reads.
+    pub(crate) annotations: Box<[(String, String)]>,
+    /// `None` for a plain ClusterIP Service.
+    pub(crate) exposure: Option<Box<Exposure>>,
+}
+
+/// How a Service is reached from outside the cluster.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Exposure {
+    /// In seconds since 1970.
+    pub(crate) created: i64,
+    pub(crate) is_load_balancer: bool,
+    pub(crate) class: Option<String>,
+    pub(crate) source_ranges: Vec<String>,
+    /// A node passes traffic only to its own pods.
+    pub(crate) is_local: bool,
+    pub(crate) health_node_port: Option<u16>,
+    /// From its status.
+    pub(crate) addresses: Vec<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -21,6 +46,7 @@ pub(crate) struct ServicePort {
     pub(crate) name: String,
     pub(crate) number: i32,
     pub(crate) target: Port,
+    pub(crate) node_port: Option<u16>,
     pub(crate) is_udp: bool,
 }
 
@@ -50,6 +76,15 @@ pub(crate) struct Endpoint {
     pub(crate) is_ready: bool,
     /// The zones that it is meant to serve.
     pub(crate) zones: Box<[String]>,
+    pub(crate) pod: Option<Box<str>>,
+    pub(crate) node: Option<Box<str>>,
+    pub(crate) zone: Option<Box<str>>,
+}
+
+impl Service {
+    pub(crate) fn annotation(&self, name: &str) -> Option<&str> {
+        self.annotations.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
 }
 
 impl From<core::Service> for Service {
@@ -60,6 +95,23 @@ impl From<core::Service> for Service {
         let is_auto = |name: &&str| {
             annotations.get(*name).is_some_and(|mode| mode.eq_ignore_ascii_case("auto"))
         };
+        let statuses = service.status.and_then(|status| status.load_balancer?.ingress);
+        let exposure = Exposure {
+            created: service.metadata.creation_timestamp.map_or(0, |time| time.0.as_second()),
+            is_load_balancer: spec.type_.as_deref() == Some("LoadBalancer"),
+            class: spec.load_balancer_class,
+            source_ranges: spec.load_balancer_source_ranges.unwrap_or_default(),
+            is_local: spec.external_traffic_policy.as_deref() == Some("Local"),
+            health_node_port: spec.health_check_node_port.and_then(|port| port.try_into().ok()),
+            addresses: statuses
+                .into_iter()
+                .flatten()
+                .filter_map(|entry| entry.ip.or(entry.hostname))
+                .collect(),
+        };
+        let is_exposed = exposure.is_load_balancer || spec.type_.as_deref() == Some("NodePort");
+        let is_read =
+            |(name, _): &(String, _)| READ_ANNOTATIONS.iter().any(|start| name.starts_with(start));
         Self {
             prefers_own_zone: TOPOLOGY_ANNOTATIONS.iter().any(is_auto)
                 || matches!(
@@ -69,6 +121,14 @@ impl From<core::Service> for Service {
             cluster_ip: spec.cluster_ip.and_then(|ip| ip.parse().ok()),
             ports: spec.ports.into_iter().flatten().map(Into::into).collect(),
             external_name: spec.external_name.filter(|_| is_external),
+            is_front: service
+                .metadata
+                .labels
+                .is_some_and(|labels| labels.contains_key(crate::FRONT_LABEL)),
+            uid: service.metadata.uid.unwrap_or_default().into(),
+            selector: spec.selector.into_iter().flatten().collect(),
+            annotations: annotations.into_iter().filter(is_read).collect(),
+            exposure: is_exposed.then(|| Box::new(exposure)),
         }
     }
 }
@@ -81,7 +141,13 @@ impl From<core::ServicePort> for ServicePort {
             _ => Port::Number(port.port),
         };
         let is_udp = port.protocol.as_deref() == Some("UDP");
-        Self { name: port.name.unwrap_or_default(), number: port.port, target, is_udp }
+        Self {
+            name: port.name.unwrap_or_default(),
+            number: port.port,
+            target,
+            node_port: port.node_port.and_then(|port| port.try_into().ok()),
+            is_udp,
+        }
     }
 }
 
@@ -98,7 +164,20 @@ impl From<discovery::EndpointSlice> for EndpointSlice {
             let addresses = endpoint.addresses.into_iter().filter_map(|text| text.parse().ok());
             let zones = endpoint.hints.and_then(|hints| hints.for_zones).into_iter().flatten();
             let zones: Box<[_]> = zones.map(|zone| zone.name).collect();
-            addresses.map(move |address| Endpoint { address, is_ready, zones: zones.clone() })
+            let pod = endpoint
+                .target_ref
+                .filter(|it| it.kind.as_deref() == Some("Pod"))
+                .and_then(|it| it.name);
+            let [pod, node, zone] =
+                [pod, endpoint.node_name, endpoint.zone].map(|name| name.map(Box::from));
+            addresses.map(move |address| Endpoint {
+                address,
+                is_ready,
+                zones: zones.clone(),
+                pod: pod.clone(),
+                node: node.clone(),
+                zone: zone.clone(),
+            })
         });
         Self {
             service: slice.metadata.labels.and_then(|mut labels| labels.remove(SERVICE_LABEL)),

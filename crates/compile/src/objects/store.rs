@@ -4,8 +4,8 @@ use narthex_model::ObjectName;
 
 use super::on_demand::OnDemand;
 use super::{
-    Body, ConfigMap, EndpointSlice, Ingress, IngressClass, Kind, Object, Secret, Service, Update,
-    Wanted,
+    Body, ConfigMap, EndpointSlice, Ingress, IngressClass, Kind, Labels, Node, Object, Pod, Secret,
+    Service, Update, Wanted,
 };
 use crate::incremental::{Input, Reads, Table};
 
@@ -13,10 +13,13 @@ use crate::incremental::{Input, Reads, Table};
 pub(crate) struct Store {
     pub(crate) ingresses: Table<Box<Ingress>>,
     pub(crate) classes: Table<IngressClass>,
-    pub(crate) services: Table<Service>,
+    pub(crate) class_params: Table<serde_json::Value>,
+    pub(crate) services: Table<Box<Service>>,
     pub(crate) secrets: OnDemand<Secret>,
     pub(crate) config_maps: OnDemand<ConfigMap>,
-    pub(crate) namespaces: Table<()>,
+    pub(crate) namespaces: Table<Labels>,
+    pub(crate) nodes: Table<Node>,
+    pub(crate) pods: Table<Pod>,
     slices: Table<EndpointSlice>,
     /// Pairs of a Service and one of its slices.
     slice_owners: BTreeSet<(ObjectName, ObjectName)>,
@@ -38,6 +41,9 @@ impl Store {
             secrets: OnDemand::new(Kind::Secret),
             config_maps: OnDemand::new(Kind::ConfigMap),
             namespaces: Table::new(Kind::Namespace),
+            class_params: Table::new(Kind::IngressClassParams),
+            nodes: Table::new(Kind::Node),
+            pods: Table::new(Kind::Pod),
             slices: Table::new(Kind::EndpointSlice),
             slice_owners: BTreeSet::new(),
             forbidden: BTreeSet::new(),
@@ -102,6 +108,9 @@ impl Store {
             Kind::Secret => self.secrets.names().cloned().collect(),
             Kind::ConfigMap => self.config_maps.names().cloned().collect(),
             Kind::Namespace => self.namespaces.untracked().keys().cloned().collect(),
+            Kind::Node => self.nodes.untracked().keys().cloned().collect(),
+            Kind::Pod => self.pods.untracked().keys().cloned().collect(),
+            Kind::IngressClassParams => self.class_params.untracked().keys().cloned().collect(),
         };
         gone.retain(|name| namespace.is_none_or(|listed| listed == name.namespace()));
         for object in objects {
@@ -121,7 +130,10 @@ impl Store {
             Body::Service(service) => self.services.set(&name, Some(service), changed),
             Body::EndpointSlice(slice) => self.set_slice(&name, Some(slice), changed),
             Body::ConfigMap(data) => self.config_maps.set(&name, Some(data), changed),
-            Body::Namespace => self.namespaces.set(&name, Some(()), changed),
+            Body::Namespace(labels) => self.namespaces.set(&name, Some(labels), changed),
+            Body::Node(node) => self.nodes.set(&name, Some(node), changed),
+            Body::Pod(pod) => self.pods.set(&name, Some(pod), changed),
+            Body::IngressClassParams(spec) => self.class_params.set(&name, Some(spec), changed),
             Body::Secret(secret) => {
                 let secret = secret.succeeding(self.secrets.content(&name));
                 self.secrets.set(&name, Some(secret), changed);
@@ -142,6 +154,9 @@ impl Store {
             Kind::Service => self.services.set(name, None, changed),
             Kind::EndpointSlice => self.set_slice(name, None, changed),
             Kind::Namespace => self.namespaces.set(name, None, changed),
+            Kind::Node => self.nodes.set(name, None, changed),
+            Kind::Pod => self.pods.set(name, None, changed),
+            Kind::IngressClassParams => self.class_params.set(name, None, changed),
             Kind::Secret => self.secrets.set(name, None, changed),
             Kind::ConfigMap => self.config_maps.set(name, None, changed),
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use k8s_openapi::api::core::v1::{Node, Pod, Service};
-use k8s_openapi::api::networking::v1::Ingress;
+
 use kube::Api;
 use kube::runtime::watcher::Config;
 use narthex_model::ObjectName;
@@ -145,12 +145,21 @@ async fn follow_nodes(controller: &Controller, publish: impl Fn(Lookup)) {
     }
 }
 
-/// Selects all replicas of this controller.
-pub(super) async fn sibling_selector(controller: &Controller) -> Result<String, CallError> {
+pub(super) async fn own_pod(controller: &Controller) -> Result<Pod, CallError> {
     let pods = Api::<Pod>::namespaced(controller.client.clone(), controller.pod.namespace());
-    let labels = call(pods.get(controller.pod.name())).await?.metadata.labels.unwrap_or_default();
-    let shared = labels.iter().filter(|(key, _)| !REVISION_LABELS.contains(&key.as_str()));
-    Ok(shared.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","))
+    call(pods.get(controller.pod.name())).await
+}
+
+/// The labels that all replicas of this controller have.
+pub(super) fn sibling_labels(pod: &Pod) -> BTreeMap<String, String> {
+    let mut labels = pod.metadata.labels.clone().unwrap_or_default();
+    labels.retain(|key, _| !REVISION_LABELS.contains(&key.as_str()));
+    labels
+}
+
+pub(super) async fn sibling_selector(controller: &Controller) -> Result<String, CallError> {
+    let labels = sibling_labels(&own_pod(controller).await?);
+    Ok(labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","))
 }
 
 fn node_if_ready(pod: Pod) -> Option<ObjectName> {
@@ -176,14 +185,14 @@ impl Address {
         }
     }
 
-    /// Sorted.
-    pub(crate) fn of_ingress(ingress: &Ingress) -> Vec<Self> {
-        let entries = ingress
-            .status
-            .as_ref()
-            .and_then(|status| status.load_balancer.as_ref()?.ingress.clone());
-        let entries = entries.into_iter().flatten();
-        Lookup::of(entries.map(|entry| Self { hostname: entry.hostname, ip: entry.ip })).addresses
+    pub(crate) fn sorted(
+        entries: impl Iterator<Item = (Option<String>, Option<String>)>,
+    ) -> Vec<Self> {
+        Lookup::of(entries.map(|(hostname, ip)| Self { hostname, ip })).addresses
+    }
+
+    pub(super) fn all(texts: &[String]) -> Vec<Self> {
+        Lookup::of(texts.iter().map(|text| Self::new(text))).addresses
     }
 }
 

@@ -1,17 +1,21 @@
-//! All that is written to the cluster. None of it is in traffic's way.
+//! What only one replica writes to the cluster. None of it is in traffic's way.
 
 mod addresses;
-mod events;
+mod fronts;
+mod gates;
 mod lease;
+mod pace;
 mod status;
 
+use narthex_model::{Diagnosis, Reason, Subject};
 use tokio::sync::watch::{Receiver, channel};
 
 pub(crate) use self::addresses::Address;
 use self::addresses::Lookup;
 use self::lease::Lease;
 use crate::Controller;
-use crate::sync::View;
+use crate::events::{self, Messages};
+use crate::view::View;
 
 type Views = Receiver<Option<View>>;
 
@@ -58,6 +62,31 @@ async fn lead(controller: &Controller, views: Views, writes_status: bool) {
     tokio::select! {
         () = addresses::follow(controller, &lookups), if writes_status => {}
         () = status::run(&controller.client, views.clone(), lookup.clone()), if writes_status => {}
-        () = events::run(controller, views, lookup.clone()) => {}
+        () = fronts::run(controller, views.clone()), if writes_status && controller.serves_alb => {}
+        () = gates::run(controller, views.clone()), if writes_status && controller.serves_alb => {}
+        () = report(controller, views.clone(), lookup.clone()) => {}
     }
+}
+
+/// Writes the Events for what compiling has found.
+async fn report(controller: &Controller, mut views: Views, mut lookups: Receiver<Lookup>) {
+    views.mark_changed();
+    let news = || {
+        (views.has_changed().ok()? || lookups.has_changed().ok()?).then_some(())?;
+        let (view, lookup) =
+            (views.borrow_and_update().clone()?, lookups.borrow_and_update().clone());
+        let unpublished = Vec::from_iter(lookup.problem.iter().flat_map(|problem| {
+            let served =
+                view.facts.ingresses.keys().filter(|name| view.compiled.shares_address(name));
+            served.map(|name| Diagnosis {
+                subject: Subject::Ingress(name.clone()),
+                reason: Reason::NoAddressToPublish,
+                field: "status.loadBalancer".into(),
+                problem: problem.clone(),
+                fix: Lookup::FIX.into(),
+            })
+        }));
+        Some(Messages::of(view.compiled.diagnoses().into_iter().chain(&unpublished), &view))
+    };
+    events::run(controller, news).await;
 }

@@ -3,8 +3,6 @@
 //! A nonce is a time and a signature of it, so every replica accepts it. In return, a request that
 //! was overheard can be repeated, to the same target, until its nonce expires.
 
-use std::time::UNIX_EPOCH;
-
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::hmac;
 
@@ -16,7 +14,7 @@ const NONCE_SECONDS: u64 = 60;
 
 /// A user's hash reads `realm:md5(user:realm:password)`, as in an htdigest file.
 pub(super) fn ask(realm: &str, users: &Users, exchange: &Exchange) -> Opinion {
-    let now = exchange.world.now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    let now = exchange.unix_time();
     let issued = verified_nonce(realm, users, exchange);
     if issued.is_some_and(|issued| issued.abs_diff(now) <= NONCE_SECONDS) {
         return Opinion::Consent;

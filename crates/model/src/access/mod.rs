@@ -1,7 +1,10 @@
-//! Who gets in: rate limits, then address lists, passwords and an auth server.
+//! Who gets in: rate limits, then address lists, passwords, tokens, sign-in and an auth server.
 
 mod digest;
 mod external;
+mod jwt;
+mod oidc;
+mod session;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,6 +15,8 @@ use http::StatusCode;
 use ipnet::IpNet;
 
 pub use self::external::{AuthCache, ExternalAuth};
+pub use self::jwt::{Claim, ClaimForm, Jwt};
+pub use self::oidc::{Oidc, OidcClient, Strangers};
 use crate::{Condition, Excess, Exchange, Headers, Template};
 
 #[derive(Clone, Debug, Default)]
@@ -38,6 +43,10 @@ pub enum Guard {
         users: Arc<Users>,
     },
     External(Box<ExternalAuth>),
+    Jwt(Arc<Jwt>),
+    SignIn(Arc<Oidc>),
+    /// Takes a user back from the provider. It answers every request itself.
+    SignInCallback(Arc<Oidc>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +87,8 @@ enum Opinion {
     Forbidden,
     /// With the values of `WWW-Authenticate`.
     Unauthorized(Vec<Vec<u8>>),
+    /// The guard answers, with the headers that it has left for the response.
+    Answer(StatusCode),
     /// The guard could not do its work.
     Failed,
 }
@@ -97,6 +108,7 @@ impl Access {
                 Opinion::Consent if self.any_suffices => return Ok(()),
                 Opinion::Consent | Opinion::None => continue,
                 Opinion::Failed => return Err(StatusCode::INTERNAL_SERVER_ERROR),
+                Opinion::Answer(status) => return Err(status),
                 Opinion::Forbidden => is_forbidden = true,
                 Opinion::Unauthorized(more) => challenges.get_or_insert_with(Vec::new).extend(more),
             }
@@ -156,6 +168,9 @@ impl Guard {
             }
             Self::Digest { realm, users } => digest::ask(realm, users, exchange),
             Self::External(auth) => auth.ask(exchange).await,
+            Self::Jwt(jwt) => jwt.ask(exchange).await,
+            Self::SignIn(oidc) => oidc.ask(exchange).await,
+            Self::SignInCallback(oidc) => Opinion::Answer(oidc.finish_sign_in(exchange).await),
         }
     }
 }

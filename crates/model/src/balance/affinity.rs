@@ -38,6 +38,7 @@ impl Affinity {
     pub(super) fn choose(
         &self,
         addresses: &[SocketAddr],
+        serves: impl Fn(&SocketAddr) -> bool,
         ring: &Ring,
         exchange: &mut Exchange,
         sets_cookie: bool,
@@ -48,6 +49,8 @@ impl Affinity {
             (!self.is_persistent || self.persistent_key(addresses.get(at)?).as_bytes() == key)
                 .then_some(at)
         });
+        let is_serving = |at: &usize| addresses.get(*at).is_some_and(&serves);
+        let bound = bound.filter(is_serving);
         if bound.is_some() && (failed.is_empty() || !self.moves_on_failure) {
             return bound;
         }
@@ -56,14 +59,15 @@ impl Affinity {
             Some((ring.find(key.as_bytes())?, key))
         });
         let mut chosen = None;
-        for (at, key) in draws {
+        for (at, key) in draws.filter(|(at, _)| is_serving(at)) {
             chosen = Some((at, key));
             if failed.iter().all(|attempt| addresses.get(at) != Some(&attempt.endpoint)) {
                 break;
             }
         }
         let (at, key) = chosen?;
-        exchange.affinity_cookie = sets_cookie.then(|| self.set_cookie(&key, exchange));
+        exchange.cookies.lines =
+            Vec::from_iter(sets_cookie.then(|| self.set_cookie(&key, exchange)));
         Some(at)
     }
 

@@ -3,6 +3,8 @@
 mod affinity;
 mod canary;
 mod ring;
+mod split;
+mod sticky;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -12,7 +14,11 @@ use std::sync::Arc;
 pub use self::affinity::Affinity;
 pub use self::canary::Canary;
 use self::ring::Ring;
-use crate::{Exchange, Template};
+pub(crate) use self::split::by_weight;
+pub use self::split::{Share, Split};
+pub(crate) use self::sticky::PendingCookies;
+pub use self::sticky::{Stickiness, StickyCookie};
+use crate::{Checks, Exchange, Template};
 
 /// A backend's name. It is the same in every snapshot, so the proxy keys its state by it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,6 +30,9 @@ pub struct Backend {
     pub endpoints: Endpoints,
     pub balance: Balance,
     pub canary: Option<Box<Canary>>,
+    pub checks: Option<Arc<Checks>>,
+    /// With the token of each endpoint.
+    stickiness: Option<Box<(Stickiness, Vec<String>)>>,
     ring: Ring,
 }
 
@@ -41,6 +50,9 @@ pub enum Balance {
     RoundRobin,
     /// The quicker of two random endpoints, by a moving average.
     Latency,
+    /// By the requests of the whole process.
+    FewestInFlight,
+    Random,
     /// Consistent hashing, to one endpoint or to any of a subset.
     Hash {
         key: Template,
@@ -68,28 +80,59 @@ impl Backend {
             Balance::Hash { .. } | Balance::Cookie(_) => {
                 Ring::spread(addresses.iter().map(ToString::to_string))
             }
-            Balance::RoundRobin | Balance::Latency => Ring::default(),
+            _ => Ring::default(),
         };
-        Self { id, endpoints, balance, canary: None, ring }
+        Self { id, endpoints, balance, canary: None, checks: None, stickiness: None, ring }
     }
 
-    /// The endpoint that this request is bound to, if the balance binds requests at all.
-    pub fn bound_endpoint(&self, exchange: &mut Exchange, sets_cookie: bool) -> Option<SocketAddr> {
+    pub fn sticky(self, stickiness: Stickiness) -> Self {
+        let addresses = self.endpoints.addresses().iter();
+        let tokens = addresses.map(|address| stickiness.cookie.token(address)).collect();
+        Self { stickiness: Some(Box::new((stickiness, tokens))), ..self }
+    }
+
+    /// The one of `in_service` that this request is bound to, if it is bound at all.
+    pub fn bound_endpoint(
+        &self,
+        in_service: &[SocketAddr],
+        exchange: &mut Exchange,
+        sets_cookie: bool,
+    ) -> Option<SocketAddr> {
         let addresses = self.endpoints.addresses();
-        let at = match &self.balance {
-            Balance::RoundRobin | Balance::Latency => return None,
-            Balance::Hash { key, subset: None } => self.ring.find(&key.render(exchange))?,
-            Balance::Hash { key, subset: Some(size) } => {
-                let member = exchange.world.random() as usize % size.get();
+        let serves = |address: &SocketAddr| in_service.binary_search(address).is_ok();
+        if let Some((stickiness, tokens)) = self.stickiness.as_deref() {
+            let held =
+                stickiness.presented(exchange).filter(|_| exchange.record.attempts.is_empty())?;
+            return addresses
+                .get(tokens.iter().position(|token| token == held)?)
+                .copied()
+                .filter(serves);
+        }
+        match &self.balance {
+            Balance::Hash { key, subset } => {
+                let key = key.render(exchange);
+                let (set, size) = (self.ring.find(&key)?, subset.map_or(1, NonZeroUsize::get));
+                let member = subset.map_or(0, |size| exchange.world.random() as usize % size);
                 // The last subset is filled up from the first endpoints.
-                (self.ring.find(&key.render(exchange))? * size.get() + member)
-                    .checked_rem(addresses.len())?
+                let own = addresses.get((set * size + member).checked_rem(addresses.len())?);
+                let other = || {
+                    in_service.get((crc32fast::hash(&key) as usize).checked_rem(in_service.len())?)
+                };
+                own.filter(|own| serves(own)).or_else(other).copied()
             }
             Balance::Cookie(affinity) => {
-                affinity.choose(addresses, &self.ring, exchange, sets_cookie)?
+                let at = affinity.choose(addresses, serves, &self.ring, exchange, sets_cookie)?;
+                addresses.get(at).copied().filter(serves)
             }
-        };
-        addresses.get(at).copied()
+            _ => None,
+        }
+    }
+
+    /// Has a sticky backend's client come back to this endpoint.
+    pub fn remember(&self, endpoint: SocketAddr, exchange: &mut Exchange) {
+        if let Some((stickiness, _)) = self.stickiness.as_deref() {
+            stickiness.remember(endpoint, exchange);
+        }
     }
 
     /// Whether the request's cookie was issued for this backend.

@@ -16,6 +16,14 @@ pub struct Url {
 }
 
 impl Url {
+    /// As a `Host` header has it.
+    pub fn authority(&self) -> String {
+        match (self.port, self.tls) {
+            (80, false) | (443, true) => self.host.clone(),
+            (port, _) => format!("{}:{port}", self.host),
+        }
+    }
+
     pub fn parse(text: &[u8]) -> Option<Self> {
         let (scheme, rest) = text.split_at(memchr::memmem::find(text, b"://")?);
         let tls = scheme.eq_ignore_ascii_case(b"https");

@@ -32,7 +32,7 @@ impl Exchange<'_> {
     /// Chooses how to compress the response, and changes its head to say so.
     pub fn negotiate_compression(&mut self) -> Option<Codec> {
         let own = self.route.and_then(|route| route.compression.as_deref());
-        let choices = own.unwrap_or(&self.snapshot.settings.compression);
+        let choices = own.unwrap_or(&self.settings.compression);
         let response = self.response.as_ref().filter(|_| !choices.is_empty())?;
         response.headers.get("content-type")?;
         if !matches!(response.status.as_u16(), 200 | 403 | 404)

@@ -25,6 +25,13 @@ pub enum Condition {
     Same(Template, Template),
     StartsWith(Template, Box<str>),
     Matches(Template, Pattern),
+    /// Any one of the request's headers of this name matches.
+    AnyHeader(Box<str>, Pattern),
+    /// Any one of the query's arguments matches, once it is decoded.
+    AnyArgument {
+        name: Option<Pattern>,
+        value: Pattern,
+    },
     Not(Box<Condition>),
     All(Vec<Condition>),
     Any(Vec<Condition>),
@@ -37,10 +44,7 @@ impl Condition {
 
     pub(crate) fn holds(&self, exchange: &Exchange) -> Result<bool, PatternError> {
         let any_is = |conditions: &[Self], wanted| {
-            let mut outcomes = conditions
-                .iter()
-                .map(|condition| condition.holds(exchange).map(|holds| holds == wanted));
-            outcomes.find(|outcome| !matches!(outcome, Ok(false))).unwrap_or(Ok(false))
+            any(conditions.iter().map(|condition| Ok(condition.holds(exchange)? == wanted)))
         };
         Ok(match self {
             Self::PlainHttp => exchange.public_scheme() == b"http",
@@ -62,6 +66,15 @@ impl Condition {
             Self::Same(one, other) => one.render(exchange) == other.render(exchange),
             Self::StartsWith(text, start) => text.render(exchange).starts_with(start.as_bytes()),
             Self::Matches(text, pattern) => pattern.is_match(&text.render(exchange))?,
+            Self::AnyHeader(name, pattern) => {
+                any(exchange.request.headers.get_all(name).map(|value| pattern.is_match(value)))?
+            }
+            Self::AnyArgument { name, value } => any(form_urlencoded::parse(&exchange.uri.query)
+                .map(|(key, text)| {
+                    let is_meant =
+                        name.as_ref().map_or(Ok(true), |name| name.is_match(key.as_bytes()))?;
+                    Ok(is_meant && value.is_match(text.as_bytes())?)
+                }))?,
             Self::Not(condition) => !condition.holds(exchange)?,
             Self::All(conditions) => !any_is(conditions, false)?,
             Self::Any(conditions) => any_is(conditions, true)?,
@@ -81,6 +94,12 @@ impl Condition {
             _ => self.holds(exchange),
         }
     }
+}
+
+fn any(
+    mut outcomes: impl Iterator<Item = Result<bool, PatternError>>,
+) -> Result<bool, PatternError> {
+    outcomes.find(|outcome| !matches!(outcome, Ok(false))).unwrap_or(Ok(false))
 }
 
 impl std::ops::Not for Condition {

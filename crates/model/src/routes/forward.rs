@@ -105,6 +105,8 @@ pub struct Retry {
     pub on_status: Vec<StatusCode>,
     /// Whether POST, PATCH and LOCK are sent again after a pod may have seen them.
     pub non_idempotent: bool,
+    /// No request is sent again after that, whatever its method.
+    pub only_unsent: bool,
 }
 
 impl Forward {

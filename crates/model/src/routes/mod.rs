@@ -13,6 +13,7 @@ mod rules;
 mod settings;
 mod snapshot;
 mod step;
+mod stream;
 mod substitution;
 mod trust;
 
@@ -30,7 +31,8 @@ pub use settings::{
     AccessLog, ClientLimits, Destination, GeoSettings, HeadLimits, HeaderNames, PoolLimits,
     Settings, StreamLimits, TlsSettings,
 };
-pub use snapshot::{Bind, Listener, Snapshot, Stream};
+pub use snapshot::{Bind, Listener, Snapshot};
 pub use step::{Assignment, Hop, Reply, ReplyBody, Rewrite, SetHeader, Step};
+pub use stream::{Outlet, ProxyVersion, Stream};
 pub use substitution::{Replacements, Substitution};
 pub use trust::Trust;

@@ -49,10 +49,10 @@ impl Exchange<'_> {
         }
         self.response = Some(head);
         self.run(from.map_or(&[], |forward| &forward.response));
-        if let (Some(cookie), Some(head)) = (self.affinity_cookie.take(), &mut self.response) {
-            head.headers.append("Set-Cookie", cookie);
+        if let Some(head) = &mut self.response {
+            std::mem::take(&mut self.cookies).add_to(&mut head.headers);
         }
-        self.run(&self.snapshot.settings.response);
+        self.run(&self.settings.response);
         self.run(self.route.map_or(&[], |route| &route.response));
     }
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 use http::StatusCode;
 
 use crate::{
-    Access, Compression, Forward, ObjectName, Reply, ResponseStep, Step, Substitution, Tracing,
+    Access, Compression, Forward, ObjectName, Reply, ResponseStep, Split, Step, Substitution,
+    Tracing,
 };
 
 /// What happens to the requests that a rule matches. The fields are its phases, in order.
@@ -54,6 +55,7 @@ pub struct Origin {
 pub enum Action {
     Forward(Box<Forward>),
     Reply(Reply),
+    Split(Box<Split>),
 }
 
 /// Takes over a request that would get the standard page for one of these statuses.

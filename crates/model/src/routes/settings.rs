@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
+use rustls::SignatureAlgorithm;
 
 use crate::{
-    Certificate, Collector, Compression, Condition, Escape, Request, ResponseStep, Template,
-    TlsPolicy, Trust,
+    Certificate, Collector, Compression, Condition, Escape, HandshakeAuth, Request, ResponseStep,
+    Template, TlsPolicy, Trust,
 };
 
 /// What holds for the whole proxy, or before a rule is known.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     /// `None` leaves the number to the machine.
     pub workers: Option<NonZeroUsize>,
@@ -38,7 +39,7 @@ pub struct Settings {
     pub page: fn(StatusCode) -> String,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct ClientLimits {
     /// For the TLS handshake, and for each whole request head.
     pub head_timeout: Duration,
@@ -50,6 +51,8 @@ pub struct ClientLimits {
     /// How long a connection stays open between requests.
     pub idle_timeout: Duration,
     pub max_requests: u64,
+    /// A connection that is older closes after its next response.
+    pub max_age: Option<Duration>,
     /// The size of a request line or a header line.
     pub max_line: usize,
     pub max_head: usize,
@@ -85,7 +88,7 @@ pub struct PoolLimits {
     pub max_age: Duration,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct AccessLog {
     pub format: Template,
     pub escape: Escape,
@@ -105,11 +108,16 @@ pub enum Destination {
     },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct TlsSettings {
     pub policy: TlsPolicy,
     /// For names that have none of their own. Without it the proxy makes one up.
     pub default_certificate: Option<Arc<Certificate>>,
+    /// For the names that they cover.
+    pub more_certificates: Vec<Arc<Certificate>>,
+    /// Offered by ALPN, instead of the versions of HTTP.
+    pub protocols: Option<&'static [&'static str]>,
+    pub clients: Option<HandshakeAuth>,
     /// Refuses a handshake for a name that no host has.
     pub refuses_unknown_names: bool,
     pub caches_sessions: bool,
@@ -117,8 +125,9 @@ pub struct TlsSettings {
 }
 
 /// For TCP and UDP.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct StreamLimits {
+    pub connect_timeout: Duration,
     pub idle_timeout: Duration,
     /// At connecting. `None` is one for each endpoint.
     pub attempts: Option<u32>,
@@ -127,11 +136,28 @@ pub struct StreamLimits {
     pub responses: u32,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct GeoSettings {
     /// MaxMind databases.
     pub files: Vec<PathBuf>,
     pub reload_interval: Option<Duration>,
+}
+
+impl TlsSettings {
+    /// An exact name is preferred to a wildcard, and then ECDSA to RSA.
+    pub fn certificate_for(
+        &self,
+        name: &str,
+        is_usable: impl Fn(&Certificate) -> bool,
+    ) -> Option<&Arc<Certificate>> {
+        let all = self.default_certificate.iter().chain(&self.more_certificates);
+        let fitting = all.filter(|certificate| certificate.covers(name) && is_usable(certificate));
+        let best = fitting.min_by_key(|certificate| {
+            let is_rsa = certificate.key.key.algorithm() == SignatureAlgorithm::RSA;
+            (!certificate.names.iter().any(|own| own == name), is_rsa)
+        });
+        best.or(self.default_certificate.as_ref())
+    }
 }
 
 impl ClientLimits {

@@ -3,7 +3,9 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use crate::{Backend, BackendId, HeadLimits, Hosts, Origin, Settings};
+use ipnet::IpNet;
+
+use crate::{Backend, BackendId, Checks, HeadLimits, Hosts, Settings, Stream};
 
 /// All that the proxy serves at one moment.
 ///
@@ -15,6 +17,10 @@ pub struct Snapshot {
     /// Rules name backends and do not hold them, so pods come and go without touching a rule.
     /// A backend without endpoints is absent.
     pub backends: imbl::HashMap<BackendId, Arc<Backend>>,
+    /// The checks of all backends that have them, those of streams too.
+    pub checks: imbl::HashMap<BackendId, Arc<Checks>>,
+    /// These addresses need be on no interface, and only a listener that names one answers there.
+    pub address_pool: Option<IpNet>,
 }
 
 /// Where a listener takes connections.
@@ -36,22 +42,37 @@ pub struct Listener {
     pub hosts: Hosts,
     /// With this, it speaks no HTTP and has no hosts.
     pub stream: Option<Arc<Stream>>,
-}
-
-/// Bytes or datagrams that are passed on as they are.
-#[derive(Debug)]
-pub struct Stream {
-    pub origin: Origin,
-    pub backend: Backend,
-    pub sends_proxy_header: bool,
+    /// Instead of the snapshot's, for all that concerns its clients.
+    pub settings: Option<Arc<Settings>>,
+    /// Anyone else is shut out before a byte is read.
+    pub clients: Option<Arc<[IpNet]>>,
 }
 
 impl Snapshot {
+    pub fn settings_at(&self, bind: &Bind) -> &Settings {
+        self.listeners
+            .get(bind)
+            .and_then(|listener| listener.settings.as_ref())
+            .unwrap_or(&self.settings)
+    }
+
+    /// The listener, if it takes a connection from `peer` to `local`.
+    pub fn listener_for(&self, bind: &Bind, peer: IpAddr, local: IpAddr) -> Option<&Listener> {
+        let listener = self.listeners.get(bind)?;
+        let is_stray = bind.address.is_none() && self.is_pooled(local);
+        let is_known = |clients: &[IpNet]| clients.iter().any(|net| net.contains(&peer));
+        (!is_stray && listener.clients.as_deref().is_none_or(is_known)).then_some(listener)
+    }
+
+    pub fn is_pooled(&self, address: IpAddr) -> bool {
+        self.address_pool.is_some_and(|pool| pool.contains(&address))
+    }
+
     /// What a head is read within. Its host is not known by then, so they are the widest of any.
     pub fn widest_head(&self, bind: &Bind) -> HeadLimits {
         let own =
             self.listeners.get(bind).into_iter().flat_map(|listener| listener.hosts.head_limits());
-        own.fold(self.settings.client.head(), |widest, own| HeadLimits {
+        own.fold(self.settings_at(bind).client.head(), |widest, own| HeadLimits {
             max_line: widest.max_line.max(own.max_line),
             max_size: widest.max_size.max(own.max_size),
             ..widest

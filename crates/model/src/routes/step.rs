@@ -18,6 +18,8 @@ pub enum Step {
     Stop,
     Rewrite(Rewrite),
     SetQuery(Template),
+    /// Replaces the path and query with a target that is read as a client's would be.
+    SetTarget(Template),
     Store(Assignment),
     /// Replaces a header of the request, or removes it if the value is empty.
     SetHeader(SetHeader),
@@ -115,6 +117,10 @@ impl Step {
             Self::SetQuery(query) => {
                 let uri = Uri { path: exchange.uri.path.clone(), query: query.render(exchange) };
                 exchange.set_uri(uri).ok_or_else(|| failure(exchange))?;
+            }
+            Self::SetTarget(target) => {
+                let uri = Uri::parse(&target.render(exchange));
+                uri.and_then(|uri| exchange.set_uri(uri)).ok_or_else(|| failure(exchange))?;
             }
             Self::Store(assignment) => assignment.apply(exchange),
             Self::SetHeader(SetHeader { name, value }) => {

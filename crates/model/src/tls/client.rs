@@ -23,6 +23,29 @@ pub struct ClientCertificate {
     verified: RefCell<Option<(Arc<Authorities>, usize, Outcome)>>,
 }
 
+/// Asks every client of a listener for a certificate, and judges it within the handshake.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HandshakeAuth {
+    /// Without them a client may present any certificate, or none.
+    pub authorities: Option<Arc<Authorities>>,
+    pub max_intermediates: usize,
+    pub ignores_expiry: bool,
+    /// Whether clients are told the names of the authorities.
+    pub names_authorities: bool,
+}
+
+impl HandshakeAuth {
+    pub fn verify(&self, chain: &[CertificateDer], now: SystemTime) -> Outcome {
+        let Some(authorities) = &self.authorities else { return Ok(()) };
+        let last_valid = chain.first().filter(|_| self.ignores_expiry).and_then(|leaf| {
+            let (_, leaf) = x509_parser::parse_x509_certificate(leaf).ok()?;
+            Some(jiff::Timestamp::from_second(leaf.validity().not_after.timestamp()).ok()?.into())
+        });
+        let when = last_valid.map_or(now, |last| now.min(last));
+        authorities.verify(chain, Purpose::Client, self.max_intermediates, when)
+    }
+}
+
 impl ClientCertificate {
     pub fn new(chain: Vec<CertificateDer<'static>>) -> Self {
         Self { chain, verified: RefCell::default() }
@@ -44,24 +67,27 @@ impl ClientCertificate {
     pub(crate) fn field(&self, field: CertificateField) -> Option<String> {
         let der = self.chain.first()?;
         let (_, leaf) = x509_parser::parse_x509_certificate(der).ok()?;
-        let date = |time: x509_parser::time::ASN1Time| {
-            let time = jiff::Timestamp::from_second(time.timestamp()).ok()?;
-            Some(time.strftime("%b %e %H:%M:%S %Y GMT").to_string())
-        };
+        let moment =
+            |time: x509_parser::time::ASN1Time| jiff::Timestamp::from_second(time.timestamp()).ok();
+        let (from, until) = (moment(leaf.validity().not_before), moment(leaf.validity().not_after));
+        let date = |time: jiff::Timestamp| time.strftime("%b %e %H:%M:%S %Y GMT").to_string();
         Some(match field {
             CertificateField::Subject => distinguished_name(leaf.subject()),
             CertificateField::Issuer => distinguished_name(leaf.issuer()),
             CertificateField::Serial => hex(&leaf.serial.to_bytes_be()).to_ascii_uppercase(),
             CertificateField::Fingerprint => hex(digest(&SHA1_FOR_LEGACY_USE_ONLY, der).as_ref()),
-            CertificateField::NotBefore => date(leaf.validity().not_before)?,
-            CertificateField::NotAfter => date(leaf.validity().not_after)?,
-            CertificateField::Pem => {
-                let lines: String =
-                    der.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
-                format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
-            }
+            CertificateField::NotBefore => date(from?),
+            CertificateField::NotAfter => date(until?),
+            CertificateField::Validity => format!("NotBefore={};NotAfter={}", from?, until?),
+            CertificateField::Pem => pem(der),
+            CertificateField::Chain => self.chain.iter().map(pem).collect(),
         })
     }
+}
+
+fn pem(der: &CertificateDer) -> String {
+    let lines: String = der.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
+    format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
 }
 
 /// RFC 2253, as OpenSSL prints it: the last part first.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use authorities::{Authorities, Purpose};
 pub use certificate::Certificate;
-pub use client::ClientCertificate;
+pub use client::{ClientCertificate, HandshakeAuth};
 use rustls::{CipherSuite, NamedGroup, ProtocolVersion};
 
 use crate::Template;
@@ -32,6 +32,7 @@ pub struct TlsSession {
     pub server_name: Option<String>,
     pub version: ProtocolVersion,
     pub cipher: CipherSuite,
+    pub group: Option<NamedGroup>,
     /// The client has proved that it holds the key. Whether to trust it is decided for each request.
     pub client: Option<ClientCertificate>,
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 pub use lookup::Lookup;
 pub(crate) use memory::{LONGEST_VALUE, Memory};
-pub(crate) use write::cookie;
+pub(crate) use write::{cookie, set_cookie};
 
 /// A fact about an exchange that a template can show.
 ///
@@ -17,6 +17,8 @@ pub enum Variable {
     ClientAddress,
     PeerAddress,
     PeerPort,
+    /// The two together.
+    PeerSocket,
     /// From the PROXY protocol.
     ProxiedAddress,
     ProxiedPort,
@@ -37,6 +39,7 @@ pub enum Variable {
     TlsFlag,
     TlsVersion,
     TlsCipher,
+    TlsGroup,
     TlsServerName,
     /// `SUCCESS`, `NONE`, or `FAILED:` and why.
     ClientVerdict,
@@ -72,6 +75,8 @@ pub enum Variable {
     BasicUser,
     /// 32 hex digits, made here.
     RandomId,
+    /// The time in 8 hex digits, a dash, and 24 of those.
+    TimedId,
     /// The client's `X-Request-ID`, or else the random one.
     RequestId,
     TraceId,
@@ -129,6 +134,8 @@ pub enum Encoding {
     Path,
     /// Of all but letters, digits and `-._~`.
     Component,
+    /// The same, but the characters of Base64 stay.
+    Pem,
     /// Of what would end an argument, if the client's path had anything to decode.
     Argument,
 }
@@ -151,7 +158,11 @@ pub enum CertificateField {
     Fingerprint,
     NotBefore,
     NotAfter,
+    /// Both, in ISO 8601.
+    Validity,
     Pem,
+    /// In PEM, with all that the client sent along.
+    Chain,
 }
 
 /// A place in the record that a MaxMind database has for an address.

@@ -18,6 +18,7 @@ use crate::{Attempt, Exchange, Headers};
 const ESCAPED_IN_COMPONENT: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+const ESCAPED_IN_PEM: &AsciiSet = &ESCAPED_IN_COMPONENT.remove(b'+').remove(b'=').remove(b'/');
 const ESCAPED_IN_ARGUMENT: &AsciiSet = &ESCAPED_IN_PATH.add(b'&').add(b'+').add(b';');
 
 impl Variable {
@@ -30,6 +31,7 @@ impl Variable {
             Self::ClientAddress => address(out, exchange.client),
             Self::PeerAddress => address(out, connection.peer.ip()),
             Self::PeerPort => number(out, connection.peer.port()),
+            Self::PeerSocket => display(out, connection.peer),
             Self::ProxiedAddress => address(out, connection.proxied?.source.ip()),
             Self::ProxiedPort => number(out, connection.proxied?.source.port()),
             Self::LocalAddress => address(out, connection.local.ip()),
@@ -49,6 +51,7 @@ impl Variable {
             Self::TlsVersion if tls?.version == ProtocolVersion::TLSv1_2 => text(out, "TLSv1.2"),
             Self::TlsVersion => text(out, "TLSv1.3"),
             Self::TlsCipher => text(out, openssl_name(tls?.cipher)),
+            Self::TlsGroup => text(out, tls?.group?.as_str()?),
             Self::TlsServerName => text(out, tls?.server_name.as_ref()?),
             Self::ClientVerdict => match tls.map(|_| exchange.client_verdict)? {
                 None => text(out, "NONE"),
@@ -96,10 +99,14 @@ impl Variable {
             }
             Self::BasicUser => text(out, basic_credentials(&request.headers)?.0),
             Self::RandomId => hex(out, exchange.id),
+            Self::TimedId => display(
+                out,
+                format_args!("{:08x}-{:024x}", exchange.unix_time(), exchange.id >> 32),
+            ),
             Self::RequestId => {
                 match request.headers.get("x-request-id").filter(|id| !id.is_empty()) {
                     Some(id) => text(out, id),
-                    None if exchange.snapshot.settings.makes_request_ids => hex(out, exchange.id),
+                    None if exchange.settings.makes_request_ids => hex(out, exchange.id),
                     None => {}
                 }
             }
@@ -177,6 +184,7 @@ impl Encoding {
         let escaped = match self {
             Self::Path => ESCAPED_IN_PATH,
             Self::Component => ESCAPED_IN_COMPONENT,
+            Self::Pem => ESCAPED_IN_PEM,
             Self::Argument if path.any(|byte| matches!(byte, b'%' | b'+')) => ESCAPED_IN_ARGUMENT,
             Self::Argument => return text(out, value),
         };
@@ -248,7 +256,10 @@ pub(crate) fn cookie<'a>(headers: &'a Headers, name: &str) -> Option<&'a [u8]> {
     headers.get_all("cookie").find_map(|cookies| named_value(cookies, b';', name))
 }
 
-fn set_cookie<'a>(lines: impl Iterator<Item = &'a [u8]>, name: &str) -> Option<&'a [u8]> {
+pub(crate) fn set_cookie<'a>(
+    lines: impl Iterator<Item = &'a [u8]>,
+    name: &str,
+) -> Option<&'a [u8]> {
     lines
         .filter_map(|line| line.split(|&byte| byte == b';').next())
         .find_map(|pair| named_value(pair, b';', name))

@@ -95,6 +95,7 @@ fn the_reference_is_current() {
         "<!-- Generated. To refresh: UPDATE_DOCS=1 cargo test -p narthex reference -->\n";
     for (file, generated) in [
         ("annotations.md", reference::annotations()),
+        ("alb.md", reference::alb()),
         ("configmap.md", reference::config_map()),
         ("directives.md", reference::directives()),
         ("flags.md", flags_page()),

@@ -59,7 +59,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     .with_context(|| format!("cannot listen on port {healthz_port} (--healthz-port)"))?;
 
     let (publish, mut routes) = watch::channel(None);
-    let resign = Notify::new();
+    let (resign, observer) = (Notify::new(), controller.observer());
     let mut controller = pin!(controller.run(routing, publish, resign.notified()));
     tracing::info!("narthex {} is loading the cluster's objects", env!("CARGO_PKG_VERSION"));
     let mut journal = Journal::default();
@@ -75,7 +75,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
             break Server::start(&compiled, metrics.meters.clone(), journal)?;
         }
         // Staying unready stalls a rollout, and the old pods go on serving.
-        journal.update(&compiled);
+        journal.update(compiled.diagnoses());
     };
     health.set(true);
 
@@ -83,7 +83,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
         sleep(Duration::from_secs(if stop == Stop::Terminate { seconds.into() } else { 0 }))
     };
     let stop = tokio::select! {
-        () = server.follow(routes, |compiled, succeeded| metrics.note_load(compiled, succeeded)) => bail!("the routes ended"),
+        () = server.follow(routes, |compiled, succeeded| metrics.note_load(compiled, succeeded), observer) => bail!("the routes ended"),
         () = &mut controller => bail!("the watches ended"),
         stop = async {
             let stop = signals.next().await;

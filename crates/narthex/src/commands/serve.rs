@@ -54,7 +54,7 @@ pub(crate) async fn run(
 
     let (publish, routes) = watch::channel(None);
     tokio::select! {
-        () = server.follow(routes, |_, _| {}) => {}
+        () = server.follow(routes, |_, _| {}, watch::Sender::default()) => {}
         () = reload(&files, listing, compiler, publish) => {}
         _ = signals.next() => {}
     }

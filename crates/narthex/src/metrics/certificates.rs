@@ -14,7 +14,12 @@ pub(super) fn write(
 ) -> Option<()> {
     let snapshot = compiled.snapshot.as_ref()?;
     let default = snapshot.settings.tls.default_certificate.as_deref();
-    let hosts = snapshot.listeners.values().find(|listener| listener.tls)?.hosts.sorted();
+    let hosts = snapshot
+        .listeners
+        .values()
+        .find(|listener| listener.tls && listener.settings.is_none())?
+        .hosts
+        .sorted();
     let served = hosts.iter().filter_map(|host| {
         let (name, certificate) = match &host.certificate {
             _ if host.name.is_empty() => ("_", default?),

@@ -5,6 +5,7 @@
 mod lab;
 
 mod access;
+mod alb;
 mod backends;
 mod balancing;
 mod buffering;
@@ -16,6 +17,7 @@ mod differential;
 mod external_auth;
 mod fastcgi;
 mod faults;
+mod health_checks;
 mod http1;
 mod http2;
 mod leadership;

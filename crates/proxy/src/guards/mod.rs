@@ -1,12 +1,14 @@
 //! The state behind access checks. All workers share it, and only routes with a guard touch it.
 
 mod answers;
+mod documents;
 mod limiter;
 mod password;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use answers::AuthAnswers;
+pub(crate) use documents::Documents;
 pub(crate) use limiter::{InFlight, Limiter};
 pub(crate) use password::check_password;
 

@@ -56,12 +56,12 @@ pub(super) async fn deliver(
     };
     exchange.record.head_bytes_sent = head_size as u64;
 
-    let send_timeout = exchange.snapshot.settings.client.send_timeout;
+    let send_timeout = exchange.settings.client.send_timeout;
     let read_timeout = relay.as_ref().map_or(send_timeout, |relay| relay.timeouts.read);
     let body = progress.reader(source, read_timeout, &progress.sent);
     let delivered = match (treatment, &relay) {
         (_, Some(relay)) if is_upgrade => {
-            Box::pin(tunnel(body, &mut sink, relay.timeouts.send, send_timeout, progress)).await
+            Box::pin(tunnel(body, &mut sink, relay, send_timeout, progress)).await
         }
         (None, _) => read_out(worker, exchange, relay, pump(body, &mut sink, send_timeout)).await,
         (Some(treatment), _) => {
@@ -118,7 +118,7 @@ async fn read_out(
     let Some(mut relay) = relay else { return transfer.await.is_ok() };
     let moved = tokio::select! {
         biased;
-        () = relay.upload_broken() => return false,
+        () = relay.broken() => return false,
         moved = transfer => moved,
     };
     match &moved {
@@ -135,7 +135,7 @@ async fn read_out(
 async fn tunnel(
     from_pod: Reader<'_>,
     to_client: &mut Sink,
-    pod_timeout: Duration,
+    relay: &Relay<'_>,
     client_timeout: Duration,
     progress: &Progress,
 ) -> bool {
@@ -150,6 +150,7 @@ async fn tunnel(
     tokio::select! {
         biased;
         moved = pump(from_pod, to_client, client_timeout) => moved.is_ok(),
-        moved = pump(from_client, to_pod, pod_timeout) => moved.is_ok(),
+        moved = pump(from_client, to_pod, relay.timeouts.send) => moved.is_ok(),
+        () = relay.tie.cut() => false,
     }
 }

@@ -57,7 +57,8 @@ pub(crate) async fn handle(session: &Session, arrival: Arrival, mut client: Clie
     let Arrival { request, body, head_size, began } = arrival;
     let worker = &session.worker;
     let snapshot = worker.snapshot();
-    let Some(listener) = snapshot.listeners.get(&session.bind) else { return false };
+    let listener = session.listener(&snapshot).filter(|listener| listener.stream.is_none());
+    let Some(listener) = listener else { return false };
     let _counted = worker.meter.request();
     let (request, malformed) = match request {
         Ok(request) => (request, None),
@@ -105,7 +106,7 @@ async fn decide<'a>(
 ) -> Result<Outcome<'a>, StatusCode> {
     let mut verdict = route(exchange).await;
     let timeout = exchange.route.and_then(|route| route.body_timeout);
-    let timeout = timeout.unwrap_or(exchange.snapshot.settings.client.body_timeout);
+    let timeout = timeout.unwrap_or(exchange.settings.client.body_timeout);
     let mut body = Some(Reader {
         max_bytes: exchange.route.and_then(|route| route.max_body),
         ..progress.reader(body, timeout, &progress.received)
@@ -131,7 +132,7 @@ async fn decide<'a>(
 
 /// To the log, the meters and the trace, as far as each is on.
 fn report(worker: &Worker, exchange: &mut Exchange, began: Instant, progress: &Progress) {
-    let log = exchange.snapshot.settings.access_log.as_ref().filter(|_| exchange.is_logged());
+    let log = exchange.settings.access_log.as_ref().filter(|_| exchange.is_logged());
     if log.is_none() && !worker.meter.has_series() && exchange.span.is_none() {
         return;
     }

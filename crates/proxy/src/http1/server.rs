@@ -49,7 +49,7 @@ pub(crate) async fn serve(session: &Session, wire: Wire) {
 
 async fn serve_request(session: &Session, connection: &Rc<Connection>) {
     let began = Instant::now();
-    let head_timeout = session.worker.snapshot().settings.client.head_timeout;
+    let head_timeout = session.limits().head_timeout;
     session.requests.update(|count| count + 1);
     let head = pin!(read_request(session, &connection.wire, session.head_limits()));
     let Some(Some((request, head_size))) = within(head_timeout, head).await else {

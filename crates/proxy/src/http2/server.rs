@@ -29,8 +29,7 @@ const GOODBYE: Duration = Duration::from_secs(1);
 type LastActive = Rc<Cell<Instant>>;
 
 pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
-    let settings = session.worker.snapshot().settings.clone();
-    let limits = &settings.client;
+    let limits = session.limits();
     let wire = Gathered::new(wire);
     let handshake = Builder::new()
         .max_concurrent_streams(limits.max_streams)

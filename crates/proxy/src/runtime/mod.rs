@@ -10,14 +10,17 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use narthex_model::{Bind, Snapshot};
+use narthex_model::{Bind, Observed, Snapshot, Standings};
+use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::watch;
 
 use self::worker::Command;
 pub(crate) use self::worker::Worker;
 use crate::Meters;
 use crate::geo::Geo;
-use crate::guards::{AuthAnswers, Limiter};
+use crate::guards::{AuthAnswers, Documents, Limiter};
+use crate::health::{Checker, Loads};
 use crate::observe::access_log;
 use crate::tls::Tls;
 
@@ -41,6 +44,9 @@ pub(crate) struct Shared {
     pub(crate) tls: Tls,
     pub(crate) limiter: Limiter,
     pub(crate) auth_answers: AuthAnswers,
+    pub(crate) documents: Documents,
+    pub(crate) standings: watch::Sender<Standings>,
+    pub(crate) loads: Loads,
     pub(crate) geo: Geo,
     pub(crate) meters: Arc<Meters>,
 }
@@ -50,6 +56,8 @@ pub struct Proxy {
     shared: Arc<Shared>,
     latest: Option<Snapshot>,
     access_log: access_log::Writer,
+    /// Started for the first backend that is checked.
+    checker: Option<Checker>,
     workers: Vec<Handle>,
     /// Workers that take no new connection, and end with their last one.
     retired: Vec<Handle>,
@@ -71,11 +79,15 @@ impl Proxy {
                 tls: Tls::new()?,
                 limiter,
                 auth_answers,
+                documents: Documents::new(),
+                standings: watch::Sender::default(),
+                loads: Loads::default(),
                 geo: Geo::default(),
                 meters,
             }),
             latest: None,
             access_log: access_log::Writer::start().map_err(Error::Thread)?,
+            checker: None,
             workers: Vec::new(),
             retired: Vec::new(),
             cores: thread::available_parallelism().map_or(1, NonZeroUsize::get),
@@ -102,10 +114,23 @@ impl Proxy {
     pub fn maintain(&mut self) -> Result<(), Error> {
         let Some(snapshot) = self.latest.clone() else { return Ok(()) };
         self.shared.geo.refresh(snapshot.settings.geo.as_ref());
+        self.shared.loads.sweep();
         self.resize(&snapshot)?;
+        if self.checker.is_none() && !snapshot.checks.is_empty() {
+            self.checker = Some(Checker::start(self.shared.clone()).map_err(Error::Thread)?);
+        }
+        self.checker.iter().for_each(|checker| checker.follow(&snapshot.checks));
         // Every port is tried, whichever fails.
-        let outcomes: Vec<_> = snapshot.listeners.keys().map(|&bind| self.listen(bind)).collect();
+        let outcomes: Vec<_> =
+            snapshot.listeners.keys().map(|&bind| self.listen(bind, &snapshot)).collect();
         outcomes.into_iter().collect()
+    }
+
+    pub fn observe(&self) -> Observed {
+        let standings = self.shared.standings.borrow().clone();
+        let checks = self.latest.iter().flat_map(|snapshot| &snapshot.checks);
+        let diagnoses = checks.filter_map(|(id, checks)| Some(checks.diagnose(standings.get(id)?)));
+        Observed { diagnoses: diagnoses.flatten().collect(), standings }
     }
 
     /// Stops accepting, and waits until requests have finished or their time is up.
@@ -133,13 +158,21 @@ impl Proxy {
         Ok(())
     }
 
-    fn listen(&mut self, bind: Bind) -> Result<(), Error> {
+    fn listen(&mut self, bind: Bind, snapshot: &Snapshot) -> Result<(), Error> {
+        if self.workers.iter().all(|worker| worker.listening.contains(&bind)) {
+            return Ok(());
+        }
         let failed = |error| Error::Listen(bind, error);
-        if !self.workers.iter().any(|worker| worker.listening.contains(&bind)) {
-            sockets::ensure_free(bind).map_err(failed)?;
+        let is_pooled = bind.address.is_some_and(|address| snapshot.is_pooled(address));
+        let overlaps = |own: &Bind| {
+            (own.port, own.is_udp) == (bind.port, bind.is_udp)
+                && own.address.zip(bind.address).is_none_or(|(own, other)| own == other)
+        };
+        if !self.workers.iter().any(|worker| worker.listening.iter().any(overlaps)) {
+            sockets::ensure_free(bind, is_pooled).map_err(failed)?;
         }
         for worker in self.workers.iter_mut().filter(|worker| !worker.listening.contains(&bind)) {
-            worker.send(Command::Listen(bind, sockets::open(bind).map_err(failed)?));
+            worker.send(Command::Listen(bind, sockets::open(bind, is_pooled).map_err(failed)?));
             worker.listening.insert(bind);
         }
         Ok(())
@@ -157,4 +190,26 @@ async fn until(done: impl Fn() -> bool) {
     while !done() {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
+}
+
+/// Starts a thread with a runtime of its own, which lives for as long as the task.
+pub(crate) fn spawn_thread<F: Future<Output = ()>>(
+    name: &str,
+    task: impl FnOnce() -> F + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
+    let (started, start) = std::sync::mpsc::channel();
+    let thread =
+        thread::Builder::new().name(name.into()).spawn(
+            move || match Builder::new_current_thread()
+                .enable_all()
+                .build_local(LocalOptions::default())
+            {
+                Ok(runtime) => {
+                    drop(started);
+                    runtime.block_on(task());
+                }
+                Err(error) => drop(started.send(error)),
+            },
+        )?;
+    start.recv().map_or(Ok(thread), Err)
 }

@@ -8,18 +8,19 @@ use socket2::{Domain, Socket, Type};
 const BACKLOG: i32 = 65_535;
 
 /// One worker's sockets for a listener. The kernel spreads connections over those of all workers.
-pub(super) fn open(bind: Bind) -> io::Result<Vec<Socket>> {
-    let sockets = bound(bind, true)?;
+pub(super) fn open(bind: Bind, is_pooled: bool) -> io::Result<Vec<Socket>> {
+    let sockets = bound(bind, is_pooled, true)?;
     sockets.iter().filter(|_| !bind.is_udp).try_for_each(|socket| socket.listen(BACKLOG))?;
     Ok(sockets)
 }
 
 /// `SO_REUSEPORT` would quietly share the port with another process of the same user.
-pub(super) fn ensure_free(bind: Bind) -> io::Result<()> {
-    bound(bind, false).map(drop)
+pub(super) fn ensure_free(bind: Bind, is_pooled: bool) -> io::Result<()> {
+    bound(bind, is_pooled, false).map(drop)
 }
 
-fn bound(bind: Bind, shared: bool) -> io::Result<Vec<Socket>> {
+/// An address of the pool may be routed here without being on any interface.
+fn bound(bind: Bind, is_pooled: bool, shared: bool) -> io::Result<Vec<Socket>> {
     let on = |address: IpAddr| {
         let address = SocketAddr::new(address, bind.port);
         let socket = Socket::new(
@@ -29,6 +30,11 @@ fn bound(bind: Bind, shared: bool) -> io::Result<Vec<Socket>> {
         )?;
         if address.is_ipv6() {
             socket.set_only_v6(true)?;
+        }
+        match address {
+            SocketAddr::V4(_) if is_pooled => socket.set_freebind_v4(true)?,
+            SocketAddr::V6(_) if is_pooled => socket.set_freebind_v6(true)?,
+            _ => {}
         }
         socket.set_reuse_address(!bind.is_udp)?;
         socket.set_reuse_port(shared)?;

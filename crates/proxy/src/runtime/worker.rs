@@ -4,20 +4,21 @@ use std::fmt::{self, Display};
 use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use std::{io, net};
 
 use narthex_model::{Bind, Exchange, Snapshot};
 use socket2::Socket;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::runtime::{Builder, LocalOptions};
+
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
-use super::Shared;
+use super::{Shared, spawn_thread};
+use crate::health::Lineups;
 use crate::observe::access_log;
 use crate::observe::meters::Meter;
 use crate::observe::spans::{self, Spans};
@@ -49,6 +50,7 @@ pub(crate) struct Worker {
     pub(crate) mirrored: Cell<usize>,
     pub(crate) pool: Pool,
     pub(crate) balancer: Balancer,
+    pub(crate) lineups: Lineups,
     pub(crate) access_log: access_log::Gatherer,
     dns: Dns,
     snapshot: RefCell<Rc<Snapshot>>,
@@ -63,17 +65,10 @@ pub(super) fn spawn(
     access_log: access_log::Gatherer,
 ) -> io::Result<(UnboundedSender<Command>, JoinHandle<()>)> {
     let (commands, inbox) = unbounded_channel();
-    let (started, start) = std::sync::mpsc::channel();
-    let thread = thread::Builder::new().name("worker".into()).spawn(move || {
-        let runtime =
-            Builder::new_current_thread().enable_all().build_local(LocalOptions::default());
-        let runtime = match runtime {
-            Ok(runtime) => runtime,
-            Err(error) => return drop(started.send(error)),
-        };
-        drop(started);
+    let thread = spawn_thread("worker", async move || {
         let worker = Rc::new(Worker {
             meter: shared.meters.for_worker(),
+            lineups: Lineups::new(shared.standings.subscribe()),
             shared,
             spans: Spans::default(),
             mirrored: Cell::new(0),
@@ -86,10 +81,10 @@ pub(super) fn spawn(
             drain_began: Notify::new(),
             failures: Cell::new(0),
         });
-        runtime.block_on(run(&worker, inbox));
+        run(&worker, inbox).await;
         worker.access_log.flush();
     })?;
-    start.recv().map_or(Ok((commands, thread)), Err)
+    Ok((commands, thread))
 }
 
 async fn run(worker: &Rc<Worker>, mut inbox: UnboundedReceiver<Command>) {
@@ -233,6 +228,7 @@ impl Worker {
     fn sweep(&self) {
         self.pool.sweep();
         self.balancer.sweep();
+        self.lineups.sweep(&self.snapshot());
         self.dns.sweep();
         if let unreported @ 1.. = self.failures.take().saturating_sub(REPORTED_FAILURES) {
             tracing::warn!("{unreported} more failures in the last second");

@@ -3,20 +3,30 @@
 mod tcp;
 mod udp;
 
+use std::io;
 use std::time::{Instant, SystemTime};
 
 use http::StatusCode;
-use narthex_model::{Exchange, Response};
+use narthex_model::{Exchange, Outlet, Response};
 pub(crate) use tcp::relay_tcp;
 pub(crate) use udp::relay_udp;
 
+use crate::proxy_protocol;
 use crate::runtime::Worker;
 
 fn log(worker: &Worker, exchange: &mut Exchange, status: StatusCode, began: Instant) {
-    if let Some(log) = &exchange.snapshot.settings.stream_log {
+    if let Some(log) = &exchange.settings.stream_log {
         exchange.response = Some(Response::new(status));
         exchange.record.finished = Some(SystemTime::now());
         exchange.record.duration = began.elapsed();
         worker.access_log.write(log, exchange);
     }
+}
+
+/// What a pod gets ahead of the client's first bytes.
+fn preamble(outlet: &Outlet, exchange: &Exchange) -> io::Result<Vec<u8>> {
+    let header = |version| {
+        proxy_protocol::header(version, exchange.connection, exchange.listener.public_port)
+    };
+    outlet.proxy_header.map_or(Ok(Vec::new()), header)
 }

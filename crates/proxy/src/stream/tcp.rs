@@ -1,47 +1,42 @@
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bytes::Buf;
 use http::StatusCode;
-use narthex_model::{Attempt, Exchange, Listener, Request, Snapshot, Stream};
+use narthex_model::{Attempt, Exchange, Listener, Protocol, Request, Snapshot, Stream};
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
+use crate::health::Tie;
 use crate::runtime::Worker;
 use crate::session::Session;
+use crate::upstream::{self, Chosen};
 use crate::wire::Wire;
 use crate::world::Surroundings;
-use crate::{proxy_protocol, upstream};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// Returns when both sides have closed, or either has failed or idled.
+/// Returns when both sides have closed, or either has failed or idled. A pod that is spoken to in
+/// TLS is offered `protocol`.
 pub(crate) async fn relay_tcp(
     session: &Session,
     snapshot: &Snapshot,
     listener: &Listener,
     stream: &Stream,
     client: Wire,
+    protocol: Protocol,
 ) {
     let (worker, facts, began) = (&*session.worker, &session.facts, Instant::now());
     let world = Surroundings::new(worker);
     let mut exchange = Exchange::new(snapshot, listener, facts, Request::default(), &world);
-    exchange.origin = Some(&stream.origin);
-    let Some(pod) = connect(worker, stream, &mut exchange).await else {
+    let Some((pod, tie)) = connect(worker, stream, protocol, &mut exchange).await else {
         return super::log(worker, &mut exchange, StatusCode::BAD_GATEWAY, began);
     };
-    if stream.sends_proxy_header {
-        let (source, destination) = facts
-            .proxied
-            .map_or((facts.peer, facts.local), |known| (known.source, known.destination));
-        pod.outbox().extend(proxy_protocol::header(source, destination).bytes());
-    }
     let (received, sent, active) = (Cell::new(0), Cell::new(0), Cell::new(began));
     let idle = async {
         while let Some(left) =
-            snapshot.settings.stream.idle_timeout.checked_sub(active.get().elapsed())
+            exchange.settings.stream.idle_timeout.checked_sub(active.get().elapsed())
         {
             sleep(left).await;
         }
@@ -49,28 +44,40 @@ pub(crate) async fn relay_tcp(
     tokio::select! {
         _ = async { tokio::try_join!(copy(&client, &pod, &received, &active), copy(&pod, &client, &sent, &active)) } => {}
         () = idle => {}
+        () = tie.cut() => {}
     }
     (exchange.record.bytes_received, exchange.record.body_bytes_sent) =
         (received.get(), sent.get());
     super::log(worker, &mut exchange, StatusCode::OK, began);
 }
 
-async fn connect(worker: &Worker, stream: &Stream, exchange: &mut Exchange<'_>) -> Option<Wire> {
-    let (limits, began) = (&exchange.snapshot.settings.stream, Instant::now());
+async fn connect<'a>(
+    worker: &Worker,
+    stream: &'a Stream,
+    protocol: Protocol,
+    exchange: &mut Exchange<'a>,
+) -> Option<(Wire, Tie)> {
+    let (limits, began) = (&exchange.settings.stream, Instant::now());
+    let outlet = stream.route(exchange)?;
     loop {
-        let (address, endpoints) =
-            upstream::choose(worker, &stream.backend, exchange, false).await?;
+        let Chosen { address, among, tie } =
+            upstream::choose(worker, outlet.backend.as_ref()?, exchange, false).await?;
         exchange.record.attempts.push(Attempt::new(address, Instant::now()));
-        let connected = timeout(CONNECT_TIMEOUT, TcpStream::connect(address))
-            .await
-            .map_err(io::Error::from)
-            .flatten();
-        match connected.and_then(|socket| socket.set_nodelay(true).map(|()| socket)) {
-            Ok(socket) => return Some(Wire::new(socket)),
+        let open = async {
+            let mut socket = TcpStream::connect(address).await?;
+            socket.set_nodelay(true)?;
+            socket.write_all(&super::preamble(outlet, exchange)?).await?;
+            Ok(match outlet.tls {
+                true => Wire::new(worker.shared.tls.connect(socket, protocol, None, None).await?),
+                false => Wire::new(socket),
+            })
+        };
+        match timeout(limits.connect_timeout, open).await.map_err(io::Error::from).flatten() {
+            Ok(wire) => return Some((wire, tie)),
             Err(error) => worker.report_failure(exchange, &error),
         }
         if exchange.record.attempts.len()
-            >= limits.attempts.map_or(endpoints, |attempts| attempts as usize)
+            >= limits.attempts.map_or(among, |attempts| attempts as usize)
             || limits.deadline.is_some_and(|deadline| began.elapsed() >= deadline)
         {
             return None;

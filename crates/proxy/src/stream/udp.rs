@@ -21,7 +21,7 @@ use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use crate::runtime::Worker;
-use crate::upstream;
+use crate::upstream::{self, Chosen};
 use crate::world::Surroundings;
 
 const LARGEST_DATAGRAM: usize = 65_535;
@@ -94,7 +94,7 @@ async fn session(
     mut datagrams: Receiver<Bytes>,
 ) -> Option<()> {
     let (snapshot, began) = (worker.snapshot(), Instant::now());
-    let listener = snapshot.listeners.get(&port.bind)?;
+    let listener = snapshot.listener_for(&port.bind, peer.ip(), local)?;
     let stream = listener.stream.as_ref()?;
     let facts = Connection {
         peer,
@@ -105,11 +105,13 @@ async fn session(
     };
     let world = Surroundings::new(worker);
     let mut exchange = Exchange::new(&snapshot, listener, &facts, Request::default(), &world);
-    exchange.origin = Some(&stream.origin);
-    let (address, _) = upstream::choose(worker, &stream.backend, &mut exchange, false).await?;
+    let outlet = stream.route(&mut exchange)?;
+    let Chosen { address, tie, .. } =
+        upstream::choose(worker, outlet.backend.as_ref()?, &mut exchange, false).await?;
+    let mut preamble = super::preamble(outlet, &exchange).ok()?;
     exchange.record.attempts.push(Attempt::new(address, began));
 
-    let (limits, record) = (&snapshot.settings.stream, &mut exchange.record);
+    let (limits, record) = (&exchange.settings.stream, &mut exchange.record);
     let relayed = async {
         let any: IpAddr = if address.is_ipv4() {
             Ipv4Addr::UNSPECIFIED.into()
@@ -130,11 +132,15 @@ async fn session(
                     }
                 }
                 datagram = datagrams.recv() => {
-                    let Some(datagram) = datagram else { return Ok(()) };
+                    let Some(mut datagram) = datagram else { return Ok(()) };
+                    if !preamble.is_empty() {
+                        datagram = [&std::mem::take(&mut preamble)[..], &datagram].concat().into();
+                    }
                     record.bytes_received += pod.send(&datagram).await? as u64;
                     owed += u64::from(limits.responses);
                 }
                 () = sleep(limits.idle_timeout) => return Ok(()),
+                () = tie.cut() => return Ok(()),
             }
         }
     };

@@ -4,14 +4,16 @@ mod clients;
 mod pods;
 mod verifiers;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use clients::{Hello, read_hello};
 use narthex_model::TlsPolicy;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::server::{ProducesTickets, ServerSessionMemoryCache};
 use rustls::sign::CertifiedKey;
-use rustls::{ClientConfig, SupportedCipherSuite, SupportedProtocolVersion, version};
+use rustls::{
+    ClientConfig, RootCertStore, SupportedCipherSuite, SupportedProtocolVersion, version,
+};
 
 use crate::Error;
 
@@ -25,6 +27,8 @@ pub(crate) struct Tls {
     tickets: Arc<dyn ProducesTickets>,
     /// For pods of which nothing is asked.
     unverified: ClientConfig,
+    /// Read when they are first needed.
+    public_authorities: OnceLock<Arc<RootCertStore>>,
 }
 
 impl Tls {
@@ -35,6 +39,7 @@ impl Tls {
             sessions: ServerSessionMemoryCache::new(REMEMBERED_SESSIONS),
             tickets: aws_lc_rs::Ticketer::new()?,
             unverified: pods::unverified(provider.clone())?,
+            public_authorities: OnceLock::new(),
             provider,
         })
     }

@@ -2,11 +2,11 @@ use std::io;
 use std::sync::Arc;
 
 use narthex_model::{BackendTls, Protocol};
-use rustls::ClientConfig;
 use rustls::client::Resumption;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::ServerName;
 use rustls::sign::SingleCertAndKey;
+use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -47,6 +47,26 @@ impl Tls {
         let sent = sent.and_then(|name| ServerName::try_from(name.to_owned()).ok());
         // An address is never sent as a name.
         let name = sent.unwrap_or(socket.peer_addr()?.ip().into());
+        TlsConnector::from(Arc::new(config)).connect(name, socket).await
+    }
+
+    pub(crate) async fn connect_public(
+        &self,
+        socket: TcpStream,
+        name: &str,
+    ) -> io::Result<TlsStream<TcpStream>> {
+        let roots = self.public_authorities.get_or_init(|| {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            Arc::new(roots)
+        });
+        let config = ClientConfig::builder_with_provider(self.provider.clone())
+            .with_safe_default_protocol_versions()
+            .map_err(io::Error::other)?
+            .with_root_certificates(roots.clone())
+            .with_no_client_auth();
+        let name = ServerName::try_from(name.trim_matches(['[', ']']).to_owned())
+            .map_err(io::Error::other)?;
         TlsConnector::from(Arc::new(config)).connect(name, socket).await
     }
 

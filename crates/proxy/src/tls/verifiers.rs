@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use narthex_model::{BackendTls, Purpose};
+use narthex_model::{BackendTls, HandshakeAuth, Purpose};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
@@ -13,9 +13,11 @@ use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, 
 
 type Signed = Result<HandshakeSignatureValid, Error>;
 
-/// Asks for a certificate, and takes any whose key the client holds. Each request then judges it.
+/// Asks for a certificate whose key the client holds.
 #[derive(Debug)]
-pub(super) struct AnyClient {
+pub(super) struct ClientVerifier {
+    /// Without it any is taken, and each request then judges it.
+    pub(super) auth: Option<HandshakeAuth>,
     pub(super) hints: Vec<DistinguishedName>,
     pub(super) algorithms: WebPkiSupportedAlgorithms,
 }
@@ -27,9 +29,9 @@ pub(super) struct PodVerifier {
     pub(super) algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ClientCertVerifier for AnyClient {
+impl ClientCertVerifier for ClientVerifier {
     fn client_auth_mandatory(&self) -> bool {
-        false
+        self.auth.as_ref().is_some_and(|auth| auth.authorities.is_some())
     }
 
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
@@ -38,10 +40,14 @@ impl ClientCertVerifier for AnyClient {
 
     fn verify_client_cert(
         &self,
-        _: &CertificateDer,
-        _: &[CertificateDer],
+        leaf: &CertificateDer,
+        intermediates: &[CertificateDer],
         _: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
+        if let Some(auth) = &self.auth {
+            let chain = [std::slice::from_ref(leaf), intermediates].concat();
+            auth.verify(&chain, SystemTime::now()).map_err(|_| CertificateError::UnknownIssuer)?;
+        }
         Ok(ClientCertVerified::assertion())
     }
 

@@ -1,6 +1,6 @@
 //! One try at one endpoint.
 
-use std::future::{pending, poll_fn};
+use std::future::poll_fn;
 use std::io;
 
 use http::StatusCode;
@@ -10,6 +10,7 @@ use tokio::time::timeout;
 use super::link::{Link, Target};
 use super::payload::{Payload, Upload, status_for_client_fault};
 use crate::body::{PumpError, Source};
+use crate::health::Tie;
 use crate::runtime::Worker;
 use crate::time::within;
 
@@ -25,6 +26,8 @@ pub(super) enum Failure {
     Timeout,
     #[error("{0}")]
     Malformed(io::Error),
+    #[error("it was removed, and its time to finish is up")]
+    Drained,
     /// The client's fault, which no other pod would mend.
     #[error("the request cannot be sent")]
     Request(StatusCode),
@@ -44,6 +47,7 @@ pub(crate) struct Relay<'a> {
     /// A pod may answer before it has the whole request.
     upload: Option<Upload<'a>>,
     pub(crate) timeouts: Timeouts,
+    pub(crate) tie: Tie,
 }
 
 impl Try<'_> {
@@ -94,7 +98,7 @@ impl Try<'_> {
         record.duration = record.began.elapsed();
         record.answered_after = Some(record.duration);
         record.status = Some(head.status);
-        Ok((head, body, Relay { link, upload, timeouts }))
+        Ok((head, body, Relay { link, upload, timeouts, tie: Tie::default() }))
     }
 }
 
@@ -109,16 +113,24 @@ fn check(uploaded: Result<(), PumpError>) -> Result<(), Failure> {
 }
 
 impl Relay<'_> {
-    /// Goes on sending the request body, and returns only if that fails in a way that ends the exchange.
-    pub(crate) async fn upload_broken(&mut self) {
+    pub(super) fn tied(self, tie: Tie) -> Self {
+        Self { tie, ..self }
+    }
+
+    /// Goes on sending the request body, and returns only if the exchange has to end.
+    pub(crate) async fn broken(&mut self) {
         if let Some(upload) = &mut self.upload {
-            let uploaded = upload.await;
+            let uploaded = tokio::select! {
+                biased;
+                uploaded = upload => uploaded,
+                () = self.tie.cut() => return,
+            };
             self.upload = None;
             if check(uploaded).is_err() {
                 return;
             }
         }
-        pending().await
+        self.tie.cut().await;
     }
 
     /// Keeps the connection for another request, if it is fit for one.
@@ -134,7 +146,9 @@ impl Relay<'_> {
 impl Failure {
     pub(super) fn status(&self) -> StatusCode {
         match self {
-            Self::Connect(_) | Self::Broken(_) | Self::Malformed(_) => StatusCode::BAD_GATEWAY,
+            Self::Connect(_) | Self::Broken(_) | Self::Malformed(_) | Self::Drained => {
+                StatusCode::BAD_GATEWAY
+            }
             Self::ConnectTimeout | Self::Timeout => StatusCode::GATEWAY_TIMEOUT,
             Self::Request(status) => *status,
         }

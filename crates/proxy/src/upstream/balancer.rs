@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use narthex_model::{Attempt, Backend, BackendId, Balance, Endpoints, Exchange};
 
+use crate::health::{Lineup, Tie};
 use crate::runtime::Worker;
 
 /// How fast an endpoint's average forgets.
@@ -33,13 +34,19 @@ struct Latency {
     at: Instant,
 }
 
-/// An endpoint, and how many there are.
+pub(crate) struct Chosen {
+    pub(crate) address: SocketAddr,
+    /// How many endpoints there were to choose from.
+    pub(crate) among: usize,
+    pub(crate) tie: Tie,
+}
+
 pub(crate) async fn choose(
     worker: &Worker,
     backend: &Backend,
     exchange: &mut Exchange<'_>,
     sets_cookie: bool,
-) -> Option<(SocketAddr, usize)> {
+) -> Option<Chosen> {
     let resolved;
     let backend = match &backend.endpoints {
         Endpoints::Addresses(_) => backend,
@@ -56,16 +63,42 @@ pub(crate) async fn choose(
             &resolved
         }
     };
-    let addresses = backend.endpoints.addresses();
-    let chosen = backend.bound_endpoint(exchange, sets_cookie).or_else(|| {
+    let Worker { balancer, lineups, shared, .. } = worker;
+    let mut lineup =
+        backend.checks.as_ref().and_then(|_| lineups.of(&backend.id, &worker.snapshot()));
+    if lineup.as_ref().is_some_and(|lineup| lineup.in_service.is_empty()) {
+        lineup = Box::pin(lineups.once_checked(&backend.id, worker)).await;
+    }
+    let lineup = lineup.as_deref();
+    let addresses = lineup.map_or(backend.endpoints.addresses(), |lineup| &lineup.in_service);
+    let address = backend.bound_endpoint(addresses, exchange, sets_cookie).or_else(|| {
         let tried = &exchange.record.attempts;
-        match (addresses, &backend.balance) {
-            ([] | [_], _) => addresses.first().copied(),
-            (_, Balance::Latency) => worker.balancer.quicker_of_two(addresses, tried),
-            _ => Some(worker.balancer.next_in_turn(&backend.id, addresses, tried)),
+        match (addresses, &backend.balance, lineup) {
+            ([] | [_], ..) => addresses.first().copied(),
+            (_, Balance::Latency, _) => balancer.quicker_of_two(addresses, tried),
+            (_, Balance::Random, _) => cheapest(addresses, tried, |_| 0),
+            (_, Balance::FewestInFlight, Some(lineup)) => {
+                cheapest(addresses, tried, |address| lineup.load(address, &shared.loads))
+            }
+            _ => Some(balancer.next_in_turn(&backend.id, addresses, tried, lineup)),
         }
-    });
-    Some((chosen?, addresses.len()))
+    })?;
+    backend.remember(address, exchange);
+    let is_counted = matches!(backend.balance, Balance::FewestInFlight);
+    let tie =
+        lineup.map(|lineup| lineup.tie(address, &shared.loads, is_counted)).unwrap_or_default();
+    Some(Chosen { address, among: addresses.len(), tie })
+}
+
+/// Chance decides between equals.
+fn cheapest(
+    addresses: &[SocketAddr],
+    tried: &[Attempt],
+    cost: impl Fn(SocketAddr) -> usize,
+) -> Option<SocketAddr> {
+    let rank =
+        |&address: &SocketAddr| (!is_untried(address, tried), cost(address), rand::random::<u32>());
+    addresses.iter().copied().min_by_key(rank)
 }
 
 impl Balancer {
@@ -74,6 +107,7 @@ impl Balancer {
         id: &BackendId,
         addresses: &[SocketAddr],
         tried: &[Attempt],
+        lineup: Option<&Lineup>,
     ) -> SocketAddr {
         let (count, mut turns) = (addresses.len(), self.turns.borrow_mut());
         let turn = match turns.get_mut(id) {
@@ -85,8 +119,11 @@ impl Balancer {
         };
         // Other requests take turns between two attempts, so the turn alone could repeat a dead pod.
         let mut order = (1..=count).map(|step| (turn.at + step) % count);
-        let at =
-            order.find(|&at| is_untried(addresses[at], tried)).unwrap_or((turn.at + 1) % count);
+        let is_warm =
+            |address| lineup.is_none_or(|lineup| rand::random_bool(lineup.warmth(address)));
+        let at = order
+            .find(|&at| is_untried(addresses[at], tried) && is_warm(&addresses[at]))
+            .unwrap_or((turn.at + 1) % count);
         *turn = Turn { at, age: 0 };
         addresses[at]
     }

@@ -1,20 +1,23 @@
-//! Requests that the proxy makes by itself: to auth servers, mirrors and collectors.
+//! Requests that the proxy makes by itself: to auth servers, identity providers, mirrors and collectors.
 
+use std::cell::Cell;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
+use http::{Method, StatusCode};
 use narthex_model::{
-    Attempt, BodyLength, Call, Exchange, Mirror, PoolLimits, Protocol, Request, Response, Timeouts,
-    Url,
+    Attempt, BodyLength, Call, Exchange, Fetch, Mirror, PoolLimits, Protocol, Request, Response,
+    Timeouts, Url,
 };
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 
-use super::attempt::{Failure, Try};
+use super::attempt::{Failure, Relay, Try};
 use super::link::{Security, Target};
 use super::payload::Payload;
-use crate::body::Spool;
+use crate::body::{Activity, Reader, Source, Spool};
 use crate::runtime::Worker;
 
 const ATTEMPTS: usize = 3;
@@ -23,6 +26,8 @@ const MAX_HEAD: usize = 64 << 10;
 const SKIP_TIMEOUT: Duration = Duration::from_millis(100);
 /// For each worker. A slow mirror must not use up the memory and sockets of real traffic.
 const MOST_MIRRORED: usize = 256;
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+const LARGEST_DOCUMENT: u64 = 256 << 10;
 
 pub(crate) struct Errand {
     pub(crate) url: Url,
@@ -54,16 +59,71 @@ impl Errand {
 
 /// The head of the response. Its body is dropped.
 pub(crate) async fn send(worker: &Worker, errand: Errand) -> Option<Response> {
-    let Errand {
-        url,
-        searches_domains,
-        protocol,
-        mut request,
-        body,
-        timeouts,
-        max_requests,
-        idle_timeout,
-    } = errand;
+    let (PoolLimits { max_idle, max_age, .. }, Errand { max_requests, idle_timeout, .. }) =
+        (worker.snapshot().settings.pool, &errand);
+    let limits =
+        PoolLimits { max_idle, max_age, max_requests: *max_requests, idle_timeout: *idle_timeout };
+    let security = Security::Unverified { name: Some(errand.url.host.as_str().into()) };
+    let (head, body, relay) = begin(worker, errand, security).await?;
+    if timeout(SKIP_TIMEOUT, body.skip()).await == Ok(true) {
+        relay.release_within(worker, &limits);
+    }
+    Some(head)
+}
+
+/// The body of a 200. Anything else is logged.
+pub(crate) async fn fetch(
+    worker: &Worker,
+    Fetch { url, bearer_token, form, .. }: Fetch,
+) -> Option<Bytes> {
+    let mut request = Request { target: url.target.clone().into(), ..Request::default() };
+    request.headers.append("Host", url.authority());
+    request.headers.append("Accept", "application/json");
+    request.headers.append("User-Agent", "narthex");
+    if let Some(token) = bearer_token {
+        request.headers.append("Authorization", format!("Bearer {token}"));
+    }
+    if form.is_some() {
+        request.method = Method::POST;
+        request.headers.append("Content-Type", "application/x-www-form-urlencoded");
+    }
+    let errand = Errand {
+        url: url.clone(),
+        searches_domains: false,
+        protocol: Protocol::Http1,
+        request,
+        body: form.map(|form| Spool::Memory(form.into())),
+        timeouts: Timeouts { connect: FETCH_TIMEOUT, send: FETCH_TIMEOUT, read: FETCH_TIMEOUT },
+        max_requests: 1,
+        idle_timeout: Duration::ZERO,
+    };
+    let (head, source, _relay) =
+        begin(worker, errand, Security::Public { name: url.host.as_str().into() }).await?;
+    let (activity, bytes_read) = (&Activity::since(Instant::now()), &Cell::new(0));
+    let reader = Reader {
+        source,
+        timeout: FETCH_TIMEOUT,
+        activity,
+        max_bytes: Some(LARGEST_DOCUMENT),
+        bytes_read,
+    };
+    let why = match timeout(FETCH_TIMEOUT, Spool::fill(reader, usize::MAX)).await {
+        Ok(Ok(Spool::Memory(body))) if head.status == StatusCode::OK => return Some(body),
+        Ok(Ok(_)) => format!("it answered {}", head.status),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "its answer took too long".into(),
+    };
+    worker.warn(format_args!("a request to {}{} failed: {why}", url.authority(), url.target));
+    None
+}
+
+/// `security` applies if the URL asks for TLS.
+async fn begin<'a>(
+    worker: &Worker,
+    errand: Errand,
+    security: Security,
+) -> Option<(Response, Source, Relay<'a>)> {
+    let Errand { url, searches_domains, protocol, mut request, body, timeouts, .. } = errand;
     let addresses = match url.host.trim_matches(['[', ']']).parse() {
         Ok(address) => vec![address],
         Err(_) if searches_domains => worker.resolve(&url.host).await,
@@ -76,30 +136,14 @@ pub(crate) async fn send(worker: &Worker, errand: Errand) -> Option<Response> {
     for (index, &address) in
         addresses.iter().cycle().take(ATTEMPTS.min(addresses.len() + 1)).enumerate()
     {
-        let security = if url.tls {
-            Security::Unverified { name: Some(url.host.as_str().into()) }
-        } else {
-            Security::None
-        };
+        let security = if url.tls { security.clone() } else { Security::None };
         let target = Target { address: SocketAddr::new(address, url.port), protocol, security };
         let pooled = (index == 0).then(|| worker.pool.take(&target)).flatten();
         let (was_pooled, record) =
             (pooled.is_some(), &mut Attempt::new(target.address, Instant::now()));
         let attempt = Try { worker, target, request: &request, timeouts, max_head: MAX_HEAD };
         match attempt.run(pooled, &mut payload, record).await {
-            Ok((head, body, relay)) => {
-                if timeout(SKIP_TIMEOUT, body.skip()).await == Ok(true) {
-                    relay.release_within(
-                        worker,
-                        &PoolLimits {
-                            max_requests,
-                            idle_timeout,
-                            ..worker.snapshot().settings.pool
-                        },
-                    );
-                }
-                return Some(head);
-            }
+            Ok(answer) => return Some(answer),
             Err(error) => {
                 let may_repeat = matches!(error, Failure::Connect(_) | Failure::ConnectTimeout)
                     || (was_pooled && matches!(error, Failure::Broken(_)));

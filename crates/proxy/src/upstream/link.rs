@@ -22,6 +22,7 @@ use crate::fastcgi;
 use crate::http1::{self, ResponseReader, Side};
 use crate::http2::{self, Gathered};
 use crate::runtime::Worker;
+use crate::tls::Tls;
 use crate::wire::Wire;
 
 /// All that a connection is made from. Two requests share one only if they agree on all of it.
@@ -35,8 +36,17 @@ pub(super) struct Target {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Security {
     None,
-    Unverified { name: Option<Box<str>> },
-    Demanding { demands: Demands, name: Box<str> },
+    Unverified {
+        name: Option<Box<str>>,
+    },
+    /// Verified against the authorities that the machine trusts.
+    Public {
+        name: Box<str>,
+    },
+    Demanding {
+        demands: Demands,
+        name: Box<str>,
+    },
 }
 
 /// Equal only to itself, so that no connection is reused under another identity or other trust.
@@ -81,16 +91,18 @@ pub(super) enum Pending {
 
 impl Link {
     pub(super) async fn open(worker: &Worker, target: Target) -> io::Result<Self> {
-        let socket = TcpStream::connect(target.address).await?;
+        Self::over(TcpStream::connect(target.address).await?, &worker.shared.tls, target).await
+    }
+
+    pub(super) async fn over(socket: TcpStream, tls: &Tls, target: Target) -> io::Result<Self> {
         socket.set_nodelay(true)?;
-        let secure = |socket, name, demands| {
-            worker.shared.tls.connect(socket, target.protocol, name, demands)
-        };
+        let secure = |socket, name, demands| tls.connect(socket, target.protocol, name, demands);
         let wire = match &target.security {
             Security::None => Wire::new(socket),
             Security::Unverified { name } => {
                 Wire::new(secure(socket, name.as_deref(), None).await?)
             }
+            Security::Public { name } => Wire::new(tls.connect_public(socket, name).await?),
             Security::Demanding { demands, name } => {
                 Wire::new(secure(socket, Some(name), Some(&demands.0)).await?)
             }

@@ -7,6 +7,7 @@ mod dns;
 mod link;
 mod payload;
 mod pool;
+mod probe;
 
 use std::rc::Rc;
 use std::time::Instant;
@@ -16,11 +17,12 @@ use narthex_model::{Attempt, Balance, Exchange, Forward, Protocol, Response, Ret
 
 pub(crate) use self::attempt::Relay;
 use self::attempt::{Failure, Try};
-pub(crate) use self::balancer::{Balancer, choose};
+pub(crate) use self::balancer::{Balancer, Chosen, choose};
 pub(crate) use self::dns::Dns;
 use self::link::{Demands, Security, Target};
 use self::payload::Payload;
 pub(crate) use self::pool::Pool;
+pub(crate) use self::probe::probe;
 use crate::body::{Reader, Source};
 use crate::runtime::Worker;
 
@@ -49,7 +51,7 @@ pub(crate) async fn forward<'a>(
         let main = snapshot.backends.get(&forward.backend).ok_or(last_status)?;
         let backend =
             main.canary.as_ref().filter(|_| to_canary).map_or(&**main, |canary| &canary.backend);
-        let (address, endpoints) =
+        let Chosen { address, among, tie } =
             choose(worker, backend, exchange, forward.sets_cookie).await.ok_or(last_status)?;
         let target = Target { address, protocol: forward.protocol, security: security.clone() };
         let link = may_reuse.then(|| worker.pool.take(&target)).flatten();
@@ -59,9 +61,12 @@ pub(crate) async fn forward<'a>(
         let first_began = *first_began.get_or_insert(began);
         let record = exchange.record.attempts.push_mut(Attempt::new(address, began));
         let (timeouts, max_head) = (forward.timeouts, forward.buffering.max_response_head);
-        let outcome = Try { worker, target, request: &request, timeouts, max_head }
-            .run(link, &mut payload, record)
-            .await;
+        let attempt = Try { worker, target, request: &request, timeouts, max_head };
+        let outcome = tokio::select! {
+            biased;
+            outcome = attempt.run(link, &mut payload, record) => outcome,
+            () = tie.cut() => Err(Failure::Drained),
+        };
         if outcome.is_err() {
             record.duration = began.elapsed();
         }
@@ -73,19 +78,20 @@ pub(crate) async fn forward<'a>(
 
         // The pod may have closed an idle connection just as it was taken. That is not its fault,
         // so it does not count, and the next attempt takes no such risk.
-        if was_pooled && matches!(outcome, Err(Failure::Broken(_))) {
+        let was_stale = was_pooled && matches!(outcome, Err(Failure::Broken(_)));
+        if was_stale {
             may_reuse = false;
         } else {
             tries += 1;
         }
         let pod_saw_nothing = matches!(outcome, Err(Failure::Connect(_) | Failure::ConnectTimeout));
         let again = calls_for_retry(retry, outcome.as_ref().map(|(head, ..)| head.status))
-            && (may_resend || pod_saw_nothing)
+            && (pod_saw_nothing || may_resend && (was_stale || !retry.only_unsent))
             && payload.can_be_sent()
-            && tries < retry.attempts.map_or(endpoints, |attempts| attempts as usize)
+            && tries < retry.attempts.map_or(among, |attempts| attempts as usize)
             && retry.deadline.is_none_or(|deadline| first_began.elapsed() < deadline);
         match outcome {
-            Ok(answer) if !again => return Ok(answer),
+            Ok((head, body, relay)) if !again => return Ok((head, body, relay.tied(tie))),
             Ok((head, ..)) => last_status = head.status,
             Err(Failure::Request(status)) => return Err(status),
             Err(failure) => {
@@ -125,7 +131,7 @@ fn calls_for_retry(retry: &Retry, outcome: Result<StatusCode, &Failure>) -> bool
         Err(Failure::Connect(_) | Failure::Broken(_)) => retry.on_error,
         Err(Failure::ConnectTimeout | Failure::Timeout) => retry.on_timeout,
         Err(Failure::Malformed(_)) => retry.on_malformed,
-        Err(Failure::Request(_)) => false,
+        Err(Failure::Request(_) | Failure::Drained) => false,
     }
 }
 

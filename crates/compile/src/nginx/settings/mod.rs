@@ -143,7 +143,7 @@ impl Settings {
                     tls,
                     public_port,
                     hosts: hosts.clone(),
-                    stream: None,
+                    ..Listener::default()
                 },
             )
         };

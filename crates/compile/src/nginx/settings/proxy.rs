@@ -11,7 +11,7 @@ use narthex_model::{
 
 use super::NGINX_TIMEOUTS;
 use crate::Options;
-use crate::nginx::pages;
+use crate::ingress::page;
 use crate::nginx::tables::{Config, LogLevel, OldBrowsers, Sampler};
 
 /// ingress-nginx's image links this to standard output.
@@ -35,6 +35,7 @@ pub(super) fn settings(
             max_age: config.upstream_keepalive_time,
         },
         stream: StreamLimits {
+            connect_timeout: NGINX_TIMEOUTS.connect,
             idle_timeout: config.proxy_stream_timeout,
             attempts: Some(if config.proxy_stream_next_upstream {
                 config.proxy_stream_next_upstream_tries
@@ -55,6 +56,9 @@ pub(super) fn settings(
                 prefers_own_order: true,
             },
             default_certificate,
+            more_certificates: Vec::new(),
+            protocols: None,
+            clients: None,
             refuses_unknown_names: config.ssl_reject_handshake,
             caches_sessions: config.ssl_session_cache,
             issues_tickets: config.ssl_session_tickets,
@@ -77,7 +81,7 @@ pub(super) fn settings(
             reload_interval: Some(Duration::from_secs(60) * config.geoip2_autoreload_in_minutes)
                 .filter(|time| !time.is_zero()),
         }),
-        page: pages::page,
+        page: |status| page(status, "<hr><center>nginx</center>\r\n"),
     }
 }
 
@@ -90,6 +94,7 @@ fn client_limits(config: &Config) -> ClientLimits {
         send_timeout: NGINX_TIMEOUTS.send,
         idle_timeout: config.keep_alive.0,
         max_requests: config.keep_alive_requests,
+        max_age: None,
         max_line: buffers.size,
         max_head: buffers.size.saturating_mul(buffers.count),
         http2: config.use_http2,

@@ -177,7 +177,9 @@ impl Base<'_> {
         access.guards.retain_mut(|guard| match guard {
             Guard::Addresses(_) => false,
             Guard::Basic { .. } => scope.asks_for_password != Some(false),
-            Guard::Digest { .. } => true,
+            Guard::Digest { .. } | Guard::Jwt(_) | Guard::SignIn(_) | Guard::SignInCallback(_) => {
+                true
+            }
             Guard::External(auth) => {
                 auth.assignments.extend_from_slice(&scope.auth_values);
                 scope.asks_auth_server != Some(false)

@@ -5,7 +5,7 @@ mod annotations;
 mod config;
 mod gates;
 mod read;
-pub mod reference;
+pub(crate) mod reference;
 mod values;
 
 use std::collections::BTreeMap;

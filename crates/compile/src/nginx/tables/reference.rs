@@ -17,6 +17,8 @@ pub fn annotations() -> String {
         (name.to_owned(), row(field, &notes.into_iter().flatten().collect::<String>()))
     });
     page(rows.collect(), table)
+        + "\n"
+        + &crate::nginx::health_checks::TABLE.reference("Health checks")
 }
 
 pub fn config_map() -> String {

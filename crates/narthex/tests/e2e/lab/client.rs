@@ -1,5 +1,6 @@
 //! An HTTP/1 client that sends exactly what it is given.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
@@ -111,6 +112,11 @@ impl Request {
     #[track_caller]
     pub(crate) fn status(&self) -> u16 {
         self.send().status
+    }
+
+    /// The pods that answer it, in enough tries to reach each of a few.
+    pub(crate) fn pods(&self) -> BTreeSet<String> {
+        (0..24).filter_map(|_| Some(self.try_send().ok()?.header("X-Pod")?.to_owned())).collect()
     }
 
     pub(crate) fn try_send(&self) -> io::Result<Response> {
@@ -233,6 +239,13 @@ impl Response {
     /// The Service that answered, or else the status.
     pub(crate) fn served(&self) -> String {
         self.service().map_or(self.status.to_string(), Into::into)
+    }
+
+    /// `NAME=VALUE` of a cookie that it sets.
+    pub(crate) fn cookie(&self, name: &str) -> Option<&str> {
+        let mut pairs =
+            self.head.all("Set-Cookie").into_iter().filter_map(|line| line.split(';').next());
+        pairs.find(|pair| pair.starts_with(&format!("{name}=")))
     }
 
     /// The status and the `Location`.

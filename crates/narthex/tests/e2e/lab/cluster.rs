@@ -49,6 +49,12 @@ impl Cluster {
         cluster
     }
 
+    pub(crate) fn allow_alb(&self) {
+        for object in serde_saphyr::from_multiple(include_str!("alb.yaml")).unwrap() {
+            self.apply(&object);
+        }
+    }
+
     pub(crate) fn start_api(&self) {
         let command = format!(
             "kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=127.0.0.1 \
@@ -166,6 +172,13 @@ fn url(object: &Value) -> String {
         .as_str()
         .map(|name| format!("/namespaces/{name}"))
         .unwrap_or_default();
-    let plural = kind.to_lowercase() + if kind.ends_with('s') { "es" } else { "s" };
+    let ending = if kind.ends_with("ss") {
+        "es"
+    } else if kind.ends_with('s') {
+        ""
+    } else {
+        "s"
+    };
+    let plural = kind.to_lowercase() + ending;
     format!("/{root}/{version}{namespace}/{plural}/{}", metadata["name"].as_str().unwrap())
 }

@@ -18,10 +18,10 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 pub(crate) use certificate::Certificate;
-pub(crate) use client::{Request, Response, trusting_tls};
+pub(crate) use client::{Connection, Request, Response, trusting_tls};
 pub(crate) use cluster::Cluster;
 pub(crate) use dns::Dns;
-pub(crate) use pod::{Pod, Seen};
+pub(crate) use pod::{Pod, Seen, ips};
 pub(crate) use process::Narthex;
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -1,5 +1,8 @@
 //! Short ways to write the objects that tests need.
 
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::{io, thread};
+
 use serde_json::{Value, json};
 
 use super::{Certificate, HOST, Lab, Pod};
@@ -67,6 +70,31 @@ impl Lab {
         self.object("discovery.k8s.io/v1", "EndpointSlice", service, slice);
     }
 
+    /// A ready node, with a stand-in for kube-proxy that passes connections on to `pods` in turn.
+    pub(crate) fn node(&self, name: &str, node_port: u16, pods: &[&Pod]) -> String {
+        let ip = Pod::next_ip();
+        let status = json!({"addresses": [{"type": "InternalIP", "address": ip}], "conditions": [{"type": "Ready", "status": "True"}]});
+        let node = self.object("v1", "Node", &format!("/{name}"), json!({"status": status}));
+        self.cluster.iter().for_each(|cluster| cluster.set_status(&node, status.clone()));
+        let (listener, pods) = (
+            TcpListener::bind((&*ip, node_port)).unwrap(),
+            Vec::from_iter(pods.iter().map(|pod| pod.ip.clone())),
+        );
+        thread::spawn(move || {
+            for (client, pod) in listener.incoming().flatten().zip(pods.iter().cycle()) {
+                let pod = TcpStream::connect((&**pod, 8080)).unwrap();
+                for (mut from, mut to) in
+                    [(client.try_clone().unwrap(), pod.try_clone().unwrap()), (pod, client)]
+                {
+                    thread::spawn(move || {
+                        io::copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Write))
+                    });
+                }
+            }
+        });
+        ip
+    }
+
     /// Each path reads `PATH TYPE SERVICE[:PORT]`. A Service that has not been made gets one pod,
     /// unless its name begins with `no-` or has a port.
     pub(crate) fn ingress(&self, paths: &[&str]) -> Ingress<'_> {
@@ -87,6 +115,20 @@ impl Lab {
             object["metadata"]["creationTimestamp"] = json!(created);
         }
         Ingress { lab: self, object }
+    }
+
+    /// The same of class `alb`, for any host, with `ip` targets and in the group `site`.
+    pub(crate) fn alb(&self, paths: &[&str], annotations: &[(&str, &str)]) -> Ingress<'_> {
+        let mut ingress = self
+            .ingress(paths)
+            .set("/spec/ingressClassName", json!("alb"))
+            .set("/spec/rules/0/host", Value::Null);
+        for (name, value) in
+            [("target-type", "ip"), ("group.name", "site")].iter().chain(annotations)
+        {
+            ingress = ingress.annotations(&[(&format!("alb.ingress.kubernetes.io/{name}"), value)]);
+        }
+        ingress
     }
 
     /// Applies the Ingress `main`, which sends everything to the Service `web`, in place of the last.

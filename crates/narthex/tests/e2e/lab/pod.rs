@@ -1,5 +1,6 @@
 //! Stand-ins for pods: HTTP/1 servers, each on an address of its own, that can also misbehave.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicU8, Ordering};
@@ -83,6 +84,17 @@ impl Pod {
         handler: impl Fn(&mut Call) -> io::Result<()> + Send + Sync + 'static,
     ) {
         self.state.lock().unwrap().handler = Some(Arc::new(handler));
+    }
+
+    /// Answers health checks with this status, and all else as before.
+    pub(crate) fn answer_checks(&self, status: u16) {
+        self.on_request(move |call| {
+            if call.head.is_check() { call.reply(status, &[], "") } else { call.echo() }
+        });
+    }
+
+    pub(crate) fn checks(&self) -> Vec<Head> {
+        self.requests().into_iter().filter(Head::is_check).collect()
     }
 
     pub(crate) fn use_tls(&self, config: Arc<ServerConfig>) {
@@ -199,6 +211,10 @@ impl Head {
         named.map(|(_, value)| value.as_str()).collect()
     }
 
+    pub(crate) fn is_check(&self) -> bool {
+        self.header("User-Agent").is_some_and(|agent| agent.to_lowercase().contains("health"))
+    }
+
     pub(crate) fn names(&self) -> Vec<&str> {
         self.fields.iter().map(|(name, _)| name.as_str()).collect()
     }
@@ -251,4 +267,8 @@ pub(super) fn copy_body(
     }
     while !read_line(from)?.is_empty() {}
     Ok(total)
+}
+
+pub(crate) fn ips<const N: usize>(pods: [&Pod; N]) -> BTreeSet<String> {
+    pods.iter().map(|pod| pod.ip.clone()).collect()
 }

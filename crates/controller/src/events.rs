@@ -10,13 +10,11 @@ use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::Api;
 use kube::api::{Patch, PatchParams, PostParams};
-use narthex_model::{Diagnosis, ObjectName, Reason, Subject};
+use narthex_model::{Diagnosis, Reason, Subject};
 use serde_json::json;
 use tokio::sync::watch::Receiver;
 
-use super::Views;
-use super::addresses::Lookup;
-use crate::sync::View;
+use crate::view::View;
 use crate::{CallError, Controller, call};
 
 const TICK: Duration = Duration::from_millis(500);
@@ -29,11 +27,11 @@ const REFRESH: Duration = Duration::from_secs(30 * 60);
 const RETRY: Duration = Duration::from_secs(15);
 const NAME_STEM_LENGTH: usize = 200;
 
-/// A problem keeps one Event however its wording changes, and whichever replica leads.
+/// A problem keeps one Event however its wording changes, and whichever replica writes it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
-    /// `None` is the controller's own pod.
-    ingress: Option<(ObjectName, String)>,
+    /// With its uid. `None` is the controller's own pod.
+    object: Option<(Subject, String)>,
     reason: Reason,
     field: String,
 }
@@ -43,15 +41,15 @@ struct Open {
     due: Instant,
 }
 
-pub(super) async fn run(controller: &Controller, mut views: Views, mut lookups: Receiver<Lookup>) {
+/// The Events that are to exist.
+pub(crate) struct Messages(HashMap<Key, String>);
+
+/// `news` gives the messages whenever they may have changed.
+pub(crate) async fn run(controller: &Controller, mut news: impl FnMut() -> Option<Messages>) {
     let mut open = HashMap::<Key, Open>::new();
-    views.mark_changed();
     loop {
         let now = Instant::now();
-        if views.has_changed().unwrap_or(false) || lookups.has_changed().unwrap_or(false) {
-            let (view, lookup) =
-                (views.borrow_and_update().clone(), lookups.borrow_and_update().clone());
-            let current = view.map(|view| messages(&view, &lookup)).unwrap_or_default();
+        if let Some(Messages(current)) = news() {
             let carry_over = |(key, message): (Key, String)| {
                 let due = match open.get(&key) {
                     Some(known) if known.message == message => known.due,
@@ -75,46 +73,54 @@ pub(super) async fn run(controller: &Controller, mut views: Views, mut lookups: 
     }
 }
 
-fn messages(view: &View, lookup: &Lookup) -> HashMap<Key, String> {
-    let served = || view.ingresses.keys().filter(|name| view.compiled.serves(name));
-    let unpublished =
-        lookup.problem.iter().flat_map(|problem| std::iter::repeat(problem).zip(served()));
-    let unpublished: Vec<_> = unpublished
-        .map(|(problem, name)| Diagnosis {
-            subject: Subject::Ingress(name.clone()),
-            reason: Reason::NoAddressToPublish,
-            field: "status.loadBalancer".into(),
-            problem: problem.clone(),
-            fix: Lookup::FIX.into(),
-        })
-        .collect();
-    let keyed = |diagnosis: &Diagnosis| {
-        let (ingress, message) = match &diagnosis.subject {
-            Subject::Ingress(name) => {
-                (Some((name.clone(), view.ingresses.get(name)?.uid.clone())), diagnosis.message())
-            }
-            Subject::ConfigMap(name) => {
-                (None, format!("ConfigMap {name}, {}", diagnosis.message()))
-            }
-            Subject::Controller => (None, diagnosis.message()),
+impl Messages {
+    pub(crate) fn of<'a>(diagnoses: impl IntoIterator<Item = &'a Diagnosis>, view: &View) -> Self {
+        let keyed = |diagnosis: &Diagnosis| {
+            let (object, message) = match &diagnosis.subject {
+                Subject::ConfigMap(name) => {
+                    (None, format!("ConfigMap {name}, {}", diagnosis.message()))
+                }
+                Subject::Controller => (None, diagnosis.message()),
+                subject => (
+                    Some((subject.clone(), view.facts.of(subject)?.uid.clone())),
+                    diagnosis.message(),
+                ),
+            };
+            Some((
+                Key { object, reason: diagnosis.reason, field: diagnosis.field.clone() },
+                message,
+            ))
         };
-        Some((Key { ingress, reason: diagnosis.reason, field: diagnosis.field.clone() }, message))
-    };
-    let mut messages = HashMap::<Key, String>::new();
-    for (key, message) in
-        view.compiled.diagnoses().into_iter().chain(&unpublished).filter_map(keyed)
-    {
-        // One field can have several problems.
-        messages.entry(key).and_modify(|all| *all += &format!("\n{message}")).or_insert(message);
+        let mut messages = HashMap::<Key, String>::new();
+        for (key, message) in diagnoses.into_iter().filter_map(keyed) {
+            // One field can have several problems.
+            messages
+                .entry(key)
+                .and_modify(|all| *all += &format!("\n{message}"))
+                .or_insert(message);
+        }
+        Self(messages)
     }
-    messages
+}
+
+/// Every replica reports what it has seen itself.
+pub(crate) async fn report_observed(controller: &Controller, views: Receiver<Option<View>>) {
+    let mut observed = controller.observed.subscribe();
+    let news = || {
+        observed.has_changed().ok().filter(|has_changed| *has_changed)?;
+        Some(Messages::of(&observed.borrow_and_update().diagnoses, views.borrow().as_ref()?))
+    };
+    run(controller, news).await;
 }
 
 async fn write(controller: &Controller, key: &Key, message: &str) -> Result<(), CallError> {
     let client = &controller.client;
-    let (api_version, kind, name, uid) = match &key.ingress {
-        Some((name, uid)) => ("networking.k8s.io/v1", "Ingress", name, Some(uid.clone())),
-        None => {
+    let (api_version, kind, name, uid) = match &key.object {
+        Some((Subject::Ingress(name), uid)) => {
+            ("networking.k8s.io/v1", "Ingress", name, Some(uid.clone()))
+        }
+        Some((Subject::Service(name), uid)) => ("v1", "Service", name, Some(uid.clone())),
+        _ => {
             let pods = Api::<Pod>::namespaced(client.clone(), controller.pod.namespace());
             let pod = call(pods.get_opt(controller.pod.name())).await?;
             ("v1", "Pod", &controller.pod, pod.and_then(|pod| pod.metadata.uid))

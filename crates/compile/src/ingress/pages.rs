@@ -2,7 +2,7 @@ use http::StatusCode;
 
 /// nginx's pages to the byte, as monitors and clients have come to match on them. Many
 /// statuses have none.
-pub(super) fn page(status: StatusCode) -> String {
+pub(crate) fn page(status: StatusCode, footer: &str) -> String {
     let phrase = match status.as_u16() {
         401 => "Authorization Required",
         405 => "Not Allowed",
@@ -20,6 +20,6 @@ pub(super) fn page(status: StatusCode) -> String {
     let title = format!("{} {phrase}", status.as_u16());
     format!(
         "<html>\r\n<head><title>{title}</title></head>\r\n<body>\r\n\
-         <center><h1>{title}</h1></center>\r\n<hr><center>nginx</center>\r\n</body>\r\n</html>\r\n"
+         <center><h1>{title}</h1></center>\r\n{footer}</body>\r\n</html>\r\n"
     )
 }

@@ -1,4 +1,7 @@
-//! The validating admission webhook. It asks the compiler for a verdict and changes nothing.
+//! The admission webhooks. One asks the compiler for a verdict on an Ingress, and the other gives
+//! pods their readiness gates.
+
+mod pods;
 
 use std::convert::Infallible;
 use std::io;
@@ -23,10 +26,11 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use crate::view::View;
 use crate::{Options, Vitals};
 
 /// A review holds the old object and the new, and the API server takes 3 MiB of each.
@@ -43,6 +47,7 @@ pub(crate) type Question = (Object, oneshot::Sender<Admission>);
 pub(crate) struct Webhook {
     pub(crate) options: Arc<Options>,
     pub(crate) questions: mpsc::Sender<Question>,
+    pub(crate) views: watch::Receiver<Option<View>>,
     pub(crate) vitals: Arc<Vitals>,
 }
 
@@ -54,6 +59,10 @@ struct Review {
 #[derive(Deserialize)]
 struct ReviewRequest {
     uid: String,
+    #[serde(default)]
+    namespace: String,
+    #[serde(default)]
+    operation: String,
     /// Absent from a deletion.
     object: Option<Value>,
 }
@@ -126,11 +135,16 @@ impl Webhook {
         if request.method() != Method::POST {
             return Err(StatusCode::METHOD_NOT_ALLOWED);
         }
+        let is_for_pods = request.uri().path() == pods::PATH;
         let (began, _turn) = (Instant::now(), READING.acquire().await);
         let body = Limited::new(request.into_body(), LARGEST_REVIEW).collect().await;
         let body = body.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?.to_bytes();
         let Review { request } =
             serde_json::from_slice(&body).map_err(|_| StatusCode::BAD_REQUEST)?;
+        if is_for_pods {
+            let view = self.views.borrow();
+            return Ok(review(pods::response(&request, view.as_ref())));
+        }
         let admission = match request.object.map(serde_json::from_value::<Ingress>) {
             Some(Err(error)) => Admission {
                 denials: vec![format!("this is no valid Ingress: {error}")],
@@ -153,12 +167,14 @@ impl Webhook {
         let Admission { denials, warnings } = admission;
         let status = (!denials.is_empty())
             .then(|| json!({"code": 400, "reason": "BadRequest", "message": denials.join(" ")}));
-        Ok(json!({
-            "apiVersion": "admission.k8s.io/v1",
-            "kind": "AdmissionReview",
-            "response": {"uid": request.uid, "allowed": denials.is_empty(), "status": status, "warnings": warnings},
-        }))
+        Ok(review(
+            json!({"uid": request.uid, "allowed": denials.is_empty(), "status": status, "warnings": warnings}),
+        ))
     }
+}
+
+fn review(response: Value) -> Value {
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
 }
 
 fn respond(answer: Result<Value, StatusCode>) -> Response<Full<Bytes>> {

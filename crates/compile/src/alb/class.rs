@@ -1,0 +1,124 @@
+//! Which Ingresses are an ALB's, and what their class decides for them.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use narthex_model::{ObjectName, Reason};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::ingress::{CLASS_ANNOTATION, Context, is_watched};
+use crate::keys::Source;
+use crate::objects::{Ingress, IngressClass, Labels};
+use crate::report::{Finding, create_or_choose};
+
+const CONTROLLER: &str = "ingress.k8s.aws/alb";
+const USUAL_NAME: &str = "alb";
+
+/// Each field of IngressClassParams, and the annotation that it overrides.
+const OVERRIDES: [(&str, &str); 12] = [
+    ("/group/name", "group.name"),
+    ("/scheme", "scheme"),
+    ("/inboundCIDRs", "inbound-cidrs"),
+    ("/certificateArn", "certificate-arn"),
+    ("/sslPolicy", "ssl-policy"),
+    ("/sslRedirectPort", "ssl-redirect"),
+    ("/targetType", "target-type"),
+    ("/loadBalancerAttributes", "load-balancer-attributes"),
+    ("/prefixListsIDs", "security-group-prefix-lists"),
+    ("/PrefixListsIDs", "security-group-prefix-lists"),
+    ("/wafv2AclArn", "wafv2-acl-arn"),
+    ("/wafv2AclName", "wafv2-acl-name"),
+];
+
+/// `None` if the Ingress is no ALB's. Otherwise its class's parameters, or why it cannot have them.
+pub(super) fn parameters(
+    name: &ObjectName,
+    ingress: &Ingress,
+    context: &Context,
+) -> Option<Result<Option<Source>, Finding>> {
+    let Context { options, store, reads } = context;
+    if !options.serves_alb() || !is_watched(name.namespace(), context) {
+        return None;
+    } else if let Some(class) = ingress.annotation(CLASS_ANNOTATION) {
+        return (class == USUAL_NAME).then_some(Ok(None));
+    }
+    let class = match &ingress.class {
+        Some(named) => match store.classes.get(&ObjectName::new("", named), reads) {
+            Some(class) => class,
+            None => return (options.assume_class && named == USUAL_NAME).then_some(Ok(None)),
+        },
+        None => store.classes.all(reads).map(|(_, class)| class).find(|class| class.is_default)?,
+    };
+    (class.controller == CONTROLLER).then(|| of_class(class, name.namespace(), context))
+}
+
+fn of_class(
+    class: &IngressClass,
+    namespace: &str,
+    context: &Context,
+) -> Result<Option<Source>, Finding> {
+    let Context { store, reads, .. } = context;
+    let Some((kind, name)) = &class.parameters else { return Ok(None) };
+    let spec = store.class_params.get(&ObjectName::new("", name), reads);
+    let Some(spec) = spec.filter(|_| kind == "IngressClassParams") else {
+        let problem = format!(
+            "its class has the parameters {kind} {name:?}, and there is no such IngressClassParams"
+        );
+        let fix = create_or_choose(name, store.class_params.names_in("", reads));
+        return Err(Finding::new(Reason::IngressClassNotFound, problem, fix));
+    };
+    if let Some(selector) = spec.get("namespaceSelector").filter(|selector| !selector.is_null()) {
+        let mut labels = store
+            .namespaces
+            .get(&ObjectName::new("", namespace), reads)
+            .cloned()
+            .unwrap_or_default();
+        labels.insert("kubernetes.io/metadata.name".into(), namespace.into());
+        if !LabelSelector::deserialize(selector).is_ok_and(|selector| selects(&selector, &labels)) {
+            let problem = format!(
+                "the namespaceSelector of IngressClassParams {name} leaves out {namespace}"
+            );
+            let fix = "Label the namespace, or use another class";
+            return Err(Finding::new(Reason::IngressClassNotFound, problem, fix));
+        }
+    }
+    let plain =
+        OVERRIDES.iter().filter_map(|(field, key)| Some(((*key).to_owned(), spec.pointer(field)?)));
+    let of_listeners = spec["listeners"].as_array().into_iter().flatten().map(|listener| {
+        let (protocol, port) = (as_annotation(&listener["protocol"]), &listener["port"]);
+        (format!("listener-attributes.{protocol}-{port}"), &listener["listenerAttributes"])
+    });
+    let entries = plain.chain(of_listeners).map(|(key, value)| (key, as_annotation(value)));
+    let entries = BTreeMap::from_iter(entries.filter(|(_, text)| !text.is_empty()));
+    Ok(Some(Source::other(entries, format!("IngressClassParams {name}, in place of "))))
+}
+
+fn as_annotation(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => Vec::from_iter(items.iter().map(as_annotation)).join(","),
+        Value::Object(_) => {
+            let escaped =
+                |part| as_annotation(&value[part]).replace('\\', "\\\\").replace(',', "\\,");
+            format!("{}={}", escaped("key"), escaped("value"))
+        }
+        other => other.to_string(),
+    }
+}
+
+fn selects(selector: &LabelSelector, labels: &Labels) -> bool {
+    selector.match_labels.iter().flatten().all(|(key, value)| labels.get(key) == Some(value))
+        && selector.match_expressions.iter().flatten().all(|rule| {
+            let value = labels.get(&rule.key);
+            let is_listed = rule.values.iter().flatten().any(|listed| Some(listed) == value);
+            match rule.operator.as_str() {
+                "In" => is_listed,
+                "NotIn" => !is_listed,
+                "Exists" => value.is_some(),
+                "DoesNotExist" => value.is_none(),
+                _ => false,
+            }
+        })
+}

@@ -1,0 +1,375 @@
+//! Merges the Ingresses that share an address.
+//!
+//! Where two disagree the older wins, and the other refuses if what it lost would have kept
+//! clients out. No member can hold up the rest.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use http::StatusCode;
+use narthex_model::{
+    Access, Action, Alias, Condition, Diagnosis, Guard, Host, Listener, ObjectName, PathMatch,
+    Reason, Reply, Route, Rule, Rules, Settings, Subject, TlsSettings, Variable, template,
+};
+
+use super::listener::{self, Port, tls};
+use super::member::{Member, PortWish};
+use super::placement::{Balancer, Key};
+use super::rules::{Placed, arrange, hider};
+use super::tables::Scheme;
+use super::tables::attributes::IDLE_TIMEOUT;
+use super::tables::ingress::{
+    ATTRIBUTES, AUTH, INBOUND, LISTENER_ATTRIBUTES, MUTUAL_AUTH, PORTS, SCHEME, SSL_POLICY,
+    SSL_REDIRECT, TABLE,
+};
+use crate::Options;
+use crate::keys::Notes;
+use crate::report::{Finding, Report};
+
+const CHALLENGE_PORT: u16 = 80;
+
+struct Group<'a> {
+    /// Oldest first.
+    members: Vec<&'a Member>,
+    solvers: Vec<&'a Member>,
+    options: &'a Options,
+    diagnoses: &'a mut Vec<Diagnosis>,
+    /// Members that refuse on one port, or on all.
+    refusing: BTreeSet<(&'a ObjectName, Option<u16>)>,
+    /// For each entry, the one that takes its requests, unless it gets some on any listener.
+    hidden: BTreeMap<(&'a ObjectName, &'a str), Option<Placed<'a>>>,
+}
+
+pub(super) fn balancer(
+    key: &Key,
+    all: &[Arc<Member>],
+    options: &Options,
+    base: &Settings,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> Option<Balancer> {
+    let is_guest = |member: &&Member| member.is_solver && all.iter().any(|other| !other.is_solver);
+    let (solvers, mut members): (Vec<_>, Vec<_>) = all.iter().map(Arc::as_ref).partition(is_guest);
+    members.sort_by_key(|member| (member.created, &member.name));
+    let oldest = members.first()?.created;
+    let mut group = Group {
+        members,
+        solvers,
+        options,
+        diagnoses,
+        refusing: BTreeSet::new(),
+        hidden: BTreeMap::new(),
+    };
+
+    let scheme =
+        group.settle(SCHEME.0.name, None, |member| member.scheme, |lost| *lost == Scheme::Internal);
+    let attributes = group.settle_attributes(ATTRIBUTES.0.name, |member| Some(&member.attributes));
+    let numbers =
+        BTreeSet::from_iter(group.members.iter().flat_map(|member| member.ports.keys().copied()));
+    let mut ports = BTreeMap::from_iter(numbers.into_iter().filter_map(|port| {
+        Some((
+            port,
+            group.settle(
+                PORTS.0.name,
+                Some(port),
+                |member| Some(member.ports.get(&port)?.tls),
+                |_| true,
+            )?,
+        ))
+    }));
+    if !group.solvers.is_empty() {
+        ports.entry(CHALLENGE_PORT).or_insert(false);
+    }
+    let redirect = group.redirect(&ports);
+    let listeners = Vec::from_iter(ports.into_iter().filter_map(|(port, is_tls)| {
+        Some((port, false, group.listener(port, is_tls, redirect, attributes.clone(), base)?))
+    }));
+    group.report_hidden();
+    Some(Balancer {
+        key: key.clone(),
+        created: oldest,
+        is_public: scheme == Some(Scheme::InternetFacing),
+        owners: all.iter().map(|member| Subject::Ingress(member.name.clone())).collect(),
+        claims: group.members.iter().filter_map(|member| member.claim.clone()).collect(),
+        listeners,
+    })
+}
+
+impl<'a> Group<'a> {
+    /// The oldest member's wish. `guards` says whether losing a wish makes its member refuse.
+    fn settle<T: PartialEq>(
+        &mut self,
+        key: &str,
+        port: Option<u16>,
+        wish: impl Fn(&'a Member) -> Option<T>,
+        guards: impl Fn(&T) -> bool,
+    ) -> Option<T> {
+        let mut wishes =
+            self.members.clone().into_iter().filter_map(|member| Some((member, wish(member)?)));
+        let (winner, won) = wishes.next()?;
+        for (loser, lost) in wishes.filter(|(_, other)| *other != won) {
+            let scope = port.map(|port| format!(" on port {port}")).unwrap_or_default();
+            let problem = format!(
+                "Ingress {}, which is older and in the same group, has another value{scope}",
+                winner.name
+            );
+            let outcome = match guards(&lost) {
+                true => format!("this Ingress's requests{scope} get 503"),
+                false => "that one is used".to_owned(),
+            };
+            self.refusing.extend(guards(&lost).then_some((&loser.name, port)));
+            let finding = Finding::new(
+                Reason::InvalidAnnotation,
+                problem,
+                "Make the two agree, or remove one",
+            );
+            self.report(&loser.name, annotation(key), finding.so(&outcome));
+        }
+        Some(won)
+    }
+
+    fn settle_attributes(
+        &mut self,
+        key: &str,
+        of: impl Fn(&'a Member) -> Option<&'a BTreeMap<String, String>>,
+    ) -> BTreeMap<String, String> {
+        let names = BTreeSet::from_iter(
+            self.members.iter().filter_map(|member| of(member)).flat_map(BTreeMap::keys),
+        );
+        let settled = names.into_iter().filter_map(|name| {
+            let value = self.settle(
+                &format!("{key}], {name}"),
+                None,
+                |member| of(member)?.get(name),
+                |_| false,
+            )?;
+            Some((name.clone(), value.clone()))
+        });
+        settled.collect()
+    }
+
+    /// A member that asks for a redirect to no HTTPS port must not be served in the clear.
+    fn redirect(&mut self, ports: &BTreeMap<u16, bool>) -> Option<u16> {
+        let is_https = |port: &u16| ports.get(port) == Some(&true);
+        for member in self.members.clone() {
+            if let Some(port) = member.ssl_redirect.filter(|port| !is_https(port)) {
+                let plain = ports.iter().filter(|(_, is_tls)| !**is_tls);
+                self.refusing.extend(plain.map(|(&port, _)| (&member.name, Some(port))));
+                let (problem, fix) =
+                    (format!("{port} is no HTTPS port of the group"), "Add it to listen-ports");
+                let finding = Finding::new(Reason::InvalidAnnotation, problem, fix)
+                    .so("this Ingress's HTTP requests get 503");
+                self.report(&member.name, annotation(SSL_REDIRECT.0.name), finding);
+            }
+        }
+        self.settle(
+            SSL_REDIRECT.0.name,
+            None,
+            |member| member.ssl_redirect.filter(is_https),
+            |_| false,
+        )
+    }
+
+    fn listener(
+        &mut self,
+        port: u16,
+        is_tls: bool,
+        redirect: Option<u16>,
+        mut attributes: BTreeMap<String, String>,
+        base: &Settings,
+    ) -> Option<Listener> {
+        let wish = |member: &'a Member| member.ports.get(&port).filter(|wish| wish.tls == is_tls);
+        let clients = self.settle(
+            INBOUND.0.name,
+            Some(port),
+            |member| wish(member)?.clients.as_ref(),
+            |_| true,
+        );
+        let tls = is_tls.then(|| self.tls(port, wish, base));
+        let key = LISTENER_ATTRIBUTES
+            .0
+            .name
+            .replace('*', &format!("{}-{port}", if is_tls { "HTTPS" } else { "HTTP" }));
+        attributes.extend(self.settle_attributes(&key, |member| Some(&wish(member)?.attributes)));
+        let unheard = Notes::default();
+        let attributes = &listener::settled(attributes, &unheard);
+        let timeout = attributes.get(&IDLE_TIMEOUT)?.0;
+
+        let challenges = self
+            .solvers
+            .clone()
+            .into_iter()
+            .flat_map(|solver| solver.entries.iter().map(move |entry| (solver, entry)));
+        let challenges = Vec::from_iter(challenges.filter_map(|(solver, entry)| {
+            Placed::on((port, is_tls), &solver.name, entry, false, false)
+        }));
+        let mut rules =
+            Vec::from_iter(challenges.iter().flat_map(|(placed, _)| placed.rules(timeout)));
+        let redirect = redirect.filter(|_| !is_tls);
+        let placed = if redirect.is_some() { Vec::new() } else { self.place(port, is_tls) };
+        rules.extend(callbacks(&placed).filter(|_| is_tls));
+        rules.extend(placed.iter().flat_map(|placed| placed.rules(timeout)));
+        rules.push(last_rule(redirect));
+        // Requests for these names are counted in metrics.
+        let names =
+            placed.iter().flat_map(Placed::host_globs).filter(|name| !name.contains(['*', '?']));
+        let aliases =
+            BTreeSet::from_iter(names).into_iter().map(|name| Alias::Name(name.into())).collect();
+        let host = Host { aliases, rules: Rules::new(rules), ..Host::default() };
+        Port {
+            number: port,
+            tls,
+            clients: clients.map(|ranges| ranges.0.as_slice().into()),
+            attributes,
+        }
+        .listener(host, base)
+    }
+
+    fn tls(
+        &mut self,
+        port: u16,
+        wish: impl Fn(&'a Member) -> Option<&'a PortWish>,
+        base: &Settings,
+    ) -> TlsSettings {
+        let policy = self.settle(
+            SSL_POLICY.0.name,
+            Some(port),
+            |member| wish(member)?.policy.clone(),
+            |_| true,
+        );
+        let mutual = self.settle(
+            MUTUAL_AUTH.0.name,
+            Some(port),
+            |member| wish(member)?.mutual.clone(),
+            Option::is_some,
+        );
+        let users = self.in_order(port);
+        let certificates =
+            Vec::from_iter(users.iter().flat_map(|member| member.certificates.clone()));
+        for member in users
+            .iter()
+            .filter(|_| certificates.is_empty() && base.tls.default_certificate.is_none())
+        {
+            let problem =
+                format!("port {port} has no certificate, so one that narthex made up is served");
+            let fix = "Name a Secret here, or give certificate-arn one by --certificate-arn";
+            self.report(
+                &member.name,
+                "spec.tls".into(),
+                Finding::new(Reason::CertificateUnusable, problem, fix),
+            );
+        }
+        TlsSettings { clients: mutual.flatten(), ..tls::settings(certificates, policy, base) }
+    }
+
+    fn in_order(&self, port: u16) -> Vec<&'a Member> {
+        let mut users = Vec::from_iter(
+            self.members.iter().copied().filter(|member| member.ports.contains_key(&port)),
+        );
+        users.sort_by_key(|member| (member.order, &member.name));
+        users
+    }
+
+    /// The entries of one listener, with a default backend last.
+    fn place(&mut self, port: u16, is_tls: bool) -> Vec<Placed<'a>> {
+        let users = self.in_order(port);
+        let mut defaults = Vec::from_iter(
+            users.iter().filter_map(|member| Some((*member, member.default.as_ref()?))),
+        );
+        defaults.sort_by_key(|(member, _)| (member.created, &member.name));
+        let paths = users
+            .iter()
+            .flat_map(|member| member.entries.iter().map(move |entry| (*member, entry)));
+        let mut all = Vec::new();
+        for (member, entry) in paths.chain(defaults) {
+            let name = &member.name;
+            let refuses =
+                [None, Some(port)].iter().any(|scope| self.refusing.contains(&(name, *scope)));
+            let is_waived = self.options.exempts(AUTH.0.name, Some(name));
+            if let Some((placed, finding)) =
+                Placed::on((port, is_tls), name, entry, refuses, is_waived)
+            {
+                all.push(placed);
+                finding
+                    .into_iter()
+                    .for_each(|finding| self.report(name, entry.place.clone(), finding));
+            }
+        }
+        let all = arrange(all);
+        for (at, placed) in all.iter().enumerate().filter(|(_, placed)| !placed.refuses()) {
+            let here = hider(&all[..at], placed);
+            let everywhere = self.hidden.entry((placed.owner, &placed.entry.place)).or_insert(here);
+            *everywhere = everywhere.and(here);
+        }
+        all
+    }
+
+    fn report_hidden(&mut self) {
+        for ((owner, place), winner) in std::mem::take(&mut self.hidden) {
+            let Some(winner) = winner else { continue };
+            let problem = format!(
+                "it can never match, because {} of Ingress {} comes first and takes the same requests. On an ALB \
+                 the first rule that matches wins, however narrow a later one is",
+                winner.entry.place, winner.owner
+            );
+            let fix = if winner.owner == owner {
+                "Move it ahead, or remove one"
+            } else {
+                "Give this Ingress a lower group.order, or remove one"
+            };
+            self.report(owner, place.into(), Finding::new(Reason::RouteConflict, problem, fix));
+        }
+    }
+
+    fn report(&mut self, member: &ObjectName, field: String, finding: Finding) {
+        Report::new(Subject::Ingress(member.clone()), self.diagnoses).add(field, finding);
+    }
+}
+
+/// `key` may go on past its bracket, to name an attribute.
+fn annotation(key: &str) -> String {
+    format!(
+        "metadata.annotations[{}{key}{}",
+        TABLE.prefix,
+        if key.contains(']') { "" } else { "]" }
+    )
+}
+
+/// The rules that take users back from their providers.
+fn callbacks<'a>(placed: &'a [Placed]) -> impl Iterator<Item = Rule> + 'a {
+    placed.iter().filter(|placed| !placed.refuses()).filter_map(|placed| {
+        let oidc = placed.entry.sign_in.clone()?;
+        let (path, is_own) = oidc.callback();
+        let access = Access { guards: vec![Guard::SignInCallback(oidc)], ..Access::default() };
+        let route = Route {
+            access: Some(Arc::new(access)),
+            ..Route::new(Action::Reply(Reply::page(StatusCode::UNAUTHORIZED)))
+        };
+        let condition =
+            Condition::All([is_own].into_iter().chain(placed.host_condition()).collect());
+        Some(Rule {
+            path: PathMatch::Exact(path.into()),
+            condition: Some(condition),
+            route: Arc::new(route),
+        })
+    })
+}
+
+fn last_rule(redirect: Option<u16>) -> Rule {
+    let reply = match redirect {
+        Some(port) => {
+            let location = template![
+                "https://",
+                Variable::Host,
+                format!(":{port}").as_str(),
+                Variable::Target
+            ];
+            Reply::redirect(StatusCode::MOVED_PERMANENTLY, location)
+        }
+        None => Reply::text(StatusCode::NOT_FOUND, "text/plain; charset=utf-8", ""),
+    };
+    Rule {
+        path: PathMatch::Prefix(String::new()),
+        condition: None,
+        route: Arc::new(Route::new(Action::Reply(reply))),
+    }
+}

@@ -1,0 +1,324 @@
+//! Gives each load balancer an address: one from the pool, or ports of the pod behind a Service.
+//!
+//! What the cluster records is kept. A newcomer's place follows from a hash of its name, so
+//! replicas agree on it before the leader has written anything.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::ops::Range;
+use std::sync::Arc;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use ipnet::IpNet;
+use narthex_model::{Bind, Diagnosis, Listener, ObjectName, Reason, Subject};
+
+use crate::ingress::Context;
+use crate::objects::{Port, Service};
+use crate::report::{Finding, Report};
+
+/// On an Ingress or Service, the load balancer that its status belongs to. It tells a member that
+/// has moved from one that has stayed.
+pub const ADDRESS_OF: &str = "narthex.io/address-of";
+/// On each Service that narthex makes.
+pub const FRONT_LABEL: &str = "narthex.io/front";
+
+/// Below NodePorts and the kernel's own choice of ports.
+const POD_PORTS: Range<u16> = 20_000..30_000;
+
+/// A load balancer's identity. Clusters store how it prints, so that cannot change.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Key {
+    Group(String),
+    Ingress(ObjectName),
+    Service(ObjectName),
+}
+
+/// An address in a status, and whose it is said to be.
+#[derive(Clone)]
+pub(super) struct Claim {
+    address: IpAddr,
+    of: Option<String>,
+}
+
+pub(crate) struct Balancer {
+    pub(super) key: Key,
+    pub(super) created: i64,
+    pub(super) is_public: bool,
+    pub(super) owners: Vec<Subject>,
+    pub(super) claims: Vec<Claim>,
+    /// By port, each with whether it is UDP.
+    pub(super) listeners: Vec<(u16, bool, Listener)>,
+}
+
+/// How clients reach one load balancer.
+#[derive(Debug, PartialEq)]
+pub struct Front {
+    /// The value of [`ADDRESS_OF`].
+    pub key: String,
+    /// The Service that leads here, unless the address is from the pool.
+    pub service: Option<ObjectName>,
+    pub is_public: bool,
+    pub ports: Vec<FrontPort>,
+    /// Empty until there is one.
+    pub addresses: Vec<String>,
+    /// The objects whose status shows it.
+    pub owners: Vec<Subject>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct FrontPort {
+    pub public: u16,
+    pub bind: Bind,
+}
+
+/// Oldest first, so that a newcomer never moves another.
+type Queue<'a> = Vec<&'a Balancer>;
+
+impl Claim {
+    pub(super) fn new(address: Option<IpAddr>, of: Option<&str>) -> Option<Self> {
+        Some(Self { address: address?, of: of.map(Into::into) })
+    }
+}
+
+/// `taken` has the ports that other listeners use.
+pub(super) fn place<'a>(
+    balancers: impl Iterator<Item = &'a Arc<Balancer>>,
+    taken: BTreeSet<u16>,
+    context: &Context,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> (Vec<Front>, BTreeMap<Bind, Listener>) {
+    let mut queue = Queue::from_iter(balancers.map(Arc::as_ref));
+    queue.sort_by_key(|balancer| (balancer.created, &balancer.key));
+    let fronts = match context.options.lb_address_pool {
+        Some(pool) => in_pool(&queue, pool),
+        None => behind_services(&queue, taken, context),
+    };
+    let mut listeners = BTreeMap::new();
+    for (balancer, front) in queue.iter().zip(&fronts) {
+        for (number, is_udp, listener) in &balancer.listeners {
+            let port = front
+                .ports
+                .iter()
+                .find(|port| (port.public, port.bind.is_udp) == (*number, *is_udp));
+            listeners.extend(port.map(|port| (port.bind, listener.clone())));
+        }
+        if let Some(finding) = missing_address(front, context) {
+            let tell = |owner: &Subject| {
+                Report::new(owner.clone(), diagnoses).add("status.loadBalancer", finding.clone())
+            };
+            front.owners.iter().for_each(tell);
+        }
+    }
+    (fronts, listeners)
+}
+
+fn missing_address(front: &Front, context: &Context) -> Option<Finding> {
+    let (problem, fix) = match (context.options.lb_address_pool, &front.service) {
+        _ if !front.addresses.is_empty() => return None,
+        (Some(pool), _) => (
+            format!("every address of {pool} is taken, so it is not served"),
+            "Widen --lb-address-pool",
+        ),
+        (None, service) => (
+            format!("Service {}, which leads to it, has no address yet", service.as_ref()?),
+            "If the cluster has no load balancers, use that Service's NodePorts, or start narthex with --lb-address-pool",
+        ),
+    };
+    Some(Finding::new(Reason::NoAddressToPublish, problem, fix))
+}
+
+fn in_pool(queue: &Queue, pool: IpNet) -> Vec<Front> {
+    let number = |address| match address {
+        IpAddr::V4(address) => u128::from(address.to_bits()),
+        IpAddr::V6(address) => address.to_bits(),
+    };
+    let (first, last) =
+        (pool.hosts().next().map_or(0, number), pool.hosts().next_back().map_or(0, number));
+    let recorded = |balancer: &Balancer, of: Option<&str>| {
+        let claims = balancer
+            .claims
+            .iter()
+            .filter(|claim| claim.of.as_deref() == of && pool.contains(&claim.address));
+        Vec::from_iter(claims.map(|claim| number(claim.address)))
+    };
+    let wishes = queue.iter().map(|balancer| {
+        let key = balancer.key.to_string();
+        Wish {
+            certain: recorded(balancer, Some(&key)),
+            likely: recorded(balancer, None),
+            name: key,
+        }
+    });
+    let chosen = allocate(&Vec::from_iter(wishes), first..last.saturating_add(1), BTreeSet::new());
+    let front = |(balancer, chosen): (&&Balancer, Option<u128>)| {
+        let address = chosen.map(|bits| match pool {
+            IpNet::V4(_) => IpAddr::from(Ipv4Addr::from_bits(bits as u32)),
+            IpNet::V6(_) => Ipv6Addr::from_bits(bits).into(),
+        });
+        let ports = balancer.listeners.iter().filter(|_| address.is_some());
+        let ports = ports.map(|&(port, is_udp, _)| FrontPort {
+            public: port,
+            bind: Bind { address, port, is_udp },
+        });
+        balancer.front(None, ports.collect(), address.iter().map(ToString::to_string).collect())
+    };
+    queue.iter().zip(chosen).map(front).collect()
+}
+
+fn behind_services(
+    queue: &Queue,
+    taken: BTreeSet<u16>,
+    Context { options, store, reads }: &Context,
+) -> Vec<Front> {
+    let name = |balancer: &Balancer| {
+        Some(ObjectName::new(options.own_namespace.as_ref()?, &balancer.key.service_name()))
+    };
+    let service = |balancer: &Balancer| {
+        store.services.get(&name(balancer)?, reads).filter(|service| service.is_front)
+    };
+    let wishes = queue.iter().flat_map(|balancer| {
+        balancer.listeners.iter().map(|&(port, is_udp, _)| Wish {
+            name: format!("{} {port} {is_udp}", balancer.key),
+            certain: Vec::from_iter(
+                service(balancer).and_then(|service| recorded_port(service, port, is_udp)),
+            ),
+            likely: Vec::new(),
+        })
+    });
+    let taken =
+        taken.into_iter().chain(options.admin_ports.iter().copied()).map(u128::from).collect();
+    let mut chosen =
+        allocate(&Vec::from_iter(wishes), POD_PORTS.start.into()..POD_PORTS.end.into(), taken)
+            .into_iter();
+    let front = |balancer: &&Balancer| {
+        let ports = balancer.listeners.iter().filter_map(|&(public, is_udp, _)| {
+            let bind =
+                Bind { address: options.listen_address, port: chosen.next()?? as u16, is_udp };
+            Some(FrontPort { public, bind })
+        });
+        let addresses =
+            service(balancer).map(|service| match (&service.exposure, balancer.is_public) {
+                (Some(exposure), true) => exposure.addresses.clone(),
+                (None, false) => service.cluster_ip.iter().map(ToString::to_string).collect(),
+                // Its type is about to change.
+                _ => Vec::new(),
+            });
+        balancer.front(name(balancer), ports.collect(), addresses.unwrap_or_default())
+    };
+    queue.iter().map(front).collect()
+}
+
+fn recorded_port(service: &Service, number: u16, is_udp: bool) -> Option<u128> {
+    match service
+        .ports
+        .iter()
+        .find(|port| (port.number, port.is_udp) == (number.into(), is_udp))?
+        .target
+    {
+        Port::Number(target) => target.try_into().ok(),
+        Port::Name(_) => None,
+    }
+}
+
+/// For one number from a range.
+struct Wish {
+    name: String,
+    /// Recorded as its own.
+    certain: Vec<u128>,
+    /// Recorded, with no word of whose they are.
+    likely: Vec<u128>,
+}
+
+fn allocate(wishes: &[Wish], range: Range<u128>, mut taken: BTreeSet<u128>) -> Vec<Option<u128>> {
+    let mut chosen = vec![None; wishes.len()];
+    for round in 0..3 {
+        for (wish, place) in wishes.iter().zip(&mut chosen).filter(|(_, place)| place.is_none()) {
+            let is_free = |number: &u128| range.contains(number) && !taken.contains(number);
+            *place = match round {
+                0 => wish.certain.iter().copied().find(is_free),
+                1 => wish.likely.iter().copied().find(is_free),
+                _ => {
+                    let start = range.start
+                        + u128::from(stable_hash(&wish.name)) % (range.end - range.start).max(1);
+                    (start..range.end).chain(range.start..start).find(is_free)
+                }
+            };
+            taken.extend(*place);
+        }
+    }
+    chosen
+}
+
+/// The same in every release.
+pub(super) fn stable_hash(text: &str) -> u64 {
+    digest(&SHA256, text.as_bytes())
+        .as_ref()
+        .first_chunk()
+        .map_or(0, |start| u64::from_be_bytes(*start))
+}
+
+impl Balancer {
+    fn front(
+        &self,
+        service: Option<ObjectName>,
+        ports: Vec<FrontPort>,
+        addresses: Vec<String>,
+    ) -> Front {
+        Front {
+            key: self.key.to_string(),
+            service,
+            is_public: self.is_public,
+            ports,
+            addresses,
+            owners: self.owners.clone(),
+        }
+    }
+}
+
+impl Key {
+    fn service_name(&self) -> String {
+        let (kind, name) = match self {
+            Self::Group(name) => ("alb", name.as_str()),
+            Self::Ingress(name) => ("alb", name.name()),
+            Self::Service(name) => ("nlb", name.name()),
+        };
+        let stem = String::from_iter(name.replace('.', "-").chars().take(40));
+        format!("{kind}-{stem}-{:010x}", stable_hash(&self.to_string()) >> 24)
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Group(name) => write!(f, "group/{name}"),
+            Self::Ingress(name) => write!(f, "ingress/{name}"),
+            Self::Service(name) => write!(f, "service/{name}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wish(name: &str, certain: &[u128], likely: &[u128]) -> Wish {
+        Wish { name: name.into(), certain: certain.into(), likely: likely.into() }
+    }
+
+    #[test]
+    fn what_is_recorded_is_kept_whoever_is_older() {
+        let wishes = [
+            wish("new", &[], &[]),
+            wish("unsure", &[], &[1, 2]),
+            wish("sure", &[1], &[]),
+            wish("late", &[9], &[]),
+        ];
+        assert_eq!(allocate(&wishes, 1..4, BTreeSet::new()), [Some(3), Some(2), Some(1), None]);
+    }
+
+    #[test]
+    fn the_names_that_clusters_store_never_change() {
+        assert_eq!(Key::Group("my.site".into()).service_name(), "alb-my-site-07bf9e560b");
+    }
+}

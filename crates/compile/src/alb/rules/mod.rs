@@ -1,0 +1,161 @@
+//! From an Ingress's paths to an ALB's rules.
+
+mod actions;
+mod auth;
+mod matching;
+mod order;
+mod transforms;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use http::StatusCode;
+use narthex_model::{Action, ObjectName, Oidc, Origin, Reason, Reply, Route, Subject};
+
+use self::actions::Redirect;
+pub(super) use self::actions::{no_service, origin_of};
+pub(super) use self::auth::OIDC_HEADERS;
+use self::matching::Matcher;
+pub(super) use self::matching::glob_matches;
+pub(super) use self::order::{Placed, arrange, hider};
+pub(super) use self::transforms::{HOST_SLOT, equivalent_of_rewrite_target};
+use super::tables::ingress::{CONDITIONS, REGEX_PATHS, TABLE, TRANSFORMS};
+use super::targets::TargetGroup;
+use crate::ingress::Context;
+use crate::keys::{Reader, Source};
+use crate::objects::{Ingress, IngressBackend, Path, PathKind};
+use crate::report::Finding;
+
+const REFUSAL: &str = "the requests that depend on it get 503";
+
+/// One path of an Ingress, or its default backend.
+pub(super) struct Entry {
+    pub(super) place: String,
+    matcher: Matcher,
+    route: Route,
+    refuses: bool,
+    redirect: Option<Redirect>,
+    pub(super) sign_in: Option<Arc<Oidc>>,
+}
+
+/// Reads the entries of one Ingress, and gathers the target groups that they name.
+pub(super) struct Builder<'a> {
+    pub(super) name: &'a ObjectName,
+    pub(super) reader: &'a Reader<'a>,
+    pub(super) context: &'a Context<'a>,
+    pub(super) is_solver: bool,
+    pub(super) targets: Vec<TargetGroup>,
+}
+
+impl<'a> Builder<'a> {
+    /// In their order of precedence.
+    pub(super) fn entries(&mut self, ingress: &Ingress) -> Vec<Entry> {
+        let (mut entries, takes_regexes) = (Vec::new(), self.reader.is_on(&REGEX_PATHS));
+        for (r, rule) in ingress.rules.iter().enumerate() {
+            let mut paths = Vec::from_iter(rule.paths.iter().enumerate());
+            paths.sort_by_key(|(_, path)| match path.kind {
+                PathKind::Exact => (0, Reverse(0)),
+                PathKind::Prefix => (1, Reverse(path.path.len())),
+                PathKind::ImplementationSpecific => (2, Reverse(0)),
+            });
+            for (p, path) in paths {
+                let place = format!("spec.rules[{r}].http.paths[{p}]");
+                entries.push(self.path(&rule.host, path, place, takes_regexes));
+            }
+        }
+        entries
+    }
+
+    pub(super) fn default_entry(&mut self, ingress: &Ingress) -> Option<Entry> {
+        let (backend, place) = (ingress.default_backend.as_ref()?, "spec.defaultBackend");
+        let reader = self.reader.apart(REFUSAL);
+        Some(self.entry(Matcher::default(), backend, "", place.into(), place, &reader))
+    }
+
+    fn path(&mut self, host: &str, path: &Path, place: String, takes_regexes: bool) -> Entry {
+        let reader = &self.reader.apart(REFUSAL);
+        let name = match &path.backend {
+            IngressBackend::Service { name, .. } => name.as_str(),
+            IngressBackend::Resource => "",
+        };
+        let mut matcher = Matcher::of(host, path, takes_regexes).unwrap_or_else(|broken| {
+            let (finding, widest) = *broken;
+            reader.refuse_at(format!("{place}.path"), finding);
+            widest
+        });
+        if reader.has(&CONDITIONS, name) {
+            let conditions = reader.named(&CONDITIONS, name);
+            if let Some(Err(why)) = conditions.map(|conditions| matcher.narrow(conditions.0)) {
+                reader.refuse(&format!("conditions.{name}"), invalid(why));
+            }
+        }
+        matcher.is_uncertain = reader.refuses();
+        let steps =
+            reader.named(&TRANSFORMS, name).map(|transforms| transforms::steps(transforms.0));
+        let steps = steps
+            .transpose()
+            .map_err(|why| reader.refuse(&format!("transforms.{name}"), invalid(why)));
+        let field = format!("{place}.backend");
+        let mut entry = self.entry(matcher, &path.backend, &path.path, place, &field, reader);
+        entry
+            .route
+            .steps
+            .extend(steps.ok().flatten().filter(|_| !entry.refuses).into_iter().flatten());
+        entry
+    }
+
+    fn entry(
+        &mut self,
+        matcher: Matcher,
+        backend: &IngressBackend,
+        path: &str,
+        place: String,
+        field: &str,
+        reader: &Reader<'a>,
+    ) -> Entry {
+        let origin =
+            Origin { object: Some(self.name.clone()), path: path.into(), ..Origin::default() };
+        let outcome = self.action(backend, origin.clone(), field, reader);
+        let auth_reader = match outcome.as_ref().and_then(|outcome| outcome.only_service.as_ref()) {
+            Some(service) => self.with_service(reader, service),
+            None => reader.clone(),
+        };
+        let (access, sign_in) = auth::read(self.name, &auth_reader, self.context);
+        match outcome.filter(|_| !reader.refuses() && !self.reader.refuses()) {
+            Some(actions::Outcome { route, redirect, .. }) => Entry {
+                place,
+                matcher,
+                route: Route { access, ..route },
+                refuses: false,
+                redirect,
+                sign_in,
+            },
+            None => Entry {
+                place,
+                matcher,
+                route: refusal(origin),
+                refuses: true,
+                redirect: None,
+                sign_in: None,
+            },
+        }
+    }
+
+    /// A Service's annotations win over the Ingress's.
+    fn with_service(&self, reader: &Reader<'a>, name: &ObjectName) -> Reader<'a> {
+        let service = self.context.store.services.get(name, self.context.reads);
+        let annotations = service.map_or(&[][..], |service| &service.annotations);
+        let mut annotations = annotations.to_vec();
+        annotations.retain(|(name, _)| !name.ends_with("/jwt-validation"));
+        let owner = format!("{}, ", Subject::Service(name.clone()));
+        reader.overridden_by(Source::annotations(&annotations, TABLE.prefix, &owner))
+    }
+}
+
+fn refusal(origin: Origin) -> Route {
+    Route { origin, ..Route::new(Action::Reply(Reply::page(StatusCode::SERVICE_UNAVAILABLE))) }
+}
+
+fn invalid(why: String) -> Finding {
+    Finding::new(Reason::InvalidAnnotation, why, "Mend that part of the JSON")
+}

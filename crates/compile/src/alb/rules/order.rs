@@ -1,0 +1,122 @@
+//! Puts the entries of a group's members on one listener.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use narthex_model::{Action, Condition, ObjectName, Reason, Route, Rule};
+
+use super::{Entry, refusal};
+use crate::report::Finding;
+
+/// An entry, as it stands on one listener.
+#[derive(Clone, Copy)]
+pub(crate) struct Placed<'a> {
+    pub(crate) owner: &'a ObjectName,
+    pub(crate) entry: &'a Entry,
+    refuses: bool,
+    /// The operator has waived its sign-in here.
+    is_open: bool,
+}
+
+impl<'a> Placed<'a> {
+    /// `None` for a redirect that would lead back to itself, which an ALB leaves out. The finding
+    /// says why the entry cannot work on this listener.
+    pub(crate) fn on(
+        (port, tls): (u16, bool),
+        owner: &'a ObjectName,
+        entry: &'a Entry,
+        owner_refuses: bool,
+        may_skip_sign_in: bool,
+    ) -> Option<(Self, Option<Finding>)> {
+        let redirect = entry.redirect.as_ref();
+        if redirect.is_some_and(|redirect| redirect.is_loop(&entry.matcher, port, tls)) {
+            return None;
+        }
+        let lacks_tls = entry.sign_in.is_some() && !tls;
+        let finding = if lacks_tls && !may_skip_sign_in {
+            let fix = format!(
+                "Set ssl-redirect, or leave this port open as AWS does by --ignore-unsupported=auth-type@{owner}"
+            );
+            Some(Finding::new(Reason::UnsupportedAnnotation, "sign-in works only over HTTPS", fix))
+        } else if tls && redirect.is_some_and(|redirect| redirect.leaves_tls()) {
+            Some(Finding::new(
+                Reason::InvalidAnnotation,
+                "its action redirects from HTTPS to HTTP",
+                "Change the protocol",
+            ))
+        } else {
+            None
+        };
+        let refuses = entry.refuses || owner_refuses || finding.is_some();
+        let finding =
+            finding.map(|finding| finding.so(&format!("its requests on port {port} get 503")));
+        Some((Self { owner, entry, refuses, is_open: lacks_tls }, finding))
+    }
+
+    pub(crate) fn refuses(&self) -> bool {
+        self.refuses
+    }
+
+    pub(crate) fn host_globs(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.entry.matcher.host_globs()
+    }
+
+    pub(crate) fn host_condition(&self) -> Option<Condition> {
+        self.entry.matcher.host_condition()
+    }
+
+    pub(crate) fn rules(&self, idle_timeout: Duration) -> impl Iterator<Item = Rule> + use<> {
+        let Entry { matcher, route, .. } = self.entry;
+        let mut route = match (self.refuses, self.is_open) {
+            (true, _) => refusal(route.origin.clone()),
+            (_, true) => Route { access: None, ..route.clone() },
+            _ => route.clone(),
+        };
+        set_timeout(&mut route.action, idle_timeout);
+        let (route, (paths, condition)) = (Arc::new(route), matcher.lower());
+        paths.into_iter().map(move |path| Rule {
+            path,
+            condition: condition.clone(),
+            route: route.clone(),
+        })
+    }
+}
+
+/// An entry that refuses yields to working ones for the same hosts and paths. If it is not even
+/// known what it was to match, it yields to narrower ones too.
+pub(crate) fn arrange(entries: Vec<Placed>) -> Vec<Placed> {
+    let mut arranged = Vec::<Placed>::with_capacity(entries.len());
+    for placed in entries {
+        let own = &placed.entry.matcher;
+        let yields = |earlier: &Placed| {
+            let theirs = &earlier.entry.matcher;
+            earlier.refuses
+                && theirs.covers_address(own)
+                && (theirs.is_uncertain || own.covers_address(theirs))
+        };
+        // It must not get ahead of a working entry that takes its requests.
+        let first = arranged.iter().position(yields).filter(|&at| {
+            !placed.refuses && hider(&arranged[at..], &placed).is_none_or(|it| it.refuses)
+        });
+        arranged.insert(first.unwrap_or(arranged.len()), placed);
+    }
+    arranged
+}
+
+/// The earlier entry that takes all the requests of this one. A working one is preferred.
+pub(crate) fn hider<'a>(earlier: &[Placed<'a>], placed: &Placed) -> Option<Placed<'a>> {
+    let wider = earlier.iter().filter(|other| other.entry.matcher.covers(&placed.entry.matcher));
+    wider.min_by_key(|other| other.refuses).copied()
+}
+
+fn set_timeout(action: &mut Action, timeout: Duration) {
+    match action {
+        Action::Forward(forward) => {
+            (forward.timeouts.send, forward.timeouts.read) = (timeout, timeout)
+        }
+        Action::Split(split) => {
+            split.shares.iter_mut().for_each(|share| set_timeout(&mut share.action, timeout))
+        }
+        Action::Reply(_) => {}
+    }
+}

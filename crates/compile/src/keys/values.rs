@@ -1,0 +1,155 @@
+//! The forms that values take, spelled as Go programs accept them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ipnet::IpNet;
+use narthex_model::Codes;
+
+/// What exactly is wrong, if there is more to say than that the form is not met.
+pub(crate) type Invalid = Option<String>;
+
+pub(crate) trait Value: Sized {
+    /// Completes "Write …".
+    fn form() -> String;
+    fn parse(text: &str) -> Result<Self, Invalid>;
+}
+
+/// Implements [`Value`] for each type, from its form and its parser.
+macro_rules! values {
+    ($($type:ty, $form:expr, |$text:ident| $parse:expr;)*) => {$(
+        impl $crate::keys::Value for $type {
+            fn form() -> String {
+                $form.into()
+            }
+
+            fn parse($text: &str) -> Result<Self, $crate::keys::Invalid> {
+                $parse
+            }
+        }
+    )*};
+}
+
+/// Declares an enum whose variants are spelled as given, in any letter case.
+macro_rules! choice {
+    ($($name:ident { $($variant:ident = $word:literal),+ })*) => {$(
+        #[derive(Clone, Copy, PartialEq)]
+        pub(crate) enum $name { $($variant),+ }
+
+        $crate::keys::values! {
+            $name, [$($word),+].join(" or "), |text| {
+                let words = [$(($word, Self::$variant)),+];
+                let found = words.into_iter().find(|(word, _)| word.eq_ignore_ascii_case(text));
+                found.map(|(_, variant)| variant).ok_or(None)
+            };
+        }
+    )*};
+}
+pub(crate) use {choice, values};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Number<const LEAST: i32, const MOST: i32>(pub(crate) i32);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Seconds<const LEAST: u64, const MOST: u64>(pub(crate) Duration);
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct List(pub(crate) Vec<String>);
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Pairs(pub(crate) BTreeMap<String, String>);
+
+/// Sorted.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Networks(pub(crate) Vec<IpNet>);
+
+/// A request's path, with its query if it has one.
+pub(crate) struct RequestTarget(pub(crate) String);
+
+/// The name of a header or a cookie.
+pub(crate) struct Token(pub(crate) String);
+
+impl<const LEAST: i32, const MOST: i32> Value for Number<LEAST, MOST> {
+    fn form() -> String {
+        format!("a whole number from {LEAST} to {MOST}")
+    }
+
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        text.parse().ok().filter(|number| (LEAST..=MOST).contains(number)).map(Self).ok_or(None)
+    }
+}
+
+impl<const LEAST: u64, const MOST: u64> Value for Seconds<LEAST, MOST> {
+    fn form() -> String {
+        format!("seconds, from {LEAST} to {MOST}")
+    }
+
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        let seconds = text.strip_suffix('s').unwrap_or(text).parse().ok();
+        seconds
+            .filter(|n| (LEAST..=MOST).contains(n))
+            .map(Duration::from_secs)
+            .map(Self)
+            .ok_or(None)
+    }
+}
+
+values! {
+    String, "text", |text| Ok(text.to_owned());
+    bool, "true or false", |text| match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
+        _ => Err(None),
+    };
+    u16, "a port number", |text| text.parse().ok().filter(|&port| port > 0).ok_or(None);
+    List, "a list with commas between", |text| Ok(Self(items(text).map(Into::into).collect()));
+    Pairs, "KEY=VALUE pairs with commas between", |text| pairs(text).map(Self);
+    Networks, "CIDR ranges with commas between", |text| {
+        let range = |item: &str| match item.parse::<IpNet>() {
+            Ok(range) => Ok(range.trunc()),
+            Err(_) => Err(format!("{item:?} is no range such as 192.0.2.1/32")),
+        };
+        let mut ranges = items(text).map(range).collect::<Result<Vec<_>, _>>()?;
+        ranges.sort();
+        ranges.dedup();
+        Ok(Self(ranges))
+    };
+    Codes, "codes and ranges with commas between, such as 200,301-303", |text| {
+        let range = |item: &str| {
+            let (first, last) = item.split_once('-').unwrap_or((item, item));
+            let range = first.trim().parse().ok()?..=last.trim().parse().ok()?;
+            (!range.is_empty() && *range.end() < 600).then_some(range)
+        };
+        let ranges = items(text).map(range).collect::<Option<Vec<_>>>();
+        ranges.filter(|ranges| !ranges.is_empty()).map(Self).ok_or(None)
+    };
+    RequestTarget, "a path that begins with a slash", |text| {
+        let is_valid = text.starts_with('/') && text.bytes().all(|byte| byte.is_ascii_graphic());
+        is_valid.then(|| Self(text.to_owned())).ok_or(None)
+    };
+    Token, "a name of letters, digits and dashes", |text| {
+        http::HeaderName::try_from(text).map(|_| Self(text.to_owned())).map_err(|_| None)
+    };
+}
+
+fn items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// A backslash makes the next character plain.
+fn pairs(text: &str) -> Result<BTreeMap<String, String>, Invalid> {
+    let (mut entries, mut entry, mut characters) = (Vec::new(), String::new(), text.chars());
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => entry.extend(characters.next()),
+            ',' => entries.push(std::mem::take(&mut entry)),
+            _ => entry.push(character),
+        }
+    }
+    entries.push(entry);
+    let pair = |entry: &str| match entry.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.trim().into(), value.trim().into())),
+        _ => Err(Some(format!("{entry:?} is no KEY=VALUE"))),
+    };
+    entries.iter().map(|entry| entry.trim()).filter(|entry| !entry.is_empty()).map(pair).collect()
+}

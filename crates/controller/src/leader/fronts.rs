@@ -1,0 +1,166 @@
+//! Keeps a Service in front of each ALB and NLB, and removes it when that goes.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use k8s_openapi::api::apps::v1::ReplicaSet;
+use k8s_openapi::api::core::v1::{Pod, Service, ServicePort, ServiceSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::api::{DeleteParams, Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use narthex_compile::{ADDRESS_OF, FRONT_LABEL, Front, FrontPort};
+use narthex_model::ObjectName;
+
+use super::Views;
+use super::addresses::{own_pod, sibling_labels};
+use super::pace::Pace;
+use crate::view::View;
+use crate::{CallError, Controller, call};
+
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_LABEL: usize = 63;
+
+/// What all of one installation's Services have in common.
+struct Installation {
+    namespace: String,
+    /// Tells them from those of another narthex in the namespace.
+    label: String,
+    selector: Option<BTreeMap<String, String>>,
+    /// The workload, whose deletion takes them along.
+    owner: Option<OwnerReference>,
+}
+
+pub(super) async fn run(controller: &Controller, mut views: Views) {
+    let has_work = |view: &View| {
+        !view.facts.fronts.is_empty()
+            || view.compiled.fronts().iter().any(|it| it.service.is_some())
+    };
+    if views.wait_for(|view| view.as_ref().is_some_and(has_work)).await.is_err() {
+        return;
+    }
+    let installation = Installation::find(controller).await;
+    let api = Api::<Service>::namespaced(controller.client.clone(), &installation.namespace);
+    let write = async |name: &ObjectName, wanted: &Option<Service>| match wanted {
+        Some(service) => {
+            let params = PatchParams::apply("narthex").force();
+            call(api.patch(name.name(), &params, &Patch::Apply(service))).await.map(drop)
+        }
+        None => call(api.delete(name.name(), &DeleteParams::default())).await.map(drop),
+    };
+    let mut pace = Pace::new("write Service");
+    loop {
+        let due = views.borrow_and_update().as_ref().map(|view| installation.changes(view));
+        if !pace.turn(due.into_iter().flatten(), &write).await && views.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+impl Installation {
+    async fn find(controller: &Controller) -> Self {
+        let pod = loop {
+            match own_pod(controller).await {
+                Err(error) if !error.has_code(404) => {
+                    tracing::warn!(
+                        "cannot read Pod {}, and will keep trying: {error}",
+                        controller.pod
+                    );
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                }
+                outcome => break outcome.unwrap_or_default(),
+            }
+        };
+        let selector = Some(sibling_labels(&pod)).filter(|labels| !labels.is_empty());
+        if selector.is_none() {
+            tracing::warn!(
+                "Pod {} is absent or has no labels, so the Services of load balancers select no pod. \
+                 Outside a cluster, use --lb-address-pool",
+                controller.pod
+            );
+        }
+        let label = String::from_iter(controller.options.election_id.chars().take(LONGEST_LABEL));
+        Self {
+            namespace: controller.pod.namespace().into(),
+            label: label.trim_end_matches(['-', '.']).into(),
+            selector,
+            owner: workload(controller, &pod).await.ok().flatten(),
+        }
+    }
+
+    /// Each Service to write, or with `None`, to delete.
+    fn changes(&self, view: &View) -> BTreeMap<ObjectName, Option<Service>> {
+        let existing = &view.facts.fronts;
+        let own = existing.iter().filter(|(name, (label, _))| {
+            name.namespace() == self.namespace && *label == self.label
+        });
+        let mut changes = BTreeMap::from_iter(own.map(|(name, _)| (name.clone(), None)));
+        for front in view.compiled.fronts().iter().filter(|front| !front.ports.is_empty()) {
+            let Some(name) = &front.service else { continue };
+            let spec = self.spec(front);
+            match existing.get(name).is_some_and(|(_, current)| essence(current) == essence(&spec))
+            {
+                true => changes.remove(name),
+                false => changes.insert(name.clone(), Some(self.service(name, front, spec))),
+            };
+        }
+        changes
+    }
+
+    fn service(&self, name: &ObjectName, front: &Front, spec: ServiceSpec) -> Service {
+        let metadata = ObjectMeta {
+            name: Some(name.name().into()),
+            labels: Some([(FRONT_LABEL.into(), self.label.clone())].into()),
+            annotations: Some([(ADDRESS_OF.into(), front.key.clone())].into()),
+            owner_references: self.owner.clone().map(|owner| vec![owner]),
+            ..ObjectMeta::default()
+        };
+        Service { metadata, spec: Some(spec), status: None }
+    }
+
+    fn spec(&self, front: &Front) -> ServiceSpec {
+        let port = |FrontPort { public, bind }: &FrontPort| {
+            let protocol = if bind.is_udp { "UDP" } else { "TCP" };
+            ServicePort {
+                name: Some(format!("{}-{public}", protocol.to_ascii_lowercase())),
+                protocol: Some(protocol.into()),
+                port: (*public).into(),
+                target_port: Some(IntOrString::Int(bind.port.into())),
+                ..ServicePort::default()
+            }
+        };
+        ServiceSpec {
+            type_: Some(if front.is_public { "LoadBalancer" } else { "ClusterIP" }.into()),
+            // It keeps the client's address.
+            external_traffic_policy: front.is_public.then(|| "Local".into()),
+            selector: self.selector.clone(),
+            ports: Some(front.ports.iter().map(port).collect()),
+            ..ServiceSpec::default()
+        }
+    }
+}
+
+/// The fields that narthex sets.
+fn essence(spec: &ServiceSpec) -> impl PartialEq + use<> {
+    let ports =
+        spec.ports.iter().flatten().map(|port| ServicePort { node_port: None, ..port.clone() });
+    let ports = BTreeMap::from_iter(ports.map(|port| (port.name.clone(), port)));
+    (spec.type_.clone(), spec.external_traffic_policy.clone(), spec.selector.clone(), ports)
+}
+
+/// A ReplicaSet lasts only until the next rollout, so its Deployment is taken.
+async fn workload(controller: &Controller, pod: &Pod) -> Result<Option<OwnerReference>, CallError> {
+    let controlling = |owners: &[OwnerReference]| {
+        owners.iter().find(|owner| owner.controller == Some(true)).cloned()
+    };
+    let mut owner = controlling(pod.owner_references());
+    if let Some(set) = owner.take_if(|owner| owner.kind == "ReplicaSet") {
+        let sets =
+            Api::<ReplicaSet>::namespaced(controller.client.clone(), controller.pod.namespace());
+        let set = call(sets.get(&set.name)).await.inspect_err(|error| {
+            tracing::warn!("cannot read ReplicaSet {}, so the Services of load balancers will outlast an uninstall: {error}", set.name);
+        })?;
+        owner = controlling(set.owner_references());
+    }
+    Ok(owner.map(|owner| OwnerReference { controller: None, block_owner_deletion: None, ..owner }))
+}

@@ -1,0 +1,91 @@
+//! Opens a pod's readiness gates once it has passed its health checks. They then stay open.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
+use kube::api::{Patch, PatchParams};
+use narthex_model::{ObjectName, Standings, State};
+use serde_json::{Value, json};
+
+use super::Views;
+use super::pace::Pace;
+use crate::view::{Gated, View};
+use crate::{Controller, call};
+
+/// Why a gate is shut, by AWS's code and in words. `None` opens it.
+type Verdict = Option<(&'static str, String)>;
+
+pub(super) async fn run(controller: &Controller, mut views: Views) {
+    let (mut pace, mut observed) =
+        (Pace::new("write the status of Pod"), controller.observed.subscribe());
+    let write = async |name: &ObjectName, change: &Value| {
+        let pods = Api::<Pod>::namespaced(controller.client.clone(), name.namespace());
+        call(pods.patch_status(name.name(), &PatchParams::default(), &Patch::Strategic(change)))
+            .await
+            .map(drop)
+    };
+    loop {
+        let (view, standings) =
+            (views.borrow_and_update().clone(), observed.borrow_and_update().standings.clone());
+        let due = view.iter().flat_map(|view| {
+            view.facts.pods.iter().filter_map(|(name, pod)| {
+                Some((name.clone(), change(name, pod, view, &standings)?))
+            })
+        });
+        if !pace.turn(due, &write).await {
+            tokio::select! {
+                Ok(()) = views.changed() => {}
+                Ok(()) = observed.changed() => {}
+                else => return,
+            }
+        }
+    }
+}
+
+fn change(name: &ObjectName, pod: &Gated, view: &View, standings: &Standings) -> Option<Value> {
+    let verdict = judge(name, pod, view, standings);
+    let conditions = Vec::from_iter(pod.shut.iter().filter_map(|(gate, written)| {
+        // A generated gate outlives its target group, and nothing else would ever open it.
+        let verdict = verdict.clone().or(gate.contains("/k8s-").then_some(None))?;
+        let (reason, message) = verdict.unzip();
+        let status = if reason.is_some() { "False" } else { "True" };
+        (reason.is_none() || reason != written.as_deref()).then(|| {
+            json!({"type": gate, "status": status, "reason": reason, "message": message, "lastTransitionTime": Timestamp::now().to_string()})
+        })
+    }));
+    // With the uid, the patch cannot land on a successor of the same name.
+    (!conditions.is_empty())
+        .then(|| json!({"metadata": {"uid": pod.uid}, "status": {"conditions": conditions}}))
+}
+
+/// `None` if the pod is behind no target group.
+fn judge(name: &ObjectName, pod: &Gated, view: &View, standings: &Standings) -> Option<Verdict> {
+    let checks = &view.compiled.snapshot.as_ref()?.checks;
+    let mut gates = view.compiled.gates().filter(|gate| gate.covers(name, &pod.labels)).peekable();
+    gates.peek()?;
+    let verdicts = Vec::from_iter(gates.filter_map(|gate| {
+        let target = checks
+            .get(&gate.backend)?
+            .targets
+            .iter()
+            .find(|target| target.name.as_ref() == Some(name))?;
+        let health =
+            standings.get(&gate.backend).and_then(|standing| standing.targets.get(&target.address));
+        let health = health.cloned().unwrap_or_default();
+        Some(match health.state {
+            State::Healthy => None,
+            State::Initial => {
+                Some(("Elb.InitialHealthChecking", "It has not passed a health check yet".into()))
+            }
+            State::Unhealthy => {
+                Some(("Target.FailedHealthChecks", health.fault.unwrap_or_default()))
+            }
+        })
+    }));
+    Some(match verdicts.is_empty() {
+        true => {
+            Some(("Target.NotRegistered", "It is checked once its containers are ready".into()))
+        }
+        false => verdicts.into_iter().flatten().next(),
+    })
+}

@@ -1,0 +1,156 @@
+//! What the leader works from: the routes, and those facts about objects that compiling has no
+//! use for.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{Pod, Service, ServiceSpec};
+use k8s_openapi::api::networking::v1::Ingress;
+use kube::ResourceExt;
+use narthex_compile::{ADDRESS_OF, Compiled, FRONT_LABEL, GATE_PREFIXES, Kind, Labels};
+use narthex_model::{ObjectName, Subject};
+
+use crate::leader::Address;
+use crate::watch::Change;
+
+#[derive(Clone)]
+pub(crate) struct View {
+    pub(crate) compiled: Compiled,
+    pub(crate) facts: Facts,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Facts {
+    pub(crate) ingresses: imbl::HashMap<ObjectName, Published>,
+    /// Only those that may be a load balancer's.
+    pub(crate) services: imbl::HashMap<ObjectName, Published>,
+    /// The Services that some narthex has made, each with the value of its label.
+    pub(crate) fronts: imbl::HashMap<ObjectName, (String, ServiceSpec)>,
+    /// Only those with a gate that is still shut.
+    pub(crate) pods: imbl::HashMap<ObjectName, Gated>,
+}
+
+pub(crate) enum Fact {
+    Ingress(Published),
+    Service(Published),
+    Front(String, Box<ServiceSpec>),
+    Pod(Gated),
+}
+
+#[derive(Clone)]
+pub(crate) struct Published {
+    pub(crate) uid: String,
+    /// Sorted. `None` if its status can hold none.
+    pub(crate) addresses: Option<Vec<Address>>,
+    pub(crate) address_of: Option<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Gated {
+    pub(crate) uid: String,
+    pub(crate) labels: Labels,
+    /// Each with the reason that its condition gives.
+    pub(crate) shut: BTreeMap<String, Option<String>>,
+}
+
+impl Facts {
+    pub(crate) fn of(&self, subject: &Subject) -> Option<&Published> {
+        match subject {
+            Subject::Ingress(name) => self.ingresses.get(name),
+            Subject::Service(name) => self.services.get(name),
+            _ => None,
+        }
+    }
+
+    /// Drops what a change within one namespace, or all, makes out of date.
+    pub(crate) fn forget<T>(&mut self, kind: Kind, namespace: Option<&str>, change: &Change<T>) {
+        fn forget<T, V: Clone>(
+            facts: &mut imbl::HashMap<ObjectName, V>,
+            namespace: Option<&str>,
+            change: &Change<T>,
+        ) {
+            match change {
+                Change::Put(name, _) | Change::Delete(name) => drop(facts.remove(name)),
+                Change::List(_) => facts
+                    .retain(|name, _| namespace.is_some_and(|listed| listed != name.namespace())),
+                Change::Unavailable => {}
+            }
+        }
+        match kind {
+            Kind::Ingress => forget(&mut self.ingresses, namespace, change),
+            Kind::Pod => forget(&mut self.pods, namespace, change),
+            Kind::Service => {
+                forget(&mut self.services, namespace, change);
+                forget(&mut self.fronts, namespace, change);
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn learn(&mut self, name: ObjectName, fact: Fact) {
+        match fact {
+            Fact::Ingress(published) => drop(self.ingresses.insert(name, published)),
+            Fact::Service(published) => drop(self.services.insert(name, published)),
+            Fact::Front(owner, spec) => drop(self.fronts.insert(name, (owner, *spec))),
+            Fact::Pod(gated) => drop(self.pods.insert(name, gated)),
+        }
+    }
+}
+
+impl Fact {
+    pub(crate) fn of_ingress(ingress: &Ingress) -> Option<Self> {
+        let entries = ingress
+            .status
+            .as_ref()
+            .and_then(|status| status.load_balancer.as_ref()?.ingress.clone());
+        let addresses = entries.into_iter().flatten().map(|entry| (entry.hostname, entry.ip));
+        Some(Self::Ingress(Published::new(ingress, Some(Address::sorted(addresses)))))
+    }
+
+    pub(crate) fn of_service(service: &Service) -> Option<Self> {
+        let spec = service.spec.as_ref()?;
+        if let Some(owner) = service.labels().get(FRONT_LABEL) {
+            return Some(Self::Front(owner.clone(), Box::new(spec.clone())));
+        }
+        let entries = service
+            .status
+            .as_ref()
+            .and_then(|status| status.load_balancer.as_ref()?.ingress.clone());
+        let addresses = entries.into_iter().flatten().map(|entry| (entry.hostname, entry.ip));
+        let addresses =
+            (spec.type_.as_deref() == Some("LoadBalancer")).then(|| Address::sorted(addresses));
+        let is_annotated =
+            service.annotations().keys().any(|name| name.contains("aws-load-balancer"));
+        (addresses.is_some() || is_annotated)
+            .then(|| Self::Service(Published::new(service, addresses)))
+    }
+
+    pub(crate) fn of_pod(pod: &Pod) -> Option<Self> {
+        let conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let shut = BTreeMap::from_iter(gates(pod).filter_map(|gate| {
+            match conditions.clone().find(|condition| condition.type_ == gate) {
+                Some(condition) if condition.status == "True" => None,
+                condition => Some((gate.to_owned(), condition.and_then(|it| it.reason.clone()))),
+            }
+        }));
+        let gated = Gated { uid: pod.uid()?, labels: pod.labels().clone(), shut };
+        (!gated.shut.is_empty() && pod.metadata.deletion_timestamp.is_none())
+            .then_some(Self::Pod(gated))
+    }
+}
+
+/// The readiness gates that follow a target's health.
+pub(crate) fn gates(pod: &Pod) -> impl Iterator<Item = &str> {
+    let all = pod.spec.iter().flat_map(|spec| spec.readiness_gates.iter().flatten());
+    all.map(|gate| gate.condition_type.as_str())
+        .filter(|gate| GATE_PREFIXES.iter().any(|start| gate.starts_with(start)))
+}
+
+impl Published {
+    fn new(object: &impl ResourceExt, addresses: Option<Vec<Address>>) -> Self {
+        Self {
+            uid: object.uid().unwrap_or_default(),
+            addresses,
+            address_of: object.annotations().get(ADDRESS_OF).cloned(),
+        }
+    }
+}

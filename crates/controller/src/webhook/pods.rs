@@ -1,0 +1,40 @@
+use std::collections::BTreeSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use narthex_compile::GATE_PREFIXES;
+use narthex_model::ObjectName;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::ReviewRequest;
+use crate::view::View;
+
+/// As the AWS Load Balancer Controller has it.
+pub(super) const PATH: &str = "/mutate-v1-pod";
+
+/// It always allows the pod.
+pub(super) fn response(request: &ReviewRequest, view: Option<&View>) -> Value {
+    let mut response = json!({"uid": request.uid, "allowed": true});
+    if let Some(gates) = view.and_then(|view| new_gates(request, view)) {
+        let gates = Value::from_iter(gates.iter().map(|gate| json!({"conditionType": gate})));
+        let patch = json!([{"op": "add", "path": "/spec/readinessGates", "value": gates}]);
+        response["patchType"] = json!("JSONPatch");
+        response["patch"] = json!(BASE64_STANDARD.encode(patch.to_string()));
+    }
+    response
+}
+
+/// `None` if the pod is behind no target group, or is not new: its gates cannot change then.
+fn new_gates(request: &ReviewRequest, view: &View) -> Option<BTreeSet<String>> {
+    let pod = Pod::deserialize(request.object.as_ref().filter(|_| request.operation == "CREATE")?)
+        .ok()?;
+    let name = ObjectName::new(&request.namespace, &pod.name_any());
+    let covering = view.compiled.gates().filter(|gate| gate.covers(&name, pod.labels()));
+    let mut gates = Some(BTreeSet::from_iter(covering.map(|gate| gate.condition())))
+        .filter(|own| !own.is_empty())?;
+    let given = pod.spec?.readiness_gates.into_iter().flatten().map(|gate| gate.condition_type);
+    gates.extend(given.filter(|gate| !gate.starts_with(GATE_PREFIXES[1])));
+    Some(gates)
+}

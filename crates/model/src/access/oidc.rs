@@ -1,0 +1,250 @@
+//! Sign-in by OpenID Connect's authorization-code flow.
+
+use std::fmt;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+use base64::prelude::{BASE64_URL_SAFE, Engine};
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Opinion;
+use super::jwt::Token;
+use super::session::{COOKIE_ATTRIBUTES, Seal, Session};
+use crate::digest::hex;
+use crate::variable::cookie;
+use crate::{Condition, Exchange, Fetch, Url, Variable};
+
+/// How long a user may take at the provider.
+const SIGN_IN_SECONDS: u64 = 15 * 60;
+/// How long the claims that a pod is sent are valid.
+const CLAIMS_SECONDS: u64 = 120;
+
+/// Pods parse the claims as a token. Its key is not published, so none can verify it.
+static CLAIMS_KEY: LazyLock<Option<EcdsaKeyPair>> =
+    LazyLock::new(|| EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).ok());
+
+pub struct OidcClient {
+    pub issuer: String,
+    pub authorization_endpoint: String,
+    pub token_endpoint: Url,
+    pub user_info_endpoint: Url,
+    pub id: String,
+    pub secret: String,
+    pub scope: String,
+    pub more_parameters: Vec<(String, String)>,
+    pub callback_path: &'static str,
+    pub session_cookie: String,
+    pub nonce_cookie: &'static str,
+    pub session_lifetime: Duration,
+    pub strangers: Strangers,
+    /// Pods get `accesstoken`, `identity` and `data` in headers that begin with this.
+    pub header_prefix: &'static str,
+    pub provider_failure: StatusCode,
+}
+
+/// What becomes of a request without a session.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Strangers {
+    SignIn,
+    Allow,
+    Deny,
+}
+
+pub struct Oidc {
+    client: OidcClient,
+    /// Begins each `state`, and tells this client's callbacks from others on the listener.
+    tag: String,
+    sessions: Seal,
+    states: Seal,
+}
+
+/// What the provider hands back unread.
+#[derive(Serialize, Deserialize)]
+struct State {
+    target: String,
+    /// Also in a cookie, which ties the sign-in to the browser that began it.
+    nonce: String,
+    expiry: u64,
+}
+
+#[derive(Deserialize)]
+struct Grant {
+    access_token: String,
+    refresh_token: Option<String>,
+    id_token: Option<String>,
+    #[serde(default)]
+    expires_in: Value,
+}
+
+impl Oidc {
+    pub fn new(client: OidcClient) -> Self {
+        let OidcClient { issuer, id, secret, scope, session_cookie, .. } = &client;
+        let seal = |purpose| Seal::new(secret, &[purpose, issuer, id]);
+        let lifetime = client.session_lifetime.as_secs();
+        let traits = format!("{issuer} {id} {scope} {session_cookie} {lifetime}");
+        let tag = hex(&digest(&SHA256, traits.as_bytes()).as_ref()[..8]);
+        Self { tag, sessions: seal("session"), states: seal("state"), client }
+    }
+
+    /// The path of its callbacks, and what tells them from others there.
+    pub fn callback(&self) -> (&'static str, Condition) {
+        let state = Variable::Argument("state".into());
+        (self.client.callback_path, Condition::StartsWith(state.into(), self.tag.as_str().into()))
+    }
+
+    pub(super) async fn ask(&self, exchange: &mut Exchange<'_>) -> Opinion {
+        let prefix = self.client.header_prefix.as_bytes();
+        // Many frameworks read an underscore as a dash.
+        let fold = |byte: &u8| if *byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
+        let is_ours =
+            |name: &[u8]| name.iter().take(prefix.len()).map(fold).eq(prefix.iter().copied());
+        exchange.request.headers.retain(|name| !is_ours(name));
+        let outcome = match (self.current_session(exchange).await, self.client.strangers) {
+            (Some(session), _) => self.introduce(&session, exchange).map(|()| Opinion::Consent),
+            (None, Strangers::SignIn) => self.begin_sign_in(exchange),
+            (None, Strangers::Allow) => Some(Opinion::Consent),
+            (None, Strangers::Deny) => Some(Opinion::Unauthorized(Vec::new())),
+        };
+        outcome.unwrap_or(Opinion::Failed)
+    }
+
+    async fn current_session(&self, exchange: &mut Exchange<'_>) -> Option<Session> {
+        let name = &self.client.session_cookie;
+        let old = Session::load(name, &self.sessions, exchange)?;
+        let is_due = old.token_expiry <= exchange.unix_time();
+        let Some(token) = old.refresh_token.as_deref().filter(|_| is_due) else { return Some(old) };
+        let form = [("grant_type", "refresh_token"), ("refresh_token", token)];
+        let new = self.redeem(&form, exchange).await?;
+        let refresh_token = new.refresh_token.or(old.refresh_token);
+        let session = Session { refresh_token, expiry: old.expiry, ..new };
+        session.store(name, &self.sessions, exchange).map(|()| session)
+    }
+
+    fn introduce(&self, session: &Session, exchange: &mut Exchange) -> Option<()> {
+        let OidcClient { issuer, id, header_prefix, .. } = &self.client;
+        let expiry = exchange.unix_time() + CLAIMS_SECONDS;
+        let header = json!({"typ": "JWT", "alg": "ES256", "kid": self.tag, "iss": issuer, "client": id, "signer": "narthex", "exp": expiry});
+        let mut claims = session.claims.as_object()?.clone();
+        claims.extend([("exp".into(), json!(expiry)), ("iss".into(), json!(issuer))]);
+        // With padding, as the libraries that read this header expect.
+        let signed =
+            [header, claims.into()].map(|part| BASE64_URL_SAFE.encode(part.to_string())).join(".");
+        let signature = CLAIMS_KEY.as_ref()?.sign(&SystemRandom::new(), signed.as_bytes()).ok()?;
+        for (name, value) in [
+            ("accesstoken", session.access_token.as_str()),
+            ("identity", session.claims["sub"].as_str()?),
+            ("data", &format!("{signed}.{}", BASE64_URL_SAFE.encode(signature))),
+        ] {
+            exchange.request.headers.append(format!("{header_prefix}{name}"), value);
+        }
+        Some(())
+    }
+
+    fn begin_sign_in(&self, exchange: &mut Exchange) -> Option<Opinion> {
+        let client = &self.client;
+        // One that the browser has is kept, so that several tabs can sign in at once.
+        let held = cookie(&exchange.request.headers, client.nonce_cookie).map(str::from_utf8);
+        let held = held.and_then(|text| u128::from_str_radix(text.ok()?, 16).ok());
+        let nonce = format!("{:032x}", held.unwrap_or_else(|| exchange.world.random()));
+        let line = format!(
+            "{}={nonce}; Max-Age={SIGN_IN_SECONDS}; {COOKIE_ATTRIBUTES}",
+            client.nonce_cookie
+        );
+        let target = String::from_utf8_lossy(&exchange.request.target).into_owned();
+        let state = State { target, nonce, expiry: exchange.unix_time() + SIGN_IN_SECONDS };
+        let state = self.states.close(&state, exchange.world.random())?;
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([
+                ("client_id", client.id.as_str()),
+                ("redirect_uri", &self.url(client.callback_path, exchange)),
+                ("response_type", "code"),
+                ("scope", &client.scope),
+                ("state", &format!("{}{state}", self.tag)),
+            ])
+            .extend_pairs(&client.more_parameters)
+            .finish();
+        let endpoint = &client.authorization_endpoint;
+        let joint = if endpoint.contains('?') { '&' } else { '?' };
+        exchange.carried.append("Location", format!("{endpoint}{joint}{query}"));
+        exchange.carried.append("Set-Cookie", line);
+        Some(Opinion::Answer(StatusCode::FOUND))
+    }
+
+    pub(super) async fn finish_sign_in(&self, exchange: &mut Exchange<'_>) -> StatusCode {
+        let argument = |name: &str| {
+            let mut arguments = form_urlencoded::parse(&exchange.uri.query);
+            arguments.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+        };
+        let is_own = |state: &State| {
+            let held = cookie(&exchange.request.headers, self.client.nonce_cookie);
+            held == Some(state.nonce.as_bytes()) && exchange.unix_time() < state.expiry
+        };
+        let state = argument("state")
+            .and_then(|state| self.states.open(state.strip_prefix(&self.tag)?.as_bytes()));
+        let Some((state, code)) = state.filter(is_own).zip(argument("code")) else {
+            return StatusCode::UNAUTHORIZED;
+        };
+        let callback = self.url(self.client.callback_path, exchange);
+        let form =
+            [("grant_type", "authorization_code"), ("code", &code), ("redirect_uri", &callback)];
+        let Some(session) = self.redeem(&form, exchange).await else {
+            return self.client.provider_failure;
+        };
+        if session.store(&self.client.session_cookie, &self.sessions, exchange).is_none() {
+            return StatusCode::INTERNAL_SERVER_ERROR;
+        }
+        let location = self.url(&state.target, exchange);
+        exchange.carried.append("Location", location);
+        StatusCode::FOUND
+    }
+
+    /// Trades a code or a refresh token for a new session.
+    async fn redeem(&self, grant: &[(&str, &str)], exchange: &Exchange<'_>) -> Option<Session> {
+        let (client, world, now) = (&self.client, exchange.world, exchange.unix_time());
+        let form = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(grant)
+            .extend_pairs([("client_id", &client.id), ("client_secret", &client.secret)])
+            .finish();
+        let fetch = Fetch { form: Some(form), ..Fetch::get(&client.token_endpoint) };
+        let Grant { access_token, refresh_token, id_token, expires_in } =
+            serde_json::from_slice(&world.fetch(fetch).await?).ok()?;
+        let bearer_token = Some(access_token.clone());
+        let fetch = Fetch { bearer_token, ..Fetch::get(&client.user_info_endpoint) };
+        let claims: Value = serde_json::from_slice(&world.fetch(fetch).await?).ok()?;
+        claims["sub"].as_str()?;
+        if id_token.is_some_and(|token| !self.is_meant_for_us(&token)) {
+            return None;
+        }
+        let lifetime = expires_in.as_u64().or_else(|| expires_in.as_str()?.parse().ok());
+        let expiry = now.saturating_add(client.session_lifetime.as_secs());
+        let token_expiry = lifetime.map_or(expiry, |seconds| now.saturating_add(seconds));
+        Some(Session { access_token, refresh_token, claims, token_expiry, expiry })
+    }
+
+    /// It came straight from the provider, so its signature need not be checked (OpenID Connect
+    /// Core, section 3.1.3.7).
+    fn is_meant_for_us(&self, id_token: &str) -> bool {
+        Token::parse(id_token.as_bytes()).is_some_and(|Token { claims, .. }| {
+            let audiences = claims["aud"]
+                .as_array()
+                .map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
+            claims["iss"] == self.client.issuer && audiences.iter().any(|id| *id == self.client.id)
+        })
+    }
+
+    fn url(&self, target: &str, exchange: &Exchange) -> String {
+        format!("https://{}{target}", String::from_utf8_lossy(exchange.public_authority()))
+    }
+}
+
+/// Leaves out the secret.
+impl fmt::Debug for Oidc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Oidc({} at {})", self.client.id, self.client.issuer)
+    }
+}

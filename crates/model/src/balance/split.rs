@@ -1,0 +1,39 @@
+use super::StickyCookie;
+use crate::{Action, Exchange, Origin};
+
+/// Divides requests by weight. A share keeps its part even if it has nowhere to send it.
+#[derive(Clone, Debug)]
+pub struct Split {
+    pub shares: Vec<Share>,
+    /// Keeps a client with its first share.
+    pub cookie: Option<StickyCookie>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Share {
+    pub weight: u32,
+    pub origin: Origin,
+    pub action: Action,
+}
+
+impl Split {
+    /// `None` if every weight is zero.
+    pub(crate) fn choose(&self, exchange: &mut Exchange) -> Option<&Share> {
+        let at_random = || by_weight(&self.shares, |share| share.weight, exchange.world.random());
+        let Some(cookie) = &self.cookie else { return at_random() };
+        let token = |share: &Share| cookie.token(&share.origin.backend);
+        let held = cookie.presented(exchange);
+        let share =
+            self.shares.iter().find(|share| held == Some(&token(share))).or_else(at_random)?;
+        for line in cookie.lines(&token(share), exchange) {
+            exchange.carried.append("Set-Cookie", line);
+        }
+        Some(share)
+    }
+}
+
+pub(crate) fn by_weight<T>(items: &[T], weight: impl Fn(&T) -> u32, chance: u128) -> Option<&T> {
+    let weight = |item: &T| u128::from(weight(item));
+    let mut left = chance.checked_rem(items.iter().map(weight).sum())?;
+    items.iter().find(|item| left.checked_sub(weight(item)).map(|rest| left = rest).is_none())
+}

@@ -1,0 +1,58 @@
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use foldhash::fast::RandomState;
+use lru::LruCache;
+use narthex_model::Url;
+
+use super::lock;
+
+const MOST_DOCUMENTS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
+/// How long a copy outlasts a server that is down.
+const LONGEST_KEPT: Duration = Duration::from_secs(86_400);
+
+/// Copies of documents, such as key sets. Each is fetched by one request at a time.
+pub(crate) struct Documents(Mutex<LruCache<String, Arc<Document>, RandomState>>);
+
+#[derive(Default)]
+struct Document {
+    copy: Mutex<Option<(Bytes, Instant)>>,
+    /// Held while fetching.
+    last_failure: tokio::sync::Mutex<Option<Instant>>,
+}
+
+impl Documents {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::new(LruCache::with_hasher(MOST_DOCUMENTS, RandomState::default())))
+    }
+
+    pub(crate) async fn get(
+        &self,
+        url: &Url,
+        max_age: Duration,
+        fetch: impl Future<Output = Option<Bytes>>,
+    ) -> Option<Bytes> {
+        let document = lock(&self.0).get_or_insert(format!("{url:?}"), Arc::default).clone();
+        if let Some(copy) = document.no_older_than(max_age) {
+            return Some(copy);
+        }
+        let mut last_failure = document.last_failure.lock().await;
+        let is_resting = last_failure.is_some_and(|at| at.elapsed() < PAUSE_AFTER_FAILURE);
+        if document.no_older_than(max_age).is_none() && !is_resting {
+            match fetch.await {
+                Some(body) => *lock(&document.copy) = Some((body, Instant::now())),
+                None => *last_failure = Some(Instant::now()),
+            }
+        }
+        document.no_older_than(LONGEST_KEPT)
+    }
+}
+
+impl Document {
+    fn no_older_than(&self, age: Duration) -> Option<Bytes> {
+        lock(&self.copy).clone().filter(|(_, at)| at.elapsed() <= age).map(|(body, _)| body)
+    }
+}

@@ -1,0 +1,90 @@
+//! One health check, on a connection of its own.
+
+use std::future::poll_fn;
+use std::io;
+use std::net::SocketAddr;
+
+use bytes::Bytes;
+use http::{Method, StatusCode};
+use narthex_model::{
+    BodyLength, Headers, HealthCheck, Probe, ProbeProtocol, Protocol, Request, Response,
+};
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::link::{Link, Security, Target};
+use crate::body::{Frame, Source};
+use crate::proxy_protocol;
+use crate::tls::Tls;
+
+const MAX_HEAD: usize = 64 << 10;
+const EMPTY_GRPC_MESSAGE: &[u8] = &[0; 5];
+
+/// The error says what was seen, in words for a diagnosis.
+pub(crate) async fn probe(tls: &Tls, check: &HealthCheck, at: SocketAddr) -> Result<(), String> {
+    match timeout(check.timeout, ask(tls, check, at)).await {
+        Ok(Ok(outcome)) => outcome,
+        Ok(Err(error)) if error.kind() == io::ErrorKind::ConnectionRefused => {
+            Err("the connection was refused".into())
+        }
+        Ok(Err(error)) => Err(error.to_string()),
+        Err(_) => Err(format!("there was no answer within {:?}", check.timeout)),
+    }
+}
+
+async fn ask(tls: &Tls, check: &HealthCheck, at: SocketAddr) -> io::Result<Result<(), String>> {
+    let mut socket = TcpStream::connect(at).await?;
+    if check.sends_proxy_header {
+        socket.write_all(&proxy_protocol::local_header()?).await?;
+    }
+    let Probe::Request { protocol, path, user_agent, passing } = &check.probe else {
+        return Ok(Ok(()));
+    };
+    let is_grpc = *protocol == ProbeProtocol::Grpc;
+    let target = Target {
+        address: at,
+        protocol: if *protocol == ProbeProtocol::Http1 { Protocol::Http1 } else { Protocol::Http2 },
+        security: if check.tls { Security::Unverified { name: None } } else { Security::None },
+    };
+    let mut request = Request { target: path.as_bytes().into(), ..Request::default() };
+    let (authority, usual_port) = (at.to_string(), if check.tls { ":443" } else { ":80" });
+    request.headers.append("Host", authority.strip_suffix(usual_port).unwrap_or(&authority));
+    request.headers.append("Connection", "close");
+    request.headers.append("User-Agent", user_agent);
+    if is_grpc {
+        (request.method, request.body) = (Method::POST, BodyLength::Unknown);
+        request.headers.append("content-type", "application/grpc");
+        request.headers.append("te", "trailers");
+    }
+
+    let mut link = Link::over(socket, tls, target).await?;
+    let (mut sink, mut pending) = link.send(&request, !is_grpc).map_err(io::Error::other)?;
+    if is_grpc {
+        // A server that lacks the method answers without reading the message.
+        let message = &mut Bytes::from_static(EMPTY_GRPC_MESSAGE);
+        let _ = poll_fn(|cx| sink.poll_send(cx, message, true)).await;
+    }
+    poll_fn(|cx| sink.poll_flush(cx)).await?;
+    let answer = poll_fn(|cx| pending.poll(cx, &request.method, MAX_HEAD)).await;
+    let (head, body) = answer.map_err(io::Error::other)?;
+    let (what, code) = match is_grpc {
+        true => ("gRPC status ", grpc_status(&head, body).await?),
+        false => ("", head.status.as_u16()),
+    };
+    let failure = || format!("{} {path} got {what}{code} and not {passing}", request.method);
+    Ok(passing.contains(code).then_some(()).ok_or_else(failure))
+}
+
+async fn grpc_status(head: &Response, mut body: Source) -> io::Result<u16> {
+    let status = |fields: &Headers| str::from_utf8(fields.get("grpc-status")?).ok()?.parse().ok();
+    let mut found = status(&head.headers);
+    while found.is_none() && head.status == StatusCode::OK {
+        if let Frame::End { trailers } = poll_fn(|cx| body.poll_frame(cx)).await? {
+            found = trailers.as_ref().and_then(status);
+            break;
+        }
+    }
+    let code = head.status.as_u16();
+    found.ok_or_else(|| io::Error::other(format!("it answered {code} without a gRPC status")))
+}
