@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 // Few names, so that objects often meet.
 const NAMES: &[&str] = &["a", "b", "c"];
 const HOSTS: &[&str] = &["", "a.test", "b.test", "*.test"];
-const PATHS: &[&str] = &["/", "/x", "/x/", "/x/(.*)", "/y("];
+const PATHS: &[&str] = &["/", "/x", "/x/", "/x/(.*)", "/y(", "/.well-known/acme-challenge/x"];
 const ANNOTATIONS: &[(&str, &str)] = &[
     ("use-regex", "true"),
     ("rewrite-target", "/$1"),
@@ -32,6 +32,18 @@ const ANNOTATIONS: &[(&str, &str)] = &[
     ("default-backend", "b"),
     ("custom-headers", "default/b"),
     ("auth-tls-secret", "default/b"),
+    ("narthex.io/health-check-path", "/ready"),
+];
+const ALB_ANNOTATIONS: &[(&str, &str)] = &[
+    ("group.name", "one"),
+    ("group.name", "two"),
+    ("group.order", "-1"),
+    ("target-type", "ip"),
+    ("listen-ports", r#"[{"HTTP": 80}, {"HTTPS": 443}]"#),
+    ("ssl-redirect", "443"),
+    ("inbound-cidrs", "10.0.0.0/8"),
+    ("inbound-cidrs", "10.0.0.0/9"),
+    ("conditions.a", "oops"),
 ];
 
 static CERTIFICATES: LazyLock<Vec<Value>> = LazyLock::new(|| {
@@ -78,10 +90,20 @@ fn ingress() -> impl Strategy<Value = Value> {
         vec(tls, 0..2),
         prop::option::weighted(0.3, backend()),
     );
-    (select(NAMES), 0..3, subsequence(ANNOTATIONS, 0..3), spec).prop_map(|(name, age, annotations, spec)| {
-        let annotations = annotations.iter().map(|(key, value)| (format!("nginx.ingress.kubernetes.io/{key}"), *value));
+    let annotations = (
+        subsequence(ANNOTATIONS, 0..3),
+        subsequence(ALB_ANNOTATIONS, 0..5),
+        prop::bool::weighted(0.4),
+    );
+    (select(NAMES), 0..3, annotations, spec).prop_map(|(name, age, (nginx, alb, is_alb), spec)| {
+        let full = |prefix, (key, value): (&str, &'static str)| {
+            (if key.contains('/') { key.to_owned() } else { format!("{prefix}.ingress.kubernetes.io/{key}") }, value)
+        };
+        let nginx = nginx.into_iter().map(|entry| full("nginx", entry));
+        let alb = alb.into_iter().chain(is_alb.then_some(("kubernetes.io/ingress.class", "alb")));
+        let annotations = nginx.chain(alb.map(|entry| full("alb", entry)));
         let fields = json!({
-            "metadata": {"creationTimestamp": format!("202{age}-01-01T00:00:00Z"), "annotations": Value::from_iter(annotations)},
+            "metadata": {"creationTimestamp": format!("202{age}-01-01T00:00:00Z"), "annotations": Value::from_iter(annotations), "labels": {"acme.cert-manager.io/http01-solver": "true"}},
             "spec": {"ingressClassName": spec.0, "rules": spec.1, "tls": spec.2, "defaultBackend": spec.3},
         });
         object("networking.k8s.io/v1", "Ingress", name, fields)
@@ -90,8 +112,8 @@ fn ingress() -> impl Strategy<Value = Value> {
 
 fn change() -> impl Strategy<Value = Change> {
     let name = || select(NAMES);
-    let class =
-        (name(), select(&["k8s.io/ingress-nginx", "other"][..])).prop_map(|(name, controller)| {
+    let class = (name(), select(&["k8s.io/ingress-nginx", "ingress.k8s.aws/alb", "other"][..]))
+        .prop_map(|(name, controller)| {
             object(
                 "networking.k8s.io/v1",
                 "IngressClass",
@@ -99,8 +121,9 @@ fn change() -> impl Strategy<Value = Change> {
                 json!({"spec": {"controller": controller}}),
             )
         });
-    let service = (name(), 80..82, select(&["ClusterIP", "ClusterIP", "ExternalName"][..])).prop_map(|(name, port, kind)| {
-        let spec = json!({"type": kind, "externalName": "db.test", "ports": [{"name": "http", "port": port}]});
+    let service = (name(), 80..82, select(&["ClusterIP", "NodePort", "LoadBalancer", "ExternalName"][..])).prop_map(|(name, port, kind)| {
+        let ports = json!([{"name": "http", "port": port, "nodePort": 30080}]);
+            let spec = json!({"type": kind, "externalName": "db.test", "loadBalancerClass": "service.k8s.aws/nlb", "ports": ports});
         object("v1", "Service", name, json!({"spec": spec}))
     });
     let slice = (name(), name(), 1..4, prop::bool::weighted(0.8)).prop_map(|(name, service, host, ready)| {
@@ -117,10 +140,14 @@ fn change() -> impl Strategy<Value = Change> {
     let config = (name(), "[1-3][km!]").prop_map(|(name, size)| {
         object("v1", "ConfigMap", name, json!({"data": {"proxy-body-size": size}}))
     });
+    let node = (name(), 1..4).prop_map(|(name, host)| {
+let status = json!({"addresses": [{"type": "InternalIP", "address": format!("10.1.0.{host}")}], "conditions": [{"type": "Ready", "status": "True"}]});
+object("v1", "Node", name, json!({"status": status}))
+});
     let target = || (select(&Kind::ALL[..]), name());
     prop_oneof![
         4 => ingress().prop_map(Change::Put),
-        8 => prop_oneof![class, service, slice, secret, config].prop_map(Change::Put),
+        8 => prop_oneof![class, service, slice, secret, config, node].prop_map(Change::Put),
         3 => target().prop_map(|(kind, name)| Change::Delete(kind, name)),
         1 => target().prop_map(|(kind, name)| Change::DeleteUnseen(kind, name)),
         8 => Just(Change::Compile),
@@ -129,7 +156,7 @@ fn change() -> impl Strategy<Value = Change> {
 }
 
 fn compiler() -> Compiler {
-    let flags = "narthex --watch-ingress-without-class --configmap=default/a \
+    let flags = "narthex --watch-ingress-without-class --configmap=default/a --lb-address-pool=10.9.0.0/29 \
                  --default-backend-service=default/a --default-ssl-certificate=default/a";
     Compiler::new(Options::parse_from(flags.split_whitespace()))
 }
@@ -148,7 +175,13 @@ impl Cluster {
 
     fn apply(&mut self, change: Change, version: usize) {
         let key = |kind, name| {
-            (kind, ObjectName::new(if kind == Kind::IngressClass { "" } else { "default" }, name))
+            (
+                kind,
+                ObjectName::new(
+                    if matches!(kind, Kind::IngressClass | Kind::Node) { "" } else { "default" },
+                    name,
+                ),
+            )
         };
         match change {
             Change::Put(value) => {
@@ -206,6 +239,10 @@ fn everything(compiled: &Compiled) -> String {
     let backends: BTreeMap<_, _> = snapshot.backends.iter().collect();
     let served = NAMES.iter().map(|name| compiled.serves(&ObjectName::new("default", name)));
     let listener = snapshot.listeners.values().next().unwrap();
+    let balancers = snapshot.listeners.iter().filter(|(bind, _)| bind.address.is_some());
+    let balancers = Vec::from_iter(
+        balancers.map(|(_, it)| (it.hosts.sorted(), &it.stream, &it.settings, &it.clients)),
+    );
     let aliased = ["alias.test", "x.y"].map(|name| &listener.hosts.find(name).name);
     format!(
         "{:?}",
@@ -214,6 +251,9 @@ fn everything(compiled: &Compiled) -> String {
             aliased,
             hosts,
             backends,
+            balancers,
+            compiled.fronts(),
+            BTreeMap::from_iter(&snapshot.checks),
             compiled.diagnoses(),
             Vec::from_iter(served)
         )

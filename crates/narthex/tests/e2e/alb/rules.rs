@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn action<'a>(lab: &'a Lab, json: Value) -> Request {
+fn action(lab: &Lab, json: Value) -> Request {
     let annotations = [("actions.act", &*json.to_string()), BOTH_PORTS];
     lab.alb(&["/ Prefix act:use-annotation"], &annotations).name("main").apply();
     get(lab, "/a%20b/c?x=1")
@@ -66,7 +66,7 @@ fn each_condition_narrows_a_rule_or_adds_to_its_hosts_and_paths() {
             [HOST, "a.other.test", "other.test"].map(|host| request.clone().host(host).status()),
             [200, 200, 404]
         );
-        with(json!({"Field": "path-pattern", "PathPatternConfig": {"Values": ["/b/*"]}}));
+        let _ = with(json!({"Field": "path-pattern", "PathPatternConfig": {"Values": ["/b/*"]}}));
         assert_eq!(served(lab, ["/a", "/b/c", "/c"]), ["web", "web", "404"]);
         let request = with(
             json!({"field": "http-header", "httpHeaderConfig": {"httpHeaderName": "X-Plan", "regexValues": ["^go+ld$"]}}),
@@ -79,7 +79,7 @@ fn each_condition_narrows_a_rule_or_adds_to_its_hosts_and_paths() {
             json!({"field": "http-request-method", "httpRequestMethodConfig": {"values": ["PUT", "POST"]}}),
         );
         assert_eq!([request.status(), request.method("PUT").status()], [404, 200]);
-        with(
+        let _ = with(
             json!({"field": "query-string", "queryStringConfig": {"values": [{"key": "v", "value": "a b"}, {"value": "any*"}]}}),
         );
         assert_eq!(

@@ -296,7 +296,7 @@ fn holding(pod: &Pod) -> impl Sized + use<> {
     release
 }
 
-fn holder<'a>(pods: &'a [Pod]) -> &'a Pod {
+fn holder(pods: &[Pod]) -> &Pod {
     let find =
         || pods.iter().find(|pod| pod.requests().iter().any(|head| head.target() == "/hold"));
     eventually("a pod has the request", || find().is_some());
