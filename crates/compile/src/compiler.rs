@@ -3,12 +3,12 @@ use std::sync::Arc;
 
 use narthex_model::{Backend, BackendId, Checks, Diagnosis, Host, Hosts, ObjectName, Snapshot};
 
-use crate::alb::{self, Balancers, Front, Gate};
-use crate::incremental::{Graph, Input, Reads};
+use crate::alb::{self, Balancers};
+use crate::incremental::{Graph, Reads};
 use crate::ingress::{BackendRef, Context};
 use crate::nginx::{self, CanaryLink, Claims, Settings, Streams};
 use crate::objects::Store;
-use crate::{Admission, Kind, Object, Options, Update, Wanted};
+use crate::{Admission, Compiled, Kind, Object, Options, Update, Wanted};
 
 /// Keeps routes in step with objects.
 ///
@@ -16,7 +16,7 @@ use crate::{Admission, Kind, Object, Options, Update, Wanted};
 /// agree. There are two exceptions: a valid certificate outlasts a broken replacement, and working
 /// settings outlast a ConfigMap that would make every route refuse.
 pub struct Compiler {
-    options: Options,
+    options: Arc<Options>,
     store: Store,
     graph: Graph<Unit>,
     /// Units that keep their last result until these objects have been fetched.
@@ -41,22 +41,9 @@ pub struct Compiler {
     diagnoses: imbl::HashMap<Unit, Arc<[Diagnosis]>>,
 }
 
-/// The outcome of compiling. It is cheap to clone.
-#[derive(Clone)]
-pub struct Compiled {
-    /// `None` while the settings are unusable and there have never been better ones.
-    pub snapshot: Option<Snapshot>,
-    /// The ConfigMap would make every route refuse, and has not been applied.
-    pub has_unusable_settings: bool,
-    settings_fingerprint: Option<Input>,
-    balancers: Balancers,
-    claims: imbl::HashMap<ObjectName, Arc<Claims>>,
-    diagnoses: imbl::HashMap<Unit, Arc<[Diagnosis]>>,
-}
-
 /// What is built at once. Units are built in this order, and each feeds only later ones.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Unit {
+pub(crate) enum Unit {
     Settings,
     Streams,
     Ingress(ObjectName),
@@ -85,7 +72,7 @@ impl Compiler {
         Self {
             settings: None,
             has_unusable_settings: false,
-            options,
+            options: Arc::new(options),
             store: Store::new(),
             graph,
             waiting: BTreeMap::new(),
@@ -149,6 +136,7 @@ impl Compiler {
             snapshot: self.settings.as_ref().map(|settings| self.snapshot(settings)),
             balancers: self.balancers.clone(),
             has_unusable_settings: self.has_unusable_settings,
+            options: self.options.clone(),
             settings_fingerprint: self.settings.as_ref().map(|settings| settings.fingerprint),
             claims: self.claims.clone(),
             diagnoses: self.diagnoses.clone(),
@@ -241,11 +229,12 @@ impl Compiler {
 
     fn install(&mut self, built: Built) {
         match built {
-            Built::Settings(settings) if settings.is_unusable() => {
+            Built::Settings(settings) if settings.is_unusable() && !self.options.is_dry_run => {
                 self.has_unusable_settings = true
             }
             Built::Settings(settings) => {
-                (self.settings, self.has_unusable_settings) = (Some(settings.into()), false);
+                self.has_unusable_settings = settings.is_unusable();
+                self.settings = Some(settings.into());
                 let ingresses = self.store.ingresses.untracked().keys().cloned().map(Unit::Ingress);
                 let default_backend = nginx::default_backend(&self.options).map(Unit::Backend);
                 let services = self.store.services.untracked().iter();
@@ -330,45 +319,6 @@ impl Compiler {
                 self.graph.schedule(Unit::Backend(backend.clone()));
             }
         }
-    }
-}
-
-impl Compiled {
-    /// Whether this Ingress is of one of our classes.
-    pub fn serves(&self, ingress: &ObjectName) -> bool {
-        self.shares_address(ingress) || self.balancers.serves(ingress)
-    }
-
-    /// Whether it is served at narthex's own address, and not at a load balancer's.
-    pub fn shares_address(&self, ingress: &ObjectName) -> bool {
-        self.claims.contains_key(ingress)
-    }
-
-    pub fn fronts(&self) -> &[Front] {
-        self.balancers.fronts()
-    }
-
-    pub fn gates(&self) -> impl Iterator<Item = &Gate> {
-        self.balancers.gates()
-    }
-
-    /// Equal on replicas of one version that have the same Ingresses and ConfigMap.
-    pub fn fingerprint(&self) -> u32 {
-        let parts = self
-            .claims
-            .values()
-            .map(|claims| claims.fingerprint)
-            .chain(self.balancers.fingerprints())
-            .chain(self.settings_fingerprint);
-        parts.fold(0, |sum, part| sum ^ part.short())
-    }
-
-    pub fn served_count(&self) -> usize {
-        self.claims.len() + self.balancers.fingerprints().len()
-    }
-
-    pub fn diagnoses(&self) -> BTreeSet<&Diagnosis> {
-        self.diagnoses.values().flat_map(|diagnoses| diagnoses.iter()).collect()
     }
 }
 

@@ -4,6 +4,7 @@
 //! [`Compiler::compile`]. It rebuilds only what read something that changed.
 
 mod alb;
+mod compiled;
 mod compiler;
 mod incremental;
 mod ingress;
@@ -11,11 +12,13 @@ mod keys;
 pub mod manifests;
 mod nginx;
 mod objects;
+mod observed;
 mod options;
 mod report;
 
 pub use alb::{ADDRESS_OF, FRONT_LABEL, Front, FrontPort, Gate};
-pub use compiler::{Compiled, Compiler};
+pub use compiled::Compiled;
+pub use compiler::Compiler;
 pub use nginx::Admission;
 pub use objects::{GATE_PREFIXES, IngressClassParams, Kind, Labels, Object, Update, Wanted};
 pub use options::{Options, PortError, StandIn};

@@ -150,6 +150,14 @@ pub struct Options {
     #[arg(skip)]
     pub assume_class: bool,
 
+    /// The objects are only some of a cluster's. An absent IngressClass is guessed from its name and
+    /// from the Ingress's annotations, and a Service without EndpointSlices is taken to have pods.
+    #[arg(skip)]
+    pub is_partial: bool,
+    /// Nothing will be served, so Ingresses are compiled even under settings that are unusable.
+    #[arg(skip)]
+    pub is_dry_run: bool,
+
     #[arg(skip)]
     pub stand_ins: Vec<StandIn>,
 }

@@ -18,6 +18,7 @@ pub(crate) struct Finding {
     pub(crate) reason: Reason,
     pub(crate) problem: String,
     pub(crate) fix: String,
+    refuses: bool,
 }
 
 impl<'a> Report<'a> {
@@ -26,9 +27,9 @@ impl<'a> Report<'a> {
     }
 
     pub(crate) fn add(&mut self, field: impl Into<String>, finding: Finding) {
-        let Finding { reason, problem, fix } = finding;
+        let Finding { reason, problem, fix, refuses } = finding;
         let (subject, field) = (self.subject.clone(), field.into());
-        self.diagnoses.push(Diagnosis { subject, reason, field, problem, fix });
+        self.diagnoses.push(Diagnosis { subject, reason, field, problem, fix, refuses });
     }
 
     pub(crate) fn extend(&mut self, notes: Vec<(String, Finding)>) {
@@ -38,7 +39,12 @@ impl<'a> Report<'a> {
 
 impl Finding {
     pub(crate) fn new(reason: Reason, problem: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { reason, problem: problem.into(), fix: fix.into() }
+        Self { reason, problem: problem.into(), fix: fix.into(), refuses: false }
+    }
+
+    /// Says whether traffic is turned away because of it.
+    pub(crate) fn refusing(self, refuses: bool) -> Self {
+        Self { refuses: self.refuses || refuses, ..self }
     }
 
     /// Adds what follows from the problem.

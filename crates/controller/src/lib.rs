@@ -6,6 +6,7 @@ mod events;
 mod fetch;
 mod leader;
 mod options;
+mod reader;
 mod sync;
 mod view;
 mod vitals;
@@ -26,6 +27,7 @@ use tokio::sync::mpsc;
 use tokio::sync::watch::{Sender, channel};
 
 pub use crate::options::Options;
+pub use crate::reader::{ReadError, Reader, Reading};
 pub use crate::vitals::{Reviews, Vitals};
 use crate::webhook::Webhook;
 

@@ -38,7 +38,7 @@ pub struct Options {
 
     /// Write this Service's address. With neither flag, the addresses of narthex's nodes are written
     #[arg(long, value_name = "NAMESPACE/NAME")]
-    pub(crate) publish_service: Option<ObjectName>,
+    pub publish_service: Option<ObjectName>,
 
     /// Write a node's InternalIP even if it has an ExternalIP
     #[arg(long)]

@@ -1,6 +1,7 @@
 //! Feeds the compiler from the cluster.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, SystemTime};
 
 use futures_util::StreamExt;
 use futures_util::stream::{LocalBoxStream, select_all};
@@ -15,6 +16,7 @@ use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update};
 
 use tokio::sync::mpsc::Receiver;
 use tokio::sync::watch::Sender;
+use tokio::time::{MissedTickBehavior, interval};
 
 use crate::class_params::ClassParams;
 use crate::fetch::Fetcher;
@@ -24,14 +26,16 @@ use crate::webhook::Question;
 
 /// Changes that are waiting are compiled together, and none waits for a later one.
 const BATCH: usize = 1024;
+/// How soon an expiry is noticed.
+const CLOCK_INTERVAL: Duration = Duration::from_secs(5);
 
 /// What one watch covers.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Scope {
-    kind: Kind,
-    namespace: Option<String>,
+pub(crate) struct Scope {
+    pub(crate) kind: Kind,
+    pub(crate) namespace: Option<String>,
     /// Loading goes on without it if it is forbidden.
-    is_optional: bool,
+    pub(crate) is_optional: bool,
 }
 
 type Item = (Object, Option<Fact>);
@@ -53,9 +57,12 @@ pub(crate) async fn run(
     let mut compiler = Compiler::new(options);
     let mut facts = Facts::default();
     let mut serving = None;
+    let mut clock = interval(CLOCK_INTERVAL);
+    clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         tokio::select! {
             biased;
+            _ = clock.tick() => compiler.apply(Update::Time(SystemTime::now())),
             Some(answers) = fetcher.next() => answers.into_iter().for_each(|answer| compiler.apply(answer)),
             Some((ingress, reply)) = questions.recv(), if serving.is_some() => {
                 // The caller may have given up.
@@ -87,7 +94,7 @@ pub(crate) async fn run(
     }
 }
 
-fn scopes(options: &Options) -> BTreeSet<Scope> {
+pub(crate) fn scopes(options: &Options) -> BTreeSet<Scope> {
     let own = Kind::ALL.into_iter().filter_map(|kind| match kind {
         Kind::Namespace if options.watch_namespace_selector.is_some() => {
             Some(Scope { kind, namespace: None, is_optional: false })
@@ -190,7 +197,7 @@ fn metadata<K: Watched>(kind: Kind, api: Api<PartialObjectMeta<K>>) -> Changes {
 }
 
 impl Scope {
-    fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
+    pub(crate) fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
         &self,
         client: Client,
     ) -> Api<K> {

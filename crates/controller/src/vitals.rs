@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use narthex_model::ObjectName;
+use narthex_model::{Diagnosis, ObjectName};
 
 /// Ingresses that are denied never exist, so nothing else would bound their number.
 const MOST_REVIEWED: usize = 10_000;
@@ -15,6 +15,7 @@ pub struct Vitals {
     pub election_id: String,
     is_leader: AtomicBool,
     reviews: Mutex<Reviews>,
+    unpublished: Mutex<Option<Diagnosis>>,
 }
 
 #[derive(Default)]
@@ -26,7 +27,13 @@ pub struct Reviews {
 
 impl Vitals {
     pub(crate) fn new(pod: ObjectName, election_id: String) -> Self {
-        Self { pod, election_id, is_leader: AtomicBool::new(false), reviews: Mutex::default() }
+        Self {
+            pod,
+            election_id,
+            is_leader: AtomicBool::new(false),
+            reviews: Mutex::default(),
+            unpublished: Mutex::default(),
+        }
     }
 
     pub fn is_leader(&self) -> bool {
@@ -35,6 +42,19 @@ impl Vitals {
 
     pub fn reviews(&self) -> MutexGuard<'_, Reviews> {
         self.reviews.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Why Ingresses get no address. Only the leader looks for one.
+    pub fn unpublished(&self) -> Option<Diagnosis> {
+        self.unpublished
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+            .filter(|_| self.is_leader())
+    }
+
+    pub(crate) fn set_unpublished(&self, diagnosis: Option<Diagnosis>) {
+        *self.unpublished.lock().unwrap_or_else(PoisonError::into_inner) = diagnosis;
     }
 
     pub(crate) fn set_leader(&self, is_leader: bool) {

@@ -1,7 +1,6 @@
-use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::{ObjectName, Standings};
+use crate::ObjectName;
 
 /// Something that does not work as its author meant, and how to mend it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,6 +13,8 @@ pub struct Diagnosis {
     pub problem: String,
     /// The change that mends it.
     pub fix: String,
+    /// narthex turns traffic away rather than serve it without what it cannot apply.
+    pub refuses: bool,
 }
 
 /// The object whose owner can mend the problem.
@@ -29,6 +30,11 @@ pub enum Subject {
 /// A diagnosis's name. Users alert on these, so none is ever renamed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reason {
+    BackendPathNotFound,
+    BackendProtocolMismatch,
+    BackendRefusedConnection,
+    BackendTimeout,
+    CertificateExpired,
     CertificateHostMismatch,
     CertificateUnusable,
     ConfigMapNotFound,
@@ -38,7 +44,10 @@ pub enum Reason {
     InvalidSetting,
     InvalidSecret,
     NoAddressToPublish,
+    NoIngressClass,
     NoReadyEndpoints,
+    ProxyProtocolMismatch,
+    RemovedApiVersion,
     RouteConflict,
     SecretNotFound,
     ServiceNotFound,
@@ -53,17 +62,28 @@ pub enum Reason {
     UnsupportedSetting,
 }
 
-/// What one replica's traffic and health checks show.
-#[derive(Clone, Default)]
-pub struct Observed {
-    pub standings: Standings,
-    pub diagnoses: BTreeSet<Diagnosis>,
-}
-
 impl Diagnosis {
     /// The text for a place that already shows the subject and the reason.
     pub fn message(&self) -> String {
         format!("{}: {}. {}.", self.field, self.problem, self.fix)
+    }
+}
+
+impl Subject {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Ingress(_) => "Ingress",
+            Self::Service(_) => "Service",
+            Self::ConfigMap(_) => "ConfigMap",
+            Self::Controller => "Controller",
+        }
+    }
+
+    pub fn name(&self) -> Option<&ObjectName> {
+        match self {
+            Self::Ingress(name) | Self::Service(name) | Self::ConfigMap(name) => Some(name),
+            Self::Controller => None,
+        }
     }
 }
 
@@ -75,11 +95,9 @@ impl fmt::Display for Diagnosis {
 
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Ingress(name) => write!(f, "Ingress {name}"),
-            Self::Service(name) => write!(f, "Service {name}"),
-            Self::ConfigMap(name) => write!(f, "ConfigMap {name}"),
-            Self::Controller => f.write_str("the controller"),
+        match self.name() {
+            Some(name) => write!(f, "{} {name}", self.kind()),
+            None => f.write_str("the controller"),
         }
     }
 }

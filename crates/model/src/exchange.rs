@@ -4,6 +4,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use http::{Method, StatusCode, Version};
 
 use crate::balance::PendingCookies;
+use crate::explain::Trail;
 use crate::message::{host, uri::Uri};
 use crate::variable::{LONGEST_VALUE, Memory};
 use crate::{
@@ -71,6 +72,8 @@ pub struct Exchange<'a> {
     /// For the final response, wherever that comes from.
     pub(crate) carried: Headers,
     pub(crate) cookies: PendingCookies,
+    /// Only for a request that is explained.
+    pub(crate) trail: Option<&'a Trail>,
     /// How much of the response's header text the pod wrote.
     pub(crate) pod_header_size: usize,
 }
@@ -141,6 +144,7 @@ impl<'a> Exchange<'a> {
             auth_response: None,
             carried: Headers::default(),
             cookies: PendingCookies::default(),
+            trail: None,
             pod_header_size: 0,
         }
     }
@@ -187,6 +191,13 @@ impl<'a> Exchange<'a> {
         let fits =
             uri.path.len() + uri.query.len() <= LONGEST_VALUE.max(2 * self.request.target.len());
         fits.then(|| (self.uri, self.rewritten) = (uri, true))
+    }
+
+    #[inline]
+    pub(crate) fn note(&self, write: impl FnOnce(&Trail)) {
+        if let Some(trail) = self.trail {
+            write(trail);
+        }
     }
 
     pub(crate) fn unix_time(&self) -> u64 {

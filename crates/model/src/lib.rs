@@ -9,9 +9,11 @@ mod balance;
 mod diagnosis;
 mod digest;
 mod exchange;
+pub mod explain;
 mod health;
 mod message;
 mod name;
+mod observed;
 mod pattern;
 mod routes;
 mod template;
@@ -29,7 +31,7 @@ pub use balance::{
     Affinity, Backend, BackendId, Balance, Canary, Endpoints, Share, Split, Stickiness,
     StickyCookie,
 };
-pub use diagnosis::{Diagnosis, Observed, Reason, Subject};
+pub use diagnosis::{Diagnosis, Reason, Subject};
 pub use exchange::{Attempt, Connection, Exchange, Proxied, Record};
 pub use health::{
     Checks, Codes, Health, HealthCheck, Probe, ProbeProtocol, Standing, Standings, State, Target,
@@ -37,6 +39,7 @@ pub use health::{
 };
 pub use message::{BodyLength, Headers, Request, Response, Url};
 pub use name::ObjectName;
+pub use observed::{Incident, Leg, Observed, Stranger, Symptom};
 pub use pattern::{Case, Pattern, PatternError};
 pub use routes::*;
 pub use template::{Escape, Part, Template};

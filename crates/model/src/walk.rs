@@ -45,6 +45,7 @@ pub async fn route<'a>(exchange: &mut Exchange<'a>) -> Verdict<'a> {
         Ok(host) => host,
         Err(status) => return Verdict::Answer(Answer::page(status, exchange)),
     };
+    exchange.note(|trail| trail.entered(host, exchange));
     if let Some(Err(answer)) = host.client_auth.as_ref().map(|auth| auth.check(exchange)) {
         return Verdict::Answer(answer);
     }
@@ -99,6 +100,7 @@ async fn settle<'a>(outcome: Outcome<'a>, exchange: &mut Exchange<'a>) -> Verdic
     if let Some(catcher) =
         catcher.filter(|_| answer.is_page && exchange.caught.is_none() && exchange.hops <= MAX_HOPS)
     {
+        exchange.note(|trail| trail.say(format!("The {} goes to an error page", status.as_u16())));
         exchange.caught = Some(status);
         if status == StatusCode::PAYLOAD_TOO_LARGE {
             exchange.drop_body();
@@ -158,7 +160,10 @@ fn enter<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Result<&'a Route, A
 }
 
 fn choose_route<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Result<&'a Route, Answer> {
-    let route = match host.rules.find(&exchange.uri.path, |condition| condition.holds(exchange)) {
+    let found = host.rules.find(&exchange.uri.path, |condition| condition.holds(exchange));
+    exchange
+        .note(|trail| trail.matched(&host.rules, found.as_ref().ok().copied().flatten(), exchange));
+    let route = match found {
         Ok(Some(rule)) => &*rule.route,
         Ok(None) => return Err(Answer::page(StatusCode::NOT_FOUND, exchange)),
         Err(_) => return Err(Answer::failure(exchange)),
@@ -195,6 +200,7 @@ fn run_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Result<&'a Ro
     exchange.route = Some(route);
     if matches!((exchange.request.body, route.max_body), (BodyLength::Known(size), Some(max)) if size > max)
     {
+        exchange.note(|trail| trail.say("The body is larger than this route allows".into()));
         return Err(Answer::page(StatusCode::PAYLOAD_TOO_LARGE, exchange));
     }
     Step::run_all(&route.steps, exchange)?;
@@ -218,6 +224,7 @@ fn choose_action<'a>(
         Action::Reply(reply) => return Ok(Choice::Reply(reply)),
         Action::Split(split) => {
             let share = split.choose(exchange).ok_or_else(|| unavailable(exchange))?;
+            exchange.note(|trail| trail.split(split));
             exchange.origin = Some(&share.origin);
             return choose_action(&share.action, exchange);
         }
@@ -225,11 +232,14 @@ fn choose_action<'a>(
     match (exchange.snapshot.backends.get(&forward.backend), &forward.fallback) {
         (Some(backend), _) => {
             let canary = backend.canary_for(exchange);
+            exchange.note(|trail| trail.canary(backend, canary.is_some()));
             exchange.canary = canary.map(|canary| canary.label.as_str()).or(exchange.canary);
             Ok(Choice::Forward { forward, to_canary: canary.is_some() })
         }
-        (None, Some(fallback)) => choose_action(fallback, exchange),
-        (None, None) => Err(unavailable(exchange)),
+        (None, fallback) => {
+            exchange.note(|trail| trail.say(format!("{} has no endpoints", forward.backend)));
+            choose_action(fallback.as_ref().ok_or_else(|| unavailable(exchange))?, exchange)
+        }
     }
 }
 

@@ -1,7 +1,8 @@
-//! The health port. It has a thread of its own, so neither traffic nor compiling delays a probe.
+//! The ports that carry no traffic. Each has a thread of its own, so neither traffic nor compiling
+//! delays a probe.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -23,6 +24,11 @@ use crate::metrics::Metrics;
 const FIRST_BYTES_TIMEOUT: Duration = Duration::from_secs(30);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+pub(crate) type Page = Response<Full<Bytes>>;
+
+pub(crate) trait Answer: Fn(Request<Incoming>) -> Page + Clone + Send + 'static {}
+impl<F: Fn(Request<Incoming>) -> Page + Clone + Send + 'static> Answer for F {}
+
 /// Whether this replica should be sent traffic.
 #[derive(Clone, Default)]
 pub(crate) struct Health(Arc<AtomicBool>);
@@ -43,7 +49,20 @@ pub(crate) fn start(
     let everywhere = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
     let addresses = address.as_ref().map_or(&everywhere[..], std::slice::from_ref);
     let addresses: Vec<_> = addresses.iter().map(|&address| (address, port).into()).collect();
-    let socket = std::net::TcpListener::bind(&addresses[..])?;
+    let health = Health::default();
+    let is_ready = health.0.clone();
+    let answer = move |request: Request<Incoming>| match is_ready.load(Ordering::Relaxed) {
+        _ if request.uri().path() == "/metrics" => plain_text(StatusCode::OK, metrics.render()),
+        _ if request.uri().path() != path => plain_text(StatusCode::NOT_FOUND, "not found".into()),
+        true => plain_text(StatusCode::OK, "ok".into()),
+        false => plain_text(StatusCode::INTERNAL_SERVER_ERROR, "not ready".into()),
+    };
+    spawn("admin", &addresses, answer).map(|()| health)
+}
+
+/// Listens on the first of `addresses` that is free.
+pub(crate) fn spawn(name: &str, addresses: &[SocketAddr], answer: impl Answer) -> io::Result<()> {
+    let socket = std::net::TcpListener::bind(addresses)?;
     socket.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .max_blocking_threads(4)
@@ -53,25 +72,13 @@ pub(crate) fn start(
         let _context = runtime.enter();
         TcpListener::from_std(socket)?
     };
-    let health = Health::default();
-    let is_ready = health.0.clone();
-    let answer = move |request: Request<Incoming>| match is_ready.load(Ordering::Relaxed) {
-        _ if request.uri().path() == "/metrics" => (StatusCode::OK, metrics.render()),
-        _ if request.uri().path() != path => (StatusCode::NOT_FOUND, "not found".into()),
-        true => (StatusCode::OK, "ok".into()),
-        false => (StatusCode::INTERNAL_SERVER_ERROR, "not ready".into()),
-    };
     std::thread::Builder::new()
-        .name("admin".into())
-        .spawn(move || runtime.block_on(serve_text(socket, answer)))?;
-    Ok(health)
+        .name(name.into())
+        .spawn(move || runtime.block_on(serve(socket, answer)))
+        .map(drop)
 }
 
-/// Answers each request with plain text.
-pub(crate) async fn serve_text(
-    socket: TcpListener,
-    answer: impl Fn(Request<Incoming>) -> (StatusCode, String) + Clone + Send + 'static,
-) {
+pub(crate) async fn serve(socket: TcpListener, answer: impl Answer) {
     loop {
         let Ok((mut stream, _)) = socket.accept().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
@@ -81,7 +88,7 @@ pub(crate) async fn serve_text(
         // On a thread of its own, so that a long page of metrics delays no probe.
         let service = service_fn(move |request| {
             let answer = answer.clone();
-            spawn_blocking(move || plain_text(answer(request)))
+            spawn_blocking(move || answer(request))
         });
         tokio::spawn(async move {
             // An NLB's health checks send the header if its traffic does.
@@ -95,10 +102,15 @@ pub(crate) async fn serve_text(
     }
 }
 
-fn plain_text((status, text): (StatusCode, String)) -> Response<Full<Bytes>> {
+pub(crate) fn plain_text(status: StatusCode, text: String) -> Page {
+    page(status, "text/plain; charset=utf-8", text)
+}
+
+pub(crate) fn page(status: StatusCode, media_type: &'static str, text: String) -> Page {
     let mut response = Response::new(Full::from(text));
     *response.status_mut() = status;
-    let plain = http::HeaderValue::from_static("text/plain; charset=utf-8");
-    response.headers_mut().insert(http::header::CONTENT_TYPE, plain);
+    response
+        .headers_mut()
+        .insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static(media_type));
     response
 }

@@ -1,11 +1,12 @@
 //! Manifest files as a source of objects.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, ensure};
 use narthex_compile::{Object, manifests};
 use walkdir::{DirEntry, WalkDir};
 
@@ -49,16 +50,30 @@ impl Listing {
     /// All objects, or the first error. Of two with one name, the later wins, as with `kubectl apply`.
     pub(crate) fn read(&self) -> anyhow::Result<Vec<Object>> {
         let mut objects = Vec::new();
-        for (path, stamp) in &self.0 {
-            let shown = path.display();
-            if stamp.size > LARGEST_FILE {
-                bail!("{shown} is over 64 MiB. Split it into several files");
-            }
-            let bytes = fs::read(path).with_context(|| format!("cannot read {shown}"))?;
-            objects.extend(manifests::parse(&bytes).map_err(|error| anyhow!("{shown}:{error}"))?);
+        for path in self.paths() {
+            objects.extend(
+                manifests::parse(&read(path)?)
+                    .map_err(|error| anyhow!("{}:{error}", path.display()))?,
+            );
         }
         Ok(objects)
     }
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.keys().map(PathBuf::as_path)
+    }
+}
+
+pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let file = File::open(path).map_err(anyhow::Error::from);
+    file.and_then(read_all).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub(crate) fn read_all(source: impl Read) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is over 64 MiB. Split it into several files");
+    Ok(bytes)
 }
 
 fn is_manifest(path: &Path) -> bool {

@@ -1,13 +1,19 @@
 //! The command line, and the wiring between a source of objects and the proxy.
 
 mod admin;
+mod check;
 mod cli;
 mod commands;
 mod files;
+mod inquiry;
 mod metrics;
+mod output;
+mod scene;
 mod serving;
+mod status;
+mod survey;
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -20,6 +26,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 use crate::cli::{Cli, Command};
 
 const QUEUED_LOG_LINES: usize = 16_384;
+const UNUSABLE_INPUT: u8 = 2;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -30,19 +37,27 @@ async fn main() -> ExitCode {
     let log = start_logging(cli.verbosity);
     raise_open_file_limit();
     cli.skipped.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let outcome = match cli.command {
-        None => commands::controller::run(cli.controller).await,
-        Some(Command::Serve(arguments)) => commands::serve::run(*arguments).await,
-        Some(Command::Demo(arguments)) => commands::demo::run(arguments).await,
-    };
+    let reads_input = matches!(cli.command, Some(Command::Check(_) | Command::Explain(_)));
+    let outcome = run(cli).await;
     drop(log);
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {}", output::inert(&format!("{error:#}")));
+        if reads_input { UNUSABLE_INPUT.into() } else { ExitCode::FAILURE }
+    })
+}
+
+async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    match cli.command {
+        None => commands::controller::run(cli.controller).await?,
+        Some(Command::Serve(arguments)) => commands::serve::run(*arguments).await?,
+        Some(Command::Demo(arguments)) => commands::demo::run(arguments).await?,
+        Some(Command::Check(arguments)) => return commands::check::run(*arguments).await,
+        Some(Command::Explain(arguments)) => commands::explain::run(*arguments).await?,
+        Some(Command::Completions { shell }) => {
+            std::io::stdout().write_all(&cli::completions(shell))?
         }
     }
+    Ok(ExitCode::SUCCESS)
 }
 
 /// To standard error, by a thread that drops lines rather than hold up traffic. Standard output is

@@ -12,17 +12,32 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch::{Receiver, Sender};
 use tokio::time::{MissedTickBehavior, interval};
 
+use crate::metrics::Metrics;
+use crate::output::{count, inert};
+use crate::scene::Scene;
+
 /// Comparing diagnoses takes longer than a change does, so it is not done for each.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) type Routes = Receiver<Option<Compiled>>;
+/// For the status page and the metrics. `None` until something has been compiled.
+pub(crate) type Scenes = Receiver<Option<Scene>>;
 
 pub(crate) struct Server {
     proxy: Proxy,
     journal: Journal,
     /// What traffic and health checks show.
     live: Journal,
+    scene: Scene,
     fronts: BTreeSet<String>,
+}
+
+/// Who is told what while a server runs.
+#[derive(Default)]
+pub(crate) struct Watchers {
+    pub(crate) scenes: Sender<Option<Scene>>,
+    pub(crate) observations: Sender<Observed>,
+    pub(crate) metrics: Option<Arc<Metrics>>,
 }
 
 /// The diagnoses that the log has shown as open.
@@ -50,7 +65,7 @@ impl Server {
     ) -> anyhow::Result<Self> {
         journal.update(compiled.diagnoses());
         let snapshot = compiled.snapshot.as_ref().context("the settings cannot be used")?;
-        let mut proxy = Proxy::new(meters)?;
+        let mut proxy = Proxy::new(meters.clone())?;
         let is_own = |listener: &Listener| listener.stream.is_none() && listener.settings.is_none();
         match proxy.serve(snapshot) {
             // The port of one TCP service or load balancer is no reason to serve nothing.
@@ -61,17 +76,21 @@ impl Server {
         }
         let own = snapshot.listeners.iter().filter(|(_, listener)| listener.settings.is_none());
         let binds: Vec<_> = own.map(|(bind, _)| bind.to_string()).collect();
-        let count = compiled.served_count();
-        let noun = if count == 1 { "Ingress" } else { "Ingresses" };
-        tracing::info!("serving {count} {noun} on {}", binds.join(" and "));
-        let mut server = Self { proxy, journal, live: Journal::default(), fronts: BTreeSet::new() };
-        server.announce(compiled);
+        tracing::info!(
+            "serving {} on {}",
+            count(compiled.served_count(), "Ingress", "Ingresses"),
+            binds.join(" and ")
+        );
+        let scene = Scene { meters: Some(meters), ..Scene::still(compiled) };
+        let mut server =
+            Self { proxy, journal, scene, live: Journal::default(), fronts: BTreeSet::new() };
+        server.announce();
         Ok(server)
     }
 
     /// Logs where each new port of a load balancer is.
-    fn announce(&mut self, compiled: &Compiled) {
-        let lines = compiled.fronts().iter().flat_map(|front| {
+    fn announce(&mut self) {
+        let lines = self.scene.compiled.fronts().iter().flat_map(|front| {
             front.ports.iter().map(|port| {
                 format!("port {} of {} is served on {}", port.public, front.key, port.bind)
             })
@@ -80,39 +99,55 @@ impl Server {
         self.fronts.difference(&old).for_each(|line| tracing::info!("{line}"));
     }
 
-    /// Serves each new version of the routes, and tells `loaded` whether all of it could be. If
-    /// their source ends, the last one stays.
-    pub(crate) async fn follow(
-        &mut self,
-        mut routes: Routes,
-        loaded: impl Fn(&Compiled, bool),
-        observer: Sender<Observed>,
-    ) {
+    /// Serves each new version of the routes. If their source ends, the last one stays.
+    pub(crate) async fn follow(&mut self, mut routes: Routes, watchers: Watchers) {
         let mut upkeep = interval(UPKEEP_INTERVAL);
         upkeep.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut unlogged = None;
+        let mut is_logged = true;
         loop {
             tokio::select! {
                 Ok(()) = routes.changed() => {
-                    unlogged = routes.borrow_and_update().clone();
-                    if let Some(compiled @ Compiled { snapshot: Some(snapshot), .. }) = &unlogged {
-                        let outcome = self.proxy.serve(snapshot).inspect_err(|error| tracing::error!("{error}"));
-                        loaded(compiled, outcome.is_ok());
-                    }
+                    let compiled = routes.borrow_and_update().clone();
+                    compiled.into_iter().for_each(|compiled| self.load(compiled, &watchers));
+                    is_logged = false;
                 }
                 _ = upkeep.tick() => {
-                    if let Some(new) = unlogged.take() {
-                        self.journal.update(new.diagnoses());
-                        self.announce(&new);
+                    if !std::mem::replace(&mut is_logged, true) {
+                        self.journal.update(self.scene.compiled.diagnoses());
+                        self.announce();
                     }
-                    let observed = self.proxy.observe();
-                    self.live.update(observed.diagnoses.iter().collect());
-                    observer.send_replace(observed);
+                    self.observe(&watchers);
                     // What still fails was logged when it first did.
                     let _ = self.proxy.maintain();
                 }
             }
+            watchers.scenes.send_replace(Some(self.scene.clone()));
         }
+    }
+
+    fn load(&mut self, compiled: Compiled, watchers: &Watchers) {
+        if let Some(snapshot) = &compiled.snapshot {
+            let outcome =
+                self.proxy.serve(snapshot).inspect_err(|error| tracing::error!("{error}"));
+            watchers
+                .metrics
+                .iter()
+                .for_each(|metrics| metrics.note_load(&compiled, outcome.is_ok()));
+        }
+        self.scene.compiled = compiled;
+    }
+
+    fn observe(&mut self, watchers: &Watchers) {
+        let compiled = &self.scene.compiled;
+        let mut observed = self.proxy.observe(|origin| compiled.is_current(origin));
+        observed.diagnoses = compiled.diagnose(&observed);
+        watchers.observations.send_replace(observed.clone());
+        // The leader has its own Events for this one.
+        observed
+            .diagnoses
+            .extend(watchers.metrics.as_ref().and_then(|metrics| metrics.vitals.unpublished()));
+        self.live.update(observed.diagnoses.iter().collect());
+        self.scene.observed = Arc::new(observed);
     }
 
     /// Lets requests finish, unless someone interrupts.
@@ -132,8 +167,7 @@ impl Journal {
         }
         for diagnosis in current {
             if !self.0.contains(diagnosis) {
-                // It quotes users' text, which must not begin a line of its own.
-                tracing::warn!("{}", diagnosis.to_string().replace(char::is_control, " "));
+                tracing::warn!("{}", inert(&diagnosis.to_string()));
                 self.0.insert(diagnosis.clone());
             }
         }

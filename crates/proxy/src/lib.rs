@@ -13,6 +13,7 @@ mod health;
 mod http1;
 mod http2;
 mod observe;
+mod prober;
 mod proxy_protocol;
 mod runtime;
 mod session;
@@ -24,5 +25,7 @@ mod wire;
 mod world;
 
 pub use observe::meters::{Histogram, Labels, MeterSettings, Meters, Series};
+pub use observe::usage::Usage;
+pub use prober::Prober;
 pub use proxy_protocol::skip_proxy_header;
 pub use runtime::{Error, Proxy};

@@ -62,6 +62,11 @@ pub(crate) async fn read_header(socket: &mut TcpStream) -> io::Result<Option<Pro
     })
 }
 
+/// For input from which the line ends at its start have been taken.
+pub(crate) fn is_header(input: &[u8]) -> bool {
+    input.starts_with(b"PROXY ") || input.starts_with(v2::PROTOCOL_PREFIX.trim_ascii_start())
+}
+
 /// For an HTTP port that some balancers reach with the header, and others without.
 pub async fn skip_proxy_header(socket: &mut TcpStream) -> io::Result<()> {
     let mut start = [0; 5];

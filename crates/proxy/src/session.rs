@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Buf;
 use narthex_model::{
-    Bind, ClientLimits, Connection, HeadLimits, KeepAlive, Listener, Protocol, Snapshot,
+    Bind, ClientLimits, Connection, HeadLimits, KeepAlive, Listener, Protocol, Snapshot, Stranger,
 };
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -53,6 +53,12 @@ pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer:
     if !session.wait_for_request(&wire, session.limits().head_timeout).await {
         return;
     }
+    if proxy_protocol::is_header(&wire.inbox())
+        && session.facts.proxied.is_none()
+        && session.facts.tls.is_none()
+    {
+        session.note_stranger(true);
+    }
     // The same preface follows ALPN and begins HTTP/2 in the clear.
     if wire.inbox().starts_with(b"PRI ") && !session.lacks_tls && session.limits().http2 {
         Box::pin(http2::serve(Rc::new(session), wire)).await;
@@ -74,6 +80,7 @@ impl Session {
                     .await?;
             self.facts.proxied = header.inspect_err(|error| {
                 if error.kind() == io::ErrorKind::InvalidData {
+                    self.note_stranger(false);
                     self.worker.warn(format_args!(
                         "closed a connection from {} to {}: {error}",
                         self.facts.peer, self.bind
@@ -131,6 +138,14 @@ impl Session {
         let Some(stream) = &listener.stream else { return Some(wire) };
         Box::pin(stream::relay_tcp(self, snapshot, listener, stream, wire, protocol)).await;
         None
+    }
+
+    fn note_stranger(&self, sent_header: bool) {
+        self.worker.shared.strangers.note(Stranger {
+            bind: self.bind,
+            peer: self.facts.peer.ip(),
+            sent_header,
+        });
     }
 
     pub(crate) fn idle_timeout(&self) -> Duration {

@@ -172,6 +172,10 @@ impl Balancers {
         self.members.contains_key(ingress)
     }
 
+    pub(crate) fn fingerprint(&self, ingress: &ObjectName) -> Option<Input> {
+        Some(self.members.get(ingress)?.fingerprint)
+    }
+
     pub(crate) fn fingerprints(&self) -> impl ExactSizeIterator<Item = Input> {
         self.members.values().map(|member| member.fingerprint)
     }

@@ -7,7 +7,8 @@ use narthex_model::{ObjectName, Reason};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::ingress::{CLASS_ANNOTATION, Context, is_watched};
+use super::tables::ingress::TABLE;
+use crate::ingress::{CLASS_ANNOTATION, Context, is_watched, looks_like};
 use crate::keys::Source;
 use crate::objects::{Ingress, IngressClass, Labels};
 use crate::report::{Finding, create_or_choose};
@@ -38,16 +39,26 @@ pub(super) fn parameters(
     context: &Context,
 ) -> Option<Result<Option<Source>, Finding>> {
     let Context { options, store, reads } = context;
+    // An Ingress that went through both controllers may have the annotations of both.
+    let is_likely = |class: &str| {
+        options.is_partial
+            && !class.contains("nginx")
+            && looks_like(class, USUAL_NAME, TABLE.prefix, ingress)
+    };
     if !options.serves_alb() || !is_watched(name.namespace(), context) {
         return None;
     } else if let Some(class) = ingress.annotation(CLASS_ANNOTATION) {
-        return (class == USUAL_NAME).then_some(Ok(None));
+        return (class == USUAL_NAME || is_likely(class)).then_some(Ok(None));
     }
     let class = match &ingress.class {
         Some(named) => match store.classes.get(&ObjectName::new("", named), reads) {
             Some(class) => class,
-            None => return (options.assume_class && named == USUAL_NAME).then_some(Ok(None)),
+            None => {
+                return ((options.assume_class && named == USUAL_NAME) || is_likely(named))
+                    .then_some(Ok(None));
+            }
         },
+        None if is_likely("") => return Some(Ok(None)),
         None => store.classes.all(reads).map(|(_, class)| class).find(|class| class.is_default)?,
     };
     (class.controller == CONTROLLER).then(|| of_class(class, name.namespace(), context))
@@ -58,9 +69,12 @@ fn of_class(
     namespace: &str,
     context: &Context,
 ) -> Result<Option<Source>, Finding> {
-    let Context { store, reads, .. } = context;
+    let Context { options, store, reads } = context;
     let Some((kind, name)) = &class.parameters else { return Ok(None) };
     let spec = store.class_params.get(&ObjectName::new("", name), reads);
+    if spec.is_none() && options.is_partial {
+        return Ok(None);
+    }
     let Some(spec) = spec.filter(|_| kind == "IngressClassParams") else {
         let problem = format!(
             "its class has the parameters {kind} {name:?}, and there is no such IngressClassParams"
@@ -68,7 +82,9 @@ fn of_class(
         let fix = create_or_choose(name, store.class_params.names_in("", reads));
         return Err(Finding::new(Reason::IngressClassNotFound, problem, fix));
     };
-    if let Some(selector) = spec.get("namespaceSelector").filter(|selector| !selector.is_null()) {
+    if let Some(selector) =
+        spec.get("namespaceSelector").filter(|selector| !selector.is_null() && !options.is_partial)
+    {
         let mut labels = store
             .namespaces
             .get(&ObjectName::new("", namespace), reads)

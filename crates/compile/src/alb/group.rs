@@ -122,7 +122,7 @@ impl<'a> Group<'a> {
                 problem,
                 "Make the two agree, or remove one",
             );
-            self.report(&loser.name, annotation(key), finding.so(&outcome));
+            self.report(&loser.name, annotation(key), finding.so(&outcome).refusing(guards(&lost)));
         }
         Some(won)
     }
@@ -157,7 +157,8 @@ impl<'a> Group<'a> {
                 let (problem, fix) =
                     (format!("{port} is no HTTPS port of the group"), "Add it to listen-ports");
                 let finding = Finding::new(Reason::InvalidAnnotation, problem, fix)
-                    .so("this Ingress's HTTP requests get 503");
+                    .so("this Ingress's HTTP requests get 503")
+                    .refusing(true);
                 self.report(&member.name, annotation(SSL_REDIRECT.0.name), finding);
             }
         }

@@ -89,13 +89,7 @@ pub(super) fn member(
     let mut member = Member {
         name: name.clone(),
         created: ingress.created,
-        fingerprint: Input::of((
-            name,
-            &ingress.annotations,
-            &ingress.default_backend,
-            &ingress.tls,
-            &ingress.rules,
-        )),
+        fingerprint: ingress.fingerprint(name),
         key: reader
             .get(&GROUP)
             .map_or_else(|| Key::Ingress(name.clone()), |group| Key::Group(group.0)),
@@ -118,8 +112,14 @@ pub(super) fn member(
         targets: Vec::new(),
     };
     // Last, as all that is wrong above makes these refuse.
-    let mut builder =
-        Builder { name, reader, context, is_solver: member.is_solver, targets: Vec::new() };
+    let mut builder = Builder {
+        name,
+        fingerprint: member.fingerprint,
+        reader,
+        context,
+        is_solver: member.is_solver,
+        targets: Vec::new(),
+    };
     (member.entries, member.default) = (builder.entries(ingress), builder.default_entry(ingress));
     member.targets = builder.targets;
     report.extend(notes.take());

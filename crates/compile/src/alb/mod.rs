@@ -18,4 +18,5 @@ pub(crate) use balancers::{Backends, Balancers, Built, Unit};
 pub(crate) use nlb::is_claimed;
 pub use placement::{ADDRESS_OF, FRONT_LABEL, Front, FrontPort};
 pub use tables::reference;
+pub(crate) use tables::without_effect;
 pub use targets::Gate;

@@ -32,6 +32,11 @@ impl Input {
         Self(foldhash::quality::FixedState::default().hash_one(key))
     }
 
+    /// The ID of the route at `field` of an object with this fingerprint.
+    pub(crate) fn route_id(self, field: &str) -> u64 {
+        Self::of((self.0, field)).0.max(1)
+    }
+
     pub(crate) fn short(self) -> u32 {
         self.0 as u32
     }

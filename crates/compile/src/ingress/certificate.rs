@@ -31,6 +31,15 @@ pub(crate) fn read_certificate(
         let fix = "Put the PEM certificate chain in tls.crt and its key in tls.key";
         report.add(field, Finding::new(Reason::CertificateUnusable, problem, fix));
     }
+    if let Some(expired) = secret.certificate.as_ref().filter(|it| store.has_expired(it, reads)) {
+        let (names, date) =
+            (expired.names.join(", "), expired.expiry.strftime("%Y-%m-%d at %H:%M UTC"));
+        let problem = format!(
+            "the certificate for {names:?} in Secret {name} expired on {date}, so browsers refuse it"
+        );
+        let fix = "Renew it. If cert-manager issues it, kubectl describe certificate says what holds that up";
+        report.add(field, Finding::new(Reason::CertificateExpired, problem, fix));
+    }
     secret.certificate.clone()
 }
 

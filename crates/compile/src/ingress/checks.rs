@@ -57,3 +57,8 @@ pub(crate) fn pod_targets(
     };
     Some(addresses.iter().map(target).collect())
 }
+
+/// For [`narthex_model::Backend::names`].
+pub(crate) fn names(targets: &[Target]) -> Box<[Option<Box<str>>]> {
+    targets.iter().map(|target| Some(target.name.as_ref()?.name().into())).collect()
+}

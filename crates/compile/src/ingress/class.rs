@@ -20,15 +20,26 @@ pub(crate) fn is_ours(
     }
     let annotation = ingress.annotation(CLASS_ANNOTATION);
     let name = ingress.class.as_ref().filter(|_| !store.is_forbidden(Kind::IngressClass, reads));
+    let is_likely = |class: &str| {
+        options.is_partial && looks_like(class, "nginx", &options.annotation(""), ingress)
+    };
     let Some(name) = name else {
-        return annotation
-            .map_or(options.watch_ingress_without_class, |class| class == options.ingress_class);
+        let is_ours = annotation.map_or_else(
+            || options.watch_ingress_without_class || may_get_our_class(context),
+            |class| class == options.ingress_class || is_likely(class),
+        );
+        if !is_ours && annotation.is_none() && ingress.class.is_none() && !ingress.has_address {
+            no_class(context)
+                .into_iter()
+                .for_each(|finding| report.add("spec.ingressClassName", finding));
+        }
+        return is_ours;
     };
     if let Some(class) = store.classes.get(&ObjectName::new("", name), reads) {
         return class.controller == options.controller_class
             || (options.ingress_class_by_name && *name == options.ingress_class);
     }
-    if options.assume_class && *name == options.ingress_class {
+    if (options.assume_class && *name == options.ingress_class) || is_likely(name) {
         return true;
     }
     // Some controllers serve an Ingress without an IngressClass.
@@ -46,4 +57,43 @@ pub(crate) fn is_watched(namespace: &str, Context { options, store, reads }: &Co
     let is_selected = || store.namespaces.get(&ObjectName::new("", namespace), reads).is_some();
     options.watch_namespace.as_ref().is_none_or(|only| only == namespace)
         && (options.watch_namespace_selector.is_none() || is_selected())
+}
+
+/// The API server gives the default class to an Ingress that is applied without one.
+fn may_get_our_class(Context { options, store, reads }: &Context) -> bool {
+    options.is_partial && {
+        let classes = Vec::from_iter(store.classes.all(reads));
+        classes.is_empty()
+            || classes
+                .iter()
+                .any(|(_, class)| class.is_default && class.controller == options.controller_class)
+    }
+}
+
+/// For a class that is not described in the files at hand.
+pub(crate) fn looks_like(class: &str, word: &str, prefix: &str, ingress: &Ingress) -> bool {
+    class.contains(word) || ingress.annotations.iter().any(|(name, _)| name.starts_with(prefix))
+}
+
+/// `None` if another controller has the default class, and so may take an Ingress that names none.
+fn no_class(Context { options, store, reads }: &Context) -> Option<Finding> {
+    let classes = Vec::from_iter(store.classes.all(reads));
+    if classes
+        .iter()
+        .any(|(_, class)| class.is_default && class.controller != options.controller_class)
+    {
+        return None;
+    }
+    let fix = match Vec::from_iter(classes.iter().map(|(name, _)| name.name())).join(", ") {
+        names if names.is_empty() => format!(
+            "Create an IngressClass with spec.controller: {}, and name it here",
+            options.controller_class
+        ),
+        names => format!("Set it to one of the classes that exist: {names}"),
+    };
+    Some(Finding::new(
+        Reason::NoIngressClass,
+        "it names no class, so no controller serves this Ingress",
+        fix,
+    ))
 }

@@ -70,6 +70,9 @@ pub(crate) fn resolve(
         return Ok(Endpoints::Addresses(vec![SocketAddr::new(ip, number)]));
     }
     let slices = store.slices_of(name, reads);
+    if slices.is_empty() && context.options.is_partial {
+        return Ok(Endpoints::Assumed);
+    }
     let is_for_targets = matches!(way, Way::Targets { .. });
     let follows_hints = context.options.enable_topology_aware_routing
         && service.prefers_own_zone

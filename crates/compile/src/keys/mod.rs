@@ -45,6 +45,18 @@ impl Table {
         unsupported: &[],
         unenforceable: &[],
     };
+
+    /// Why narthex has no use for this annotation, given in full.
+    pub(crate) fn why_without_effect(&self, annotation: &str) -> Option<&'static str> {
+        let name = annotation.strip_prefix(self.prefix)?;
+        let has = |groups: &[Group]| {
+            groups
+                .iter()
+                .find(|(_, names)| names.iter().any(|it| wildcard(it, name).is_some()))
+                .copied()
+        };
+        has(self.without_effect).filter(|_| has(self.unenforceable).is_none()).map(|(why, _)| why)
+    }
 }
 
 /// What the star of `pattern` stands for in `name`, if they match.

@@ -173,7 +173,7 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn refuse_at(&self, field: String, finding: Finding) {
         self.refuses.set(true);
-        self.notes.borrow_mut().push((field, finding.so(self.refusal)));
+        self.notes.borrow_mut().push((field, finding.so(self.refusal).refusing(true)));
     }
 
     pub(crate) fn refuses(&self) -> bool {

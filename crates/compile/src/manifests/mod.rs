@@ -1,25 +1,23 @@
 //! Reads objects from YAML or JSON, as `kubectl apply` would.
 
+mod decode;
+mod legacy;
+mod mistakes;
 mod outline;
 
-use k8s_openapi::api::{
-    core::v1 as core, discovery::v1 as discovery, networking::v1 as networking,
-};
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use narthex_model::Diagnosis;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_path_to_error::Segment;
 
+use self::decode::{Decoded, Fault};
 use self::outline::Outline;
-use crate::{IngressClassParams, Object};
+use crate::Object;
 
-const READ: [(&str, &str); 6] = [
-    ("networking.k8s.io/v1", "Ingress"),
-    ("networking.k8s.io/v1", "IngressClass"),
-    ("discovery.k8s.io/v1", "EndpointSlice"),
-    ("v1", "Service"),
-    ("v1", "Secret"),
-    ("v1", "ConfigMap"),
-];
+/// How much of a long line is shown on each side of what is marked.
+const MARGIN: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{line}: {message}")]
@@ -28,174 +26,192 @@ pub struct Error {
     pub message: String,
 }
 
-/// What is wrong, and the keys and indexes that lead to it from the top of its document.
-struct Fault {
+/// One file's text. It can say where each part of an object was written.
+pub struct Manifest {
+    text: String,
+    /// Positions cost time and memory, so they are read only once one is asked for.
+    outlines: OnceCell<Vec<Outline>>,
+    line_starts: OnceCell<Vec<usize>>,
+}
+
+/// Where an object stands in its file.
+#[derive(Clone, PartialEq)]
+pub struct Place {
+    document: usize,
+    /// The way through the lists that hold it.
     path: Vec<String>,
-    message: String,
 }
 
-/// The objects that compiling reads. Those of other kinds are passed over.
+/// What one document, or one item of a list, turned out to be.
+pub enum Entry {
+    Object(Place, Object),
+    /// An Ingress in a version that no cluster takes now, with its `v1` form as an object and as YAML.
+    Outdated {
+        place: Place,
+        version: String,
+        object: Object,
+        yaml: String,
+    },
+    /// An object of a kind that compiling does not read.
+    Other(Place, Value),
+    /// YAML that was never meant to be an object, such as a chart's values.
+    Foreign(Mistake),
+    Mistake(Mistake),
+}
+
+pub struct Mistake {
+    pub excerpt: Excerpt,
+    pub problem: String,
+    pub fix: String,
+}
+
+/// A part of one line.
+#[derive(Clone)]
+pub struct Excerpt {
+    pub line: u64,
+    pub column: u64,
+    /// The line and the bytes in it that are meant, unless it may be part of a Secret.
+    pub text: Option<(String, Range<usize>)>,
+}
+
+/// The objects that compiling reads, or the first error. Those of other kinds are passed over.
 pub fn parse(bytes: &[u8]) -> Result<Vec<Object>, Error> {
-    let mut objects = Vec::new();
-    for (index, document) in documents::<Value>(bytes)?.into_iter().enumerate() {
-        if let Err(Fault { path, message }) = collect(document, &mut objects) {
-            // Positions cost time and memory, so they are read only for an error.
-            let outlines = documents::<Outline>(bytes)?;
-            let line = outlines.get(index).map_or(1, |outline| outline.line_of(&path));
-            return Err(Error { line, message });
+    let manifest = Manifest::new(bytes);
+    let object = |entry| match entry {
+        Entry::Object(_, object) => Some(Ok(object)),
+        Entry::Other(..) => None,
+        Entry::Outdated { place, version, .. } => Some(Err(Error {
+            line: manifest.excerpt(&place, "apiVersion").line,
+            message: format!(
+                "Kubernetes 1.22 removed {version}. Convert the Ingress to networking.k8s.io/v1, which narthex check prints"
+            ),
+        })),
+        Entry::Foreign(mistake) | Entry::Mistake(mistake) => {
+            let Mistake { excerpt, problem, fix } = mistake;
+            Some(Err(Error { line: excerpt.line, message: format!("{problem}. {fix}") }))
         }
-    }
-    Ok(objects)
-}
-
-fn documents<T: DeserializeOwned>(mut bytes: &[u8]) -> Result<Vec<T>, Error> {
-    let options = serde_saphyr::options! {
-        with_snippet: false,
-        budget: serde_saphyr::budget! { max_documents: 1_000_000, max_nodes: 10_000_000, max_events: 40_000_000 },
     };
-    serde_saphyr::read_with_options(&mut bytes, options).collect::<Result<_, _>>().map_err(
-        |error| Error {
-            line: error.location().map_or(1, |at| at.line()),
-            message: error.to_string(),
-        },
-    )
+    manifest.entries().into_iter().filter_map(object).collect()
 }
 
-fn collect(mut document: Value, objects: &mut Vec<Object>) -> Result<(), Fault> {
-    let text = |key: &str| document.get(key).and_then(Value::as_str).unwrap_or_default().to_owned();
-    let (version, kind) = (text("apiVersion"), text("kind"));
-    objects.push(match (version.as_str(), kind.as_str()) {
-        _ if document.is_null() => return Ok(()),
-        ("", _) | (_, "") => {
-            return Err(fault(&[], "this is no Kubernetes object. Give it apiVersion and kind"));
-        }
-        _ if kind.ends_with("List") => {
-            let Some(Value::Array(items)) = document.get_mut("items").map(Value::take) else {
-                return Ok(());
-            };
-            return items.into_iter().enumerate().try_for_each(|(index, item)| {
-                collect(item, objects).map_err(|mut fault| {
-                    fault.path.splice(..0, ["items".to_owned(), index.to_string()]);
-                    fault
-                })
-            });
-        }
-        ("networking.k8s.io/v1", "Ingress") => {
-            check_paths(&document)?;
-            decode::<networking::Ingress>(document, &kind)?
-        }
-        ("networking.k8s.io/v1", "IngressClass") => {
-            decode::<networking::IngressClass>(document, &kind)?
-        }
-        ("discovery.k8s.io/v1", "EndpointSlice") => {
-            decode::<discovery::EndpointSlice>(document, &kind)?
-        }
-        ("v1", "Service") => decode::<core::Service>(document, &kind)?,
-        ("v1", "Secret") => decode::<core::Secret>(document, &kind)?,
-        ("v1", "ConfigMap") => decode::<core::ConfigMap>(document, &kind)?,
-        ("v1", "Namespace") => decode::<core::Namespace>(document, &kind)?,
-        ("v1", "Node") => decode::<core::Node>(document, &kind)?,
-        ("elbv2.k8s.aws/v1beta1", "IngressClassParams") => {
-            decode::<IngressClassParams>(document, &kind)?
-        }
-        ("extensions/v1beta1" | "networking.k8s.io/v1beta1", "Ingress") => {
-            let message = format!(
-                "Kubernetes 1.22 removed {version}. Convert the Ingress to networking.k8s.io/v1"
-            );
-            return Err(fault(&["apiVersion"], &message));
-        }
-        _ if is_misspelt(&version, &kind) => {
-            let key =
-                if READ.iter().any(|(_, known)| *known == kind) { "apiVersion" } else { "kind" };
-            return Err(fault(
-                &[key],
-                &format!("{version} has no kind {kind}. Check the spelling of both"),
-            ));
-        }
-        _ => return Ok(()),
-    });
-    Ok(())
-}
-
-/// What the API server would refuse, and narthex could only guess at.
-fn check_paths(ingress: &Value) -> Result<(), Fault> {
-    for (r, rule) in ingress["spec"]["rules"].as_array().into_iter().flatten().enumerate() {
-        for (p, path) in rule["http"]["paths"].as_array().into_iter().flatten().enumerate() {
-            let (key, fix) = match (path["path"].as_str(), path["pathType"].as_str()) {
-                (Some(text), _) if !text.is_empty() && !text.starts_with('/') => {
-                    ("path", "Begin it with a slash")
-                }
-                (_, None | Some("Exact" | "Prefix" | "ImplementationSpecific")) => continue,
-                _ => ("pathType", "Write Exact, Prefix or ImplementationSpecific"),
-            };
-            let name = ingress["metadata"]["name"].as_str().unwrap_or_default();
-            let place = ["spec", "rules", &r.to_string(), "http", "paths", &p.to_string(), key];
-            return Err(fault(
-                &place,
-                &format!("Ingress {name}: {key} {} is not valid. {fix}", path[key]),
-            ));
-        }
-    }
-    Ok(())
-}
-
-/// Other API groups may have kinds of the same names, which are not our concern.
-fn is_misspelt(version: &str, kind: &str) -> bool {
-    let group =
-        |version: &str| version.split_once('/').map_or("", |(group, _)| group).to_ascii_lowercase();
-    READ.iter().any(|(known_version, known)| {
-        known.eq_ignore_ascii_case(kind)
-            && [group(known_version), String::new()].contains(&group(version))
-    })
-}
-
-fn decode<T: DeserializeOwned + Into<Object>>(
-    mut document: Value,
-    kind: &str,
-) -> Result<Object, Fault> {
-    let metadata = document.get_mut("metadata").and_then(Value::as_object_mut);
-    let name =
-        metadata.as_ref().and_then(|metadata| Some(metadata.get("name")?.as_str()?.to_owned()));
-    let (Some(metadata), Some(name)) = (metadata, name) else {
-        return Err(fault(&["metadata"], &format!("this {kind} has no name. Set metadata.name")));
-    };
-    if matches!(kind, "IngressClass" | "IngressClassParams" | "Namespace" | "Node") {
-        metadata.remove("namespace");
-    } else if metadata
-        .get("namespace")
-        .is_none_or(|namespace| namespace.is_null() || namespace == "")
-    {
-        metadata.insert("namespace".into(), "default".into());
+impl Manifest {
+    /// UTF-8, or what a byte order mark says.
+    pub fn new(bytes: &[u8]) -> Self {
+        let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
+        Self { text, outlines: OnceCell::new(), line_starts: OnceCell::new() }
     }
 
-    let mut unknown = None;
-    let mut note = |path: serde_ignored::Path| unknown = Some(path.to_string());
-    let decoded =
-        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(document, &mut note));
-    let object: T = decoded.map_err(|error| {
-        let step = |segment: &Segment| match segment {
-            Segment::Seq { index } => index.to_string(),
-            other => other.to_string(),
+    /// A mistake in the syntax is the only entry of its file.
+    pub fn entries(&self) -> Vec<Entry> {
+        let documents = match self.documents::<Value>() {
+            Ok(documents) => documents,
+            Err(error) => return vec![Entry::Mistake(mistakes::of_syntax(self, &error))],
         };
-        let is_text = error.inner().to_string().ends_with("expected a string");
-        let fix = if is_text { ". Put the value in quotes" } else { "" };
-        Fault {
-            path: error.path().iter().map(step).collect(),
-            message: format!("{kind} {name}: {error}{fix}"),
+        let mut entries = Vec::new();
+        for (document, value) in documents.into_iter().enumerate() {
+            self.collect(value, Place { document, path: Vec::new() }, &mut entries);
         }
-    })?;
-    // A misspelt field could drop a guard. Other kinds gain fields too often to be judged here.
-    if let Some(path) = unknown.filter(|_| kind == "Ingress") {
-        let path: Vec<_> = path.split('.').filter(|&step| step != "?").collect();
-        let message = format!(
-            "{kind} {name}: there is no field {}. Check its spelling and indentation",
-            path.join(".")
-        );
-        return Err(fault(&path, &message));
+        entries
     }
-    Ok(object.into())
-}
 
-fn fault(path: &[&str], message: &str) -> Fault {
-    Fault { path: path.iter().map(|&step| step.to_owned()).collect(), message: message.to_owned() }
+    /// Where a field was written, or as much of the way to it as was.
+    pub fn excerpt(&self, place: &Place, field: &str) -> Excerpt {
+        self.mark(self.span_of_field(place, field))
+    }
+
+    /// The same, but for a diagnosis about one directive of a snippet, that directive.
+    pub fn excerpt_for(&self, place: &Place, diagnosis: &Diagnosis) -> Excerpt {
+        let field = self.span_of_field(place, &diagnosis.field);
+        self.mark(self.directive(field.start, &diagnosis.problem).unwrap_or(field))
+    }
+
+    /// Only a literal block keeps a snippet's lines as they are in the file.
+    fn directive(&self, key: usize, problem: &str) -> Option<Range<usize>> {
+        let (line, column) =
+            problem.strip_prefix("line ")?.split_once(':')?.0.split_once(", column ")?;
+        let (line, column): (usize, usize) = (line.parse().ok()?, column.parse().ok()?);
+        let (index, head) = self.line_at(key);
+        self.text[head.clone()].trim_end().trim_end_matches(['-', '+']).strip_suffix('|')?;
+        let first = self.text[head.end..].lines().find(|line| !line.trim().is_empty())?;
+        let start = *self.line_starts.get()?.get(index + line)?;
+        let indentation = first.len() - first.trim_start().len();
+        let at = start + self.text[start..].char_indices().nth(indentation + column - 1)?.0;
+        Some(at..at + self.text[at..].find([' ', ';', '\r', '\n'])?.max(1))
+    }
+
+    fn span_of_field(&self, place: &Place, field: &str) -> Range<usize> {
+        let (mut rest, mut path) = (field, Vec::new());
+        while !rest.is_empty() && !rest.starts_with(',') {
+            let (step, after) = match rest.strip_prefix('[') {
+                Some(inner) => inner.split_once(']').unwrap_or((inner, "")),
+                None => rest.split_at(rest.find(['.', '[', ',']).unwrap_or(rest.len())),
+            };
+            path.push(step.to_owned());
+            rest = after.trim_start_matches('.');
+        }
+        self.span(place, &path)
+    }
+
+    fn documents<T: DeserializeOwned>(&self) -> Result<Vec<T>, serde_saphyr::Error> {
+        // What aliases may expand to has a limit of its own.
+        let budget = serde_saphyr::budget! {
+            max_documents: 1_000_000, max_nodes: 10_000_000, max_events: 40_000_000,
+            max_aliases: 1_000_000, max_anchors: 1_000_000, max_merge_keys: 1_000_000,
+            enforce_alias_anchor_ratio: false,
+        };
+        let options = serde_saphyr::options! { with_snippet: false, budget: budget };
+        serde_saphyr::from_multiple_with_options(&self.text, options)
+    }
+
+    fn collect(&self, value: Value, place: Place, entries: &mut Vec<Entry>) {
+        let entry = match decode::any(value) {
+            Ok(Decoded::List(items)) => {
+                for (index, item) in items.into_iter().enumerate() {
+                    let path = [&place.path[..], &["items".into(), index.to_string()]].concat();
+                    self.collect(item, Place { path, ..place }, entries);
+                }
+                return;
+            }
+            Ok(Decoded::Object(object)) => Entry::Object(place, object),
+            Ok(Decoded::Outdated { version, object, yaml }) => {
+                Entry::Outdated { place, version, object, yaml }
+            }
+            Ok(Decoded::Other(value)) => Entry::Other(place, value),
+            Err(Fault { path, problem, fix, is_foreign }) => {
+                let span = self.span(&place, &path);
+                let mistake = mistakes::in_context(self, span, problem, fix);
+                if is_foreign { Entry::Foreign(mistake) } else { Entry::Mistake(mistake) }
+            }
+        };
+        entries.push(entry);
+    }
+
+    fn span(&self, place: &Place, path: &[String]) -> Range<usize> {
+        let outlines = self.outlines.get_or_init(|| self.documents().unwrap_or_default());
+        let outline = outlines.get(place.document);
+        outline.map_or(0..0, |outline| outline.span_of(&[&place.path, path].concat()))
+    }
+
+    /// The number of the line that holds a byte, counted from 0, and its bytes.
+    fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
+        let starts = self.line_starts.get_or_init(|| {
+            [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect()
+        });
+        let index = starts.partition_point(|&start| start <= offset) - 1;
+        (index, starts[index]..starts.get(index + 1).map_or(self.text.len(), |next| next - 1))
+    }
+
+    fn mark(&self, span: Range<usize>) -> Excerpt {
+        let boundary = |at: usize| self.text.floor_char_boundary(at);
+        let start = boundary(span.start);
+        let (index, line) = self.line_at(start);
+        let end = boundary(span.end.min(start + MARGIN)).clamp(start, line.end);
+        let from = boundary(start.saturating_sub(MARGIN)).max(line.start);
+        let shown = self.text[from..boundary(end + MARGIN).min(line.end)].trim_end();
+        let marked = (start - from).min(shown.len())..(end - from).min(shown.len());
+        // In JSON on one line, a Secret can be any object's neighbour.
+        let is_cut = shown.len() + MARGIN < line.len();
+        let text = (!is_cut && !shown.contains("\"Secret\"")).then(|| (shown.to_owned(), marked));
+        Excerpt { line: index as u64 + 1, column: (start - line.start) as u64 + 1, text }
+    }
 }

@@ -1,11 +1,13 @@
 use std::fmt;
+use std::ops::Range;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_saphyr::Spanned;
+use serde_saphyr::{Location, Spanned};
 
-/// A document's shape, with the line of each part.
+/// A document's shape, with the bytes of each part.
 pub(super) struct Outline {
-    line: u64,
+    /// From its key, if it has one, to the end of its value's first token.
+    span: Range<usize>,
     /// By key, or by index as text.
     children: Vec<(String, Outline)>,
 }
@@ -13,19 +15,34 @@ pub(super) struct Outline {
 struct Children(Vec<(String, Outline)>);
 
 impl Outline {
-    /// The line of the part at `path`, or of as much of the path as there is.
-    pub(super) fn line_of(&self, path: &[String]) -> u64 {
+    /// Of the part at `path`, or of as much of the path as there is.
+    pub(super) fn span_of(&self, path: &[String]) -> Range<usize> {
         let child = path.split_first().and_then(|(step, rest)| {
-            self.children.iter().find(|(key, _)| key == step).map(|(_, child)| child.line_of(rest))
+            // A list can hold thousands of objects.
+            let by_index = step.parse().ok().and_then(|index: usize| self.children.get(index));
+            let (_, child) =
+                by_index.into_iter().chain(&self.children).find(|(key, _)| key == step)?;
+            Some(child.span_of(rest))
         });
-        child.unwrap_or(self.line)
+        child.unwrap_or(self.span.clone())
     }
+}
+
+fn bytes(location: Location) -> Range<usize> {
+    let start = location.span().byte_offset().unwrap_or_default() as usize;
+    start..start + location.span().byte_len().unwrap_or_default() as usize
 }
 
 impl<'de> Deserialize<'de> for Outline {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let spanned = Spanned::<Children>::deserialize(deserializer)?;
-        Ok(Self { line: spanned.referenced.line(), children: spanned.value.0 })
+        let Spanned { value: Children(children), referenced, .. } =
+            Spanned::deserialize(deserializer)?;
+        let own = bytes(referenced);
+        let first = children
+            .first()
+            .map(|(_, child)| child.span.clone())
+            .filter(|first| first.start >= own.start);
+        Ok(Self { span: first.unwrap_or(own), children })
     }
 }
 
@@ -52,7 +69,10 @@ impl<'de> Visitor<'de> for Children {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some((key, child)) = map.next_entry::<Spanned<String>, Outline>()? {
-            self.0.push((key.value, Outline { line: key.referenced.line(), ..child }));
+            let name = bytes(key.referenced);
+            let end =
+                if child.children.is_empty() { child.span.end.max(name.end) } else { name.end };
+            self.0.push((key.value, Outline { span: name.start..end, ..child }));
         }
         Ok(self)
     }

@@ -8,7 +8,7 @@ use super::claims::Place;
 use super::route::label;
 use super::{Claims, health_checks};
 use crate::Options;
-use crate::ingress::{BackendRef, Context, Way, resolve};
+use crate::ingress::{BackendRef, CheckPort, Context, Way, names, pod_targets, resolve};
 use crate::report::{Finding, Report};
 
 /// A canary that shares a backend's traffic.
@@ -85,7 +85,16 @@ fn build(
         }
         None => balancing.map(|balancing| balancing.balance.clone()).unwrap_or_default(),
     };
-    Ok(Backend::new(backend.id(), resolve(backend, way, context)?, balance))
+    let mut built = Backend::new(backend.id(), resolve(backend, way, context)?, balance);
+    let targets = pod_targets(
+        &backend.service,
+        built.endpoints.addresses(),
+        &CheckPort::Traffic,
+        None,
+        context,
+    );
+    built.names = names(&targets.unwrap_or_default());
+    Ok(built)
 }
 
 /// One without endpoints leaves all traffic to the main backend. Its own unit reports that.

@@ -130,7 +130,7 @@ pub(crate) fn claims(
             (outcome == Standing::Rejected)
                 .then(|| format!("{field}: {}. {}.", finding.problem, finding.fix)),
         );
-        report.add(field, finding);
+        report.add(field, finding.refusing(outcome != Standing::Served));
     }
 
     let health = health_checks::read(ingress, annotations.backend_protocol, report).map(Box::new);
@@ -156,19 +156,14 @@ pub(crate) fn claims(
         tls: Box::new(builder.host_tls(asks_for_certificates)),
         backend_tls: features.forward.tls.clone(),
     };
-    let mut paths = Paths { builder, features, backends: Vec::new() };
+    let fingerprint = ingress.fingerprint(name);
+    let mut paths = Paths { builder, features, fingerprint, backends: Vec::new() };
     let hosts = paths.hosts(ingress);
     let (root, is_catch_all) = paths.root(ingress);
-    let Paths { builder, features, backends } = paths;
+    let Paths { builder, features, backends, .. } = paths;
     Some(Claims {
         seniority: Seniority(ingress.created, Reverse(name.clone())),
-        fingerprint: Input::of((
-            name,
-            &ingress.annotations,
-            &ingress.default_backend,
-            &ingress.tls,
-            &ingress.rules,
-        )),
+        fingerprint,
         refuses: builder.standing != Standing::Served,
         rejections,
         hosts,
@@ -187,6 +182,7 @@ pub(crate) fn claims(
 struct Paths<'a, 'r> {
     builder: Builder<'a, 'r>,
     features: Features,
+    fingerprint: Input,
     backends: Vec<BackendUse>,
 }
 
@@ -239,7 +235,8 @@ impl Paths<'_, '_> {
         if !ingress.rules.is_empty() || backend.is_none() {
             return (self.path("/", false, backend, place), false);
         }
-        let route = Arc::new(self.builder.unsteered_route(&self.features, "/", backend.as_ref()));
+        let route =
+            self.placed(self.builder.unsteered_route(&self.features, "/", backend.as_ref()), place);
         (PathClaim { is_exact: false, needs_regex: false, place, backend, route }, true)
     }
 
@@ -251,9 +248,16 @@ impl Paths<'_, '_> {
         place: Place,
     ) -> PathClaim {
         let builder = &self.builder;
-        let route = Arc::new(builder.route(&self.features, path, backend.as_ref()));
+        let route = builder.route(&self.features, path, backend.as_ref());
+        let route = if backend.is_some() { self.placed(route, place) } else { Arc::new(route) };
         let needs_regex = builder.annotations.use_regex || builder.rewrite_target(path).is_some();
         PathClaim { is_exact, needs_regex, place, backend, route }
+    }
+
+    fn placed(&self, mut route: Route, place: Place) -> Arc<Route> {
+        route.origin.field = place.backend_field();
+        route.origin.id = self.fingerprint.route_id(&route.origin.field);
+        Arc::new(route)
     }
 
     fn backend(&mut self, backend: &IngressBackend, place: Place) -> Option<BackendRef> {

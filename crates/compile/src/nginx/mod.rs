@@ -24,4 +24,4 @@ pub(crate) use claims::{Claims, claims};
 pub(crate) use host::host;
 pub(crate) use settings::Settings;
 pub(crate) use streams::{Streams, streams};
-pub(crate) use tables::reference;
+pub(crate) use tables::{reference, without_effect};

@@ -126,8 +126,10 @@ fn broken_rule(
     );
     let fix = "Mend it, or escape its special characters. Every path of a host is a regular \
                expression once one Ingress there has use-regex or rewrite-target";
-    report_on(owner, diagnoses)
-        .add(format!("{}.path", claim.place), Finding::new(Reason::InvalidPath, problem, fix));
+    report_on(owner, diagnoses).add(
+        format!("{}.path", claim.place),
+        Finding::new(Reason::InvalidPath, problem, fix).refusing(true),
+    );
 
     let is_narrower = |other: &str| other == start || plain_start(other).len() > start.len();
     let spared =

@@ -2,7 +2,10 @@ use std::net::IpAddr;
 
 use k8s_openapi::api::networking::v1 as api;
 
+use narthex_model::ObjectName;
+
 use super::Port;
+use crate::incremental::Input;
 
 /// A copy of the whole object, which `kubectl apply` leaves behind.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -67,6 +70,12 @@ pub(crate) struct IngressClass {
 }
 
 impl Ingress {
+    /// Of all that its author wrote.
+    pub(crate) fn fingerprint(&self, name: &ObjectName) -> Input {
+        let written = self.annotations.iter().filter(|(key, _)| key != crate::ADDRESS_OF);
+        Input::of((name, Vec::from_iter(written), &self.default_backend, &self.tls, &self.rules))
+    }
+
     pub(crate) fn annotation(&self, name: &str) -> Option<&str> {
         self.annotations.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }

@@ -1,5 +1,6 @@
 //! Kubernetes objects, cut down to what compiling reads. A change to anything else costs nothing.
 
+mod implied;
 mod ingress;
 mod on_demand;
 mod secret;
@@ -8,6 +9,7 @@ mod store;
 mod workload;
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
 use k8s_openapi::api::{
     core::v1 as core, discovery::v1 as discovery, networking::v1 as networking,
@@ -21,6 +23,7 @@ pub(crate) use self::service::{Endpoint, EndpointSlice, Port, Service, ServicePo
 pub(crate) use self::store::Store;
 pub use self::workload::GATE_PREFIXES;
 use self::workload::{Node, Pod};
+use crate::{Options, alb, nginx};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
@@ -78,6 +81,8 @@ pub enum Update {
     List(Kind, Option<String>, Vec<Object>),
     /// The kind may not be listed.
     Forbidden(Kind),
+    /// The time, by which certificates expire. Until it is told, none has.
+    Time(SystemTime),
     /// What was found for something [`crate::Compiler::wanted`].
     Fetched(Wanted, Option<Object>),
 }
@@ -119,6 +124,40 @@ impl Object {
 
     pub(crate) fn as_ingress(&self) -> Option<&Ingress> {
         if let Body::Ingress(ingress) = &self.body { Some(ingress) } else { None }
+    }
+
+    /// Its annotations, or a ConfigMap's keys, that narthex accepts and has no use for, each with why.
+    pub fn without_effect(&self, options: &Options) -> Vec<(&str, &'static str)> {
+        let annotations = match &self.body {
+            Body::Ingress(ingress) => &ingress.annotations[..],
+            Body::Service(service) => &service.annotations,
+            Body::ConfigMap(data) => {
+                return data
+                    .keys()
+                    .filter_map(|key| Some((key.as_str(), nginx::without_effect(key, true)?)))
+                    .collect();
+            }
+            _ => &[],
+        };
+        let prefix = options.annotation("");
+        let why = |name: &str| {
+            name.strip_prefix(&prefix).map_or_else(
+                || alb::without_effect(name),
+                |bare| nginx::without_effect(bare, false),
+            )
+        };
+        annotations.iter().filter_map(|(name, _)| Some((name.as_str(), why(name)?))).collect()
+    }
+
+    /// Whether it is a Service whose type gives it no address outside the cluster.
+    pub fn is_inner_service(&self) -> bool {
+        self.as_service().is_some_and(|service| {
+            let is_exposed = service
+                .exposure
+                .as_ref()
+                .is_some_and(|it| it.is_load_balancer || it.has_external_ips);
+            !is_exposed && service.external_name.is_none()
+        })
     }
 
     pub(crate) fn as_service(&self) -> Option<&Service> {

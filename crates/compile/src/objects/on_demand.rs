@@ -53,6 +53,13 @@ impl<T: PartialEq> OnDemand<T> {
         }
     }
 
+    pub(super) fn contents(&self) -> impl Iterator<Item = &T> {
+        self.table.untracked().values().filter_map(|content| match content {
+            Content::Fetched(content) => Some(content),
+            Content::Unfetched => None,
+        })
+    }
+
     pub(super) fn outdated(&self) -> impl Iterator<Item = &Wanted> {
         self.outdated.values()
     }

@@ -37,6 +37,7 @@ pub(crate) struct Exposure {
     /// A node passes traffic only to its own pods.
     pub(crate) is_local: bool,
     pub(crate) health_node_port: Option<u16>,
+    pub(crate) has_external_ips: bool,
     /// From its status.
     pub(crate) addresses: Vec<String>,
 }
@@ -102,6 +103,7 @@ impl From<core::Service> for Service {
             class: spec.load_balancer_class,
             source_ranges: spec.load_balancer_source_ranges.unwrap_or_default(),
             is_local: spec.external_traffic_policy.as_deref() == Some("Local"),
+            has_external_ips: spec.external_ips.is_some_and(|ips| !ips.is_empty()),
             health_node_port: spec.health_check_node_port.and_then(|port| port.try_into().ok()),
             addresses: statuses
                 .into_iter()

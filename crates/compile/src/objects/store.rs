@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
-use narthex_model::ObjectName;
+use jiff::Timestamp;
+use narthex_model::{Certificate, ObjectName};
 
 use super::on_demand::OnDemand;
 use super::{
@@ -24,6 +25,7 @@ pub(crate) struct Store {
     /// Pairs of a Service and one of its slices.
     slice_owners: BTreeSet<(ObjectName, ObjectName)>,
     forbidden: BTreeSet<Kind>,
+    now: Timestamp,
 }
 
 /// What an update needs to know, and what it leaves behind.
@@ -47,6 +49,7 @@ impl Store {
             slices: Table::new(Kind::EndpointSlice),
             slice_owners: BTreeSet::new(),
             forbidden: BTreeSet::new(),
+            now: Timestamp::MIN,
         }
     }
 
@@ -60,6 +63,11 @@ impl Store {
     pub(crate) fn is_forbidden(&self, kind: Kind, reads: &Reads) -> bool {
         reads.note(forbidden_input(kind));
         self.forbidden.contains(&kind)
+    }
+
+    pub(crate) fn has_expired(&self, certificate: &Certificate, reads: &Reads) -> bool {
+        reads.note(expiry_input(certificate));
+        certificate.expiry < self.now
     }
 
     pub(crate) fn outdated(&self) -> impl Iterator<Item = &Wanted> {
@@ -78,6 +86,14 @@ impl Store {
             }
             Update::Forbidden(kind) => {
                 effects.changed.extend(self.forbidden.insert(kind).then(|| forbidden_input(kind)))
+            }
+            Update::Time(time) => {
+                let now = Timestamp::try_from(time).unwrap_or(self.now);
+                let before = std::mem::replace(&mut self.now, now);
+                let certificates =
+                    self.secrets.contents().filter_map(|secret| secret.certificate.as_deref());
+                let crossed = certificates.filter(|it| (it.expiry < before) != (it.expiry < now));
+                effects.changed.extend(crossed.map(expiry_input));
             }
             Update::Fetched(wanted, _) if !self.still_wants(&wanted) => {}
             Update::Fetched(_, Some(object)) => self.put(object, &mut effects),
@@ -185,4 +201,8 @@ fn slices_input(service: &ObjectName) -> Input {
 
 fn forbidden_input(kind: Kind) -> Input {
     Input::of(("forbidden", kind))
+}
+
+fn expiry_input(certificate: &Certificate) -> Input {
+    Input::of(("expiry", certificate.expiry))
 }

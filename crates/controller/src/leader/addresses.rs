@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::{Node, Pod, Service};
 
 use kube::Api;
 use kube::runtime::watcher::Config;
-use narthex_model::ObjectName;
+use narthex_model::{Diagnosis, ObjectName, Reason, Subject};
 use tokio::sync::watch::Sender;
 
 use crate::{CallError, Controller, call, watch};
@@ -35,16 +35,14 @@ pub(super) struct Lookup {
     /// Sorted. If there are none, each status stays as it is.
     pub(super) addresses: Vec<Address>,
     /// Why clients may have no address to use.
-    pub(super) problem: Option<String>,
+    problem: Option<String>,
 }
 
 /// Keeps `lookups` current, and never returns.
 pub(super) async fn follow(controller: &Controller, lookups: &Sender<Lookup>) {
     let publish = |lookup: Lookup| {
         if *lookups.borrow() != lookup {
-            if let Some(problem) = &lookup.problem {
-                tracing::warn!("NoAddressToPublish: {problem}. {}.", Lookup::FIX);
-            }
+            controller.vitals.set_unpublished(lookup.diagnosis(Subject::Controller));
             lookups.send_replace(lookup);
         }
     };
@@ -197,8 +195,18 @@ impl Address {
 }
 
 impl Lookup {
-    pub(super) const FIX: &str = "Start narthex with --publish-status-address=ADDRESS, \
-        or with --publish-service naming a Service that has an outside address";
+    pub(super) fn diagnosis(&self, subject: Subject) -> Option<Diagnosis> {
+        Some(Diagnosis {
+            subject,
+            reason: Reason::NoAddressToPublish,
+            field: "status.loadBalancer".into(),
+            problem: self.problem.clone()?,
+            fix: "Start narthex with --publish-status-address=ADDRESS, \
+                  or with --publish-service naming a Service that has an outside address"
+                .into(),
+            refuses: false,
+        })
+    }
 
     fn of(addresses: impl IntoIterator<Item = Address>) -> Self {
         let mut addresses: Vec<_> = addresses.into_iter().collect();

@@ -7,7 +7,7 @@ mod lease;
 mod pace;
 mod status;
 
-use narthex_model::{Diagnosis, Reason, Subject};
+use narthex_model::Subject;
 use tokio::sync::watch::{Receiver, channel};
 
 pub(crate) use self::addresses::Address;
@@ -75,17 +75,10 @@ async fn report(controller: &Controller, mut views: Views, mut lookups: Receiver
         (views.has_changed().ok()? || lookups.has_changed().ok()?).then_some(())?;
         let (view, lookup) =
             (views.borrow_and_update().clone()?, lookups.borrow_and_update().clone());
-        let unpublished = Vec::from_iter(lookup.problem.iter().flat_map(|problem| {
-            let served =
-                view.facts.ingresses.keys().filter(|name| view.compiled.shares_address(name));
-            served.map(|name| Diagnosis {
-                subject: Subject::Ingress(name.clone()),
-                reason: Reason::NoAddressToPublish,
-                field: "status.loadBalancer".into(),
-                problem: problem.clone(),
-                fix: Lookup::FIX.into(),
-            })
-        }));
+        let served = view.facts.ingresses.keys().filter(|name| view.compiled.shares_address(name));
+        let unpublished = Vec::from_iter(
+            served.map_while(|name| lookup.diagnosis(Subject::Ingress(name.clone()))),
+        );
         Some(Messages::of(view.compiled.diagnoses().into_iter().chain(&unpublished), &view))
     };
     events::run(controller, news).await;

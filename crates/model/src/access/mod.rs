@@ -104,7 +104,10 @@ impl Access {
         }
         let (mut is_forbidden, mut challenges) = (false, None);
         for guard in &self.guards {
-            match guard.ask(exchange).await {
+            let opinion = guard.ask(exchange).await;
+            let passes = matches!(opinion, Opinion::Consent | Opinion::None);
+            exchange.note(|trail| trail.asked(guard, passes, exchange));
+            match opinion {
                 Opinion::Consent if self.any_suffices => return Ok(()),
                 Opinion::Consent | Opinion::None => continue,
                 Opinion::Failed => return Err(StatusCode::INTERNAL_SERVER_ERROR),

@@ -31,6 +31,8 @@ pub struct Backend {
     pub balance: Balance,
     pub canary: Option<Box<Canary>>,
     pub checks: Option<Arc<Checks>>,
+    /// The pod or node of each address, in their order. Only messages read this.
+    pub names: Box<[Option<Box<str>>]>,
     /// With the token of each endpoint.
     stickiness: Option<Box<(Stickiness, Vec<String>)>>,
     ring: Ring,
@@ -42,6 +44,8 @@ pub enum Endpoints {
     Addresses(Vec<SocketAddr>),
     /// Whatever DNS answers when a request needs it.
     Dns { name: String, port: u16 },
+    /// Pods that the objects at hand say nothing of. Only a dry run has these.
+    Assumed,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -82,7 +86,25 @@ impl Backend {
             }
             _ => Ring::default(),
         };
-        Self { id, endpoints, balance, canary: None, checks: None, stickiness: None, ring }
+        Self {
+            id,
+            endpoints,
+            balance,
+            canary: None,
+            checks: None,
+            names: Box::default(),
+            stickiness: None,
+            ring,
+        }
+    }
+
+    pub fn name_of(&self, endpoint: SocketAddr) -> Option<&str> {
+        self.names.get(self.endpoints.addresses().binary_search(&endpoint).ok()?)?.as_deref()
+    }
+
+    /// Itself, and then its canary.
+    pub fn with_canary(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.canary.as_ref().map(|canary| &canary.backend))
     }
 
     pub fn sticky(self, stickiness: Stickiness) -> Self {
@@ -146,7 +168,7 @@ impl Endpoints {
     pub fn addresses(&self) -> &[SocketAddr] {
         match self {
             Self::Addresses(addresses) => addresses,
-            Self::Dns { .. } => &[],
+            Self::Dns { .. } | Self::Assumed => &[],
         }
     }
 }

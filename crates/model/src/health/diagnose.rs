@@ -16,6 +16,7 @@ impl Checks {
                 field: field.clone(),
                 problem: problem.clone(),
                 fix: fix.clone(),
+                refuses: false,
             })
         };
         findings.into_iter().flatten().flat_map(for_owners).collect()

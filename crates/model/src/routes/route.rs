@@ -49,6 +49,10 @@ pub struct Origin {
     pub service: String,
     pub port: String,
     pub backend: String,
+    /// Where in the object its backend is named.
+    pub field: String,
+    /// Tells it from every other, and from itself before its object was changed. 0 is none.
+    pub id: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -88,5 +92,18 @@ impl Route {
 
     pub(crate) fn error_route(&self, status: StatusCode) -> Option<&Self> {
         self.errors.iter().find(|error| error.statuses.contains(&status)).map(|error| &*error.route)
+    }
+}
+
+impl Action {
+    /// Each way in which it first tries to reach pods, with the origin of that.
+    pub fn forwards<'a>(&'a self, origin: &'a Origin) -> Vec<(&'a Origin, &'a Forward)> {
+        match self {
+            Self::Forward(forward) => vec![(origin, forward)],
+            Self::Split(split) => {
+                split.shares.iter().flat_map(|share| share.action.forwards(&share.origin)).collect()
+            }
+            Self::Reply(_) => Vec::new(),
+        }
     }
 }

@@ -73,7 +73,7 @@ impl Rules {
 }
 
 impl PathMatch {
-    fn matches(&self, path: &[u8]) -> Result<bool, PatternError> {
+    pub(crate) fn matches(&self, path: &[u8]) -> Result<bool, PatternError> {
         match self {
             Self::Exact(exact) => Ok(path == exact.as_bytes()),
             Self::Prefix(prefix) => Ok(path.starts_with(prefix.as_bytes())),

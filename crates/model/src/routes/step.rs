@@ -91,6 +91,14 @@ pub struct SetHeader {
 }
 
 impl Step {
+    /// Whether it may change the path that a pod gets.
+    pub fn rewrites(&self) -> bool {
+        match self {
+            Self::When(_, steps) => steps.iter().any(Self::rewrites),
+            other => matches!(other, Self::Rewrite(_) | Self::SetTarget(_) | Self::Adopt(_)),
+        }
+    }
+
     /// Runs the steps until one answers or stops them.
     pub(crate) fn run_all<'a>(
         steps: &'a [Self],
@@ -108,7 +116,9 @@ impl Step {
             Self::Reply(reply) => return Err(End::Answer(reply.answer(exchange))),
             Self::HangUp(status) => return Err(End::Answer(Answer::hang_up(*status))),
             Self::When(condition, steps) => {
-                if condition.capture(exchange).map_err(|_| failure(exchange))? {
+                let holds = condition.capture(exchange).map_err(|_| failure(exchange))?;
+                exchange.note(|trail| trail.tested(condition, holds, steps));
+                if holds {
                     steps.iter().try_for_each(|step| step.run(exchange))?;
                 }
             }
@@ -140,6 +150,7 @@ impl Step {
                 (exchange.route, exchange.is_logged) = (Some(&**route), route.logged)
             }
         }
+        exchange.note(|trail| trail.ran(self, exchange));
         Ok(())
     }
 }

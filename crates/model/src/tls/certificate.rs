@@ -11,6 +11,7 @@ pub struct Certificate {
     pub key: Arc<CertifiedKey>,
     /// The DNS names that it is for, in lower case.
     pub names: Vec<String>,
+    pub expiry: jiff::Timestamp,
     /// Where it is stored.
     pub source: ObjectName,
 }
@@ -18,8 +19,11 @@ pub struct Certificate {
 impl Certificate {
     pub fn new(key: CertifiedKey, source: ObjectName) -> Self {
         let leaf = key.cert.first().and_then(|leaf| x509_parser::parse_x509_certificate(leaf).ok());
-        let names = leaf.map(|(_, leaf)| names_of(&leaf)).unwrap_or_default();
-        Self { key: Arc::new(key), names, source }
+        let names = leaf.as_ref().map(|(_, leaf)| names_of(leaf)).unwrap_or_default();
+        let expiry = leaf.and_then(|(_, leaf)| {
+            jiff::Timestamp::from_second(leaf.validity().not_after.timestamp()).ok()
+        });
+        Self { names, expiry: expiry.unwrap_or(jiff::Timestamp::MAX), key: Arc::new(key), source }
     }
 
     pub fn covers(&self, host: &str) -> bool {

@@ -29,7 +29,6 @@ pub(super) const GROUPS: &[Group] = &[
             "profiler-port=",
             "profiling",
             "ssl-passthrough-proxy-port=",
-            "status-port=",
             "status-update-interval=",
             "stream-port=",
             "sync-period=",

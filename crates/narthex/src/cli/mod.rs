@@ -7,9 +7,10 @@ mod tests;
 use std::ffi::OsString;
 
 use clap::builder::BoolishValueParser;
-use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 
-use crate::commands::{controller, demo, serve};
+use crate::commands::{check, controller, demo, explain, serve};
 
 /// What ingress-nginx's pod spec has as its first argument.
 const INGRESS_NGINX_PROGRAM: &str = "/nginx-ingress-controller";
@@ -23,7 +24,8 @@ const STRAY: &str = "stray";
     name = "narthex",
     version,
     args_conflicts_with_subcommands = true,
-    args_override_self = true
+    args_override_self = true,
+    after_help = "New here? Try narthex demo. Coming from ingress-nginx? Try narthex check."
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -47,6 +49,15 @@ pub(crate) enum Command {
     Demo(demo::Arguments),
     /// Serve manifest files, and follow changes to them. Needs no cluster
     Serve(Box<serve::Arguments>),
+    /// Say what narthex would make of each Ingress, in files or in a cluster, and what is wrong with it
+    #[command(after_help = check::EXAMPLES)]
+    Check(Box<check::Arguments>),
+    /// Show the way that a request would take, and why. Nothing is sent
+    #[command(after_help = explain::EXAMPLES)]
+    Explain(Box<explain::Arguments>),
+    /// Print a script that completes commands and flags
+    #[command(after_help = "Example:\n  source <(narthex completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Cli {
@@ -71,8 +82,38 @@ impl Cli {
         skipped.extend(words.map(|word| {
             format!("the argument {word:?} is ignored. Write a switch's value as --name=false")
         }));
-        Ok(Self { skipped, ..Self::from_arg_matches(&matches)? })
+        let mut cli = Self { skipped, ..Self::from_arg_matches(&matches)? };
+        let overrides =
+            || matches.subcommand().map(|(_, matches)| routing_flags(matches)).unwrap_or_default();
+        match &mut cli.command {
+            Some(Command::Check(arguments)) => arguments.source.overrides = overrides(),
+            Some(Command::Explain(arguments)) => arguments.source.overrides = overrides(),
+            _ => {}
+        }
+        Ok(cli)
     }
+}
+
+/// Those that were given, spelled out again.
+fn routing_flags(matches: &ArgMatches) -> Vec<String> {
+    let command = narthex_compile::Options::command();
+    let given = command.get_arguments().filter(|flag| {
+        matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+    });
+    let spell = |flag: &Arg| {
+        let (name, values) =
+            (flag.get_long().unwrap_or_default(), matches.get_raw(flag.get_id().as_str()));
+        Vec::from_iter(
+            values.into_iter().flatten().map(|value| format!("--{name}={}", value.display())),
+        )
+    };
+    given.flat_map(spell).collect()
+}
+
+pub(crate) fn completions(shell: clap_complete::Shell) -> Vec<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "narthex", &mut script);
+    script
 }
 
 fn definition() -> clap::Command {

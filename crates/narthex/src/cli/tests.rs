@@ -60,7 +60,7 @@ fn a_stray_word_is_skipped_with_a_warning() {
 }
 
 fn flag_table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
-    let rows = flags.filter(|flag| !flag.is_hide_set()).map(|flag| {
+    let rows = flags.filter(|flag| !flag.is_hide_set() && !flag.is_positional()).map(|flag| {
         let value = flag.get_value_names().and_then(<[_]>::first).filter(|name| **name != "BOOL");
         let value = value.map(|name| format!("={name}")).unwrap_or_default();
         let default =
@@ -74,7 +74,7 @@ fn flag_table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
 fn flags_page() -> String {
     let command = definition();
     let mut page = format!("## The controller\n\n{}", flag_table(command.get_arguments()));
-    for subcommand in command.get_subcommands() {
+    for subcommand in command.get_subcommands().filter(|it| it.get_name() != "completions") {
         let is_own = |flag: &&Arg| flag.get_help_heading() != Some("Routing");
         let table = flag_table(subcommand.get_arguments().filter(is_own));
         page += &format!("\n## `narthex {}`\n\n{table}", subcommand.get_name());

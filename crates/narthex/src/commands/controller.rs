@@ -10,9 +10,10 @@ use narthex_controller::Controller;
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
-use crate::admin;
 use crate::metrics::{self, Metrics};
-use crate::serving::{Journal, Server, Signals, Stop};
+use crate::scene::Scene;
+use crate::serving::{Journal, Server, Signals, Stop, Watchers};
+use crate::{admin, status};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -20,10 +21,12 @@ pub(crate) struct Arguments {
     pub(crate) routing: narthex_compile::Options,
 
     #[command(flatten)]
-    cluster: narthex_controller::Options,
+    pub(crate) cluster: narthex_controller::Options,
 
     #[command(flatten)]
     metrics: metrics::Options,
+    #[command(flatten)]
+    status: status::Options,
 
     /// The port of the health check
     #[arg(long, value_name = "PORT", default_value_t = 10254, help_heading = "Process")]
@@ -43,13 +46,20 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { mut routing, cluster, metrics, healthz_port, healthz_host, .. } = arguments;
+    let Arguments { mut routing, cluster, metrics, status, healthz_port, healthz_host, .. } =
+        arguments;
     routing.check()?;
     let mut signals = Signals::listen()?;
     let controller = Controller::new(cluster).await?;
     routing.admin_ports = [healthz_port].into_iter().chain(controller.webhook_port()).collect();
-    let metrics =
-        Arc::new(Metrics::new(metrics, routing.controller_class.clone(), controller.vitals()));
+    let (scenes, scene) = watch::channel(None);
+    status.start(&mut routing, scene.clone());
+    let metrics = Arc::new(Metrics::new(
+        metrics,
+        routing.controller_class.clone(),
+        controller.vitals(),
+        scene,
+    ));
     let health = admin::start(
         healthz_host,
         healthz_port,
@@ -59,7 +69,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     .with_context(|| format!("cannot listen on port {healthz_port} (--healthz-port)"))?;
 
     let (publish, mut routes) = watch::channel(None);
-    let (resign, observer) = (Notify::new(), controller.observer());
+    let (resign, observations) = (Notify::new(), controller.observer());
     let mut controller = pin!(controller.run(routing, publish, resign.notified()));
     tracing::info!("narthex {} is loading the cluster's objects", env!("CARGO_PKG_VERSION"));
     let mut journal = Journal::default();
@@ -70,6 +80,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
             _ = signals.next() => return Ok(()),
         }
         let compiled = routes.borrow_and_update().clone().context("the watches ended")?;
+        scenes.send_replace(Some(Scene::still(&compiled)));
         if compiled.snapshot.is_some() {
             metrics.note_load(&compiled, true);
             break Server::start(&compiled, metrics.meters.clone(), journal)?;
@@ -79,11 +90,12 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     health.set(true);
 
+    let watchers = Watchers { scenes, observations, metrics: Some(metrics) };
     let grace = |stop, seconds: u32| {
         sleep(Duration::from_secs(if stop == Stop::Terminate { seconds.into() } else { 0 }))
     };
     let stop = tokio::select! {
-        () = server.follow(routes, |compiled, succeeded| metrics.note_load(compiled, succeeded), observer) => bail!("the routes ended"),
+        () = server.follow(routes, watchers) => bail!("the routes ended"),
         () = &mut controller => bail!("the watches ended"),
         stop = async {
             let stop = signals.next().await;

@@ -10,13 +10,25 @@ use hyper::body::Incoming;
 use narthex_compile::{Options, StandIn, manifests};
 use narthex_model::ObjectName;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
 use super::serve::{compile, offline};
-use crate::admin::serve_text;
-use crate::serving::{Journal, Server, Signals};
+use crate::serving::{Journal, Server, Signals, Watchers};
+use crate::{admin, status};
 
 const MANIFESTS: &str = include_str!("demo.yaml");
-const PODS: [(&str, &str); 3] = [("web", "web-1"), ("web", "web-2"), ("cart", "cart-1")];
+
+/// A Service, a pod's name, and the status that it gives a path.
+const PODS: [(&str, &str, Behaviour); 6] = [
+    ("web", "web-1", |_| StatusCode::OK),
+    ("web", "web-2", |_| StatusCode::OK),
+    ("cart", "cart-1", |_| StatusCode::OK),
+    ("mixed", "mixed-1", |_| StatusCode::OK),
+    ("mixed", "mixed-2", |_| StatusCode::FORBIDDEN),
+    ("blue", "blue-1", |path| if path == "/" { StatusCode::OK } else { StatusCode::NOT_FOUND }),
+];
+
+type Behaviour = fn(&str) -> StatusCode;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -27,13 +39,16 @@ pub(crate) struct Arguments {
     /// The port for HTTPS, instead of 8443 or any that is free
     #[arg(long, value_name = "PORT")]
     https_port: Option<u16>,
+    /// The port of the status page, instead of 10246 or any that is free
+    #[arg(long, value_name = "PORT")]
+    status_port: Option<u16>,
 }
 
 pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let mut signals = Signals::listen()?;
     let mut stand_ins = Vec::new();
-    for (service, pod) in PODS {
-        let address = start_pod(pod).await?;
+    for (service, pod, behaviour) in PODS {
+        let address = start_pod(pod, behaviour).await?;
         stand_ins.push(StandIn {
             service: ObjectName::new("demo", service),
             port: "80".into(),
@@ -43,11 +58,15 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let http_port = arguments.http_port.map_or_else(|| free_port(8080), Ok)?;
     let https_port = arguments.https_port.map_or_else(|| free_port(8443), Ok)?;
     let listen_address = Some(Ipv4Addr::LOCALHOST.into());
-    let options =
+    let mut options =
         Options { http_port, https_port, listen_address, stand_ins, ..Options::default() };
     options.check()?;
+    let (status_port, watchers) =
+        (arguments.status_port.map_or_else(|| free_port(10246), Ok)?, Watchers::default());
+    status::Options { status_port, status_host: Ipv4Addr::LOCALHOST.into() }
+        .start(&mut options, watchers.scenes.subscribe());
     let compiled = compile(&mut offline(options), manifests::parse(MANIFESTS.as_bytes())?);
-    let server = Server::start(
+    let mut server = Server::start(
         &compiled.context("nothing was compiled")?,
         Arc::default(),
         Journal::default(),
@@ -58,7 +77,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     write!(
         io::stdout(),
         "
-narthex is serving three Ingresses. Try these in another terminal, and press Ctrl-C to stop.
+narthex is running. Try these in another terminal, and press Ctrl-C to stop.
 
   # Two pods take turns.
   curl -H 'Host: shop.localhost' {http}/
@@ -68,12 +87,31 @@ narthex is serving three Ingresses. Try these in another terminal, and press Ctr
   curl -H 'Host: api.localhost' {http}/v1/items
   # HTTPS, with the certificate that narthex made up.
   curl -k -H 'Host: shop.localhost' {https}/
-  # This Ingress is broken and answers 503. The warning in this log says why.
+  These are broken on purpose. A moment after each request, this log says why.
+
+  # 502: the Ingress says that the pod speaks HTTPS, and it does not.
+  curl -H 'Host: mismatch.localhost' {http}/
+
+  # 404: the pod serves only /, and is sent /blue.
+  curl -H 'Host: colours.localhost' {http}/blue
+
+  # 503: the name of the Service is misspelt.
   curl -H 'Host: typo.localhost' {http}/
+
+  # 404: the name of the class is misspelt, so nobody serves it.
+  curl -H 'Host: orphan.localhost' {http}/
+
+  # 200, always: one of two pods answers 403, and its health check has taken it out.
+  curl -H 'Host: mixed.localhost' {http}/
+
+See all of it at http://127.0.0.1:{status_port}/
 
 "
     )?;
-    signals.next().await;
+    tokio::select! {
+        () = server.follow(watch::channel(None).1, watchers) => {}
+        _ = signals.next() => {}
+    }
     server.drain(&mut signals).await;
     Ok(())
 }
@@ -84,15 +122,15 @@ fn free_port(preferred: u16) -> io::Result<u16> {
 }
 
 /// A pod that answers with the request that it got.
-async fn start_pod(name: &'static str) -> io::Result<SocketAddr> {
+async fn start_pod(name: &'static str, behaviour: Behaviour) -> io::Result<SocketAddr> {
     let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let address = socket.local_addr()?;
-    tokio::spawn(serve_text(socket, move |request: Request<Incoming>| {
+    tokio::spawn(admin::serve(socket, move |request: Request<Incoming>| {
         let mut text = format!("Pod {name} got {} {}\n", request.method(), request.uri());
         for (header, value) in request.headers() {
             text += &format!("  {header}: {}\n", String::from_utf8_lossy(value.as_bytes()));
         }
-        (StatusCode::OK, text)
+        admin::plain_text(behaviour(request.uri().path()), text)
     }));
     Ok(address)
 }

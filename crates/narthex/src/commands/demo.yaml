@@ -25,7 +25,60 @@ spec:
       paths:
       - {path: /v1/(.*), pathType: ImplementationSpecific, backend: {service: {name: cart, port: {number: 80}}}}
 ---
-# Broken on purpose.
+# The rest of the Ingresses are broken on purpose.
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: mismatch
+  namespace: demo
+  annotations:
+    nginx.ingress.kubernetes.io/backend-protocol: HTTPS
+spec:
+  ingressClassName: nginx
+  rules:
+  - host: mismatch.localhost
+    http:
+      paths:
+      - {path: /, pathType: Prefix, backend: {service: {name: cart, port: {number: 80}}}}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: colours, namespace: demo}
+spec:
+  ingressClassName: nginx
+  rules:
+  - host: colours.localhost
+    http:
+      paths:
+      - {path: /blue, pathType: Prefix, backend: {service: {name: blue, port: {number: 80}}}}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: orphan, namespace: demo}
+spec:
+  ingressClassName: ngnix
+  rules:
+  - host: orphan.localhost
+    http:
+      paths:
+      - {path: /, pathType: Prefix, backend: {service: {name: web, port: {number: 80}}}}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: mixed
+  namespace: demo
+  annotations:
+    narthex.io/health-check-path: /
+    narthex.io/health-check-interval: "5"
+spec:
+  ingressClassName: nginx
+  rules:
+  - host: mixed.localhost
+    http:
+      paths:
+      - {path: /, pathType: Prefix, backend: {service: {name: mixed, port: {number: 80}}}}
+---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata: {name: typo, namespace: demo}
@@ -46,3 +99,18 @@ apiVersion: v1
 kind: Service
 metadata: {name: cart, namespace: demo}
 spec: {ports: [{port: 80}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: blue, namespace: demo}
+spec: {ports: [{port: 80}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: mixed, namespace: demo}
+spec: {ports: [{port: 80}]}
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata: {name: nginx}
+spec: {controller: k8s.io/ingress-nginx}

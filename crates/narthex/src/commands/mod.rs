@@ -1,3 +1,5 @@
+pub(crate) mod check;
 pub(crate) mod controller;
 pub(crate) mod demo;
+pub(crate) mod explain;
 pub(crate) mod serve;

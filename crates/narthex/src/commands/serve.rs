@@ -3,14 +3,15 @@
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
 use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StandIn, Update};
 use tokio::sync::watch;
 
 use crate::files::Listing;
-use crate::serving::{Journal, Server, Signals};
+use crate::serving::{Journal, Server, Signals, Watchers};
+use crate::status;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -35,10 +36,12 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     routing: Options,
+    #[command(flatten)]
+    status: status::Options,
 }
 
 pub(crate) async fn run(
-    Arguments { files, backend, listen, routing }: Arguments,
+    Arguments { files, backend, listen, mut routing, status }: Arguments,
 ) -> anyhow::Result<()> {
     routing.check()?;
     ensure!(
@@ -46,6 +49,8 @@ pub(crate) async fn run(
         "--watch-namespace-selector needs a cluster"
     );
     let mut signals = Signals::listen()?;
+    let watchers = Watchers::default();
+    status.start(&mut routing, watchers.scenes.subscribe());
     let mut compiler =
         offline(Options { stand_ins: backend, listen_address: Some(listen), ..routing });
     let listing = Listing::of(&files)?;
@@ -54,7 +59,7 @@ pub(crate) async fn run(
 
     let (publish, routes) = watch::channel(None);
     tokio::select! {
-        () = server.follow(routes, |_, _| {}, watch::Sender::default()) => {}
+        () = server.follow(routes, watchers) => {}
         () = reload(&files, listing, compiler, publish) => {}
         _ = signals.next() => {}
     }
@@ -69,6 +74,7 @@ pub(crate) fn offline(options: Options) -> Compiler {
 
 /// Makes `objects` all that there is. `None` if that changes nothing.
 pub(crate) fn compile(compiler: &mut Compiler, mut objects: Vec<Object>) -> Option<Compiled> {
+    compiler.apply(Update::Time(SystemTime::now()));
     for kind in Kind::ALL {
         compiler.apply(Update::List(
             kind,
@@ -88,6 +94,10 @@ async fn reload(
     let (mut seen, mut is_handled) = (Ok(loaded), true);
     loop {
         tokio::time::sleep(POLL_INTERVAL).await;
+        compiler.apply(Update::Time(SystemTime::now()));
+        if let Some(compiled) = compiler.compile() {
+            publish.send_replace(Some(compiled));
+        }
         let listing = Listing::of(paths).map_err(|error| format!("{error:#}"));
         // An editor may be halfway through saving, so a change has to hold still for a moment.
         if listing != seen {
@@ -106,7 +116,7 @@ async fn reload(
     }
 }
 
-fn stand_in(text: &str) -> Result<StandIn, String> {
+pub(crate) fn stand_in(text: &str) -> Result<StandIn, String> {
     const FORM: &str =
         "expected NAMESPACE/SERVICE:PORT=HOST:PORT, such as default/web:80=127.0.0.1:3000";
     let (service, target) = text.split_once('=').ok_or(FORM)?;

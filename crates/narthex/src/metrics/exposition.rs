@@ -5,6 +5,8 @@ use std::fmt::Write;
 use narthex_proxy::Histogram;
 
 const PREFIX: &str = "nginx_ingress_controller_";
+/// Of the series that ingress-nginx does not have.
+const OWN_PREFIX: &str = "narthex_";
 
 pub(super) type Labels<'a> = [(&'a str, &'a str)];
 
@@ -14,7 +16,7 @@ pub(super) struct Exposition<'a> {
     own_labels: String,
     excluded: &'a [String],
     /// The series that samples now belong to. `None` if it is left out.
-    current: Option<&'static str>,
+    current: Option<String>,
 }
 
 impl<'a> Exposition<'a> {
@@ -33,10 +35,10 @@ impl<'a> Exposition<'a> {
     pub(super) fn begin(&mut self, name: &'static str, kind: &str, about: &str) -> &mut Self {
         let is_excluded =
             self.excluded.iter().any(|other| other.strip_prefix(PREFIX).unwrap_or(other) == name);
-        self.current = (!is_excluded).then_some(name);
-        if !is_excluded {
-            let _ =
-                writeln!(self.text, "# HELP {PREFIX}{name} {about}.\n# TYPE {PREFIX}{name} {kind}");
+        let prefix = if name.starts_with(OWN_PREFIX) { "" } else { PREFIX };
+        self.current = (!is_excluded).then(|| format!("{prefix}{name}"));
+        if let Some(name) = &self.current {
+            let _ = writeln!(self.text, "# HELP {name} {about}.\n# TYPE {name} {kind}");
         }
         self
     }
@@ -69,12 +71,9 @@ impl<'a> Exposition<'a> {
     }
 
     fn line(&mut self, suffix: &str, labels: &str, value: f64) {
-        if let Some(name) = self.current {
-            let _ = writeln!(
-                self.text,
-                "{PREFIX}{name}{suffix}{{{}}} {value}",
-                labels.trim_end_matches(',')
-            );
+        if let Some(name) = &self.current {
+            let _ =
+                writeln!(self.text, "{name}{suffix}{{{}}} {value}", labels.trim_end_matches(','));
         }
     }
 }

@@ -1,6 +1,8 @@
-//! The `nginx_ingress_controller_*` series, so that existing dashboards and alerts work.
+//! The `nginx_ingress_controller_*` series, so that existing dashboards and alerts work, and
+//! `narthex_diagnoses`.
 
 mod certificates;
+mod diagnoses;
 mod exposition;
 mod process;
 mod requests;
@@ -15,6 +17,7 @@ use narthex_model::{Reason, Subject};
 use narthex_proxy::{MeterSettings, Meters};
 
 use self::exposition::Exposition;
+use crate::serving::Scenes;
 
 #[derive(clap::Args)]
 #[group(id = "metrics")]
@@ -70,7 +73,8 @@ pub(crate) struct Options {
 
 pub(crate) struct Metrics {
     pub(crate) meters: Arc<Meters>,
-    vitals: Arc<Vitals>,
+    pub(crate) vitals: Arc<Vitals>,
+    scenes: Scenes,
     class: String,
     excluded: Vec<String>,
     started: SystemTime,
@@ -87,7 +91,12 @@ struct Loads {
 }
 
 impl Metrics {
-    pub(crate) fn new(options: Options, class: String, vitals: Arc<Vitals>) -> Self {
+    pub(crate) fn new(
+        options: Options,
+        class: String,
+        vitals: Arc<Vitals>,
+        scenes: Scenes,
+    ) -> Self {
         let ascending = |mut bounds: Vec<f64>| {
             bounds.retain(|bound| bound.is_finite());
             bounds.sort_by(f64::total_cmp);
@@ -106,6 +115,7 @@ impl Metrics {
         Self {
             meters,
             vitals,
+            scenes,
             class,
             excluded,
             started: SystemTime::now(),
@@ -142,6 +152,8 @@ impl Metrics {
             self.write_controller(&mut out, compiled, &loads, seconds(*loaded));
             certificates::write(&mut out, compiled, &self.class, self.vitals.is_leader());
         }
+        let scene = self.scenes.borrow().clone();
+        scene.iter().for_each(|scene| diagnoses::write(&mut out, scene));
         out.finish()
     }
 

@@ -4,21 +4,24 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use narthex_model::{BackendId, Checks, Health, HealthCheck, Standing, State};
-use tokio::sync::{Semaphore, watch};
+use narthex_model::{BackendId, Checks, Health, HealthCheck, Leg, Standing, State, Symptom};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::task::{AbortHandle, spawn_local};
 use tokio::time::sleep_until;
 
 use crate::runtime::{Shared, spawn_thread};
-use crate::upstream::probe;
+use crate::upstream::{examine, probe};
 
 /// Keeps checks from taking the file descriptors that traffic needs.
 static PROBING: Semaphore = Semaphore::const_new(1024);
 
 type AllChecks = imbl::HashMap<BackendId, Arc<Checks>>;
 
-/// The thread that checks. It ends when this is dropped.
-pub(crate) struct Checker(watch::Sender<AllChecks>);
+/// The thread that checks and examines endpoints. It ends when this is dropped.
+pub(crate) struct Checker {
+    orders: watch::Sender<AllChecks>,
+    suspects: mpsc::UnboundedSender<(Leg, oneshot::Sender<Option<Symptom>>)>,
+}
 
 /// One target of one backend.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,15 +41,28 @@ type Rounds = HashMap<Patient, Round>;
 
 impl Checker {
     pub(crate) fn start(shared: Arc<Shared>) -> io::Result<Self> {
-        let (orders, inbox) = watch::channel(AllChecks::new());
-        spawn_thread("health", move || run(shared, inbox))?;
-        Ok(Self(orders))
+        let ((orders, inbox), (suspects, mut waiting)) =
+            (watch::channel(AllChecks::new()), mpsc::unbounded_channel());
+        let checker = Self { orders, suspects };
+        spawn_thread("health", async move || {
+            spawn_local(run(shared.clone(), inbox));
+            while let Some((leg, finding)) = waiting.recv().await {
+                let shared = shared.clone();
+                spawn_local(async move { finding.send(examine(&shared.tls, &leg).await) });
+            }
+        })?;
+        Ok(checker)
     }
 
     pub(crate) fn follow(&self, checks: &AllChecks) {
-        if !self.0.borrow().ptr_eq(checks) {
-            self.0.send_replace(checks.clone());
+        if !self.orders.borrow().ptr_eq(checks) {
+            self.orders.send_replace(checks.clone());
         }
+    }
+
+    pub(crate) fn examine(&self, leg: Leg) -> Option<oneshot::Receiver<Option<Symptom>>> {
+        let (sender, finding) = oneshot::channel();
+        self.suspects.send((leg, sender)).ok().map(|()| finding)
     }
 }
 

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use http::Method;
-use narthex_model::{Counter, Exchange, ObjectName};
+use narthex_model::{Counter, Exchange, ObjectName, Origin};
 
+use super::usage::{History, Usage, Usages};
 use crate::guards::lock;
 
 /// For each worker. Requests that would begin another series are not counted.
@@ -35,6 +37,7 @@ pub struct MeterSettings {
 pub struct Meters {
     settings: Option<Arc<MeterSettings>>,
     workers: Mutex<Vec<Arc<Meter>>>,
+    pub(crate) usages: Usages,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,11 +90,16 @@ pub(crate) struct Counted<'a>(&'a AtomicU64);
 impl Meters {
     /// Without settings, there are no series for requests.
     pub fn new(settings: Option<MeterSettings>) -> Self {
-        Self { settings: settings.map(Arc::new), workers: Mutex::default() }
+        Self { settings: settings.map(Arc::new), ..Self::default() }
     }
 
     pub fn settings(&self) -> Option<&MeterSettings> {
         self.settings.as_deref()
+    }
+
+    /// `None` if the route has not sent the endpoint a request.
+    pub fn usage(&self, origin: &Origin, endpoint: SocketAddr) -> Option<Usage> {
+        self.usages.history(origin.id, endpoint).map(History::usage)
     }
 
     pub fn count(&self, counter: Counter) -> u64 {

@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use narthex_model::{Bind, Observed, Snapshot, Standings};
+use narthex_model::{Bind, Observed, Origin, Snapshot, Standings};
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
@@ -22,9 +22,11 @@ use crate::geo::Geo;
 use crate::guards::{AuthAnswers, Documents, Limiter};
 use crate::health::{Checker, Loads};
 use crate::observe::access_log;
+use crate::observe::incidents::{Ledger, Strangers};
 use crate::tls::Tls;
 
 const MOST_WORKERS_BY_DEFAULT: usize = 8;
+const TURNS_PER_SWEEP: u64 = 60;
 const LOG_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +49,7 @@ pub(crate) struct Shared {
     pub(crate) documents: Documents,
     pub(crate) standings: watch::Sender<Standings>,
     pub(crate) loads: Loads,
+    pub(crate) strangers: Strangers,
     pub(crate) geo: Geo,
     pub(crate) meters: Arc<Meters>,
 }
@@ -56,8 +59,9 @@ pub struct Proxy {
     shared: Arc<Shared>,
     latest: Option<Snapshot>,
     access_log: access_log::Writer,
-    /// Started for the first backend that is checked.
-    checker: Option<Checker>,
+    checker: Checker,
+    ledger: Ledger,
+    turns: u64,
     workers: Vec<Handle>,
     /// Workers that take no new connection, and end with their last one.
     retired: Vec<Handle>,
@@ -73,21 +77,25 @@ struct Handle {
 
 impl Proxy {
     pub fn new(meters: Arc<Meters>) -> Result<Self, Error> {
-        let (limiter, auth_answers) = (Limiter::new(), AuthAnswers::new());
+        let shared = Arc::new(Shared {
+            tls: Tls::new()?,
+            limiter: Limiter::new(),
+            auth_answers: AuthAnswers::new(),
+            documents: Documents::new(),
+            standings: watch::Sender::default(),
+            loads: Loads::default(),
+            strangers: Strangers::default(),
+            geo: Geo::default(),
+            meters,
+        });
         Ok(Self {
-            shared: Arc::new(Shared {
-                tls: Tls::new()?,
-                limiter,
-                auth_answers,
-                documents: Documents::new(),
-                standings: watch::Sender::default(),
-                loads: Loads::default(),
-                geo: Geo::default(),
-                meters,
-            }),
+            checker: Checker::start(shared.clone()).map_err(Error::Thread)?,
+            ledger: Ledger::default(),
+            turns: 0,
+            shared,
             latest: None,
             access_log: access_log::Writer::start().map_err(Error::Thread)?,
-            checker: None,
+
             workers: Vec::new(),
             retired: Vec::new(),
             cores: thread::available_parallelism().map_or(1, NonZeroUsize::get),
@@ -114,23 +122,33 @@ impl Proxy {
     pub fn maintain(&mut self) -> Result<(), Error> {
         let Some(snapshot) = self.latest.clone() else { return Ok(()) };
         self.shared.geo.refresh(snapshot.settings.geo.as_ref());
-        self.shared.loads.sweep();
+        self.checker.follow(&snapshot.checks);
         self.resize(&snapshot)?;
-        if self.checker.is_none() && !snapshot.checks.is_empty() {
-            self.checker = Some(Checker::start(self.shared.clone()).map_err(Error::Thread)?);
-        }
-        self.checker.iter().for_each(|checker| checker.follow(&snapshot.checks));
         // Every port is tried, whichever fails.
         let outcomes: Vec<_> =
             snapshot.listeners.keys().map(|&bind| self.listen(bind, &snapshot)).collect();
         outcomes.into_iter().collect()
     }
 
-    pub fn observe(&self) -> Observed {
-        let standings = self.shared.standings.borrow().clone();
-        let checks = self.latest.iter().flat_map(|snapshot| &snapshot.checks);
-        let diagnoses = checks.filter_map(|(id, checks)| Some(checks.diagnose(standings.get(id)?)));
-        Observed { diagnoses: diagnoses.flatten().collect(), standings }
+    /// Call it once a second, as it also follows up on what traffic has shown. `is_current` tells
+    /// whether a route is still as it was.
+    pub fn observe(&mut self, is_current: impl Fn(&Origin) -> bool) -> Observed {
+        let Some(snapshot) = &self.latest else { return Observed::default() };
+        let Shared { standings, loads, strangers, meters, .. } = &*self.shared;
+        self.turns += 1;
+        if self.turns.is_multiple_of(TURNS_PER_SWEEP) {
+            loads.sweep();
+            meters.usages.sweep();
+        }
+        self.ledger.update(&meters.usages, snapshot, |leg| self.checker.examine(leg));
+        self.ledger.retain(is_current);
+        let standings = standings.borrow().clone();
+        Observed {
+            standings,
+            incidents: self.ledger.incidents(),
+            strangers: strangers.current(snapshot),
+            ..Observed::default()
+        }
     }
 
     /// Stops accepting, and waits until requests have finished or their time is up.

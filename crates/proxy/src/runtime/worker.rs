@@ -22,6 +22,7 @@ use crate::health::Lineups;
 use crate::observe::access_log;
 use crate::observe::meters::Meter;
 use crate::observe::spans::{self, Spans};
+use crate::observe::usage::Tallies;
 use crate::upstream::{Balancer, Dns, Pool};
 use crate::{session, stream};
 
@@ -46,6 +47,7 @@ pub(crate) struct Worker {
     pub(crate) shared: Arc<Shared>,
     pub(crate) meter: Arc<Meter>,
     pub(crate) spans: Spans,
+    pub(crate) tallies: Tallies,
     /// How many copies are on their way to mirrors.
     pub(crate) mirrored: Cell<usize>,
     pub(crate) pool: Pool,
@@ -71,6 +73,7 @@ pub(super) fn spawn(
             lineups: Lineups::new(shared.standings.subscribe()),
             shared,
             spans: Spans::default(),
+            tallies: Tallies::default(),
             mirrored: Cell::new(0),
             dns: Dns::default(),
             pool: Pool::default(),
@@ -226,6 +229,7 @@ impl Worker {
     }
 
     fn sweep(&self) {
+        self.tallies.add_to(&self.shared.meters.usages);
         self.pool.sweep();
         self.balancer.sweep();
         self.lineups.sweep(&self.snapshot());

@@ -50,6 +50,7 @@ pub(crate) async fn choose(
     let resolved;
     let backend = match &backend.endpoints {
         Endpoints::Addresses(_) => backend,
+        Endpoints::Assumed => return None,
         Endpoints::Dns { name, port } => {
             let found = Box::pin(worker.resolve(name))
                 .await

@@ -4,26 +4,32 @@ mod attempt;
 mod balancer;
 pub(crate) mod call;
 mod dns;
+mod examine;
 mod link;
 mod payload;
 mod pool;
 mod probe;
 
+use std::io::ErrorKind;
 use std::rc::Rc;
 use std::time::Instant;
 
 use http::{Method, StatusCode};
-use narthex_model::{Attempt, Balance, Exchange, Forward, Protocol, Response, Retry, Template};
+use narthex_model::{
+    Attempt, Balance, Exchange, Forward, Leg, Protocol, Request, Response, Retry, Symptom, Template,
+};
 
 pub(crate) use self::attempt::Relay;
 use self::attempt::{Failure, Try};
 pub(crate) use self::balancer::{Balancer, Chosen, choose};
 pub(crate) use self::dns::Dns;
+pub(crate) use self::examine::examine;
 use self::link::{Demands, Security, Target};
 use self::payload::Payload;
 pub(crate) use self::pool::Pool;
 pub(crate) use self::probe::probe;
 use crate::body::{Reader, Source};
+use crate::observe::usage::{Case, Clue};
 use crate::runtime::Worker;
 
 /// Returns the pod's head and body, or the status that the proxy has to answer with.
@@ -76,6 +82,8 @@ pub(crate) async fn forward<'a>(
             worker.balancer.observe(record);
         }
 
+        let failure = outcome.as_ref().err();
+        tally(worker, exchange, forward, &request, failure, was_pooled);
         // The pod may have closed an idle connection just as it was taken. That is not its fault,
         // so it does not count, and the next attempt takes no such risk.
         let was_stale = was_pooled && matches!(outcome, Err(Failure::Broken(_)));
@@ -96,7 +104,9 @@ pub(crate) async fn forward<'a>(
             Err(Failure::Request(status)) => return Err(status),
             Err(failure) => {
                 last_status = failure.status();
-                record.status = Some(last_status);
+                if let Some(record) = exchange.record.attempts.last_mut() {
+                    record.status = Some(last_status);
+                }
                 worker.report_failure(exchange, &failure);
             }
         }
@@ -104,6 +114,54 @@ pub(crate) async fn forward<'a>(
             return Err(last_status);
         }
     }
+}
+
+/// Counts the last attempt, and passes on any clue that it gives.
+fn tally(
+    worker: &Worker,
+    exchange: &Exchange,
+    forward: &Forward,
+    request: &Request,
+    failure: Option<&Failure>,
+    was_pooled: bool,
+) -> Option<()> {
+    let (origin, attempt) =
+        (exchange.origin.filter(|origin| origin.id != 0)?, exchange.record.attempts.last()?);
+    let prefix = || origin.prefix().filter(|_| request.target == exchange.request.target);
+    let clue = match failure {
+        None => attempt
+            .status
+            .filter(|&status| {
+                status == StatusCode::BAD_REQUEST
+                    || (status == StatusCode::NOT_FOUND && prefix().is_some())
+            })
+            .map(|_| Clue::Declined),
+        Some(Failure::Request(_) | Failure::Drained) => return None,
+        Some(Failure::Broken(_)) if was_pooled => return None,
+        Some(Failure::Connect(error)) => Some(match error.kind() {
+            ErrorKind::ConnectionRefused => Clue::Certain(Symptom::Refused),
+            ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable => {
+                Clue::Certain(Symptom::Unreachable)
+            }
+            _ => Clue::Garbled,
+        }),
+        Some(Failure::ConnectTimeout) => Some(Clue::Certain(Symptom::Unreachable)),
+        Some(Failure::Timeout) => Some(Clue::Certain(Symptom::Silent(forward.timeouts.read))),
+        Some(Failure::Broken(_) | Failure::Malformed(_)) => Some(Clue::Garbled),
+    };
+    worker.tallies.record(origin, attempt, clue, |clue| {
+        let leg = Leg {
+            origin: origin.clone(),
+            backend: forward.backend.clone(),
+            endpoint: attempt.endpoint,
+            protocol: forward.protocol,
+            tls: forward.uses_tls(exchange),
+            host: String::from_utf8_lossy(request.headers.get("host").unwrap_or_default()).into(),
+            prefix: prefix().map(Into::into),
+        };
+        Case { leg, clue }
+    });
+    Some(())
 }
 
 fn security(forward: &Forward, exchange: &Exchange) -> Security {

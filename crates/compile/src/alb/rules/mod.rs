@@ -21,6 +21,7 @@ pub(super) use self::order::{Placed, arrange, hider};
 pub(super) use self::transforms::{HOST_SLOT, equivalent_of_rewrite_target};
 use super::tables::ingress::{CONDITIONS, REGEX_PATHS, TABLE, TRANSFORMS};
 use super::targets::TargetGroup;
+use crate::incremental::Input;
 use crate::ingress::Context;
 use crate::keys::{Reader, Source};
 use crate::objects::{Ingress, IngressBackend, Path, PathKind};
@@ -43,6 +44,7 @@ pub(super) struct Builder<'a> {
     pub(super) name: &'a ObjectName,
     pub(super) reader: &'a Reader<'a>,
     pub(super) context: &'a Context<'a>,
+    pub(super) fingerprint: Input,
     pub(super) is_solver: bool,
     pub(super) targets: Vec<TargetGroup>,
 }
@@ -113,8 +115,13 @@ impl<'a> Builder<'a> {
         field: &str,
         reader: &Reader<'a>,
     ) -> Entry {
-        let origin =
-            Origin { object: Some(self.name.clone()), path: path.into(), ..Origin::default() };
+        let origin = Origin {
+            object: Some(self.name.clone()),
+            path: path.into(),
+            field: field.into(),
+            id: self.fingerprint.route_id(field),
+            ..Origin::default()
+        };
         let outcome = self.action(backend, origin.clone(), field, reader);
         let auth_reader = match outcome.as_ref().and_then(|outcome| outcome.only_service.as_ref()) {
             Some(service) => self.with_service(reader, service),

@@ -48,8 +48,9 @@ impl<'a> Placed<'a> {
             None
         };
         let refuses = entry.refuses || owner_refuses || finding.is_some();
-        let finding =
-            finding.map(|finding| finding.so(&format!("its requests on port {port} get 503")));
+        let finding = finding.map(|finding| {
+            finding.so(&format!("its requests on port {port} get 503")).refusing(true)
+        });
         Some((Self { owner, entry, refuses, is_open: lacks_tls }, finding))
     }
 

@@ -64,3 +64,7 @@ pub fn reference() -> String {
     ];
     sections.join("\n")
 }
+
+pub(crate) fn without_effect(annotation: &str) -> Option<&'static str> {
+    [ingress::TABLE, service::TABLE].iter().find_map(|table| table.why_without_effect(annotation))
+}

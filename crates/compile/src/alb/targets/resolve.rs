@@ -10,7 +10,7 @@ use narthex_model::{
 
 use super::{Gate, TargetGroup};
 use crate::alb::tables::TargetType;
-use crate::ingress::{CheckPort, Context, Way, find_port, pod_targets, resolve, stand_ins};
+use crate::ingress::{CheckPort, Context, Way, find_port, names, pod_targets, resolve, stand_ins};
 use crate::objects::{Port, Service};
 use crate::report::{Finding, Report};
 
@@ -41,7 +41,10 @@ impl TargetGroup {
         let mut complain = |finding: Finding| report.add(field, finding.so(outcome));
         let pods = resolve(&self.backend, self.way(), context);
         let (targets, hidden) = match (pods, self.service_behind_nodes(context)) {
-            (Ok(name @ Endpoints::Dns { .. }), _) => {
+            (Ok(Endpoints::Assumed), Some(service)) if service.exposure.is_none() => {
+                self.nodes(service, &[], context)
+            }
+            (Ok(name @ (Endpoints::Dns { .. } | Endpoints::Assumed)), _) => {
                 return Some(Backend::new(self.id.clone(), name, self.balance.clone()));
             }
             (Ok(pods), None) => self.pods(pods.addresses(), context),
@@ -57,6 +60,7 @@ impl TargetGroup {
 
         let addresses = Endpoints::Addresses(targets.iter().map(|target| target.address).collect());
         let mut backend = Backend::new(self.id.clone(), addresses, self.balance.clone());
+        backend.names = names(&targets);
         backend.checks = self.check.as_ref().map(|(check, _)| {
             let (check, policy, owners) =
                 (check.clone(), self.policy.clone(), vec![self.owner.clone()]);
@@ -127,6 +131,14 @@ impl TargetGroup {
         let (Context { store, reads, .. }, name) = (context, &self.backend.service);
         let traffic = find_port(service, self.backend.port.as_ref(), self.way());
         let Some(port) = traffic.and_then(|port| port.node_port) else {
+            if service.exposure.is_some() {
+                let problem = format!("Service {name} has not been given a NodePort");
+                return Err(Finding::new(
+                    Reason::NoReadyEndpoints,
+                    problem,
+                    "Set the target type to ip, or give its port a nodePort",
+                ));
+            }
             let problem = format!(
                 "the target type is instance, as by default, and Service {name} has no NodePort"
             );

@@ -223,6 +223,9 @@ impl<'a> Builder<'a, '_> {
 
     pub(super) fn note(&mut self, key: &str, finding: Finding, standing: Standing) {
         self.standing = self.standing.max(standing);
-        self.report.add(self.context.options.annotation_field(key), finding);
+        self.report.add(
+            self.context.options.annotation_field(key),
+            finding.refusing(standing != Standing::Served),
+        );
     }
 }

@@ -45,8 +45,9 @@ impl<'a> Builder<'a, '_> {
         let clients = annotations.auth_tls_secret.as_ref().and_then(|reference| {
             let found =
                 self.authorities(reference).map(|(authorities, _)| self.clients(authorities));
-            let report =
-                |finding: Finding| finding.so("every request to this Ingress's hosts gets 403");
+            let report = |finding: Finding| {
+                finding.so("every request to this Ingress's hosts gets 403").refusing(true)
+            };
             found
                 .map_err(|finding| self.note("auth-tls-secret", report(finding), Standing::Served))
                 .ok()

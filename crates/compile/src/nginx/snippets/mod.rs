@@ -214,7 +214,11 @@ impl Source<'_> {
             ("it is skipped", "Mend or remove it".into())
         };
         let is_fatal = refuses && (self.ingress.is_none() || !is_confined);
-        (key, Finding::new(Reason::UnsupportedDirective, problem, fix).so(instead), is_fatal)
+        (
+            key,
+            Finding::new(Reason::UnsupportedDirective, problem, fix).so(instead).refusing(refuses),
+            is_fatal,
+        )
     }
 
     fn refusal(&self, place: Place, is_confined: bool) -> &'static str {

@@ -164,6 +164,15 @@ impl<T> Table<T> {
     }
 }
 
+/// Why narthex has no use for this annotation, or with `is_setting`, this key of the ConfigMap.
+pub(crate) fn without_effect(name: &str, is_setting: bool) -> Option<&'static str> {
+    match (is_setting, annotations::TABLE.0.get(name), config::TABLE.0.get(name)) {
+        (false, Some(Entry::WithoutEffect(why)), _)
+        | (true, _, Some(Entry::WithoutEffect(why))) => Some(why),
+        _ => None,
+    }
+}
+
 /// Declares a struct and the table that fills it. A field's name, with dashes, is its entry's name,
 /// and its doc comment goes into the reference. After `=>` come methods of [`Field`].
 macro_rules! table {

@@ -209,7 +209,7 @@ pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut 
             (None, None) => Some((unknown_key(key, shared.keys()), false)),
         };
         if let Some((finding, is_fatal)) = outcome {
-            report.add(format!("data[{key}]"), finding);
+            report.add(format!("data[{key}]"), finding.refusing(is_fatal));
             values.is_unusable |= is_fatal;
         }
     }

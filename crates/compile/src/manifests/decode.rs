@@ -1,0 +1,241 @@
+//! From one document to an object.
+
+use k8s_openapi::api::{
+    core::v1 as core, discovery::v1 as discovery, networking::v1 as networking,
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_path_to_error::Segment;
+
+use super::legacy;
+use super::mistakes::RENDER;
+use crate::{IngressClassParams, Object};
+
+const READ: [(&str, &str); 6] = [
+    ("networking.k8s.io/v1", "Ingress"),
+    ("networking.k8s.io/v1", "IngressClass"),
+    ("discovery.k8s.io/v1", "EndpointSlice"),
+    ("v1", "Service"),
+    ("v1", "Secret"),
+    ("v1", "ConfigMap"),
+];
+
+pub(super) enum Decoded {
+    List(Vec<Value>),
+    Object(Object),
+    Outdated { version: String, object: Object, yaml: String },
+    Other(Value),
+}
+
+pub(super) struct Fault {
+    /// The keys and indexes that lead to it from the top of its object.
+    pub(super) path: Vec<String>,
+    pub(super) problem: String,
+    pub(super) fix: String,
+    pub(super) is_foreign: bool,
+}
+
+pub(super) fn any(mut document: Value) -> Result<Decoded, Fault> {
+    let text = |key: &str| document.get(key).and_then(Value::as_str).unwrap_or_default().to_owned();
+    let (version, kind) = (text("apiVersion"), text("kind"));
+    Ok(Decoded::Object(match (version.as_str(), kind.as_str()) {
+        _ if document.is_null() => return Ok(Decoded::List(Vec::new())),
+        ("", _) | (_, "") => {
+            let is_foreign =
+                ["kind", "metadata", "spec"].iter().all(|key| document.get(key).is_none());
+            let fault =
+                fault(&[], "this is no Kubernetes object".into(), "Give it apiVersion and kind");
+            return Err(Fault { is_foreign, ..fault });
+        }
+        _ if kind.ends_with("List") => return Ok(Decoded::List(items(document, &version, &kind))),
+        ("networking.k8s.io/v1", "Ingress") => ingress(document)?,
+        ("networking.k8s.io/v1", "IngressClass") => {
+            decode::<networking::IngressClass>(document, &kind)?
+        }
+        ("discovery.k8s.io/v1", "EndpointSlice") => {
+            decode::<discovery::EndpointSlice>(document, &kind)?
+        }
+        ("v1", "Service") => decode::<core::Service>(document, &kind)?,
+        ("v1", "Secret") => decode::<core::Secret>(document, &kind)?,
+        ("v1", "ConfigMap") => decode::<core::ConfigMap>(document, &kind)?,
+        ("v1", "Namespace") => decode::<core::Namespace>(document, &kind)?,
+        ("v1", "Node") => decode::<core::Node>(document, &kind)?,
+        ("elbv2.k8s.aws/v1beta1", "IngressClassParams") => {
+            decode::<IngressClassParams>(document, &kind)?
+        }
+        ("extensions/v1beta1" | "networking.k8s.io/v1beta1", "Ingress") => {
+            legacy::convert(&mut document);
+            let yaml = serde_saphyr::to_string(&document).unwrap_or_default();
+            return Ok(Decoded::Outdated { version, object: ingress(document)?, yaml });
+        }
+        _ if is_misspelt(&version, &kind) => {
+            let key =
+                if READ.iter().any(|(_, known)| *known == kind) { "apiVersion" } else { "kind" };
+            return Err(fault(
+                &[key],
+                format!("{version} has no kind {kind}"),
+                "Check the spelling of both",
+            ));
+        }
+        _ => return Ok(Decoded::Other(document)),
+    }))
+}
+
+/// The API server leaves the kind out of the items of an `IngressList`.
+fn items(mut list: Value, version: &str, kind: &str) -> Vec<Value> {
+    let Some(Value::Array(mut items)) = list.get_mut("items").map(Value::take) else {
+        return Vec::new();
+    };
+    let kind = kind.trim_end_matches("List");
+    for item in items.iter_mut().filter_map(Value::as_object_mut).filter(|_| !kind.is_empty()) {
+        item.entry("apiVersion").or_insert(version.into());
+        item.entry("kind").or_insert(kind.into());
+    }
+    items
+}
+
+fn ingress(document: Value) -> Result<Object, Fault> {
+    let name = document["metadata"]["name"].as_str().unwrap_or_default();
+    if let Some((path, text)) = placeholder(&document, &mut Vec::new()) {
+        let problem =
+            format!("Ingress {name}: {text:?} is part of a template that has not been rendered");
+        return Err(Fault { path, ..fault(&[], problem, RENDER) });
+    }
+    check_paths(&document, name)?;
+    decode::<networking::Ingress>(document, "Ingress")
+}
+
+/// A text that a template engine was to replace. Paths and annotations have their own uses for `${`.
+fn placeholder<'a>(value: &'a Value, path: &mut Vec<String>) -> Option<(Vec<String>, &'a str)> {
+    let mut within = |step: String, child| {
+        path.push(step);
+        let found = placeholder(child, path);
+        path.pop();
+        found
+    };
+    match value {
+        Value::Object(fields) => fields.iter().find_map(|(key, child)| within(key.clone(), child)),
+        Value::Array(items) => {
+            items.iter().enumerate().find_map(|(at, item)| within(at.to_string(), item))
+        }
+        Value::String(text) => {
+            let marks: &[&str] = match Vec::from_iter(path.iter().map(String::as_str))[..] {
+                ["metadata", "annotations", key] if key.contains("ingress.kubernetes.io/") => {
+                    &["{{ .Values", "{{.Values"]
+                }
+                ["spec", .., "path"] => &["{{"],
+                ["metadata", "name" | "namespace"] | ["spec", ..] => &["{{", "$"],
+                _ => &[],
+            };
+            marks.iter().any(|mark| text.contains(mark)).then(|| (path.clone(), text.as_str()))
+        }
+        _ => None,
+    }
+}
+
+/// What the API server would refuse, and narthex could only guess at.
+fn check_paths(ingress: &Value, name: &str) -> Result<(), Fault> {
+    for (r, rule) in ingress["spec"]["rules"].as_array().into_iter().flatten().enumerate() {
+        for (p, path) in rule["http"]["paths"].as_array().into_iter().flatten().enumerate() {
+            let (key, fix) = match (path["path"].as_str(), path["pathType"].as_str()) {
+                (Some(text), _) if !text.is_empty() && !text.starts_with('/') => {
+                    ("path", "Begin it with a slash")
+                }
+                (_, None | Some("Exact" | "Prefix" | "ImplementationSpecific")) => continue,
+                _ => ("pathType", "Write Exact, Prefix or ImplementationSpecific"),
+            };
+            let place = ["spec", "rules", &r.to_string(), "http", "paths", &p.to_string(), key];
+            return Err(fault(
+                &place,
+                format!("Ingress {name}: {key} {} is not valid", path[key]),
+                fix,
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Other API groups may have kinds of the same names, which are not our concern.
+fn is_misspelt(version: &str, kind: &str) -> bool {
+    let group =
+        |version: &str| version.split_once('/').map_or("", |(group, _)| group).to_ascii_lowercase();
+    READ.iter().any(|(known_version, known)| {
+        known.eq_ignore_ascii_case(kind)
+            && [group(known_version), String::new()].contains(&group(version))
+    })
+}
+
+fn decode<T: DeserializeOwned + Into<Object>>(
+    mut document: Value,
+    kind: &str,
+) -> Result<Object, Fault> {
+    let metadata = document.get_mut("metadata").and_then(Value::as_object_mut);
+    let name =
+        metadata.as_ref().and_then(|metadata| Some(metadata.get("name")?.as_str()?.to_owned()));
+    let (Some(metadata), Some(name)) = (metadata, name) else {
+        return Err(fault(
+            &["metadata", "name"],
+            format!("this {kind} has no name"),
+            "Set metadata.name to a text",
+        ));
+    };
+    if matches!(kind, "IngressClass" | "IngressClassParams" | "Namespace" | "Node") {
+        metadata.remove("namespace");
+    } else if metadata
+        .get("namespace")
+        .is_none_or(|namespace| namespace.is_null() || namespace == "")
+    {
+        metadata.insert("namespace".into(), "default".into());
+    }
+    let mut unknown = None;
+    let mut note = |path: serde_ignored::Path| unknown = Some(path.to_string());
+    let decoded =
+        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(document, &mut note));
+    let object: T = decoded.map_err(|error| {
+        let step = |segment: &Segment| match segment {
+            Segment::Seq { index } => index.to_string(),
+            other => other.to_string(),
+        };
+        let (problem, fix) = match error.inner().to_string() {
+            // The parser's words would quote the value.
+            _ if kind == "Secret" => (
+                format!("{}: the value cannot be read", error.path()),
+                "Put it in quotes, and under data, write it in Base64",
+            ),
+            why if why.ends_with("expected a string") => {
+                (error.to_string(), "Put the value in quotes")
+            }
+            _ => (error.to_string(), "Check the value and its indentation"),
+        };
+        Fault {
+            path: error.path().iter().map(step).collect(),
+            ..fault(&[], format!("{kind} {name}: {problem}"), fix)
+        }
+    })?;
+    // A misspelt field could drop a guard. Other kinds gain fields too often to be judged here.
+    if let Some(path) = unknown.filter(|_| kind == "Ingress") {
+        let path: Vec<_> = path.split('.').filter(|&step| step != "?").collect();
+        let fix = match path.last() {
+            Some(&("serviceName" | "servicePort")) => {
+                "Since v1, write service: {name: NAME, port: {number: PORT}}"
+            }
+            Some(&"backend") if path.len() == 2 => "Since v1, it is called defaultBackend",
+            _ => "Check its spelling and indentation",
+        };
+        return Err(fault(
+            &path,
+            format!("{kind} {name}: there is no field {}", path.join(".")),
+            fix,
+        ));
+    }
+    Ok(object.into())
+}
+
+fn fault(path: &[&str], problem: String, fix: &str) -> Fault {
+    Fault {
+        path: path.iter().map(|&step| step.to_owned()).collect(),
+        problem,
+        fix: fix.into(),
+        is_foreign: false,
+    }
+}

@@ -1,0 +1,91 @@
+//! Finds the cause behind what a parser complains of.
+
+use std::ops::Range;
+
+use super::{Manifest, Mistake};
+
+pub(super) const RENDER: &str =
+    "Render it first, as in helm template CHART | narthex check -f -, or with envsubst";
+
+pub(super) fn of_syntax(manifest: &Manifest, error: &serde_saphyr::Error) -> Mistake {
+    let text = &manifest.text;
+    let reported =
+        error.location().and_then(|at| at.span().byte_offset()).unwrap_or_default() as usize;
+    let reported = text.floor_char_boundary(reported);
+    // Each cause can trip the parser some lines before or after the place where it stands.
+    let mut lines = lines_of(text, document_at(text, reported));
+    let template = lines.clone().find_map(|(at, line)| Some(at + template_in(line)?));
+    let tab = lines.find_map(|(at, line)| {
+        let indentation = &line[..line.len() - line.trim_start_matches([' ', '\t', '-']).len()];
+        Some(at + indentation.find('\t')?).filter(|_| !text.trim_start().starts_with('{'))
+    });
+    let (span, problem, fix) = match (template, tab) {
+        (Some(at), _) => {
+            (at..at + 2, "this is a template that has not been rendered".into(), RENDER)
+        }
+        (_, Some(at)) => (
+            at..at + 1,
+            "this line is indented with a tab, which YAML does not allow".into(),
+            "Indent with spaces",
+        ),
+        _ if text.contains('\0') => (0..0, "this is no text in UTF-8".into(), "Save it as UTF-8"),
+        _ => {
+            let problem = format!("this is not valid YAML or JSON: {error}");
+            (
+                reported..reported + 1,
+                problem,
+                "Check the indentation, brackets and quotes here and just above",
+            )
+        }
+    };
+    mistake(manifest, span, problem, fix.into())
+}
+
+/// `{{ .Values.x }}` can be valid YAML, and then looks like a value of the wrong type.
+pub(super) fn in_context(
+    manifest: &Manifest,
+    span: Range<usize>,
+    problem: String,
+    fix: String,
+) -> Mistake {
+    let marked = manifest.mark(span.clone()).text;
+    let is_template = fix != RENDER
+        && marked.is_some_and(|(line, _)| template_in(&line).is_some() || line.contains(": ${"));
+    match is_template {
+        true => mistake(
+            manifest,
+            span,
+            format!("{problem}, as this is a template that has not been rendered"),
+            RENDER.into(),
+        ),
+        false => mistake(manifest, span, problem, fix),
+    }
+}
+
+fn mistake(manifest: &Manifest, span: Range<usize>, problem: String, fix: String) -> Mistake {
+    let text = &manifest.text;
+    let around = text.floor_char_boundary(span.start);
+    let mut excerpt = manifest.mark(span);
+    // Output ends up in the logs of CI.
+    let has_secret = |text: &str| text.contains("kind: Secret") || text.contains("\"Secret\"");
+    excerpt.text.take_if(|_| has_secret(&text[document_at(text, around)]));
+    Mistake { excerpt, problem, fix }
+}
+
+/// Where `{{` stands outside comments and quotes.
+fn template_in(line: &str) -> Option<usize> {
+    line.find("{{").filter(|&at| !line[..at].contains(['#', '"', '\'']))
+}
+
+fn document_at(text: &str, offset: usize) -> Range<usize> {
+    let start = text[..offset].rfind("\n---").map_or(0, |at| at + 1);
+    start..text[offset..].find("\n---").map_or(text.len(), |at| offset + at)
+}
+
+/// Each with the offset at which it begins.
+fn lines_of(text: &str, range: Range<usize>) -> impl Iterator<Item = (usize, &str)> + Clone {
+    text[range.clone()].split_inclusive('\n').scan(range.start, |at, line| {
+        *at += line.len();
+        Some((*at - line.len(), line))
+    })
+}

@@ -1,0 +1,176 @@
+//! Reads a cluster once. It only lists, and gives up where a controller would keep trying.
+
+use std::path::Path;
+
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, Pod, Secret, Service};
+use k8s_openapi::api::discovery::v1::EndpointSlice;
+use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
+use kube::api::ListParams;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::core::PartialObjectMeta;
+use kube::{Api, Client, Config};
+use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::class_params::ClassParams;
+use crate::fetch::Fetcher;
+use crate::sync::{Scope, scopes};
+use crate::watch::Watched;
+use crate::{Error, call};
+
+const PAGE_SIZE: u32 = 500;
+const MOST_FAILED_FETCHES: usize = 3;
+
+pub struct Reader(Client);
+
+/// What one set of flags makes of a cluster.
+pub struct Reading {
+    pub compiled: Option<Compiled>,
+    /// Its Ingresses, Services and fetched ConfigMaps.
+    pub objects: Vec<Object>,
+    /// The kinds that could not be listed, and were done without.
+    pub forbidden: Vec<Kind>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read the cluster's {plural}: {why}")]
+pub struct ReadError {
+    plural: String,
+    why: String,
+    is_forbidden: bool,
+    is_absent: bool,
+}
+
+impl Reader {
+    pub async fn new(kubeconfig: Option<&Path>, context: Option<String>) -> Result<Self, Error> {
+        let choice = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+        let config = match kubeconfig {
+            Some(path) => {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &choice).await?
+            }
+            None if choice.context.is_some() => Config::from_kubeconfig(&choice).await?,
+            None => Config::infer().await.map_err(Error::NoCluster)?,
+        };
+        Ok(Self(Client::try_from(config)?))
+    }
+
+    /// What `trim` keeps of the Deployments, DaemonSets and Pods that may be listed.
+    pub async fn workloads<T>(
+        &self,
+        trim: impl Fn(Value) -> Option<T>,
+    ) -> Result<Vec<T>, ReadError> {
+        let mut all = self.workloads_of::<Deployment, T>(&trim).await?;
+        all.extend(self.workloads_of::<DaemonSet, T>(&trim).await?);
+        all.extend(self.workloads_of::<Pod, T>(&trim).await?);
+        Ok(all)
+    }
+
+    pub async fn compile(&self, options: Options) -> Result<Reading, ReadError> {
+        let mut compiler = Compiler::new(options.clone());
+        let (mut objects, mut forbidden) = (Vec::new(), Vec::new());
+        compiler.apply(Update::Time(std::time::SystemTime::now()));
+        for scope in scopes(&options) {
+            let kind = scope.kind;
+            match self.objects(&scope, &options).await {
+                Ok(listed) => {
+                    if matches!(kind, Kind::Ingress | Kind::Service) {
+                        objects.extend(listed.iter().cloned());
+                    }
+                    compiler.apply(Update::List(kind, scope.namespace, listed));
+                }
+                // The role `view` has no right to Secrets.
+                Err(error) if error.is_forbidden && (scope.is_optional || kind == Kind::Secret) => {
+                    forbidden.push(kind);
+                    compiler.apply(Update::Forbidden(kind));
+                }
+                Err(error) if error.is_absent && scope.is_optional => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let mut fetcher = Fetcher::new(self.0.clone(), options.watch_namespace);
+        let (mut compiled, mut failures) = (compiler.compile(), 0);
+        while !compiler.is_complete() {
+            fetcher.ask(&compiler.wanted());
+            let answers = fetcher.next().await.unwrap_or_default();
+            failures += usize::from(answers.is_empty());
+            if failures > MOST_FAILED_FETCHES {
+                let (plural, why) =
+                    ("Secrets and ConfigMaps".into(), "fetching them keeps failing".into());
+                return Err(ReadError { plural, why, is_forbidden: false, is_absent: false });
+            }
+            for answer in answers {
+                if let Update::Fetched(_, Some(object)) = &answer
+                    && object.kind() == Kind::ConfigMap
+                {
+                    objects.push(object.clone());
+                }
+                compiler.apply(answer);
+            }
+            compiled = compiler.compile().or(compiled);
+        }
+        Ok(Reading { compiled, objects, forbidden })
+    }
+
+    async fn workloads_of<K: Watched + Serialize, T>(
+        &self,
+        trim: impl Fn(Value) -> Option<T>,
+    ) -> Result<Vec<T>, ReadError> {
+        let trim = |object: K| trim(serde_json::to_value(object).ok()?);
+        match list(Api::all(self.0.clone()), ListParams::default(), trim).await {
+            Err(error) if error.is_forbidden => Ok(Vec::new()),
+            outcome => outcome,
+        }
+    }
+
+    async fn objects(&self, scope: &Scope, options: &Options) -> Result<Vec<Object>, ReadError> {
+        fn whole(object: impl Into<Object>) -> Option<Object> {
+            Some(object.into())
+        }
+        fn unfetched<K>(kind: Kind) -> impl Fn(PartialObjectMeta<K>) -> Option<Object> {
+            move |object| Some(Object::unfetched(kind, &object.metadata))
+        }
+        let (client, all, kind) = (self.0.clone(), ListParams::default(), scope.kind);
+        match kind {
+            Kind::Ingress => list(scope.api::<Ingress>(client), all, whole).await,
+            Kind::Service => list(scope.api::<Service>(client), all, whole).await,
+            Kind::EndpointSlice => list(scope.api::<EndpointSlice>(client), all, whole).await,
+            Kind::Secret => list(scope.api(client), all, unfetched::<Secret>(kind)).await,
+            Kind::ConfigMap => list(scope.api(client), all, unfetched::<ConfigMap>(kind)).await,
+            Kind::IngressClass => list(Api::<IngressClass>::all(client), all, whole).await,
+            Kind::Node => list(Api::<Node>::all(client), all, whole).await,
+            Kind::IngressClassParams => {
+                list(Api::all(client), all, |ClassParams(params)| whole(params)).await
+            }
+            Kind::Namespace => {
+                let selected =
+                    all.labels(options.watch_namespace_selector.as_deref().unwrap_or_default());
+                list(Api::<Namespace>::all(client), selected, whole).await
+            }
+            // They matter only while a rollout waits for a gate.
+            Kind::Pod => Ok(Vec::new()),
+        }
+    }
+}
+
+async fn list<K: Watched, T>(
+    api: Api<K>,
+    params: ListParams,
+    trim: impl Fn(K) -> Option<T>,
+) -> Result<Vec<T>, ReadError> {
+    let (mut page, mut all) = (params.limit(PAGE_SIZE), Vec::new());
+    loop {
+        let list = call(api.list(&page)).await.map_err(|error| ReadError {
+            plural: K::plural(&()).into(),
+            why: error.to_string(),
+            is_forbidden: error.has_code(403),
+            is_absent: error.has_code(404),
+        })?;
+        all.extend(list.items.into_iter().filter_map(&trim));
+        page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
+        if page.continue_token.is_none() {
+            return Ok(all);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! A request's way in words. It takes the very walk that traffic does, in a world where nothing
+//! is sent and nothing is counted.
+
+mod rehearsal;
+mod trail;
+mod words;
+
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use self::rehearsal::Rehearsal;
+pub(crate) use self::trail::Trail;
+pub use self::words::rule_test;
+use crate::{
+    BackendId, Connection, Exchange, Headers, Listener, Origin, Request, Snapshot, Verdict, route,
+};
+
+/// The proxy makes their values, from the request alone.
+const HARMLESS_HEADERS: [&str; 14] = [
+    "access-control-",
+    "allow",
+    "connection",
+    "content-type",
+    "host",
+    "location",
+    "server",
+    "strict-transport-security",
+    "www-authenticate",
+    "x-amzn-trace-id",
+    "x-forwarded-",
+    "x-real-ip",
+    "x-request-id",
+    "x-scheme",
+];
+
+/// Who reads it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// Someone who can read the manifests anyway.
+    Author,
+    /// Someone who is not to learn a token that a manifest holds.
+    Visitor,
+}
+
+#[derive(Serialize)]
+pub struct Explanation {
+    pub way: Vec<Stage>,
+    pub outcome: Outcome,
+    /// Of the rule that matched last.
+    #[serde(skip)]
+    pub origin: Option<Origin>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "stage", rename_all = "camelCase")]
+pub enum Stage {
+    Host {
+        text: String,
+    },
+    /// `more` counts the rules that lost and are not listed.
+    Rule {
+        won: Option<Contender>,
+        lost: Vec<Contender>,
+        more: usize,
+    },
+    Step {
+        text: String,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Contender {
+    /// Absent for a rule of narthex's own.
+    pub ingress: Option<String>,
+    pub field: String,
+    pub path: String,
+    pub why: String,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Outcome {
+    Answer {
+        status: u16,
+        headers: Vec<(String, String)>,
+    },
+    HangUp,
+    /// The pod gets the connection undecrypted.
+    Passthrough,
+    Forward {
+        #[serde(skip)]
+        backend: BackendId,
+        #[serde(skip)]
+        to_canary: bool,
+        protocol: String,
+        method: String,
+        target: String,
+        headers: Vec<(String, String)>,
+    },
+}
+
+/// `None` if a step would wait, which none does here.
+pub fn explain(
+    snapshot: &Snapshot,
+    listener: &Listener,
+    connection: &Connection,
+    request: Request,
+    now: SystemTime,
+    audience: Audience,
+) -> Option<Explanation> {
+    let (trail, sent) = (Trail::new(audience), request.clone());
+    let world = Rehearsal { trail: &trail, now };
+    let mut exchange = Exchange::new(snapshot, listener, connection, request, &world);
+    exchange.trail = Some(&trail);
+    let Poll::Ready(verdict) =
+        pin!(route(&mut exchange)).poll(&mut Context::from_waker(Waker::noop()))
+    else {
+        return None;
+    };
+    let outcome = match verdict {
+        Verdict::Answer(answer) if answer.hangs_up => Outcome::HangUp,
+        Verdict::Answer(answer) => {
+            exchange.respond(*answer.head, None);
+            let head = exchange.response.as_ref()?;
+            Outcome::Answer {
+                status: head.status.as_u16(),
+                headers: shown(&head.headers, &sent, audience),
+            }
+        }
+        Verdict::Forward { forward, to_canary } => {
+            let request = forward.request(&exchange);
+            Outcome::Forward {
+                backend: forward.backend.clone(),
+                to_canary,
+                protocol: words::protocol(forward.protocol, forward.uses_tls(&exchange)),
+                method: request.method.to_string(),
+                target: words::uri(&request.target, &sent.target, audience),
+                headers: shown(&request.headers, &sent, audience),
+            }
+        }
+    };
+    Some(Explanation { way: trail.take(), outcome, origin: exchange.origin.cloned() })
+}
+
+fn shown(headers: &Headers, sent: &Request, audience: Audience) -> Vec<(String, String)> {
+    let line = |(name, value): (&[u8], &[u8])| {
+        let name = String::from_utf8_lossy(name).into_owned();
+        let lower = name.to_ascii_lowercase();
+        let is_usual =
+            |known: &&str| lower == *known || (known.ends_with('-') && lower.starts_with(known));
+        let is_secret =
+            ["auth", "key", "secret", "token", "pass"].iter().any(|word| lower.contains(word));
+        let is_harmless = sent.headers.get_all(&name).any(|own| own == value)
+            || (HARMLESS_HEADERS.iter().any(is_usual)
+                && (!is_secret || lower == "www-authenticate"));
+        let value = match audience == Audience::Author || is_harmless {
+            true => words::uri(value, &sent.target, audience),
+            false => words::HIDDEN.into(),
+        };
+        (name, value)
+    };
+    headers.iter().map(line).collect()
+}

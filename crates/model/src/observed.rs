@@ -1,0 +1,67 @@
+//! What a proxy has seen go wrong. It knows no dialect, so the compiler puts it into words.
+
+use std::collections::BTreeSet;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use crate::{BackendId, Bind, Diagnosis, Origin, Protocol, Standings};
+
+/// What one replica's traffic and health checks show.
+#[derive(Clone, Default)]
+pub struct Observed {
+    pub standings: Standings,
+    pub incidents: Vec<Incident>,
+    pub strangers: Vec<Stranger>,
+    /// All of that in words, once the compiler has been asked.
+    pub diagnoses: BTreeSet<Diagnosis>,
+}
+
+/// One route's way to one endpoint.
+#[derive(Clone, Debug)]
+pub struct Leg {
+    pub origin: Origin,
+    pub backend: BackendId,
+    pub endpoint: SocketAddr,
+    pub protocol: Protocol,
+    pub tls: bool,
+    /// The `Host` that the pod gets.
+    pub host: String,
+    /// The path under which it gets every request, unless that is `/` or the route rewrites it.
+    pub prefix: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Incident {
+    pub leg: Leg,
+    pub symptom: Symptom,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Symptom {
+    Refused,
+    /// Connecting timed out, or no route leads there.
+    Unreachable,
+    /// It took the request, and said nothing for this long.
+    Silent(Duration),
+    /// It speaks TLS and the route does not, or the reverse.
+    OtherProtocol,
+    /// It has nothing under the prefix, and something at `/`.
+    OnlyRoot,
+}
+
+/// A peer that disagrees with its listener about the PROXY protocol.
+#[derive(Clone, Copy, Debug)]
+pub struct Stranger {
+    pub bind: Bind,
+    pub peer: IpAddr,
+    pub sent_header: bool,
+}
+
+impl Origin {
+    /// Its path, if that is a plain one below the root.
+    pub fn prefix(&self) -> Option<&str> {
+        let bare = self.path.trim_end_matches('*');
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-_.~".contains(c);
+        (bare.len() > 1 && bare.starts_with('/') && bare.chars().all(is_plain)).then_some(bare)
+    }
+}

@@ -1,0 +1,196 @@
+//! From a survey to a report.
+
+mod finding;
+mod probe;
+mod swap;
+mod text;
+mod verdict;
+
+use std::collections::BTreeSet;
+
+use narthex_compile::Kind;
+use narthex_compile::manifests::Entry;
+use narthex_model::{Diagnosis, Reason, Subject};
+use serde::Serialize;
+
+use self::finding::{Finding, Location, Reference, Severity};
+use self::probe::Probed;
+use self::verdict::{Idle, Judged, Summary};
+use crate::survey::{Documents, Survey};
+
+const UNUSABLE_INPUT: &str = "InvalidManifest";
+
+/// Its JSON is an interface: fields may be added, and none changes.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Report {
+    summary: Summary,
+    /// `false` if the ConfigMap would keep narthex from becoming ready.
+    would_start: bool,
+    /// The workloads whose flags were used.
+    controllers: Vec<Reference>,
+    assumes_settings: bool,
+    findings: Vec<Finding>,
+    objects: Vec<Judged>,
+    without_effect: Vec<Idle>,
+    probed: Option<Probed>,
+}
+
+impl Report {
+    pub(crate) async fn of(survey: &Survey, probes: bool) -> anyhow::Result<Self> {
+        let mut probed = probes.then(Probed::default);
+        let mut diagnoses = BTreeSet::new();
+        for view in &survey.views {
+            diagnoses.extend(
+                view.compiled
+                    .diagnoses()
+                    .into_iter()
+                    .filter(|it| !is_anothers(it, survey))
+                    .cloned(),
+            );
+            if let Some(tally) = &mut probed {
+                diagnoses.extend(probe::probe(&view.compiled, tally).await?);
+            }
+        }
+        let mut findings = Vec::from_iter(survey.documents.iter().flat_map(of_text));
+        findings.extend(diagnoses.iter().map(|diagnosis| of_diagnosis(diagnosis, survey)));
+        findings.extend(of_installations(survey));
+        findings.sort_by_cached_key(|it| {
+            (it.location.as_ref().map(|at| (at.file.clone(), at.line)), it.object.clone())
+        });
+        let objects = verdict::judge(&survey.views, &findings);
+        Ok(Self {
+            summary: Summary::of(&objects),
+            would_start: survey.views.iter().all(|view| !view.compiled.has_unusable_settings),
+            controllers: survey
+                .installations
+                .iter()
+                .map(|it| Reference::new(&it.kind, &it.name))
+                .collect(),
+            assumes_settings: survey.views.iter().any(|view| view.assumes_settings),
+            without_effect: verdict::without_effect(&survey.views),
+            findings,
+            objects,
+            probed,
+        })
+    }
+
+    pub(crate) fn exit_status(&self) -> u8 {
+        let status = |finding: &Finding| match finding.severity {
+            _ if finding.reason == UNUSABLE_INPUT => 2,
+            Severity::Note => 0,
+            _ => 1,
+        };
+        self.findings.iter().map(status).max().unwrap_or_default()
+    }
+}
+
+/// With several controllers, each takes the others' Ingresses for orphans.
+fn is_anothers(diagnosis: &Diagnosis, survey: &Survey) -> bool {
+    let is_served = |name| survey.views.iter().any(|view| view.compiled.serves(name));
+    matches!(diagnosis.reason, Reason::IngressClassNotFound | Reason::NoIngressClass)
+        && diagnosis.subject.name().is_some_and(is_served)
+}
+
+fn of_diagnosis(diagnosis: &Diagnosis, survey: &Survey) -> Finding {
+    let is_out_of_sight = match diagnosis.reason {
+        Reason::SecretNotFound => survey.documents.is_some() || !survey.may_read_secrets,
+        Reason::ServiceNotFound | Reason::ConfigMapNotFound | Reason::IngressClassNotFound => {
+            survey.documents.is_some()
+        }
+        _ => false,
+    };
+    let locate = |documents: &Documents| {
+        let (file, place) = match &diagnosis.subject {
+            Subject::Ingress(name) => documents.spot(Kind::Ingress, name),
+            Subject::Service(name) => documents.spot(Kind::Service, name),
+            Subject::ConfigMap(name) => documents.spot(Kind::ConfigMap, name),
+            Subject::Controller => None,
+        }?;
+        let file = &documents.files()[*file];
+        Some(Location::new(&file.name, file.manifest.excerpt_for(place, diagnosis)))
+    };
+    let finding =
+        Finding { location: survey.documents.as_ref().and_then(locate), ..diagnosis.into() };
+    if is_out_of_sight {
+        Finding { severity: Severity::Note, refuses: false, ..finding }
+    } else {
+        finding
+    }
+}
+
+/// What is wrong before anything is compiled.
+fn of_text(documents: &Documents) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(documents.mistakes().map(|(file, mistake)| Finding {
+        location: Some(Location::new(&file.name, mistake.excerpt.clone())),
+        ..Finding::new(Severity::Error, UNUSABLE_INPUT, &mistake.problem, &mistake.fix)
+    }));
+    for file in documents.files() {
+        for entry in &file.entries {
+            let Entry::Outdated { place, version, object, yaml } = entry else { continue };
+            let problem = format!(
+                "Kubernetes 1.22 removed {version}, so no current cluster takes this Ingress"
+            );
+            let fix = "Replace it with its networking.k8s.io/v1 form";
+            findings.push(Finding {
+                object: Some(Reference::new("Ingress", &object.name)),
+                field: "apiVersion".into(),
+                location: Some(Location::new(
+                    &file.name,
+                    file.manifest.excerpt(place, "apiVersion"),
+                )),
+                replacement: Some(yaml.clone()),
+                ..Finding::new(
+                    Severity::Error,
+                    &Reason::RemovedApiVersion.to_string(),
+                    problem,
+                    fix,
+                )
+            });
+        }
+    }
+    for (spot, object) in documents.located().filter(|(_, object)| object.kind() == Kind::Ingress) {
+        let Some(last) = documents.spot(Kind::Ingress, &object.name).filter(|last| **last != spot)
+        else {
+            continue;
+        };
+        let [own, last] = [&spot, last].map(|(file, place)| {
+            let file = &documents.files()[*file];
+            Location::new(&file.name, file.manifest.excerpt(place, "metadata.name"))
+        });
+        let problem = format!(
+            "{}:{} has the same name and replaces it, so this one is not checked",
+            last.file, last.line
+        );
+        findings.push(Finding {
+            object: Some(Reference::new("Ingress", &object.name)),
+            field: "metadata.name".into(),
+            location: Some(own),
+            ..Finding::new(
+                Severity::Warning,
+                "DuplicateObject",
+                problem,
+                "Rename one, or check them apart",
+            )
+        });
+    }
+    findings
+}
+
+fn of_installations(survey: &Survey) -> impl Iterator<Item = Finding> {
+    survey.installations.iter().zip(&survey.views).flat_map(move |(installation, view)| {
+        swap::hazards(installation, view).into_iter().map(move |finding| {
+            let location = survey.documents.as_ref().zip(installation.spot.as_ref()).map(
+                |(documents, (file, place))| {
+                    let file = &documents.files()[*file];
+                    Location::new(&file.name, file.manifest.excerpt(place, &finding.field))
+                },
+            );
+            Finding {
+                object: Some(Reference::new(&installation.kind, &installation.name)),
+                location,
+                ..finding
+            }
+        })
+    })
+}

@@ -1,0 +1,133 @@
+//! Looks at backends as a running proxy would, before any client does.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use narthex_compile::Compiled;
+use narthex_model::{
+    Checks, Diagnosis, Encryption, Forward, Health, HealthCheck, Host, Incident, Leg, Observed,
+    Part, Snapshot, Standing, State, Step, Target,
+};
+use narthex_proxy::Prober;
+use serde::Serialize;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+const AT_ONCE: usize = 64;
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Of the addresses that were to be looked at.
+#[derive(Default, Serialize)]
+pub(crate) struct Probed {
+    pub(crate) reached: usize,
+    pub(crate) unreached: usize,
+}
+
+pub(super) async fn probe(
+    compiled: &Compiled,
+    tally: &mut Probed,
+) -> anyhow::Result<BTreeSet<Diagnosis>> {
+    let Some(snapshot) = &compiled.snapshot else { return Ok(BTreeSet::new()) };
+    let (prober, legs) = (&Prober::new()?, legs(snapshot));
+    let targets = snapshot.checks.values().flat_map(|checks| {
+        checks.targets.iter().chain(checks.hidden.iter().flat_map(|(_, pods)| pods))
+    });
+    let all = BTreeSet::from_iter(
+        legs.iter().map(|leg| leg.endpoint).chain(targets.map(Target::check_address)),
+    );
+    let reached = &reachable(Vec::from_iter(all.iter().copied())).await;
+    tally.reached += reached.len();
+    tally.unreached += all.len() - reached.len();
+
+    let examine = async |leg: Leg| Some(Incident { symptom: prober.examine(&leg).await?, leg });
+    let legs = legs.into_iter().filter(|leg| reached.contains(&leg.endpoint));
+    let incidents: Vec<_> = stream::iter(legs).map(examine).buffered(AT_ONCE).collect().await;
+    let check = async |(id, checks): (&_, &Arc<Checks>)| {
+        let mut standing = Standing {
+            targets: check_all(prober, &checks.check, &checks.targets, reached).await,
+            ..Standing::default()
+        };
+        if let Some((check, pods)) = &checks.hidden {
+            standing.hidden = check_all(prober, check, pods, reached).await;
+        }
+        (Clone::clone(id), Arc::new(standing))
+    };
+    let standings: Vec<(narthex_model::BackendId, _)> =
+        stream::iter(&snapshot.checks).map(check).buffered(AT_ONCE / 8).collect().await;
+    let (standings, incidents) =
+        (standings.into_iter().collect(), incidents.into_iter().flatten().collect());
+    Ok(compiled.diagnose(&Observed { standings, incidents, ..Observed::default() }))
+}
+
+/// A refusal is an answer too. Silence says only that this machine is not in the pods' network.
+async fn reachable(addresses: Vec<SocketAddr>) -> BTreeSet<SocketAddr> {
+    let answers =
+        async |&address: &SocketAddr| match timeout(PATIENCE, TcpStream::connect(address)).await {
+            Ok(Err(error)) if error.kind() != ErrorKind::ConnectionRefused => None,
+            outcome => outcome.ok().map(|_| address),
+        };
+    let mut reached = BTreeSet::new();
+    for batch in addresses.chunks(AT_ONCE * 4) {
+        reached.extend(join_all(batch.iter().map(answers)).await.into_iter().flatten());
+        if reached.is_empty() {
+            break;
+        }
+    }
+    reached
+}
+
+async fn check_all(
+    prober: &Prober,
+    check: &HealthCheck,
+    targets: &[Target],
+    reached: &BTreeSet<SocketAddr>,
+) -> BTreeMap<SocketAddr, Health> {
+    let ask = async |target: &Target| {
+        let fault = prober.check(check, target.check_address()).await.err();
+        let state = if fault.is_some() { State::Unhealthy } else { State::Healthy };
+        (target.address, Health { state, fault, warming_since: None })
+    };
+    let targets = targets.iter().filter(|target| reached.contains(&target.check_address()));
+    stream::iter(targets).map(ask).buffered(8).collect().await
+}
+
+/// Each route's way to each of its endpoints, once.
+fn legs(snapshot: &Snapshot) -> Vec<Leg> {
+    let mut legs = BTreeMap::new();
+    for host in snapshot.listeners.values().flat_map(|listener| listener.hosts.sorted()) {
+        for route in host.rules.iter().map(|rule| &rule.route).filter(|route| route.origin.id != 0)
+        {
+            let is_rewritten = host.steps.iter().chain(&route.steps).any(Step::rewrites);
+            for (origin, forward) in route.action.forwards(&route.origin) {
+                let Some(backend) = snapshot.backends.get(&forward.backend) else { continue };
+                for &endpoint in
+                    backend.with_canary().flat_map(|backend| backend.endpoints.addresses())
+                {
+                    legs.entry((origin.id, endpoint)).or_insert_with(|| Leg {
+                        origin: origin.clone(),
+                        backend: forward.backend.clone(),
+                        endpoint,
+                        protocol: forward.protocol,
+                        tls: forward.encryption == Encryption::Tls,
+                        host: host_header(host, forward).unwrap_or_else(|| endpoint.to_string()),
+                        prefix: origin.prefix().filter(|_| !is_rewritten).map(Into::into),
+                    });
+                }
+            }
+        }
+    }
+    legs.into_values().collect()
+}
+
+fn host_header(host: &Host, forward: &Forward) -> Option<String> {
+    let set = forward.headers.iter().rfind(|header| header.name.eq_ignore_ascii_case("host"));
+    match set.map(|header| header.value.parts()) {
+        Some([Part::Text(fixed)]) => Some(fixed.to_string()),
+        _ => (!host.name.is_empty()).then(|| host.name.replace('*', "any")),
+    }
+}

@@ -1,0 +1,162 @@
+//! The report for a person. It is written with colours, which the output drops unless it is a terminal.
+
+use std::fmt::{self, Display, Formatter};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use clap::builder::styling::{AnsiColor, Style};
+
+use super::Report;
+use super::finding::{Finding, Location, Severity};
+use super::verdict::Verdict;
+use crate::output::{count, inert};
+
+const LISTED_NOTES: usize = 20;
+const BOLD: Style = Style::new().bold();
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (notes, others): (Vec<_>, Vec<_>) =
+            self.findings.iter().partition(|it| it.severity == Severity::Note);
+        others.iter().try_for_each(|finding| writeln!(f, "{finding}\n"))?;
+        write_notes(&notes, f)?;
+        self.write_basis(f)?;
+        self.write_answer(f)
+    }
+}
+
+impl Report {
+    fn write_basis(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for controller in &self.controllers {
+            writeln!(f, "The flags are those of {}.", inert(&controller.to_string()))?;
+        }
+        if self.assumes_settings {
+            writeln!(
+                f,
+                "The controller's ConfigMap is not in the input, so its defaults are assumed, with snippets allowed."
+            )?;
+        }
+        if let Some(probed) = &self.probed {
+            write!(f, "Probed {}", count(probed.reached, "address", "addresses"))?;
+            match (probed.reached, probed.unreached) {
+                (0, 0) => writeln!(
+                    f,
+                    ". Files name none: check the cluster, or give them with --backend."
+                )?,
+                (_, 0) => writeln!(f, ".")?,
+                (_, more) => writeln!(
+                    f,
+                    ". {more} could not be reached from here: run this inside the cluster."
+                )?,
+            }
+        }
+        Ok(())
+    }
+
+    fn write_answer(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let services = self.objects.iter().filter(|it| it.object.kind == "Service").count();
+        let ingresses = count(self.objects.len() - services, "Ingress", "Ingresses");
+        let services = if services > 0 {
+            format!(" and {}", count(services, "NLB Service", "NLB Services"))
+        } else {
+            String::new()
+        };
+        writeln!(f, "{BOLD}Checked {ingresses}{services}.{BOLD:#}")?;
+        for (verdict, colour, what) in [
+            (Verdict::Same, AnsiColor::Green, "will behave the same"),
+            (Verdict::Differs, AnsiColor::Yellow, "will differ"),
+            (Verdict::Refuses, AnsiColor::Red, "will refuse traffic"),
+            (Verdict::Unserved, AnsiColor::Blue, "will not be served by narthex"),
+        ] {
+            let those = Vec::from_iter(self.objects.iter().filter(|it| it.verdict == verdict));
+            if those.is_empty() && verdict != Verdict::Same {
+                continue;
+            }
+            let style = colour.on_default().bold();
+            write!(f, "  {style}{} {what}{style:#}", those.len())?;
+            match those
+                .iter()
+                .filter(|it| verdict == Verdict::Same && !it.findings.is_empty())
+                .count()
+            {
+                0 => writeln!(f)?,
+                troubled => {
+                    writeln!(f, ", {troubled} of them with a problem that is there already")?
+                }
+            }
+            for judged in those.iter().filter(|_| verdict != Verdict::Same) {
+                let name = inert(&judged.object.to_string());
+                if judged.causes.is_empty() {
+                    writeln!(f, "    {name}: its class is not one of narthex's")?;
+                }
+                for cause in judged.causes.iter().map(|&at| &self.findings[at]) {
+                    let field = cause
+                        .field
+                        .trim_start_matches("metadata.annotations[")
+                        .trim_end_matches(']');
+                    writeln!(f, "    {name}: {}: {}", inert(field), inert(&cause.problem))?;
+                }
+            }
+        }
+        if !self.without_effect.is_empty() {
+            writeln!(f, "{BOLD}These have no effect, and can stay:{BOLD:#}")?;
+        }
+        for idle in &self.without_effect {
+            writeln!(f, "  {} (on {}): {}", inert(&idle.name), idle.objects, idle.why)?;
+        }
+        if !self.would_start {
+            let style = AnsiColor::Red.on_default().bold();
+            writeln!(
+                f,
+                "{style}narthex would not become ready until the errors in the ConfigMap are mended.{style:#}"
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn write_notes(notes: &[&Finding], f: &mut Formatter<'_>) -> fmt::Result {
+    if notes.is_empty() {
+        return Ok(());
+    }
+    writeln!(f, "{BOLD}Named but not at hand, which is fine if the cluster has them:{BOLD:#}")?;
+    for note in notes.iter().take(LISTED_NOTES) {
+        let place = match (&note.location, &note.object) {
+            (Some(at), _) => format!("{}:{}", at.file, at.line),
+            (None, object) => object.as_ref().map_or(note.field.clone(), ToString::to_string),
+        };
+        writeln!(f, "  {}", inert(&format!("{place}: {}: {}", note.reason, note.problem)))?;
+    }
+    if notes.len() > LISTED_NOTES {
+        writeln!(f, "  and {} more, which -o json lists", notes.len() - LISTED_NOTES)?;
+    }
+    writeln!(f)
+}
+
+impl Display for Finding {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+        let owner = self.object.as_ref().map(|object| format!("{object}: ")).unwrap_or_default();
+        let title =
+            level.primary_title(inert(&format!("{owner}{}", self.problem))).id(&*self.reason);
+        let group = Group::with_title(title);
+        let group = match &self.location {
+            Some(Location { file, line, text: Some((text, marked)), .. }) => {
+                let snippet = Snippet::source(text).path(inert(file)).line_start(*line as usize);
+                group.element(snippet.annotation(AnnotationKind::Primary.span(marked.clone())))
+            }
+            Some(Location { file, line, column, .. }) => group.element(
+                Origin::path(inert(file)).line(*line as usize).char_column(*column as usize),
+            ),
+            None => group.element(Origin::path(inert(&self.field))),
+        };
+        let replacement = self
+            .replacement
+            .iter()
+            .flat_map(|yaml| yaml.lines())
+            .map(|line| format!("\n  {}", inert(line)));
+        let help = Level::HELP
+            .with_name("fix")
+            .message(inert(&self.fix) + &String::from_iter(replacement));
+        f.write_str(&Renderer::styled().render(&[group.element(help)]))
+    }
+}

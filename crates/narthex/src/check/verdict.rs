@@ -1,0 +1,147 @@
+//! The answer that a team needs before it moves.
+
+use std::collections::BTreeMap;
+
+use narthex_compile::{Kind, Object};
+use narthex_model::{Reason, Subject};
+use serde::Serialize;
+
+use super::finding::{Finding, Reference, Severity};
+use crate::survey::View;
+
+/// Of an Ingress or an NLB Service.
+#[derive(Serialize)]
+pub(crate) struct Judged {
+    #[serde(flatten)]
+    pub(crate) object: Reference,
+    pub(crate) verdict: Verdict,
+    /// The indexes of its findings, other than notes.
+    pub(crate) findings: Vec<usize>,
+    /// Of those, the ones behind the verdict.
+    #[serde(skip)]
+    pub(crate) causes: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Verdict {
+    /// Whatever is wrong with it is as wrong under the old controller.
+    Same,
+    /// It is served without something that it asks for.
+    Differs,
+    /// Some or all of its requests are turned away.
+    Refuses,
+    /// It is another controller's, or nobody's.
+    Unserved,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct Summary {
+    pub(crate) same: usize,
+    pub(crate) differs: usize,
+    pub(crate) refuses: usize,
+    pub(crate) unserved: usize,
+}
+
+/// An annotation, or a key of the ConfigMap, that narthex accepts and has no use for.
+#[derive(Serialize)]
+pub(crate) struct Idle {
+    pub(crate) name: String,
+    pub(crate) why: &'static str,
+    pub(crate) objects: usize,
+}
+
+pub(super) fn judge(views: &[View], findings: &[Finding]) -> Vec<Judged> {
+    let mut servers = BTreeMap::<_, Option<(&View, &Object)>>::new();
+    for view in views {
+        for (object, is_served) in candidates(view) {
+            let kind = if object.kind() == Kind::Ingress { "Ingress" } else { "Service" };
+            let server = servers.entry(Reference::new(kind, &object.name)).or_default();
+            *server = server.or(is_served.then_some((view, object)));
+        }
+    }
+    let mut own = BTreeMap::<_, Vec<_>>::new();
+    for (index, finding) in
+        findings.iter().enumerate().filter(|(_, finding)| finding.severity != Severity::Note)
+    {
+        own.entry(finding.object.as_ref()).or_default().push(index);
+    }
+    let judge = |(object, server): (Reference, Option<(&View, &Object)>)| {
+        let all = own.get(&Some(&object)).cloned().unwrap_or_default();
+        let those = |test: &dyn Fn(&Finding) -> bool| {
+            Vec::from_iter(all.iter().copied().filter(|&at| test(&findings[at])))
+        };
+        let (refusing, outdated) =
+            (those(&|it| it.refuses), those(&|it| is(it, Reason::RemovedApiVersion)));
+        let (verdict, causes) = match server {
+            None => (Verdict::Unserved, all.clone()),
+            _ if !outdated.is_empty() => (Verdict::Unserved, outdated),
+            _ if !refusing.is_empty() => (Verdict::Refuses, refusing),
+            Some((view, served)) => {
+                let skipped = those(&|finding| is_skipped(finding, served, view));
+                (if skipped.is_empty() { Verdict::Same } else { Verdict::Differs }, skipped)
+            }
+        };
+        Judged { object, verdict, findings: all, causes }
+    };
+    servers.into_iter().map(judge).collect()
+}
+
+pub(super) fn without_effect(views: &[View]) -> Vec<Idle> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for view in views {
+        let is_settings = |object: &&Object| {
+            object.kind() == Kind::ConfigMap
+                && view.options.configmap.as_ref() == Some(&object.name)
+        };
+        let served = candidates(view).filter(|(_, is_served)| *is_served).map(|(object, _)| object);
+        for object in served.chain(view.objects.iter().filter(is_settings)) {
+            object
+                .without_effect(&view.options)
+                .into_iter()
+                .for_each(|idle| *counts.entry(idle).or_default() += 1);
+        }
+    }
+    counts
+        .into_iter()
+        .map(|((name, why), objects)| Idle { name: name.into(), why, objects })
+        .collect()
+}
+
+impl Summary {
+    pub(super) fn of(judged: &[Judged]) -> Self {
+        let count = |verdict| judged.iter().filter(|it| it.verdict == verdict).count();
+        Self {
+            same: count(Verdict::Same),
+            differs: count(Verdict::Differs),
+            refuses: count(Verdict::Refuses),
+            unserved: count(Verdict::Unserved),
+        }
+    }
+}
+
+/// Every Ingress and each NLB Service, with whether this view serves it.
+fn candidates(view: &View) -> impl Iterator<Item = (&Object, bool)> {
+    let owners = std::collections::BTreeSet::from_iter(
+        view.compiled.fronts().iter().flat_map(|front| &front.owners),
+    );
+    view.objects.iter().filter_map(move |object| match object.kind() {
+        Kind::Ingress => Some((object, view.compiled.serves(&object.name))),
+        Kind::Service => {
+            owners.contains(&Subject::Service(object.name.clone())).then_some((object, true))
+        }
+        _ => None,
+    })
+}
+
+fn is_skipped(finding: &Finding, object: &Object, view: &View) -> bool {
+    // The AWS controller skips ingress-nginx's annotations too.
+    let is_foreign = !view.compiled.shares_address(&object.name)
+        && finding.field.contains(&view.options.annotations_prefix);
+    (is(finding, Reason::UnsupportedAnnotation) && !is_foreign)
+        || is(finding, Reason::UnsupportedDirective)
+}
+
+fn is(finding: &Finding, reason: Reason) -> bool {
+    finding.reason == reason.to_string()
+}

@@ -1,0 +1,38 @@
+//! `narthex check`: a verdict for each Ingress, before any traffic depends on it.
+
+use std::process::ExitCode;
+
+use tokio::task::LocalSet;
+
+use crate::check::Report;
+use crate::output::Format;
+use crate::survey::{AbsentServices, Source};
+
+pub(crate) const EXAMPLES: &str = "\
+Examples:
+  narthex check                                The current cluster, which is only read
+  narthex check -f manifests/                  Files and folders
+  helm template ./chart | narthex check -f -   A chart
+
+The exit status is 0 if all is well, 1 if there are findings, and 2 if the input cannot be used.";
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Also connect to each pod that can be reached, and run its health check
+    #[arg(long)]
+    probe: bool,
+    /// The form of the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    pub(crate) source: Source,
+}
+
+pub(crate) async fn run(
+    Arguments { probe, output, source }: Arguments,
+) -> anyhow::Result<ExitCode> {
+    let survey = source.survey(AbsentServices::Report).await?;
+    let report = LocalSet::new().run_until(Report::of(&survey, probe)).await?;
+    output.print(&report)?;
+    Ok(report.exit_status().into())
+}

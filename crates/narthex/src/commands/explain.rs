@@ -1,0 +1,56 @@
+//! `narthex explain`: one request's way, without sending it.
+
+use std::net::IpAddr;
+
+use anyhow::{Context, bail};
+use narthex_model::explain::Audience;
+
+use crate::inquiry::Inquiry;
+use crate::output::Format;
+use crate::scene::Scene;
+use crate::survey::{AbsentServices, Source};
+
+pub(crate) const EXAMPLES: &str = "\
+Examples:
+  narthex explain https://shop.example.com/cart
+  narthex explain -X POST -H 'Cookie: beta=always' http://shop.example.com/api -f manifests/";
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The request's URL, such as https://shop.example.com/cart
+    url: String,
+    /// The request's method
+    #[arg(short = 'X', long = "request", value_name = "METHOD", default_value = "GET")]
+    method: String,
+    /// A header of the request. Repeat it for more
+    #[arg(short = 'H', long = "header", value_name = "NAME: VALUE")]
+    headers: Vec<String>,
+    /// The address that the request comes from, instead of 203.0.113.1
+    #[arg(long, value_name = "ADDRESS")]
+    client_ip: Option<IpAddr>,
+    /// The ALB that gets the request, such as group/site, where several could
+    #[arg(long, value_name = "BALANCER")]
+    via: Option<String>,
+    /// The form of the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    pub(crate) source: Source,
+}
+
+pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let Arguments { url, method, headers, client_ip, via, output, source } = arguments;
+    let inquiry = Inquiry::new(&url, &method, headers.iter().map(String::as_str), client_ip, via)?;
+    let survey = source.survey(AbsentServices::Assume).await?;
+    if let Some((file, mistake)) =
+        survey.documents.as_ref().and_then(|documents| documents.mistakes().next())
+    {
+        bail!("{}:{}: {}. {}", file.name, mistake.excerpt.line, mistake.problem, mistake.fix);
+    }
+    let ways = survey
+        .views
+        .iter()
+        .map(|view| inquiry.answer(&Scene::still(&view.compiled), Audience::Author));
+    let way = ways.min_by_key(|way| way.as_ref().map_or(2, |way| u8::from(way.ingress.is_none())));
+    Ok(output.print(&way.context("nothing was compiled")??)?)
+}

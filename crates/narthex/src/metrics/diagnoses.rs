@@ -1,0 +1,25 @@
+use std::collections::BTreeMap;
+
+use super::exposition::Exposition;
+use crate::scene::Scene;
+
+pub(super) fn write(out: &mut Exposition, scene: &Scene) {
+    let mut counts = BTreeMap::<_, f64>::new();
+    for diagnosis in scene.diagnoses() {
+        *counts.entry((&diagnosis.subject, diagnosis.reason)).or_default() += 1.0;
+    }
+    out.gauge("narthex_diagnoses", "Open diagnoses");
+    for ((subject, reason), count) in counts {
+        let (namespace, name) =
+            subject.name().map_or(("", ""), |name| (name.namespace(), name.name()));
+        out.bare_sample(
+            &[
+                ("reason", &reason.to_string()),
+                ("kind", subject.kind()),
+                ("namespace", namespace),
+                ("name", name),
+            ],
+            count,
+        );
+    }
+}

@@ -1,0 +1,150 @@
+//! The status page. It is drawn here and has no script, so nothing that a user wrote can run in it.
+
+mod overview;
+mod page;
+
+use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr};
+
+use anyhow::Context;
+use http::header::{self, HeaderValue};
+use http::uri::Authority;
+use http::{Method, Request, StatusCode};
+use hyper::body::Incoming;
+use narthex_model::explain::Audience;
+use serde::Serialize;
+use serde_json::json;
+
+use self::overview::Overview;
+use crate::admin::{self, Page, page, plain_text};
+use crate::inquiry::{Inquiry, Way};
+use crate::scene::Scene;
+use crate::serving::Scenes;
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'";
+
+#[derive(clap::Args)]
+#[group(id = "status")]
+#[command(next_help_heading = "Status page")]
+pub(crate) struct Options {
+    /// The port of the status page. 0 turns it off
+    #[arg(long, value_name = "PORT", default_value_t = 10246)]
+    pub(crate) status_port: u16,
+    /// The address of the status page, which asks for no password
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
+    pub(crate) status_host: IpAddr,
+}
+
+/// The arguments in a request's URL.
+struct Query(HashMap<String, String>);
+
+impl Options {
+    /// Traffic matters more than the page, so a failure is only logged.
+    pub(crate) fn start(&self, routing: &mut narthex_compile::Options, scenes: Scenes) {
+        let address = SocketAddr::new(self.status_host, self.status_port);
+        if self.status_port == 0 {
+            return;
+        } else if [routing.http_port, routing.https_port].contains(&self.status_port) {
+            return tracing::warn!(
+                "there is no status page, as --status-port names a port for traffic"
+            );
+        }
+        routing.admin_ports.push(self.status_port);
+        let is_private = self.status_host.is_loopback();
+        match admin::spawn("status", &[address], move |request| {
+            guarded(answer(&request, &scenes, is_private))
+        }) {
+            Ok(()) => tracing::info!("the status page is at http://{address}/"),
+            Err(error) => tracing::warn!(
+                "there is no status page, as {address} (--status-port) cannot be used: {error}"
+            ),
+        }
+    }
+}
+
+fn answer(request: &Request<Incoming>, scenes: &Scenes, is_private: bool) -> Page {
+    if is_private && !is_addressed_directly(request) {
+        return plain_text(
+            StatusCode::MISDIRECTED_REQUEST,
+            "Open this page by its address, or as localhost.".into(),
+        );
+    } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
+        return plain_text(StatusCode::METHOD_NOT_ALLOWED, "This page is read-only.".into());
+    }
+    let Some(scene) = scenes.borrow().clone() else {
+        return plain_text(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "narthex is still loading. Its log says what it waits for.".into(),
+        );
+    };
+    let query = Query(
+        form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes())
+            .into_owned()
+            .collect(),
+    );
+    match request.uri().path() {
+        "/" => {
+            let way = (!query.get("url").is_empty()).then(|| explain(&query, &scene));
+            let html = page::draw(&Overview::of(&scene, &query), &query, way);
+            page(StatusCode::OK, "text/html; charset=utf-8", html.into_string())
+        }
+        "/style.css" => {
+            page(StatusCode::OK, "text/css; charset=utf-8", include_str!("style.css").into())
+        }
+        "/api/status" => as_json(StatusCode::OK, &Overview::of(&scene, &query)),
+        "/api/explain" => match explain(&query, &scene) {
+            Ok(way) => as_json(StatusCode::OK, &way),
+            Err(error) => as_json(StatusCode::BAD_REQUEST, &json!({"error": error.to_string()})),
+        },
+        _ => plain_text(StatusCode::NOT_FOUND, "not found".into()),
+    }
+}
+
+/// Any site can point a name of its own at 127.0.0.1, and so read a forwarded port through a browser.
+fn is_addressed_directly(request: &Request<Incoming>) -> bool {
+    let authority = request
+        .headers()
+        .get(header::HOST)
+        .and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    authority.is_some_and(|it| {
+        it.host().eq_ignore_ascii_case("localhost")
+            || it.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+    })
+}
+
+fn explain(query: &Query, scene: &Scene) -> anyhow::Result<Way> {
+    let given = |name| Some(query.get(name)).filter(|text| !text.is_empty());
+    let client = given("client")
+        .map(|text| text.parse().ok().with_context(|| format!("{text:?} is no IP address")))
+        .transpose()?;
+    let headers = query.get("headers").lines().filter(|line| !line.trim().is_empty());
+    let inquiry = Inquiry::new(
+        query.get("url"),
+        given("method").unwrap_or("GET"),
+        headers,
+        client,
+        given("via").map(Into::into),
+    )?;
+    inquiry.answer(scene, Audience::Visitor)
+}
+
+fn as_json(status: StatusCode, value: &impl Serialize) -> Page {
+    page(status, "application/json", serde_json::to_string_pretty(value).unwrap_or_default())
+}
+
+fn guarded(mut page: Page) -> Page {
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        page.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    page
+}
+
+impl Query {
+    fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", |value| value.trim())
+    }
+}

@@ -1,0 +1,270 @@
+//! All that the status page shows. Its JSON is an interface: fields may be added, and none changes.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use jiff::Timestamp;
+use narthex_model::explain::{Audience, rule_test};
+use narthex_model::{
+    Action, Bind, Certificate, Diagnosis, HostCertificate, Origin, Rule, Snapshot, Stream, Subject,
+};
+use serde::Serialize;
+
+use super::Query;
+use crate::scene::{Destination, Problem, Scene, service_of};
+
+#[derive(Serialize)]
+pub(super) struct Overview {
+    pub(super) version: &'static str,
+    pub(super) ingresses: usize,
+    pub(super) diagnoses: Part<Problem>,
+    pub(super) routes: Part<Route>,
+    /// The first to expire come first.
+    pub(super) certificates: Part<Expiring>,
+}
+
+/// One page of a list.
+#[derive(Serialize)]
+pub(super) struct Part<T> {
+    pub(super) total: usize,
+    pub(super) page: usize,
+    pub(super) pages: usize,
+    pub(super) items: Vec<T>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Route {
+    /// A host's name, a load balancer's port, or a TCP or UDP port.
+    pub(super) entrance: String,
+    pub(super) path: String,
+    /// All that a request must be like to match.
+    pub(super) test: String,
+    pub(super) object: Option<String>,
+    /// The names of its object's diagnoses, less those about other rules.
+    pub(super) diagnoses: BTreeSet<String>,
+    /// The status, if narthex itself answers.
+    pub(super) answer: Option<u16>,
+    pub(super) destinations: Vec<Destination>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Expiring {
+    pub(super) secret: String,
+    pub(super) names: Vec<String>,
+    pub(super) expires: String,
+    pub(super) days_left: i64,
+}
+
+/// A route before it is described, which only those of one page are.
+enum Leads<'a> {
+    Rule(&'a Rule),
+    Stream(&'a Stream),
+}
+
+impl Overview {
+    pub(super) fn of(scene: &Scene, query: &Query) -> Self {
+        let wanted = query.get("q").to_lowercase();
+        let has = |text: &str| wanted.is_empty() || text.to_lowercase().contains(&wanted);
+        let mut diagnoses = Vec::from_iter(scene.diagnoses());
+        diagnoses.sort_by_key(|diagnosis| !diagnosis.refuses);
+        let mut by_object = HashMap::<_, Vec<_>>::new();
+        for diagnosis in diagnoses.iter().filter(|it| !matches!(it.subject, Subject::ConfigMap(_)))
+        {
+            by_object.entry(diagnosis.subject.name()).or_default().push(*diagnosis);
+        }
+        let snapshot = scene.compiled.snapshot.iter();
+        let mut routes =
+            Vec::from_iter(snapshot.clone().flat_map(|snapshot| routes(snapshot, scene)));
+        routes.retain(|(entrance, leads)| {
+            has(entrance) || leads.origin().is_some_and(|origin| has(&searchable(origin)))
+        });
+        let mut certificates = Vec::from_iter(snapshot.flat_map(certificates));
+        certificates
+            .retain(|it| has(&it.source.to_string()) || it.names.iter().any(|name| has(name)));
+        certificates.sort_by_key(|certificate| certificate.expiry);
+        // The diagnoses of a host that is searched for are wanted too.
+        let found = HashSet::<_>::from_iter(
+            routes.iter().filter_map(|(_, leads)| leads.origin()?.object.as_ref()),
+        );
+        diagnoses.retain(|it| {
+            it.subject.name().is_some_and(|name| found.contains(name))
+                || has(&format!("{} {}", it.reason, it.subject))
+        });
+        let describe = |(entrance, leads): &(String, Leads)| {
+            let object = leads.origin().and_then(|origin| origin.object.as_ref());
+            leads.describe(
+                entrance,
+                scene,
+                by_object.get(&object).filter(|_| object.is_some()).map_or(&[], Vec::as_slice),
+            )
+        };
+        Self {
+            version: env!("CARGO_PKG_VERSION"),
+            ingresses: scene.compiled.served_count(),
+            diagnoses: Part::of(&diagnoses, 10, query.get("diagnoses"), |it| Problem::from(*it)),
+            routes: Part::of(&routes, 50, query.get("routes"), describe),
+            certificates: Part::of(&certificates, 20, query.get("certificates"), |it| {
+                Expiring::of(it)
+            }),
+        }
+    }
+}
+
+impl<T> Part<T> {
+    fn of<S>(all: &[S], size: usize, page: &str, describe: impl Fn(&S) -> T) -> Self {
+        let pages = all.len().div_ceil(size).max(1);
+        let page = page.parse().unwrap_or(1).clamp(1, pages);
+        Self {
+            total: all.len(),
+            page,
+            pages,
+            items: all.iter().skip((page - 1) * size).take(size).map(describe).collect(),
+        }
+    }
+}
+
+fn searchable(origin: &Origin) -> String {
+    format!(
+        "{} {} {}",
+        origin.object.as_ref().map(ToString::to_string).unwrap_or_default(),
+        origin.path,
+        origin.service
+    )
+}
+
+fn routes<'a>(snapshot: &'a Snapshot, scene: &Scene) -> Vec<(String, Leads<'a>)> {
+    let ports = scene
+        .compiled
+        .fronts()
+        .iter()
+        .flat_map(|front| front.ports.iter().map(move |port| (port, front)));
+    let fronts = BTreeMap::from_iter(ports.map(|(port, front)| {
+        (
+            port.bind,
+            format!("{}, {}", front.key, Bind { address: None, port: port.public, ..port.bind }),
+        )
+    }));
+    let mut has_own = false;
+    let mut routes = Vec::new();
+    for (bind, listener) in &snapshot.listeners {
+        if let Some(stream) = &listener.stream {
+            routes.push((
+                fronts.get(bind).cloned().unwrap_or_else(|| bind.to_string()),
+                Leads::Stream(stream),
+            ));
+            continue;
+        } else if listener.settings.is_none() && std::mem::replace(&mut has_own, true) {
+            // narthex's own ports all have the same hosts.
+            continue;
+        }
+        for host in listener.hosts.sorted() {
+            let name = fronts.get(bind).map_or(
+                if host.name.is_empty() { "any other host" } else { &host.name },
+                String::as_str,
+            );
+            routes.extend(
+                host.passthrough.iter().map(|stream| (name.to_owned(), Leads::Stream(stream))),
+            );
+            // One path can be several rules, of which the last is the widest.
+            let mut paths = HashMap::new();
+            for rule in host.rules.iter().filter(|rule| rule.route.origin.object.is_some()) {
+                let (origin, entry) = (&rule.route.origin, (name.to_owned(), Leads::Rule(rule)));
+                let at = *paths
+                    .entry((&origin.object, &origin.field, &origin.path))
+                    .or_insert(routes.len());
+                if at == routes.len() { routes.push(entry) } else { routes[at] = entry }
+            }
+        }
+    }
+    routes
+}
+
+impl Leads<'_> {
+    fn origin(&self) -> Option<&Origin> {
+        match self {
+            Self::Rule(rule) => Some(&rule.route.origin),
+            Self::Stream(stream) => Some(&stream.outlets.first()?.origin),
+        }
+    }
+
+    fn describe(&self, entrance: &str, scene: &Scene, diagnoses: &[&Diagnosis]) -> Route {
+        let origin = self.origin().cloned().unwrap_or_default();
+        let place = origin.field.trim_end_matches("backend").trim_end_matches('.');
+        let concerning = diagnoses
+            .iter()
+            .filter(|it| !it.field.starts_with("spec.rules") || it.field.starts_with(place));
+        let (test, answer, destinations) = match self {
+            Self::Rule(rule) => {
+                let answer = if let Action::Reply(reply) = &rule.route.action {
+                    Some(reply.status.as_u16())
+                } else {
+                    None
+                };
+                (rule_test(rule, Audience::Visitor), answer, destinations(rule, scene))
+            }
+            Self::Stream(stream) => {
+                let outlets = stream.outlets.iter().map(|it| {
+                    scene.destination(service_of(&it.origin), &it.origin, it.backend.as_ref())
+                });
+                ("connections are passed on as they are".into(), None, outlets.collect())
+            }
+        };
+        Route {
+            entrance: entrance.into(),
+            object: origin.object.as_ref().map(ToString::to_string),
+            diagnoses: concerning.map(|it| it.reason.to_string()).collect(),
+            path: origin.path,
+            test,
+            answer,
+            destinations,
+        }
+    }
+}
+
+fn destinations(Rule { route, .. }: &Rule, scene: &Scene) -> Vec<Destination> {
+    let mut all = Vec::new();
+    for (origin, forward) in route.action.forwards(&route.origin) {
+        let backend = scene
+            .compiled
+            .snapshot
+            .as_ref()
+            .and_then(|snapshot| snapshot.backends.get(&forward.backend));
+        all.push(scene.destination(service_of(origin), origin, backend.map(AsRef::as_ref)));
+        if let Some(canary) = backend.and_then(|backend| backend.canary.as_ref()) {
+            all.push(scene.destination(
+                format!("{} (canary)", canary.backend.id),
+                origin,
+                Some(&canary.backend),
+            ));
+        }
+    }
+    all
+}
+
+fn certificates(snapshot: &Snapshot) -> impl Iterator<Item = &Certificate> {
+    let of_listeners = snapshot.listeners.iter().filter(|(_, listener)| listener.tls).flat_map(
+        |(bind, listener)| {
+            let tls = &snapshot.settings_at(bind).tls;
+            let own =
+                listener.hosts.sorted().into_iter().filter_map(|host| match &host.certificate {
+                    Some(HostCertificate::Own(own)) => Some(own),
+                    _ => None,
+                });
+            own.chain(&tls.more_certificates).chain(&tls.default_certificate)
+        },
+    );
+    BTreeMap::from_iter(of_listeners.map(|certificate| (&certificate.source, &**certificate)))
+        .into_values()
+}
+
+impl Expiring {
+    fn of(Certificate { source, names, expiry, .. }: &Certificate) -> Self {
+        let days_left = (expiry.as_second() - Timestamp::now().as_second()).div_euclid(86_400);
+        Self {
+            secret: source.to_string(),
+            names: names.clone(),
+            expires: expiry.to_string(),
+            days_left,
+        }
+    }
+}

@@ -1,0 +1,115 @@
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use narthex_compile::manifests::{Entry, Manifest, Mistake, Place};
+use narthex_compile::{Kind, Object};
+use narthex_model::ObjectName;
+use serde_json::Value;
+
+use crate::files::{self, Listing};
+
+/// Manifest files, with all that is wrong in them and the place of each object.
+pub(crate) struct Documents {
+    files: Vec<File>,
+    /// Of two objects with one name, the later wins, as with `kubectl apply`.
+    spots: HashMap<(Kind, ObjectName), Spot>,
+}
+
+pub(crate) struct File {
+    pub(crate) name: String,
+    pub(crate) manifest: Manifest,
+    pub(crate) entries: Vec<Entry>,
+    /// Otherwise it was found in a folder, where other YAML is no mistake.
+    is_named: bool,
+}
+
+/// A file's index, and a place in it.
+pub(crate) type Spot = (usize, Place);
+
+impl Documents {
+    pub(super) fn read(paths: &[PathBuf]) -> anyhow::Result<Self> {
+        let (piped, paths): (Vec<_>, Vec<_>) =
+            paths.iter().cloned().partition(|path| path == Path::new("-"));
+        let mut files = Vec::new();
+        for path in Listing::of(&paths)?.paths() {
+            files.push(File::new(
+                path.display().to_string(),
+                &files::read(path)?,
+                paths.iter().any(|named| named == path),
+            ));
+        }
+        if !piped.is_empty() {
+            let bytes = files::read_all(std::io::stdin()).context("cannot read standard input")?;
+            files.push(File::new("<stdin>".into(), &bytes, true));
+        }
+        let mut documents = Self { files, spots: HashMap::new() };
+        documents.spots = documents
+            .located()
+            .map(|(spot, object)| ((object.kind(), object.name.clone()), spot))
+            .collect();
+        // A helm template that fails leaves an empty pipe, which must not pass for a clean result.
+        let is_content = |entry: &Entry| !matches!(entry, Entry::Foreign(_));
+        let has_content = documents.files.iter().flat_map(|file| &file.entries).any(is_content);
+        ensure!(
+            has_content || documents.mistakes().next().is_some(),
+            "the input holds no Kubernetes object"
+        );
+        Ok(documents)
+    }
+
+    pub(crate) fn files(&self) -> &[File] {
+        &self.files
+    }
+
+    pub(crate) fn spot(&self, kind: Kind, name: &ObjectName) -> Option<&Spot> {
+        self.spots.get(&(kind, name.clone()))
+    }
+
+    pub(crate) fn mistakes(&self) -> impl Iterator<Item = (&File, &Mistake)> {
+        self.files.iter().flat_map(|file| {
+            file.entries.iter().filter_map(move |entry| match entry {
+                Entry::Mistake(mistake) => Some((file, mistake)),
+                Entry::Foreign(mistake) if file.is_named => Some((file, mistake)),
+                _ => None,
+            })
+        })
+    }
+
+    /// Every object, also those that a later one replaces.
+    pub(crate) fn located(&self) -> impl Iterator<Item = (Spot, &Object)> {
+        self.entries().filter_map(|(file, entry)| match entry {
+            Entry::Object(place, object) | Entry::Outdated { place, object, .. } => {
+                Some(((file, place.clone()), object))
+            }
+            _ => None,
+        })
+    }
+
+    pub(super) fn objects(&self) -> Vec<Object> {
+        let is_last =
+            |(spot, object): &(Spot, &Object)| self.spot(object.kind(), &object.name) == Some(spot);
+        self.located().filter(is_last).map(|(_, object)| object.clone()).collect()
+    }
+
+    pub(super) fn others(&self) -> impl Iterator<Item = (Option<Spot>, &Value)> {
+        self.entries().filter_map(|(file, entry)| match entry {
+            Entry::Other(place, value) => Some((Some((file, place.clone())), value)),
+            _ => None,
+        })
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (usize, &Entry)> {
+        self.files
+            .iter()
+            .enumerate()
+            .flat_map(|(index, file)| file.entries.iter().map(move |entry| (index, entry)))
+    }
+}
+
+impl File {
+    fn new(name: String, bytes: &[u8], is_named: bool) -> Self {
+        let manifest = Manifest::new(bytes);
+        Self { name, entries: manifest.entries(), manifest, is_named }
+    }
+}

@@ -1,0 +1,154 @@
+//! What `check` and `explain` work from: files or a cluster, compiled as each ingress-nginx among
+//! them is set up.
+
+mod documents;
+mod installation;
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StandIn, manifests};
+use narthex_controller::Reader;
+use narthex_model::ObjectName;
+
+pub(crate) use self::documents::{Documents, Spot};
+pub(crate) use self::installation::Installation;
+use crate::commands::serve::{compile, stand_in};
+
+/// What ingress-nginx's chart and its static manifests have called the ConfigMap.
+const USUAL_CONFIG_MAPS: [&str; 2] = ["ingress-nginx-controller", "nginx-configuration"];
+/// Whoever wrote a snippet had them allowed.
+const ASSUMED_CONFIG_MAP: &str = "
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: assumed}
+data: {allow-snippet-annotations: 'true', annotations-risk-level: Critical}
+";
+
+#[derive(clap::Args)]
+#[group(id = "source")]
+#[command(mut_arg("watch_namespace", |flag| flag.short('n').alias("namespace")))]
+pub(crate) struct Source {
+    /// Manifest files, folders that hold them, or - for standard input. Without any, the cluster is read
+    #[arg(short, long = "filename", value_name = "PATH", num_args = 1.., conflicts_with_all = ["kubeconfig", "context"])]
+    files: Vec<PathBuf>,
+    /// How to reach the cluster, instead of $KUBECONFIG or ~/.kube/config
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The context of the kubeconfig, instead of its current one
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// Take this address for a Service port's pod. Repeat it for more ports or more pods
+    #[arg(long, value_name = "NAMESPACE/SERVICE:PORT=HOST:PORT", value_parser = stand_in)]
+    backend: Vec<StandIn>,
+    #[command(flatten)]
+    routing: Options,
+    /// Those of `routing` that were given. They win over an installation's.
+    #[arg(skip)]
+    pub(crate) overrides: Vec<String>,
+}
+
+pub(crate) struct Survey {
+    /// `None` for a cluster.
+    pub(crate) documents: Option<Documents>,
+    pub(crate) installations: Vec<Installation>,
+    /// One for each installation, and one if there is none.
+    pub(crate) views: Vec<View>,
+    pub(crate) may_read_secrets: bool,
+}
+
+pub(crate) struct View {
+    pub(crate) options: Options,
+    pub(crate) compiled: Compiled,
+    pub(crate) objects: Vec<Object>,
+    /// The ConfigMap is not at hand, so snippets are taken to be allowed.
+    pub(crate) assumes_settings: bool,
+}
+
+/// What to make of a Service that the files name and do not hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum AbsentServices {
+    Report,
+    Assume,
+}
+
+impl Source {
+    pub(crate) async fn survey(self, absent: AbsentServices) -> anyhow::Result<Survey> {
+        if self.files.is_empty() { self.of_cluster().await } else { self.of_files(absent) }
+    }
+
+    fn of_files(self, absent: AbsentServices) -> anyhow::Result<Survey> {
+        let documents = Documents::read(&self.files)?;
+        let installations = Installation::distinct(documents.others().filter_map(Installation::of));
+        let mut objects = documents.objects();
+        if absent == AbsentServices::Assume {
+            objects.extend(Object::implied_services(&objects));
+        }
+        let view = |options: Options| {
+            let mut options = Options {
+                is_partial: true,
+                assume_class: true,
+                watch_namespace_selector: None,
+                ..options
+            };
+            let mut all = objects.clone();
+            let found = config_map(&objects, options.configmap.as_ref());
+            let assumes_settings = found.is_none();
+            all.extend(
+                manifests::parse(ASSUMED_CONFIG_MAP.as_bytes())?
+                    .into_iter()
+                    .filter(|_| assumes_settings),
+            );
+            options.configmap = found.or(all.last().map(|assumed| assumed.name.clone()));
+            let compiled = compile(&mut Compiler::new(options.clone()), all)
+                .context("nothing was compiled")?;
+            anyhow::Ok(View { options, compiled, objects: objects.clone(), assumes_settings })
+        };
+        let views = self.setups(&installations)?.into_iter().map(view).collect::<Result<_, _>>()?;
+        Ok(Survey { documents: Some(documents), installations, views, may_read_secrets: true })
+    }
+
+    async fn of_cluster(self) -> anyhow::Result<Survey> {
+        let reader = Reader::new(self.kubeconfig.as_deref(), self.context.clone()).await;
+        let reader = reader.context("give files with -f, or a cluster with --kubeconfig")?;
+        let found = reader.workloads(|object| Installation::of((None, &object))).await?;
+        let installations = Installation::distinct(found.into_iter());
+        let (mut views, mut may_read_secrets) = (Vec::new(), true);
+        for options in self.setups(&installations)? {
+            let reading = reader.compile(options.clone()).await?;
+            may_read_secrets &= !reading.forbidden.contains(&Kind::Secret);
+            let compiled = reading.compiled.context("nothing was compiled")?;
+            views.push(View {
+                options,
+                compiled,
+                objects: reading.objects,
+                assumes_settings: false,
+            });
+        }
+        Ok(Survey { documents: None, installations, views, may_read_secrets })
+    }
+
+    fn setups(&self, installations: &[Installation]) -> anyhow::Result<Vec<Options>> {
+        let mut setups = installations
+            .iter()
+            .map(|it| it.options(&self.overrides))
+            .collect::<Result<Vec<_>, _>>()?;
+        setups.extend(installations.is_empty().then(|| self.routing.clone()));
+        let dry = |(index, options)| Options {
+            is_dry_run: true,
+            serve_alb: index == 0,
+            stand_ins: self.backend.clone(),
+            ..options
+        };
+        Ok(setups.into_iter().enumerate().map(dry).collect())
+    }
+}
+
+fn config_map(objects: &[Object], named: Option<&ObjectName>) -> Option<ObjectName> {
+    let mut names =
+        objects.iter().filter(|object| object.kind() == Kind::ConfigMap).map(|object| &object.name);
+    let is_meant = |name: &&ObjectName| {
+        named.map_or(USUAL_CONFIG_MAPS.contains(&name.name()), |named| named == *name)
+    };
+    names.find(is_meant).cloned()
+}

@@ -1,0 +1,177 @@
+//! From the clues in traffic to incidents, and back once they are mended.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use narthex_model::{
+    Bind, Endpoints, Incident, Leg, Listener, Origin, Snapshot, Stranger, Symptom,
+};
+use tokio::sync::oneshot::{Receiver, error::TryRecvError};
+
+use super::usage::{Case, Clue, Usages};
+use crate::guards::lock;
+
+/// One failure is worth an Event, so a success right after it does not wipe it out.
+const SHORTEST_LIFE: Duration = Duration::from_secs(6);
+/// For what cannot be looked at again without a client.
+const LONGEST_LIFE: Duration = Duration::from_secs(300);
+/// Between two looks at one endpoint for one route, and for mere 400s and 404s, for the route.
+const REST: Duration = Duration::from_secs(20);
+const LONG_REST: Duration = Duration::from_secs(600);
+const LOOKS_PER_TURN: usize = 32;
+const MOST_INCIDENTS: usize = 10_000;
+
+/// A route's ID and an endpoint.
+type Key = (u64, SocketAddr);
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    open: BTreeMap<Key, Open>,
+    looking: Vec<(Leg, Receiver<Option<Symptom>>)>,
+    /// When the next look is allowed. No endpoint stands for all of the route's.
+    resting: BTreeMap<(u64, Option<SocketAddr>), Instant>,
+}
+
+struct Open {
+    incident: Incident,
+    seen: Instant,
+}
+
+/// The latest peer that disagreed with each listener.
+#[derive(Default)]
+pub(crate) struct Strangers(Mutex<BTreeMap<Bind, (Stranger, Instant)>>);
+
+impl Ledger {
+    /// Call it once a second. `look` has an endpoint examined.
+    pub(crate) fn update(
+        &mut self,
+        usages: &Usages,
+        snapshot: &Snapshot,
+        mut look: impl FnMut(Leg) -> Option<Receiver<Option<Symptom>>>,
+    ) {
+        let now = Instant::now();
+        self.resting.retain(|_, until| *until > now);
+        self.take_findings();
+        self.open.retain(|_, open| open.stands(usages, snapshot));
+        let mut suspects = Vec::new();
+        for Case { leg, clue } in usages.take_cases() {
+            match clue {
+                Clue::Declined if usages.has_worked(leg.origin.id) => {}
+                Clue::Declined => suspects.push((None, LONG_REST, leg)),
+                Clue::Garbled => suspects.push((Some(leg.endpoint), REST, leg)),
+                Clue::Certain(symptom) => {
+                    // A pod that waits for the end of a line lets a handshake time out.
+                    if leg.tls && symptom == Symptom::Unreachable {
+                        suspects.push((Some(leg.endpoint), REST, leg.clone()));
+                    }
+                    if self
+                        .open
+                        .get(&key(&leg))
+                        .is_none_or(|open| open.incident.symptom != Symptom::OtherProtocol)
+                    {
+                        self.note(leg, symptom);
+                    }
+                }
+            }
+        }
+        // A pod may be mended while no client asks.
+        let quiet =
+            self.open.values().filter(|open| open.seen.elapsed() > REST && !open.needs_client());
+        suspects.extend(
+            quiet.map(|open| (Some(open.incident.leg.endpoint), REST, open.incident.leg.clone())),
+        );
+        for (endpoint, rest, leg) in suspects {
+            if self.looking.len() < LOOKS_PER_TURN
+                && !self.resting.contains_key(&(leg.origin.id, endpoint))
+            {
+                self.resting.insert((leg.origin.id, endpoint), now + rest);
+                self.looking.extend(look(leg.clone()).map(|finding| (leg, finding)));
+            }
+        }
+    }
+
+    /// Closes the incidents of routes that have changed or gone.
+    pub(crate) fn retain(&mut self, is_current: impl Fn(&Origin) -> bool) {
+        self.open.retain(|_, open| is_current(&open.incident.leg.origin));
+    }
+
+    pub(crate) fn incidents(&self) -> Vec<Incident> {
+        self.open.values().map(|open| open.incident.clone()).collect()
+    }
+
+    fn take_findings(&mut self) {
+        for (leg, mut finding) in std::mem::take(&mut self.looking) {
+            match finding.try_recv() {
+                Ok(Some(symptom)) => self.note(leg, symptom),
+                Ok(None)
+                    if self
+                        .open
+                        .get(&key(&leg))
+                        .is_some_and(|open| open.seen.elapsed() > SHORTEST_LIFE) =>
+                {
+                    self.open.remove(&key(&leg));
+                }
+                Err(TryRecvError::Empty) => self.looking.push((leg, finding)),
+                Ok(None) | Err(TryRecvError::Closed) => {}
+            }
+        }
+    }
+
+    fn note(&mut self, leg: Leg, symptom: Symptom) {
+        if self.open.len() < MOST_INCIDENTS || self.open.contains_key(&key(&leg)) {
+            self.open.insert(
+                key(&leg),
+                Open { incident: Incident { leg, symptom }, seen: Instant::now() },
+            );
+        }
+    }
+}
+
+impl Open {
+    fn needs_client(&self) -> bool {
+        matches!(self.incident.symptom, Symptom::Silent(_))
+    }
+
+    fn stands(&self, usages: &Usages, snapshot: &Snapshot) -> bool {
+        let Incident { leg, symptom } = &self.incident;
+        let is_routed = snapshot.backends.get(&leg.backend).is_some_and(|backend| {
+            backend.with_canary().any(|backend| match &backend.endpoints {
+                Endpoints::Addresses(all) => all.contains(&leg.endpoint),
+                Endpoints::Dns { .. } | Endpoints::Assumed => self.seen.elapsed() < LONGEST_LIFE,
+            })
+        });
+        let history = usages.history(leg.origin.id, leg.endpoint);
+        let is_later = |answer: Option<Instant>| answer.is_some_and(|at| at > self.seen);
+        let is_mended = match symptom {
+            Symptom::OnlyRoot => usages.has_worked(leg.origin.id),
+            _ if self.seen.elapsed() < SHORTEST_LIFE => false,
+            Symptom::OtherProtocol => {
+                history.is_some_and(|history| is_later(history.last_fit_answer))
+            }
+            _ => history.is_some_and(|history| is_later(history.last_answer)),
+        };
+        is_routed && !is_mended && !(self.needs_client() && self.seen.elapsed() > LONGEST_LIFE)
+    }
+}
+
+fn key(leg: &Leg) -> Key {
+    (leg.origin.id, leg.endpoint)
+}
+
+impl Strangers {
+    pub(crate) fn note(&self, stranger: Stranger) {
+        lock(&self.0).insert(stranger.bind, (stranger, Instant::now()));
+    }
+
+    pub(crate) fn current(&self, snapshot: &Snapshot) -> Vec<Stranger> {
+        let mut all = lock(&self.0);
+        all.retain(|bind, (stranger, at)| {
+            let disagrees =
+                |listener: &Listener| listener.expects_proxy_header != stranger.sent_header;
+            at.elapsed() < LONGEST_LIFE && snapshot.listeners.get(bind).is_some_and(disagrees)
+        });
+        all.values().map(|(stranger, _)| *stranger).collect()
+    }
+}
