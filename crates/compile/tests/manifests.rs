@@ -27,7 +27,12 @@ fn routes(bytes: &[u8]) -> String {
     }
     let compiled = compiler.compile().unwrap();
     assert_eq!(compiled.served_count(), 1);
-    format!("{:?}", compiled.snapshot.unwrap().listeners.values().next().unwrap().hosts.sorted())
+    let routes = format!(
+        "{:?}",
+        compiled.snapshot.unwrap().listeners.values().next().unwrap().hosts.sorted()
+    );
+    // A route's ID is a hash of how its Ingress is spelt.
+    routes.split(" id: ").map(|part| part.trim_start_matches(char::is_numeric)).collect()
 }
 
 fn error(text: &str) -> String {

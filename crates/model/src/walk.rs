@@ -46,6 +46,12 @@ pub async fn route<'a>(exchange: &mut Exchange<'a>) -> Verdict<'a> {
         Err(status) => return Verdict::Answer(Answer::page(status, exchange)),
     };
     exchange.note(|trail| trail.entered(host, exchange));
+    if let (Some(demand), Some(tls)) = (&exchange.settings.tls.clients, &exchange.connection.tls)
+        && !demand.admits(tls.client.as_ref(), exchange.world.now())
+    {
+        exchange.note(|trail| trail.say("The listener demands a valid client certificate".into()));
+        return Verdict::Answer(Answer::hang_up(StatusCode::FORBIDDEN));
+    }
     if let Some(Err(answer)) = host.client_auth.as_ref().map(|auth| auth.check(exchange)) {
         return Verdict::Answer(answer);
     }

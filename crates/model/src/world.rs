@@ -58,10 +58,18 @@ pub struct Fetch {
     pub form: Option<String>,
     /// An earlier answer will do if it is no older than this, or if there is no newer to be had.
     pub max_age: Option<Duration>,
+    /// A body that fails this counts as no answer, and never replaces a copy.
+    pub is_usable: fn(&[u8]) -> bool,
 }
 
 impl Fetch {
     pub(crate) fn get(url: &Url) -> Self {
-        Self { url: url.clone(), bearer_token: None, form: None, max_age: None }
+        Self {
+            url: url.clone(),
+            bearer_token: None,
+            form: None,
+            max_age: None,
+            is_usable: |_| true,
+        }
     }
 }

@@ -63,8 +63,9 @@ impl World for Surroundings<'_> {
 
     fn fetch(&self, fetch: Fetch) -> Later<'_, Option<Bytes>> {
         Box::pin(async move {
-            let (url, max_age) = (fetch.url.clone(), fetch.max_age);
-            let fresh = call::fetch(self.worker, fetch);
+            let (url, max_age, is_usable) = (fetch.url.clone(), fetch.max_age, fetch.is_usable);
+            let fresh =
+                async { call::fetch(self.worker, fetch).await.filter(|body| is_usable(body)) };
             match max_age {
                 Some(max_age) => self.worker.shared.documents.get(&url, max_age, fresh).await,
                 None => fresh.await,

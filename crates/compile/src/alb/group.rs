@@ -15,7 +15,7 @@ use narthex_model::{
 use super::listener::{self, Port, tls};
 use super::member::{Member, PortWish};
 use super::placement::{Balancer, Key};
-use super::rules::{Placed, arrange, hider};
+use super::rules::{Placed, hider};
 use super::tables::Scheme;
 use super::tables::attributes::IDLE_TIMEOUT;
 use super::tables::ingress::{
@@ -204,11 +204,13 @@ impl<'a> Group<'a> {
             Placed::on((port, is_tls), &solver.name, entry, false, false)
         }));
         let mut rules =
-            Vec::from_iter(challenges.iter().flat_map(|(placed, _)| placed.rules(timeout)));
+            Vec::from_iter(challenges.iter().flat_map(|(placed, _)| placed.rules(&[], timeout)));
         let redirect = redirect.filter(|_| !is_tls);
         let placed = if redirect.is_some() { Vec::new() } else { self.place(port, is_tls) };
         rules.extend(callbacks(&placed).filter(|_| is_tls));
-        rules.extend(placed.iter().flat_map(|placed| placed.rules(timeout)));
+        rules.extend(
+            placed.iter().enumerate().flat_map(|(at, one)| one.rules(&placed[at + 1..], timeout)),
+        );
         rules.push(last_rule(redirect));
         // Requests for these names are counted in metrics.
         let names =
@@ -295,7 +297,7 @@ impl<'a> Group<'a> {
                     .for_each(|finding| self.report(name, entry.place.clone(), finding));
             }
         }
-        let all = arrange(all);
+
         for (at, placed) in all.iter().enumerate().filter(|(_, placed)| !placed.refuses()) {
             let here = hider(&all[..at], placed);
             let everywhere = self.hidden.entry((placed.owner, &placed.entry.place)).or_insert(here);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Manifest, Mistake};
+use super::{MOST_EXPANDED, MOST_LEVELS, Manifest, Mistake};
 
 pub(super) const RENDER: &str =
     "Render it first, as in helm template CHART | narthex check -f -, or with envsubst";
@@ -19,7 +19,21 @@ pub(super) fn of_syntax(manifest: &Manifest, error: &serde_saphyr::Error) -> Mis
         let indentation = &line[..line.len() - line.trim_start_matches([' ', '\t', '-']).len()];
         Some(at + indentation.find('\t')?).filter(|_| !text.trim_start().starts_with('{'))
     });
+    // The parser has several forms for each of its limits, and wraps some in others.
+    let complaint = error.to_string();
+    let mentions = |words: &[&str]| words.iter().any(|word| complaint.contains(word));
+    let here = reported..reported + 1;
     let (span, problem, fix) = match (template, tab) {
+        _ if mentions(&["breached: Depth", "recursion limit"]) => (
+            here,
+            format!("this is nested more than {MOST_LEVELS} levels deep"),
+            "Look for brackets that are never closed",
+        ),
+        _ if mentions(&["RecordedAnchor", "replay"]) => (
+            here,
+            format!("its anchors and aliases expand to more than {MOST_EXPANDED} values"),
+            "Write out what they stand for",
+        ),
         (Some(at), _) => {
             (at..at + 2, "this is a template that has not been rendered".into(), RENDER)
         }
@@ -30,12 +44,8 @@ pub(super) fn of_syntax(manifest: &Manifest, error: &serde_saphyr::Error) -> Mis
         ),
         _ if text.contains('\0') => (0..0, "this is no text in UTF-8".into(), "Save it as UTF-8"),
         _ => {
-            let problem = format!("this is not valid YAML or JSON: {error}");
-            (
-                reported..reported + 1,
-                problem,
-                "Check the indentation, brackets and quotes here and just above",
-            )
+            let problem = format!("this is not valid YAML or JSON: {complaint}");
+            (here, problem, "Check the indentation, brackets and quotes here and just above")
         }
     };
     mistake(manifest, span, problem, fix.into())

@@ -18,6 +18,8 @@ use crate::Object;
 
 /// How much of a long line is shown on each side of what is marked.
 const MARGIN: usize = 100;
+const MOST_LEVELS: usize = 64;
+const MOST_EXPANDED: usize = 250_000;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{line}: {message}")]
@@ -153,13 +155,15 @@ impl Manifest {
     }
 
     fn documents<T: DeserializeOwned>(&self) -> Result<Vec<T>, serde_saphyr::Error> {
-        // What aliases may expand to has a limit of its own.
         let budget = serde_saphyr::budget! {
             max_documents: 1_000_000, max_nodes: 10_000_000, max_events: 40_000_000,
             max_aliases: 1_000_000, max_anchors: 1_000_000, max_merge_keys: 1_000_000,
-            enforce_alias_anchor_ratio: false,
+            enforce_alias_anchor_ratio: false, max_depth: MOST_LEVELS,
+            max_recorded_anchor_events: MOST_EXPANDED,
         };
-        let options = serde_saphyr::options! { with_snippet: false, budget: budget };
+        let aliases = serde_saphyr::alias_limits! { max_total_replayed_events: MOST_EXPANDED };
+        let options =
+            serde_saphyr::options! { with_snippet: false, budget: budget, alias_limits: aliases };
         serde_saphyr::from_multiple_with_options(&self.text, options)
     }
 

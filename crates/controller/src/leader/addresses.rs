@@ -17,8 +17,19 @@ use tokio::sync::watch::Sender;
 use crate::{CallError, Controller, call, watch};
 
 /// These tell one revision's pods from the next, and all revisions serve during a rollout.
-const REVISION_LABELS: [&str; 3] =
-    ["pod-template-hash", "controller-revision-hash", "pod-template-generation"];
+const REVISION_LABELS: [&str; 9] = [
+    "app.kubernetes.io/version",
+    "apps.kubernetes.io/pod-index",
+    "chart",
+    "controller-revision-hash",
+    "helm.sh/chart",
+    "pod-template-generation",
+    "pod-template-hash",
+    "statefulset.kubernetes.io/pod-name",
+    "version",
+];
+const IDENTITY_LABELS: [&str; 3] =
+    ["app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component"];
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
 
 /// An entry of `status.loadBalancer.ingress`.
@@ -151,7 +162,15 @@ pub(super) async fn own_pod(controller: &Controller) -> Result<Pod, CallError> {
 /// The labels that all replicas of this controller have.
 pub(super) fn sibling_labels(pod: &Pod) -> BTreeMap<String, String> {
     let mut labels = pod.metadata.labels.clone().unwrap_or_default();
-    labels.retain(|key, _| !REVISION_LABELS.contains(&key.as_str()));
+    // Any other label may change in an upgrade, and the pods of both versions are siblings.
+    let has_identity = IDENTITY_LABELS.iter().all(|key| labels.contains_key(*key));
+    labels.retain(|key, _| {
+        if has_identity {
+            IDENTITY_LABELS.contains(&key.as_str())
+        } else {
+            !REVISION_LABELS.contains(&key.as_str())
+        }
+    });
     labels
 }
 

@@ -98,8 +98,7 @@ impl Installation {
         for front in view.compiled.fronts().iter().filter(|front| !front.ports.is_empty()) {
             let Some(name) = &front.service else { continue };
             let spec = self.spec(front);
-            match existing.get(name).is_some_and(|(_, current)| essence(current) == essence(&spec))
-            {
+            match existing.get(name).is_some_and(|(_, current)| fulfils(current, &spec)) {
                 true => changes.remove(name),
                 false => changes.insert(name.clone(), Some(self.service(name, front, spec))),
             };
@@ -122,7 +121,7 @@ impl Installation {
         let port = |FrontPort { public, bind }: &FrontPort| {
             let protocol = if bind.is_udp { "UDP" } else { "TCP" };
             ServicePort {
-                name: Some(format!("{}-{public}", protocol.to_ascii_lowercase())),
+                name: Some(port_name(protocol, (*public).into())),
                 protocol: Some(protocol.into()),
                 port: (*public).into(),
                 target_port: Some(IntOrString::Int(bind.port.into())),
@@ -140,12 +139,24 @@ impl Installation {
     }
 }
 
-/// The fields that narthex sets.
-fn essence(spec: &ServiceSpec) -> impl PartialEq + use<> {
-    let ports =
-        spec.ports.iter().flatten().map(|port| ServicePort { node_port: None, ..port.clone() });
-    let ports = BTreeMap::from_iter(ports.map(|port| (port.name.clone(), port)));
-    (spec.type_.clone(), spec.external_traffic_policy.clone(), spec.selector.clone(), ports)
+/// What others have added does not count, as no write of narthex's would remove it.
+fn fulfils(current: &ServiceSpec, wanted: &ServiceSpec) -> bool {
+    let essence = |spec: &ServiceSpec| {
+        let own = spec.ports.iter().flatten().filter(|port| {
+            port.name == Some(port_name(port.protocol.as_deref().unwrap_or_default(), port.port))
+        });
+        let ports =
+            BTreeMap::from_iter(own.map(|port| (port.name.clone(), port.target_port.clone())));
+        (spec.type_.clone(), spec.external_traffic_policy.clone(), ports)
+    };
+    let has = |(key, value): (&String, &String)| {
+        current.selector.as_ref().and_then(|all| all.get(key)) == Some(value)
+    };
+    essence(current) == essence(wanted) && wanted.selector.iter().flatten().all(has)
+}
+
+fn port_name(protocol: &str, port: i32) -> String {
+    format!("{}-{port}", protocol.to_ascii_lowercase())
 }
 
 /// A ReplicaSet lasts only until the next rollout, so its Deployment is taken.

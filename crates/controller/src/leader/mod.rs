@@ -22,7 +22,9 @@ type Views = Receiver<Option<View>>;
 pub(crate) async fn run(controller: &Controller, views: Views, stop: impl Future<Output = ()>) {
     let options = &controller.options;
     if options.disable_leader_election {
-        tracing::warn!("--disable-leader-election is set, so no Ingress gets a status");
+        tracing::warn!(
+            "--disable-leader-election is set, so no status, Service or readiness gate is written"
+        );
         tokio::select! {
             () = lead(controller, views, false) => {}
             () = stop => {}
@@ -51,19 +53,20 @@ async fn campaign(controller: &Controller, lease: &mut Lease, mut views: Views) 
         controller.vitals.set_leader(true);
         tokio::select! {
             () = lease.hold() => tracing::warn!("this replica is no longer the leader"),
-            () = lead(controller, views.clone(), controller.options.update_status) => return,
+            () = lead(controller, views.clone(), true) => return,
         }
         controller.vitals.set_leader(false);
     }
 }
 
-async fn lead(controller: &Controller, views: Views, writes_status: bool) {
+async fn lead(controller: &Controller, views: Views, is_elected: bool) {
+    let writes_status = is_elected && controller.options.update_status;
     let (lookups, lookup) = channel(Lookup::default());
     tokio::select! {
         () = addresses::follow(controller, &lookups), if writes_status => {}
         () = status::run(&controller.client, views.clone(), lookup.clone()), if writes_status => {}
-        () = fronts::run(controller, views.clone()), if writes_status && controller.serves_alb => {}
-        () = gates::run(controller, views.clone()), if writes_status && controller.serves_alb => {}
+        () = fronts::run(controller, views.clone()), if is_elected && controller.serves_alb => {}
+        () = gates::run(controller, views.clone()), if is_elected && controller.serves_alb => {}
         () = report(controller, views.clone(), lookup.clone()) => {}
     }
 }

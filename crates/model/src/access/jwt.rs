@@ -70,7 +70,8 @@ impl Jwt {
         };
         let Some(token) = token.filter(is_fit) else { return refusal() };
         for max_age in [KEYS_MAX_AGE, KEYS_MIN_AGE] {
-            let fetch = Fetch { max_age: Some(max_age), ..Fetch::get(&self.keys) };
+            let is_usable = |body: &[u8]| serde_json::from_slice::<KeySet>(body).is_ok();
+            let fetch = Fetch { max_age: Some(max_age), is_usable, ..Fetch::get(&self.keys) };
             let keys = exchange.world.fetch(fetch).await;
             let Some(KeySet { keys }) = keys.and_then(|keys| serde_json::from_slice(&keys).ok())
             else {

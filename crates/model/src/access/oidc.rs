@@ -84,9 +84,10 @@ struct Grant {
 impl Oidc {
     pub fn new(client: OidcClient) -> Self {
         let OidcClient { issuer, id, secret, scope, session_cookie, .. } = &client;
-        let seal = |purpose| Seal::new(secret, &[purpose, issuer, id]);
         let lifetime = client.session_lifetime.as_secs();
         let traits = format!("{issuer} {id} {scope} {session_cookie} {lifetime}");
+        // A session must not open a rule that asks for another scope or allows less time.
+        let seal = |purpose| Seal::new(secret, &[purpose, &traits]);
         let tag = hex(&digest(&SHA256, traits.as_bytes()).as_ref()[..8]);
         Self { tag, sessions: seal("session"), states: seal("state"), client }
     }
@@ -98,12 +99,7 @@ impl Oidc {
     }
 
     pub(super) async fn ask(&self, exchange: &mut Exchange<'_>) -> Opinion {
-        let prefix = self.client.header_prefix.as_bytes();
-        // Many frameworks read an underscore as a dash.
-        let fold = |byte: &u8| if *byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
-        let is_ours =
-            |name: &[u8]| name.iter().take(prefix.len()).map(fold).eq(prefix.iter().copied());
-        exchange.request.headers.retain(|name| !is_ours(name));
+        exchange.request.headers.remove_lookalikes(self.client.header_prefix);
         let outcome = match (self.current_session(exchange).await, self.client.strangers) {
             (Some(session), _) => self.introduce(&session, exchange).map(|()| Opinion::Consent),
             (None, Strangers::SignIn) => self.begin_sign_in(exchange),

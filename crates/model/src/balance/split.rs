@@ -23,8 +23,12 @@ impl Split {
         let Some(cookie) = &self.cookie else { return at_random() };
         let token = |share: &Share| cookie.token(&share.origin.backend);
         let held = cookie.presented(exchange);
-        let share =
-            self.shares.iter().find(|share| held == Some(&token(share))).or_else(at_random)?;
+        // Anyone can make up a token, so none leads to a share that is switched off.
+        let share = self
+            .shares
+            .iter()
+            .find(|share| share.weight > 0 && held == Some(&token(share)))
+            .or_else(at_random)?;
         for line in cookie.lines(&token(share), exchange) {
             exchange.carried.append("Set-Cookie", line);
         }

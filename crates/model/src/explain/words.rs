@@ -14,7 +14,7 @@ pub fn rule_test(rule: &Rule, audience: Audience) -> String {
 pub(super) fn path(test: &PathMatch) -> String {
     match test {
         PathMatch::Exact(path) => format!("the path is {path}"),
-        PathMatch::Prefix(start) if start.len() <= 1 => "the path is any".into(),
+        PathMatch::Prefix(start) if start.len() <= 1 => "any path will do".into(),
         PathMatch::Prefix(start) => format!("the path begins with {start}"),
         PathMatch::Pattern(pattern) => format!("the path matches {pattern:?}"),
     }

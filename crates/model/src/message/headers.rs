@@ -128,6 +128,14 @@ impl Headers {
         });
     }
 
+    /// The same with `_` taken for `-`, as many frameworks do.
+    pub(crate) fn remove_lookalikes(&mut self, start: &str) {
+        let fold = |byte: &u8| if *byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
+        self.retain(|name| {
+            !name.iter().take(start.len()).map(fold).eq(start.as_bytes().iter().map(fold))
+        });
+    }
+
     /// Replaces each value of this name for which `change` gives a new one.
     pub(crate) fn replace_values(&mut self, name: &str, change: impl Fn(&[u8]) -> Option<Vec<u8>>) {
         for at in 0..self.fields.len() {

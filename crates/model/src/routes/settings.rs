@@ -154,7 +154,11 @@ impl TlsSettings {
         let fitting = all.filter(|certificate| certificate.covers(name) && is_usable(certificate));
         let best = fitting.min_by_key(|certificate| {
             let is_rsa = certificate.key.key.algorithm() == SignatureAlgorithm::RSA;
-            (!certificate.names.iter().any(|own| own == name), is_rsa)
+            (
+                certificate.expiry < jiff::Timestamp::now(),
+                !certificate.names.iter().any(|own| own == name),
+                is_rsa,
+            )
         });
         best.or(self.default_certificate.as_ref())
     }

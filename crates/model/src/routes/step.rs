@@ -139,7 +139,7 @@ impl Step {
                 let value = value.ok_or_else(|| failure(exchange))?;
                 exchange.request.headers.set_or_remove(name, &value);
             }
-            Self::RemoveHeaders(start) => exchange.request.headers.remove_family(start),
+            Self::RemoveHeaders(start) => exchange.request.headers.remove_lookalikes(start),
             Self::DropBody => exchange.drop_body(),
             Self::FindClient(trust) => {
                 exchange.client = trust.client_of(exchange.connection, &exchange.request.headers)

@@ -44,6 +44,16 @@ impl HandshakeAuth {
         let when = last_valid.map_or(now, |last| now.min(last));
         authorities.verify(chain, Purpose::Client, self.max_intermediates, when)
     }
+
+    /// For each request, as a connection can be older than its listener's authorities.
+    pub(crate) fn admits(&self, client: Option<&ClientCertificate>, now: SystemTime) -> bool {
+        let Some(authorities) = &self.authorities else { return true };
+        client.is_some_and(|client| {
+            client
+                .remember(authorities, self.max_intermediates, || self.verify(&client.chain, now))
+                .is_ok()
+        })
+    }
 }
 
 impl ClientCertificate {
@@ -57,10 +67,20 @@ impl ClientCertificate {
         max_intermediates: usize,
         now: SystemTime,
     ) -> Outcome {
+        self.remember(authorities, max_intermediates, || {
+            authorities.verify(&self.chain, Purpose::Client, max_intermediates, now)
+        })
+    }
+
+    fn remember(
+        &self,
+        authorities: &Arc<Authorities>,
+        max_intermediates: usize,
+        verify: impl FnOnce() -> Outcome,
+    ) -> Outcome {
         let mut verified = self.verified.borrow_mut();
         verified
             .take_if(|(by, depth, _)| !Arc::ptr_eq(by, authorities) || *depth != max_intermediates);
-        let verify = || authorities.verify(&self.chain, Purpose::Client, max_intermediates, now);
         verified.get_or_insert_with(|| (authorities.clone(), max_intermediates, verify())).2
     }
 

@@ -190,9 +190,10 @@ impl Leads<'_> {
     fn describe(&self, entrance: &str, scene: &Scene, diagnoses: &[&Diagnosis]) -> Route {
         let origin = self.origin().cloned().unwrap_or_default();
         let place = origin.field.trim_end_matches("backend").trim_end_matches('.');
-        let concerning = diagnoses
-            .iter()
-            .filter(|it| !it.field.starts_with("spec.rules") || it.field.starts_with(place));
+        let concerning = diagnoses.iter().filter(|it| {
+            !it.field.starts_with("spec.rules")
+                || (!place.is_empty() && it.field.starts_with(place))
+        });
         let (test, answer, destinations) = match self {
             Self::Rule(rule) => {
                 let answer = if let Action::Reply(reply) = &rule.route.action {

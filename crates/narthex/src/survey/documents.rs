@@ -1,8 +1,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
-use narthex_compile::manifests::{Entry, Manifest, Mistake, Place};
+use anyhow::ensure;
+use narthex_compile::manifests::{Entry, Excerpt, Manifest, Mistake, Place};
 use narthex_compile::{Kind, Object};
 use narthex_model::ObjectName;
 use serde_json::Value;
@@ -32,16 +32,21 @@ impl Documents {
         let (piped, paths): (Vec<_>, Vec<_>) =
             paths.iter().cloned().partition(|path| path == Path::new("-"));
         let mut files = Vec::new();
-        for path in Listing::of(&paths)?.paths() {
-            files.push(File::new(
-                path.display().to_string(),
-                &files::read(path)?,
-                paths.iter().any(|named| named == path),
-            ));
+        for named in &paths {
+            match Listing::of(std::slice::from_ref(named)) {
+                Ok(listing) => files.extend(
+                    listing
+                        .paths()
+                        .map(|path| File::new(path.display(), files::read(path), path == named)),
+                ),
+                Err(error) => files.push(File::new(named.display(), Err(error), true)),
+            }
         }
+        // A file may be named, and be in a folder that is named too.
+        files.sort_by(|a, b| (&a.name, !a.is_named).cmp(&(&b.name, !b.is_named)));
+        files.dedup_by(|a, b| a.name == b.name);
         if !piped.is_empty() {
-            let bytes = files::read_all(std::io::stdin()).context("cannot read standard input")?;
-            files.push(File::new("<stdin>".into(), &bytes, true));
+            files.push(File::new("<stdin>", files::read_all(std::io::stdin()), true));
         }
         let mut documents = Self { files, spots: HashMap::new() };
         documents.spots = documents
@@ -108,8 +113,16 @@ impl Documents {
 }
 
 impl File {
-    fn new(name: String, bytes: &[u8], is_named: bool) -> Self {
-        let manifest = Manifest::new(bytes);
-        Self { name, entries: manifest.entries(), manifest, is_named }
+    fn new(name: impl ToString, bytes: anyhow::Result<Vec<u8>>, is_named: bool) -> Self {
+        let manifest = Manifest::new(bytes.as_deref().unwrap_or_default());
+        let entries = match bytes {
+            Ok(_) => manifest.entries(),
+            Err(error) => vec![Entry::Mistake(Mistake {
+                excerpt: Excerpt { line: 1, column: 1, text: None },
+                problem: format!("this cannot be read: {}", error.root_cause()),
+                fix: "Name a file that can be read and is at most 64 MiB".into(),
+            })],
+        };
+        Self { name: name.to_string(), entries, manifest, is_named }
     }
 }

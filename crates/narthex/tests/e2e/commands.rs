@@ -34,7 +34,8 @@ fn the_demos_curl_lines_work_even_if_its_usual_port_is_taken() {
     from_files(|_| {
         let _taken = TcpListener::bind("127.0.0.1:8080").unwrap();
         let mut narthex = Narthex::start(["demo"], "");
-        narthex.line_with("typo.localhost");
+        narthex.line_with("See all of it");
+        narthex.line_with("TargetUnhealthy");
         let log = narthex.log();
         let run = |line: &str| {
             String::from_utf8(Command::new("sh").args(["-c", line]).output().unwrap().stdout)
@@ -42,13 +43,29 @@ fn the_demos_curl_lines_work_even_if_its_usual_port_is_taken() {
         };
         let answers: Vec<_> =
             log.lines().filter(|line| line.starts_with("  curl")).map(run).collect();
-        let wanted =
-            ["Pod web-", "Pod cart-1 got GET /cart/7", "GET /items", "x-scheme: https", "503"];
+        let wanted = [
+            "Pod web-",
+            "Pod cart-1 got GET /cart/7",
+            "GET /items",
+            "x-scheme: https",
+            "502",
+            "Pod blue-1 got GET /blue",
+            "503",
+            "404",
+            "Pod mixed-1",
+        ];
         assert_eq!(answers.len(), wanted.len());
         for (answer, wanted) in answers.iter().zip(wanted) {
             assert!(answer.contains(wanted), "{answer}");
         }
-        assert!(log.contains("there is no Service demo/wbe"));
+        for reason in [
+            "BackendProtocolMismatch",
+            "BackendPathNotFound",
+            "ServiceNotFound",
+            "IngressClassNotFound",
+        ] {
+            narthex.line_with(reason);
+        }
         narthex.signal(Signal::INT);
         assert!(narthex.wait().success());
     });

@@ -32,3 +32,4 @@ mod scope;
 mod snippets;
 mod streams;
 mod tls;
+mod why;

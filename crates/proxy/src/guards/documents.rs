@@ -1,4 +1,5 @@
 use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,7 @@ pub(crate) struct Documents(Mutex<LruCache<String, Arc<Document>, RandomState>>)
 #[derive(Default)]
 struct Document {
     copy: Mutex<Option<(Bytes, Instant)>>,
+    is_failing: AtomicBool,
     /// Held while fetching.
     last_failure: tokio::sync::Mutex<Option<Instant>>,
 }
@@ -39,10 +41,18 @@ impl Documents {
         if let Some(copy) = document.no_older_than(max_age) {
             return Some(copy);
         }
-        let mut last_failure = document.last_failure.lock().await;
+        let mut last_failure =
+            match (document.last_failure.try_lock(), document.no_older_than(LONGEST_KEPT)) {
+                (Ok(turn), _) => turn,
+                // The server is in trouble, and one request waiting for it is enough.
+                (Err(_), Some(copy)) if document.is_failing.load(Relaxed) => return Some(copy),
+                (Err(_), _) => document.last_failure.lock().await,
+            };
         let is_resting = last_failure.is_some_and(|at| at.elapsed() < PAUSE_AFTER_FAILURE);
         if document.no_older_than(max_age).is_none() && !is_resting {
-            match fetch.await {
+            let fetched = fetch.await;
+            document.is_failing.store(fetched.is_none(), Relaxed);
+            match fetched {
                 Some(body) => *lock(&document.copy) = Some((body, Instant::now())),
                 None => *last_failure = Some(Instant::now()),
             }

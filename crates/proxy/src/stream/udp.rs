@@ -1,13 +1,15 @@
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::num::NonZeroUsize;
 use std::os::fd::AsRawFd;
 use std::rc::Rc;
 use std::time::Instant;
 
 use bytes::Bytes;
+use foldhash::fast::RandomState;
 use http::StatusCode;
+use lru::LruCache;
 use narthex_model::{Attempt, Bind, Connection, Exchange, Request};
 use nix::libc;
 use nix::sys::socket::{
@@ -25,8 +27,9 @@ use crate::upstream::{self, Chosen};
 use crate::world::Surroundings;
 
 const LARGEST_DATAGRAM: usize = 65_535;
-/// For each worker and port. Datagrams beyond these limits are dropped, as a network would.
-const MOST_SESSIONS: usize = 4096;
+/// For each worker and port. One more ends the session whose client has been silent longest.
+const MOST_SESSIONS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+/// For each session. More are dropped, as a network would.
 const QUEUED_DATAGRAMS: usize = 64;
 
 /// A client's address, and the one that it sent to.
@@ -35,7 +38,7 @@ type Flow = (SocketAddr, IpAddr);
 struct Port {
     bind: Bind,
     socket: UdpSocket,
-    sessions: RefCell<HashMap<Flow, Sender<Bytes>>>,
+    sessions: RefCell<LruCache<Flow, Sender<Bytes>, RandomState>>,
     /// One for all sessions. It is never held across a wait.
     buffer: RefCell<Vec<u8>>,
 }
@@ -55,7 +58,7 @@ pub(crate) async fn relay_udp(
     let port = Rc::new(Port {
         bind,
         socket: UdpSocket::from_std(socket)?,
-        sessions: RefCell::default(),
+        sessions: RefCell::new(LruCache::with_hasher(MOST_SESSIONS, RandomState::default())),
         buffer,
     });
     let _sessions = EndSessions(&port);
@@ -66,13 +69,17 @@ pub(crate) async fn relay_udp(
             continue;
         };
         let mut sessions = port.sessions.borrow_mut();
-        if !sessions.contains_key(&flow) && sessions.len() < MOST_SESSIONS {
+        if !sessions.contains(&flow) {
             let (sender, datagrams) = channel(QUEUED_DATAGRAMS);
-            sessions.insert(flow, sender);
+            sessions.put(flow, sender);
             let (worker, port) = (worker.clone(), port.clone());
             spawn_local(async move {
                 session(&worker, &port, flow, datagrams).await;
-                port.sessions.borrow_mut().remove(&flow);
+                let mut sessions = port.sessions.borrow_mut();
+                // Otherwise it was ended early, and this is its successor.
+                if sessions.peek(&flow).is_some_and(Sender::is_closed) {
+                    sessions.pop(&flow);
+                }
             });
         }
         sessions.get(&flow).map(|session| session.try_send(datagram));

@@ -51,7 +51,17 @@ impl Port<'_> {
         let chain = Pattern::new("^(?:[^,]*,){30}", Case::Sensitive).ok()?;
         let is_too_long =
             Condition::Matches(Variable::Header("x-forwarded-for".into()).into(), chain);
-        let mut steps = vec![
+        // The rules would see `/admin/..%2Fpublic` as `/public`, and many pods as something in `/admin`.
+        let hidden_climb = Pattern::new(
+            r"^[^?]*(?:%2f(?:\.|%2e){2}(?:/|%2f|\?|$)|/(?:\.|%2e){2}%2f)",
+            Case::Insensitive,
+        )
+        .ok()?;
+        Some(vec![
+            Step::When(
+                Condition::Matches(Variable::Target.into(), hidden_climb),
+                vec![Step::Reply(Reply::page(StatusCode::BAD_REQUEST))],
+            ),
             Step::When(
                 is_too_long,
                 vec![Step::Reply(Reply::page(StatusCode::from_u16(TOO_MANY_HOPS).ok()?))],
@@ -59,14 +69,7 @@ impl Port<'_> {
             // Pods believe these, so no client may bring its own.
             Step::RemoveHeaders(OIDC_HEADERS.into()),
             Step::RemoveHeaders(CERTIFICATE_HEADERS.into()),
-        ];
-        // A connection can be older than its listener's demand for a certificate.
-        if self.verifies_clients() == Some(true) {
-            let has_none =
-                Condition::equals(Variable::ClientCertificate(CertificateField::Serial), "");
-            steps.push(Step::When(has_none, vec![Step::HangUp(StatusCode::FORBIDDEN)]));
-        }
-        Some(steps)
+        ])
     }
 
     pub(super) fn request_headers(&self) -> Option<Vec<SetHeader>> {

@@ -176,6 +176,22 @@ impl Matcher {
         (paths, (!all.is_empty()).then_some(Condition::All(all)))
     }
 
+    /// All of it as one test.
+    pub(super) fn as_condition(&self) -> Condition {
+        let (paths, condition) = self.lower();
+        let test = |path| match path {
+            PathMatch::Exact(path) => Condition::equals(Variable::Path, &path),
+            PathMatch::Prefix(start) => Condition::StartsWith(Variable::Path.into(), start.into()),
+            PathMatch::Pattern(pattern) => Condition::Matches(Variable::Path.into(), pattern),
+        };
+        Condition::All(
+            condition
+                .into_iter()
+                .chain([Condition::Any(paths.into_iter().map(test).collect())])
+                .collect(),
+        )
+    }
+
     pub(super) fn host_condition(&self) -> Option<Condition> {
         let any = Condition::Any(self.hosts.iter().filter_map(Alternative::as_host).collect());
         (!self.hosts.is_empty()).then_some(any)
@@ -282,7 +298,7 @@ fn is_plain(glob: &str) -> bool {
 
 /// A backslash makes a wildcard plain.
 fn glob_source(glob: &str) -> String {
-    let (mut source, mut characters) = ("(?s)^".to_owned(), glob.chars().peekable());
+    let (mut source, mut characters) = ("^".to_owned(), glob.chars().peekable());
     while let Some(character) = characters.next() {
         source += &match (
             character,
@@ -296,7 +312,8 @@ fn glob_source(glob: &str) -> String {
     source + "$"
 }
 
+/// A decoded path can hold a line break, which must not take it past a rule that ends in `.*`.
 pub(super) fn regex(source: &str, case: Case) -> Result<Pattern, String> {
-    Pattern::new(source, case)
+    Pattern::new(&format!("(?s){source}"), case)
         .map_err(|error| format!("{source:?} is not a valid regular expression ({error})"))
 }

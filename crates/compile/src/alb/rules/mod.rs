@@ -17,7 +17,7 @@ pub(super) use self::actions::{no_service, origin_of};
 pub(super) use self::auth::OIDC_HEADERS;
 use self::matching::Matcher;
 pub(super) use self::matching::glob_matches;
-pub(super) use self::order::{Placed, arrange, hider};
+pub(super) use self::order::{Placed, hider};
 pub(super) use self::transforms::{HOST_SLOT, equivalent_of_rewrite_target};
 use super::tables::ingress::{CONDITIONS, REGEX_PATHS, TABLE, TRANSFORMS};
 use super::targets::TargetGroup;

@@ -66,7 +66,12 @@ impl<'a> Placed<'a> {
         self.entry.matcher.host_condition()
     }
 
-    pub(crate) fn rules(&self, idle_timeout: Duration) -> impl Iterator<Item = Rule> + use<> {
+    /// `later` are the entries that follow it on its listener.
+    pub(crate) fn rules(
+        &self,
+        later: &[Self],
+        idle_timeout: Duration,
+    ) -> impl Iterator<Item = Rule> + use<> {
         let Entry { matcher, route, .. } = self.entry;
         let mut route = match (self.refuses, self.is_open) {
             (true, _) => refusal(route.origin.clone()),
@@ -74,39 +79,41 @@ impl<'a> Placed<'a> {
             _ => route.clone(),
         };
         set_timeout(&mut route.action, idle_timeout);
-        let (route, (paths, condition)) = (Arc::new(route), matcher.lower());
+        let (route, (paths, mut condition)) = (Arc::new(route), matcher.lower());
+        let favoured =
+            later.iter().take_while(|_| self.refuses).enumerate().filter(|&(at, other)| {
+                // Its requests must not fall to a wider entry that stands in between.
+                self.yields_to(other) && hider(&later[..at], other).is_none_or(|it| it.refuses)
+            });
+        let spared = Vec::from_iter(favoured.map(|(_, other)| other.entry.matcher.as_condition()));
+        if !spared.is_empty() {
+            let rest = Condition::Not(Box::new(Condition::Any(spared)));
+            condition = Some(Condition::All(condition.into_iter().chain([rest]).collect()));
+        }
         paths.into_iter().map(move |path| Rule {
             path,
             condition: condition.clone(),
             route: route.clone(),
         })
     }
-}
 
-/// An entry that refuses yields to working ones for the same hosts and paths. If it is not even
-/// known what it was to match, it yields to narrower ones too.
-pub(crate) fn arrange(entries: Vec<Placed>) -> Vec<Placed> {
-    let mut arranged = Vec::<Placed>::with_capacity(entries.len());
-    for placed in entries {
-        let own = &placed.entry.matcher;
-        let yields = |earlier: &Placed| {
-            let theirs = &earlier.entry.matcher;
-            earlier.refuses
-                && theirs.covers_address(own)
-                && (theirs.is_uncertain || own.covers_address(theirs))
-        };
-        // It must not get ahead of a working entry that takes its requests.
-        let first = arranged.iter().position(yields).filter(|&at| {
-            !placed.refuses && hider(&arranged[at..], &placed).is_none_or(|it| it.refuses)
-        });
-        arranged.insert(first.unwrap_or(arranged.len()), placed);
+    /// One that refuses yields to another Ingress's working entry for the same hosts and paths. If it
+    /// is not even known what it was to match, it yields to narrower ones too.
+    fn yields_to(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.entry.matcher, &other.entry.matcher);
+        self.refuses
+            && !other.refuses
+            && self.owner != other.owner
+            && own.covers(theirs)
+            && (own.is_uncertain || theirs.covers_address(own))
     }
-    arranged
 }
 
 /// The earlier entry that takes all the requests of this one. A working one is preferred.
 pub(crate) fn hider<'a>(earlier: &[Placed<'a>], placed: &Placed) -> Option<Placed<'a>> {
-    let wider = earlier.iter().filter(|other| other.entry.matcher.covers(&placed.entry.matcher));
+    let wider = earlier.iter().filter(|other| {
+        other.entry.matcher.covers(&placed.entry.matcher) && !other.yields_to(placed)
+    });
     wider.min_by_key(|other| other.refuses).copied()
 }
 

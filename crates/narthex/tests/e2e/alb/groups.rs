@@ -120,3 +120,20 @@ fn cert_managers_solver_gets_ahead_of_rules_and_of_the_redirect() {
         eventually("port 80 is closed", || get(lab, CHALLENGE).try_send().is_err());
     });
 }
+
+#[test]
+fn a_refusing_rule_keeps_what_it_was_to_guard_and_reorders_no_other() {
+    alone(|lab| {
+        let posts = r#"[{"field": "http-request-method", "httpRequestMethodConfig": {"values": ["POST"]}}]"#;
+        let broken = ("auth-type", "cognito");
+        lab.alb(&["/a Prefix web"], &[broken, ("conditions.web", posts)]).apply();
+        lab.alb(&["/b Prefix web"], &[broken]).apply();
+        lab.alb(&["/b/c Prefix between"], &[("group.order", "1")]).apply();
+        lab.alb(&["/a Prefix last", "/b Prefix last"], &[("group.order", "2")]).apply();
+        assert_eq!(get(lab, "/a").method("POST").status(), 503);
+        assert_eq!(served(lab, ["/a", "/b", "/b/c"]), ["last", "last", "between"]);
+
+        lab.alb(&["/own Prefix web", "/own Prefix open"], &[("conditions.web", "{")]).apply();
+        assert_eq!(served(lab, ["/own"]), ["503"]);
+    });
+}

@@ -218,3 +218,56 @@ fn an_expired_client_certificate_can_be_let_in() {
         }
     });
 }
+
+#[test]
+fn a_connection_ends_once_its_certificate_is_no_longer_trusted() {
+    alone(|lab| {
+        let (pki, [pod]) = (Pki::new(), lab.service("web"));
+        pki.issue("ann", "ca", LEAF);
+        lab.secret("staff", json!({"ca.crt": pki.certificate("ca").pem}));
+        annotate_tls(
+            lab,
+            &[(
+                "mutual-authentication",
+                r#"[{"port": 443, "mode": "verify", "trustStore": "staff"}]"#,
+            )],
+        );
+        lab.narthex();
+        let gate = std::sync::Arc::new(std::sync::Mutex::new(()));
+        let (held, waiting) = (gate.lock().unwrap(), gate.clone());
+        pod.on_request(move |call| {
+            drop((call.head.target() == "/first").then(|| waiting.lock()));
+            call.echo()
+        });
+        let both = at_balancer(&format!(
+            "{} https://{HOST}/first https://{HOST}/second",
+            pki.present("ann")
+        ));
+        let client = std::thread::spawn(move || try_curl(&both));
+        let asked = || {
+            Vec::from_iter(
+                pod.requests()
+                    .iter()
+                    .filter(|head| !head.is_check())
+                    .map(|head| head.target().to_owned()),
+            )
+        };
+        becomes(["/first"], asked);
+        lab.secret("staff", json!({"ca.crt": pki.self_signed("other").pem}));
+        lab.narthex();
+        drop(held);
+        assert!(client.join().unwrap().is_err());
+        assert_eq!(asked(), ["/first"]);
+    });
+}
+
+#[test]
+fn a_client_cannot_bring_an_identity_in_another_spelling() {
+    alone(|lab| {
+        annotate(lab, &[]);
+        let request = get(lab, "/")
+            .header("X_Amzn_Mtls_Clientcert_Subject", "CN=root")
+            .header("x_amzn-oidc_identity", "root");
+        assert!(!request.send().text().contains("root"));
+    });
+}

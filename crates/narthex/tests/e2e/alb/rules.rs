@@ -239,3 +239,18 @@ fn rewrite_target_is_ignored_and_its_diagnosis_prints_a_transform_that_works() {
         assert_eq!(get(lab, "/blue/x").send().seen().target(), "/");
     });
 }
+
+#[test]
+fn no_escape_takes_a_path_past_its_rule() {
+    alone(|lab| {
+        lab.alb(
+            &["/^/admin/.*$ ImplementationSpecific admin"],
+            &[("use-regex-path-match", "true")],
+        )
+        .apply();
+        lab.alb(&["/ Prefix web"], &[("group.order", "1")]).apply();
+        let targets =
+            ["/admin/a%0Ab", "/admin/..%2Fx", "/admin/x%2f%2e%2E/../y", "/a%2Fb?x=/..%2F"];
+        assert_eq!(served(lab, targets), ["admin", "400", "400", "web"]);
+    });
+}

@@ -196,7 +196,8 @@ fn observe(request: Request, pods: &[Pod; 2]) -> Vec<String> {
         }
     }
     for (pod, earlier) in pods.iter().zip(earlier) {
-        for head in pod.requests_from(earlier) {
+        let is_clients = |head: &Head| head.header("User-Agent") != Some("narthex-diagnosis");
+        for head in pod.requests_from(earlier).into_iter().filter(is_clients) {
             facts.push(format!("{} got {}", pod.ip, head.line));
             let fields = head
                 .fields

@@ -17,8 +17,14 @@ pub(crate) struct Certificate {
 impl Certificate {
     /// Self-signed.
     pub(crate) fn new(name: &str) -> Self {
+        Self::until(name, 2100)
+    }
+
+    /// It expires as this year begins.
+    pub(crate) fn until(name: &str, year: i32) -> Self {
         let key = KeyPair::generate().unwrap();
         let mut params = CertificateParams::new([name.to_owned()]).unwrap();
+        params.not_after = rcgen::date_time_ymd(year, 1, 1);
         params.distinguished_name.push(DnType::CommonName, name);
         let certificate = params.self_signed(&key).unwrap();
         Self {

@@ -1,5 +1,6 @@
 //! What a test needs: objects, pods behind them, narthex in front, and clients.
 
+mod browser;
 mod certificate;
 mod client;
 mod cluster;
@@ -17,11 +18,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+pub(crate) use browser::Browser;
 pub(crate) use certificate::Certificate;
 pub(crate) use client::{Connection, Request, Response, trusting_tls};
 pub(crate) use cluster::Cluster;
 pub(crate) use dns::Dns;
-pub(crate) use pod::{Pod, Seen, ips};
+pub(crate) use pod::{Head, Pod, Seen, ips};
 pub(crate) use process::Narthex;
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -77,6 +79,14 @@ impl Lab {
     /// A place among the manifests that `narthex serve` reads.
     pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
+    }
+
+    /// The flag that points `check` and `explain` at the objects.
+    pub(crate) fn source(&self) -> String {
+        match &self.cluster {
+            Some(cluster) => format!("--kubeconfig={}", cluster.kubeconfig().display()),
+            None => format!("--filename={}", self.folder.path().display()),
+        }
     }
 
     /// Stops narthex. It starts again with these flags when it is next needed.
