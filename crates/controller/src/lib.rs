@@ -7,6 +7,7 @@ mod fetch;
 mod leader;
 mod options;
 mod reader;
+mod rights;
 mod sync;
 mod view;
 mod vitals;
@@ -28,6 +29,7 @@ use tokio::sync::watch::{Sender, channel};
 
 pub use crate::options::Options;
 pub use crate::reader::{ReadError, Reader, Reading};
+pub use crate::rights::Right;
 pub use crate::vitals::{Reviews, Vitals};
 use crate::webhook::Webhook;
 
@@ -143,7 +145,9 @@ impl Controller {
             );
         }
         let ((views, view), (questions, asked)) = (channel(None), mpsc::channel(1));
+        let (identities, own_identity) = channel(None);
         let webhook = Webhook {
+            own_identity,
             options: self.options.clone(),
             questions,
             views: view.clone(),
@@ -151,11 +155,33 @@ impl Controller {
         };
         let webhook =
             OptionFuture::from(self.webhook.take().map(|listener| webhook.serve(listener)));
+        let identity = self
+            .options
+            .webhook_name
+            .as_ref()
+            .map(|name| webhook::identity::keep(&self, name, identities));
+        let needed = rights::of_writes(&self.options, &routing, self.pod.namespace());
+        let write = async {
+            if self.options.shadow {
+                tracing::info!("--shadow is set, so nothing is written to the cluster");
+                return stop.await;
+            }
+            let report = async {
+                tokio::join!(
+                    rights::report(&self.client, needed),
+                    events::report_observed(&self, view.clone())
+                )
+            };
+            tokio::select! {
+            _ = report => {}
+            () = leader::run(&self, view.clone(), stop) => {}
+            }
+        };
         tokio::select! {
-            Some(()) = webhook => {}
-            () = sync::run(&self.client, routing, asked, routes, views) => {}
-            () = events::report_observed(&self, view.clone()) => {}
-            () = leader::run(&self, view, stop) => {}
+        Some(()) = webhook => {}
+        Some(()) = OptionFuture::from(identity) => {}
+        () = sync::run(&self.client, routing, asked, routes, views) => {}
+        () = write => {}
         }
     }
 }

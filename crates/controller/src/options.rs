@@ -21,16 +21,25 @@ pub struct Options {
     pub(crate) certificate_authority: Option<PathBuf>,
 
     /// Serve the admission webhook here, such as :8443
-    #[arg(long, value_name = "ADDRESS", requires_all = ["validating_webhook_certificate", "validating_webhook_key"])]
+    #[arg(long, value_name = "ADDRESS", requires = "webhook_identity")]
     pub(crate) validating_webhook: Option<String>,
 
     /// The webhook's certificate
-    #[arg(long, value_name = "FILE")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        group = "webhook_identity",
+        requires = "validating_webhook_key"
+    )]
     pub(crate) validating_webhook_certificate: Option<PathBuf>,
 
     /// The webhook's key
     #[arg(long, value_name = "FILE")]
     pub(crate) validating_webhook_key: Option<PathBuf>,
+
+    /// Make the webhook's certificate instead. Its Service, Secret and configurations all have this name
+    #[arg(long, value_name = "NAME", group = "webhook_identity", conflicts_with = "shadow")]
+    pub(crate) webhook_name: Option<String>,
 
     /// Write these addresses or host names to the status of each Ingress
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',', conflicts_with = "publish_service")]
@@ -63,4 +72,8 @@ pub struct Options {
     /// Hold no Lease and write no status
     #[arg(long)]
     pub(crate) disable_leader_election: bool,
+
+    /// Serve beside another controller, and write nothing: no status, Lease, Event or Service
+    #[arg(long)]
+    pub(crate) shadow: bool,
 }

@@ -11,6 +11,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client, Config};
 use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update};
+use narthex_model::ObjectName;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -18,7 +19,7 @@ use crate::class_params::ClassParams;
 use crate::fetch::Fetcher;
 use crate::sync::{Scope, scopes};
 use crate::watch::Watched;
-use crate::{Error, call};
+use crate::{Error, Right, call, rights};
 
 const PAGE_SIZE: u32 = 500;
 const MOST_FAILED_FETCHES: usize = 3;
@@ -65,6 +66,21 @@ impl Reader {
         all.extend(self.workloads_of::<DaemonSet, T>(&trim).await?);
         all.extend(self.workloads_of::<Pod, T>(&trim).await?);
         Ok(all)
+    }
+
+    /// What a controller with these flags would lack. Empty if the caller may not ask.
+    pub async fn missing_rights(
+        &self,
+        account: &ObjectName,
+        cluster: &crate::Options,
+        routing: &Options,
+    ) -> Vec<Right> {
+        let needed = rights::of_reads(routing).chain(rights::of_writes(
+            cluster,
+            routing,
+            account.namespace(),
+        ));
+        rights::missing(&self.0, Some(account), needed.collect()).await
     }
 
     pub async fn compile(&self, options: Options) -> Result<Reading, ReadError> {

@@ -24,6 +24,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::cli::{Cli, Command};
+use crate::commands::wait_shutdown;
 
 const QUEUED_LOG_LINES: usize = 16_384;
 const UNUSABLE_INPUT: u8 = 2;
@@ -48,6 +49,12 @@ async fn main() -> ExitCode {
 
 async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
+        None if std::env::args_os()
+            .next()
+            .is_some_and(|program| wait_shutdown::is_meant(&program)) =>
+        {
+            wait_shutdown::run().await?
+        }
         None => commands::controller::run(cli.controller).await?,
         Some(Command::Serve(arguments)) => commands::serve::run(*arguments).await?,
         Some(Command::Demo(arguments)) => commands::demo::run(arguments).await?,

@@ -1,12 +1,12 @@
 //! The admission webhooks. One asks the compiler for a verdict on an Ingress, and the other gives
 //! pods their readiness gates.
 
+pub(crate) mod identity;
 mod pods;
 
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,10 +19,6 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use k8s_openapi::api::networking::v1::Ingress;
 use narthex_compile::{Admission, Object};
 use rustls::ServerConfig;
-use rustls::crypto::aws_lc_rs;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
@@ -49,6 +45,7 @@ pub(crate) struct Webhook {
     pub(crate) questions: mpsc::Sender<Question>,
     pub(crate) views: watch::Receiver<Option<View>>,
     pub(crate) vitals: Arc<Vitals>,
+    pub(crate) own_identity: watch::Receiver<Option<Arc<ServerConfig>>>,
 }
 
 #[derive(Deserialize)]
@@ -110,25 +107,10 @@ impl Webhook {
         builder.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await.ok()
     }
 
-    /// The files are read for each connection, so a renewed certificate is used at once.
     fn acceptor(&self) -> Option<TlsAcceptor> {
-        let Options {
-            validating_webhook_certificate: certificate,
-            validating_webhook_key: key,
-            ..
-        } = &*self.options;
-        let (certificate, key) = certificate.as_ref().zip(key.as_ref())?;
-        let complain = |error: &_| {
-            tracing::error!(
-                "the webhook cannot use {} and {}: {error}",
-                certificate.display(),
-                key.display()
-            )
-        };
-        tls_config(certificate, key)
-            .inspect_err(complain)
-            .ok()
-            .map(|config| Arc::new(config).into())
+        identity::from_files(&self.options)
+            .or_else(|| self.own_identity.borrow().clone())
+            .map(TlsAcceptor::from)
     }
 
     async fn answer(&self, request: Request<Incoming>) -> Result<Value, StatusCode> {
@@ -185,15 +167,4 @@ fn respond(answer: Result<Value, StatusCode>) -> Response<Full<Bytes>> {
         .headers_mut()
         .insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
     response
-}
-
-fn tls_config(certificate: &Path, key: &Path) -> Result<ServerConfig, Box<dyn std::error::Error>> {
-    let chain = CertificateDer::pem_file_iter(certificate)?.collect::<Result<_, _>>()?;
-    let key = aws_lc_rs::sign::any_supported_type(&PrivateKeyDer::from_pem_file(key)?)?;
-    let builder = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));
-    let resolver = Arc::new(SingleCertAndKey::from(CertifiedKey::new(chain, key)));
-    Ok(builder
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_cert_resolver(resolver))
 }

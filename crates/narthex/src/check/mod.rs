@@ -20,6 +20,16 @@ use crate::survey::{Documents, Survey};
 
 const UNUSABLE_INPUT: &str = "InvalidManifest";
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Threshold {
+    /// Any finding but a note
+    Warning,
+    /// A refusal, or what would break in a swap of images
+    Error,
+    /// Only traffic that narthex would refuse
+    Refusal,
+}
+
 /// Its JSON is an interface: fields may be added, and none changes.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -75,13 +85,17 @@ impl Report {
         })
     }
 
-    pub(crate) fn exit_status(&self) -> u8 {
-        let status = |finding: &Finding| match finding.severity {
-            _ if finding.reason == UNUSABLE_INPUT => 2,
-            Severity::Note => 0,
-            _ => 1,
+    pub(crate) fn exit_status(&self, threshold: Threshold) -> u8 {
+        let has = |severity| self.findings.iter().any(|finding| finding.severity <= severity);
+        let fails = match threshold {
+            Threshold::Warning => has(Severity::Warning),
+            Threshold::Error => has(Severity::Error),
+            Threshold::Refusal => self.summary.refuses > 0,
         };
-        self.findings.iter().map(status).max().unwrap_or_default()
+        match self.findings.iter().any(|finding| finding.reason == UNUSABLE_INPUT) {
+            true => 2,
+            false => u8::from(fails || !self.would_start),
+        }
     }
 }
 

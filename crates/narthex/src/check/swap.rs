@@ -49,6 +49,16 @@ pub(super) fn hazards(installation: &Installation, view: &View) -> Vec<Finding> 
         finding.field = format!("{pod_field}.containers[{index}].{}", finding.field);
     }
     findings.extend(neighbours(installation));
+    findings.extend(installation.missing_rights.iter().map(|right| {
+        let problem = format!("its service account lacks a right, without which {}", right.loss);
+        let finding = Finding::new(
+            Severity::Error,
+            REASON,
+            problem,
+            format!("Give its role the rule {right}"),
+        );
+        Finding { field: format!("{pod_field}.serviceAccountName"), ..finding }
+    }));
     findings
 }
 

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use tokio::task::LocalSet;
 
-use crate::check::Report;
+use crate::check::{Report, Threshold};
 use crate::output::Format;
 use crate::survey::{AbsentServices, Source};
 
@@ -21,6 +21,9 @@ pub(crate) struct Arguments {
     /// Also connect to each pod that can be reached, and run its health check
     #[arg(long)]
     probe: bool,
+    /// What makes the exit status 1
+    #[arg(long, value_name = "LEVEL", default_value = "warning")]
+    fail_on: Threshold,
     /// The form of the result
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -29,10 +32,10 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(
-    Arguments { probe, output, source }: Arguments,
+    Arguments { probe, fail_on, output, source }: Arguments,
 ) -> anyhow::Result<ExitCode> {
     let survey = source.survey(AbsentServices::Report).await?;
     let report = LocalSet::new().run_until(Report::of(&survey, probe)).await?;
     output.print(&report)?;
-    Ok(report.exit_status().into())
+    Ok(report.exit_status(fail_on).into())
 }

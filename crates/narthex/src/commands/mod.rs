@@ -3,3 +3,4 @@ pub(crate) mod controller;
 pub(crate) mod demo;
 pub(crate) mod explain;
 pub(crate) mod serve;
+pub(crate) mod wait_shutdown;

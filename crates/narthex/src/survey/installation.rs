@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use anyhow::Context;
 use clap::error::ErrorKind;
 use narthex_compile::Options;
+use narthex_controller::{Reader, Right};
 use narthex_model::ObjectName;
 use serde_json::Value;
 
@@ -28,6 +29,8 @@ pub(crate) struct Installation {
     pub(crate) arguments: Vec<String>,
     /// The others, each with narthex's complaint.
     pub(crate) rejected: Vec<(String, String)>,
+    /// Known only in a cluster.
+    pub(crate) missing_rights: Vec<Right>,
 }
 
 impl Installation {
@@ -59,6 +62,7 @@ impl Installation {
             container,
             arguments,
             rejected,
+            missing_rights: Vec::new(),
         })
     }
 
@@ -89,6 +93,16 @@ impl Installation {
             })?
             .controller
             .routing)
+    }
+
+    pub(super) async fn ask_for_rights(&mut self, reader: &Reader) {
+        let Some(Cli { controller, .. }) = self.parsed() else { return };
+        let account = ObjectName::new(
+            self.name.namespace(),
+            self.pod["serviceAccountName"].as_str().unwrap_or("default"),
+        );
+        self.missing_rights =
+            reader.missing_rights(&account, &controller.cluster, &controller.routing).await;
     }
 
     pub(crate) fn parsed(&self) -> Option<Cli> {

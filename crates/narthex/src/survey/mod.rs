@@ -112,7 +112,10 @@ impl Source {
         let reader = Reader::new(self.kubeconfig.as_deref(), self.context.clone()).await;
         let reader = reader.context("give files with -f, or a cluster with --kubeconfig")?;
         let found = reader.workloads(|object| Installation::of((None, &object))).await?;
-        let installations = Installation::distinct(found.into_iter());
+        let mut installations = Installation::distinct(found.into_iter());
+        for installation in &mut installations {
+            installation.ask_for_rights(&reader).await;
+        }
         let (mut views, mut may_read_secrets) = (Vec::new(), true);
         for options in self.setups(&installations)? {
             let reading = reader.compile(options.clone()).await?;
@@ -134,9 +137,10 @@ impl Source {
             .map(|it| it.options(&self.overrides))
             .collect::<Result<Vec<_>, _>>()?;
         setups.extend(installations.is_empty().then(|| self.routing.clone()));
+        let takes_alb = !self.overrides.iter().any(|flag| flag == "--serve-alb=false");
         let dry = |(index, options)| Options {
             is_dry_run: true,
-            serve_alb: index == 0,
+            serve_alb: takes_alb && index == 0,
             stand_ins: self.backend.clone(),
             ..options
         };

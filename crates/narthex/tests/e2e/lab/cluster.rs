@@ -88,6 +88,16 @@ impl Cluster {
         call("PATCH", &url, "apply-patch+yaml", object);
     }
 
+    /// Fails unless the server would take it, with every field.
+    pub(crate) fn try_out(&self, object: &Value) {
+        call(
+            "PATCH",
+            &format!("{}?fieldManager=test&force=true&dryRun=All", url(object)),
+            "apply-patch+yaml",
+            object,
+        );
+    }
+
     pub(super) fn delete(&self, object: &Value) {
         call("DELETE", &url(object), "json", &json!({"gracePeriodSeconds": 0}));
     }

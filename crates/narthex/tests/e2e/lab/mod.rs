@@ -27,7 +27,7 @@ pub(crate) use pod::{Head, Pod, Seen, ips};
 pub(crate) use process::Narthex;
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
-pub(crate) use tools::{Pki, curl, try_curl};
+pub(crate) use tools::{Pki, curl, run as output_of, try_curl};
 
 /// Where narthex listens.
 pub(crate) const NODE: &str = "10.240.0.1";

@@ -20,7 +20,7 @@ pub(crate) fn try_curl(arguments: &str) -> Result<String, String> {
     run(Command::new("curl").args(format!("-sSk {resolve} {arguments}").split(' ')))
 }
 
-fn run(command: &mut Command) -> Result<String, String> {
+pub(crate) fn run(command: &mut Command) -> Result<String, String> {
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }

@@ -240,3 +240,14 @@ fn a_probe_from_files_takes_its_pods_from_a_flag() {
         );
     });
 }
+
+#[test]
+fn a_hook_can_choose_what_stops_it() {
+    let statuses = |input: String| {
+        ["warning", "error", "refusal"]
+            .map(|level| run(["check", "-f-", "--fail-on", level], &input).status)
+    };
+    assert_eq!(statuses(INGRESS.into()), [1, 0, 0]);
+    assert_eq!(statuses(CONTROLLER.into()), [1, 1, 0]);
+    assert_eq!(statuses(with("site", "auth-url: nonsense")), [1, 1, 1]);
+}

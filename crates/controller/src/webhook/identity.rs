@@ -1,0 +1,147 @@
+//! The webhook's certificate: from files, or made by narthex so that an install waits for nothing.
+
+use std::error::Error;
+use std::fs;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ApiResource, DynamicObject, PostParams};
+use kube::{Api, Client};
+use rustls::ServerConfig;
+use rustls::crypto::aws_lc_rs;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use serde_json::json;
+use tokio::sync::watch::Sender;
+
+use crate::{Controller, Options, call};
+
+/// Reinstalling, or a sync by Argo CD, can empty the Secret or the configurations at any time.
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
+const CERTIFICATE: &str = "tls.crt";
+const KEY: &str = "tls.key";
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+/// They are read for each connection, so a renewed certificate is used at once.
+pub(super) fn from_files(options: &Options) -> Option<Arc<ServerConfig>> {
+    let (certificate, key) = options
+        .validating_webhook_certificate
+        .as_ref()
+        .zip(options.validating_webhook_key.as_ref())?;
+    let read = || tls_config(&fs::read(certificate)?, &fs::read(key)?);
+    read()
+        .inspect_err(|error| {
+            tracing::error!(
+                "the webhook cannot use {} and {}: {error}",
+                certificate.display(),
+                key.display()
+            )
+        })
+        .ok()
+}
+
+/// Every replica does this, and all end up with the certificate of the first to write one.
+pub(crate) async fn keep(
+    controller: &Controller,
+    name: &str,
+    current: Sender<Option<Arc<ServerConfig>>>,
+) {
+    let mut is_failing = false;
+    loop {
+        let outcome = async {
+            let (certificate, config) = certificate(controller, name).await?;
+            current.send_replace(Some(config));
+            trust(
+                &controller.client,
+                ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
+                name,
+                &certificate,
+            )
+            .await?;
+            trust(
+                &controller.client,
+                ApiResource::erase::<MutatingWebhookConfiguration>(&()),
+                name,
+                &certificate,
+            )
+            .await
+        };
+        let error = outcome.await.err();
+        if let Some(error) = error.as_ref().filter(|_| !is_failing) {
+            tracing::warn!(
+                "cannot set up the certificate of the webhook {name}, and will keep trying: {error}"
+            );
+        }
+        is_failing = error.is_some();
+        tokio::time::sleep(if is_failing { RETRY_PAUSE } else { UPKEEP_INTERVAL }).await;
+    }
+}
+
+async fn certificate(
+    controller: &Controller,
+    name: &str,
+) -> Outcome<(ByteString, Arc<ServerConfig>)> {
+    let namespace = controller.pod.namespace();
+    let api = Api::<Secret>::namespaced(controller.client.clone(), namespace);
+    let usable = |secret: &Secret| {
+        let data = secret.data.as_ref()?;
+        let (certificate, key) = data.get(CERTIFICATE).zip(data.get(KEY))?;
+        Some((certificate.clone(), tls_config(&certificate.0, &key.0).ok()?))
+    };
+    let mut secret = call(api.get(name)).await?;
+    if usable(&secret).is_none() {
+        // It is trusted by its bytes alone, and has no practical expiry.
+        let made = rcgen::generate_simple_self_signed([format!("{name}.{namespace}.svc")])?;
+        secret.string_data = Some(
+            [(CERTIFICATE.into(), made.cert.pem()), (KEY.into(), made.signing_key.serialize_pem())]
+                .into(),
+        );
+        secret = match call(api.replace(name, &PostParams::default(), &secret)).await {
+            Err(error) if error.has_code(409) => call(api.get(name)).await?,
+            outcome => outcome?,
+        };
+    }
+    Ok(usable(&secret).ok_or("its Secret does not keep what is written to it")?)
+}
+
+async fn trust(
+    client: &Client,
+    kind: ApiResource,
+    name: &str,
+    certificate: &ByteString,
+) -> Outcome<()> {
+    let api = Api::<DynamicObject>::all_with(client.clone(), &kind);
+    let Some(old) = call(api.get_opt(name)).await? else { return Ok(()) };
+    let mut new = old.clone();
+    let webhooks =
+        new.data.get_mut("webhooks").and_then(|all| all.as_array_mut()).into_iter().flatten();
+    for client in webhooks.filter_map(|webhook| webhook.get_mut("clientConfig")?.as_object_mut()) {
+        client.insert("caBundle".into(), json!(certificate));
+    }
+    if new == old {
+        return Ok(());
+    }
+    match call(api.replace(name, &PostParams::default(), &new)).await {
+        Err(error) if !error.has_code(409) => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn tls_config(certificate: &[u8], key: &[u8]) -> Outcome<Arc<ServerConfig>> {
+    let chain = CertificateDer::pem_slice_iter(certificate).collect::<Result<_, _>>()?;
+    let provider = Arc::new(aws_lc_rs::default_provider());
+    let key = CertifiedKey::from_der(chain, PrivateKeyDer::from_pem_slice(key)?, &provider)?;
+    let builder =
+        ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    Ok(Arc::new(
+        builder.with_no_client_auth().with_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
+    ))
+}

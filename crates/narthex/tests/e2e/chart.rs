@@ -1,0 +1,271 @@
+//! The Helm chart, as far as it can be tried without a kubelet. `scripts/node-tests` does the rest.
+
+use std::process::Command;
+
+use crate::lab::*;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+const EVERYTHING: &str = "alb.enabled=true,controller.replicaCount=2,controller.metrics.enabled=true,controller.metrics.dashboard.enabled=true,\
+    controller.addHeaders.X-A=a,controller.proxySetHeaders.X-B=b,tcp.5432=shop/db:5432,udp.53=shop/dns:53,controller.check.enabled=true,\
+    controller.ingressClassResource.default=true,controller.ingressClassResource.aliases={old},commonLabels.team=edge";
+
+fn render(values: &str) -> Result<Vec<Value>, String> {
+    let arguments = [
+        "template",
+        "narthex",
+        "deploy/chart",
+        "--namespace=edge",
+        "--kube-version=1.24.0",
+        "--set",
+        values,
+    ];
+    Ok(serde_saphyr::from_multiple(&output_of(
+        Command::new("helm").current_dir(ROOT).args(arguments),
+    )?)
+    .unwrap())
+}
+
+fn only(kind: &str, objects: &[Value]) -> Value {
+    objects
+        .iter()
+        .find(|it| it["kind"] == kind && it["metadata"]["name"] == "narthex")
+        .cloned()
+        .unwrap_or_default()
+}
+
+fn container(objects: &[Value]) -> Value {
+    only("Deployment", objects)["spec"]["template"]["spec"]["containers"][0].take()
+}
+
+fn flags(objects: &[Value]) -> Vec<String> {
+    serde_json::from_value(container(objects)["args"].take()).unwrap()
+}
+
+#[test]
+fn the_plain_manifest_and_the_versions_are_current() {
+    with_tools(|_| {
+        let rendered =
+            output_of(&mut Command::new(format!("{ROOT}/scripts/render-install"))).unwrap();
+        assert_eq!(
+            rendered,
+            include_str!("../../../../deploy/install.yaml"),
+            "run scripts/render-install >deploy/install.yaml"
+        );
+        assert!(rendered.contains(concat!("narthex:", env!("CARGO_PKG_VERSION"))));
+        output_of(Command::new("helm").current_dir(ROOT).args([
+            "lint",
+            "--strict",
+            "deploy/chart",
+        ]))
+        .unwrap();
+    });
+}
+
+#[test]
+fn a_value_that_would_have_no_effect_is_refused() {
+    with_tools(|_| {
+        for (values, named) in [
+            ("controller.replicacount=2", "replicacount"),
+            ("controller.service.type=Loadbalancer", "service/type"),
+            ("tcp.80=web", "tcp/80"),
+            ("controller.metrics.serviceMonitor.enabled=true", "controller.metrics.enabled"),
+        ] {
+            let error = render(values).unwrap_err();
+            assert!(error.contains(named), "{error}");
+        }
+    });
+}
+
+#[test]
+fn each_way_in_publishes_an_address_that_leads_there() {
+    with_tools(|_| {
+        let way = |values| {
+            let objects = render(values).unwrap();
+            let published = flags(&objects).into_iter().find(|flag| flag.starts_with("--publish"));
+            (container(&objects)["ports"][0]["hostPort"].as_u64(), published.unwrap_or_default())
+        };
+        assert_eq!(way(""), (Some(80), String::new()));
+        assert_eq!(way("controller.service.type=NodePort"), (None, String::new()));
+        assert_eq!(
+            way("controller.service.type=LoadBalancer"),
+            (None, "--publish-service=edge/narthex".into())
+        );
+        assert_eq!(
+            way(
+                "controller.service.type=LoadBalancer,controller.extraArgs.publish-status-address=lb.test"
+            ),
+            (None, "--publish-status-address=lb.test".into())
+        );
+    });
+}
+
+#[test]
+fn settings_and_flags_become_text_as_they_were_written() {
+    with_tools(|_| {
+        let objects = render("controller.config.keep-alive-requests=10000000,controller.config.hsts=false,controller.extraArgs.ignore-unsupported={a,b}").unwrap();
+        assert_eq!(
+            only("ConfigMap", &objects)["data"],
+            json!({"keep-alive-requests": "10000000", "hsts": "false"})
+        );
+        assert!(
+            flags(&objects).join(" ").contains("--ignore-unsupported=a --ignore-unsupported=b")
+        );
+    });
+}
+
+#[test]
+fn the_operators_objects_select_the_metrics_and_carry_the_alerts() {
+    with_tools(|_| {
+        let values = ["enabled", "serviceMonitor.enabled", "prometheusRule.enabled"]
+            .map(|key| format!("controller.metrics.{key}=true"));
+        let objects = render(&values.join(",")).unwrap();
+        let (monitor, service) = (
+            only("ServiceMonitor", &objects),
+            objects.iter().find(|it| it["metadata"]["name"] == "narthex-metrics").unwrap(),
+        );
+        for (label, value) in monitor["spec"]["selector"]["matchLabels"].as_object().unwrap() {
+            assert_eq!(&service["metadata"]["labels"][label], value);
+        }
+        assert_eq!(monitor["spec"]["endpoints"][0]["port"], service["spec"]["ports"][0]["name"]);
+        assert_eq!(
+            only("PrometheusRule", &objects)["spec"]["groups"][0]["rules"][0]["alert"],
+            "NarthexDiagnosis"
+        );
+    });
+}
+
+#[test]
+fn an_api_server_takes_every_form_of_it() {
+    in_cluster(|lab| {
+        for values in [
+            "controller.kind=DaemonSet,controller.hostNetwork=true,controller.scope.enabled=true,controller.shadow=true",
+            "controller.autoscaling.enabled=true,controller.autoscaling.minReplicas=2,controller.maxUnavailable=1,controller.service.type=LoadBalancer",
+            EVERYTHING,
+        ] {
+            for object in render(values).unwrap() {
+                lab.cluster().try_out(&object);
+            }
+        }
+    });
+}
+
+/// Gives narthex the chart's roles, and no others.
+fn install(lab: &Lab, values: &str) -> Vec<String> {
+    let objects = render(values).unwrap();
+    for mut object in objects.iter().filter(|it| it["kind"] != "Deployment").cloned() {
+        if object["subjects"].is_array() {
+            object["subjects"] = json!([{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "narthex"}]);
+        }
+        lab.apply(object);
+    }
+    flags(&objects)
+}
+
+#[test]
+fn replicas_agree_on_a_webhook_certificate_of_their_own_making() {
+    in_cluster(|lab| {
+        let flags = install(lab, "");
+        lab.flags(&Vec::from_iter(flags.iter().map(String::as_str)));
+        let second = lab.start(
+            "narthex-1",
+            &[
+                "--http-port=81",
+                "--https-port=444",
+                "--healthz-port=1",
+                "--status-port=0",
+                "--validating-webhook=:8444",
+            ],
+        );
+        lab.narthex();
+        const SECRET: &str = "/api/v1/namespaces/edge/secrets/narthex-admission";
+        let trusted = || {
+            let mut all = lab.cluster().get("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/narthex-admission");
+            all["webhooks"][0]["clientConfig"]["caBundle"].take()
+        };
+        let is_trusted_on = |port| {
+            use base64::prelude::{BASE64_STANDARD, Engine};
+            std::fs::write(
+                lab.file("ca"),
+                BASE64_STANDARD.decode(trusted().as_str().unwrap_or_default()).unwrap(),
+            )
+            .unwrap();
+            let arguments = format!(
+                "-sS --cacert {} --connect-to ::{NODE}: https://narthex-admission.edge.svc:{port}",
+                lab.file("ca").display()
+            );
+            output_of(Command::new("curl").args(arguments.split(' '))).is_ok()
+        };
+        becomes([true; 2], || [8443, 8444].map(is_trusted_on));
+        let first = trusted();
+
+        lab.cluster().patch(SECRET, json!({"data": null}));
+        eventually("another is made", || trusted() != first);
+        becomes([true; 2], || [8443, 8444].map(is_trusted_on));
+        assert!(!second.log().contains("ERROR"), "{}", second.log());
+    });
+}
+
+#[test]
+fn a_shadow_serves_and_writes_nothing_even_where_it_may() {
+    in_cluster(|lab| {
+        lab.cluster().allow_alb();
+        lab.flags(&["--shadow", "--serve-alb", "--publish-status-address=192.0.2.1"]);
+        lab.service::<1>("dead")[0].kill();
+        let ingress =
+            lab.ingress(&["/ Prefix web", "/dead Prefix dead", "/typo Prefix no-such"]).apply();
+        lab.alb(&["/ Prefix web"], &[]).apply();
+        let before = lab.cluster().read(&ingress);
+        assert_eq!(lab.served(["/", "/dead"]), ["web", "502"]);
+        lab.narthex().line_with("BackendRefusedConnection");
+        std::thread::sleep(std::time::Duration::from_secs(4));
+        assert_eq!(lab.cluster().read(&ingress), before);
+        for kind in [
+            "api/v1/namespaces/shop/events",
+            "api/v1/namespaces/edge/services",
+            "apis/coordination.k8s.io/v1/namespaces/edge/leases",
+        ] {
+            assert_eq!(lab.cluster().get(&format!("/{kind}"))["items"], json!([]), "{kind}");
+        }
+    });
+}
+
+#[test]
+fn each_right_that_an_old_role_lacks_is_named() {
+    in_cluster(|lab| {
+        let rules = json!([
+            {"apiGroups": [""], "resources": ["configmaps", "endpoints", "nodes", "pods", "secrets", "services", "events"], "verbs": ["*"]},
+            {"apiGroups": ["extensions"], "resources": ["ingresses", "ingresses/status"], "verbs": ["*"]},
+            {"apiGroups": ["authorization.k8s.io"], "resources": ["subjectaccessreviews"], "verbs": ["create"]},
+        ]);
+        let grant = |kind, name, rules: &Value| {
+            lab.object("rbac.authorization.k8s.io/v1", kind, name, json!({"rules": rules}))
+        };
+        let container =
+            json!({"name": "old", "image": "old", "args": ["/nginx-ingress-controller"]});
+        lab.object("v1", "Pod", "edge/old", json!({"spec": {"containers": [container]}}));
+        grant(
+            "ClusterRole",
+            "/narthex",
+            &json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["list", "create"]}]),
+        );
+        let mut check = Narthex::start(["check", &lab.source()], "");
+        assert_eq!(check.wait().code(), Some(1));
+
+        grant("ClusterRole", "/narthex", &rules);
+        grant("Role", "edge/narthex", &json!([]));
+        let narthex = lab.start("narthex-0", &[]);
+        for rule in [
+            "resources: [ingresses], verbs: [list, watch]",
+            "resources: [ingressclasses], verbs: [list, watch]",
+            "resources: [endpointslices], verbs: [list, watch]",
+            "resources: [ingresses], verbs: [get]",
+            "resources: [ingresses/status], verbs: [update]",
+            "resources: [leases], verbs: [create]",
+            "resources: [leases], verbs: [get, update]",
+        ] {
+            narthex.line_with(rule);
+            assert!(check.log().contains(rule), "{}", check.log());
+        }
+        assert!(!narthex.log().contains("[events]"));
+    });
+}

@@ -1,0 +1,114 @@
+//! The chart's dashboard and alerts, against a real Prometheus that scrapes narthex.
+
+use std::collections::BTreeSet;
+use std::process::{Command, Stdio};
+
+use crate::lab::*;
+
+const FILES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/chart/files");
+
+fn ask(target: &str) -> Value {
+    let response =
+        Request::new(&format!("/api/v1/{target}")).address("127.0.0.1").port(9090).try_send();
+    response
+        .ok()
+        .and_then(|response| serde_json::from_slice(&response.body).ok())
+        .unwrap_or_default()
+}
+
+/// Those that fire, or only wait to.
+fn alerts() -> BTreeSet<String> {
+    let all = ask("alerts")["data"]["alerts"].take();
+    let name = |alert: &Value| {
+        let summary = alert["annotations"]["summary"].as_str().unwrap();
+        assert!(
+            !summary.contains("<error") && !summary.contains("  ") && !summary.contains(" /"),
+            "{alert}"
+        );
+        alert["labels"]["alertname"].as_str().unwrap().into()
+    };
+    all.as_array().into_iter().flatten().map(name).collect()
+}
+
+#[test]
+fn every_panel_has_data_and_every_alert_waits_for_its_cause() {
+    in_cluster(|lab| {
+        lab.flags(&["--enable-metrics", "--publish-status-address=192.0.2.1", "--election-ttl=2s"]);
+        let targets = json!([{"targets": [format!("{NODE}:10254")]}]);
+        let config = json!({
+            "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
+            "rule_files": [format!("{FILES}/alerts.yaml")],
+            "scrape_configs": [{"job_name": "narthex", "static_configs": targets}],
+        });
+        std::fs::write(lab.file("prometheus.yml"), config.to_string()).unwrap();
+        lab.ingress(&["/ Prefix web"]).tls(&Certificate::new(HOST)).apply();
+        lab.narthex().line_with("now the leader");
+        let mut prometheus = Command::new("prometheus");
+        prometheus.args([
+            "--config.file=prometheus.yml",
+            "--storage.tsdb.path=data",
+            "--web.listen-address=127.0.0.1:9090",
+        ]);
+        let mut prometheus =
+            prometheus.current_dir(lab.file("")).stderr(Stdio::null()).spawn().unwrap();
+        let has_data = |query: &str| {
+            let query = query
+                .replace("$namespace", ".*")
+                .replace("$ingress", ".*")
+                .replace("$__rate_interval", "1m");
+            let answer = ask(&format!(
+                "query?query={}",
+                String::from_iter(form_urlencoded::byte_serialize(query.as_bytes()))
+            ));
+            let series = answer["data"]["result"].as_array().cloned().unwrap_or_default();
+            series.iter().any(|series| series["value"][1] != "NaN")
+        };
+        eventually("the rules have seen healthy traffic", || {
+            lab.get("/").https().status() == 200
+                && has_data("count_over_time(nginx_ingress_controller_requests[1m]) > 4")
+        });
+        assert_eq!(alerts(), [].into());
+
+        lab.ingress(&["/ Prefix no-such"])
+            .host("old.test")
+            .tls(&Certificate::until("old.test", 2020))
+            .apply();
+        let failing = lab.get("/").https().host("old.test");
+        lab.settings(json!({"block-cidrs": "nonsense"}));
+        let mut seen = BTreeSet::new();
+        let mut watch = |count| {
+            eventually("the alerts are raised", || {
+                assert_eq!(failing.status(), 503);
+                seen.extend(alerts());
+                seen.len() >= count
+            })
+        };
+        watch(4);
+        let dashboard: Value = serde_json::from_str(
+            &std::fs::read_to_string(format!("{FILES}/dashboard.json")).unwrap(),
+        )
+        .unwrap();
+        for target in dashboard["panels"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|panel| panel["targets"].as_array().unwrap())
+        {
+            eventually(&target.to_string(), || has_data(target["expr"].as_str().unwrap()));
+        }
+        lab.cluster().kill_api();
+        watch(5);
+        let rules = ask("rules")["data"]["groups"][0]["rules"].take();
+        assert_eq!(
+            seen,
+            rules
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|rule| rule["name"].as_str().unwrap().into())
+                .collect()
+        );
+        prometheus.kill().unwrap();
+        prometheus.wait().unwrap();
+    });
+}

@@ -1,0 +1,8 @@
+image: ""
+cert: ""
+key: ""
+controller:
+  configAnnotations: {}
+  extraArgs: {}
+  ingressClassResource: {annotations: {}}
+  service: {annotations: {}}

@@ -1,0 +1,58 @@
+{{/* For objects that are in no namespace. */}}
+{{- define "narthex.rules.cluster" }}
+- {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
+- {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+{{- if or .Values.alb.enabled .Values.controller.scope.namespaceSelector }}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+{{- end }}
+{{- if .Values.alb.enabled }}
+- {apiGroups: [elbv2.k8s.aws], resources: [ingressclassparams], verbs: [list, watch]}
+{{- end }}
+{{- if include "narthex.hasWebhook" . }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  resourceNames: [{{ include "narthex.name" . }}-admission]
+  verbs: [get]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations{{ if .Values.alb.enabled }}, mutatingwebhookconfigurations{{ end }}]
+  resourceNames: [{{ include "narthex.name" . }}-admission]
+  verbs: [update]
+{{- end }}
+{{- end }}
+
+{{/* Wherever Ingresses are served. */}}
+{{- define "narthex.rules.ingresses" }}
+- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+- {apiGroups: [""], resources: [configmaps, secrets, services{{ if .Values.alb.enabled }}, pods{{ end }}], verbs: [list, watch]}
+{{- if not .Values.controller.shadow }}
+- {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [update]}
+- {apiGroups: [""], resources: [events], verbs: [create, patch]}
+{{- if .Values.alb.enabled }}
+- {apiGroups: [""], resources: [services], verbs: [get]}
+- {apiGroups: [""], resources: [services/status], verbs: [update]}
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* In narthex's own namespace. */}}
+{{- define "narthex.rules.own" }}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+{{- if .Values.controller.scope.enabled }}
+- {apiGroups: [""], resources: [configmaps, secrets, services], verbs: [list, watch]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+{{- end }}
+{{- if not .Values.controller.shadow }}
+- {apiGroups: [""], resources: [events], verbs: [create, patch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "narthex.lease" . }}], verbs: [get, update]}
+{{- if and .Values.alb.enabled (not .Values.alb.addressPool) }}
+- {apiGroups: [""], resources: [services], verbs: [create, patch, delete]}
+- {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+{{- end }}
+{{- end }}
+{{- if include "narthex.hasWebhook" . }}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "narthex.name" . }}-admission], verbs: [get, update]}
+{{- end }}
+{{- end }}

@@ -1,0 +1,20 @@
+{{- with .Values.controller.ingressClassResource }}
+{{- $class := . }}
+{{- range $index, $name := and .enabled (prepend .aliases .name) | default list }}
+{{- $default := and $class.default (eq $index 0) (dict "ingressclass.kubernetes.io/is-default-class" "true") }}
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+{{ include "narthex.metadata" (dict "root" $ "name" $name "isGlobal" true "annotations" (merge (dict) ($default | default dict) $class.annotations)) }}
+spec:
+  controller: {{ $class.controllerValue }}
+{{- end }}
+{{- end }}
+{{- if and .Values.alb.enabled .Values.alb.ingressClassResource.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+{{ include "narthex.metadata" (dict "root" . "name" .Values.alb.ingressClassResource.name "isGlobal" true) }}
+spec:
+  controller: ingress.k8s.aws/alb
+{{- end }}
