@@ -231,6 +231,7 @@ spec:
           image: "narthex:0.1.0"
           imagePullPolicy: IfNotPresent
           args:
+            - "--buffer-space=10240"
             - "--configmap=narthex/narthex"
             - "--controller-class=k8s.io/ingress-nginx"
             - "--election-id=narthex-leader"

@@ -130,6 +130,10 @@ pub struct Options {
     #[arg(long, value_name = "PATH", default_value = "/healthz")]
     pub health_check_path: String,
 
+    /// How much of the temporary folder buffered bodies may take in all
+    #[arg(long, value_name = "MIB", default_value_t = 10240)]
+    pub buffer_space: u64,
+
     /// Where the traffic ports listen. `None` is everywhere.
     #[arg(skip)]
     pub listen_address: Option<IpAddr>,

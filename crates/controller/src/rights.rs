@@ -68,6 +68,13 @@ pub(crate) fn of_writes(
         ));
         rights.push(Right::new(
             "",
+            "services",
+            &["get"],
+            watched,
+            "no NLB Service gets an address",
+        ));
+        rights.push(Right::new(
+            "",
             "pods/status",
             &["patch"],
             watched,

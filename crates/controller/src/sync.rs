@@ -104,6 +104,10 @@ pub(crate) fn scopes(options: &Options) -> BTreeSet<Scope> {
         {
             None
         }
+        // Taking their absence for granted would delete the Services of load balancers.
+        Kind::IngressClass if options.serves_alb() && !options.is_dry_run => {
+            Some(Scope { kind, namespace: None, is_optional: false })
+        }
         // Roles from before IngressClasses, and those for one namespace, have no rule for them.
         Kind::IngressClass | Kind::Namespace | Kind::Node | Kind::IngressClassParams => {
             Some(Scope { kind, namespace: None, is_optional: true })

@@ -105,6 +105,13 @@ pub(crate) fn changes<K: Watched, T>(
                         if is_absent || list_status(&error) == Some(403) {
                             break Change::Unavailable;
                         }
+                        // kube would ask for the same version again, whatever is wrong with it.
+                        if let watcher::Error::WatchError(status)
+                        | watcher::Error::WatchStartFailed(kube::Error::Api(status)) = &error
+                            && status.code != 429
+                        {
+                            (events, list) = (start(), None);
+                        }
                     }
                 }
             };

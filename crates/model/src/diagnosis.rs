@@ -39,6 +39,7 @@ pub enum Reason {
     CertificateUnusable,
     ConfigMapNotFound,
     IngressClassNotFound,
+    InternalError,
     InvalidAnnotation,
     InvalidPath,
     InvalidSetting,

@@ -66,7 +66,9 @@ impl Escape {
     }
 
     fn apply(self, out: &mut Vec<u8>, start: usize) {
-        if self == Self::None || !out[start..].iter().any(|&byte| self.applies_to(byte)) {
+        if self == Self::None
+            || !out[start..].iter().fold(false, |found, &byte| found | self.applies_to(byte))
+        {
             return;
         }
         for byte in out.split_off(start) {

@@ -121,8 +121,15 @@ async fn settle<'a>(outcome: Outcome<'a>, exchange: &mut Exchange<'a>) -> Verdic
 }
 
 async fn redirect<'a>(target: &[u8], exchange: &mut Exchange<'a>) -> Outcome<'a> {
-    let host = count_hop(exchange)?;
     exchange.request.body = BodyLength::None;
+    if let Some(name) = target.strip_prefix(b"@") {
+        let named = take_hop(&Hop::Named(String::from_utf8_lossy(name).into()), exchange)?;
+        return follow(named, exchange).await;
+    } else if Uri::climbs(target) {
+        // Applications put a name from the client there, and the routes that it leads to trust them.
+        return Err(Answer::page(StatusCode::NOT_FOUND, exchange));
+    }
+    let host = count_hop(exchange)?;
     follow(get_instead(Uri::parse(target), host, exchange)?, exchange).await
 }
 

@@ -24,6 +24,8 @@ mod upstream;
 mod wire;
 mod world;
 
+#[cfg(any(test, fuzzing))]
+pub use http1::fuzz::wire as fuzz_wire;
 pub use observe::meters::{Histogram, Labels, MeterSettings, Meters, Series};
 pub use observe::usage::Usage;
 pub use prober::Prober;

@@ -9,22 +9,41 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
 const V2_FIXED_PART: usize = 16;
+const V2_LOCAL: u8 = 0x20;
 const V1_LONGEST: usize = 107;
 
 /// Takes the header, and not a byte more. `None` if it names no addresses, as in a health check.
 pub(crate) async fn read_header(socket: &mut TcpStream) -> io::Result<Option<Proxied>> {
-    let invalid =
-        || io::Error::new(io::ErrorKind::InvalidData, "it did not begin with a valid PROXY header");
     let mut header = vec![0; 5];
     socket.read_exact(&mut header).await?;
-    let pair = |source, destination| Some(Proxied { source, destination });
     if v2::PROTOCOL_PREFIX.starts_with(&header) {
         read_more(socket, &mut header, V2_FIXED_PART - 5).await?;
         let length = u16::from_be_bytes([header[14], header[15]]);
         read_more(socket, &mut header, length.into()).await?;
-        let header = v2::Header::try_from(&header[..]).map_err(|_| invalid())?;
-        return Ok(match header.addresses {
-            _ if header.command == v2::Command::Local => None,
+    }
+    while header.starts_with(b"PROXY") && !header.ends_with(b"\n") && header.len() < V1_LONGEST {
+        let mut ahead = [0; V1_LONGEST];
+        let seen = socket.peek(&mut ahead).await?;
+        read_more(
+            socket,
+            &mut header,
+            memchr::memchr(b'\n', &ahead[..seen]).map_or(seen.max(1), |at| at + 1),
+        )
+        .await?;
+    }
+    parse(&header)
+}
+
+pub(crate) fn parse(header: &[u8]) -> io::Result<Option<Proxied>> {
+    let invalid =
+        || io::Error::new(io::ErrorKind::InvalidData, "it did not begin with a valid PROXY header");
+    let pair = |source, destination| Some(Proxied { source, destination });
+    if header.starts_with(v2::PROTOCOL_PREFIX) {
+        // Whatever it says of addresses is then to be ignored.
+        if header.get(v2::PROTOCOL_PREFIX.len()) == Some(&V2_LOCAL) {
+            return Ok(None);
+        }
+        return Ok(match v2::Header::try_from(header).map_err(|_| invalid())?.addresses {
             v2::Addresses::IPv4(a) => pair(
                 (a.source_address, a.source_port).into(),
                 (a.destination_address, a.destination_port).into(),
@@ -36,20 +55,10 @@ pub(crate) async fn read_header(socket: &mut TcpStream) -> io::Result<Option<Pro
             _ => None,
         });
     }
-    while !header.ends_with(b"\n") {
-        let mut ahead = [0; V1_LONGEST];
-        if !header.starts_with(b"PROXY") || header.len() >= V1_LONGEST {
-            return Err(invalid());
-        }
-        let seen = socket.peek(&mut ahead).await?;
-        read_more(
-            socket,
-            &mut header,
-            memchr::memchr(b'\n', &ahead[..seen]).map_or(seen.max(1), |at| at + 1),
-        )
-        .await?;
-    }
-    Ok(match v1::Header::try_from(&header[..]).map_err(|_| invalid())?.addresses {
+    let line = Some(header)
+        .filter(|line| line.is_ascii() && line.ends_with(b"\r\n"))
+        .ok_or_else(invalid)?;
+    Ok(match v1::Header::try_from(line).map_err(|_| invalid())?.addresses {
         v1::Addresses::Tcp4(a) => pair(
             (a.source_address, a.source_port).into(),
             (a.destination_address, a.destination_port).into(),

@@ -37,6 +37,11 @@ pub(crate) struct Session {
 }
 
 pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer: SocketAddr) {
+    if worker.meter.open() >= worker.snapshot().settings.max_connections {
+        return worker.warn(format_args!(
+            "closed a connection from {peer}, as max-worker-connections is reached"
+        ));
+    }
     let _counted = worker.meter.connection();
     let Ok(local) = socket.set_nodelay(true).and_then(|()| socket.local_addr()) else { return };
     let facts = Connection { peer, local, is_udp: false, proxied: None, tls: None };
@@ -90,14 +95,14 @@ impl Session {
         }
         if !listener.tls {
             return Ok(self
-                .unless_stream(&snapshot, listener, Wire::new(socket), Protocol::Http1)
+                .unless_stream(&snapshot, listener, Wire::plain(socket), Protocol::Http1)
                 .await);
         }
 
         let hello = self.unless_idle(limits.head_timeout, read_hello(&mut socket)).await;
         let Hello { bytes, accepted, server_name } = hello.ok_or(io::ErrorKind::TimedOut)??;
         let undecrypted = |socket| {
-            let wire = Wire::new(socket);
+            let wire = Wire::plain(socket);
             wire.inbox().extend_from_slice(&bytes);
             wire
         };

@@ -8,7 +8,8 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, Interest, ReadBuf};
+use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 const SMALLEST_READ: usize = 4 << 10;
@@ -19,14 +20,29 @@ const OUTBOX_LIMIT: usize = 64 << 10;
 const LINGER: Duration = Duration::from_secs(30);
 const LINGER_GAP: Duration = Duration::from_secs(5);
 
-pub(crate) trait Transport: AsyncRead + AsyncWrite + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Unpin> Transport for T {}
+pub(crate) trait Layered: AsyncRead + AsyncWrite + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> Layered for T {}
+
+enum Transport {
+    Plain(TcpStream),
+    Layered(Box<dyn Layered>),
+}
+
+impl Transport {
+    fn stream(&mut self) -> Pin<&mut dyn Layered> {
+        match self {
+            Self::Plain(socket) => Pin::new(socket),
+            Self::Layered(stream) => Pin::new(&mut **stream),
+        }
+    }
+}
 
 /// Reads and writes through `&self`, so one task can do both at once.
 ///
 /// Buffers exist only while they hold something: an idle wire has none.
 pub(crate) struct Wire {
-    transport: RefCell<Box<dyn Transport>>,
+    transport: RefCell<Transport>,
     inbox: RefCell<BytesMut>,
     outbox: RefCell<Vec<u8>>,
     /// Follows how much the last reads brought.
@@ -34,9 +50,17 @@ pub(crate) struct Wire {
 }
 
 impl Wire {
-    pub(crate) fn new(transport: impl Transport + 'static) -> Self {
+    pub(crate) fn plain(socket: TcpStream) -> Self {
+        Self::over(Transport::Plain(socket))
+    }
+
+    pub(crate) fn new(stream: impl Layered + 'static) -> Self {
+        Self::over(Transport::Layered(Box::new(stream)))
+    }
+
+    fn over(transport: Transport) -> Self {
         Self {
-            transport: RefCell::new(Box::new(transport)),
+            transport: RefCell::new(transport),
             inbox: RefCell::default(),
             outbox: RefCell::default(),
             read_size: Cell::new(SMALLEST_READ),
@@ -63,12 +87,21 @@ impl Wire {
 
     /// Reads into the inbox. Zero bytes mean that the peer has closed.
     pub(crate) fn poll_fill(&self, cx: &mut Context) -> Poll<io::Result<usize>> {
-        let mut inbox = self.inbox();
+        let (mut inbox, mut transport) = (self.inbox(), self.transport.borrow_mut());
+        // Most polls find nothing, and need no buffer to learn that.
+        if let Transport::Plain(socket) = &*transport
+            && socket.poll_read_ready(cx)?.is_pending()
+        {
+            if inbox.is_empty() {
+                *inbox = BytesMut::new();
+            }
+            return Poll::Pending;
+        }
         let size = self.read_size.get();
         if inbox.is_empty() || inbox.capacity() - inbox.len() < SMALLEST_READ {
             inbox.reserve(size);
         }
-        let polled = pin!(self.transport.borrow_mut().read_buf(&mut *inbox)).poll(cx);
+        let polled = pin!(transport.stream().read_buf(&mut *inbox)).poll(cx);
         match polled {
             Poll::Ready(Ok(read)) => {
                 let next =
@@ -92,12 +125,49 @@ impl Wire {
         poll_fn(|cx| self.poll_fill(cx)).await
     }
 
+    /// So that little of the next body is copied along with its head.
+    pub(crate) fn read_little(&self) {
+        self.read_size.set(SMALLEST_READ);
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        matches!(*self.transport.borrow(), Transport::Plain(_))
+    }
+
+    /// Whether the socket alone holds what is to be read and what has been written.
+    pub(crate) fn is_bare(&self) -> bool {
+        self.is_plain() && self.inbox().is_empty() && !self.has_unsent()
+    }
+
+    /// Makes a system call on a bare socket, once that is ready.
+    pub(crate) fn poll_call(
+        &self,
+        cx: &mut Context,
+        interest: Interest,
+        call: impl Fn(&TcpStream) -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        let Transport::Plain(socket) = &*self.transport.borrow() else {
+            return Poll::Ready(Err(io::ErrorKind::Unsupported.into()));
+        };
+        loop {
+            ready!(if interest.is_readable() {
+                socket.poll_read_ready(cx)
+            } else {
+                socket.poll_write_ready(cx)
+            })?;
+            match socket.try_io(interest, || call(socket)) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                outcome => return Poll::Ready(outcome),
+            }
+        }
+    }
+
     /// Reads past the inbox, for a protocol that has a buffer of its own.
     pub(crate) fn poll_read(&self, cx: &mut Context, into: &mut ReadBuf) -> Poll<io::Result<()>> {
         let mut inbox = self.inbox();
         if inbox.is_empty() {
             *inbox = BytesMut::new();
-            return Pin::new(&mut *self.transport.borrow_mut()).poll_read(cx, into);
+            return self.transport.borrow_mut().stream().poll_read(cx, into);
         }
         let size = inbox.len().min(into.remaining());
         into.put_slice(&inbox[..size]);
@@ -126,12 +196,12 @@ impl Wire {
             ready!(self.poll_send(cx, &[]))?;
         }
         self.outbox.take();
-        Pin::new(&mut *self.transport.borrow_mut()).poll_flush(cx)
+        self.transport.borrow_mut().stream().poll_flush(cx)
     }
 
     pub(crate) fn poll_shutdown(&self, cx: &mut Context) -> Poll<io::Result<()>> {
         ready!(self.poll_flush(cx))?;
-        Pin::new(&mut *self.transport.borrow_mut()).poll_shutdown(cx)
+        self.transport.borrow_mut().stream().poll_shutdown(cx)
     }
 
     /// Input that meets a closed socket draws a reset, which destroys what the peer has yet to read.
@@ -152,7 +222,7 @@ impl Wire {
     fn poll_send(&self, cx: &mut Context, data: &[IoSlice]) -> Poll<io::Result<usize>> {
         let mut outbox = self.outbox.borrow_mut();
         let mut transport = self.transport.borrow_mut();
-        let transport = Pin::new(&mut *transport);
+        let transport = transport.stream();
         let slice = |index| data.get(index).copied().unwrap_or(IoSlice::new(&[]));
         let written = ready!(match data {
             [] => transport.poll_write(cx, &outbox),

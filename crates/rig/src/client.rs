@@ -2,15 +2,27 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use rustls::client::Resumption;
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
+/// The name in the certificate of [`Identity`].
+pub(crate) const HOST: &str = "shop.test";
 const PATIENCE: Duration = Duration::from_secs(20);
+
+trait Stream: Read + Write + Send {}
+impl<T: Read + Write + Send> Stream for T {}
 
 pub(crate) struct Client {
     address: SocketAddr,
-    connection: Option<BufReader<TcpStream>>,
+    tls: Option<Arc<ClientConfig>>,
+    connection: Option<BufReader<Box<dyn Stream>>>,
 }
 
 pub(crate) struct Response {
@@ -18,9 +30,38 @@ pub(crate) struct Response {
     pub(crate) body: String,
 }
 
+/// A server's certificate, and what a client needs to trust it.
+pub(crate) struct Identity {
+    pub(crate) certificate: String,
+    pub(crate) key: String,
+    pub(crate) trust: Arc<ClientConfig>,
+}
+
+impl Identity {
+    pub(crate) fn new() -> Result<Self> {
+        let made = rcgen::generate_simple_self_signed([HOST.into()])?;
+        let (certificate, mut roots) = (made.cert.pem(), RootCertStore::empty());
+        roots.add(CertificateDer::from_pem_slice(certificate.as_bytes())?)?;
+        // Every handshake is a full one, and the same work for each server.
+        let provider = CryptoProvider {
+            kx_groups: vec![aws_lc_rs::kx_group::X25519],
+            ..aws_lc_rs::default_provider()
+        };
+        let builder = ClientConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()?;
+        let mut trust = builder.with_root_certificates(roots).with_no_client_auth();
+        trust.resumption = Resumption::disabled();
+        Ok(Self { certificate, key: made.signing_key.serialize_pem(), trust: trust.into() })
+    }
+}
+
 impl Client {
-    pub(crate) fn new(address: SocketAddr) -> Self {
-        Self { address, connection: None }
+    pub(crate) fn new(address: SocketAddr, tls: Option<&Identity>) -> Self {
+        Self { address, tls: tls.map(|identity| identity.trust.clone()), connection: None }
+    }
+
+    pub(crate) fn get(&mut self, host: &str, path: &str) -> Result<Response> {
+        self.send(format!("GET {path} HTTP/1.1\r\nHost: {host}\r\n\r\n").as_bytes())
     }
 
     /// The connection is used again unless that failed or the server said to close it.
@@ -37,18 +78,44 @@ impl Client {
         let header = |name| {
             response.headers.iter().find(|it| it.name.eq_ignore_ascii_case(name)).map(|it| it.value)
         };
-        let mut body =
-            vec![0; str::from_utf8(header("content-length").context("no length")?)?.parse()?];
-        connection.read_exact(&mut body)?;
+        let mut body = Vec::new();
+        match header("content-length") {
+            Some(length) => {
+                read_more(&mut connection, str::from_utf8(length)?.parse()?, &mut body)?
+            }
+            None => read_chunks(&mut connection, &mut body)?,
+        }
         self.connection = (header("connection") != Some(b"close")).then_some(connection);
         Ok(Response { status: response.code.context("no status")?, body: String::from_utf8(body)? })
     }
 
-    fn connect(&self) -> Result<BufReader<TcpStream>> {
+    fn connect(&self) -> Result<BufReader<Box<dyn Stream>>> {
         let socket =
             TcpStream::connect_timeout(&self.address, PATIENCE).context("cannot connect")?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(PATIENCE))?;
-        Ok(BufReader::new(socket))
+        Ok(BufReader::new(match &self.tls {
+            Some(config) => Box::new(StreamOwned::new(
+                ClientConnection::new(config.clone(), HOST.try_into()?)?,
+                socket,
+            )),
+            None => Box::new(socket),
+        }))
+    }
+}
+
+fn read_more(from: &mut impl Read, size: usize, body: &mut Vec<u8>) -> Result<()> {
+    ensure!(from.take(size as u64).read_to_end(body)? == size, "the body was cut");
+    Ok(())
+}
+
+fn read_chunks(from: &mut impl BufRead, body: &mut Vec<u8>) -> Result<()> {
+    loop {
+        let size = usize::from_str_radix(&from.lines().next().context("the body was cut")??, 16)?;
+        read_more(from, size, body)?;
+        from.read_exact(&mut [0; 2])?;
+        if size == 0 {
+            return Ok(());
+        }
     }
 }

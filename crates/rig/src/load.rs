@@ -29,7 +29,7 @@ pub(crate) fn run(Arguments { address, host }: &Arguments) -> anyhow::Result<()>
     });
     let (sent, failed, began) = (AtomicU64::new(0), AtomicU64::new(0), Instant::now());
     let send = |persistence: &str| {
-        let mut client = Client::new(*address);
+        let mut client = Client::new(*address, None);
         let request =
             format!("GET / HTTP/1.1\r\nHost: {host}\r\nConnection: {persistence}\r\n\r\n");
         while !IS_OVER.load(Relaxed) && began.elapsed() < LONGEST {

@@ -19,15 +19,17 @@ static IS_SICK: AtomicBool = AtomicBool::new(false);
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     port: u16,
+    #[arg(long, default_value = "0.0.0.0")]
+    address: Ipv4Addr,
     /// Answer 404 to every other path
     #[arg(long)]
     only_root: bool,
 }
 
 #[tokio::main(flavor = "current_thread")]
-pub(crate) async fn run(Arguments { port, only_root }: Arguments) -> anyhow::Result<()> {
+pub(crate) async fn run(Arguments { port, address, only_root }: Arguments) -> anyhow::Result<()> {
     let (socket, mut stop) =
-        (TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await?, signal(SignalKind::terminate())?);
+        (TcpListener::bind((address, port)).await?, signal(SignalKind::terminate())?);
     loop {
         let (stream, peer) = tokio::select! {
             accepted = socket.accept() => accepted?,

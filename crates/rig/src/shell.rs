@@ -52,3 +52,8 @@ pub(crate) fn equals(script: &str, text: &str) -> Result<()> {
 pub(crate) fn fails(script: &str, text: &str) -> Result<()> {
     shows(&format!("! ({script}) 2>&1"), text).map(drop)
 }
+
+pub(crate) fn ensure_isolated() -> Result<()> {
+    ensure!(run("ip route")?.is_empty(), "this makes load, so it runs only under scripts/isolated");
+    Ok(())
+}

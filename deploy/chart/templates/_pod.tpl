@@ -2,7 +2,9 @@
 {{- $name := include "narthex.name" . }}
 {{- $own := printf "%s/%s" .Release.Namespace $name }}
 {{- $c := .Values.controller }}
+{{- $units := dict "Mi" 1 "Gi" 1024 "Ti" 1048576 }}
 {{- $flags := dict
+  "buffer-space" (mul (regexFind "[0-9]+" $c.uploadVolumeSize) (get $units (regexFind ".i" $c.uploadVolumeSize)))
   "configmap" $own
   "controller-class" $c.ingressClassResource.controllerValue
   "election-id" (include "narthex.lease" .)
@@ -34,6 +36,9 @@
 }}
 {{- range $flag, $value := $optional }}{{ if $value }}{{ $_ := set $flags $flag $value }}{{ end }}{{ end }}
 {{- if not $c.enableAnnotationValidations }}{{ $_ := set $flags "enable-annotation-validation" false }}{{ end }}
+{{- if and $c.service.externalIPs (not $published) (not (hasKey $c.extraArgs "publish-service")) }}
+{{- $_ := set $flags "publish-status-address" (join "," $c.service.externalIPs) }}
+{{- end }}
 {{- range $flag, $value := $c.extraArgs }}{{ $_ := set $flags $flag $value }}{{ end }}
 {{- include "narthex.flags" $flags }}
 {{- end }}

@@ -47,8 +47,8 @@
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "narthex.lease" . }}], verbs: [get, update]}
-{{- if and .Values.alb.enabled (not .Values.alb.addressPool) }}
-- {apiGroups: [""], resources: [services], verbs: [create, patch, delete]}
+{{- if .Values.alb.enabled }}
+- {apiGroups: [""], resources: [services], verbs: [{{ if not .Values.alb.addressPool }}create, patch, {{ end }}delete]}
 - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
 {{- end }}
 {{- end }}

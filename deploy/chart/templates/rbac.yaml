@@ -7,6 +7,14 @@ kind: ServiceAccount
 {{- end }}
 {{- if .Values.rbac.create }}
 {{- $watched := include "narthex.watchedNamespace" . }}
+{{- range $flag, $value := dict "election-id" "controller.electionID" "watch-namespace-selector" "controller.scope.namespaceSelector" "serve-alb" "alb.enabled" "lb-address-pool" "alb.addressPool" }}
+{{- if hasKey $c.extraArgs $flag }}{{ fail (printf "Set %s instead of extraArgs.%s, so that the roles follow it" $value $flag) }}{{ end }}
+{{- end }}
+{{- range pick $c.extraArgs "configmap" "default-backend-service" "default-ssl-certificate" | values | concat (list $c.publishService.pathOverride) | compact }}
+{{- if and $watched (not (has (splitList "/" . | first) (list $watched $.Release.Namespace "$(POD_NAMESPACE)"))) }}
+{{- fail (printf "%s is outside controller.scope. Move it to %s or %s" . $watched $.Release.Namespace) }}
+{{- end }}
+{{- end }}
 {{- $roles := list (dict "suffix" "" "namespace" "" "rules" "cluster") (dict "suffix" "" "namespace" .Release.Namespace "rules" "own") }}
 {{- $roles = append $roles (dict "suffix" "-ingresses" "namespace" $watched "rules" "ingresses") }}
 {{- range $roles }}

@@ -11,9 +11,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use futures_util::future::OptionFuture;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, Limited};
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use k8s_openapi::api::networking::v1::Ingress;
@@ -31,6 +32,7 @@ use crate::{Options, Vitals};
 
 /// A review holds the old object and the new, and the API server takes 3 MiB of each.
 const LARGEST_REVIEW: usize = 9 << 20;
+const USUAL_REVIEW: u64 = 64 << 10;
 /// Bounds the memory that callers can take, as anyone in the cluster can reach the port.
 static READING: Semaphore = Semaphore::const_new(8);
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -118,7 +120,10 @@ impl Webhook {
             return Err(StatusCode::METHOD_NOT_ALLOWED);
         }
         let is_for_pods = request.uri().path() == pods::PATH;
-        let (began, _turn) = (Instant::now(), READING.acquire().await);
+        // Callers that stall must not hold up the API server's usual reviews.
+        let is_large = request.body().size_hint().exact().is_none_or(|size| size > USUAL_REVIEW);
+        let (began, _turn) =
+            (Instant::now(), OptionFuture::from(is_large.then(|| READING.acquire())).await);
         let body = Limited::new(request.into_body(), LARGEST_REVIEW).collect().await;
         let body = body.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?.to_bytes();
         let Review { request } =

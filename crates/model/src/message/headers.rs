@@ -8,6 +8,8 @@ pub struct Headers {
     /// One `Name: value\r\n` for each field. The lines of removed fields stay as gaps.
     text: Vec<u8>,
     fields: Vec<Field>,
+    /// A bit for each name that was ever added. Most lookups are for a header that is absent.
+    sieve: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -34,7 +36,7 @@ impl Field {
 
 impl Headers {
     pub fn with_capacity(fields: usize, bytes: usize) -> Self {
-        Self { text: Vec::with_capacity(bytes), fields: Vec::with_capacity(fields) }
+        Self { text: Vec::with_capacity(bytes), fields: Vec::with_capacity(fields), sieve: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -55,12 +57,14 @@ impl Headers {
     }
 
     /// The first value of this name.
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&[u8]> {
         self.get_all(name).next()
     }
 
     pub fn get_all<'a>(&'a self, name: &str) -> impl DoubleEndedIterator<Item = &'a [u8]> {
-        let named = self.fields.iter().filter(move |field| field.is(&self.text, name));
+        let fields = if self.sieve & bit(name.as_bytes()) == 0 { &[][..] } else { &self.fields };
+        let named = fields.iter().filter(move |field| field.is(&self.text, name));
         named.map(|field| field.value(&self.text))
     }
 
@@ -112,7 +116,9 @@ impl Headers {
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.fields.retain(|field| !field.is(&self.text, name));
+        if self.sieve & bit(name.as_bytes()) != 0 {
+            self.fields.retain(|field| !field.is(&self.text, name));
+        }
     }
 
     /// Replaces the fields of this name, or removes them if the value is empty.
@@ -168,13 +174,14 @@ impl Headers {
 
     /// Appends the fields as HTTP/1 lines.
     pub fn encode(&self, out: &mut Vec<u8>) {
-        for field in &self.fields {
-            out.extend_from_slice(&self.text[field.start..field.end + 2]);
+        for run in self.fields.chunk_by(|field, next| field.end + 2 == next.start) {
+            out.extend_from_slice(&self.text[run[0].start..run[run.len() - 1].end + 2]);
         }
     }
 
     fn write_line(&mut self, name: &[u8], write: impl FnOnce(&mut Vec<u8>)) -> Field {
         let start = self.text.len();
+        self.sieve |= bit(name);
         self.text.extend_from_slice(name);
         self.text.extend_from_slice(b": ");
         let value_start = self.text.len();
@@ -198,6 +205,12 @@ impl Headers {
             }
         }
     }
+}
+
+#[inline]
+fn bit(name: &[u8]) -> u64 {
+    let last = name.last().map_or(0, u8::to_ascii_lowercase);
+    1 << ((name.len() * 7 + usize::from(last)) % 64)
 }
 
 fn is_forbidden(byte: u8) -> bool {

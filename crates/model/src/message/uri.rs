@@ -38,6 +38,12 @@ impl Uri {
         Some(Self { path, query: query.to_vec() })
     }
 
+    pub(crate) fn climbs(target: &[u8]) -> bool {
+        Vec::from_iter(percent_decode(split_query(target).0))
+            .split(|&byte| byte == b'/')
+            .any(|segment| segment == b"..")
+    }
+
     /// For a target that the proxy made, which is not decoded again.
     pub(crate) fn split(target: &[u8]) -> Self {
         let (path, query) = split_query(target);

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -157,17 +158,15 @@ impl Forward {
                 value => parameters.append(&**name, value),
             }
         }
+        let mut joined = BTreeMap::<_, Vec<_>>::new();
         for (name, value) in headers.iter() {
-            let name = format!(
-                "HTTP_{}",
-                String::from_utf8_lossy(name).to_ascii_uppercase().replace('-', "_")
-            );
+            let name = String::from_utf8_lossy(name).to_ascii_uppercase().replace('-', "_");
+            joined.entry(format!("HTTP_{name}")).or_default().push(value);
+        }
+        joined.retain(|name, _| parameters.get(name).is_none());
+        for (name, values) in joined {
             let separator: &[u8] = if name == "HTTP_COOKIE" { b"; " } else { b", " };
-            match parameters.get(&name) {
-                Some(_) if self.parameters.iter().any(|own| *own.name == name) => {}
-                Some(earlier) => parameters.set(&name, [earlier, separator, value].concat()),
-                None => parameters.append(name, value),
-            }
+            parameters.append(name, values.join(separator));
         }
         parameters
     }

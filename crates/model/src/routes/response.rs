@@ -44,7 +44,10 @@ impl Exchange<'_> {
             });
             self.carried.iter().for_each(|(name, value)| head.headers.append(name, value));
         }
-        if let Some(status) = self.forced_status {
+        // What follows a 101 is no HTTP, which any other status would hide.
+        if let Some(status) =
+            self.forced_status.filter(|_| head.status != http::StatusCode::SWITCHING_PROTOCOLS)
+        {
             (head.status, head.reason) = (status, None);
         }
         self.response = Some(head);

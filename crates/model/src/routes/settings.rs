@@ -7,8 +7,8 @@ use http::StatusCode;
 use rustls::SignatureAlgorithm;
 
 use crate::{
-    Certificate, Collector, Compression, Condition, Escape, HandshakeAuth, Request, ResponseStep,
-    Template, TlsPolicy, Trust,
+    Certificate, Collector, Compression, Condition, Escape, HandshakeAuth, OffLimits, Request,
+    ResponseStep, Template, TlsPolicy, Trust,
 };
 
 /// What holds for the whole proxy, or before a rule is known.
@@ -18,6 +18,11 @@ pub struct Settings {
     pub workers: Option<NonZeroUsize>,
     /// How long requests may take to finish once the proxy is told to stop.
     pub drain_timeout: Duration,
+    /// Of clients, for each worker.
+    pub max_connections: u64,
+    /// For all the bodies that are buffered on disk.
+    pub max_spooled_bytes: u64,
+    pub off_limits: OffLimits,
     pub client: ClientLimits,
     pub pool: PoolLimits,
     pub stream: StreamLimits,

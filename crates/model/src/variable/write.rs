@@ -1,7 +1,8 @@
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::Write;
 use std::net::IpAddr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use http::Version;
 use jiff::Timestamp;
@@ -158,9 +159,7 @@ impl Variable {
             Self::BodyBytesSent => number(out, record.body_bytes_sent),
             Self::Duration => seconds(out, record.duration),
             Self::Time(format) => {
-                let time =
-                    Timestamp::try_from(record.finished.unwrap_or_else(|| world.now())).ok()?;
-                display(out, time.to_zoned(TimeZone::system()).strftime(format));
+                time(out, record.finished.unwrap_or_else(|| world.now()), format)?
             }
             Self::Attempts(field) => {
                 let (first, rest) = record.attempts.split_first()?;
@@ -226,7 +225,12 @@ impl AttemptField {
             Self::ConnectTime => time(attempt.connected_after),
             Self::HeaderTime => time(attempt.answered_after),
             Self::Duration => time(Some(attempt.duration)),
-            Self::Endpoint => display(out, attempt.endpoint),
+            Self::Endpoint if attempt.endpoint.is_ipv6() => display(out, attempt.endpoint),
+            Self::Endpoint => {
+                address(out, attempt.endpoint.ip());
+                out.push(b':');
+                number(out, attempt.endpoint.port());
+            }
             Self::Status => text(out, attempt.status.as_ref().map_or("-", |code| code.as_str())),
             Self::BodyBytes => number(out, attempt.body_bytes),
         }
@@ -300,7 +304,26 @@ fn number(out: &mut Vec<u8>, value: impl itoa::Integer) {
 }
 
 fn seconds(out: &mut Vec<u8>, duration: Duration) {
-    display(out, format_args!("{}.{:03}", duration.as_secs(), duration.subsec_millis()));
+    let digit = |place| b'0' + (duration.subsec_millis() / place % 10) as u8;
+    number(out, duration.as_secs());
+    text(out, [b'.', digit(100), digit(10), digit(1)]);
+}
+
+/// A log has the same second in many lines, so the last text is kept unless it has fractions.
+fn time(out: &mut Vec<u8>, time: SystemTime, format: &'static str) -> Option<()> {
+    thread_local!(static LAST: RefCell<(i64, &'static str, String)> = RefCell::default());
+    let time = Timestamp::try_from(time).ok()?;
+    let render = || time.to_zoned(TimeZone::system()).strftime(format).to_string();
+    LAST.with_borrow_mut(|last| {
+        if format.ends_with('f') {
+            return text(out, render());
+        }
+        if (last.0, last.1) != (time.as_second(), format) {
+            *last = (time.as_second(), format, render());
+        }
+        text(out, &last.2);
+    });
+    Some(())
 }
 
 // Every request has an ID and several copies of an address written, and `fmt` is slow at both.

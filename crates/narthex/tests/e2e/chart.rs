@@ -68,6 +68,11 @@ fn a_value_that_would_have_no_effect_is_refused() {
             ("controller.replicacount=2", "replicacount"),
             ("controller.service.type=Loadbalancer", "service/type"),
             ("tcp.80=web", "tcp/80"),
+            ("controller.extraArgs.election-id=x", "controller.electionID"),
+            (
+                "controller.scope.enabled=true,controller.extraArgs.default-ssl-certificate=far/tls",
+                "far/tls",
+            ),
             ("controller.metrics.serviceMonitor.enabled=true", "controller.metrics.enabled"),
         ] {
             let error = render(values).unwrap_err();
@@ -85,6 +90,10 @@ fn each_way_in_publishes_an_address_that_leads_there() {
             (container(&objects)["ports"][0]["hostPort"].as_u64(), published.unwrap_or_default())
         };
         assert_eq!(way(""), (Some(80), String::new()));
+        assert_eq!(
+            way("controller.service.externalIPs={192.0.2.1}"),
+            (None, "--publish-status-address=192.0.2.1".into())
+        );
         assert_eq!(way("controller.service.type=NodePort"), (None, String::new()));
         assert_eq!(
             way("controller.service.type=LoadBalancer"),

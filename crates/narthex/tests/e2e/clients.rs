@@ -78,3 +78,13 @@ fn geoip_variables_come_from_a_database() {
         assert_eq!(lab.get("/").from("10.243.0.1").send().seen().header("X-Country"), None);
     });
 }
+
+#[test]
+fn a_local_proxy_header_is_taken_whatever_it_says_of_addresses() {
+    from_files(|lab| {
+        lab.web(&[]);
+        let request = lab.get("/").preamble(*b"\r\n\r\n\0\r\nQUIT\n\x20\x11\0\0");
+        lab.settings(json!({"use-proxy-protocol": "true"}));
+        becomes(Some(200), || request.try_send().ok().map(|response| response.status));
+    });
+}

@@ -12,7 +12,7 @@ use crate::lab::*;
 const MOST_REQUESTS: usize = 200_000;
 
 /// Runs `changes` while one client keeps its connection and another opens one for each request.
-fn under_load(request: &Request, changes: impl FnOnce()) {
+pub(crate) fn under_load(request: &Request, changes: impl FnOnce()) {
     let done = AtomicBool::new(false);
     let load = |send: &mut dyn FnMut() -> Response| {
         let rounds = (0..MOST_REQUESTS).take_while(|_| !done.load(Ordering::Relaxed));

@@ -427,3 +427,26 @@ fn a_blank_line_after_a_body_does_not_disturb_the_next_request() {
         }
     });
 }
+
+#[test]
+fn a_large_body_of_known_length_arrives_whole_or_visibly_cut_and_leaves_nothing_behind() {
+    from_files(|lab| {
+        lab.settings(json!({"worker-processes": "1"}));
+        let [pod] = lab.service("web");
+        lab.annotate(&[("proxy-request-buffering", "off"), ("proxy-body-size", "0")]);
+        let body = Vec::from_iter((0..3_000_000u32).map(|index| (index % 251) as u8));
+        let (request, sent) = (lab.get("/").body(body.clone()), body.clone());
+        pod.on_request(move |call| match call.head.target() {
+            "/" => call.echo(),
+            _ => call
+                .write([&b"HTTP/1.1 200 OK\r\nContent-Length: 9000000\r\n\r\n"[..], &sent].concat())
+                .and(Err(std::io::ErrorKind::Other.into())),
+        });
+        let mut connection = request.connect();
+        for _ in 0..3 {
+            assert!(lab.get("/cut").try_send().is_err());
+            lab.get("/left").begin().head();
+            assert!(connection.send(&request).seen().body == body);
+        }
+    });
+}

@@ -18,6 +18,7 @@ mod differential;
 mod external_auth;
 mod fastcgi;
 mod faults;
+mod front_door;
 mod health_checks;
 mod http1;
 mod http2;

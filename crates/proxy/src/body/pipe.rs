@@ -1,7 +1,6 @@
 //! A queue between a response's source and its client, for responses that are edited, compressed,
 //! read ahead or slowed down. All others go straight through.
 
-use std::fs::File;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -14,9 +13,10 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, Sleep, sleep_until};
 
+use super::Scratch;
 use super::compress::Compressor;
 use super::replace::Replacer;
-use super::spool::{self, Replay};
+use super::spool::Replay;
 use super::{Frame, PumpError, Reader, Source};
 
 const IN_MEMORY: usize = 256 << 10;
@@ -45,7 +45,7 @@ pub(crate) struct Inlet {
     replacer: Option<Replacer>,
     compressor: Option<Compressor>,
     memory: Arc<Semaphore>,
-    file: Option<Arc<File>>,
+    file: Option<Arc<Scratch>>,
     file_size: u64,
     disk_left: u64,
 }
@@ -133,7 +133,7 @@ impl Inlet {
         let (share, size) = (data.len().clamp(LEAST_IN_MEMORY, IN_MEMORY), data.len() as u64);
         if self.memory.available_permits() < share && self.disk_left >= size.max(LEAST_ON_DISK) {
             self.disk_left -= size.max(LEAST_ON_DISK);
-            match spool::append(self.file.clone(), data.clone()).await {
+            match Scratch::append(self.file.clone(), data.clone()).await {
                 Ok(file) => {
                     self.file_size += size;
                     self.file = Some(file.clone());

@@ -4,6 +4,7 @@ use std::io;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use super::splice::Splice;
 use super::{Frame, Sink, Source};
 use crate::time::within;
 
@@ -31,6 +32,8 @@ pub(crate) struct Reader<'a> {
     pub(crate) timeout: Duration,
     pub(crate) activity: &'a Activity,
     pub(crate) max_bytes: Option<u64>,
+    /// Some servers merge a request's trailers into its headers, past every check here.
+    pub(crate) keeps_trailers: bool,
     pub(crate) bytes_read: &'a Cell<u64>,
 }
 
@@ -48,13 +51,19 @@ impl Reader<'_> {
     fn poll_frame(&mut self, cx: &mut Context) -> Poll<Result<Frame, PumpError>> {
         let frame = ready!(self.source.poll_frame(cx)).map_err(PumpError::Read)?;
         if let Frame::Data(data) = &frame {
-            self.activity.note();
-            self.bytes_read.update(|total| total + data.len() as u64);
-            if self.max_bytes.is_some_and(|max| self.bytes_read.get() > max) {
-                return Poll::Ready(Err(PumpError::TooLarge));
-            }
+            self.count(data.len())?;
         }
         Poll::Ready(Ok(frame))
+    }
+
+    pub(super) fn count(&self, size: usize) -> Result<(), PumpError> {
+        self.activity.note();
+        self.bytes_read.update(|total| total + size as u64);
+        if self.max_bytes.is_some_and(|max| self.bytes_read.get() > max) {
+            Err(PumpError::TooLarge)
+        } else {
+            Ok(())
+        }
     }
 
     /// The next frame, if it is there already.
@@ -70,23 +79,18 @@ impl Reader<'_> {
     }
 
     pub(crate) async fn next(&mut self) -> Result<Frame, PumpError> {
-        self.next_unless(|_| Poll::Pending).await
+        self.patiently(Self::poll_frame).await
     }
 
-    async fn next_unless(
+    /// Waits for as long as the exchange is not idle.
+    pub(super) async fn patiently<T>(
         &mut self,
-        mut abandoned: impl FnMut(&mut Context) -> Poll<()>,
-    ) -> Result<Frame, PumpError> {
+        mut poll: impl FnMut(&mut Self, &mut Context) -> Poll<Result<T, PumpError>>,
+    ) -> Result<T, PumpError> {
         let mut patience = self.timeout;
         loop {
-            let frame = poll_fn(|cx| match self.poll_frame(cx) {
-                Poll::Pending => {
-                    abandoned(cx).map(|()| Err(PumpError::Write(io::ErrorKind::BrokenPipe.into())))
-                }
-                ready => ready,
-            });
-            if let Some(frame) = within(patience, frame).await {
-                return frame;
+            if let Some(outcome) = within(patience, poll_fn(|cx| poll(self, cx))).await {
+                return outcome;
             }
             let left = self.timeout.checked_sub(self.activity.0.get().elapsed());
             patience = left.ok_or(PumpError::ReadTimeout)?;
@@ -102,12 +106,21 @@ pub(crate) async fn pump(
 ) -> Result<(), PumpError> {
     let flush = async |sink: &Sink| write(write_timeout, |cx| sink.poll_flush(cx)).await;
     loop {
+        if let Some(splice) = Splice::between(&reader.source, sink) {
+            Box::pin(splice.run(&mut reader, write_timeout)).await?;
+        }
         let frame = match reader.at_hand().await {
             Some(Ok(frame)) => frame,
             Some(Err(error)) => return flush(sink).await.and(Err(error)),
             None => {
                 flush(sink).await?;
-                reader.next_unless(|cx| sink.poll_abandoned(cx)).await?
+                let abandoned = |()| Err(PumpError::Write(io::ErrorKind::BrokenPipe.into()));
+                reader
+                    .patiently(|reader, cx| match reader.poll_frame(cx) {
+                        Poll::Pending => sink.poll_abandoned(cx).map(abandoned),
+                        ready => ready,
+                    })
+                    .await?
             }
         };
         let trailers = match frame {
@@ -121,16 +134,16 @@ pub(crate) async fn pump(
                 }
                 None
             }
-            Frame::End { trailers } => trailers,
+            Frame::End { trailers } => trailers.filter(|_| reader.keeps_trailers),
         };
         sink.end(trailers).map_err(PumpError::Write)?;
         return flush(sink).await;
     }
 }
 
-async fn write(
+pub(super) async fn write<T>(
     timeout: Duration,
-    poll: impl FnMut(&mut Context) -> Poll<io::Result<()>> + Unpin,
-) -> Result<(), PumpError> {
+    poll: impl FnMut(&mut Context) -> Poll<io::Result<T>> + Unpin,
+) -> Result<T, PumpError> {
     within(timeout, poll_fn(poll)).await.ok_or(PumpError::WriteTimeout)?.map_err(PumpError::Write)
 }

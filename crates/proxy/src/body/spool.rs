@@ -1,7 +1,5 @@
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -9,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::{Frame, PumpError, Reader, Source};
+use super::{Frame, PumpError, Reader, Scratch, Source};
 
 const READ_SIZE: u64 = 256 << 10;
 
@@ -17,12 +15,12 @@ const READ_SIZE: u64 = 256 << 10;
 #[derive(Clone)]
 pub(crate) enum Spool {
     Memory(Bytes),
-    Disk { file: Arc<File>, size: u64 },
+    Disk { file: Arc<Scratch>, size: u64 },
 }
 
 /// One pass over a part of a file.
 pub(crate) struct Replay {
-    file: Arc<File>,
+    file: Arc<Scratch>,
     left: Range<u64>,
     reading: Option<JoinHandle<io::Result<Vec<u8>>>>,
 }
@@ -36,7 +34,7 @@ impl Spool {
             held.extend_from_slice(&data);
             if held.len() > in_memory {
                 file = Some(
-                    append(file, std::mem::take(&mut held).into())
+                    Scratch::append(file, std::mem::take(&mut held).into())
                         .await
                         .map_err(PumpError::Write)?,
                 );
@@ -45,7 +43,7 @@ impl Spool {
         if file.is_none() {
             return Ok(Self::Memory(held.into()));
         }
-        let file = append(file, held.into()).await.map_err(PumpError::Write)?;
+        let file = Scratch::append(file, held.into()).await.map_err(PumpError::Write)?;
         Ok(Self::Disk { file, size: reader.bytes_read.get() })
     }
 
@@ -66,17 +64,8 @@ impl Spool {
     }
 }
 
-/// A new file has no name, so it goes when it is closed or the process ends.
-pub(super) async fn append(file: Option<Arc<File>>, data: Bytes) -> io::Result<Arc<File>> {
-    let written = spawn_blocking(move || {
-        let file = file.map_or_else(|| tempfile::tempfile().map(Arc::new), Ok)?;
-        (&*file).write_all(&data).map(|()| file)
-    });
-    written.await?
-}
-
 impl Replay {
-    pub(super) fn new(file: Arc<File>, part: Range<u64>) -> Self {
+    pub(super) fn new(file: Arc<Scratch>, part: Range<u64>) -> Self {
         Self { file, left: part, reading: None }
     }
 
@@ -86,8 +75,7 @@ impl Replay {
         }
         let reading = self.reading.get_or_insert_with(|| {
             let (file, Range { start, end }) = (self.file.clone(), self.left.clone());
-            let mut data = vec![0; (end - start).min(READ_SIZE) as usize];
-            spawn_blocking(move || file.read_exact_at(&mut data, start).map(|()| data))
+            spawn_blocking(move || file.read(start, (end - start).min(READ_SIZE) as usize))
         });
         let read = ready!(Pin::new(reading).poll(cx));
         self.reading = None;

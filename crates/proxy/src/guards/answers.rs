@@ -52,3 +52,17 @@ impl AuthAnswers {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_answers_make_room() {
+        let (answers, mut response) = (AuthAnswers::new(), Response::default());
+        response.headers.append("Set-Cookie", "x".repeat(1 << 20));
+        (0..40).for_each(|key| answers.put(&[key], &response, Duration::from_secs(60)));
+        assert_eq!([0, 39].map(|key| answers.get(&[key]).is_some()), [false, true]);
+        assert!(lock(&answers.0).bytes <= MOST_BYTES);
+    }
+}

@@ -137,5 +137,11 @@ mod tests {
         // In the third second the slower rate is the one that binds.
         assert_eq!([0, 1, 2, 3].map(|second| admitted("ann", second)), [51, 10, 4, 1]);
         assert_eq!(admitted("bob", 3), 51);
+
+        // Clients can make up keys without end.
+        for key in 0..SHARDS * BUCKETS_PER_SHARD {
+            assert!(limiter.admit_at(&limits, &key.to_le_bytes(), start).is_ok());
+        }
+        assert!(limiter.shards.iter().all(|shard| lock(shard).buckets.len() <= BUCKETS_PER_SHARD));
     }
 }

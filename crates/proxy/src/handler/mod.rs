@@ -109,6 +109,7 @@ async fn decide<'a>(
     let timeout = timeout.unwrap_or(exchange.settings.client.body_timeout);
     let mut body = Some(Reader {
         max_bytes: exchange.route.and_then(|route| route.max_body),
+        keeps_trailers: false,
         ..progress.reader(body, timeout, &progress.received)
     });
     loop {
@@ -152,7 +153,14 @@ fn report(worker: &Worker, exchange: &mut Exchange, began: Instant, progress: &P
 
 impl Progress {
     fn reader<'a>(&'a self, source: Source, timeout: Duration, count: &'a Cell<u64>) -> Reader<'a> {
-        Reader { source, timeout, activity: &self.activity, max_bytes: None, bytes_read: count }
+        Reader {
+            source,
+            timeout,
+            activity: &self.activity,
+            max_bytes: None,
+            keeps_trailers: true,
+            bytes_read: count,
+        }
     }
 }
 

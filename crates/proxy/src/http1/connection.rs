@@ -171,14 +171,30 @@ impl Connection {
         Poll::Ready(Ok(()))
     }
 
+    /// How much of the body that is being read could go to `other` just as it is.
+    pub(crate) fn bare_length(&self, other: &Self) -> Option<u64> {
+        let Decoder::Length(left) = *self.decoder.borrow() else { return None };
+        let is_bare = !self.owes_continue.get() && self.wire.is_bare() && other.wire.is_plain();
+        (is_bare && other.encoder.get() == Encoder::Length(left)).then_some(left)
+    }
+
+    /// Takes note that so much of the body is left to read, after the socket was used directly.
+    pub(crate) fn expect_rest(&self, left: u64) {
+        self.expect_body(Decoder::of_length(left));
+    }
+
+    /// The same for sending.
+    pub(crate) fn owe_rest(&self, left: u64) {
+        self.start_body(Encoder::Length(left));
+    }
+
     pub(crate) fn end_body(&self, trailers: Option<&Headers>) -> io::Result<()> {
         match self.encoder.get() {
             Encoder::Length(1..) => return Err(wrong_length()),
             Encoder::Chunked(_) => {
                 let mut out = self.wire.outbox();
                 out.extend_from_slice(b"0\r\n");
-                // Some servers merge a request's trailers into its headers, past every check here.
-                if let (Some(trailers), Side::Client) = (trailers, self.side) {
+                if let Some(trailers) = trailers {
                     trailers.encode(&mut out);
                 }
                 out.extend_from_slice(b"\r\n");

@@ -3,51 +3,14 @@
 use std::cell::RefCell;
 use std::convert::Infallible;
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::Bytes;
 use http_body_util::{BodyExt, Empty};
 use hyper_util::rt::TokioIo;
-use narthex_model::BodyLength;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tokio::io::AsyncWriteExt;
 
-use super::decoder::Decoder;
-use super::head::{Scanner, parse_request};
-use crate::body::Frame;
-
-/// The method and the body of each whole request.
-type Requests = Vec<(String, Vec<u8>)>;
-
-/// Reads `input` as if it arrived `step` bytes at a time, until it ends or is refused.
-fn read_here(input: &[u8], step: usize) -> Requests {
-    let mut pieces = input.chunks(step);
-    let mut inbox = BytesMut::new();
-    let mut next = || {
-        let mut scanner = Scanner::default();
-        let extent = loop {
-            match scanner.scan(&inbox, 8192, 32768).ok()? {
-                Some(extent) => break extent,
-                None => inbox.extend_from_slice(pieces.next()?),
-            }
-        };
-        let request = parse_request(&inbox, extent).ok()?;
-        inbox.advance(extent.size);
-        let mut decoder = match request.body {
-            BodyLength::None => Decoder::Done,
-            BodyLength::Known(length) => Decoder::of_length(length),
-            BodyLength::Unknown => Decoder::ChunkSize,
-        };
-        let mut body = Vec::new();
-        loop {
-            match decoder.decode(&mut inbox).ok()? {
-                Some(Frame::Data(data)) => body.extend(data),
-                Some(Frame::End { .. }) => return Some((request.method.to_string(), body)),
-                None => inbox.extend_from_slice(pieces.next()?),
-            }
-        }
-    };
-    std::iter::from_fn(&mut next).collect()
-}
+use super::fuzz::{Requests, read_here, wire};
 
 fn read_with_hyper(input: &[u8]) -> Requests {
     let requests = RefCell::new(Requests::new());
@@ -118,5 +81,22 @@ proptest! {
         let shared = here.len().min(hyper.len());
         prop_assert_eq!(&here[..shared], &hyper[..shared]);
         prop_assert_eq!(read_here(&input, input.len()), here);
+    }
+}
+
+#[test]
+fn no_single_wrong_byte_upsets_a_parser() {
+    let samples: [&[u8]; 5] = [
+        b"POST /a HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1;x\r\na\r\n0\r\nA: b\r\n\r\n",
+        b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nab",
+        b"PROXY TCP4 192.0.2.1 192.0.2.2 1 2\r\n",
+        b"\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x0cabcdefghijkl",
+        b"\x01\x06\0\x01\0\x10\0\0Status: 200\r\n\r\na\x01\x03\0\x01\0\0\0\0",
+    ];
+    for sample in samples {
+        for (at, byte) in (0..sample.len()).flat_map(|at| b"\0\r\n :9\xff".map(|byte| (at, byte))) {
+            wire(&[&sample[..at], &[byte], &sample[at + 1..]].concat());
+            wire(&sample[..at]);
+        }
     }
 }

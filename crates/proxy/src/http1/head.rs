@@ -206,7 +206,9 @@ fn accept(
         BodyLength::Unknown => Decoder::ChunkSize,
         BodyLength::None => Decoder::UntilClose,
     };
-    if matches!(decoder, Decoder::UntilClose) || !is_persistent(&head.headers, version) {
+    let is_last =
+        matches!(decoder, Decoder::UntilClose) || head.status == StatusCode::SWITCHING_PROTOCOLS;
+    if is_last || !is_persistent(&head.headers, version) {
         connection.close_after_message();
     }
     connection.expect_body(decoder);

@@ -7,6 +7,8 @@ mod connection;
 mod decoder;
 #[cfg(test)]
 mod differential;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod head;
 mod server;
 

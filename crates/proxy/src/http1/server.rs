@@ -53,6 +53,8 @@ async fn serve_request(session: &Session, connection: &Rc<Connection>) {
     session.requests.update(|count| count + 1);
     let head = pin!(read_request(session, &connection.wire, session.head_limits()));
     let Some(Some((request, head_size))) = within(head_timeout, head).await else {
+        // There is no response to protect, so it does not linger.
+        connection.wire.inbox().clear();
         return connection.close_after_message();
     };
     let (mut version, mut persistent) = (Version::HTTP_11, false);

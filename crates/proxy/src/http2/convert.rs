@@ -31,7 +31,7 @@ pub(crate) fn to_map(headers: &Headers) -> HeaderMap {
             _ => false,
         };
         if !forbidden {
-            // Only a map of 32,768 fields is full, and no head of an allowed size has that many.
+            // A map holds 24,576 names, and no client takes a head with more.
             let _ = map.try_append(name, value);
         }
     }
@@ -90,7 +90,7 @@ pub(crate) fn to_request(request: &Request, tls: bool) -> http::Result<http::Req
     *headers = to_map(&request.headers);
     headers.remove(header::HOST);
     if let BodyLength::Known(length) = request.body {
-        headers.insert(header::CONTENT_LENGTH, length.into());
+        let _ = headers.try_insert(header::CONTENT_LENGTH, length.into());
     }
     Ok(converted)
 }
@@ -110,10 +110,10 @@ pub(crate) fn to_response(head: &Response) -> http::Response<()> {
     let headers = converted.headers_mut();
     *headers = to_map(&head.headers);
     if let Ok(date) = with_http_date(HeaderValue::from_str) {
-        headers.insert(header::DATE, date);
+        let _ = headers.try_insert(header::DATE, date);
     }
     if let Some(length) = head.length.filter(|_| head.status != StatusCode::NO_CONTENT) {
-        headers.insert(header::CONTENT_LENGTH, length.into());
+        let _ = headers.try_insert(header::CONTENT_LENGTH, length.into());
     }
     converted
 }

@@ -146,6 +146,10 @@ impl Meter {
         Counted::new(&self.open)
     }
 
+    pub(crate) fn open(&self) -> u64 {
+        self.open.load(Relaxed)
+    }
+
     pub(crate) fn request(&self) -> Counted<'_> {
         self.requests.fetch_add(1, Relaxed);
         Counted::new(&self.in_flight)

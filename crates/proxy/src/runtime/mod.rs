@@ -18,6 +18,7 @@ use tokio::sync::watch;
 use self::worker::Command;
 pub(crate) use self::worker::Worker;
 use crate::Meters;
+use crate::body::Scratch;
 use crate::geo::Geo;
 use crate::guards::{AuthAnswers, Documents, Limiter};
 use crate::health::{Checker, Loads};
@@ -107,6 +108,7 @@ impl Proxy {
     /// A port that cannot be opened is an error, but the rest is served all the same.
     pub fn serve(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
         self.shared.geo.refresh(snapshot.settings.geo.as_ref());
+        Scratch::set_limit(snapshot.settings.max_spooled_bytes);
         self.retired.retain(|worker| !worker.thread.is_finished());
         for worker in self.workers.iter().chain(&self.retired) {
             worker.send(Command::Serve(Box::new(snapshot.clone())));

@@ -163,17 +163,17 @@ async fn accept(
     let socket = TcpListener::from_std(socket)?;
     loop {
         tokio::select! {
-            biased;
-            _ = &mut stopped => break,
-            accepted = socket.accept() => match accepted {
-                Ok((stream, peer)) => serve(stream, peer),
-                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                Err(error) => {
-                    tracing::warn!("cannot accept on {bind}: {error}");
-                    sleep(ACCEPT_PAUSE).await;
+                    biased;
+                    _ = &mut stopped => break,
+                    accepted = socket.accept() => match accepted {
+                        Ok((stream, peer)) => serve(stream, peer),
+                        Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                        Err(error) => {
+                            worker.warn(format_args!("cannot accept on {bind}: {error}"));
+        sleep(ACCEPT_PAUSE).await;
+                        }
+                    },
                 }
-            },
-        }
     }
     // Closing the socket would reset the connections that wait in its queue.
     let socket = socket.into_std()?;
@@ -204,6 +204,13 @@ impl Worker {
         let (found, takes_ipv6) =
             (self.dns.lookup(name).await, self.snapshot().settings.resolves_ipv6);
         found.iter().copied().filter(|address| takes_ipv6 || address.is_ipv4()).collect()
+    }
+
+    /// Fails for an address that no manifest may lead to.
+    pub(crate) fn may_reach(&self, address: SocketAddr) -> io::Result<()> {
+        let is_own = |ip| net::UdpSocket::bind((ip, 0)).is_ok();
+        let why = self.snapshot().settings.off_limits.forbids(address, is_own);
+        why.map_or(Ok(()), |why| Err(io::Error::new(io::ErrorKind::PermissionDenied, why)))
     }
 
     /// Logs why the exchange's last attempt failed.

@@ -64,12 +64,13 @@ async fn connect<'a>(
             upstream::choose(worker, outlet.backend.as_ref()?, exchange, false).await?;
         exchange.record.attempts.push(Attempt::new(address, Instant::now()));
         let open = async {
+            worker.may_reach(address)?;
             let mut socket = TcpStream::connect(address).await?;
             socket.set_nodelay(true)?;
             socket.write_all(&super::preamble(outlet, exchange)?).await?;
             Ok(match outlet.tls {
                 true => Wire::new(worker.shared.tls.connect(socket, protocol, None, None).await?),
-                false => Wire::new(socket),
+                false => Wire::plain(socket),
             })
         };
         match timeout(limits.connect_timeout, open).await.map_err(io::Error::from).flatten() {

@@ -125,6 +125,7 @@ async fn session(
         } else {
             Ipv6Addr::UNSPECIFIED.into()
         };
+        worker.may_reach(address)?;
         let pod = UdpSocket::bind((any, 0)).await?;
         pod.connect(address).await?;
         let mut owed = 0u64;

@@ -105,6 +105,7 @@ pub(crate) async fn fetch(
         timeout: FETCH_TIMEOUT,
         activity,
         max_bytes: Some(LARGEST_DOCUMENT),
+        keeps_trailers: false,
         bytes_read,
     };
     let why = match timeout(FETCH_TIMEOUT, Spool::fill(reader, usize::MAX)).await {

@@ -91,6 +91,7 @@ pub(super) enum Pending {
 
 impl Link {
     pub(super) async fn open(worker: &Worker, target: Target) -> io::Result<Self> {
+        worker.may_reach(target.address)?;
         Self::over(TcpStream::connect(target.address).await?, &worker.shared.tls, target).await
     }
 
@@ -98,7 +99,7 @@ impl Link {
         socket.set_nodelay(true)?;
         let secure = |socket, name, demands| tls.connect(socket, target.protocol, name, demands);
         let wire = match &target.security {
-            Security::None => Wire::new(socket),
+            Security::None => Wire::plain(socket),
             Security::Unverified { name } => {
                 Wire::new(secure(socket, name.as_deref(), None).await?)
             }

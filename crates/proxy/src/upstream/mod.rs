@@ -19,6 +19,8 @@ use narthex_model::{
     Attempt, Balance, Exchange, Forward, Leg, Protocol, Request, Response, Retry, Symptom, Template,
 };
 
+use rustix::io::Errno;
+
 pub(crate) use self::attempt::Relay;
 use self::attempt::{Failure, Try};
 pub(crate) use self::balancer::{Balancer, Chosen, choose};
@@ -140,9 +142,13 @@ fn tally(
         Some(Failure::Broken(_)) if was_pooled => return None,
         Some(Failure::Connect(error)) => Some(match error.kind() {
             ErrorKind::ConnectionRefused => Clue::Certain(Symptom::Refused),
+            // A closer look would go where the request was not allowed to.
+            ErrorKind::PermissionDenied => return None,
             ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable => {
                 Clue::Certain(Symptom::Unreachable)
             }
+            // Such as narthex's own lack of descriptors.
+            _ if error.raw_os_error() == Some(Errno::MFILE.raw_os_error()) => return None,
             _ => Clue::Garbled,
         }),
         Some(Failure::ConnectTimeout) => Some(Clue::Certain(Symptom::Unreachable)),

@@ -41,7 +41,14 @@ impl<'a> Payload<'a> {
                     tracing::error!(
                         "cannot buffer a request body in the temporary folder: {error}"
                     );
-                    StatusCode::INTERNAL_SERVER_ERROR
+                    match error {
+                        PumpError::Write(error)
+                            if error.kind() == std::io::ErrorKind::StorageFull =>
+                        {
+                            StatusCode::INSUFFICIENT_STORAGE
+                        }
+                        _ => StatusCode::INTERNAL_SERVER_ERROR,
+                    }
                 })
             },
         )?;
@@ -73,7 +80,14 @@ impl<'a> Payload<'a> {
                 let source = spool.replay();
                 Some(Box::pin(async move {
                     let (activity, bytes_read) = (&Activity::since(Instant::now()), &Cell::new(0));
-                    let reader = Reader { source, timeout, activity, max_bytes: None, bytes_read };
+                    let reader = Reader {
+                        source,
+                        timeout,
+                        activity,
+                        max_bytes: None,
+                        keeps_trailers: false,
+                        bytes_read,
+                    };
                     pump(reader, &mut sink, timeout).await
                 }))
             }

@@ -26,7 +26,7 @@ pub(super) fn image() -> Result<()> {
     denies_a_duplicate()?;
     sh!("narthex check")?;
     let log = sh!("{AT_OLD} logs {OLD}")?;
-    ensure!(!log.contains("ERROR") && !log.contains("WARN"), "{log}");
+    ensure!(!log.contains("ERROR") && !log.contains("forbidden"), "{log}");
 
     sh!("{AT_OLD} rollout restart {OLD}; {AT_OLD} rollout status {OLD} --timeout=2m")?;
     settle("ingress-nginx", 1)?;
@@ -61,7 +61,7 @@ pub(super) fn takeover() -> Result<()> {
     );
     shows(&format!("{AT_OLD} logs job/narthex-check"), "shop/walled")?;
     equals(&format!("{AT_OLD} get deployment narthex --ignore-not-found"), "")?;
-    sh!("kubectl delete ingress walled")?;
+    sh!("kubectl delete ingress walled; {AT_OLD} delete job narthex-check --cascade=foreground")?;
 
     // This restarts the old controller, whose pod spec has no pause for kube-proxy.
     manual("Prepare the old release")?;

@@ -131,18 +131,39 @@ impl<'a> Builder<'a, '_> {
 
     fn custom_headers(&mut self) -> Vec<ResponseStep> {
         const KEY: &str = "custom-headers";
-        // Its values are public, so ingress-nginx lets it name any namespace.
         let Some(reference) = &self.annotations.custom_headers else { return Vec::new() };
-        let name = self.in_full(reference);
+        let (name, allowed) = (
+            self.in_full(reference),
+            &self.settings.values.config.global_allowed_response_headers.0,
+        );
+        let is_allowed =
+            |header: &str| allowed.iter().any(|name| name.eq_ignore_ascii_case(header));
+        // ingress-nginx lets it name any namespace. A message must not tell what is there.
+        let is_fit = |data: &ConfigMap| {
+            data.iter().all(|(name, value)| {
+                is_allowed(name) && headers::entry(name, value, Values::Literal).is_ok()
+            })
+        };
+        if self.permitted(reference).is_err()
+            && !headers::config_map(&name, self.context).is_ok_and(is_fit)
+        {
+            let problem =
+                format!("ConfigMap {name} is absent, or sets a header that is not allowed");
+            self.refuse(
+                KEY,
+                Finding::new(
+                    Reason::InvalidAnnotation,
+                    problem,
+                    "Copy it to this namespace to learn more",
+                ),
+            );
+            return Vec::new();
+        }
         let headers = self
             .config_map_named(KEY, &name)
             .map(|data| self.header_map(KEY, data, Values::Literal));
-        let allowed = &self.settings.values.config.global_allowed_response_headers.0;
         let headers = headers.unwrap_or_default();
-        if let Some(header) = headers
-            .iter()
-            .find(|header| !allowed.iter().any(|name| name.eq_ignore_ascii_case(&header.name)))
-        {
+        if let Some(header) = headers.iter().find(|header| !is_allowed(&header.name)) {
             let problem = format!("ConfigMap {name} sets {}, which is not allowed", header.name);
             self.refuse(
                 KEY,

@@ -27,6 +27,11 @@ pub(super) fn settings(
     Settings {
         workers: config.worker_processes.0,
         drain_timeout: config.worker_shutdown_timeout,
+        max_connections: Some(config.max_worker_connections)
+            .filter(|&most| most > 0)
+            .unwrap_or(u64::MAX),
+        max_spooled_bytes: options.buffer_space.saturating_mul(1 << 20),
+        off_limits: narthex_model::OffLimits { admin_ports: options.admin_ports.clone() },
         client: client_limits(config),
         pool: PoolLimits {
             max_idle: config.upstream_keepalive_connections as usize,

@@ -10,6 +10,8 @@ table! {
     struct Config {
         /// The number of worker threads. `auto` is one for each core that the container may use, up to 8.
         worker_processes: Workers = "auto";
+        /// The most connections of clients for each worker. More are closed at once. 0 is no limit.
+        max_worker_connections: u64 = "65536";
         /// How long requests may take to finish at shutdown.
         worker_shutdown_timeout: Duration = "240s";
 
@@ -269,7 +271,6 @@ pub(super) static TABLE: LazyLock<Table<Config>> = LazyLock::new(|| {
                 "http2-max-requests",
                 "lua-shared-dicts",
                 "map-hash-bucket-size",
-                "max-worker-connections",
                 "max-worker-open-files",
                 "opentelemetry-config",
                 "otel-max-export-batch-size",

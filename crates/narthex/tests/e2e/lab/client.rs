@@ -32,7 +32,7 @@ pub(crate) struct Request {
 
 pub(crate) struct Connection {
     pub(crate) stream: BufReader<Box<dyn Stream>>,
-    certificate: Option<CertificateDer<'static>>,
+    pub(crate) certificate: Option<CertificateDer<'static>>,
 }
 
 #[derive(Debug)]

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -72,6 +73,10 @@ impl Cluster {
         });
     }
 
+    pub(crate) fn signal_api(&self, signal: Signal) {
+        kill_process(Pid::from_child(self.api.borrow().as_ref().unwrap()), signal).unwrap();
+    }
+
     pub(crate) fn kill_api(&self) {
         if let Some(mut api) = self.api.take() {
             api.kill().unwrap();
@@ -98,7 +103,7 @@ impl Cluster {
         );
     }
 
-    pub(super) fn delete(&self, object: &Value) {
+    pub(crate) fn delete(&self, object: &Value) {
         call("DELETE", &url(object), "json", &json!({"gracePeriodSeconds": 0}));
     }
 

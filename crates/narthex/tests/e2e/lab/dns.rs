@@ -24,6 +24,11 @@ impl Dns {
         self.0.lock().unwrap().insert(name.into(), ip.parse().unwrap());
     }
 
+    /// From now on it answers that it is in trouble.
+    pub(crate) fn fail(&self) {
+        self.0.lock().unwrap().clear();
+    }
+
     /// RFC 1035, section 4.1.
     fn answer(&self, query: &[u8]) -> Vec<u8> {
         let (mut labels, mut at) = (Vec::new(), 12);
@@ -33,7 +38,11 @@ impl Dns {
         }
         let address = self.0.lock().unwrap().get(&labels.join(".")).copied();
         let record = address.filter(|_| query[at + 1..at + 3] == [0, 1]);
-        let code = if address.is_some() { 0x80 } else { 0x83 };
+        let code = match address {
+            Some(_) => 0x80,
+            None if self.0.lock().unwrap().is_empty() => 0x82,
+            None => 0x83,
+        };
         let header = [query[0], query[1], 0x81, code, 0, 1, 0, record.is_some().into(), 0, 0, 0, 0];
         let record =
             record.map(|ip| [&[0xC0, 12, 0, 1, 0, 1, 0, 0, 0, 1, 0, 4][..], &ip.octets()].concat());

@@ -1,7 +1,7 @@
 use std::fs::{self, File};
 use std::process::{Child, Command, ExitStatus};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use tempfile::NamedTempFile;
 
 use super::eventually;
@@ -14,11 +14,20 @@ pub(crate) struct Narthex {
 
 impl Narthex {
     pub(crate) fn start<'a>(arguments: impl IntoIterator<Item = &'a str>, pod: &str) -> Self {
+        Self::start_with(arguments, pod, &[])
+    }
+
+    pub(crate) fn start_with<'a>(
+        arguments: impl IntoIterator<Item = &'a str>,
+        pod: &str,
+        environment: &[(&str, &str)],
+    ) -> Self {
         let log = NamedTempFile::new().unwrap();
         let output = || File::options().append(true).open(log.path()).unwrap();
         let child = Command::new(env!("CARGO_BIN_EXE_narthex"))
             .args(arguments)
             .envs([("POD_NAMESPACE", "edge"), ("POD_NAME", pod), ("KUBECONFIG", "/nonexistent")])
+            .envs(environment.iter().copied())
             .stdout(output())
             .stderr(output())
             .spawn()
@@ -49,6 +58,19 @@ impl Narthex {
 
     pub(crate) fn assert_running(&mut self) {
         assert_eq!(self.child.try_wait().unwrap(), None);
+    }
+
+    pub(crate) fn descriptors(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap().count()
+    }
+
+    pub(crate) fn limit(&self, resource: Resource, most: u64) {
+        prlimit(
+            Some(Pid::from_child(&self.child)),
+            resource,
+            Rlimit { current: Some(most), maximum: Some(most) },
+        )
+        .unwrap();
     }
 
     pub(crate) fn workers(&self) -> usize {

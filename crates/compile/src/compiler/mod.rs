@@ -1,3 +1,5 @@
+mod contain;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -7,7 +9,7 @@ use crate::alb::{self, Balancers};
 use crate::incremental::{Graph, Reads};
 use crate::ingress::{BackendRef, Context};
 use crate::nginx::{self, CanaryLink, Claims, Settings, Streams};
-use crate::objects::Store;
+use crate::objects::{Ingress, Store};
 use crate::{Admission, Compiled, Kind, Object, Options, Update, Wanted};
 
 /// Keeps routes in step with objects.
@@ -54,6 +56,8 @@ pub(crate) enum Unit {
 
 /// A unit's result.
 enum Built {
+    /// Building it panicked, so its last result stays.
+    Nothing,
     Settings(Box<Settings>),
     Streams(Streams),
     Ingress(ObjectName, Option<Box<Claims>>),
@@ -116,7 +120,9 @@ impl Compiler {
         let mut built_any = false;
         while let Some(unit) = self.graph.next() {
             let (reads, mut diagnoses) = (Reads::default(), Vec::new());
-            let Some(built) = self.build(&unit, &reads, &mut diagnoses) else { continue };
+            let Some(built) = self.build_or_contain(&unit, &reads, &mut diagnoses) else {
+                continue;
+            };
             self.graph.record(&unit, &reads);
             let awaited = reads.awaited.take();
             if !awaited.is_empty() {
@@ -160,7 +166,15 @@ impl Compiler {
         let Some((ingress, settings)) = object.as_ingress().zip(self.settings.as_ref()) else {
             return Admission::default();
         };
-        nginx::admit(&object.name, ingress, context, settings, |host| self.claims_by_host.of(host))
+        let judge = || {
+            nginx::admit(&object.name, ingress, context, settings, |host| {
+                self.claims_by_host.of(host)
+            })
+        };
+        contain::caught(judge).unwrap_or_else(|| Admission {
+            denials: vec![format!("{}.", contain::PROBLEM)],
+            ..Admission::default()
+        })
     }
 
     fn snapshot(&self, settings: &Settings) -> Snapshot {
@@ -186,14 +200,7 @@ impl Compiler {
                 // Reading one that is gone would keep its unit for ever.
                 let exists = self.store.ingresses.untracked().contains_key(name);
                 let ingress = exists.then(|| self.store.ingresses.get(name, reads)).flatten();
-                if let Some(member) = ingress
-                    .and_then(|ingress| alb::Built::member(name, ingress, context, diagnoses))
-                {
-                    return Some(Built::Alb(member));
-                }
-                let claims = ingress
-                    .and_then(|ingress| nginx::claims(name, ingress, context, settings, diagnoses));
-                Built::Ingress(name.clone(), claims.map(Box::new))
+                build_ingress(name, ingress.map(Box::as_ref), context, settings, diagnoses)
             }
             (Unit::Host(name), Some(settings)) => {
                 let (host, canaries) =
@@ -229,6 +236,7 @@ impl Compiler {
 
     fn install(&mut self, built: Built) {
         match built {
+            Built::Nothing => {}
             Built::Settings(settings) if settings.is_unusable() && !self.options.is_dry_run => {
                 self.has_unusable_settings = true
             }
@@ -339,4 +347,23 @@ impl<K: Ord + Clone> Claimants<K> {
             self.0.remove(key);
         }
     }
+}
+
+fn build_ingress(
+    name: &ObjectName,
+    ingress: Option<&Ingress>,
+    context: &Context,
+    settings: &Settings,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> Built {
+    #[cfg(test)]
+    contain::tests::trip(ingress);
+    if let Some(member) =
+        ingress.and_then(|ingress| alb::Built::member(name, ingress, context, diagnoses))
+    {
+        return Built::Alb(member);
+    }
+    let claims =
+        ingress.and_then(|ingress| nginx::claims(name, ingress, context, settings, diagnoses));
+    Built::Ingress(name.clone(), claims.map(Box::new))
 }

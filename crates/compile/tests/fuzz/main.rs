@@ -1,0 +1,35 @@
+//! The fuzz targets, on a few inputs that are known to be awkward.
+#![allow(clippy::unwrap_used)]
+
+mod targets;
+
+const AWKWARD: [&str; 8] =
+    ["", "é", "-1", "99999999999999999999", "18446744073709551615g", "${", "[{", "a,=:\n\"\\"];
+
+#[test]
+fn no_awkward_value_upsets_any_key() {
+    assert!(targets::KEYS.len() > 300);
+    for index in 0..targets::KEYS.len() as u16 {
+        AWKWARD
+            .iter()
+            .for_each(|text| targets::values(&[&index.to_be_bytes(), text.as_bytes()].concat()));
+    }
+}
+
+#[test]
+fn no_cut_upsets_a_snippet_a_file_or_a_request() {
+    let cuts = |text: &'static str| (0..=text.len()).map(move |at| &text.as_bytes()[..at]);
+    for cut in
+        cuts("if ($a ~* '^é(?<b>.)') { return 302 \"${b}\\\"\"; } location = /a { deny all; }")
+    {
+        (0..4).for_each(|kind| targets::snippets(&[&[kind], cut].concat()));
+    }
+    cuts(include_str!("guarded.yaml")).take(400).for_each(targets::files);
+    for request in [
+        "/old/%2e%2E/listed/é?a=%\nA.test.:80\n\nbeta=always; INGRESSCOOKIE=a|b\n192.0.2.1\ngzip;q=0.\nhttp://a\n00-1-2-3",
+        "/digest\na.test\nDigest username=\"ann\", nonce=\"é\", uri=\"/digest\", response=\"\"",
+        "/\na.test\nBearer e30.e30.e30",
+    ] {
+        cuts(request).for_each(targets::requests);
+    }
+}

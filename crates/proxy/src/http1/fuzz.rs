@@ -1,0 +1,76 @@
+//! For fuzzing: all that is read from a socket, but for TLS and HTTP/2, which are other crates'.
+
+use std::io::Cursor;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+
+use bytes::{Buf, BytesMut};
+use http::Method;
+use narthex_model::BodyLength;
+
+use super::decoder::Decoder;
+use super::head::{Scanner, parse_request};
+use super::{Connection, ResponseReader, Side};
+use crate::body::{Frame, Source};
+use crate::wire::Wire;
+use crate::{fastcgi, proxy_protocol};
+
+/// The method and the body of each whole request.
+pub(super) type Requests = Vec<(String, Vec<u8>)>;
+
+/// No input may cause a panic, or be read differently for arriving in pieces.
+pub fn wire(input: &[u8]) {
+    assert_eq!(read_here(input, 1), read_here(input, input.len().max(1)));
+    let _refused = proxy_protocol::parse(input);
+
+    let cx = &mut Context::from_waker(Waker::noop());
+    let wire = || Wire::new(tokio::io::join(Cursor::new(input.to_vec()), tokio::io::sink()));
+    let (http, cgi) =
+        (Rc::new(Connection::new(wire(), Side::Pod)), Rc::new(fastcgi::Connection::new(wire())));
+    let heads =
+        [ResponseReader::default().poll(cx, &http, &Method::GET, 1024), cgi.poll_head(cx, 1024)];
+    for (head, mut body) in heads.into_iter().zip([Source::Http1(http), Source::FastCgi(cgi)]) {
+        let Poll::Ready(Ok(head)) = head else { continue };
+        assert!(
+            head.headers
+                .iter()
+                .all(|(name, value)| !name.contains(&b'\n') && !value.contains(&b'\n'))
+        );
+        let mut size = 0;
+        while let Poll::Ready(Ok(Frame::Data(data))) = body.poll_frame(cx) {
+            size += data.len();
+            assert!(size < input.len());
+        }
+    }
+}
+
+/// Reads `input` as if it arrived `step` bytes at a time, until it ends or is refused.
+pub(super) fn read_here(input: &[u8], step: usize) -> Requests {
+    let mut pieces = input.chunks(step);
+    let mut inbox = BytesMut::new();
+    let mut next = || {
+        let mut scanner = Scanner::default();
+        let extent = loop {
+            match scanner.scan(&inbox, 8192, 32768).ok()? {
+                Some(extent) => break extent,
+                None => inbox.extend_from_slice(pieces.next()?),
+            }
+        };
+        let request = parse_request(&inbox, extent).ok()?;
+        inbox.advance(extent.size);
+        let mut decoder = match request.body {
+            BodyLength::None => Decoder::Done,
+            BodyLength::Known(length) => Decoder::of_length(length),
+            BodyLength::Unknown => Decoder::ChunkSize,
+        };
+        let mut body = Vec::new();
+        loop {
+            match decoder.decode(&mut inbox).ok()? {
+                Some(Frame::Data(data)) => body.extend(data),
+                Some(Frame::End { .. }) => return Some((request.method.to_string(), body)),
+                None => inbox.extend_from_slice(pieces.next()?),
+            }
+        }
+    };
+    std::iter::from_fn(&mut next).collect()
+}

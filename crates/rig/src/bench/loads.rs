@@ -1,0 +1,112 @@
+//! Loads of one second each.
+
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::median;
+use super::proxies::Proxy;
+use crate::client::{HOST, Identity};
+use crate::cluster::NODE;
+use crate::shell::sh;
+
+const TURN: Duration = Duration::from_secs(1);
+const STEADY_CLIENTS: u32 = 8;
+/// Between one client's requests, for 4,000 a second in all.
+const STEADY_PAUSE: Duration = Duration::from_millis(2);
+
+#[derive(Clone, Copy)]
+pub(super) enum Load<'a> {
+    Http1 { path: &'a str, connections: u8 },
+    Http2 { path: &'a str, streams: u8 },
+    Handshakes(&'a Identity),
+}
+
+pub(super) const SMALL: Load = Load::Http1 { path: "/small", connections: 64 };
+
+impl Load<'_> {
+    /// How many requests were answered. It is an error if any failed.
+    pub(super) fn run(self, proxy: &Proxy) -> Result<f64> {
+        let before = |text: &str, word: &str| {
+            text.split_once(word)?.0.split_whitespace().last()?.parse().ok()
+        };
+        match self {
+            Self::Http1 { path, connections } => {
+                let text = sh!(
+                    "taskset -c 1 wrk -t1 -c{connections} -d1s -H 'Host: {HOST}' http://{NODE}:{}{path}",
+                    proxy.port(false)
+                )?;
+                before(&text, " requests in")
+                    .filter(|_| !text.contains("Non-2xx") && !text.contains("Socket errors"))
+                    .context(text)
+            }
+            Self::Http2 { path, streams } => {
+                let target =
+                    format!("--connect-to={NODE}:{} https://{HOST}{path}", proxy.port(true));
+                let text = sh!(
+                    "taskset -c 1 h2load -c8 -m{streams} -D1 --tls13-ciphers=TLS_AES_128_GCM_SHA256 {target}"
+                )?;
+                before(&text, " succeeded")
+                    .filter(|_| text.contains(" 0 failed") && text.contains("protocol: h2"))
+                    .context(text)
+            }
+            Self::Handshakes(identity) => {
+                let (began, mut count) = (Instant::now(), 0.0);
+                while began.elapsed() < TURN {
+                    ensure!(proxy.client(Some(identity)).get(HOST, "/small")?.status == 200);
+                    count += 1.0;
+                }
+                Ok(count)
+            }
+        }
+    }
+
+    /// For each proxy, the median of its microseconds of CPU for a request.
+    pub(super) fn costs(self, proxies: &[Proxy], rounds: usize) -> Result<Vec<f64>> {
+        let turns = in_turns(proxies, rounds, |proxy| {
+            let (before, answered) = (proxy.process.cpu_time()?, self.run(proxy)?);
+            Ok([(proxy.process.cpu_time()? - before).as_secs_f64() * 1e6 / answered])
+        })?;
+        Ok(turns.into_iter().map(median).collect())
+    }
+}
+
+/// All of each proxy's samples. Taking turns treats them alike on a machine whose speed drifts.
+pub(super) fn in_turns<S: IntoIterator<Item = f64>>(
+    proxies: &[Proxy],
+    rounds: usize,
+    sample: impl Fn(&Proxy) -> Result<S>,
+) -> Result<Vec<Vec<f64>>> {
+    let mut samples = vec![Vec::new(); proxies.len()];
+    for _ in 0..rounds {
+        for (proxy, own) in proxies.iter().zip(&mut samples) {
+            own.extend(sample(proxy).context(proxy.name)?);
+        }
+    }
+    Ok(samples)
+}
+
+/// Milliseconds from when each request was due, so that a stall counts for all that it holds up.
+pub(super) fn steady_latencies(proxy: &Proxy) -> Result<Vec<f64>> {
+    let start = Instant::now() + Duration::from_millis(50);
+    let send = |index: u32| {
+        let (mut client, mut latencies) = (proxy.client(None), Vec::new());
+        client.get(HOST, "/small")?;
+        let times = (0..).map(|count| STEADY_PAUSE * index / STEADY_CLIENTS + STEADY_PAUSE * count);
+        for due in times.take_while(|time| *time < TURN).map(|time| start + time) {
+            sleep(due.saturating_duration_since(Instant::now()));
+            ensure!(client.get(HOST, "/small")?.status == 200);
+            latencies.push(due.elapsed().as_secs_f64() * 1e3);
+        }
+        Ok(latencies)
+    };
+    thread::scope(|scope| {
+        let clients =
+            Vec::from_iter((0..STEADY_CLIENTS).map(|index| scope.spawn(move || send(index))));
+        let all = clients
+            .into_iter()
+            .map(|client| client.join().map_err(|_| anyhow!("a client panicked"))?);
+        Ok(all.collect::<Result<Vec<_>>>()?.concat())
+    })
+}

@@ -1,0 +1,77 @@
+//! Speed and memory. Every ratio is between two things that took turns in one run.
+
+mod chart;
+mod loads;
+mod peers;
+mod proxies;
+mod scale;
+mod variants;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::client::Identity;
+use crate::shell::ensure_isolated;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// All of them if none is named
+    parts: Vec<Part>,
+    /// Holds the chart, and the objects of scale from one run to the next
+    #[arg(long)]
+    output: PathBuf,
+    /// How many turns each proxy gets at each load
+    #[arg(long, default_value_t = 7)]
+    rounds: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    /// CPU and latency beside nginx, HAProxy and Traefik
+    Peers,
+    /// What logs, metrics, many routes and a second worker cost
+    Variants,
+    /// Memory for idle connections
+    Idle,
+    /// Restarts, memory and changes with 1,000 and 10,000 Ingresses
+    Scale,
+}
+
+pub(crate) fn run(Arguments { parts, output, rounds }: Arguments) -> Result<()> {
+    ensure_isolated()?;
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    std::fs::create_dir_all(&output)?;
+    let (output, folder, identity) =
+        (output.canonicalize()?, tempfile::tempdir()?, &Identity::new()?);
+    std::env::set_current_dir(&folder)?;
+    let _origin = proxies::origin(identity)?;
+    let is_wanted = |part| parts.is_empty() || parts.contains(&part);
+    if is_wanted(Part::Peers) {
+        std::fs::write(
+            output.join("benchmark.svg"),
+            chart::draw(&peers::compare(identity, rounds)?),
+        )?;
+    }
+    if is_wanted(Part::Variants) {
+        variants::compare(identity, rounds)?;
+    }
+    if is_wanted(Part::Idle) {
+        variants::idle_connections(identity)?;
+    }
+    if is_wanted(Part::Scale) {
+        scale::measure(identity, &output.join("etcd"), rounds)?;
+    }
+    Ok(())
+}
+
+fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values.get((values.len() as f64 * share) as usize).copied().unwrap_or(f64::NAN)
+}
+
+fn median(values: Vec<f64>) -> f64 {
+    quantile(values, 0.5)
+}

@@ -1,0 +1,135 @@
+//! Many Ingresses, each with a host, a Service and two pods, and every tenth with a certificate.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::loads::SMALL;
+use super::median;
+use super::proxies::{ORIGIN, Proxy, controller, settings};
+use crate::client::{HOST, Identity};
+use crate::cluster::{Cluster, ingress, namespace, object, secure, service};
+
+const PODS: [&str; 2] = [ORIGIN, "10.245.0.2"];
+const PATIENCE: Duration = Duration::from_secs(120);
+const REST: Duration = Duration::from_millis(300);
+
+pub(super) fn measure(identity: &Identity, data: &Path, rounds: usize) -> Result<()> {
+    let cluster = &Cluster::start(identity, data)?;
+    println!(
+        "\n| Ingresses | Restart, s | Memory, MiB | New route, ms | Moved pod, ms | Throughput kept | With 8 workers and metrics, MiB |"
+    );
+    println!("|---|---|---|---|---|---|---|");
+    for count in [1_000, 10_000] {
+        let space = &format!("n{count}");
+        fill(cluster, space, count)?;
+        let start = |flags: &str| {
+            let (began, proxy) =
+                (Instant::now(), Proxy::spawn("narthex", 1031, &controller(1031, space, flags))?);
+            delay(&proxy, "h0.test", |_| true)?;
+            let (took, mut client) = (began.elapsed(), proxy.client(None));
+            for index in 0..count {
+                ensure!(
+                    client.get(&format!("h{index}.test"), "/who")?.status == 200,
+                    "it was ready too soon"
+                );
+            }
+            sleep(Duration::from_secs(5));
+            anyhow::Ok((proxy.process.memory_mib()?, took.as_secs_f64(), proxy))
+        };
+        let (busy_memory, ..) = start(&format!("--configmap={space}/eight --enable-metrics"))?;
+        let (memory, restart, proxy) = start(&format!("--configmap={space}/one"))?;
+        let (route, pod) = changes(cluster, &proxy, space)?;
+        let kept = churn(cluster, &proxy, space, rounds)?;
+        println!(
+            "| {count} | {restart:.1} | {memory:.0} | {route:.1} | {pod:.1} | {kept:.2} | {busy_memory:.0} |"
+        );
+    }
+    Ok(())
+}
+
+/// As many Secrets again, of 50 KiB, are not used by anything.
+fn fill(cluster: &Cluster, space: &str, count: usize) -> Result<()> {
+    let last = [
+        settings(space, "one", 1, false),
+        settings(space, "eight", 8, false),
+        ingress(space, HOST, "s0", &["/".into()]),
+    ];
+    if cluster.has(&last[0]) {
+        return Ok(());
+    }
+    cluster.apply(&[namespace(space)])?;
+    let mut objects = Vec::new();
+    for index in 0..count {
+        let (name, host) = (format!("s{index}"), format!("h{index}.test"));
+        let mut site = ingress(space, &host, &name, &["/".into()]);
+        if index % 10 == 0 {
+            let made = rcgen::generate_simple_self_signed([host])?;
+            objects.push(secure(&mut site, &made.cert.pem(), &made.signing_key.serialize_pem()));
+        }
+        let ballast = object(
+            "v1",
+            "Secret",
+            space,
+            &name,
+            json!({"stringData": {"release": "x".repeat(50 << 10)}}),
+        );
+        objects.extend(service(space, &name, &PODS).into_iter().chain([site, ballast]));
+    }
+    cluster.apply(&objects).and_then(|()| cluster.apply(&last))
+}
+
+/// Milliseconds from the API server's answer until a new route is served, and a moved pod.
+fn changes(cluster: &Cluster, proxy: &Proxy, space: &str) -> Result<(f64, f64)> {
+    let (mut routes, mut pods) = (Vec::new(), Vec::new());
+    for index in 0..9 {
+        let (host, pod) = (format!("new{index}.test"), format!("10.245.0.{}", 3 + index % 2));
+        let new = [ingress(space, &host, "s0", &["/".into()])];
+        cluster.apply(&new)?;
+        routes.push(delay(proxy, &host, |_| true)?);
+        cluster.delete(&new[0])?;
+        sleep(REST);
+        cluster.apply(&service(space, "s1", &[&pod])[1..])?;
+        pods.push(delay(proxy, "h1.test", |answer| answer == pod)?);
+        sleep(REST);
+    }
+    cluster.apply(&service(space, "s1", &PODS))?;
+    Ok((median(routes), median(pods)))
+}
+
+/// The share of its throughput that it keeps while a route changes five times a second.
+fn churn(cluster: &Cluster, proxy: &Proxy, space: &str, rounds: usize) -> Result<f64> {
+    let mut site = [ingress(space, "h2.test", "s2", &["/".into()])];
+    let mut size = 0;
+    let mut round = || {
+        let (calm, is_over) = (SMALL.run(proxy)?, AtomicBool::new(false));
+        thread::scope(|scope| {
+            let load = scope.spawn(|| (SMALL.run(proxy), is_over.store(true, Relaxed)).0);
+            while !is_over.load(Relaxed) {
+                size += 1;
+                site[0]["metadata"]["annotations"] =
+                    json!({"nginx.ingress.kubernetes.io/proxy-body-size": format!("{size}m")});
+                cluster.apply(&site)?;
+                sleep(Duration::from_millis(200));
+            }
+            anyhow::Ok(load.join().map_err(|_| anyhow::anyhow!("the load panicked"))?? / calm)
+        })
+    };
+    Ok(median((0..rounds).map(|_| round()).collect::<Result<_>>()?))
+}
+
+fn delay(proxy: &Proxy, host: &str, is_wanted: impl Fn(&str) -> bool) -> Result<f64> {
+    let (began, mut client) = (Instant::now(), proxy.client(None));
+    while !client
+        .get(host, "/who")
+        .is_ok_and(|response| response.status == 200 && is_wanted(&response.body))
+    {
+        ensure!(began.elapsed() < PATIENCE, "{host} is not served as it should be");
+        sleep(Duration::from_micros(500));
+    }
+    Ok(began.elapsed().as_secs_f64() * 1e3)
+}

@@ -1,0 +1,202 @@
+//! etcd and kube-apiserver, and the objects that are put into them.
+
+use std::fs;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::thread;
+
+use anyhow::{Result, anyhow, ensure};
+use serde_json::{Value, json};
+
+use crate::client::{Client, HOST, Identity};
+use crate::process::Process;
+use crate::shell::until;
+
+/// Where proxies listen. `scripts/isolated` gives loopback all of 10.240.0.0/12.
+pub(crate) const NODE: Ipv4Addr = Ipv4Addr::new(10, 240, 0, 1);
+const WRITERS: usize = 8;
+
+pub(crate) struct Cluster<'a> {
+    identity: &'a Identity,
+    pub(crate) api: Process,
+    _etcd: Process,
+}
+
+impl<'a> Cluster<'a> {
+    /// Writes `kubeconfig`. A folder that has been used before brings its objects back.
+    pub(crate) fn start(identity: &'a Identity, data: &Path) -> Result<Self> {
+        let kubeconfig = json!({
+            "current-context": "rig",
+            "contexts": [{"name": "rig", "context": {"cluster": "rig", "user": "rig"}}],
+            "users": [{"name": "rig", "user": {"token": "admin"}}],
+            "clusters": [{"name": "rig", "cluster": {"server": "https://127.0.0.1:6443", "tls-server-name": HOST, "certificate-authority": "api.crt"}}],
+        });
+        for (name, text) in [
+            ("api.crt", &*identity.certificate),
+            ("api.key", &identity.key),
+            ("tokens", "admin,admin,1,system:masters"),
+            ("kubeconfig", &kubeconfig.to_string()),
+        ] {
+            fs::write(name, text)?;
+        }
+        let _etcd = Process::start(
+            "etcd",
+            &format!("etcd --unsafe-no-fsync --data-dir={}", data.display()),
+        )?;
+        let cluster = Self { identity, api: Self::start_api()?, _etcd };
+        cluster.wait_until_ready()?;
+        let class = object(
+            "networking.k8s.io/v1",
+            "IngressClass",
+            "",
+            "nginx",
+            json!({"spec": {"controller": "k8s.io/ingress-nginx"}}),
+        );
+        cluster.apply(&[class]).map(|()| cluster)
+    }
+
+    pub(crate) fn start_api() -> Result<Process> {
+        Process::start(
+            "api",
+            &format!(
+                "kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=127.0.0.1 --advertise-address={NODE} \
+             --service-cluster-ip-range=10.248.0.0/16 --cert-dir=. --tls-cert-file=api.crt --tls-private-key-file=api.key \
+             --token-auth-file=tokens --service-account-issuer=https://rig --service-account-key-file=api.crt \
+             --service-account-signing-key-file=api.key"
+            ),
+        )
+    }
+
+    pub(crate) fn wait_until_ready(&self) -> Result<()> {
+        until(
+            "the API server is ready",
+            || call(&mut self.client(), "GET", "/readyz", ""),
+            |_| true,
+        )
+        .map(drop)
+    }
+
+    pub(crate) fn has(&self, object: &Value) -> bool {
+        call(&mut self.client(), "GET", &path(object), "").is_ok()
+    }
+
+    pub(crate) fn apply(&self, objects: &[Value]) -> Result<()> {
+        let write = |objects: &[Value]| {
+            let client = &mut self.client();
+            objects.iter().try_for_each(|it| {
+                call(
+                    client,
+                    "PATCH",
+                    &format!("{}?fieldManager=rig&force=true", path(it)),
+                    &it.to_string(),
+                )
+                .map(drop)
+            })
+        };
+        thread::scope(|scope| {
+            let writers = Vec::from_iter(
+                objects
+                    .chunks(objects.len().div_ceil(WRITERS))
+                    .map(|part| scope.spawn(|| write(part))),
+            );
+            writers
+                .into_iter()
+                .try_for_each(|writer| writer.join().map_err(|_| anyhow!("a writer panicked"))?)
+        })
+    }
+
+    pub(crate) fn delete(&self, object: &Value) -> Result<()> {
+        call(&mut self.client(), "DELETE", &path(object), "").map(drop)
+    }
+
+    fn client(&self) -> Client {
+        Client::new((Ipv4Addr::LOCALHOST, 6443).into(), Some(self.identity))
+    }
+}
+
+fn call(client: &mut Client, method: &str, path: &str, body: &str) -> Result<String> {
+    let kind = if method == "PATCH" { "apply-patch+yaml" } else { "json" };
+    let head = format!(
+        "Host: {HOST}\r\nAuthorization: Bearer admin\r\nContent-Type: application/{kind}\r\nContent-Length: {}",
+        body.len()
+    );
+    let response =
+        client.send(format!("{method} {path} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes())?;
+    ensure!(response.status < 300, "{method} {path}: {}", response.body);
+    Ok(response.body)
+}
+
+fn path(object: &Value) -> String {
+    let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+    let (version, kind) = (text("/apiVersion"), text("/kind").to_lowercase());
+    let namespace = Some(text("/metadata/namespace"))
+        .filter(|name| !name.is_empty())
+        .map(|name| format!("/namespaces/{name}"));
+    let (root, ending) = (
+        if version == "v1" { "api" } else { "apis" },
+        if kind.ends_with('s') { "es" } else { "s" },
+    );
+    format!(
+        "/{root}/{version}{}/{kind}{ending}/{}",
+        namespace.unwrap_or_default(),
+        text("/metadata/name")
+    )
+}
+
+pub(crate) fn object(
+    version: &str,
+    kind: &str,
+    namespace: &str,
+    name: &str,
+    mut fields: Value,
+) -> Value {
+    (fields["apiVersion"], fields["kind"]) = (json!(version), json!(kind));
+    (fields["metadata"]["namespace"], fields["metadata"]["name"]) = (json!(namespace), json!(name));
+    fields
+}
+
+pub(crate) fn namespace(name: &str) -> Value {
+    object("v1", "Namespace", "", name, json!({}))
+}
+
+pub(crate) fn ingress(namespace: &str, host: &str, service: &str, paths: &[String]) -> Value {
+    let backend = json!({"service": {"name": service, "port": {"number": 80}}});
+    let paths = Value::from_iter(
+        paths.iter().map(|path| json!({"path": path, "pathType": "Prefix", "backend": backend})),
+    );
+    let spec =
+        json!({"ingressClassName": "nginx", "rules": [{"host": host, "http": {"paths": paths}}]});
+    object("networking.k8s.io/v1", "Ingress", namespace, host, json!({"spec": spec}))
+}
+
+/// Gives an Ingress a certificate, and returns its Secret.
+pub(crate) fn secure(ingress: &mut Value, certificate: &str, key: &str) -> Value {
+    let [namespace, host] = ["namespace", "name"]
+        .map(|key| ingress["metadata"][key].as_str().unwrap_or_default().to_owned());
+    ingress["spec"]["tls"] = json!([{"hosts": [host], "secretName": host}]);
+    object(
+        "v1",
+        "Secret",
+        &namespace,
+        &host,
+        json!({"type": "kubernetes.io/tls", "stringData": {"tls.crt": certificate, "tls.key": key}}),
+    )
+}
+
+/// A Service and its EndpointSlice. The pods listen on 8080.
+pub(crate) fn service(namespace: &str, name: &str, pods: &[&str]) -> [Value; 2] {
+    let slice = json!({
+        "metadata": {"labels": {"kubernetes.io/service-name": name}}, "addressType": "IPv4", "ports": [{"port": 8080}],
+        "endpoints": Value::from_iter(pods.iter().map(|pod| json!({"addresses": [pod]}))),
+    });
+    [
+        object(
+            "v1",
+            "Service",
+            namespace,
+            name,
+            json!({"spec": {"clusterIP": "None", "ports": [{"port": 80, "targetPort": 8080}]}}),
+        ),
+        object("discovery.k8s.io/v1", "EndpointSlice", namespace, name, slice),
+    ]
+}
