@@ -117,7 +117,7 @@ fn set_up(cluster: &Cluster, identity: &Identity) -> Result<()> {
 
 fn send(kind: u8, identity: &Identity, end: Instant) {
     let mut client = Client::new(
-        (NODE, if kind % 2 == 0 { 80 } else { 443 }).into(),
+        (NODE, if kind.is_multiple_of(2) { 80 } else { 443 }).into(),
         (kind % 2 == 1).then_some(identity),
     );
     for serial in (0..).take_while(|_| Instant::now() < end) {
