@@ -3,8 +3,8 @@ FROM rust:1.95-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends libcap2-bin
 WORKDIR /source
 COPY . .
-RUN cargo build --locked --release --bin narthex
-RUN scripts/image-root target/release/narthex /image
+RUN cargo build --locked --profile dist --bin narthex
+RUN scripts/image-root target/dist/narthex /image
 
 FROM scratch
 COPY --from=build /image/ /

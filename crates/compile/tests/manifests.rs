@@ -82,7 +82,9 @@ fn mistakes_name_their_line() {
         error(&INGRESS.replace("k8s.io/v1", "k8s.io/v1beta1"))
             .starts_with("1: Kubernetes 1.22 removed")
     );
-    assert!(error(&INGRESS.replace("kind: Ingress", "kind: ingress")).starts_with("2: "));
+    for kind in ["kind: ingress", "kind: Ingress.", "kind: Ｉngress"] {
+        assert!(error(&INGRESS.replace("kind: Ingress", kind)).starts_with("2: "));
+    }
     assert!(error(&INGRESS.replace("k8s.io/v1", "k8s.io/v2")).starts_with("1: "));
     assert!(error(&INGRESS.replace("  rules:", "\trules:")).starts_with("9: "));
     assert!(

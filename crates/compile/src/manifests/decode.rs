@@ -159,8 +159,9 @@ fn check_paths(ingress: &Value, name: &str) -> Result<(), Fault> {
 fn is_misspelt(version: &str, kind: &str) -> bool {
     let group =
         |version: &str| version.split_once('/').map_or("", |(group, _)| group).to_ascii_lowercase();
+    let is_no_name = !kind.bytes().all(|byte| byte.is_ascii_alphanumeric());
     READ.iter().any(|(known_version, known)| {
-        known.eq_ignore_ascii_case(kind)
+        (is_no_name || known.eq_ignore_ascii_case(kind))
             && [group(known_version), String::new()].contains(&group(version))
     })
 }

@@ -24,9 +24,12 @@ pub(super) fn measure(identity: &Identity, data: &Path, rounds: usize) -> Result
         "\n| Ingresses | Restart, s | Memory, MiB | New route, ms | Moved pod, ms | Throughput kept | With 8 workers and metrics, MiB |"
     );
     println!("|---|---|---|---|---|---|---|");
-    for count in [1_000, 10_000] {
-        let space = &format!("n{count}");
-        fill(cluster, space, count)?;
+    for (title, space, count, has_ballast) in [
+        ("1,000", "few", 1_000, false),
+        ("10,000", "many", 10_000, false),
+        ("10,000, and as many unused Secrets of 50 KiB", "n10000", 10_000, true),
+    ] {
+        fill(cluster, space, count, has_ballast)?;
         let start = |flags: &str| {
             let (began, proxy) =
                 (Instant::now(), Proxy::spawn("narthex", 1031, &controller(1031, space, flags))?);
@@ -46,14 +49,13 @@ pub(super) fn measure(identity: &Identity, data: &Path, rounds: usize) -> Result
         let (route, pod) = changes(cluster, &proxy, space)?;
         let kept = churn(cluster, &proxy, space, rounds)?;
         println!(
-            "| {count} | {restart:.1} | {memory:.0} | {route:.1} | {pod:.1} | {kept:.2} | {busy_memory:.0} |"
+            "| {title} | {restart:.1} | {memory:.0} | {route:.1} | {pod:.1} | {kept:.2} | {busy_memory:.0} |"
         );
     }
     Ok(())
 }
 
-/// As many Secrets again, of 50 KiB, are not used by anything.
-fn fill(cluster: &Cluster, space: &str, count: usize) -> Result<()> {
+fn fill(cluster: &Cluster, space: &str, count: usize, has_ballast: bool) -> Result<()> {
     let last = [
         settings(space, "one", 1, false),
         settings(space, "eight", 8, false),
@@ -71,14 +73,18 @@ fn fill(cluster: &Cluster, space: &str, count: usize) -> Result<()> {
             let made = rcgen::generate_simple_self_signed([host])?;
             objects.push(secure(&mut site, &made.cert.pem(), &made.signing_key.serialize_pem()));
         }
-        let ballast = object(
-            "v1",
-            "Secret",
-            space,
-            &name,
-            json!({"stringData": {"release": "x".repeat(50 << 10)}}),
+        let ballast = || {
+            object(
+                "v1",
+                "Secret",
+                space,
+                &name,
+                json!({"stringData": {"release": "x".repeat(50 << 10)}}),
+            )
+        };
+        objects.extend(
+            service(space, &name, &PODS).into_iter().chain([site]).chain(has_ballast.then(ballast)),
         );
-        objects.extend(service(space, &name, &PODS).into_iter().chain([site, ballast]));
     }
     cluster.apply(&objects).and_then(|()| cluster.apply(&last))
 }
