@@ -299,7 +299,13 @@ fn a_long_body_is_edited_as_it_streams_and_then_compressed() {
 #[test]
 fn directives_set_compression_keep_alive_and_connection_limits() {
     from_files(|lab| {
-        allow_snippets(lab, &[("http-snippet", "limit_conn_zone $server_name zone=host:1m;")]);
+        allow_snippets(
+            lab,
+            &[
+                ("http-snippet", "limit_conn_zone $server_name zone=host:1m;"),
+                ("worker-processes", "1"),
+            ],
+        );
         let [pod] = lab.service("web");
         pod.on_request(|call| call.reply(200, &["Content-Type: text/csv"], "a,b\n".repeat(10)));
         let snippet = "gzip on; gzip_types text/csv; gzip_min_length 10; keepalive_requests 2; keepalive_timeout 1s;
@@ -316,7 +322,9 @@ fn directives_set_compression_keep_alive_and_connection_limits() {
         let mut idle = request.begin();
         assert_eq!((idle.response().status, idle.rest()), (200, String::new()));
 
-        let _unfinished = lab.get("/").method("POST").header("Content-Length", "5").begin();
-        becomes(429, || request.status());
+        let upload = lab.get("/").method("POST").header("Content-Length", "5");
+        let mut unfinished = upload.header("Expect", "100-continue").begin();
+        assert_eq!(unfinished.line().trim(), "HTTP/1.1 100 Continue");
+        assert_eq!(request.status(), 429);
     });
 }

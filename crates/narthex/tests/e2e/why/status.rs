@@ -96,8 +96,13 @@ fn ten_thousand_ingresses_make_a_small_page_that_can_be_searched_and_turned() {
             "apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"namespace": "shop", "name": format!("site-{n}")},
             "spec": {"ingressClassName": "nginx", "rules": [{"host": format!("h{n:04}.test"), "http": {"paths": paths}}]},
         })));
+        let page = status_page(lab, "/");
         lab.object("v1", "List", "many", json!({"items": items}));
-        assert!(status_page(lab, "/").send().body.len() < 100 << 10);
+        // A debug build on a busy machine can take longer than `eventually` waits.
+        while !page.send().text().contains("h0000.test") {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+        assert!(page.send().body.len() < 100 << 10);
 
         let browser = Browser::start();
         browser.open(PAGE);
