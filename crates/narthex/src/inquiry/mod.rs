@@ -275,16 +275,13 @@ impl Inquiry {
         let tls = &snapshot.settings_at(&door.bind).tls;
         let own = match door.listener.hosts.certificate(&self.host) {
             Some(HostCertificate::Own(own)) => Some(own),
-            _ => tls.more_certificates.iter().find(|certificate| certificate.covers(&self.host)),
+            _ => tls.certificate_for(&self.host, |_| true),
         };
-        own.or(tls.default_certificate.as_ref()).map_or(
-            "one that narthex made up".into(),
-            |certificate| {
-                let (names, date) =
-                    (certificate.names.join(", "), certificate.expiry.strftime("%Y-%m-%d"));
-                format!("Secret {}, for {names}, valid until {date}", certificate.source)
-            },
-        )
+        own.map_or("one that narthex made up".into(), |certificate| {
+            let (names, date) =
+                (certificate.names.join(", "), certificate.expiry.strftime("%Y-%m-%d"));
+            format!("Secret {}, for {names}, valid until {date}", certificate.source)
+        })
     }
 
     fn scheme(&self) -> &'static str {

@@ -13,9 +13,7 @@ fn an_nlb_and_two_ingresses_of_which_one_joins_the_others_group() {
         lab.cluster().allow_alb();
         lab.flags(&[WIDE_POOL]);
         let [echo] = lab.service("echo");
-        lab.service::<1>("blue")[0].on_request(|call| {
-            call.reply(if call.head.target() == "/" { 200 } else { 404 }, &[], "")
-        });
+        lab.service::<1>("blue")[0].serve_only_root();
         let service = nlb(
             lab,
             "echo",
@@ -27,7 +25,7 @@ fn an_nlb_and_two_ingresses_of_which_one_joins_the_others_group() {
         };
         let (first, second) = (apply_first(""), lab.alb(&["/echo Prefix echo"], &[PUBLIC]).apply());
         let [of_service, alone, shared] =
-            [&service, &first, &second].map(|object| address_of(lab, object));
+            [&service, &first, &second].map(|object| lab.address_of(object));
         assert!(of_service != alone && alone != shared);
         let at = |address: &str, target| Request::new(target).address(address);
         let through = at(&of_service, "/").send();
@@ -64,10 +62,7 @@ fn a_recorded_address_is_kept_and_a_full_pool_says_so() {
         assert_eq!(served(lab, ["/"]), ["web"]);
         assert!(lab.cluster().warning(&newer, "NoAddressToPublish").contains("--lb-address-pool"));
         lab.delete(&holder);
-        assert_eq!(
-            (address_of(lab, &newer), served(lab, ["/"])),
-            (BALANCER.into(), ["new".into()])
-        );
+        assert_eq!((lab.address_of(&newer), served(lab, ["/"])), (BALANCER.into(), ["new".into()]));
     });
 }
 
@@ -77,7 +72,7 @@ fn nothing_is_claimed_without_a_flag() {
         lab.cluster().allow_alb();
         lab.flags(&["--publish-status-address=192.0.2.1"]);
         let theirs = [annotate(lab, &[]), nlb(lab, "web", json!({}), &[])];
-        address_of(lab, &lab.web(&[]));
+        lab.address_of(&lab.web(&[]));
         assert_eq!(theirs.map(|object| lab.cluster().addresses(&object).len()), [0, 0]);
     });
 }
@@ -107,7 +102,7 @@ fn without_a_pool_each_gets_a_service_that_comes_and_goes_with_it() {
             || cluster.get("/api/v1/namespaces/edge/services")["items"].as_array().unwrap().clone();
 
         let ingress = annotate(lab, &[]);
-        let inside = address_of(lab, &ingress);
+        let inside = lab.address_of(&ingress);
         let mut front = fronts().remove(0);
         let spec = front["spec"].clone();
         assert_eq!(
@@ -186,7 +181,7 @@ fn class_parameters_override_annotations_once_their_crd_is_there() {
         lab.narthex().line_with("leaves out shop");
         lab.cluster()
             .patch("/api/v1/namespaces/shop", json!({"metadata": {"labels": {"team": "shop"}}}));
-        address_of(lab, &ingress);
+        lab.address_of(&ingress);
         let response = get(lab, "/").send();
         assert_eq!(
             (response.service(), response.header("X-Frame-Options")),

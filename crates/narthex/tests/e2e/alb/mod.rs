@@ -48,10 +48,3 @@ fn annotate_tls(lab: &Lab, annotations: &[(&str, &str)]) -> Value {
 fn at_balancer(arguments: &str) -> String {
     format!("--connect-to {HOST}::{BALANCER}: {arguments}")
 }
-
-/// Waits for an object's address.
-fn address_of(lab: &Lab, object: &Value) -> String {
-    lab.narthex();
-    eventually("it has an address", || !lab.cluster().addresses(object).is_empty());
-    lab.cluster().addresses(object).remove(0)
-}

@@ -36,7 +36,7 @@ fn a_sick_pod_is_taken_out_or_behind_a_node_port_is_named() {
             .alb(&["/ Prefix by-node"], &[FAST_CHECKS, ("group.name", ""), ("target-type", "")])
             .apply();
         let [to_pods, to_nodes] =
-            [&by_pod, &by_node].map(|ingress| Request::new("/").address(&address_of(lab, ingress)));
+            [&by_pod, &by_node].map(|ingress| Request::new("/").address(&lab.address_of(ingress)));
         becomes(ips([&good, &sick]), || to_pods.pods());
         assert_eq!(to_nodes.send().served(), "by-node");
 

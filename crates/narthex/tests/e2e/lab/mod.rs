@@ -155,6 +155,13 @@ impl Lab {
         Narthex::start(source.split(' ').chain(["--configmap=edge/settings"]).chain(own), pod)
     }
 
+    /// Waits for an object's address.
+    pub(crate) fn address_of(&self, object: &Value) -> String {
+        self.narthex();
+        eventually("it has an address", || !self.cluster().addresses(object).is_empty());
+        self.cluster().addresses(object).remove(0)
+    }
+
     pub(crate) fn get(&self, target: &str) -> Request {
         self.narthex();
         Request::new(target)

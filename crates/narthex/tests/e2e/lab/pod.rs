@@ -93,6 +93,13 @@ impl Pod {
         });
     }
 
+    /// Answers 404 to every other path.
+    pub(crate) fn serve_only_root(&self) {
+        self.on_request(|call| {
+            call.reply(if call.head.target() == "/" { 200 } else { 404 }, &[], "")
+        });
+    }
+
     pub(crate) fn checks(&self) -> Vec<Head> {
         self.requests().into_iter().filter(Head::is_check).collect()
     }

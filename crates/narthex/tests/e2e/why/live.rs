@@ -88,7 +88,7 @@ fn a_pod_that_hangs_up_or_has_a_404_of_its_own_is_not_misjudged() {
             call.reply(if call.head.target() == "/api/x" { 404 } else { 200 }, &[], "")
         });
         lab.service::<1>("void")[0].on_request(|call| call.reply(404, &[], ""));
-        serve_only_root(&lab.service::<1>("blue")[0]);
+        lab.service::<1>("blue")[0].serve_only_root();
         lab.ingress(&[
             "/rude Prefix rude",
             "/api Prefix api",

@@ -77,10 +77,6 @@ fn open(lab: &Lab) -> Vec<String> {
         .collect()
 }
 
-fn serve_only_root(pod: &Pod) {
-    pod.on_request(|call| call.reply(if call.head.target() == "/" { 200 } else { 404 }, &[], ""));
-}
-
 #[test]
 fn completions_are_offered_for_commands_and_flags() {
     let script = run(["completions", "bash"], "").text;

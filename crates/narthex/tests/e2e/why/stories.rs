@@ -41,12 +41,6 @@ fn probe(lab: &Lab) -> Vec<String> {
     run_on(lab, &["check", "--probe", "-ojson"]).reasons()
 }
 
-fn address_of(lab: &Lab, object: &Value) -> String {
-    lab.narthex();
-    eventually("it has an address", || !lab.cluster().addresses(object).is_empty());
-    lab.cluster().addresses(object).remove(0)
-}
-
 #[test]
 fn a_502_names_the_protocol_mismatch() {
     in_cluster(|lab| {
@@ -139,10 +133,10 @@ fn a_404_under_a_prefix_comes_with_the_rewrite_that_mends_it() {
         for service in ["green", "red", "echo", "echo-nlb"] {
             pods::<1>(lab, service, "", 8080);
         }
-        serve_only_root(&pods::<1>(lab, "blue", "", 8080)[0]);
+        pods::<1>(lab, "blue", "", 8080)[0].serve_only_root();
         assert_eq!(probe(lab), ["BackendPathNotFound"]);
 
-        let blue = Request::new("/blue").address(&address_of(lab, &first));
+        let blue = Request::new("/blue").address(&lab.address_of(&first));
         assert_eq!(blue.status(), 404);
         let warning = lab.cluster().warning(&first, "BackendPathNotFound");
         let (name, value) = warning.split_once("add ").unwrap().1.split_once(": ").unwrap();
