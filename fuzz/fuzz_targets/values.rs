@@ -1,7 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| targets::values(input));
-
-#[allow(dead_code)]
-#[path = "../../crates/compile/tests/fuzz/targets.rs"]
-mod targets;
+libfuzzer_sys::fuzz_target!(|input: &[u8]| narthex_fuzz::values(input));

@@ -1,10 +1,12 @@
 //! A client's connection, from accepting it to knowing its protocol.
 
 use std::cell::Cell;
+use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::rc::Rc;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use bytes::Buf;
@@ -15,7 +17,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::runtime::Worker;
-use crate::time::within;
+use crate::time::Alarm;
 use crate::tls::{Hello, read_hello};
 use crate::wire::Wire;
 use crate::{http1, http2, proxy_protocol, stream};
@@ -34,6 +36,7 @@ pub(crate) struct Session {
     /// From the last request's route.
     pub(crate) keep_alive: Cell<KeepAlive>,
     opened: Instant,
+    alarm: Alarm,
 }
 
 pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer: SocketAddr) {
@@ -53,7 +56,11 @@ pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer:
         requests: Cell::new(0),
         keep_alive: Cell::default(),
         opened: Instant::now(),
+        alarm: Alarm::default(),
     };
+    // This has the task woken when draining begins, so that its waits need only look at a flag.
+    let mut draining = pin!(worker.draining());
+    poll_fn(|cx| Poll::Ready(draining.as_mut().poll(cx).is_ready())).await;
     let Ok(Some(wire)) = Box::pin(session.open(socket)).await else { return };
     if !session.wait_for_request(&wire, session.limits().head_timeout).await {
         return;
@@ -201,11 +208,13 @@ impl Session {
         input: impl Future<Output = T>,
     ) -> Option<T> {
         let mut input = pin!(input);
-        tokio::select! {
-            biased;
-            outcome = within(patience, &mut input) => return outcome,
-            () = self.worker.draining() => {}
+        let unless_draining = poll_fn(|cx| match input.as_mut().poll(cx) {
+            Poll::Pending if self.worker.is_draining() => Poll::Ready(None),
+            other => other.map(Some),
+        });
+        match self.alarm.within(patience, unless_draining).await? {
+            None => self.alarm.within(LAST_CALL, input).await,
+            arrived => arrived,
         }
-        within(LAST_CALL, input).await
     }
 }

@@ -4,7 +4,10 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use tokio::time::{Sleep, sleep};
+use tokio::time::{Instant, Sleep, sleep};
+
+/// An instant cannot be just any time ahead.
+const LONGEST_WAIT: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// `None` if the future takes longer than the limit.
 ///
@@ -24,6 +27,33 @@ pub(crate) async fn within<T>(
         timer.as_mut().as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(cx).map(|()| None))
     })
     .await
+}
+
+/// One timer for all the waits of a connection. Moving a deadline further off is a single store,
+/// where a new timer has to enter and leave the runtime's wheel.
+#[derive(Default)]
+pub(crate) struct Alarm(RefCell<Option<Pin<Box<Sleep>>>>);
+
+impl Alarm {
+    /// As [`within`], for one wait at a time.
+    pub(crate) fn within<T>(
+        &self,
+        limit: Duration,
+        mut future: impl Future<Output = T> + Unpin,
+    ) -> impl Future<Output = Option<T>> {
+        let mut is_set = false;
+        poll_fn(move |cx| {
+            if let Poll::Ready(value) = Pin::new(&mut future).poll(cx) {
+                return Poll::Ready(Some(value));
+            }
+            let mut timer = self.0.borrow_mut();
+            let timer = timer.get_or_insert_with(|| Box::pin(sleep(limit)));
+            if !std::mem::replace(&mut is_set, true) {
+                timer.as_mut().reset(Instant::now() + limit.min(LONGEST_WAIT));
+            }
+            timer.as_mut().poll(cx).map(|()| None)
+        })
+    }
 }
 
 /// Lends the value of the `Date` header, which is formatted once a second.

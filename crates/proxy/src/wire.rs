@@ -20,6 +20,12 @@ const OUTBOX_LIMIT: usize = 64 << 10;
 const LINGER: Duration = Duration::from_secs(30);
 const LINGER_GAP: Duration = Duration::from_secs(5);
 
+thread_local! {
+    // The buffers that were last given up. The next wire to need one finds it in the CPU's cache.
+    static SPARE_INBOX: Cell<BytesMut> = Cell::default();
+    static SPARE_OUTBOX: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
 pub(crate) trait Layered: AsyncRead + AsyncWrite + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Layered for T {}
@@ -76,6 +82,7 @@ impl Wire {
     pub(crate) fn outbox(&self) -> RefMut<'_, Vec<u8>> {
         let mut outbox = self.outbox.borrow_mut();
         if outbox.capacity() == 0 {
+            *outbox = SPARE_OUTBOX.take();
             outbox.reserve(2 << 10);
         }
         outbox
@@ -92,12 +99,13 @@ impl Wire {
         if let Transport::Plain(socket) = &*transport
             && socket.poll_read_ready(cx)?.is_pending()
         {
-            if inbox.is_empty() {
-                *inbox = BytesMut::new();
-            }
+            release(&mut inbox);
             return Poll::Pending;
         }
         let size = self.read_size.get();
+        if inbox.capacity() == 0 {
+            *inbox = SPARE_INBOX.take();
+        }
         if inbox.is_empty() || inbox.capacity() - inbox.len() < SMALLEST_READ {
             inbox.reserve(size);
         }
@@ -113,8 +121,8 @@ impl Wire {
             Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 Poll::Ready(Ok(0))
             }
-            Poll::Pending if inbox.is_empty() => {
-                *inbox = BytesMut::new();
+            Poll::Pending => {
+                release(&mut inbox);
                 Poll::Pending
             }
             other => other,
@@ -195,7 +203,10 @@ impl Wire {
         while self.has_unsent() {
             ready!(self.poll_send(cx, &[]))?;
         }
-        self.outbox.take();
+        let outbox = self.outbox.take();
+        if outbox.capacity() > 0 {
+            SPARE_OUTBOX.set(outbox);
+        }
         self.transport.borrow_mut().stream().poll_flush(cx)
     }
 
@@ -234,5 +245,15 @@ impl Wire {
         let from_outbox = written.min(outbox.len());
         outbox.drain(..from_outbox);
         Poll::Ready(Ok(written - from_outbox))
+    }
+}
+
+/// Gives up an inbox that is empty. A large one is freed, or a client that sends little could keep it.
+fn release(inbox: &mut BytesMut) {
+    if inbox.is_empty() {
+        let mut spare = std::mem::take(inbox);
+        if spare.try_reclaim(SMALLEST_READ) && spare.capacity() <= 2 * SMALLEST_READ {
+            SPARE_INBOX.set(spare);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The fuzz targets, on a few inputs that are known to be awkward.
 #![allow(clippy::unwrap_used)]
 
-mod targets;
+pub mod targets;
 
 const AWKWARD: [&str; 8] =
     ["", "é", "-1", "99999999999999999999", "18446744073709551615g", "${", "[{", "a,=:\n\"\\"];

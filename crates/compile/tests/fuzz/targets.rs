@@ -22,7 +22,7 @@ static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
 });
 
 /// Every annotation and setting, by its prefix and its name.
-pub(crate) static KEYS: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
+pub static KEYS: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
     let pages =
         [(NGINX, reference::annotations()), ("", reference::config_map()), (ALB, reference::alb())];
     let names = |page: &str| {
@@ -42,7 +42,7 @@ static GUARDED: LazyLock<Compiled> = LazyLock::new(|| {
 });
 
 /// Any text as a kind of snippet. Unusable settings must be explained.
-pub(crate) fn snippets(input: &[u8]) {
+pub fn snippets(input: &[u8]) {
     let [kind, text @ ..] = input else { return };
     let (key, text) =
         (SNIPPETS[usize::from(*kind) % SNIPPETS.len()], String::from_utf8_lossy(text));
@@ -55,7 +55,7 @@ pub(crate) fn snippets(input: &[u8]) {
 }
 
 /// Any text as any annotation or setting.
-pub(crate) fn values(input: &[u8]) {
+pub fn values(input: &[u8]) {
     let [high, low, text @ ..] = input else { return };
     let (prefix, key) = &KEYS[usize::from(u16::from_be_bytes([*high, *low])) % KEYS.len()];
     let compiled = with(&[(prefix, key, &String::from_utf8_lossy(text))]);
@@ -63,7 +63,7 @@ pub(crate) fn values(input: &[u8]) {
 }
 
 /// Any file. Each mistake is marked within its line.
-pub(crate) fn files(input: &[u8]) {
+pub fn files(input: &[u8]) {
     let mut objects = Vec::new();
     for entry in Manifest::new(input).entries() {
         match entry {
@@ -80,7 +80,7 @@ pub(crate) fn files(input: &[u8]) {
 }
 
 /// Any target and headers, one to a line. None gets the outsider to the Service `secret`.
-pub(crate) fn requests(input: &[u8]) {
+pub fn requests(input: &[u8]) {
     let mut lines = input.split(|&byte| byte == b'\n');
     let mut request =
         Request { target: lines.next().unwrap_or_default().into(), ..Request::default() };

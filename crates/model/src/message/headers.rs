@@ -134,12 +134,9 @@ impl Headers {
         });
     }
 
-    /// The same with `_` taken for `-`, as many frameworks do.
+    /// The same for names that only look so once they are [`folded`].
     pub(crate) fn remove_lookalikes(&mut self, start: &str) {
-        let fold = |byte: &u8| if *byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
-        self.retain(|name| {
-            !name.iter().take(start.len()).map(fold).eq(start.as_bytes().iter().map(fold))
-        });
+        self.retain(|name| !folded(name).take(start.len()).eq(folded(start.as_bytes())));
     }
 
     /// Replaces each value of this name for which `change` gives a new one.
@@ -205,6 +202,11 @@ impl Headers {
             }
         }
     }
+}
+
+/// A name in lower case and with `_` taken for `-`, as many frameworks read it.
+pub(crate) fn folded(name: &[u8]) -> impl Iterator<Item = u8> {
+    name.iter().map(|&byte| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() })
 }
 
 #[inline]

@@ -6,6 +6,7 @@ pub(crate) mod uri;
 mod url;
 
 pub use headers::Headers;
+pub(crate) use headers::folded;
 use http::{Method, StatusCode, Version};
 pub use url::Url;
 

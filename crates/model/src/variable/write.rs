@@ -12,6 +12,7 @@ use rustls::{CipherSuite, ProtocolVersion};
 
 use super::{AttemptField, Encoding, Variable};
 use crate::access::basic_credentials;
+use crate::message::folded;
 use crate::message::host::split_port;
 use crate::message::uri::ESCAPED_IN_PATH;
 use crate::{Attempt, Exchange, Headers};
@@ -82,10 +83,8 @@ impl Variable {
             Self::Argument(name) => text(out, named_value(&uri.query, b'&', name)?),
             Self::Header(name) => joined(out, name, request.headers.get_all(name))?,
             Self::HeaderLike(name) => {
-                let fold = |byte: &u8| if *byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
                 let is_like = |other: &[u8]| {
-                    other.len() == name.len()
-                        && other.iter().map(fold).eq(name.as_bytes().iter().map(fold))
+                    other.len() == name.len() && folded(other).eq(folded(name.as_bytes()))
                 };
                 let fields = request.headers.iter().filter(|(other, _)| is_like(other));
                 joined(out, name, fields.map(|(_, value)| value))?;

@@ -176,3 +176,9 @@ impl From<Answer> for Outcome<'_> {
         Self { head: *answer.head, body: Source::Whole(answer.body), from: None }
     }
 }
+
+/// A request's future is large, and `Box::pin` would build it on the stack and then copy it.
+#[inline]
+pub(crate) fn boxed<F: Future>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
+    Box::into_pin(Box::write(Box::new_uninit(), make()))
+}

@@ -33,7 +33,7 @@ pub(crate) async fn serve(session: &Session, wire: Wire) {
     let connection = Rc::new(Connection::new(wire, Side::Client));
     loop {
         // Boxed, so that an idle connection does not carry a request's state.
-        Box::pin(serve_request(session, &connection)).await;
+        handler::boxed(|| serve_request(session, &connection)).await;
         if !connection.is_kept() {
             break;
         }

@@ -60,9 +60,9 @@ pub(crate) async fn serve(session: Rc<Session>, wire: Wire) {
                     Ok(None) => break,
                     _ => return,
                 };
-                let stream = serve_stream(session.clone(), request, respond, last_active.clone());
+                let (own, last_active) = (session.clone(), last_active.clone());
                 // Spawning copies its future several times, and this one is large.
-                spawn_local(Box::pin(stream));
+                spawn_local(handler::boxed(|| serve_stream(own, request, respond, last_active)));
                 session.requests.update(|count| count + 1);
                 session.is_spent()
             }

@@ -43,7 +43,7 @@ pub(super) struct Try<'a> {
 
 /// What is left of an attempt once its response has begun.
 pub(crate) struct Relay<'a> {
-    link: Link,
+    link: Box<Link>,
     /// A pod may answer before it has the whole request.
     upload: Option<Upload<'a>>,
     pub(crate) timeouts: Timeouts,
@@ -53,7 +53,7 @@ pub(crate) struct Relay<'a> {
 impl Try<'_> {
     pub(super) async fn run<'a>(
         self,
-        pooled: Option<Link>,
+        pooled: Option<Box<Link>>,
         payload: &mut Payload<'a>,
         record: &mut Attempt,
     ) -> Result<(Response, Source, Relay<'a>), Failure> {
@@ -63,7 +63,8 @@ impl Try<'_> {
             None => Box::pin(timeout(timeouts.connect, Link::open(worker, target)))
                 .await
                 .map_err(|_| Failure::ConnectTimeout)?
-                .map_err(Failure::Connect)?,
+                .map_err(Failure::Connect)?
+                .into(),
         };
         record.connected_after = Some(record.began.elapsed());
 
@@ -88,7 +89,7 @@ impl Try<'_> {
         // The pod's time runs from the end of the request.
         let (head, body) = match early {
             Some(head) => head?,
-            None => within(timeouts.read, head).await.ok_or(Failure::Timeout)??,
+            None => link.alarm.within(timeouts.read, head).await.ok_or(Failure::Timeout)??,
         };
 
         let may_switch = upload.is_none() && request.upgrade().is_some();

@@ -139,7 +139,7 @@ async fn begin<'a>(
     {
         let security = if url.tls { security.clone() } else { Security::None };
         let target = Target { address: SocketAddr::new(address, url.port), protocol, security };
-        let pooled = (index == 0).then(|| worker.pool.take(&target)).flatten();
+        let pooled = (index == 0).then(|| worker.pool.take(&target, Instant::now())).flatten();
         let (was_pooled, record) =
             (pooled.is_some(), &mut Attempt::new(target.address, Instant::now()));
         let attempt = Try { worker, target, request: &request, timeouts, max_head: MAX_HEAD };

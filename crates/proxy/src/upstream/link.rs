@@ -22,6 +22,7 @@ use crate::fastcgi;
 use crate::http1::{self, ResponseReader, Side};
 use crate::http2::{self, Gathered};
 use crate::runtime::Worker;
+use crate::time::Alarm;
 use crate::tls::Tls;
 use crate::wire::Wire;
 
@@ -73,6 +74,7 @@ pub(super) struct Link {
     pub(super) target: Target,
     pub(super) opened: Instant,
     pub(super) requests: u64,
+    pub(super) alarm: Alarm,
     channel: Channel,
 }
 
@@ -115,7 +117,7 @@ impl Link {
             Protocol::Http2 => Channel::Http2(start_http2(wire).await?),
             Protocol::FastCgi => Channel::FastCgi(Rc::new(fastcgi::Connection::new(wire))),
         };
-        Ok(Self { target, opened: Instant::now(), requests: 0, channel })
+        Ok(Self { target, opened: Instant::now(), requests: 0, alarm: Alarm::default(), channel })
     }
 
     /// Queues the head. Returns where the body goes and where the response will come from.

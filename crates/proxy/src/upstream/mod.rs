@@ -62,10 +62,10 @@ pub(crate) async fn forward<'a>(
         let Chosen { address, among, tie } =
             choose(worker, backend, exchange, forward.sets_cookie).await.ok_or(last_status)?;
         let target = Target { address, protocol: forward.protocol, security: security.clone() };
-        let link = may_reuse.then(|| worker.pool.take(&target)).flatten();
+        let began = Instant::now();
+        let link = may_reuse.then(|| worker.pool.take(&target, began)).flatten();
         let was_pooled = link.is_some();
 
-        let began = Instant::now();
         let first_began = *first_began.get_or_insert(began);
         let record = exchange.record.attempts.push_mut(Attempt::new(address, began));
         let (timeouts, max_head) = (forward.timeouts, forward.buffering.max_response_head);

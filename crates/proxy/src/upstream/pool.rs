@@ -16,25 +16,25 @@ pub(crate) struct Pool {
 }
 
 struct Idle {
-    link: Link,
+    link: Box<Link>,
     until: Instant,
 }
 
 impl Pool {
     /// The most recently used, which is the least likely to have been closed.
-    pub(super) fn take(&self, target: &Target) -> Option<Link> {
+    pub(super) fn take(&self, target: &Target, now: Instant) -> Option<Box<Link>> {
         let mut idle = self.idle.borrow_mut();
         let links = idle.get_mut(target)?;
         loop {
             let Idle { mut link, until } = links.pop_back()?;
             self.count.update(|count| count - 1);
-            if Instant::now() < until && link.is_reusable() {
+            if now < until && link.is_reusable() {
                 return Some(link);
             }
         }
     }
 
-    pub(super) fn put(&self, mut link: Link, limits: &PoolLimits) {
+    pub(super) fn put(&self, mut link: Box<Link>, limits: &PoolLimits) {
         let now = Instant::now();
         let is_spent = link.requests >= limits.max_requests || now - link.opened >= limits.max_age;
         if is_spent || !link.is_reusable() {
