@@ -5,6 +5,8 @@ commonLabels: {}
 imagePullSecrets: []
 
 controller:
+  # false leaves only narthex-aws.
+  enabled: true
   image:
     registry: ""
     image: narthex
@@ -203,6 +205,46 @@ alb:
     name: alb
   # Install the elbv2.k8s.aws CRDs that the cluster lacks. They outlast the release.
   installCRDs: true
+
+# Have narthex-aws make AWS's own load balancers for those manifests. See docs/aws.md.
+aws:
+  enabled: false
+  clusterName: ""
+  # If empty, the SDK finds the region, and the nodes show the VPC.
+  region: ""
+  vpcId: ""
+  image:
+    # The controller's if empty.
+    registry: ""
+    image: narthex-aws
+    tag: ""
+    digest: ""
+    pullPolicy: IfNotPresent
+  extraArgs: {}
+  extraEnvs: []
+  ingressClassResource:
+    enabled: true
+    name: alb
+  installCRDs: true
+  # The AWS Load Balancer Controller's, so that in one namespace the two never write at once.
+  electionID: aws-load-balancer-controller-leader
+  serviceAccount:
+    create: true
+    name: ""
+    # Such as eks.amazonaws.com/role-arn.
+    annotations: {}
+  replicaCount: 2
+  resources:
+    requests:
+      cpu: 50m
+      memory: 64Mi
+  podAnnotations: {}
+  podLabels: {}
+  affinity: {}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  priorityClassName: ""
 
 rbac:
   create: true

@@ -16,6 +16,8 @@ mod observed;
 mod options;
 mod report;
 
+#[cfg(feature = "cloud")]
+pub use alb::cloud;
 pub use alb::{ADDRESS_OF, FRONT_LABEL, Front, FrontPort, Gate};
 pub use compiled::Compiled;
 pub use compiler::Compiler;

@@ -27,9 +27,7 @@ impl<'a> Report<'a> {
     }
 
     pub(crate) fn add(&mut self, field: impl Into<String>, finding: Finding) {
-        let Finding { reason, problem, fix, refuses } = finding;
-        let (subject, field) = (self.subject.clone(), field.into());
-        self.diagnoses.push(Diagnosis { subject, reason, field, problem, fix, refuses });
+        self.diagnoses.push(finding.about(&self.subject, field));
     }
 
     pub(crate) fn extend(&mut self, notes: Vec<(String, Finding)>) {
@@ -40,6 +38,11 @@ impl<'a> Report<'a> {
 impl Finding {
     pub(crate) fn new(reason: Reason, problem: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { reason, problem: problem.into(), fix: fix.into(), refuses: false }
+    }
+
+    pub(crate) fn about(self, subject: &Subject, field: impl Into<String>) -> Diagnosis {
+        let Self { reason, problem, fix, refuses } = self;
+        Diagnosis { subject: subject.clone(), reason, field: field.into(), problem, fix, refuses }
     }
 
     /// Says whether traffic is turned away because of it.

@@ -8,7 +8,7 @@ use narthex_compile::IngressClassParams;
 /// Lets kube watch the custom resource.
 #[derive(Clone, Debug, serde::Deserialize)]
 #[serde(transparent)]
-pub(crate) struct ClassParams(pub(crate) IngressClassParams);
+pub struct ClassParams(pub IngressClassParams);
 
 impl Resource for ClassParams {
     type DynamicType = ();

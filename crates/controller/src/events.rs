@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::sync::watch::Receiver;
 
 use crate::view::View;
-use crate::{CallError, Controller, call};
+use crate::{CallError, Controller, Replica, call};
 
 const TICK: Duration = Duration::from_millis(500);
 const WRITES_PER_TICK: usize = 10;
@@ -42,10 +42,10 @@ struct Open {
 }
 
 /// The Events that are to exist.
-pub(crate) struct Messages(HashMap<Key, String>);
+pub struct Messages(HashMap<Key, String>);
 
 /// `news` gives the messages whenever they may have changed.
-pub(crate) async fn run(controller: &Controller, mut news: impl FnMut() -> Option<Messages>) {
+pub async fn run(replica: &Replica, mut news: impl FnMut() -> Option<Messages>) {
     let mut open = HashMap::<Key, Open>::new();
     loop {
         let now = Instant::now();
@@ -62,7 +62,7 @@ pub(crate) async fn run(controller: &Controller, mut news: impl FnMut() -> Optio
         }
         let due = open.iter_mut().filter(|(_, open)| open.due <= now).take(WRITES_PER_TICK);
         join_all(due.map(async |(key, open)| {
-            let outcome = write(controller, key, &open.message).await;
+            let outcome = write(replica, key, &open.message).await;
             open.due = now + if outcome.is_ok() { REFRESH } else { RETRY };
             if let Err(error) = outcome {
                 tracing::warn!("cannot write a {} Event: {error}", key.reason);
@@ -74,17 +74,18 @@ pub(crate) async fn run(controller: &Controller, mut news: impl FnMut() -> Optio
 }
 
 impl Messages {
-    pub(crate) fn of<'a>(diagnoses: impl IntoIterator<Item = &'a Diagnosis>, view: &View) -> Self {
+    /// A diagnosis is left out if its object has no `uid`.
+    pub fn of<'a>(
+        diagnoses: impl IntoIterator<Item = &'a Diagnosis>,
+        uid: impl Fn(&Subject) -> Option<String>,
+    ) -> Self {
         let keyed = |diagnosis: &Diagnosis| {
             let (object, message) = match &diagnosis.subject {
                 Subject::ConfigMap(name) => {
                     (None, format!("ConfigMap {name}, {}", diagnosis.message()))
                 }
                 Subject::Controller => (None, diagnosis.message()),
-                subject => (
-                    Some((subject.clone(), view.facts.of(subject)?.uid.clone())),
-                    diagnosis.message(),
-                ),
+                subject => (Some((subject.clone(), uid(subject)?)), diagnosis.message()),
             };
             Some((
                 Key { object, reason: diagnosis.reason, field: diagnosis.field.clone() },
@@ -108,22 +109,30 @@ pub(crate) async fn report_observed(controller: &Controller, views: Receiver<Opt
     let mut observed = controller.observed.subscribe();
     let news = || {
         observed.has_changed().ok().filter(|has_changed| *has_changed)?;
-        Some(Messages::of(&observed.borrow_and_update().diagnoses, views.borrow().as_ref()?))
+        let view = views.borrow();
+        let facts = &view.as_ref()?.facts;
+        Some(Messages::of(&observed.borrow_and_update().diagnoses, |subject| facts.uid(subject)))
     };
-    run(controller, news).await;
+    run(&controller.replica(), news).await;
 }
 
-async fn write(controller: &Controller, key: &Key, message: &str) -> Result<(), CallError> {
-    let client = &controller.client;
+async fn write(
+    Replica { client, pod: own }: &Replica,
+    key: &Key,
+    message: &str,
+) -> Result<(), CallError> {
     let (api_version, kind, name, uid) = match &key.object {
         Some((Subject::Ingress(name), uid)) => {
             ("networking.k8s.io/v1", "Ingress", name, Some(uid.clone()))
         }
         Some((Subject::Service(name), uid)) => ("v1", "Service", name, Some(uid.clone())),
+        Some((Subject::TargetGroupBinding(name), uid)) => {
+            ("elbv2.k8s.aws/v1beta1", "TargetGroupBinding", name, Some(uid.clone()))
+        }
         _ => {
-            let pods = Api::<Pod>::namespaced(client.clone(), controller.pod.namespace());
-            let pod = call(pods.get_opt(controller.pod.name())).await?;
-            ("v1", "Pod", &controller.pod, pod.and_then(|pod| pod.metadata.uid))
+            let pods = Api::<Pod>::namespaced(client.clone(), own.namespace());
+            let pod = call(pods.get_opt(own.name())).await?;
+            ("v1", "Pod", own, pod.and_then(|pod| pod.metadata.uid))
         }
     };
     let stem: String = name.name().chars().take(NAME_STEM_LENGTH).collect();

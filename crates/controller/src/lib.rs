@@ -7,6 +7,7 @@ mod fetch;
 mod leader;
 mod options;
 mod reader;
+mod replica;
 mod rights;
 mod sync;
 mod view;
@@ -16,10 +17,8 @@ mod webhook;
 mod zone;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::OptionFuture;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use narthex_compile::Compiled;
 use narthex_model::{ObjectName, Observed};
@@ -29,12 +28,21 @@ use tokio::sync::watch::{Sender, channel};
 
 pub use crate::options::Options;
 pub use crate::reader::{ReadError, Reader, Reading};
+use crate::replica::{CallError, Replica, call};
 pub use crate::rights::Right;
 pub use crate::vitals::{Reviews, Vitals};
 use crate::webhook::Webhook;
 
-/// For one call. A frozen API server keeps its connections open and never answers.
-const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// What narthex-aws, which is a controller too, takes from this one.
+pub mod parts {
+    pub use crate::class_params::ClassParams;
+    pub use crate::events::{Messages, run as write_events};
+    pub use crate::leader::Lease;
+    pub use crate::replica::{CallError, Replica, call};
+    pub use crate::view::Gated;
+    pub use crate::watch::{Change, Watched, changes};
+    pub use crate::webhook::{bind, serve_gates};
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -50,15 +58,6 @@ pub enum Error {
     Webhook(#[source] std::io::Error),
 }
 
-/// Why one call to the API server failed.
-#[derive(Debug, thiserror::Error)]
-enum CallError {
-    #[error(transparent)]
-    Api(#[from] kube::Error),
-    #[error("the API server did not answer")]
-    Timeout(#[from] tokio::time::error::Elapsed),
-}
-
 pub struct Controller {
     client: Client,
     options: Arc<Options>,
@@ -72,13 +71,7 @@ pub struct Controller {
 impl Controller {
     /// Reads the configuration. The API server need not be up yet.
     pub async fn new(options: Options) -> Result<Self, Error> {
-        let loaded = match &options.kubeconfig {
-            Some(path) => {
-                let file = Kubeconfig::read_from(path)?;
-                Ok(Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?)
-            }
-            None => Config::infer().await,
-        };
+        let loaded = replica::configuration(options.kubeconfig.as_deref()).await?;
         let mut config = match options.apiserver_host.clone() {
             Some(url) => {
                 let mut config = loaded.unwrap_or_else(|_| Config::new(url.clone()));
@@ -90,19 +83,14 @@ impl Controller {
         if let Some(authority) = &options.certificate_authority {
             (config.root_cert, config.root_cert_file) = (None, Some(authority.clone()));
         }
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let host_name = || rustix::system::uname().nodename().to_string_lossy().into_owned();
-        let pod = ObjectName::new(
-            &variable("POD_NAMESPACE").unwrap_or_else(|| config.default_namespace.clone()),
-            &variable("POD_NAME").unwrap_or_else(host_name),
-        );
+        let Replica { client, pod } = Replica::with(config)?;
         let webhook = match &options.validating_webhook {
             Some(address) => Some(webhook::bind(address).await.map_err(Error::Webhook)?),
             None => None,
         };
         let vitals = Arc::new(Vitals::new(pod.clone(), options.election_id.clone()));
         Ok(Self {
-            client: Client::try_from(config)?,
+            client,
             options: Arc::new(options),
             pod,
             vitals,
@@ -110,6 +98,10 @@ impl Controller {
             observed: Sender::default(),
             serves_alb: false,
         })
+    }
+
+    fn replica(&self) -> Replica {
+        Replica { client: self.client.clone(), pod: self.pod.clone() }
     }
 
     pub fn vitals(&self) -> Arc<Vitals> {
@@ -159,7 +151,7 @@ impl Controller {
             .options
             .webhook_name
             .as_ref()
-            .map(|name| webhook::identity::keep(&self, name, identities));
+            .map(|name| webhook::identity::keep(self.replica(), name, identities));
         let needed = rights::of_writes(&self.options, &routing, self.pod.namespace());
         let write = async {
             if self.options.shadow {
@@ -183,15 +175,5 @@ impl Controller {
         () = sync::run(&self.client, routing, asked, routes, views) => {}
         () = write => {}
         }
-    }
-}
-
-async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
-    Ok(tokio::time::timeout(CALL_TIMEOUT, request).await??)
-}
-
-impl CallError {
-    fn has_code(&self, code: u16) -> bool {
-        matches!(self, Self::Api(kube::Error::Api(status)) if status.code == code)
     }
 }

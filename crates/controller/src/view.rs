@@ -3,11 +3,13 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Service, ServiceSpec};
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::ResourceExt;
 use narthex_compile::{ADDRESS_OF, Compiled, FRONT_LABEL, GATE_PREFIXES, Kind, Labels};
 use narthex_model::{ObjectName, Subject};
+use serde_json::{Value, json};
 
 use crate::leader::Address;
 use crate::watch::Change;
@@ -44,12 +46,13 @@ pub(crate) struct Published {
     pub(crate) address_of: Option<String>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Gated {
+/// A pod with a readiness gate that is still shut.
+#[derive(Clone, PartialEq)]
+pub struct Gated {
     pub(crate) uid: String,
     pub(crate) labels: Labels,
     /// Each with the reason that its condition gives.
-    pub(crate) shut: BTreeMap<String, Option<String>>,
+    pub shut: BTreeMap<String, Option<String>>,
 }
 
 impl Facts {
@@ -59,6 +62,10 @@ impl Facts {
             Subject::Service(name) => self.services.get(name),
             _ => None,
         }
+    }
+
+    pub(crate) fn uid(&self, subject: &Subject) -> Option<String> {
+        Some(self.of(subject)?.uid.clone())
     }
 
     /// Drops what a change within one namespace, or all, makes out of date.
@@ -125,6 +132,12 @@ impl Fact {
     }
 
     pub(crate) fn of_pod(pod: &Pod) -> Option<Self> {
+        Gated::of(pod).map(Self::Pod)
+    }
+}
+
+impl Gated {
+    pub fn of(pod: &Pod) -> Option<Self> {
         let conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
         let shut = BTreeMap::from_iter(gates(pod).filter_map(|gate| {
             match conditions.clone().find(|condition| condition.type_ == gate) {
@@ -132,9 +145,27 @@ impl Fact {
                 condition => Some((gate.to_owned(), condition.and_then(|it| it.reason.clone()))),
             }
         }));
-        let gated = Gated { uid: pod.uid()?, labels: pod.labels().clone(), shut };
-        (!gated.shut.is_empty() && pod.metadata.deletion_timestamp.is_none())
-            .then_some(Self::Pod(gated))
+        let gated = Self { uid: pod.uid()?, labels: pod.labels().clone(), shut };
+        (!gated.shut.is_empty() && pod.metadata.deletion_timestamp.is_none()).then_some(gated)
+    }
+
+    /// A strategic patch of its status, unless that is right. For each gate, `judge` gives nothing
+    /// to leave it, `Ok` to open it, or why it is shut, by AWS's code and in words.
+    pub fn patch(
+        &self,
+        judge: impl Fn(&str) -> Option<Result<(), (String, String)>>,
+    ) -> Option<Value> {
+        let conditions = Vec::from_iter(self.shut.iter().filter_map(|(gate, written)| {
+            let (reason, message) = judge(gate)?.err().unzip();
+            let status = if reason.is_some() { "False" } else { "True" };
+            let now = Timestamp::now().to_string();
+            (reason.is_none() || reason != *written).then(|| {
+                json!({"type": gate, "status": status, "reason": reason, "message": message, "lastTransitionTime": now})
+            })
+        }));
+        // With the uid, the patch cannot land on a successor of the same name.
+        (!conditions.is_empty())
+            .then(|| json!({"metadata": {"uid": self.uid}, "status": {"conditions": conditions}}))
     }
 }
 

@@ -21,7 +21,7 @@ const WATCH_SECONDS: u32 = 120;
 /// The API server itself gives up on a request after 60 seconds.
 const PAGE_TIMEOUT: Duration = Duration::from_secs(70);
 
-pub(crate) enum Change<T> {
+pub enum Change<T> {
     Put(ObjectName, T),
     Delete(ObjectName),
     List(Vec<(ObjectName, T)>),
@@ -29,7 +29,7 @@ pub(crate) enum Change<T> {
     Unavailable,
 }
 
-pub(crate) trait Watched:
+pub trait Watched:
     Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static
 {
 }
@@ -54,7 +54,7 @@ pub(crate) fn guarded<K: Watched, T>(
 }
 
 /// Each object is cut down by `trim` as it arrives, so a list is never held whole.
-pub(crate) fn changes<K: Watched, T>(
+pub fn changes<K: Watched, T>(
     api: Api<K>,
     config: watcher::Config,
     trim: impl Fn(K) -> Option<T>,

@@ -23,6 +23,7 @@ pub enum Subject {
     Ingress(ObjectName),
     Service(ObjectName),
     ConfigMap(ObjectName),
+    TargetGroupBinding(ObjectName),
     /// narthex's own flags.
     Controller,
 }
@@ -30,6 +31,8 @@ pub enum Subject {
 /// A diagnosis's name. Users alert on these, so none is ever renamed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reason {
+    ApprovalNeeded,
+    AwsResourceNotFound,
     BackendPathNotFound,
     BackendProtocolMismatch,
     BackendRefusedConnection,
@@ -37,6 +40,7 @@ pub enum Reason {
     CertificateExpired,
     CertificateHostMismatch,
     CertificateUnusable,
+    ClassConflict,
     ConfigMapNotFound,
     IngressClassNotFound,
     InternalError,
@@ -47,7 +51,11 @@ pub enum Reason {
     NoAddressToPublish,
     NoIngressClass,
     NoReadyEndpoints,
+    OrphanedResources,
+    ProvisioningFailed,
     ProxyProtocolMismatch,
+    QuotaExceeded,
+    QuotaNearlyReached,
     RemovedApiVersion,
     RouteConflict,
     SecretNotFound,
@@ -76,13 +84,17 @@ impl Subject {
             Self::Ingress(_) => "Ingress",
             Self::Service(_) => "Service",
             Self::ConfigMap(_) => "ConfigMap",
+            Self::TargetGroupBinding(_) => "TargetGroupBinding",
             Self::Controller => "Controller",
         }
     }
 
     pub fn name(&self) -> Option<&ObjectName> {
         match self {
-            Self::Ingress(name) | Self::Service(name) | Self::ConfigMap(name) => Some(name),
+            Self::Ingress(name)
+            | Self::Service(name)
+            | Self::ConfigMap(name)
+            | Self::TargetGroupBinding(name) => Some(name),
             Self::Controller => None,
         }
     }

@@ -58,8 +58,14 @@ metadata:
 {{- end }}
 
 {{- define "narthex.image" -}}
-{{- with .Values.controller.image -}}
-{{ with .registry }}{{ . }}/{{ end }}{{ .image }}:{{ .tag | default $.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}
+{{ include "narthex.reference" (list . .Values.controller.image) }}
+{{- end }}
+
+{{/* Takes root and an image's values. */}}
+{{- define "narthex.reference" -}}
+{{- $root := first . }}
+{{- with last . -}}
+{{ with .registry | default $root.Values.controller.image.registry }}{{ . }}/{{ end }}{{ .image }}:{{ .tag | default $root.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}
 {{- end }}
 {{- end }}
 

@@ -1,3 +1,4 @@
+{{- if .Values.controller.enabled }}
 {{- with .Values.controller }}
 {{- if .check.enabled }}
 {{- $name := print (include "narthex.name" $) "-check" }}
@@ -48,5 +49,6 @@ spec:
             - --serve-alb=false
             {{- end }}
             {{- include "narthex.flags" (pick .extraArgs "configmap" "ignore-unsupported" "certificate-arn" "trust-store") | trim | nindent 12 }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- with .Values.controller.ingressClassResource }}
 {{- $class := . }}
-{{- range $index, $name := and .enabled (prepend .aliases .name) | default list }}
+{{- range $index, $name := and $.Values.controller.enabled .enabled (prepend .aliases .name) | default list }}
 {{- $default := and $class.default (eq $index 0) (dict "ingressclass.kubernetes.io/is-default-class" "true") }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -10,11 +10,13 @@ spec:
   controller: {{ $class.controllerValue }}
 {{- end }}
 {{- end }}
-{{- if and .Values.alb.enabled .Values.alb.ingressClassResource.enabled }}
+{{- range list .Values.alb .Values.aws }}
+{{- if and .enabled .ingressClassResource.enabled }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: IngressClass
-{{ include "narthex.metadata" (dict "root" . "name" .Values.alb.ingressClassResource.name "isGlobal" true) }}
+{{ include "narthex.metadata" (dict "root" $ "name" .ingressClassResource.name "isGlobal" true) }}
 spec:
   controller: ingress.k8s.aws/alb
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if .Values.controller.enabled }}
 {{- $c := .Values.controller }}
 {{- $own := printf "%s/%s" .Release.Namespace (include "narthex.name" .) }}
 {{- $settings := dict }}
@@ -16,6 +17,7 @@ data:
   {{- range $key, $value := . }}
   {{ quote $key }}: {{ include "narthex.text" $value | quote }}
   {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -1,5 +1,5 @@
 {{- /* They take any field, so that no object that was written for the AWS controller loses one. */}}
-{{- if and .Values.alb.enabled .Values.alb.installCRDs }}
+{{- if or (and .Values.alb.enabled .Values.alb.installCRDs) (and .Values.aws.enabled .Values.aws.installCRDs) }}
 {{- range list (list "IngressClassParams" "ingressclassparams" "Cluster") (list "TargetGroupBinding" "targetgroupbindings" "Namespaced") }}
 {{- if not ($.Capabilities.APIVersions.Has (print "elbv2.k8s.aws/v1beta1/" (index . 0))) }}
 ---

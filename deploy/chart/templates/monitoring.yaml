@@ -1,3 +1,4 @@
+{{- if .Values.controller.enabled }}
 {{- with .Values.controller.metrics }}
 {{- if .enabled }}
 apiVersion: v1
@@ -46,5 +47,6 @@ data:
 {{- end }}
 {{- else if or .serviceMonitor.enabled .prometheusRule.enabled .dashboard.enabled }}
 {{- fail "Set controller.metrics.enabled too, as there would be nothing to monitor" }}
+{{- end }}
 {{- end }}
 {{- end }}

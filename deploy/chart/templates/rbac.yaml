@@ -1,3 +1,4 @@
+{{- if .Values.controller.enabled }}
 {{- $c := .Values.controller }}
 {{- $name := include "narthex.name" . }}
 {{- if .Values.serviceAccount.create }}
@@ -32,5 +33,6 @@ kind: {{ $kind }}Binding
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}{{ .suffix }}}
 subjects:
   - {kind: ServiceAccount, name: {{ include "narthex.serviceAccount" $ }}, namespace: {{ $.Release.Namespace }}}
+{{- end }}
 {{- end }}
 {{- end }}

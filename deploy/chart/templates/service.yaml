@@ -1,3 +1,4 @@
+{{- if .Values.controller.enabled }}
 {{- with .Values.controller.service }}
 {{- if .enabled }}
 {{- $service := . }}
@@ -34,5 +35,6 @@ spec:
       {{- end }}
     {{- end }}
     {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

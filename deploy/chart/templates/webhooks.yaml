@@ -1,3 +1,4 @@
+{{- if .Values.controller.enabled }}
 {{- if include "narthex.hasWebhook" . }}
 {{- $hook := .Values.controller.admissionWebhooks }}
 {{- $service := printf "name: %s-admission, namespace: %s" (include "narthex.name" .) .Release.Namespace }}
@@ -43,5 +44,6 @@ webhooks:
       service: { {{- $service }}, path: /mutate-v1-pod}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if .Values.controller.enabled }}
 {{- $c := .Values.controller }}
 {{- $isDeployment := eq $c.kind "Deployment" }}
 apiVersion: apps/v1
@@ -52,4 +53,5 @@ spec:
   {{- else }}
   minAvailable: {{ $c.minAvailable }}
   {{- end }}
+{{- end }}
 {{- end }}

@@ -9,7 +9,7 @@ use super::member::{Member, member};
 use super::placement::{Balancer, Front, Key, place};
 use super::rules::glob_matches;
 use super::targets::Gate;
-use super::{group, nlb};
+use super::{class, group, nlb};
 use crate::incremental::Input;
 use crate::ingress::Context;
 use crate::objects::Ingress;
@@ -100,8 +100,10 @@ impl Balancers {
                     .get(name)
                     .is_some_and(|service| nlb::is_claimed(service));
                 let service = is_ours.then(|| store.services.get(name, reads)).flatten();
-                let service =
-                    service.filter(|_| crate::ingress::is_watched(name.namespace(), context));
+                let service = service.filter(|_| {
+                    crate::ingress::is_watched(name.namespace(), context)
+                        && !class::is_left_to_aws(nlb::CLASS, context)
+                });
                 let (balancer, gates) = service
                     .map(|service| nlb::balancer(name, service, context, base, diagnoses))
                     .unzip();

@@ -13,11 +13,15 @@ use crate::keys::Source;
 use crate::objects::{Ingress, IngressClass, Labels};
 use crate::report::{Finding, create_or_choose};
 
-const CONTROLLER: &str = "ingress.k8s.aws/alb";
+pub(super) const CONTROLLER: &str = "ingress.k8s.aws/alb";
 const USUAL_NAME: &str = "alb";
 
 /// Each field of IngressClassParams, and the annotation that it overrides.
-const OVERRIDES: [(&str, &str); 12] = [
+const OVERRIDES: [(&str, &str); 16] = [
+    ("/loadBalancerName", "load-balancer-name"),
+    ("/ipAddressType", "ip-address-type"),
+    ("/subnets/ids", "subnets"),
+    ("/tags", "tags"),
     ("/group/name", "group.name"),
     ("/scheme", "scheme"),
     ("/inboundCIDRs", "inbound-cidrs"),
@@ -48,23 +52,35 @@ pub(super) fn parameters(
     if !options.serves_alb() || !is_watched(name.namespace(), context) {
         return None;
     } else if let Some(class) = ingress.annotation(CLASS_ANNOTATION) {
-        return (class == USUAL_NAME || is_likely(class)).then_some(Ok(None));
+        let is_ours = class == USUAL_NAME || is_likely(class);
+        return (is_ours && !is_left_to_aws(class, context)).then_some(Ok(None));
     }
-    let class = match &ingress.class {
+    let (class_name, class) = match &ingress.class {
         Some(named) => match store.classes.get(&ObjectName::new("", named), reads) {
-            Some(class) => class,
+            Some(class) => (named.as_str(), class),
             None => {
                 return ((options.assume_class && named == USUAL_NAME) || is_likely(named))
                     .then_some(Ok(None));
             }
         },
         None if is_likely("") => return Some(Ok(None)),
-        None => store.classes.all(reads).map(|(_, class)| class).find(|class| class.is_default)?,
+        None => default_class(context)?,
     };
-    (class.controller == CONTROLLER).then(|| of_class(class, name.namespace(), context))
+    let is_ours = class.controller == CONTROLLER && !is_left_to_aws(class_name, context);
+    is_ours.then(|| of_class(class, name.namespace(), context))
 }
 
-fn of_class(
+pub(super) fn default_class<'a>(context: &Context<'a>) -> Option<(&'a str, &'a IngressClass)> {
+    let mut all = context.store.classes.all(context.reads);
+    all.find(|(_, class)| class.is_default).map(|(name, class)| (name.name(), class))
+}
+
+/// Whether narthex-aws has claimed this class of Ingresses or Services.
+pub(super) fn is_left_to_aws(class: &str, Context { store, reads, .. }: &Context) -> bool {
+    store.classes.all(reads).any(|(_, holder)| holder.aws_claims.iter().any(|name| name == class))
+}
+
+pub(super) fn of_class(
     class: &IngressClass,
     namespace: &str,
     context: &Context,

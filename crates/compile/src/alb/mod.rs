@@ -5,10 +5,13 @@
 
 mod balancers;
 mod class;
+#[cfg(feature = "cloud")]
+pub mod cloud;
 mod group;
 mod listener;
 mod member;
 mod nlb;
+mod nlb_ports;
 mod placement;
 mod rules;
 mod tables;

@@ -10,6 +10,7 @@ use narthex_model::{
 };
 
 use super::listener::{self, tls};
+use super::nlb_ports::{Door, doors, own_annotations, sends_proxy_header, source_ranges};
 use super::placement::{ADDRESS_OF, Balancer, Claim, Key};
 use super::rules::{no_service, origin_of};
 use super::tables::Scheme;
@@ -17,21 +18,25 @@ use super::tables::attributes::{self as attribute, TCP_IDLE_TIMEOUT};
 use super::tables::service::*;
 use super::targets::{Gate, TargetGroup};
 use crate::ingress::{BackendRef, Context};
-use crate::keys::{Networks, Notes, Reader, Source, Value};
+use crate::keys::{Notes, Reader, Source};
 use crate::objects::{Port, Service, ServicePort};
 use crate::report::{Finding, Report};
 
-const CLASS: &str = "service.k8s.aws/nlb";
+pub(super) const CLASS: &str = "service.k8s.aws/nlb";
 const REFUSAL: &str = "every connection is closed";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const UDP_IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) fn is_claimed(service: &Service) -> bool {
+    is_of_class(service, CLASS)
+}
+
+pub(super) fn is_of_class(service: &Service, own: &str) -> bool {
     let given = |name: &str| service.annotation(&format!("{}{name}", TABLE.prefix));
     match service.exposure.as_ref().and_then(|exposure| exposure.class.as_deref()) {
         // The AWS controller's webhook would give narthex's own Services that class.
         _ if service.is_front => false,
-        Some(class) => class == CLASS,
+        Some(class) => class == own,
         None => matches!(
             (given(TYPE.0.name), given(TARGET_TYPE.0.name)),
             (Some("nlb-ip"), _) | (Some("external"), Some("ip" | "instance"))
@@ -56,15 +61,8 @@ pub(super) fn balancer(
     diagnoses: &mut Vec<Diagnosis>,
 ) -> (Balancer, Vec<Gate>) {
     let (notes, subject) = (Notes::default(), Subject::Service(name.clone()));
-    // Other clouds have annotations under the same prefix.
-    let mut annotations = service.annotations.to_vec();
-    annotations.retain(|(key, _)| {
-        ["aws-", "actions.", "load-balancer-"]
-            .iter()
-            .any(|start| key.starts_with(&format!("{}{start}", TABLE.prefix)))
-    });
     let reader = &Reader::new(
-        vec![Rc::new(Source::annotations(&annotations, TABLE.prefix, ""))],
+        vec![Rc::new(Source::annotations(&own_annotations(service), TABLE.prefix, ""))],
         &notes,
         REFUSAL,
     );
@@ -75,16 +73,7 @@ pub(super) fn balancer(
     let is_public = reader
         .get(&SCHEME)
         .map_or(!reader.is_on(&INTERNAL), |scheme| scheme == Scheme::InternetFacing);
-    let clients = match Networks::parse(&exposure.source_ranges.join(",")) {
-        Ok(none) if none.0.is_empty() => reader.get(&SOURCE_RANGES),
-        Ok(ranges) => Some(ranges),
-        Err(why) => {
-            let finding =
-                Finding::new(Reason::InvalidAnnotation, why.unwrap_or_default(), "Mend it");
-            reader.refuse_at("spec.loadBalancerSourceRanges".into(), finding);
-            None
-        }
-    };
+    let clients = source_ranges(service, reader);
     let certificates = tls::by_arn(
         &CERTIFICATES,
         false,
@@ -123,59 +112,12 @@ impl Builder<'_> {
         certificates: &[Arc<Certificate>],
         base: &Settings,
     ) -> Vec<(u16, bool, Listener)> {
-        let (reader, ports) = (self.reader, &self.service.ports);
-        let is_named = |port: &ServicePort, name: &String| {
-            *name == port.name || *name == port.number.to_string()
-        };
-        let tls_ports = reader.get(&SSL_PORTS).map(|list| list.0);
-        for unknown in
-            tls_ports.iter().flatten().filter(|name| !ports.iter().any(|port| is_named(port, name)))
-        {
-            let fix = "List numbers or names from spec.ports, or remove it to mean all";
-            reader.refuse(
-                SSL_PORTS.0.name,
-                Finding::new(
-                    Reason::InvalidAnnotation,
-                    format!("there is no port {unknown:?}"),
-                    fix,
-                ),
-            );
-        }
-        let (mut listeners, mut labels) = (Vec::new(), Vec::new());
-        for (index, port) in ports.iter().enumerate() {
-            let Ok(number) = u16::try_from(port.number) else { continue };
-            let twin = ports
-                .iter()
-                .position(|other| other.number == port.number && other.is_udp != port.is_udp);
-            if twin.is_some_and(|twin| twin < index) && !reader.is_on(&TCP_AND_UDP) {
-                let problem = format!(
-                    "port {number} is both TCP and UDP, so only the first of the two is served"
-                );
-                reader.warn(
-                    TCP_AND_UDP.0.name,
-                    Finding::new(Reason::InvalidAnnotation, problem, "Set this to \"true\""),
-                );
-                continue;
-            }
-            let is_listed = tls_ports
-                .as_ref()
-                .is_none_or(|names| names.iter().any(|name| is_named(port, name)));
-            let is_tls = reader.has(&CERTIFICATES, "") && !port.is_udp && is_listed;
-            let protocol = match (twin, port.is_udp, is_tls) {
-                (Some(_), _, false) if reader.is_on(&TCP_AND_UDP) => "TCP_UDP",
-                (_, true, _) => "UDP",
-                (.., true) => "TLS",
-                _ => "TCP",
-            };
-            let label = labels.push_mut(format!("{protocol}-{number}"));
+        let mut listeners = Vec::new();
+        for Door { index, port, number, label, is_tls } in doors(self.service, self.reader) {
             let tls = is_tls.then(|| self.tls(certificates, base));
-            listeners.extend(
-                self.listener(index, port, label, tls, base)
-                    .map(|listener| (number, port.is_udp, listener)),
-            );
+            let listener = self.listener(index, port, &label, tls, base);
+            listeners.extend(listener.map(|listener| (number, port.is_udp, listener)));
         }
-        listener::report_strays(reader, &LISTENER_ATTRIBUTES, &labels);
-        listener::report_strays(reader, &ACTIONS, &labels);
         listeners
     }
 
@@ -279,11 +221,7 @@ impl Builder<'_> {
             &[(&PORT_ATTRIBUTES, &number), (&TARGET_ATTRIBUTES, "")],
             &attribute::TARGETS,
         );
-        let sends_header = match (reader.get(&PROXY), reader.get(&PROXY_PORTS)) {
-            (Some(EveryPort::All), _) => true,
-            (None, Some(listed)) => listed.0.contains(&number),
-            (None, None) => attributes.is_on(&attribute::PROXY),
-        };
+        let sends_header = sends_proxy_header(reader, attributes, &number);
         let origin = origin_of(&backend, &Origin::default());
         let service = context.store.services.get(&backend.service, context.reads).map(Box::as_ref);
         let group =

@@ -7,6 +7,8 @@ mod values;
 
 use std::marker::PhantomData;
 
+#[cfg(feature = "cloud")]
+pub(crate) use self::reader::unknown;
 pub(crate) use self::reader::{Notes, Reader, Source};
 pub(crate) use self::values::*;
 
@@ -60,7 +62,7 @@ impl Table {
 }
 
 /// What the star of `pattern` stands for in `name`, if they match.
-fn wildcard<'a>(pattern: &str, name: &'a str) -> Option<&'a str> {
+pub(crate) fn wildcard<'a>(pattern: &str, name: &'a str) -> Option<&'a str> {
     match pattern.split_once('*') {
         Some((start, end)) => name.strip_prefix(start)?.strip_suffix(end),
         None => (pattern == name).then_some(""),

@@ -29,6 +29,8 @@ pub(crate) struct Reader<'a> {
     /// What follows when a value that guards traffic cannot be used.
     refusal: &'static str,
     refuses: Rc<Cell<bool>>,
+    /// No default stands in for an invalid value.
+    pub(crate) is_strict: bool,
 }
 
 impl Source {
@@ -56,7 +58,7 @@ impl Source {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(sources: Vec<Rc<Source>>, notes: &'a Notes, refusal: &'static str) -> Self {
-        Self { sources, notes, refusal, refuses: Rc::default() }
+        Self { sources, notes, refusal, refuses: Rc::default(), is_strict: false }
     }
 
     /// The value, or else the default.
@@ -96,6 +98,13 @@ impl<'a> Reader<'a> {
 
     /// A reader of the pairs in these keys, of which the first overrides the rest.
     pub(crate) fn attributes(&self, keys: &[(&Key<Pairs>, &str)], table: &Table) -> Self {
+        let reader = self.pairs(keys);
+        reader.audit(table, |_| None);
+        reader
+    }
+
+    /// The same, whatever their names.
+    pub(crate) fn pairs(&self, keys: &[(&Key<Pairs>, &str)]) -> Self {
         let mut sources = Vec::new();
         for (key, part) in keys {
             let name = key.0.name.replace('*', part);
@@ -108,9 +117,7 @@ impl<'a> Reader<'a> {
                 }
             }
         }
-        let reader = Self { sources, ..self.clone() };
-        reader.audit(table, |_| None);
-        reader
+        Self { sources, ..self.clone() }
     }
 
     /// Whether the table honours this name, and its value is valid.
@@ -164,7 +171,11 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn warn(&self, name: &str, finding: Finding) {
-        self.notes.borrow_mut().push((self.field(name), finding));
+        self.warn_at(self.field(name), finding);
+    }
+
+    pub(crate) fn warn_at(&self, field: String, finding: Finding) {
+        self.notes.borrow_mut().push((field, finding));
     }
 
     pub(crate) fn refuse(&self, name: &str, finding: Finding) {
@@ -217,7 +228,9 @@ impl<'a> Reader<'a> {
                 format!("Write {}", (entry.form)()),
             );
             let instead = match entry.default {
-                _ if entry.guards => return self.refuse_at(source.field(name), finding),
+                _ if entry.guards || self.is_strict => {
+                    return self.refuse_at(source.field(name), finding);
+                }
                 "" => "it is skipped".to_owned(),
                 default => format!("{default} is used"),
             };
@@ -227,7 +240,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn unknown(name: &str, table: &Table) -> Finding {
+pub(crate) fn unknown(name: &str, table: &Table) -> Finding {
     let groups = [table.without_effect, table.unsupported, table.unenforceable].concat();
     let others = groups.iter().flat_map(|(_, names)| names.iter().copied());
     let part = name.rsplit('.').next().unwrap_or_default();

@@ -10,6 +10,8 @@ use crate::incremental::Input;
 /// A copy of the whole object, which `kubectl apply` leaves behind.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const SOLVER_LABEL: &str = "acme.cert-manager.io/http01-solver";
+/// On an IngressClass: the classes that narthex-aws has claimed, with commas between.
+pub(crate) const AWS_CLAIMS: &str = "narthex.io/claimed-by-aws";
 const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 
 #[derive(Clone, PartialEq, Hash)]
@@ -67,6 +69,7 @@ pub(crate) struct IngressClass {
     /// The kind and the name of its parameters.
     pub(crate) parameters: Option<(String, String)>,
     pub(crate) is_default: bool,
+    pub(crate) aws_claims: Vec<String>,
 }
 
 impl Ingress {
@@ -151,6 +154,13 @@ impl From<api::IngressClass> for IngressClass {
         Self {
             controller: spec.controller.unwrap_or_default(),
             parameters: spec.parameters.map(|named| (named.kind, named.name)),
+            aws_claims: annotations
+                .get(AWS_CLAIMS)
+                .iter()
+                .flat_map(|list| list.split(','))
+                .map(|name| name.trim().into())
+                .filter(|name: &String| !name.is_empty())
+                .collect(),
             is_default: annotations.get(DEFAULT_CLASS).is_some_and(|value| value == "true"),
         }
     }

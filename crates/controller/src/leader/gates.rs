@@ -1,11 +1,10 @@
 //! Opens a pod's readiness gates once it has passed its health checks. They then stay open.
 
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
 use narthex_model::{ObjectName, Standings, State};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Views;
 use super::pace::Pace;
@@ -44,18 +43,11 @@ pub(super) async fn run(controller: &Controller, mut views: Views) {
 
 fn change(name: &ObjectName, pod: &Gated, view: &View, standings: &Standings) -> Option<Value> {
     let verdict = judge(name, pod, view, standings);
-    let conditions = Vec::from_iter(pod.shut.iter().filter_map(|(gate, written)| {
+    pod.patch(|gate| {
         // A generated gate outlives its target group, and nothing else would ever open it.
         let verdict = verdict.clone().or(gate.contains("/k8s-").then_some(None))?;
-        let (reason, message) = verdict.unzip();
-        let status = if reason.is_some() { "False" } else { "True" };
-        (reason.is_none() || reason != written.as_deref()).then(|| {
-            json!({"type": gate, "status": status, "reason": reason, "message": message, "lastTransitionTime": Timestamp::now().to_string()})
-        })
-    }));
-    // With the uid, the patch cannot land on a successor of the same name.
-    (!conditions.is_empty())
-        .then(|| json!({"metadata": {"uid": pod.uid}, "status": {"conditions": conditions}}))
+        Some(verdict.map_or(Ok(()), |(reason, message)| Err((reason.into(), message))))
+    })
 }
 
 /// `None` if the pod is behind no target group.

@@ -1,5 +1,5 @@
-//! Leader election that follows client-go's rules, so that narthex and ingress-nginx can share one
-//! Lease during a swap.
+//! Leader election that follows client-go's rules, so that one Lease can be shared with the
+//! controller that is being replaced.
 
 use std::time::Duration;
 
@@ -8,9 +8,10 @@ use k8s_openapi::api::coordination::v1::{self as api, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use kube::Api;
 use kube::api::PostParams;
+use narthex_model::ObjectName;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::{CallError, Controller, call};
+use crate::{CallError, Replica, call};
 
 const SHORTEST_TTL: Duration = Duration::from_secs(1);
 const LONGEST_TTL: Duration = Duration::from_secs(86_400);
@@ -18,7 +19,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 /// Shutting down does not wait long for an API server that is gone.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub(super) struct Lease {
+pub struct Lease {
     api: Api<api::Lease>,
     name: String,
     identity: String,
@@ -31,26 +32,26 @@ pub(super) struct Lease {
 }
 
 impl Lease {
-    pub(super) fn new(controller: &Controller) -> Self {
+    pub fn new(replica: &Replica, name: &ObjectName, ttl: Duration) -> Self {
         Self {
-            api: Api::namespaced(controller.client.clone(), controller.pod.namespace()),
-            name: controller.options.election_id.clone(),
-            identity: controller.pod.name().to_owned(),
-            ttl: controller.options.election_ttl.clamp(SHORTEST_TTL, LONGEST_TTL),
+            api: Api::namespaced(replica.client.clone(), name.namespace()),
+            name: name.name().into(),
+            identity: replica.pod.name().to_owned(),
+            ttl: ttl.clamp(SHORTEST_TTL, LONGEST_TTL),
             observed: None,
             claimed: None,
             is_failing: false,
         }
     }
 
-    pub(super) async fn acquire(&mut self) {
+    pub async fn acquire(&mut self) {
         while self.try_claim().await != Some(true) {
             sleep(self.retry_pause()).await;
         }
     }
 
     /// Renews, and returns when that fails: well before anyone else may take over.
-    pub(super) async fn hold(&mut self) {
+    pub async fn hold(&mut self) {
         while let Some(claimed) = self.claimed {
             let deadline = claimed + self.ttl / 2;
             let renewal = async {
@@ -69,7 +70,7 @@ impl Lease {
     }
 
     /// Lets the next leader start at once.
-    pub(super) async fn release(self) {
+    pub async fn release(self) {
         let release = async {
             let mut lease = self.api.get(&self.name).await?;
             if let Some(spec) = lease.spec.as_mut().filter(|spec| self.is_holder(spec)) {

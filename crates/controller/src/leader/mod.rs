@@ -12,7 +12,7 @@ use tokio::sync::watch::{Receiver, channel};
 
 pub(crate) use self::addresses::Address;
 use self::addresses::Lookup;
-use self::lease::Lease;
+pub use self::lease::Lease;
 use crate::Controller;
 use crate::events::{self, Messages};
 use crate::view::View;
@@ -31,7 +31,8 @@ pub(crate) async fn run(controller: &Controller, views: Views, stop: impl Future
         }
         return;
     }
-    let mut lease = Lease::new(controller);
+    let name = controller.pod.sibling(&options.election_id);
+    let mut lease = Lease::new(&controller.replica(), &name, options.election_ttl);
     tokio::select! {
         () = campaign(controller, &mut lease, views.clone()) => {}
         () = stop => {}
@@ -82,7 +83,9 @@ async fn report(controller: &Controller, mut views: Views, mut lookups: Receiver
         let unpublished = Vec::from_iter(
             served.map_while(|name| lookup.diagnosis(Subject::Ingress(name.clone()))),
         );
-        Some(Messages::of(view.compiled.diagnoses().into_iter().chain(&unpublished), &view))
+        Some(Messages::of(view.compiled.diagnoses().into_iter().chain(&unpublished), |subject| {
+            view.facts.uid(subject)
+        }))
     };
-    events::run(controller, news).await;
+    events::run(&controller.replica(), news).await;
 }

@@ -20,7 +20,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use serde_json::json;
 use tokio::sync::watch::Sender;
 
-use crate::{Controller, Options, call};
+use crate::{Options, Replica, call};
 
 /// Reinstalling, or a sync by Argo CD, can empty the Secret or the configurations at any time.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
@@ -49,25 +49,21 @@ pub(super) fn from_files(options: &Options) -> Option<Arc<ServerConfig>> {
 }
 
 /// Every replica does this, and all end up with the certificate of the first to write one.
-pub(crate) async fn keep(
-    controller: &Controller,
-    name: &str,
-    current: Sender<Option<Arc<ServerConfig>>>,
-) {
+pub(crate) async fn keep(replica: Replica, name: &str, current: Sender<Option<Arc<ServerConfig>>>) {
     let mut is_failing = false;
     loop {
         let outcome = async {
-            let (certificate, config) = certificate(controller, name).await?;
+            let (certificate, config) = certificate(&replica, name).await?;
             current.send_replace(Some(config));
             trust(
-                &controller.client,
+                &replica.client,
                 ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
                 name,
                 &certificate,
             )
             .await?;
             trust(
-                &controller.client,
+                &replica.client,
                 ApiResource::erase::<MutatingWebhookConfiguration>(&()),
                 name,
                 &certificate,
@@ -85,12 +81,9 @@ pub(crate) async fn keep(
     }
 }
 
-async fn certificate(
-    controller: &Controller,
-    name: &str,
-) -> Outcome<(ByteString, Arc<ServerConfig>)> {
-    let namespace = controller.pod.namespace();
-    let api = Api::<Secret>::namespaced(controller.client.clone(), namespace);
+async fn certificate(replica: &Replica, name: &str) -> Outcome<(ByteString, Arc<ServerConfig>)> {
+    let namespace = replica.pod.namespace();
+    let api = Api::<Secret>::namespaced(replica.client.clone(), namespace);
     let usable = |secret: &Secret| {
         let data = secret.data.as_ref()?;
         let (certificate, key) = data.get(CERTIFICATE).zip(data.get(KEY))?;

@@ -3,21 +3,23 @@ use std::collections::BTreeSet;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use narthex_compile::GATE_PREFIXES;
+use narthex_compile::{GATE_PREFIXES, Labels};
 use narthex_model::ObjectName;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::ReviewRequest;
-use crate::view::View;
 
 /// As the AWS Load Balancer Controller has it.
 pub(super) const PATH: &str = "/mutate-v1-pod";
 
 /// It always allows the pod.
-pub(super) fn response(request: &ReviewRequest, view: Option<&View>) -> Value {
+pub(super) fn response(
+    request: &ReviewRequest,
+    own: &impl Fn(&ObjectName, &Labels) -> BTreeSet<String>,
+) -> Value {
     let mut response = json!({"uid": request.uid, "allowed": true});
-    if let Some(gates) = view.and_then(|view| new_gates(request, view)) {
+    if let Some(gates) = new_gates(request, own) {
         let gates = Value::from_iter(gates.iter().map(|gate| json!({"conditionType": gate})));
         let patch = json!([{"op": "add", "path": "/spec/readinessGates", "value": gates}]);
         response["patchType"] = json!("JSONPatch");
@@ -27,13 +29,14 @@ pub(super) fn response(request: &ReviewRequest, view: Option<&View>) -> Value {
 }
 
 /// `None` if the pod is behind no target group, or is not new: its gates cannot change then.
-fn new_gates(request: &ReviewRequest, view: &View) -> Option<BTreeSet<String>> {
+fn new_gates(
+    request: &ReviewRequest,
+    own: &impl Fn(&ObjectName, &Labels) -> BTreeSet<String>,
+) -> Option<BTreeSet<String>> {
     let pod = Pod::deserialize(request.object.as_ref().filter(|_| request.operation == "CREATE")?)
         .ok()?;
     let name = ObjectName::new(&request.namespace, &pod.name_any());
-    let covering = view.compiled.gates().filter(|gate| gate.covers(&name, pod.labels()));
-    let mut gates = Some(BTreeSet::from_iter(covering.map(|gate| gate.condition())))
-        .filter(|own| !own.is_empty())?;
+    let mut gates = Some(own(&name, pod.labels())).filter(|own| !own.is_empty())?;
     let given = pod.spec?.readiness_gates.into_iter().flatten().map(|gate| gate.condition_type);
     gates.extend(given.filter(|gate| !gate.starts_with(GATE_PREFIXES[1])));
     Some(gates)

@@ -119,7 +119,7 @@ fn of_diagnosis(diagnosis: &Diagnosis, survey: &Survey) -> Finding {
             Subject::Ingress(name) => documents.spot(Kind::Ingress, name),
             Subject::Service(name) => documents.spot(Kind::Service, name),
             Subject::ConfigMap(name) => documents.spot(Kind::ConfigMap, name),
-            Subject::Controller => None,
+            Subject::TargetGroupBinding(_) | Subject::Controller => None,
         }?;
         let file = &documents.files()[*file];
         Some(Location::new(&file.name, file.manifest.excerpt_for(place, diagnosis)))

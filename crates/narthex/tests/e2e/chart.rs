@@ -73,6 +73,8 @@ fn a_value_that_would_have_no_effect_is_refused() {
                 "controller.scope.enabled=true,controller.extraArgs.default-ssl-certificate=far/tls",
                 "far/tls",
             ),
+            ("aws.enabled=true", "aws.clusterName"),
+            ("aws.enabled=true,aws.clusterName=x,alb.enabled=true", "the same class"),
             ("controller.metrics.serviceMonitor.enabled=true", "controller.metrics.enabled"),
         ] {
             let error = render(values).unwrap_err();

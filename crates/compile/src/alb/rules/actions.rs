@@ -33,12 +33,12 @@ pub(super) struct Outcome {
 }
 
 /// With the defaults filled in.
-pub(super) struct Redirect {
-    protocol: String,
-    host: String,
-    port: String,
-    path: String,
-    query: String,
+pub(crate) struct Redirect {
+    pub(crate) protocol: String,
+    pub(crate) host: String,
+    pub(crate) port: String,
+    pub(crate) path: String,
+    pub(crate) query: String,
 }
 
 impl<'a> Builder<'a> {
@@ -114,28 +114,15 @@ impl<'a> Builder<'a> {
         key: &str,
         reader: &Reader<'a>,
     ) -> Result<Option<Outcome>, String> {
-        let is_alone = config.target_groups.len() == 1;
         let mut shares = Vec::new();
-        for share in &config.target_groups {
-            let weight = share.weight.or(is_alone.then_some(1)).filter(|weight| *weight <= 999);
+        for (share, weight) in config.weighted()? {
             let backend = share.backend(self.name)?;
             if backend.is_none() {
                 reader.warn(key, no_service().so("its share of requests gets 503"));
             }
-            shares.push((
-                backend,
-                weight.ok_or("each of several targetGroups needs a weight from 0 to 999")?,
-            ));
+            shares.push((backend, weight));
         }
-        if shares.is_empty() {
-            return Err("the action has no targetGroups".into());
-        }
-        let json::GroupStickiness { enabled, duration_seconds } =
-            config.target_group_stickiness_config;
-        let lifetime = duration_seconds.filter(|seconds| (1..=604_800).contains(seconds));
-        let lifetime =
-            enabled.then(|| lifetime.ok_or("stickiness needs durationSeconds from 1 to 604800"));
-        let cookie = lifetime.transpose()?.map(|seconds| StickyCookie {
+        let cookie = config.sticky_seconds()?.map(|seconds| StickyCookie {
             name: "AWSALBTG",
             cross_site_name: Some("AWSALBTGCORS"),
             lifetime: Duration::from_secs(seconds.into()),
@@ -250,6 +237,30 @@ impl<'a> Builder<'a> {
     }
 }
 
+impl json::Forward {
+    pub(crate) fn weighted(&self) -> Result<Vec<(&json::Share, u16)>, &'static str> {
+        let lone_weight = match self.target_groups.len() {
+            0 => return Err("the action has no targetGroups"),
+            count => (count == 1).then_some(1),
+        };
+        let shares = self.target_groups.iter().map(|share| {
+            Some((share, share.weight.or(lone_weight).filter(|weight| *weight <= 999)?))
+        });
+        shares
+            .collect::<Option<_>>()
+            .ok_or("each of several targetGroups needs a weight from 0 to 999")
+    }
+
+    pub(crate) fn sticky_seconds(&self) -> Result<Option<u32>, &'static str> {
+        let json::GroupStickiness { enabled, duration_seconds } =
+            self.target_group_stickiness_config;
+        let lifetime = duration_seconds.filter(|seconds| (1..=604_800).contains(seconds));
+        enabled
+            .then(|| lifetime.ok_or("stickiness needs durationSeconds from 1 to 604800"))
+            .transpose()
+    }
+}
+
 impl json::Share {
     /// `None` if it names something in AWS instead.
     pub(crate) fn backend(&self, owner: &ObjectName) -> Result<Option<BackendRef>, String> {
@@ -299,7 +310,7 @@ fn protocol_check(version: Version) -> Option<Step> {
     Some(Step::When(!fits, vec![Step::Reply(refusal)]))
 }
 
-fn fixed_response(fixed: json::FixedResponse) -> Result<Reply, String> {
+pub(crate) fn fixed_response(fixed: json::FixedResponse) -> Result<Reply, String> {
     let status = fixed.status_code.parse::<StatusCode>().ok();
     let status = status.filter(|status| matches!(status.as_u16(), 200..300 | 400..600));
     let status = status
@@ -315,7 +326,7 @@ fn fixed_response(fixed: json::FixedResponse) -> Result<Reply, String> {
 }
 
 impl Redirect {
-    fn read(config: json::Redirect) -> Result<(Reply, Self), String> {
+    pub(crate) fn read(config: json::Redirect) -> Result<(Reply, Self), String> {
         let status = match config.status_code.as_str() {
             "HTTP_301" => StatusCode::MOVED_PERMANENTLY,
             "HTTP_302" => StatusCode::FOUND,
@@ -349,7 +360,7 @@ impl Redirect {
     }
 
     /// Whether it would send a client of this listener back to the rule that it came from.
-    pub(super) fn is_loop(&self, matcher: &Matcher, port: u16, tls: bool) -> bool {
+    pub(crate) fn is_loop(&self, matcher: &Matcher, port: u16, tls: bool) -> bool {
         let Some(paths) = matcher.path_globs() else { return false };
         (self.host == "#{host}" || matcher.host_globs().any(|host| host == self.host))
             && (self.path == "/#{path}" || paths.contains(&self.path.as_str()))
@@ -358,7 +369,7 @@ impl Redirect {
             && self.query == "#{query}"
     }
 
-    pub(super) fn leaves_tls(&self) -> bool {
+    pub(crate) fn leaves_tls(&self) -> bool {
         self.protocol == "http"
     }
 }

@@ -8,7 +8,7 @@ use crate::report::Finding;
 
 /// The parts must all hold. Within a list of alternatives one must, unless it is empty.
 #[derive(Default)]
-pub(super) struct Matcher {
+pub(crate) struct Matcher {
     hosts: Vec<Alternative>,
     paths: Vec<Alternative>,
     others: Vec<Condition>,
@@ -24,7 +24,7 @@ enum Alternative {
 
 impl Matcher {
     /// The error comes with a matcher for all that the path may have meant.
-    pub(super) fn of(
+    pub(crate) fn of(
         host: &str,
         path: &Path,
         takes_regexes: bool,
@@ -84,7 +84,7 @@ impl Matcher {
     }
 
     /// Hosts and paths become alternatives to the Ingress's own.
-    pub(super) fn narrow(&mut self, conditions: Vec<json::Condition>) -> Result<(), String> {
+    pub(crate) fn narrow(&mut self, conditions: Vec<json::Condition>) -> Result<(), String> {
         for condition in conditions {
             let field = condition.field.as_str();
             let lacks = || format!("the condition {field} has no values");
@@ -215,12 +215,12 @@ impl Matcher {
         covers(&self.hosts, &other.hosts, "*") && covers(&self.paths, &other.paths, "/*")
     }
 
-    pub(super) fn host_globs(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn host_globs(&self) -> impl Iterator<Item = &str> {
         self.hosts.iter().filter_map(Alternative::glob)
     }
 
     /// `None` if its paths are regular expressions.
-    pub(super) fn path_globs(&self) -> Option<Vec<&str>> {
+    pub(crate) fn path_globs(&self) -> Option<Vec<&str>> {
         self.paths.iter().map(Alternative::glob).collect()
     }
 }

@@ -1,10 +1,10 @@
 //! From an Ingress's paths to an ALB's rules.
 
-mod actions;
+pub(super) mod actions;
 mod auth;
-mod matching;
+pub(super) mod matching;
 mod order;
-mod transforms;
+pub(super) mod transforms;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -52,20 +52,9 @@ pub(super) struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// In their order of precedence.
     pub(super) fn entries(&mut self, ingress: &Ingress) -> Vec<Entry> {
-        let (mut entries, takes_regexes) = (Vec::new(), self.reader.is_on(&REGEX_PATHS));
-        for (r, rule) in ingress.rules.iter().enumerate() {
-            let mut paths = Vec::from_iter(rule.paths.iter().enumerate());
-            paths.sort_by_key(|(_, path)| match path.kind {
-                PathKind::Exact => (0, Reverse(0)),
-                PathKind::Prefix => (1, Reverse(path.path.len())),
-                PathKind::ImplementationSpecific => (2, Reverse(0)),
-            });
-            for (p, path) in paths {
-                let place = format!("spec.rules[{r}].http.paths[{p}]");
-                entries.push(self.path(&rule.host, path, place, takes_regexes));
-            }
-        }
-        entries
+        let takes_regexes = self.reader.is_on(&REGEX_PATHS);
+        let entry = |(host, path, place)| self.path(host, path, place, takes_regexes);
+        paths_in_order(ingress).map(entry).collect()
     }
 
     pub(super) fn default_entry(&mut self, ingress: &Ingress) -> Option<Entry> {
@@ -148,21 +137,44 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// A Service's annotations win over the Ingress's.
     fn with_service(&self, reader: &Reader<'a>, name: &ObjectName) -> Reader<'a> {
-        let service = self.context.store.services.get(name, self.context.reads);
-        let annotations = service.map_or(&[][..], |service| &service.annotations);
-        let mut annotations = annotations.to_vec();
-        annotations.retain(|(name, _)| !name.ends_with("/jwt-validation"));
-        let owner = format!("{}, ", Subject::Service(name.clone()));
-        reader.overridden_by(Source::annotations(&annotations, TABLE.prefix, &owner))
+        with_service(reader, name, self.context)
     }
+}
+
+/// By precedence, each with its host and its field.
+pub(super) fn paths_in_order(ingress: &Ingress) -> impl Iterator<Item = (&str, &Path, String)> {
+    ingress.rules.iter().enumerate().flat_map(|(r, rule)| {
+        let mut paths = Vec::from_iter(rule.paths.iter().enumerate());
+        paths.sort_by_key(|(_, path)| match path.kind {
+            PathKind::Exact => (0, Reverse(0)),
+            PathKind::Prefix => (1, Reverse(path.path.len())),
+            PathKind::ImplementationSpecific => (2, Reverse(0)),
+        });
+        let placed =
+            move |(p, path)| (&*rule.host, path, format!("spec.rules[{r}].http.paths[{p}]"));
+        paths.into_iter().map(placed)
+    })
+}
+
+/// A Service's annotations win over the Ingress's.
+pub(super) fn with_service<'a>(
+    reader: &Reader<'a>,
+    name: &ObjectName,
+    context: &Context,
+) -> Reader<'a> {
+    let service = context.store.services.get(name, context.reads);
+    let annotations = service.map_or(&[][..], |service| &service.annotations);
+    let mut annotations = annotations.to_vec();
+    annotations.retain(|(name, _)| !name.ends_with("/jwt-validation"));
+    let owner = format!("{}, ", Subject::Service(name.clone()));
+    reader.overridden_by(Source::annotations(&annotations, TABLE.prefix, &owner))
 }
 
 fn refusal(origin: Origin) -> Route {
     Route { origin, ..Route::new(Action::Reply(Reply::page(StatusCode::SERVICE_UNAVAILABLE))) }
 }
 
-fn invalid(why: String) -> Finding {
+pub(super) fn invalid(why: String) -> Finding {
     Finding::new(Reason::InvalidAnnotation, why, "Mend that part of the JSON")
 }

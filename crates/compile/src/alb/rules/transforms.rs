@@ -15,7 +15,7 @@ use crate::objects::{Ingress, IngressBackend};
 pub(crate) const HOST_SLOT: &str = "rewritten host";
 const REST: &str = "narthex_rest";
 
-pub(super) fn steps(transforms: Vec<Transform>) -> Result<Vec<Step>, String> {
+pub(crate) fn steps(transforms: Vec<Transform>) -> Result<Vec<Step>, String> {
     let (mut url, mut host) = (None, None);
     for Transform { r#type: kind, url_rewrite_config, host_header_rewrite_config } in transforms {
         let only = |config: Option<Rewrites>| {

@@ -74,7 +74,7 @@ fn respelled(tree: Tree) -> Tree {
 /// Declares structs whose fields are public within the crate, and spelled in camel case.
 macro_rules! forms {
     ($($name:ident { $($(#[$option:meta])* $field:ident: $type:ty,)* })*) => {$(
-        #[derive(Default, Deserialize)]
+        #[derive(Clone, Default, Deserialize)]
         #[serde(rename_all = "camelCase")]
         pub(crate) struct $name { $($(#[$option])* pub(crate) $field: $type,)* }
     )*};
@@ -112,6 +112,8 @@ forms! {
         #[serde(default)] service_port: Tree,
         weight: Option<u16>,
         #[serde(default)] decrypt: bool,
+        #[cfg(feature = "cloud")] target_group_arn: Option<String>,
+        #[cfg(feature = "cloud")] target_group_name: Option<String>,
     }
     GroupStickiness {
         #[serde(default)] enabled: bool,

@@ -1,5 +1,6 @@
 //! Target groups: one for each Ingress or NLB, Service, and port as it was written.
 
+pub(super) mod checks;
 mod resolve;
 mod settings;
 

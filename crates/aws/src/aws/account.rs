@@ -1,0 +1,270 @@
+//! Reads what concerns every stack.
+
+use std::collections::BTreeMap;
+
+use aws_sdk_acm::types::{CertificateStatus, Filters, KeyAlgorithm};
+use aws_sdk_ec2::types::{Filter, NetworkInterface, RouteTable, Tag};
+use ipnet::Ipv4Net;
+use narthex_compile::cloud::Pairs;
+
+use super::{Aws, Failure, shapes, text};
+use crate::options::Options;
+use crate::resources::{Account, Certificate, Interface, SecurityGroup, Subnet, TargetGroup, Vpc};
+
+const EC2_PAGE: i32 = 1000;
+
+impl Aws {
+    /// By the flags, or else by an instance that is one of the cluster's nodes.
+    pub(crate) async fn find_vpc(
+        &self,
+        options: &Options,
+        instance: Option<String>,
+    ) -> Result<(), Failure> {
+        let mut ids = match (&options.aws_vpc_id, &options.aws_vpc_tags[..], instance) {
+            (Some(id), ..) => vec![id.clone()],
+            (_, tags @ [_, ..], _) => {
+                let filters =
+                    tags.iter().map(|(key, value)| filter(&format!("tag:{key}"), value)).collect();
+                let all =
+                    self.ec2.describe_vpcs().set_filters(Some(filters)).into_paginator().items();
+                all.send().try_collect().await?.iter().map(|vpc| text(vpc.vpc_id())).collect()
+            }
+            (.., Some(instance)) => {
+                let all =
+                    self.network_interfaces(filter("attachment.instance-id", &instance)).await?;
+                all.iter().filter(|it| is_primary(it)).map(|it| text(it.vpc_id())).collect()
+            }
+            _ => Vec::new(),
+        };
+        let problem =
+            format!("found {} VPCs by the flags or the nodes. Pass --aws-vpc-id", ids.len());
+        let id = ids.pop().filter(|_| ids.is_empty()).ok_or_else(|| Failure::other(problem))?;
+        self.vpc.get_or_init(|| id);
+        Ok(())
+    }
+
+    pub(crate) async fn account(&self, with_certificates: bool) -> Result<Account, Failure> {
+        let found = self
+            .elb
+            .describe_load_balancers()
+            .into_paginator()
+            .items()
+            .send()
+            .try_collect()
+            .await?;
+        let mut balancers = Vec::from_iter(found.iter().map(shapes::balancer));
+        let mut target_groups = self.target_groups().await?;
+        let near = balancers
+            .iter_mut()
+            .zip(&found)
+            .filter(|(_, found)| found.vpc_id() == Some(self.vpc()));
+        let near_groups = target_groups.iter_mut().filter(|group| group.vpc == self.vpc());
+        let blanks = near
+            .map(|(it, _)| (&it.id, &mut it.tags))
+            .chain(near_groups.map(|it| (&it.id, &mut it.tags)));
+        self.recall_tags(blanks.collect()).await?;
+        Ok(Account {
+            vpc: self.own_vpc().await?,
+            balancers,
+            target_groups,
+            security_groups: self.security_groups().await?,
+            subnets: self.subnets().await?,
+            certificates: if with_certificates { self.certificates().await? } else { Vec::new() },
+            // The AWS Load Balancer Controller's policy does not allow this call.
+            quotas: self.quotas().await.unwrap_or_else(|failure| {
+                tracing::warn!("quotas go unchecked, as they cannot be read: {failure}");
+                BTreeMap::new()
+            }),
+        })
+    }
+
+    pub(crate) async fn own_vpc(&self) -> Result<Vpc, Failure> {
+        let answer = self.ec2.describe_vpcs().vpc_ids(self.vpc()).send().await?;
+        let blocks = answer.vpcs().iter().flat_map(|vpc| vpc.cidr_block_association_set());
+        let blocks = blocks.filter(|block| {
+            block.cidr_block_state().is_none_or(|it| text(it.state()) == "associated")
+        });
+        Ok(Vpc {
+            id: self.vpc().into(),
+            ranges: blocks.filter_map(|block| block.cidr_block()?.parse().ok()).collect(),
+        })
+    }
+
+    /// Without their tags and attributes.
+    pub(crate) async fn target_groups(&self) -> Result<Vec<TargetGroup>, Failure> {
+        let all =
+            self.elb.describe_target_groups().into_paginator().items().send().try_collect().await?;
+        Ok(all.iter().map(shapes::target_group).collect())
+    }
+
+    pub(crate) async fn security_groups(&self) -> Result<Vec<SecurityGroup>, Failure> {
+        let pages = self
+            .ec2
+            .describe_security_groups()
+            .filters(self.in_vpc())
+            .into_paginator()
+            .page_size(EC2_PAGE);
+        let all = pages.items().send().try_collect().await?;
+        let group = |found: &aws_sdk_ec2::types::SecurityGroup| SecurityGroup {
+            id: text(found.group_id()),
+            name: text(found.group_name()),
+            description: text(found.description()),
+            permissions: found.ip_permissions().iter().flat_map(shapes::permissions).collect(),
+            tags: pairs(found.tags()),
+        };
+        Ok(all.iter().map(group).collect())
+    }
+
+    /// All of them, as no filter finds an address within a delegated prefix.
+    pub(crate) async fn interfaces(&self) -> Result<Vec<Interface>, Failure> {
+        let interface = |found: &NetworkInterface| {
+            let single = found
+                .private_ip_addresses()
+                .iter()
+                .filter_map(|it| it.private_ip_address()?.parse().ok());
+            let prefixes =
+                found.ipv4_prefixes().iter().filter_map(|it| it.ipv4_prefix()?.parse().ok());
+            Interface {
+                primary_of: found
+                    .attachment()
+                    .filter(|_| is_primary(found))
+                    .and_then(|it| it.instance_id.clone()),
+                addresses: single
+                    .map(|address: std::net::Ipv4Addr| Ipv4Net::from(address))
+                    .chain(prefixes)
+                    .collect(),
+                security_groups: found
+                    .groups()
+                    .iter()
+                    .map(|group| text(group.group_id()))
+                    .collect(),
+            }
+        };
+        Ok(self.network_interfaces(self.in_vpc()).await?.iter().map(interface).collect())
+    }
+
+    async fn network_interfaces(&self, filter: Filter) -> Result<Vec<NetworkInterface>, Failure> {
+        let pages = self
+            .ec2
+            .describe_network_interfaces()
+            .filters(filter)
+            .into_paginator()
+            .page_size(EC2_PAGE);
+        Ok(pages.items().send().try_collect().await?)
+    }
+
+    async fn subnets(&self) -> Result<Vec<Subnet>, Failure> {
+        let all = self
+            .ec2
+            .describe_subnets()
+            .filters(self.in_vpc())
+            .into_paginator()
+            .items()
+            .send()
+            .try_collect()
+            .await?;
+        let tables = self
+            .ec2
+            .describe_route_tables()
+            .filters(self.in_vpc())
+            .into_paginator()
+            .items()
+            .send()
+            .try_collect()
+            .await?;
+        let main = tables
+            .iter()
+            .find(|table| table.associations().iter().any(|it| it.main() == Some(true)));
+        let leads_out = |table: &RouteTable| {
+            table.routes().iter().any(|route| text(route.gateway_id()).starts_with("igw-"))
+        };
+        let subnet = |found: &aws_sdk_ec2::types::Subnet| {
+            let own = tables.iter().find(|table| {
+                table.associations().iter().any(|it| it.subnet_id == found.subnet_id)
+            });
+            Subnet {
+                id: text(found.subnet_id()),
+                zone: text(found.availability_zone()),
+                range: text(found.cidr_block()),
+                free_addresses: found.available_ip_address_count().unwrap_or_default(),
+                is_public: own.or(main).is_some_and(leads_out),
+                tags: pairs(found.tags()),
+            }
+        };
+        Ok(all.iter().map(subnet).collect())
+    }
+
+    pub(super) async fn certificates(&self) -> Result<Vec<Certificate>, Failure> {
+        // Unless it is asked for others, ACM lists only small RSA keys.
+        let kinds = [
+            "RSA_1024",
+            "RSA_2048",
+            "RSA_3072",
+            "RSA_4096",
+            "EC_prime256v1",
+            "EC_secp384r1",
+            "EC_secp521r1",
+        ];
+        let every_key =
+            Filters::builder().set_key_types(Some(kinds.map(KeyAlgorithm::from).into())).build();
+        let listed = self
+            .acm
+            .list_certificates()
+            .includes(every_key)
+            .into_paginator()
+            .items()
+            .send()
+            .try_collect()
+            .await?;
+        let mut all = Vec::new();
+        for found in listed {
+            let (id, mut names) = (
+                text(found.certificate_arn()),
+                found.subject_alternative_name_summaries().to_vec(),
+            );
+            if found.has_additional_subject_alternative_names() == Some(true) {
+                let whole =
+                    self.acm.describe_certificate().certificate_arn(&id).send().await?.certificate;
+                names = whole.and_then(|it| it.subject_alternative_names).unwrap_or_default();
+            }
+            names.extend(found.domain_name.clone());
+            all.push(Certificate {
+                id,
+                names,
+                is_issued: found.status() == Some(&CertificateStatus::Issued),
+            });
+        }
+        Ok(all)
+    }
+
+    async fn quotas(&self) -> Result<BTreeMap<String, usize>, Failure> {
+        let all = self
+            .elb
+            .describe_account_limits()
+            .into_paginator()
+            .items()
+            .send()
+            .try_collect()
+            .await?;
+        Ok(all
+            .iter()
+            .filter_map(|limit| Some((limit.name()?.into(), limit.max()?.parse().ok()?)))
+            .collect())
+    }
+
+    fn in_vpc(&self) -> Filter {
+        filter("vpc-id", self.vpc())
+    }
+}
+
+fn is_primary(interface: &NetworkInterface) -> bool {
+    interface.attachment().is_some_and(|attachment| attachment.device_index() == Some(0))
+}
+
+fn filter(name: &str, value: &str) -> Filter {
+    Filter::builder().name(name).values(value).build()
+}
+
+fn pairs(tags: &[Tag]) -> Pairs {
+    tags.iter().map(|tag| (text(tag.key()), text(tag.value()))).collect()
+}

@@ -1,0 +1,88 @@
+use std::error::Error;
+use std::fmt;
+
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
+use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use narthex_controller::parts::CallError;
+
+/// AWS lets go of what was deleted only after a while, and shows what was made only after a while.
+const TOO_EARLY: &str = "DependencyViolation DuplicateListener InvalidGroup.Duplicate \
+    InvalidGroup.NotFound InvalidPermission.Duplicate InvalidPermission.NotFound ListenerNotFound \
+    LoadBalancerNotFound PriorityInUse ResourceInUse RuleNotFound TargetGroupNotFound";
+const THROTTLED: &str = "RequestLimitExceeded Throttling ThrottlingException";
+
+/// Why a call failed, after the SDK's own retries.
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    kind: Kind,
+    text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    /// The request is at fault, so others may still succeed.
+    Rejected,
+    Early,
+    Other,
+}
+
+impl Failure {
+    pub(crate) fn other(text: impl Into<String>) -> Self {
+        Self { kind: Kind::Other, text: text.into() }
+    }
+
+    pub(crate) fn is_rejection(&self) -> bool {
+        self.kind == Kind::Rejected
+    }
+
+    /// Waiting is likely to mend it.
+    pub(crate) fn is_early(&self) -> bool {
+        self.kind == Kind::Early
+    }
+
+    pub(crate) fn during(self, what: impl fmt::Display) -> Self {
+        Self { text: format!("cannot {what}: {}", self.text), ..self }
+    }
+}
+
+impl<E: ProvideErrorMetadata + Error + Send + Sync + 'static> From<SdkError<E, HttpResponse>>
+    for Failure
+{
+    fn from(error: SdkError<E, HttpResponse>) -> Self {
+        let Some(code) = error.code() else {
+            return Self::other(format!("{:#}", anyhow::Error::new(error)));
+        };
+        let is_in = |codes: &str| codes.split(' ').any(|own| own == code);
+        let kind = match error.raw_response().map(|response| response.status().as_u16()) {
+            _ if is_in(TOO_EARLY) => Kind::Early,
+            Some(400) if !is_in(THROTTLED) => Kind::Rejected,
+            _ => Kind::Other,
+        };
+        Self {
+            kind,
+            text: format!("AWS answered {code}, {:?}", error.message().unwrap_or_default()),
+        }
+    }
+}
+
+impl From<CallError> for Failure {
+    fn from(error: CallError) -> Self {
+        let kind = match error {
+            // The copy that the step was made from was behind.
+            _ if error.has_code(409) || error.has_code(404) => Kind::Early,
+            // Such as in a namespace that is being deleted.
+            _ if error.has_code(403) || error.has_code(422) => Kind::Rejected,
+            _ => Kind::Other,
+        };
+        Self { kind, text: error.to_string() }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Error for Failure {}

@@ -1,0 +1,204 @@
+//! From our types to the SDK's.
+
+use std::collections::BTreeSet;
+
+use aws_sdk_ec2::types as ec2;
+use aws_sdk_elasticloadbalancingv2::types as sdk;
+use narthex_compile::cloud::{self as wish, Action, Condition, Pairs, Patterns, Transform};
+
+use super::{Failure, Made};
+use crate::resources::{Permission, Source, Target, TargetGroup};
+
+pub(super) fn action(action: &Action, made: &Made) -> Result<sdk::Action, Failure> {
+    let built = sdk::Action::builder();
+    let built = match action {
+        Action::Forward { shares, stickiness } => {
+            let mut config = sdk::ForwardActionConfig::builder();
+            for (wish::Target::Own(id) | wish::Target::Arn(id) | wish::Target::Name(id), weight) in
+                shares
+            {
+                let weight = (shares.len() > 1).then_some((*weight).into());
+                config = config.target_groups(
+                    sdk::TargetGroupTuple::builder()
+                        .target_group_arn(made.id(id))
+                        .set_weight(weight)
+                        .build(),
+                );
+            }
+            let sticky = stickiness.map(|seconds| {
+                let seconds = seconds.try_into().ok().filter(|seconds| *seconds > 0);
+                sdk::TargetGroupStickinessConfig::builder()
+                    .enabled(true)
+                    .set_duration_seconds(seconds)
+                    .build()
+            });
+            built
+                .r#type(sdk::ActionTypeEnum::Forward)
+                .forward_config(config.set_target_group_stickiness_config(sticky).build())
+        }
+        Action::Redirect(to) => {
+            let protocol = if to.protocol.starts_with('#') {
+                to.protocol.clone()
+            } else {
+                to.protocol.to_ascii_uppercase()
+            };
+            let config = sdk::RedirectActionConfig::builder()
+                .status_code(to.status.as_str().into())
+                .protocol(protocol);
+            let config = config.host(&to.host).port(&to.port).path(&to.path).query(&to.query);
+            built.r#type(sdk::ActionTypeEnum::Redirect).redirect_config(config.build())
+        }
+        Action::Respond { status, media_type, body } => {
+            let config = sdk::FixedResponseActionConfig::builder()
+                .status_code(status)
+                .set_content_type(media_type.clone());
+            let config = config.set_message_body((!body.is_empty()).then(|| body.clone()));
+            built.r#type(sdk::ActionTypeEnum::FixedResponse).fixed_response_config(config.build())
+        }
+        Action::Foreign(kinds, _) => {
+            return Err(Failure::other(format!("narthex-aws does not write the action {kinds}")));
+        }
+    };
+    Ok(built.build())
+}
+
+pub(super) fn conditions(rule: &wish::Rule) -> Option<Vec<sdk::RuleCondition>> {
+    let one = |condition: &Condition| {
+        let field = |name: &str| sdk::RuleCondition::builder().field(name);
+        let built = match condition {
+            Condition::Host(Patterns { globs, regexes }) => field("host-header")
+                .host_header_config(
+                    sdk::HostHeaderConditionConfig::builder()
+                        .set_values(list(globs))
+                        .set_regex_values(list(regexes))
+                        .build(),
+                ),
+            Condition::Path(Patterns { globs, regexes }) => field("path-pattern")
+                .path_pattern_config(
+                    sdk::PathPatternConditionConfig::builder()
+                        .set_values(list(globs))
+                        .set_regex_values(list(regexes))
+                        .build(),
+                ),
+            Condition::Header(name, Patterns { globs, regexes }) => {
+                let config = sdk::HttpHeaderConditionConfig::builder().http_header_name(name);
+                field("http-header").http_header_config(
+                    config.set_values(list(globs)).set_regex_values(list(regexes)).build(),
+                )
+            }
+            Condition::Method(values) => field("http-request-method").http_request_method_config(
+                sdk::HttpRequestMethodConditionConfig::builder().set_values(list(values)).build(),
+            ),
+            Condition::Source(values) => field("source-ip").source_ip_config(
+                sdk::SourceIpConditionConfig::builder().set_values(list(values)).build(),
+            ),
+            Condition::Query(pairs) => {
+                let pairs = pairs.iter().map(|(key, value)| {
+                    sdk::QueryStringKeyValuePair::builder()
+                        .set_key(key.clone())
+                        .value(value)
+                        .build()
+                });
+                field("query-string").query_string_config(
+                    sdk::QueryStringConditionConfig::builder()
+                        .set_values(Some(pairs.collect()))
+                        .build(),
+                )
+            }
+            Condition::Foreign(name) => field(name),
+        };
+        built.build()
+    };
+    Some(rule.conditions.iter().map(one).collect())
+}
+
+pub(super) fn transforms(rule: &wish::Rule) -> Option<Vec<sdk::RuleTransform>> {
+    let one = |Transform { is_for_host, regex, replacement }: &Transform| {
+        let (built, rewrite) = (
+            sdk::RuleTransform::builder(),
+            sdk::RewriteConfig::builder().regex(regex).replace(replacement).build(),
+        );
+        let built = match is_for_host {
+            true => {
+                built.r#type(sdk::TransformTypeEnum::HostHeaderRewrite).host_header_rewrite_config(
+                    sdk::HostHeaderRewriteConfig::builder().rewrites(rewrite).build(),
+                )
+            }
+            false => built
+                .r#type(sdk::TransformTypeEnum::UrlRewrite)
+                .url_rewrite_config(sdk::UrlRewriteConfig::builder().rewrites(rewrite).build()),
+        };
+        built.build()
+    };
+    (!rule.transforms.is_empty()).then(|| rule.transforms.iter().map(one).collect())
+}
+
+pub(super) fn matcher(group: &TargetGroup) -> Option<sdk::Matcher> {
+    let (codes, built) = (group.check.codes.as_ref()?, sdk::Matcher::builder());
+    Some(
+        if group.form.version.as_deref() == Some("GRPC") {
+            built.grpc_code(codes)
+        } else {
+            built.http_code(codes)
+        }
+        .build(),
+    )
+}
+
+pub(super) fn certificate(arn: &str) -> sdk::Certificate {
+    sdk::Certificate::builder().certificate_arn(arn).build()
+}
+
+pub(super) fn targets(all: &[Target], is_outside: bool) -> Option<Vec<sdk::TargetDescription>> {
+    let built =
+        sdk::TargetDescription::builder().set_availability_zone(is_outside.then(|| "all".into()));
+    Some(
+        all.iter()
+            .map(|target| built.clone().id(&target.id).port(target.port.into()).build())
+            .collect(),
+    )
+}
+
+pub(super) fn permission(
+    Permission { source, protocol, ports }: &Permission,
+    description: &str,
+    made: &Made,
+) -> ec2::IpPermission {
+    let description = (!description.is_empty()).then(|| description.to_owned());
+    let built = ec2::IpPermission::builder().ip_protocol(protocol);
+    let built = if protocol == "-1" { built } else { built.from_port(ports.0).to_port(ports.1) };
+    let built = match source {
+        Source::Range(range) if range.contains(':') => built.ipv6_ranges(
+            ec2::Ipv6Range::builder().cidr_ipv6(range).set_description(description).build(),
+        ),
+        Source::Range(range) => built
+            .ip_ranges(ec2::IpRange::builder().cidr_ip(range).set_description(description).build()),
+        Source::PrefixList(id) => built.prefix_list_ids(
+            ec2::PrefixListId::builder().prefix_list_id(id).set_description(description).build(),
+        ),
+        Source::Group(id) => built.user_id_group_pairs(
+            ec2::UserIdGroupPair::builder()
+                .group_id(made.id(id))
+                .set_description(description)
+                .build(),
+        ),
+    };
+    built.build()
+}
+
+pub(super) fn tags(pairs: &Pairs) -> Option<Vec<sdk::Tag>> {
+    each(pairs, |key, value| sdk::Tag::builder().key(key).value(value).build())
+}
+
+pub(super) fn ec2_tags(pairs: &Pairs) -> Option<Vec<ec2::Tag>> {
+    each(pairs, |key, value| ec2::Tag::builder().key(key).value(value).build())
+}
+
+pub(super) fn each<T>(pairs: &Pairs, make: impl Fn(&str, &str) -> T) -> Option<Vec<T>> {
+    Some(pairs.iter().map(|(key, value)| make(key, value)).collect())
+}
+
+/// AWS takes no empty list.
+pub(super) fn list(values: &BTreeSet<String>) -> Option<Vec<String>> {
+    (!values.is_empty()).then(|| values.iter().cloned().collect())
+}

@@ -1,0 +1,56 @@
+//! Elastic Load Balancing cannot list by tag, so every resource's tags have to be asked for.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use narthex_compile::cloud::Pairs;
+use tokio::time::Instant;
+
+use super::{Aws, Failure, text};
+use crate::resources::Id;
+
+const MOST_PER_CALL: usize = 20;
+const LIFETIME: Duration = Duration::from_secs(20 * 60);
+
+#[derive(Default)]
+pub(super) struct TagCache(RefCell<BTreeMap<Id, (Pairs, Instant)>>);
+
+/// Each ARN, and where its tags go.
+pub(super) type Blanks<'a> = Vec<(&'a Id, &'a mut Pairs)>;
+
+impl Aws {
+    /// Good enough to tell whose a resource is. Nothing is written on the strength of it.
+    pub(super) async fn recall_tags(&self, mut blanks: Blanks<'_>) -> Result<(), Failure> {
+        self.tags.0.borrow_mut().retain(|_, (_, read)| read.elapsed() < LIFETIME);
+        blanks.retain_mut(|(id, tags)| {
+            self.tags.0.borrow().get(*id).map(|(known, _)| tags.clone_from(known)).is_none()
+        });
+        self.read_tags(blanks).await
+    }
+
+    pub(super) async fn read_tags(&self, mut blanks: Blanks<'_>) -> Result<(), Failure> {
+        for batch in blanks.chunks_mut(MOST_PER_CALL) {
+            let ids = batch.iter().map(|(id, _)| (*id).clone()).collect();
+            let answer = self.elb.describe_tags().set_resource_arns(Some(ids)).send().await?;
+            for (id, tags) in batch {
+                let own = answer.tag_descriptions().iter().find(|it| it.resource_arn() == Some(id));
+                let own = own.ok_or_else(|| {
+                    Failure::other(format!("AWS said nothing of the tags of {id}"))
+                })?;
+                **tags =
+                    own.tags().iter().map(|tag| (text(tag.key()), text(tag.value()))).collect();
+                // One that has just been made may not show its tags yet.
+                match tags.is_empty() {
+                    true => self.tags.0.borrow_mut().remove(*id),
+                    false => self
+                        .tags
+                        .0
+                        .borrow_mut()
+                        .insert((*id).clone(), (tags.clone(), Instant::now())),
+                };
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! The cluster's objects: watching them, sorting them into stacks, and writing to them.
+
+mod binding;
+mod stacks;
+mod watch;
+pub(crate) mod write;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use narthex_compile::{GATE_PREFIXES, Labels, cloud};
+use narthex_controller::parts::Gated;
+use narthex_model::{ObjectName, Subject};
+
+pub(crate) use self::binding::{Access, Binding, Spec};
+pub(crate) use self::stacks::{Departure, Member, Stack, Survey};
+pub(crate) use self::watch::Mirror;
+use crate::options::Options;
+
+pub(crate) struct Objects {
+    pub(crate) parsed: cloud::Objects,
+    /// Of each Ingress and Service.
+    pub(crate) marks: BTreeMap<Subject, Marks>,
+    pub(crate) bindings: BTreeMap<ObjectName, Binding>,
+    pub(crate) nodes: BTreeMap<ObjectName, Node>,
+    pub(crate) gated: BTreeMap<ObjectName, Gated>,
+}
+
+/// What an object's metadata and status say.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Marks {
+    pub(crate) uid: String,
+    pub(crate) finalizers: Vec<String>,
+    pub(crate) is_deleting: bool,
+    pub(crate) approval: Option<String>,
+    pub(crate) is_served_by_proxy: bool,
+    /// The host names in its status. `None` if that can hold none.
+    pub(crate) addresses: Option<Vec<String>>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Node {
+    pub(crate) instance: Option<String>,
+    pub(crate) labels: Labels,
+}
+
+impl Objects {
+    pub(crate) fn new(options: &Options) -> Self {
+        Self {
+            parsed: cloud::Objects::new(options.defaults()),
+            marks: BTreeMap::new(),
+            bindings: BTreeMap::new(),
+            nodes: BTreeMap::new(),
+            gated: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn uid(&self, subject: &Subject) -> Option<String> {
+        match subject {
+            Subject::TargetGroupBinding(name) => Some(self.bindings.get(name)?.marks.uid.clone()),
+            _ => Some(self.marks.get(subject)?.uid.clone()),
+        }
+    }
+
+    /// The readiness gates of a new pod.
+    pub(crate) fn gates(&self, pod: &ObjectName, labels: &Labels) -> BTreeSet<String> {
+        let covering = self.bindings.values().filter(|binding| {
+            binding.name.namespace() == pod.namespace()
+                && !binding.marks.is_deleting
+                && binding.spec.target_type.as_deref() == Some("ip")
+                && self.parsed.selects(&binding.service(), labels)
+        });
+        covering.map(|binding| format!("{}{}", GATE_PREFIXES[0], binding.name.name())).collect()
+    }
+}

@@ -1,0 +1,159 @@
+//! Sorts objects into stacks. An object leaves one only for a reason that can be seen on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use narthex_compile::ADDRESS_OF;
+use narthex_compile::cloud::{StackId, Wish};
+use narthex_model::{Diagnosis, Reason, Subject};
+
+use super::{Binding, Marks, Objects};
+use crate::naming::{binding_labels, stack_of_finalizer};
+use crate::options::Options;
+use crate::problem::Problem;
+
+pub(crate) struct Survey {
+    pub(crate) stacks: Vec<Stack>,
+    /// The classes that are ours.
+    pub(crate) claims: BTreeSet<String>,
+    /// The IngressClasses that do not say so yet.
+    pub(crate) unmarked: Vec<String>,
+    /// What manifests alone show.
+    pub(crate) diagnoses: Vec<Diagnosis>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Stack {
+    pub(crate) id: StackId,
+    pub(crate) members: Vec<Member>,
+    /// They still have its finalizer.
+    pub(crate) leavers: Vec<(Subject, Marks, Departure)>,
+    pub(crate) bindings: Vec<Binding>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Member {
+    /// If it is for no stack or for another, it is here by its finalizer.
+    pub(crate) wish: Wish,
+    pub(crate) marks: Marks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Departure {
+    Deleted,
+    Moved,
+    /// Its class or its type is no longer ours.
+    Disowned,
+}
+
+impl Survey {
+    pub(crate) fn needs_certificates(&self) -> bool {
+        let mut ports = self
+            .stacks
+            .iter()
+            .flat_map(|stack| &stack.members)
+            .flat_map(|member| member.wish.ports.values());
+        ports.any(|port| matches!(port.protocol.as_str(), "HTTPS" | "TLS"))
+    }
+}
+
+impl Stack {
+    pub(crate) fn subjects(&self) -> impl Iterator<Item = &Subject> {
+        self.members
+            .iter()
+            .map(|member| &member.wish.subject)
+            .chain(self.leavers.iter().map(|(subject, ..)| subject))
+    }
+}
+
+impl Objects {
+    pub(crate) fn survey(&self, options: &Options) -> Survey {
+        let wishes = self.parsed.wishes();
+        let (claims, contested) = self.claims(&wishes, options);
+        let mut wishes =
+            BTreeMap::from_iter(wishes.into_iter().map(|wish| (wish.subject.clone(), wish)));
+        let (mut stacks, mut diagnoses) = (BTreeMap::new(), Vec::new());
+        for (subject, marks) in &self.marks {
+            let mut homes = BTreeSet::from_iter(
+                marks.finalizers.iter().filter_map(|name| stack_of_finalizer(name, subject)),
+            );
+            let wish = wishes.remove(subject).filter(|_| !marks.is_deleting);
+            if let Some(wish) = wish.as_ref().filter(|wish| contested.contains(&wish.class)) {
+                diagnoses.push(conflict(wish));
+            }
+            let wish = wish.filter(|wish| {
+                claims.contains(&wish.class) || (wish.stack.is_none() && !homes.is_empty())
+            });
+            diagnoses.extend(wish.iter().flat_map(|wish| wish.diagnoses.clone()));
+            homes.extend(wish.as_ref().and_then(|wish| wish.stack.clone()));
+            for id in homes {
+                let stack = stacks.entry(id).or_insert_with_key(|id| self.empty_stack(id));
+                match wish.clone() {
+                    Some(wish) => stack.members.push(Member { wish, marks: marks.clone() }),
+                    None => {
+                        let why = if marks.is_deleting {
+                            Departure::Deleted
+                        } else {
+                            Departure::Disowned
+                        };
+                        stack.leavers.push((subject.clone(), marks.clone(), why));
+                    }
+                }
+            }
+        }
+        let unmarked = self.parsed.classes().filter(|(_, listed)| !listed.iter().eq(&claims));
+        let unmarked = unmarked.map(|(name, _)| name.into()).collect();
+        Survey { stacks: stacks.into_values().collect(), claims, unmarked, diagnoses }
+    }
+
+    /// The classes that are ours, and those that the proxy took first.
+    fn claims(&self, wishes: &[Wish], options: &Options) -> (BTreeSet<String>, BTreeSet<String>) {
+        let recorded = BTreeSet::from_iter(self.parsed.classes().flat_map(|(_, listed)| listed));
+        let served = wishes
+            .iter()
+            .filter(|wish| self.marks.get(&wish.subject).is_some_and(|it| it.is_served_by_proxy));
+        let served = BTreeSet::from_iter(served.map(|wish| &wish.class));
+        let of_services = (options.gate("EnableServiceController") != Some(false))
+            .then_some(&*options.load_balancer_class);
+        let all = self
+            .parsed
+            .classes()
+            .map(|(name, _)| name)
+            .chain([&*options.ingress_class])
+            .chain(of_services);
+        let offered = all.map(String::from).filter(|class| !options.leave_class.contains(class));
+        offered.partition(|class| recorded.contains(class.as_str()) || !served.contains(class))
+    }
+
+    fn empty_stack(&self, id: &StackId) -> Stack {
+        let labels = binding_labels(id);
+        // A binding's labels are anyone's to write, so those of another namespace do not count.
+        let is_near = |binding: &Binding| match id {
+            StackId::Group(_) => true,
+            StackId::Ingress(name) | StackId::Service(name) => {
+                name.namespace() == binding.name.namespace()
+            }
+        };
+        let own = self.bindings.values().filter(|binding| {
+            is_near(binding)
+                && labels.iter().all(|(key, value)| binding.labels.get(key) == Some(value))
+        });
+        Stack {
+            id: id.clone(),
+            members: Vec::new(),
+            leavers: Vec::new(),
+            bindings: own.cloned().collect(),
+        }
+    }
+}
+
+fn conflict(wish: &Wish) -> Diagnosis {
+    let problem = format!(
+        "narthex --serve-alb serves the class {}, so nothing is made for it in AWS",
+        wish.class
+    );
+    let fix = format!(
+        "Pass --leave-class={}, or stop that proxy and remove the annotation {ADDRESS_OF} from the class's objects",
+        wish.class
+    );
+    Problem::new(Reason::ClassConflict, problem, fix).about(&wish.subject, "spec")
+}

@@ -1,0 +1,259 @@
+//! Keeps a copy of the objects up to date.
+
+use std::cell::{Ref, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::StreamExt;
+use futures_util::stream::{LocalBoxStream, select_all};
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::{self as core, Namespace, Pod, Service};
+use k8s_openapi::api::discovery::v1::EndpointSlice;
+use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
+use kube::api::ObjectMeta;
+use kube::runtime::watcher::Config;
+use kube::{Api, Client, Resource};
+use narthex_compile::{ADDRESS_OF, Kind, Object, Update};
+use narthex_controller::parts::{Change, ClassParams, Gated, Watched, changes};
+use narthex_model::{ObjectName, Subject};
+use tokio::sync::watch::{Receiver, Sender};
+
+use super::binding::TargetGroupBinding;
+use super::{Binding, Marks, Node, Objects};
+use crate::naming::APPROVAL;
+use crate::options::Options;
+
+pub(crate) struct Mirror {
+    objects: RefCell<Objects>,
+    /// Each tells of the changes that bear on one of the two, once all is loaded.
+    stacks: Sender<()>,
+    targets: Sender<()>,
+    is_loaded: Sender<bool>,
+}
+
+/// An object as the parser takes it, and what else is kept of it.
+type Item<T> = (Object, T);
+
+enum News {
+    Plain(Kind, Change<Item<()>>),
+    Marked(Kind, Change<Item<Marks>>),
+    Node(Change<Item<Node>>),
+    Pod(Change<Item<Option<Gated>>>),
+    Binding(Change<Binding>),
+}
+
+impl Mirror {
+    pub(crate) fn new(options: &Options) -> Self {
+        let objects = RefCell::new(Objects::new(options));
+        Self {
+            objects,
+            stacks: Sender::default(),
+            targets: Sender::default(),
+            is_loaded: Sender::default(),
+        }
+    }
+
+    /// Never hold it across an await.
+    pub(crate) fn objects(&self) -> Ref<'_, Objects> {
+        self.objects.borrow()
+    }
+
+    pub(crate) fn stack_changes(&self) -> Receiver<()> {
+        self.stacks.subscribe()
+    }
+
+    pub(crate) fn target_changes(&self) -> Receiver<()> {
+        self.targets.subscribe()
+    }
+
+    pub(crate) fn is_loaded(&self) -> bool {
+        *self.is_loaded.borrow()
+    }
+
+    /// Returns once every kind has been listed to its end.
+    pub(crate) async fn loaded(&self) {
+        let _ = self.is_loaded.subscribe().wait_for(|is_loaded| *is_loaded).await;
+    }
+
+    pub(crate) async fn follow(&self, client: &Client, namespace: Option<&str>) {
+        let watches = watches(client, namespace);
+        let mut unlisted = BTreeSet::from_iter(0..watches.len());
+        let numbered =
+            watches.into_iter().enumerate().map(|(at, watch)| watch.map(move |news| (at, news)));
+        let mut all = select_all(numbered);
+        while let Some((at, news)) = all.next().await {
+            if news.ends_loading() {
+                unlisted.remove(&at);
+            } else if matches!(news, News::Binding(Change::Unavailable)) && unlisted.contains(&at) {
+                tracing::warn!(
+                    "waiting until TargetGroupBindings can be listed. Is their CRD installed?"
+                );
+            }
+            let is_for_stacks =
+                !matches!(news, News::Node(_) | News::Pod(_) | News::Plain(Kind::EndpointSlice, _));
+            if self.objects.borrow_mut().learn(news) {
+                self.stacks.send_if_modified(|()| is_for_stacks);
+                self.targets.send_replace(());
+            }
+            self.is_loaded.send_if_modified(|was| {
+                std::mem::replace(was, unlisted.is_empty()) != unlisted.is_empty()
+            });
+        }
+    }
+}
+
+impl News {
+    fn ends_loading(&self) -> bool {
+        matches!(
+            self,
+            // An Ingress that needs missing parameters is left as it is, so their absence loses nothing.
+            Self::Plain(Kind::IngressClassParams, Change::Unavailable)
+                | Self::Plain(_, Change::List(_))
+                | Self::Marked(_, Change::List(_))
+                | Self::Node(Change::List(_))
+                | Self::Pod(Change::List(_))
+                | Self::Binding(Change::List(_))
+        )
+    }
+}
+
+impl Objects {
+    /// Returns whether anything has changed.
+    fn learn(&mut self, news: News) -> bool {
+        let Self { parsed, marks, bindings, nodes, gated } = self;
+        let (update, has_changed) = match news {
+            News::Plain(kind, change) => (to_update(kind, &change), false),
+            News::Marked(kind, change) => {
+                let key = if kind == Kind::Ingress { Subject::Ingress } else { Subject::Service };
+                let is_listed = |subject: &Subject| {
+                    matches!(subject, Subject::Ingress(_)) == (kind == Kind::Ingress)
+                };
+                (to_update(kind, &change), keep(marks, change, key, is_listed, |item| Some(item.1)))
+            }
+            News::Node(change) => (
+                to_update(Kind::Node, &change),
+                keep(nodes, change, |it| it, |_| true, |item| Some(item.1)),
+            ),
+            News::Pod(change) => (
+                to_update(Kind::Pod, &change),
+                keep(gated, change, |it| it, |_| true, |item| item.1),
+            ),
+            News::Binding(change) => (None, keep(bindings, change, |it| it, |_| true, Some)),
+        };
+        update.is_some_and(|update| parsed.apply(update)) | has_changed
+    }
+}
+
+fn to_update<T>(kind: Kind, change: &Change<Item<T>>) -> Option<Update> {
+    Some(match change {
+        Change::Put(_, (object, _)) => Update::Put(object.clone()),
+        Change::Delete(name) => Update::Delete(kind, name.clone()),
+        Change::List(items) => {
+            Update::List(kind, None, items.iter().map(|(_, item)| item.0.clone()).collect())
+        }
+        Change::Unavailable => return None,
+    })
+}
+
+/// `is_listed` tells the keys that a list replaces. Returns whether the map may have changed.
+fn keep<T, K: Ord, V: Clone + PartialEq>(
+    map: &mut BTreeMap<K, V>,
+    change: Change<T>,
+    key: fn(ObjectName) -> K,
+    is_listed: impl Fn(&K) -> bool,
+    value: impl Fn(T) -> Option<V>,
+) -> bool {
+    match change {
+        Change::Put(name, item) => match value(item) {
+            Some(new) => map.insert(key(name), new.clone()) != Some(new),
+            None => map.remove(&key(name)).is_some(),
+        },
+        Change::Delete(name) => map.remove(&key(name)).is_some(),
+        Change::List(items) => {
+            map.retain(|key, _| !is_listed(key));
+            map.extend(
+                items.into_iter().filter_map(|(name, item)| Some((key(name), value(item)?))),
+            );
+            true
+        }
+        Change::Unavailable => false,
+    }
+}
+
+/// An object that cannot be decoded fails its list. Were it left out, its resources would look unwanted.
+fn watches(client: &Client, namespace: Option<&str>) -> Vec<LocalBoxStream<'static, News>> {
+    fn watch<K: Watched, T: 'static>(
+        api: Api<K>,
+        trim: fn(K) -> Option<T>,
+        news: impl Fn(Change<T>) -> News + 'static,
+    ) -> LocalBoxStream<'static, News> {
+        changes(api, Config::default(), trim).map(news).boxed_local()
+    }
+    fn scoped<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
+        client: &Client,
+        namespace: Option<&str>,
+    ) -> Api<K> {
+        namespace
+            .map_or_else(|| Api::all(client.clone()), |name| Api::namespaced(client.clone(), name))
+    }
+    fn plain<K: Into<Object>>(object: K) -> Option<Item<()>> {
+        Some((object.into(), ()))
+    }
+    let of = |kind| move |change| News::Plain(kind, change);
+    vec![
+        watch(scoped(client, namespace), ingress, |change| News::Marked(Kind::Ingress, change)),
+        watch(scoped(client, namespace), service, |change| News::Marked(Kind::Service, change)),
+        watch(scoped(client, namespace), pod, News::Pod),
+        watch(scoped(client, namespace), |it: TargetGroupBinding| Some(it.into()), News::Binding),
+        watch(scoped(client, namespace), plain::<EndpointSlice>, of(Kind::EndpointSlice)),
+        watch(Api::all(client.clone()), node, News::Node),
+        watch(Api::all(client.clone()), plain::<IngressClass>, of(Kind::IngressClass)),
+        watch(Api::all(client.clone()), plain::<Namespace>, of(Kind::Namespace)),
+        watch(Api::all(client.clone()), |ClassParams(it)| plain(it), of(Kind::IngressClassParams)),
+    ]
+}
+
+fn ingress(ingress: Ingress) -> Option<Item<Marks>> {
+    let entries = ingress.status.clone().and_then(|status| status.load_balancer?.ingress);
+    let addresses = entries.into_iter().flatten().filter_map(|entry| entry.hostname.or(entry.ip));
+    let marks = Marks::of(&ingress.metadata, Some(addresses.collect()));
+    Some((ingress.into(), marks))
+}
+
+fn service(service: Service) -> Option<Item<Marks>> {
+    let entries = service.status.clone().and_then(|status| status.load_balancer?.ingress);
+    let addresses = entries.into_iter().flatten().filter_map(|entry| entry.hostname.or(entry.ip));
+    let has_status =
+        service.spec.as_ref().is_some_and(|spec| spec.type_.as_deref() == Some("LoadBalancer"));
+    let marks = Marks::of(&service.metadata, has_status.then(|| addresses.collect()));
+    Some((service.into(), marks))
+}
+
+fn node(node: core::Node) -> Option<Item<Node>> {
+    let provider = node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref());
+    let instance = provider.and_then(|id| id.rsplit('/').next()).filter(|id| id.starts_with("i-"));
+    let own = Node {
+        instance: instance.map(Into::into),
+        labels: node.metadata.labels.clone().unwrap_or_default(),
+    };
+    Some((node.into(), own))
+}
+
+fn pod(pod: Pod) -> Option<Item<Option<Gated>>> {
+    pod.spec.as_ref()?.readiness_gates.as_ref()?;
+    let gated = Gated::of(&pod);
+    Some((pod.into(), gated))
+}
+
+impl Marks {
+    pub(super) fn of(metadata: &ObjectMeta, addresses: Option<Vec<String>>) -> Self {
+        let annotation = |name| metadata.annotations.as_ref()?.get(name);
+        Self {
+            uid: metadata.uid.clone().unwrap_or_default(),
+            finalizers: metadata.finalizers.clone().unwrap_or_default(),
+            is_deleting: metadata.deletion_timestamp.is_some(),
+            approval: annotation(APPROVAL).map(|name| name.trim().into()),
+            is_served_by_proxy: annotation(ADDRESS_OF).is_some(),
+            addresses,
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! One write, to AWS or to the cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use narthex_compile::cloud::{Action, Pairs};
+use narthex_model::{ObjectName, Subject};
+use serde_json::Value;
+
+use crate::cluster::Binding;
+use crate::resources::{
+    Balancer, Id, Listener, Permission, Rule, SecurityGroup, Target, TargetGroup,
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub(crate) change: Change,
+    /// Who is held if AWS rejects it.
+    pub(crate) owner: Option<Subject>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Change {
+    Aws(AwsChange),
+    Cluster(ClusterChange),
+}
+
+/// Each is one call. What is created gets its tags in that call, so it is never without an owner.
+#[derive(Clone, Debug)]
+pub(crate) enum AwsChange {
+    CreateSecurityGroup(SecurityGroup),
+    Authorize(Id, BTreeMap<Permission, String>),
+    Revoke(Id, Vec<Permission>),
+    DeleteSecurityGroup(Id),
+    CreateTargetGroup(TargetGroup),
+    SetCheck(TargetGroup),
+    DeleteTargetGroup(Id),
+    CreateBalancer(Balancer),
+    SetSubnets(Id, BTreeSet<Id>),
+    SetSecurityGroups(Id, BTreeSet<Id>),
+    DeleteBalancer(Id),
+    /// On this load balancer.
+    CreateListener(Id, Listener),
+    /// Its protocol, TLS settings and default action.
+    ModifyListener(Listener),
+    SetDefault(Id, Action),
+    AddCertificate(Id, Id),
+    RemoveCertificate(Id, Id),
+    DeleteListener(Id),
+    SetPriorities(Vec<(Id, i32)>),
+    /// On this listener.
+    CreateRule(Id, Rule),
+    ModifyRule {
+        rule: Rule,
+        had_transforms: bool,
+    },
+    DeleteRule(Rule),
+    SetAttributes(Holder, Id, Pairs),
+    Tag(Id, Pairs),
+    Untag(Id, Vec<String>),
+    /// With `true`, they are outside the VPC.
+    Register(Id, Vec<Target>, bool),
+    Deregister(Id, Vec<Target>, bool),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum ClusterChange {
+    AddFinalizer(Subject, String),
+    RemoveFinalizer(Subject, String),
+    Publish(Subject, Option<String>),
+    CreateBinding(Binding),
+    UpdateBinding(Binding),
+    DeleteBinding(ObjectName),
+    /// A patch of this pod's status.
+    SetGates(ObjectName, Value),
+}
+
+/// What has attributes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Holder {
+    Balancer,
+    Listener,
+    TargetGroup,
+}
+
+#[derive(Default)]
+pub(crate) struct Steps {
+    pub(crate) all: Vec<Step>,
+    /// Of those that are added next.
+    pub(super) owner: Option<Subject>,
+}
+
+impl Steps {
+    pub(crate) fn aws(&mut self, change: AwsChange) {
+        self.all.push(Step { change: Change::Aws(change), owner: self.owner.clone() });
+    }
+
+    pub(crate) fn cluster(&mut self, change: ClusterChange) {
+        self.all.push(Step { change: Change::Cluster(change), owner: self.owner.clone() });
+    }
+}
+
+impl Step {
+    /// No later step relies on it, and no one member can be held for it.
+    pub(crate) fn is_incidental(&self) -> bool {
+        use AwsChange::{SetAttributes, SetSubnets, Tag, Untag};
+        matches!(
+            self.change,
+            Change::Aws(
+                SetAttributes(Holder::Balancer | Holder::Listener, ..)
+                    | SetSubnets(..)
+                    | Tag(..)
+                    | Untag(..)
+            ) | Change::Cluster(ClusterChange::Publish(..) | ClusterChange::SetGates(..))
+        )
+    }
+}

@@ -1,0 +1,105 @@
+use std::collections::BTreeMap;
+
+use narthex_compile::cloud::Action;
+
+use super::AwsChange::*;
+use super::{Holder, Steps};
+use crate::resources::{Id, Listener, is_new};
+
+type Listeners = BTreeMap<u16, Listener>;
+
+impl Steps {
+    /// Old rules serve until the new ones are there, unless both would exceed `most_rules`.
+    pub(super) fn listeners(
+        &mut self,
+        balancer: &Id,
+        new: &Listeners,
+        old: &Listeners,
+        most_rules: Option<usize>,
+    ) {
+        let added = new
+            .values()
+            .flat_map(|listener| &listener.rules)
+            .filter(|rule| is_new(&rule.id))
+            .count();
+        let peak = added + old.values().map(|listener| listener.rules.len()).sum::<usize>();
+        let is_tight = most_rules.is_some_and(|most| peak > most);
+        if is_tight {
+            self.prune(new, old);
+        }
+        for (port, listener) in new {
+            let mut old = old.get(port).cloned();
+            if let Some(old) = old.as_mut().filter(|_| is_tight) {
+                old.rules.retain(|old| listener.rules.iter().any(|rule| rule.id == old.id));
+            }
+            self.listener(balancer, listener, old.as_ref());
+        }
+        self.owner = None;
+        if !is_tight {
+            self.prune(new, old);
+        }
+    }
+
+    /// A rule may keep requests from a later one, so the last goes first.
+    fn prune(&mut self, new: &Listeners, old: &Listeners) {
+        for (port, old) in old {
+            let Some(new) = new.get(port) else {
+                self.aws(DeleteListener(old.id.clone()));
+                continue;
+            };
+            let unwanted =
+                old.rules.iter().rev().filter(|old| new.rules.iter().all(|rule| rule.id != old.id));
+            unwanted.for_each(|rule| self.aws(DeleteRule(rule.clone())));
+        }
+    }
+
+    fn listener(&mut self, balancer: &Id, new: &Listener, old: Option<&Listener>) {
+        // A default action that forwards waits for the rules, which may keep requests from it.
+        let mut first = new.clone();
+        if !new.rules.is_empty() && matches!(new.default, Action::Forward { .. }) {
+            let alike = old.filter(|old| old.protocol == new.protocol);
+            first.default = alike.map_or(Action::text(404, ""), |old| old.default.clone());
+        }
+        self.owner.clone_from(&new.owner);
+        // A default certificate that becomes an extra one is never absent.
+        let has_tls = old.is_some_and(|old| old.tls.is_some());
+        if has_tls {
+            self.add_certificates(new, old);
+        }
+        let default = match old {
+            Some(old) if (&old.protocol, &old.tls) == (&new.protocol, &new.tls) => &old.default,
+            Some(_) => {
+                self.aws(ModifyListener(first.clone()));
+                &first.default
+            }
+            None => {
+                self.aws(CreateListener(balancer.clone(), first.clone()));
+                &first.default
+            }
+        };
+        if !has_tls {
+            self.add_certificates(new, old);
+        }
+        if let Some((old, tls)) = old.zip(new.tls.as_ref()) {
+            let unwanted =
+                old.certificates.difference(&new.certificates).filter(|id| **id != tls.certificate);
+            unwanted.for_each(|id| self.aws(RemoveCertificate(new.id.clone(), id.clone())));
+        }
+        self.attributes(Holder::Listener, &new.id, &new.attributes, old.map(|old| &old.attributes));
+        old.iter().for_each(|old| self.tags(&new.id, &new.tags, &old.tags));
+
+        self.rules(&new.id, &new.rules, old.map_or(&[], |old| &old.rules));
+        if *default != new.default {
+            self.owner.clone_from(&new.owner);
+            self.aws(SetDefault(new.id.clone(), new.default.clone()));
+        }
+    }
+
+    fn add_certificates(&mut self, new: &Listener, old: Option<&Listener>) {
+        let missing = new
+            .certificates
+            .iter()
+            .filter(|id| old.is_none_or(|old| !old.certificates.contains(*id)));
+        missing.for_each(|id| self.aws(AddCertificate(new.id.clone(), id.clone())));
+    }
+}

@@ -1,0 +1,243 @@
+//! From what is wanted and what was found to the steps between them. Nothing here does I/O.
+//!
+//! The steps may stop after any one. So finalizers come first and go last, what guards comes before
+//! what it guards, and nothing is deleted while it is in use.
+
+mod change;
+mod describe;
+mod listeners;
+mod rules;
+
+use std::collections::BTreeMap;
+
+use narthex_compile::cloud::Pairs;
+
+use self::AwsChange::*;
+use self::ClusterChange::*;
+pub(crate) use self::change::{AwsChange, Change, ClusterChange, Holder, Step, Steps};
+use crate::cluster::Binding;
+use crate::naming::finalizer;
+use crate::resources::{Balancer, Id, Permission, Resources, SecurityGroup, TargetGroup};
+use crate::want::{DELETION_PROTECTION, Scene, Wanted};
+
+pub(crate) struct Diff {
+    pub(crate) steps: Vec<Step>,
+    /// More is due once AWS has finished something.
+    pub(crate) is_waiting: bool,
+}
+
+impl Scene<'_> {
+    pub(crate) fn diff(&self, wanted: &Wanted) -> Diff {
+        let (new, old, finalizer) = (&wanted.resources, self.found, finalizer(&self.stack.id));
+        let mut steps = Steps::default();
+        for (subject, _) in
+            wanted.served.iter().filter(|(_, marks)| !marks.finalizers.contains(&finalizer))
+        {
+            steps.owner = Some(subject.clone());
+            steps.cluster(AddFinalizer(subject.clone(), finalizer.clone()));
+        }
+        steps.owner = None;
+        if let Some(group) = &wanted.backend_group {
+            steps.security_group(group, self.account.backend_group(&self.options.cluster_name));
+        }
+        new.security_group
+            .iter()
+            .for_each(|group| steps.security_group(group, old.security_group.as_ref()));
+        for group in &new.target_groups {
+            steps.target_group(group, old.target_groups.iter().find(|old| old.id == group.id));
+            let bindings =
+                new.bindings.iter().filter(|binding| binding.spec.target_group == group.id);
+            bindings.for_each(|binding| {
+                steps.binding(binding, old.bindings.iter().find(|old| old.name == binding.name))
+            });
+        }
+        steps.owner = None;
+
+        let is_kept = |old: &&Balancer| new.balancer.as_ref().is_some_and(|new| new.id == old.id);
+        let kept = old.balancer.as_ref().filter(is_kept);
+        // A target group serves one load balancer, so its successor cannot come first.
+        old.balancer.iter().filter(|old| !is_kept(old)).for_each(|old| steps.delete_balancer(old));
+        let mut is_waiting = false;
+        if let Some(balancer) = &new.balancer {
+            steps.balancer(balancer, kept);
+            let most_rules =
+                self.account.quotas.get("rules-per-application-load-balancer").copied();
+            steps.listeners(
+                &balancer.id,
+                &new.listeners,
+                kept.map_or(&BTreeMap::new(), |_| &old.listeners),
+                most_rules,
+            );
+            is_waiting = steps.publish(wanted, balancer);
+        }
+        steps.delete_unwanted(new, old);
+
+        let address = old.balancer.as_ref().map(|balancer| &balancer.dns_name);
+        for (subject, marks) in &wanted.leavers {
+            if !marks.is_deleting
+                && marks.addresses.iter().flatten().any(|own| Some(own) == address)
+            {
+                // Ahead of the deletion, after which nothing would show whose address it was.
+                let change = Change::Cluster(Publish(subject.clone(), None));
+                steps.all.insert(0, Step { change, owner: None });
+            }
+            steps.cluster(RemoveFinalizer(subject.clone(), finalizer.clone()));
+        }
+        Diff { steps: steps.all, is_waiting }
+    }
+}
+
+impl Steps {
+    fn security_group(&mut self, new: &SecurityGroup, old: Option<&SecurityGroup>) {
+        match old {
+            Some(old) => self.tags(&new.id, &new.tags, &old.tags),
+            None => self.aws(CreateSecurityGroup(new.clone())),
+        }
+        self.permissions(
+            &new.id,
+            &new.permissions,
+            old.map_or(&BTreeMap::new(), |old| &old.permissions),
+            |_, _| true,
+        );
+    }
+
+    /// `may_go` judges each unwanted one, with its description.
+    pub(crate) fn permissions(
+        &mut self,
+        group: &Id,
+        new: &BTreeMap<Permission, String>,
+        old: &BTreeMap<Permission, String>,
+        may_go: impl Fn(&Permission, &str) -> bool,
+    ) {
+        let missing =
+            BTreeMap::from_iter(new.clone().into_iter().filter(|(it, _)| !old.contains_key(it)));
+        let unwanted =
+            old.iter().filter(|(it, description)| !new.contains_key(it) && may_go(it, description));
+        let unwanted = Vec::from_iter(unwanted.map(|(it, _)| it.clone()));
+        if !missing.is_empty() {
+            self.aws(Authorize(group.clone(), missing));
+        }
+        if !unwanted.is_empty() {
+            self.aws(Revoke(group.clone(), unwanted));
+        }
+    }
+
+    fn target_group(&mut self, new: &TargetGroup, old: Option<&TargetGroup>) {
+        self.owner.clone_from(&new.owner);
+        match old {
+            Some(old) if old.check != new.check => self.aws(SetCheck(new.clone())),
+            Some(_) => {}
+            None => self.aws(CreateTargetGroup(new.clone())),
+        }
+        self.attributes(
+            Holder::TargetGroup,
+            &new.id,
+            &new.attributes,
+            old.map(|old| &old.attributes),
+        );
+        old.iter().for_each(|old| self.tags(&new.id, &new.tags, &old.tags));
+    }
+
+    fn binding(&mut self, new: &Binding, old: Option<&Binding>) {
+        let essence = |it: &Binding| {
+            (it.spec.service_ref.clone(), it.spec.access(), it.spec.node_selector.clone())
+        };
+        match old {
+            None => self.cluster(CreateBinding(new.clone())),
+            // It is made anew once it is gone.
+            Some(old) if old.marks.is_deleting => {}
+            Some(old)
+                if old.spec.target_group != new.spec.target_group
+                    || essence(old) != essence(new) =>
+            {
+                self.cluster(UpdateBinding(new.clone()));
+            }
+            Some(_) => {}
+        }
+    }
+
+    fn balancer(&mut self, new: &Balancer, old: Option<&Balancer>) {
+        match old {
+            None => self.aws(CreateBalancer(new.clone())),
+            Some(old) => {
+                if old.security_groups != new.security_groups {
+                    self.aws(SetSecurityGroups(new.id.clone(), new.security_groups.clone()));
+                }
+                if old.subnets != new.subnets {
+                    self.aws(SetSubnets(new.id.clone(), new.subnets.clone()));
+                }
+                self.tags(&new.id, &new.tags, &old.tags);
+            }
+        }
+        self.attributes(Holder::Balancer, &new.id, &new.attributes, old.map(|old| &old.attributes));
+    }
+
+    /// A protected one is unwanted only with approval.
+    fn delete_balancer(&mut self, old: &Balancer) {
+        if old.attributes.get(DELETION_PROTECTION).is_some_and(|value| value == "true") {
+            let off = [(DELETION_PROTECTION.into(), "false".into())].into();
+            self.aws(SetAttributes(Holder::Balancer, old.id.clone(), off));
+        }
+        self.aws(DeleteBalancer(old.id.clone()));
+    }
+
+    /// One that has an address keeps it until the new one works. Returns whether any has to wait.
+    fn publish(&mut self, wanted: &Wanted, balancer: &Balancer) -> bool {
+        let mut is_waiting = false;
+        for (subject, addresses) in
+            wanted.served.iter().filter_map(|(it, marks)| Some((it, marks.addresses.as_ref()?)))
+        {
+            match &addresses[..] {
+                [own] if *own == balancer.dns_name => {}
+                [_, ..] if balancer.is_provisioning => is_waiting = true,
+                _ => self.cluster(Publish(subject.clone(), Some(balancer.dns_name.clone()))),
+            }
+        }
+        is_waiting
+    }
+
+    fn delete_unwanted(&mut self, new: &Resources, old: &Resources) {
+        for old in
+            old.bindings.iter().filter(|old| new.bindings.iter().all(|new| new.name != old.name))
+        {
+            if !old.marks.is_deleting {
+                self.cluster(DeleteBinding(old.name.clone()));
+            }
+        }
+        for old in old
+            .target_groups
+            .iter()
+            .filter(|old| new.target_groups.iter().all(|new| new.id != old.id))
+        {
+            self.aws(DeleteTargetGroup(old.id.clone()));
+        }
+        if let (None, Some(old)) = (&new.security_group, &old.security_group) {
+            self.aws(DeleteSecurityGroup(old.id.clone()));
+        }
+    }
+
+    /// One that is no longer asked for keeps its value.
+    fn attributes(&mut self, holder: Holder, id: &Id, new: &Pairs, old: Option<&Pairs>) {
+        let changed = changed(new, old.unwrap_or(&Pairs::new()));
+        if !changed.is_empty() {
+            self.aws(SetAttributes(holder, id.clone(), changed));
+        }
+    }
+
+    fn tags(&mut self, id: &Id, new: &Pairs, old: &Pairs) {
+        let (changed, unwanted) = (
+            changed(new, old),
+            Vec::from_iter(old.keys().filter(|key| !new.contains_key(*key)).cloned()),
+        );
+        if !changed.is_empty() {
+            self.aws(Tag(id.clone(), changed));
+        }
+        if !unwanted.is_empty() {
+            self.aws(Untag(id.clone(), unwanted));
+        }
+    }
+}
+
+fn changed(new: &Pairs, old: &Pairs) -> Pairs {
+    new.clone().into_iter().filter(|(key, value)| old.get(key) != Some(value)).collect()
+}

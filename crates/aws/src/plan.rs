@@ -1,0 +1,118 @@
+//! `narthex-aws plan`: the steps that the controller would take now. It only reads.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Context;
+use narthex_compile::cloud::{CLAIMS, StackId};
+use narthex_model::Diagnosis;
+use tokio::time::timeout;
+
+use crate::diff::Step;
+use crate::leftovers;
+use crate::run::World;
+use crate::targets::{Healths, Network, demands};
+use crate::want::Scene;
+
+const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(crate) struct Plan {
+    /// Each with its heading.
+    sections: Vec<(String, Vec<String>)>,
+    diagnoses: BTreeSet<Diagnosis>,
+    unmarked: Vec<String>,
+}
+
+impl Plan {
+    pub(crate) async fn of(world: &World) -> anyhow::Result<Self> {
+        let World { options, mirror, aws, .. } = world;
+        tokio::select! {
+            () = world.follow() => {}
+            loaded = timeout(LOAD_TIMEOUT, mirror.loaded()) => loaded.context("cannot list the cluster's objects")?,
+        }
+        world.find_vpc().await?;
+        let (survey, mut plan) = (mirror.objects().survey(options), Self::default());
+        let account =
+            &aws.account(survey.needs_certificates()).await.context("cannot read what AWS has")?;
+        for stack in &survey.stacks {
+            let heading = match &stack.id {
+                StackId::Group(name) => format!("Group {name}"),
+                StackId::Ingress(name) => format!("Ingress {name}"),
+                StackId::Service(name) => format!("Service {name}"),
+            };
+            let found = aws.resources(&options.cluster_name, account, stack).await;
+            let scene = Scene {
+                options,
+                account,
+                stack,
+                found: &found.with_context(|| format!("cannot read the resources of {heading}"))?,
+            };
+            let wanted = scene.wanted(&[]);
+            plan.add(heading, &scene.diff(&wanted).steps);
+            plan.diagnoses.extend(wanted.diagnoses);
+        }
+
+        let all = demands(&mirror.objects(), &account.target_groups);
+        for demand in &all {
+            let found = match &demand.group {
+                Some(group) => aws
+                    .targets(&group.id)
+                    .await
+                    .with_context(|| format!("cannot read the targets of {}", group.name))?,
+                None => Healths::new(),
+            };
+            plan.add(demand.binding.subject().to_string(), &demand.diff(&found, &account.vpc));
+            plan.diagnoses.extend(demand.diagnosis.clone());
+        }
+        let interfaces = &aws.interfaces().await.context("cannot list network interfaces")?;
+        let (mut steps, diagnoses) = Network {
+            options,
+            vpc: &account.vpc,
+            interfaces,
+            security_groups: &account.security_groups,
+        }
+        .diff(&all);
+        steps.extend(leftovers::diff(options, account, &survey, &mirror.objects()).steps);
+        plan.add("Shared security groups".into(), &steps);
+        plan.diagnoses.extend(
+            diagnoses
+                .into_iter()
+                .chain(leftovers::orphans(options, account, &survey))
+                .chain(survey.diagnoses),
+        );
+        Ok(Self { unmarked: survey.unmarked, ..plan })
+    }
+
+    pub(crate) fn changes(&self) -> usize {
+        self.sections.iter().map(|(_, lines)| lines.len()).sum()
+    }
+
+    pub(crate) fn print(&self, out: &mut impl Write) -> std::io::Result<()> {
+        for (heading, lines) in &self.sections {
+            writeln!(out, "{heading}\n  {}\n", lines.join("\n  "))?;
+        }
+        self.diagnoses.iter().try_for_each(|diagnosis| writeln!(out, "{diagnosis}\n"))?;
+        for class in &self.unmarked {
+            writeln!(
+                out,
+                "IngressClass {class} gets the annotation {CLAIMS}, which keeps narthex's proxy off it."
+            )?;
+        }
+        match self.changes() {
+            0 => writeln!(out, "No changes."),
+            1 => writeln!(out, "1 change."),
+            count => writeln!(out, "{count} changes."),
+        }
+    }
+
+    fn add(&mut self, heading: String, steps: &[Step]) {
+        // Each stack that needs the shared security group asks for it, and the first makes it.
+        let is_repeated =
+            |step: &&Step| self.sections.iter().any(|(_, lines)| lines.contains(&step.to_string()));
+        let lines =
+            Vec::from_iter(steps.iter().filter(|step| !is_repeated(step)).map(Step::to_string));
+        self.sections.extend((!lines.is_empty()).then_some((heading, lines)));
+    }
+}

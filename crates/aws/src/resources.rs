@@ -1,0 +1,237 @@
+//! Resources in AWS. What is wanted and what was found have the same types, so they can be compared.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::net::Ipv4Addr;
+
+use ipnet::Ipv4Net;
+use narthex_compile::cloud::{self as wish, Action, Check, Form, Pairs};
+use narthex_model::Subject;
+
+use crate::cluster::Binding;
+
+const NEW: &str = "new ";
+
+/// An ARN or an ID. What has yet to be made has a stand-in from [`new_id`].
+pub(crate) type Id = String;
+
+/// What a region holds, of anyone's.
+#[derive(Clone, Default)]
+pub(crate) struct Account {
+    pub(crate) vpc: Vpc,
+    /// These two have tags only within the VPC, and no attributes.
+    pub(crate) balancers: Vec<Balancer>,
+    pub(crate) target_groups: Vec<TargetGroup>,
+    pub(crate) security_groups: Vec<SecurityGroup>,
+    pub(crate) subnets: Vec<Subnet>,
+    pub(crate) certificates: Vec<Certificate>,
+    pub(crate) quotas: BTreeMap<String, usize>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Vpc {
+    pub(crate) id: Id,
+    pub(crate) ranges: Vec<Ipv4Net>,
+}
+
+/// All that belongs to one stack.
+#[derive(Clone, Default)]
+pub(crate) struct Resources {
+    pub(crate) security_group: Option<SecurityGroup>,
+    pub(crate) balancer: Option<Balancer>,
+    pub(crate) listeners: BTreeMap<u16, Listener>,
+    pub(crate) target_groups: Vec<TargetGroup>,
+    pub(crate) bindings: Vec<Binding>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Balancer {
+    pub(crate) id: Id,
+    pub(crate) name: String,
+    pub(crate) dns_name: String,
+    pub(crate) kind: String,
+    pub(crate) scheme: String,
+    pub(crate) is_provisioning: bool,
+    pub(crate) subnets: BTreeSet<Id>,
+    pub(crate) security_groups: BTreeSet<Id>,
+    pub(crate) attributes: Pairs,
+    pub(crate) tags: Pairs,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Listener {
+    pub(crate) id: Id,
+    pub(crate) port: u16,
+    pub(crate) protocol: String,
+    pub(crate) tls: Option<Tls>,
+    /// Beside the default one.
+    pub(crate) certificates: BTreeSet<Id>,
+    pub(crate) default: Action,
+    /// In order of priority.
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) attributes: Pairs,
+    pub(crate) tags: Pairs,
+    /// Here and below: who answers for it if AWS rejects it.
+    pub(crate) owner: Option<Subject>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Tls {
+    pub(crate) policy: String,
+    pub(crate) certificate: Id,
+    pub(crate) alpn: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub(crate) id: Id,
+    /// Zero for a new one.
+    pub(crate) priority: i32,
+    pub(crate) body: wish::Rule,
+    pub(crate) tags: Pairs,
+    pub(crate) owner: Option<Subject>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TargetGroup {
+    pub(crate) id: Id,
+    pub(crate) name: String,
+    pub(crate) vpc: Id,
+    pub(crate) port: i32,
+    pub(crate) form: Form,
+    pub(crate) check: Check,
+    pub(crate) attributes: Pairs,
+    pub(crate) tags: Pairs,
+    pub(crate) owner: Option<Subject>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SecurityGroup {
+    pub(crate) id: Id,
+    pub(crate) name: String,
+    pub(crate) description: String,
+    /// The inbound ones, each with its description.
+    pub(crate) permissions: BTreeMap<Permission, String>,
+    pub(crate) tags: Pairs,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Permission {
+    pub(crate) source: Source,
+    pub(crate) protocol: String,
+    /// The first and the last.
+    pub(crate) ports: (i32, i32),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Source {
+    Range(String),
+    PrefixList(Id),
+    Group(Id),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Subnet {
+    pub(crate) id: Id,
+    pub(crate) zone: String,
+    pub(crate) range: String,
+    pub(crate) free_addresses: i32,
+    /// It has a route to an internet gateway.
+    pub(crate) is_public: bool,
+    pub(crate) tags: Pairs,
+}
+
+#[derive(Clone)]
+pub(crate) struct Certificate {
+    pub(crate) id: Id,
+    pub(crate) names: Vec<String>,
+    pub(crate) is_issued: bool,
+}
+
+/// A network interface, by which a target's security groups are found.
+#[derive(Clone, Default)]
+pub(crate) struct Interface {
+    /// The instance whose first interface it is.
+    pub(crate) primary_of: Option<Id>,
+    pub(crate) addresses: Vec<Ipv4Net>,
+    pub(crate) security_groups: Vec<Id>,
+}
+
+/// A pod's address or an instance's ID, with a port.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Target {
+    pub(crate) id: String,
+    pub(crate) port: u16,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct TargetHealth {
+    pub(crate) state: String,
+    pub(crate) reason: String,
+    pub(crate) description: String,
+}
+
+pub(crate) fn new_id(what: impl fmt::Display) -> Id {
+    format!("{NEW}{what}")
+}
+
+pub(crate) fn is_new(id: &str) -> bool {
+    id.starts_with(NEW)
+}
+
+/// The name within a target group's ARN or stand-in.
+pub(crate) fn name_in(id: &str) -> &str {
+    id.split('/').nth(1).or(id.rsplit(' ').next()).unwrap_or(id)
+}
+
+/// For people: an ARN's own part, or what a stand-in stands for.
+pub(crate) fn short(id: &str) -> &str {
+    id.strip_prefix(NEW).or(id.rsplit(':').next()).unwrap_or(id)
+}
+
+impl Vpc {
+    /// Whether the target is an address outside it.
+    pub(crate) fn lacks(&self, target: &Target) -> bool {
+        target.id.parse().is_ok_and(|address: Ipv4Addr| {
+            !self.ranges.iter().any(|range| range.contains(&address))
+        })
+    }
+}
+
+impl Account {
+    pub(crate) fn backend_group(&self, cluster: &str) -> Option<&SecurityGroup> {
+        let (_, owning) = crate::naming::backend_group(cluster);
+        self.security_groups
+            .iter()
+            .find(|group| owning.iter().all(|(key, value)| group.tags.get(key) == Some(value)))
+    }
+}
+
+impl Listener {
+    pub(crate) fn actions(&self) -> impl Iterator<Item = &Action> {
+        self.rules.iter().map(|rule| &rule.body.action).chain([&self.default])
+    }
+}
+
+impl TargetHealth {
+    pub(crate) fn is_draining(&self) -> bool {
+        self.state.ends_with("draining")
+    }
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Source::Range(source) | Source::PrefixList(source) | Source::Group(source)) =
+            &self.source;
+        match self.ports {
+            (first, last) if first == last => write!(f, "{} {first} from {source}", self.protocol),
+            (first, last) => write!(f, "{} {first}-{last} from {source}", self.protocol),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.id, self.port)
+    }
+}

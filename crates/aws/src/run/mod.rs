@@ -1,0 +1,149 @@
+//! The controller. Every replica watches and answers the webhook; the holder of the Lease writes.
+
+mod apply;
+mod board;
+mod liveness;
+mod probes;
+mod stacks;
+mod targets;
+
+use std::time::Duration;
+
+use anyhow::Context as _;
+use futures_util::future::OptionFuture;
+use narthex_controller::parts::{Lease, Messages, Replica, bind, serve_gates, write_events};
+use narthex_model::ObjectName;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::sleep;
+
+use self::board::Board;
+use crate::aws::{Aws, Failure};
+use crate::cluster::Mirror;
+use crate::options::Options;
+
+const LEASE_TTL: Duration = Duration::from_secs(15);
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const LONGEST_RETRY: Duration = Duration::from_secs(300);
+
+/// What the controller and `plan` work with.
+pub(crate) struct World {
+    pub(crate) options: Options,
+    pub(crate) replica: Replica,
+    pub(crate) mirror: Mirror,
+    pub(crate) aws: Aws,
+}
+
+impl World {
+    pub(crate) async fn new(options: Options) -> anyhow::Result<Self> {
+        let replica =
+            Replica::new(options.kubeconfig.as_deref()).await.map_err(|error| match error {
+                narthex_controller::Error::NoCluster(cause) => {
+                    anyhow::Error::new(cause).context("found no cluster. Pass --kubeconfig")
+                }
+                other => other.into(),
+            })?;
+        Ok(Self { replica, mirror: Mirror::new(&options), aws: Aws::new(&options).await?, options })
+    }
+
+    pub(crate) async fn follow(&self) {
+        self.mirror.follow(&self.replica.client, self.options.watch_namespace.as_deref()).await;
+    }
+
+    pub(crate) async fn find_vpc(&self) -> Result<(), Failure> {
+        let instance = self.mirror.objects().nodes.values().find_map(|node| node.instance.clone());
+        self.aws
+            .find_vpc(&self.options, instance)
+            .await
+            .map_err(|failure| failure.during("find the VPC"))
+    }
+
+    pub(crate) async fn run(&self) -> anyhow::Result<()> {
+        let Self { options, replica, mirror, .. } = self;
+        let probes = bind(&options.health_probe_bind_addr)
+            .await
+            .context("cannot listen on --health-probe-bind-addr")?;
+        let mut webhook = None;
+        if let Some(name) = &options.webhook_name {
+            let listener = bind(&format!(":{}", options.webhook_bind_port))
+                .await
+                .context("cannot listen on --webhook-bind-port")?;
+            webhook = Some(serve_gates(replica.clone(), name, listener, |pod, labels| {
+                mirror.objects().gates(pod, labels)
+            }));
+        }
+        let namespace =
+            options.leader_election_namespace.as_deref().unwrap_or(replica.pod.namespace());
+        let mut lease = Lease::new(
+            replica,
+            &ObjectName::new(namespace, &options.leader_election_id),
+            LEASE_TTL,
+        );
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        // Any step may be the last, so there is nothing to finish first.
+        tokio::select! {
+            () = self.follow() => {}
+            () = liveness::serve(probes, || mirror.is_loaded()) => {}
+            Some(()) = OptionFuture::from(webhook) => {}
+            outcome = self.campaign(&mut lease) => outcome?,
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        lease.release().await;
+        Ok(())
+    }
+
+    async fn campaign(&self, lease: &mut Lease) -> anyhow::Result<()> {
+        self.mirror.loaded().await;
+        let mut backoff = Backoff::default();
+        while let Err(failure) = self.find_vpc().await {
+            tracing::error!("{failure}");
+            sleep(backoff.next()).await;
+        }
+        let prober = probes::Prober::new()?;
+        if !self.options.enable_leader_election {
+            self.lead(&prober).await;
+        }
+        loop {
+            tracing::info!("waiting for the Lease {}", self.options.leader_election_id);
+            lease.acquire().await;
+            tokio::select! {
+                () = self.lead(&prober) => {}
+                () = lease.hold() => tracing::warn!("lost the Lease, and stopped writing"),
+            }
+        }
+    }
+
+    async fn lead(&self, prober: &probes::Prober) {
+        tracing::info!("provisioning for the cluster {}", self.options.cluster_name);
+        let board = Board::default();
+        let news =
+            || Some(Messages::of(&board.news()?, |subject| self.mirror.objects().uid(subject)));
+        tokio::join!(
+            Box::pin(stacks::run(self, &board)),
+            Box::pin(targets::run(self, &board)),
+            prober.run(&board, self.options.targetgroupbinding_requeue_duration),
+            write_events(&self.replica, news),
+        );
+    }
+}
+
+/// The pauses between attempts. Each is twice the last.
+#[derive(Clone, Copy, Default)]
+struct Backoff {
+    failures: u32,
+}
+
+impl Backoff {
+    /// For about two minutes, what is merely early is no news.
+    const QUIET_FAILURES: u32 = 8;
+
+    fn next(&mut self) -> Duration {
+        self.failures = self.failures.saturating_add(1);
+        FIRST_RETRY.saturating_mul(2_u32.saturating_pow(self.failures - 1)).min(LONGEST_RETRY)
+    }
+
+    fn is_news(self, failure: &Failure) -> bool {
+        !failure.is_early() || self.failures >= Self::QUIET_FAILURES
+    }
+}

@@ -1,0 +1,156 @@
+//! The rules in the targets' own security groups that let load balancers in.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+
+use narthex_model::{Diagnosis, Reason};
+
+use super::Demand;
+use crate::cluster::Access;
+use crate::diff::{Step, Steps};
+use crate::naming::{CLUSTER_TAG, SHARED_RULE, membership_tag, stack_of};
+use crate::options::Options;
+use crate::problem::Problem;
+use crate::resources::{Id, Interface, Permission, SecurityGroup, Source, Target, Vpc};
+
+const EVERY_PORT: (i32, i32) = (0, 65_535);
+
+pub(crate) struct Network<'a> {
+    pub(crate) options: &'a Options,
+    pub(crate) vpc: &'a Vpc,
+    pub(crate) interfaces: &'a [Interface],
+    pub(crate) security_groups: &'a [SecurityGroup],
+}
+
+impl Network<'_> {
+    /// Little is revoked unless every binding's needs are known.
+    pub(crate) fn diff(&self, demands: &[Demand]) -> (Vec<Step>, Vec<Diagnosis>) {
+        let (mut wanted, mut diagnoses) =
+            (BTreeMap::<&Id, BTreeSet<Permission>>::new(), Vec::new());
+        let (mut is_complete, mut named) =
+            (self.options.watch_namespace.is_none(), BTreeSet::new());
+        let mut groups = BTreeMap::new();
+        for Demand { binding, targets, .. } in
+            demands.iter().filter(|demand| !demand.binding.marks.is_deleting)
+        {
+            let access = binding.spec.access();
+            named.extend(access.iter().map(|access| access.source.clone()));
+            is_complete &= targets.is_some() || (access.is_empty() && binding.fault.is_none());
+            let mut problem = None;
+            for target in targets
+                .iter()
+                .flat_map(BTreeMap::keys)
+                .filter(|target| !access.is_empty() && !self.vpc.lacks(target))
+            {
+                match groups.entry(&target.id).or_insert_with(|| self.group_of(&target.id)) {
+                    Ok(id) => wanted
+                        .entry(id)
+                        .or_default()
+                        .extend(access.iter().map(|access| permission(access, target))),
+                    Err(own) => problem = Some(own.about(&binding.subject(), "spec.networking")),
+                }
+            }
+            is_complete &= problem.is_none();
+            diagnoses.extend(problem);
+        }
+
+        let mut steps = Steps::default();
+        for group in self.security_groups {
+            let is_used = wanted.contains_key(&group.id)
+                || group.tags.contains_key(&membership_tag(&self.options.cluster_name));
+            let may_go = |permission: &Permission, description: &str| {
+                let (cluster, tags) = (
+                    &self.options.cluster_name,
+                    self.source_group(permission).map(|source| &source.tags),
+                );
+                let is_ours = tags
+                    .and_then(|tags| tags.get(CLUSTER_TAG))
+                    .map_or(is_used, |owner| owner == cluster);
+                let is_abandoned = tags.is_some_and(|tags| stack_of(tags, cluster).is_some())
+                    && !named.contains(&permission.source);
+                description == SHARED_RULE
+                    && is_ours
+                    && (is_complete || (is_abandoned && self.options.watch_namespace.is_none()))
+            };
+            let own = self.merged(wanted.remove(&group.id).unwrap_or_default());
+            steps.permissions(
+                &group.id,
+                &own.into_iter().map(|it| (it, SHARED_RULE.into())).collect(),
+                &group.permissions,
+                may_go,
+            );
+        }
+        (steps.all, diagnoses)
+    }
+
+    /// One range of ports for each source group and protocol, as a group holds few rules.
+    fn merged(&self, all: BTreeSet<Permission>) -> Vec<Permission> {
+        let mut all = Vec::from_iter(all);
+        all.dedup_by(|next, kept| {
+            let is_alike = matches!(kept.source, Source::Group(_))
+                && (&next.source, &next.protocol) == (&kept.source, &kept.protocol);
+            let merges = is_alike && !self.options.disable_restricted_sg_rules;
+            if merges {
+                kept.ports.1 = kept.ports.1.max(next.ports.1);
+            }
+            merges
+        });
+        all
+    }
+
+    fn source_group(&self, permission: &Permission) -> Option<&SecurityGroup> {
+        let Source::Group(id) = &permission.source else { return None };
+        self.security_groups.iter().find(|group| group.id == *id)
+    }
+
+    /// The only one on the target's interface, or else the one with the cluster's tag.
+    fn group_of(&self, target: &Id) -> Result<&Id, Problem> {
+        let address = target.parse::<Ipv4Addr>().ok();
+        let has_it = |interface: &&Interface| match address {
+            Some(address) => interface.addresses.iter().any(|range| range.contains(&address)),
+            None => interface.primary_of.as_ref() == Some(target),
+        };
+        let interface = self.interfaces.iter().find(has_it).ok_or_else(|| {
+            let problem = format!("no network interface in {} is that of {target}, so no rule lets the load balancer reach it", self.vpc.id);
+            Problem::new(Reason::AwsResourceNotFound, problem, "If pods get no addresses from the VPC, use instance targets")
+        })?;
+        let (tag, more) = (
+            membership_tag(&self.options.cluster_name),
+            &self.options.service_target_eni_security_group_tags,
+        );
+        let is_tagged = |group: &&SecurityGroup| {
+            group.tags.contains_key(&tag)
+                && more.iter().all(|(key, value)| group.tags.get(key) == Some(value))
+        };
+        let tagged = self
+            .security_groups
+            .iter()
+            .filter(|group| interface.security_groups.contains(&group.id))
+            .filter(is_tagged);
+        match (&interface.security_groups[..], &Vec::from_iter(tagged)[..]) {
+            ([only], _) => Ok(only),
+            (_, [only]) => Ok(&only.id),
+            (_, tagged) => {
+                let problem = format!(
+                    "{} security groups of {target} have the tag {tag}, so no rule lets the load balancer reach it",
+                    tagged.len()
+                );
+                Err(Problem::new(
+                    Reason::AwsResourceNotFound,
+                    problem,
+                    "Give exactly one of them that tag",
+                ))
+            }
+        }
+    }
+}
+
+/// A port's name stands for the target's own.
+fn permission(Access { source, protocol, port }: &Access, target: &Target) -> Permission {
+    let port = port.as_ref().map(|port| port.parse().unwrap_or(target.port.into()));
+    Permission {
+        source: source.clone(),
+        protocol: protocol.to_ascii_lowercase(),
+        ports: port.map_or(EVERY_PORT, |port| (port, port)),
+    }
+}

@@ -1,0 +1,161 @@
+//! What follows from the health that AWS reports: readiness gates and diagnoses.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use narthex_compile::GATE_PREFIXES;
+use narthex_compile::cloud::Check;
+use narthex_model::{
+    Checks, Codes, Health, HealthCheck, ObjectName, Probe, ProbeProtocol, Standing, State, Subject,
+    TargetPolicy,
+};
+
+use super::Demand;
+use crate::cluster::Objects;
+use crate::diff::{ClusterChange, Step, Steps};
+use crate::options::Options;
+use crate::resources::{Target, TargetGroup, TargetHealth};
+
+pub(crate) type Healths = BTreeMap<Target, TargetHealth>;
+
+/// `known` gives what was last found for a binding. A gate that is open stays open.
+pub(crate) fn gates<'a>(
+    objects: &Objects,
+    options: &Options,
+    known: impl Fn(&ObjectName) -> Option<(&'a Demand, &'a Healths)>,
+) -> Vec<Step> {
+    let mut steps = Steps::default();
+    for (pod, gated) in &objects.gated {
+        let patch = gated.patch(|gate| {
+            let binding = pod.sibling(gate.strip_prefix(GATE_PREFIXES[0])?);
+            match objects.bindings.get(&binding) {
+                // Nothing else would ever open it, unless it is the proxy's.
+                None => options.leave_class.is_empty().then_some(Ok(())),
+                Some(binding) if binding.marks.is_deleting => Some(Ok(())),
+                Some(_) => known(&binding).and_then(|(demand, found)| demand.verdict(pod, found)),
+            }
+        });
+        patch
+            .into_iter()
+            .for_each(|patch| steps.cluster(ClusterChange::SetGates(pod.clone(), patch)));
+    }
+    steps.all
+}
+
+impl Demand {
+    fn verdict(&self, pod: &ObjectName, found: &Healths) -> Option<Result<(), (String, String)>> {
+        let (target, _) = self
+            .targets
+            .as_ref()?
+            .iter()
+            .find(|(_, endpoint)| endpoint.name.as_ref() == Some(pod))?;
+        Some(match found.get(target) {
+            Some(health) if health.state == "healthy" => Ok(()),
+            Some(health) => Err((health.reason.clone(), health.description.clone())),
+            None => Err((
+                "Elb.RegistrationInProgress".into(),
+                "Target registration is in progress".into(),
+            )),
+        })
+    }
+
+    /// Whether AWS is unlikely to have news soon.
+    pub(crate) fn is_steady(&self, found: &Healths) -> bool {
+        let is_steady = |health: &TargetHealth| {
+            health.state == "healthy" || (self.picks_nodes && health.state == "unhealthy")
+        };
+        self.targets
+            .iter()
+            .flat_map(BTreeMap::keys)
+            .all(|target| found.get(target).is_some_and(is_steady))
+    }
+
+    /// `wanted` is the group as its Ingress or Service asks for it, if it is one of theirs.
+    pub(crate) fn checks(&self, wanted: Option<&TargetGroup>) -> Option<Checks> {
+        let group = self.group.as_ref()?;
+        let owner = wanted.and_then(|group| group.owner.clone()).unwrap_or(self.binding.subject());
+        let (how_to_adjust, how_to_uncover) = match owner {
+            Subject::Ingress(_) => ("set healthcheck-path or success-codes", "set target-type: ip"),
+            Subject::Service(_) => (
+                "change the aws-load-balancer-healthcheck annotations",
+                "set aws-load-balancer-nlb-target-type: ip",
+            ),
+            _ => ("change it in the target group", "bind a group of ip targets"),
+        };
+        let is_plain = group.form.protocol.starts_with("HTTP")
+            || wanted.is_some_and(|group| {
+                group
+                    .attributes
+                    .get("proxy_protocol_v2.enabled")
+                    .is_none_or(|value| value != "true")
+            });
+        let check = direct_check(group, is_plain && !self.picks_nodes);
+        let can_be_checked =
+            group.form.protocol != "UDP" || (group.check.port.is_some() && !self.picks_nodes);
+        Some(Checks {
+            targets: self.targets.as_ref()?.values().cloned().collect(),
+            hidden: (can_be_checked && !self.hidden.is_empty())
+                .then(|| (check.clone(), self.hidden.clone())),
+            check,
+            policy: TargetPolicy::default(),
+            owners: vec![(owner, format!("target group {}", group.name))],
+            how_to_adjust,
+            how_to_uncover,
+        })
+    }
+
+    pub(crate) fn standing(&self, found: &Healths) -> Standing {
+        let has_healthy = found.values().any(|health| health.state == "healthy");
+        let health = |TargetHealth { state, description, .. }: &TargetHealth| {
+            // A target in a zone that its load balancer is not in is only called unused.
+            let fails = state == "unhealthy"
+                || (state == "unused" && description.contains("Availability Zone"));
+            match state.as_str() {
+                "healthy" => Health { state: State::Healthy, ..Health::default() },
+                _ if fails && !(self.picks_nodes && has_healthy) => Health {
+                    state: State::Unhealthy,
+                    fault: Some(format!("AWS says {description:?}")),
+                    ..Health::default()
+                },
+                _ => Health::default(),
+            }
+        };
+        let all =
+            self.targets.iter().flatten().filter_map(|(target, endpoint)| {
+                Some((endpoint.address, health(found.get(target)?)))
+            });
+        Standing { targets: all.collect(), hidden: BTreeMap::new() }
+    }
+}
+
+/// The group's check, as far as it can be made on a pod. Otherwise a connection has to do.
+fn direct_check(group: &TargetGroup, may_ask: bool) -> HealthCheck {
+    let Check { protocol, path, codes, .. } = &group.check;
+    let range = |text: &str| {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        Some(first.parse().ok()?..=last.parse().ok()?)
+    };
+    let version = match group.form.version.as_deref() {
+        Some("GRPC") => None,
+        Some("HTTP2") => Some(ProbeProtocol::Http2),
+        _ => Some(ProbeProtocol::Http1),
+    };
+    let request = path.clone().zip(codes.as_ref()).zip(version.filter(|_| may_ask)).map(
+        |((path, codes), protocol)| Probe::Request {
+            protocol,
+            path,
+            user_agent: "ELB-HealthChecker/2.0",
+            passing: Codes(codes.split(',').filter_map(range).collect()),
+        },
+    );
+    let seconds = |count: i32| Duration::from_secs(count.unsigned_abs().into());
+    HealthCheck {
+        probe: request.unwrap_or(Probe::Connect),
+        tls: protocol == "HTTPS",
+        sends_proxy_header: false,
+        interval: seconds(group.check.interval),
+        timeout: seconds(group.check.timeout),
+        healthy_after: 1,
+        unhealthy_after: group.check.unhealthy_after.unsigned_abs(),
+    }
+}

@@ -1,0 +1,244 @@
+//! From TargetGroupBindings to targets, and to the steps that put them in place. Nothing here
+//! does I/O.
+
+mod access;
+mod health;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, SocketAddr};
+
+use kube::core::{Selector, SelectorExt};
+use narthex_compile::cloud::HELD;
+use narthex_model::{Diagnosis, ObjectName, Reason, Target as Endpoint};
+
+pub(crate) use self::access::Network;
+pub(crate) use self::health::{Healths, gates};
+use crate::cluster::{Binding, Objects};
+use crate::diff::{AwsChange, ClusterChange, Step, Steps};
+use crate::naming::BINDING_FINALIZER;
+use crate::problem::Problem;
+use crate::resources::{Target, TargetGroup, Vpc};
+
+const MOST_PER_CALL: usize = 200;
+
+/// What one binding asks for.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Demand {
+    pub(crate) binding: Binding,
+    /// `None` if it is missing, or is not this binding's to fill.
+    pub(crate) group: Option<TargetGroup>,
+    /// `None` leaves them as they are.
+    pub(crate) targets: Option<BTreeMap<Target, Endpoint>>,
+    /// The pods behind instance targets.
+    pub(crate) hidden: Vec<Endpoint>,
+    /// The check asks kube-proxy whether a node has a pod, so most nodes are meant to fail it.
+    pub(crate) picks_nodes: bool,
+    pub(crate) diagnosis: Option<Diagnosis>,
+}
+
+/// One for each binding. Of several that name one group, the oldest that stays gets it.
+pub(crate) fn demands(objects: &Objects, groups: &[TargetGroup]) -> Vec<Demand> {
+    let groups = BTreeMap::from_iter(
+        groups.iter().flat_map(|group| [(&group.id, group), (&group.name, group)]),
+    );
+    let mut bindings = Vec::from_iter(objects.bindings.values());
+    bindings.sort_by_key(|binding| (binding.marks.is_deleting, binding.created));
+    let mut takers = BTreeMap::new();
+    let demand = |binding: &Binding| {
+        let mut demand = Demand {
+            binding: binding.clone(),
+            group: None,
+            targets: None,
+            hidden: Vec::new(),
+            picks_nodes: false,
+            diagnosis: None,
+        };
+        let group = groups.get(binding.spec.group_key()).copied();
+        let taker = group
+            .map(|group| takers.entry(&group.id).or_insert(binding.name.clone()))
+            .filter(|it| **it != binding.name);
+        let outcome =
+            check(binding, group, taker.as_deref()).and_then(|group| demand.fill(objects, group));
+        Demand {
+            diagnosis: outcome.err().map(|it| *it).filter(|_| !binding.marks.is_deleting),
+            ..demand
+        }
+    };
+    bindings.into_iter().map(demand).collect()
+}
+
+fn check<'a>(
+    binding: &Binding,
+    group: Option<&'a TargetGroup>,
+    taker: Option<&ObjectName>,
+) -> Result<&'a TargetGroup, Box<Diagnosis>> {
+    let (spec, key) = (&binding.spec, binding.spec.group_key());
+    let refuse = |reason, field: &str, problem: String, fix: &str| {
+        Err(Problem::new(reason, problem, fix).holding(&binding.subject(), field).into())
+    };
+    let lacking = |field: &str, what: &str| {
+        refuse(
+            Reason::UnsupportedBackend,
+            field,
+            format!("narthex-aws has no {what}"),
+            "Leave this cluster to the AWS Load Balancer Controller, or do without",
+        )
+    };
+    match (&binding.fault, group, taker) {
+        (Some(fault), ..) => refuse(
+            Reason::UnsupportedBackend,
+            "spec",
+            format!("it cannot be read ({fault})"),
+            "Correct that",
+        ),
+        _ if spec.multi_cluster_target_group => {
+            lacking("spec.multiClusterTargetGroup", "groups that clusters share")
+        }
+        _ if !spec.iam_role_arn_to_assume.is_empty() => {
+            lacking("spec.iamRoleArnToAssume", "groups in other accounts")
+        }
+        _ if spec.ip_address_type.as_deref() == Some("ipv6") => {
+            lacking("spec.ipAddressType", "IPv6 targets")
+        }
+        (_, None, _) => refuse(
+            Reason::AwsResourceNotFound,
+            "spec.targetGroupARN",
+            format!("there is no target group {key:?}"),
+            "Name one that exists",
+        ),
+        (.., Some(other)) => refuse(
+            Reason::ProvisioningFailed,
+            "spec.targetGroupARN",
+            format!("the older binding {other} fills that group"),
+            "Delete one of the two",
+        ),
+        (_, Some(group), _) => match (group.form.target_type.as_str(), spec.target_type.as_deref())
+        {
+            (own @ ("ip" | "instance"), asked) if asked.is_none_or(|asked| asked == own) => {
+                Ok(group)
+            }
+            (own, _) => refuse(
+                Reason::UnsupportedBackend,
+                "spec.targetType",
+                format!("the group's targets are of the type {own}"),
+                "Name a group of this type",
+            ),
+        },
+    }
+}
+
+impl Demand {
+    fn fill(&mut self, objects: &Objects, group: &TargetGroup) -> Result<(), Box<Diagnosis>> {
+        // Without its Service it has no target, as other pods will get the old ones' addresses.
+        (self.group, self.targets) = (Some(group.clone()), Some(BTreeMap::new()));
+        if self.binding.marks.is_deleting {
+            return Ok(());
+        }
+        let (service, subject, is_ip) =
+            (self.binding.service(), self.binding.subject(), group.form.target_type == "ip");
+        let (port, check_port) = (&self.binding.spec.service_ref.port, group.check.port);
+        let backend = objects.parsed.backend(
+            (&service, port),
+            group.form.protocol == "UDP",
+            check_port.filter(|_| !is_ip),
+            &subject,
+        )?;
+        let pods = backend.pods.into_iter().filter(|pod| pod.address.is_ipv4());
+        let checked = |endpoint: Endpoint| Endpoint {
+            check_port: check_port.unwrap_or(endpoint.address.port()),
+            ..endpoint
+        };
+        if is_ip {
+            let target = |pod: Endpoint| {
+                (
+                    Target { id: pod.address.ip().to_string(), port: pod.address.port() },
+                    checked(pod),
+                )
+            };
+            self.targets = Some(pods.map(target).collect());
+            return Ok(());
+        }
+
+        self.targets = None;
+        let held = |reason, field, problem: String, fix| {
+            Box::new(Problem::new(reason, problem, fix).holding(&subject, field))
+        };
+        let node_port = backend.node_port.ok_or_else(|| {
+            held(
+                Reason::ServicePortNotFound,
+                "spec.serviceRef",
+                format!("Service {service} has no NodePort"),
+                "Give it type: NodePort",
+            )
+        })?;
+        let selector =
+            Selector::try_from(self.binding.spec.node_selector.clone().unwrap_or_default());
+        let selector = selector.map_err(|error| {
+            held(Reason::UnsupportedBackend, "spec.nodeSelector", error.to_string(), "Correct that")
+        })?;
+        let target = |(name, address): (&ObjectName, IpAddr)| {
+            let id = objects
+                .nodes
+                .get(name)
+                .filter(|node| selector.matches(&node.labels))?
+                .instance
+                .clone()?;
+            let node = Endpoint {
+                address: SocketAddr::new(address, node_port),
+                check_port: 0,
+                name: Some(name.clone()),
+                is_near: false,
+            };
+            Some((Target { id, port: node_port }, checked(node)))
+        };
+        let nodes = BTreeMap::from_iter(objects.parsed.nodes().filter_map(target));
+        if nodes.is_empty() {
+            // When every node looks down, it is more often the control plane that is.
+            let problem = format!("no node is ready, selected and an EC2 instance, so {HELD}");
+            let fix = "Look at the nodes' conditions, labels and spec.providerID";
+            return Err(Problem::new(Reason::NoReadyEndpoints, problem, fix)
+                .about(&subject, "spec.nodeSelector")
+                .into());
+        }
+        self.picks_nodes =
+            check_port.is_some_and(|port| !objects.parsed.has_node_port(&service, port));
+        (self.targets, self.hidden) = (Some(nodes), pods.collect());
+        Ok(())
+    }
+
+    pub(crate) fn diff(&self, found: &Healths, vpc: &Vpc) -> Vec<Step> {
+        let (mut steps, marks) = (Steps::default(), &self.binding.marks);
+        let has_finalizer = marks.finalizers.iter().any(|name| name == BINDING_FINALIZER);
+        if let Some((group, wanted)) = self.group.as_ref().zip(self.targets.as_ref()) {
+            if !has_finalizer && !marks.is_deleting {
+                steps.cluster(ClusterChange::AddFinalizer(
+                    self.binding.subject(),
+                    BINDING_FINALIZER.into(),
+                ));
+            }
+            let present = BTreeSet::from_iter(
+                found.iter().filter(|(_, health)| !health.is_draining()).map(|(target, _)| target),
+            );
+            let wanted = BTreeSet::from_iter(wanted.keys());
+            let mut send = |targets: BTreeSet<&Target>, change: fn(_, _, _) -> AwsChange| {
+                let is_outside = |target: &Target| group.vpc == vpc.id && vpc.lacks(target);
+                let (outside, inside): (Vec<_>, Vec<_>) =
+                    targets.into_iter().cloned().partition(is_outside);
+                for (all, is_outside) in [(inside, false), (outside, true)] {
+                    all.chunks(MOST_PER_CALL).for_each(|batch| {
+                        steps.aws(change(group.id.clone(), batch.to_vec(), is_outside))
+                    });
+                }
+            };
+            send(&wanted - &present, AwsChange::Register);
+            send(&present - &wanted, AwsChange::Deregister);
+        }
+        if has_finalizer && marks.is_deleting {
+            steps.cluster(ClusterChange::RemoveFinalizer(
+                self.binding.subject(),
+                BINDING_FINALIZER.into(),
+            ));
+        }
+        steps.all
+    }
+}

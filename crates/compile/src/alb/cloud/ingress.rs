@@ -1,0 +1,164 @@
+//! From an Ingress to its wish.
+
+use std::collections::BTreeMap;
+use std::convert::identity;
+
+use narthex_model::{ObjectName, Reason, Subject};
+use serde::Deserialize;
+
+use super::read::{self, BalancerName, Scope, opinion, pairs, unsupported, verbatim};
+use super::rules::Builder;
+use super::{Defaults, HELD, Listener, Opinion, Shared, StackId, Subnets, Wish};
+use crate::alb::class::{CONTROLLER, default_class, of_class};
+use crate::alb::listener::report_strays;
+use crate::alb::tables::ingress::*;
+use crate::ingress::{CLASS_ANNOTATION, Context};
+use crate::keys::{List, Notes, Pairs, Reader, keys};
+use crate::objects::{Ingress, IngressClass};
+use crate::report::Finding;
+
+/// Fields of IngressClassParams that no annotation stands for, and that are not provided.
+const REFUSED_PARAMETERS: [&str; 2] = ["ipamConfiguration", "minimumLoadBalancerCapacity"];
+
+keys! {
+    CLOUD_KEYS:
+    /// The name of a new load balancer.
+    NAME: BalancerName = "load-balancer-name";
+    /// By ID or name.
+    SUBNETS: List = "subnets";
+    /// Instead of one that is made.
+    SECURITY_GROUPS: List = "security-groups";
+    /// Lets a load balancer with security groups of its own reach the targets.
+    MANAGES_BACKEND_RULES: bool = "manage-backend-security-group-rules";
+    /// These clients can connect too.
+    PREFIX_LISTS: List = "security-group-prefix-lists";
+    /// For all that is made.
+    TAGS: Pairs = "tags";
+    /// Only these nodes are targets.
+    NODE_LABELS: Pairs = "target-node-labels";
+}
+
+pub(super) const SCOPE_OF_INGRESS: Scope = Scope {
+    table: &TABLE,
+    also: CLOUD_KEYS,
+    except: &["auth-type", "create-acm-cert", "jwt-validation", "mutual-authentication"],
+    harmless: &["acm-pca-arn", "auth-idp-cognito", "dry-run-plan", "frontend-nlb-*"],
+};
+
+/// `None` if it is surely another controller's.
+pub(super) fn wish(
+    name: &ObjectName,
+    ingress: &Ingress,
+    defaults: &Defaults,
+    context: &Context,
+) -> Option<Wish> {
+    let (class_name, class) = match (ingress.annotation(CLASS_ANNOTATION), &ingress.class) {
+        (Some(given), _) => (given == defaults.ingress_class).then_some((given, Ok(None)))?,
+        (None, Some(named)) => {
+            let class = context.store.classes.get(&ObjectName::new("", named), context.reads);
+            (named.as_str(), class.map(Some).ok_or(format!("there is no IngressClass {named}")))
+        }
+        (None, None) => match default_class(context) {
+            Some((name, class)) => (name, Ok(Some(class))),
+            None => ("", Err("it names no class, and none is the default".into())),
+        },
+    };
+    if matches!(class, Ok(Some(class)) if class.controller != CONTROLLER) {
+        return None;
+    }
+    let mut wish = Wish::new(Subject::Ingress(name.clone()), class_name, ingress.created);
+    let notes = Notes::default();
+    let missing =
+        |problem| Finding::new(Reason::IngressClassNotFound, problem, "Create it, or name another");
+    let parameters = class.map_err(missing).and_then(|class| {
+        Ok((class, class.map_or(Ok(None), |class| of_class(class, name.namespace(), context))?))
+    });
+    match parameters {
+        Ok((class, parameters)) => {
+            let default = (TARGET_TYPE.0.name, defaults.target_type.as_str());
+            let reader =
+                &SCOPE_OF_INGRESS.reader(parameters, &ingress.annotations, default, &notes);
+            fill(&mut wish, name, ingress, reader, context);
+            class.and_then(|class| apply_parameters(&mut wish, class, reader, context));
+        }
+        Err(finding) => notes
+            .borrow_mut()
+            .push(("spec.ingressClassName".into(), finding.so(HELD).refusing(true))),
+    }
+    wish.report(notes.take());
+    Some(wish)
+}
+
+fn fill(wish: &mut Wish, name: &ObjectName, ingress: &Ingress, reader: &Reader, context: &Context) {
+    wish.stack = match opinion(reader, &GROUP, |group| group.0) {
+        Opinion::None => Some(StackId::Ingress(name.clone())),
+        Opinion::Unreadable => None,
+        Opinion::Is(group) => Some(StackId::Group(group)),
+    };
+    wish.order = reader.get(&ORDER).map_or(0, |order| order.0);
+    wish.shared = Shared {
+        name: opinion(reader, &NAME, |name| name.0),
+        scheme: opinion(reader, &SCHEME, read::scheme),
+        subnets: opinion(reader, &SUBNETS, |list| Subnets::Named(list.0)),
+        security_groups: opinion(reader, &SECURITY_GROUPS, |list| list.0),
+        manages_backend_rules: opinion(reader, &MANAGES_BACKEND_RULES, identity),
+        ssl_redirect: opinion(reader, &SSL_REDIRECT, identity),
+        clients: read::clients(
+            opinion(reader, &INBOUND, identity),
+            opinion(reader, &PREFIX_LISTS, identity),
+        ),
+        ssl_policy: verbatim(reader, &SSL_POLICY),
+    };
+    (wish.tags, wish.attributes) = (pairs(reader, &TAGS, ""), pairs(reader, &ATTRIBUTES, ""));
+    wish.certificates = reader.get(&CERTIFICATES).map(|list| list.0).unwrap_or_default();
+    let hosts = ingress
+        .rules
+        .iter()
+        .map(|rule| &rule.host)
+        .chain(ingress.tls.iter().flat_map(|tls| &tls.hosts));
+    wish.hosts = hosts.filter(|host| !host.is_empty()).cloned().collect();
+
+    let mut builder = Builder { name, reader, context, target_groups: Vec::new() };
+    let (entries, default) = (builder.entries(ingress), builder.default(ingress));
+    let usual = if wish.certificates.is_empty() { (80, false) } else { (443, true) };
+    let mut labels = Vec::new();
+    for (port, is_tls) in reader.get(&PORTS).map_or([usual].into(), |ports| ports.0) {
+        let protocol = if is_tls { "HTTPS" } else { "HTTP" };
+        let label = labels.push_mut(format!("{protocol}-{port}"));
+        let listener = Listener {
+            protocol: protocol.into(),
+            alpn: None,
+            attributes: pairs(reader, &LISTENER_ATTRIBUTES, label),
+            default: default.clone(),
+            rules: entries.iter().filter_map(|entry| entry.on(port, is_tls, reader)).collect(),
+        };
+        wish.ports.insert(port, listener);
+    }
+    report_strays(reader, &LISTENER_ATTRIBUTES, &labels);
+    wish.target_groups = builder.target_groups;
+}
+
+fn apply_parameters(
+    wish: &mut Wish,
+    class: &IngressClass,
+    reader: &Reader,
+    context: &Context,
+) -> Option<()> {
+    let (_, name) = class.parameters.as_ref()?;
+    let spec = context.store.class_params.get(&ObjectName::new("", name), context.reads)?;
+    let place = |field| format!("IngressClassParams {name}, spec.{field}");
+    for field in REFUSED_PARAMETERS.into_iter().filter(|field| !spec[field].is_null()) {
+        reader.refuse_at(place(field), unsupported());
+    }
+    match BTreeMap::deserialize(spec.pointer("/subnets/tags")?) {
+        Ok(tags) => wish.shared.subnets = Opinion::Is(Subnets::Tagged(tags)),
+        Err(error) => {
+            let fix = "Give each tag a list of values";
+            reader.refuse_at(
+                place("subnets.tags"),
+                Finding::new(Reason::InvalidAnnotation, error.to_string(), fix),
+            );
+        }
+    }
+    Some(())
+}

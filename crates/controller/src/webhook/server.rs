@@ -1,0 +1,125 @@
+//! Takes admission reviews over HTTPS.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
+use futures_util::stream::FuturesUnordered;
+use http::{Method, Request, Response, StatusCode, header};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Body, Incoming};
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use rustls::ServerConfig;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+/// A review holds the old object and the new, and the API server takes 3 MiB of each.
+const LARGEST_REVIEW: usize = 9 << 20;
+const USUAL_REVIEW: u64 = 64 << 10;
+/// Bounds the memory that callers can take, as anyone in the cluster can reach the port.
+static READING: Semaphore = Semaphore::const_new(8);
+const PATIENCE: Duration = Duration::from_secs(10);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Deserialize)]
+struct Review {
+    request: ReviewRequest,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ReviewRequest {
+    pub(super) uid: String,
+    #[serde(default)]
+    pub(super) namespace: String,
+    #[serde(default)]
+    pub(super) operation: String,
+    /// Absent from a deletion.
+    pub(super) object: Option<Value>,
+}
+
+/// `:8443` is every address.
+pub async fn bind(address: &str) -> io::Result<TcpListener> {
+    match address.strip_prefix(':').map(str::parse::<u16>) {
+        Some(Ok(port)) => {
+            TcpListener::bind(
+                &[
+                    SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)),
+                    (Ipv4Addr::UNSPECIFIED, port).into(),
+                ][..],
+            )
+            .await
+        }
+        _ => TcpListener::bind(address).await,
+    }
+}
+
+/// `judge` gets the path and the request of each review, and gives its response.
+pub(super) async fn serve(
+    listener: TcpListener,
+    identity: impl Fn() -> Option<Arc<ServerConfig>>,
+    judge: impl AsyncFn(&str, ReviewRequest) -> Result<Value, StatusCode>,
+) {
+    let mut connections = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            Some(_) = connections.next() => {}
+            accepted = listener.accept() => match accepted {
+                Ok((socket, _)) => connections.extend(identity().map(|own| converse(socket, own, &judge))),
+                Err(_) => sleep(ACCEPT_PAUSE).await,
+            },
+        }
+    }
+}
+
+async fn converse(
+    socket: TcpStream,
+    identity: Arc<ServerConfig>,
+    judge: &impl AsyncFn(&str, ReviewRequest) -> Result<Value, StatusCode>,
+) -> Option<()> {
+    let stream = timeout(PATIENCE, TlsAcceptor::from(identity).accept(socket)).await.ok()?.ok()?;
+    let service = service_fn(|request: Request<Incoming>| async move {
+        let path = request.uri().path().to_owned();
+        let answer =
+            timeout(PATIENCE, async { judge(&path, read(request).await?).await.map(review) });
+        Ok::<_, Infallible>(respond(answer.await.unwrap_or(Err(StatusCode::REQUEST_TIMEOUT))))
+    });
+    let mut builder = hyper::server::conn::http1::Builder::new();
+    builder.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await.ok()
+}
+
+async fn read(request: Request<Incoming>) -> Result<ReviewRequest, StatusCode> {
+    if request.method() != Method::POST {
+        return Err(StatusCode::METHOD_NOT_ALLOWED);
+    }
+    // Callers that stall must not hold up the API server's usual reviews.
+    let is_large = request.body().size_hint().exact().is_none_or(|size| size > USUAL_REVIEW);
+    let _turn = OptionFuture::from(is_large.then(|| READING.acquire())).await;
+    let body = Limited::new(request.into_body(), LARGEST_REVIEW).collect().await;
+    let body = body.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?.to_bytes();
+    let Review { request } = serde_json::from_slice(&body).map_err(|_| StatusCode::BAD_REQUEST)?;
+    Ok(request)
+}
+
+fn review(response: Value) -> Value {
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+}
+
+fn respond(answer: Result<Value, StatusCode>) -> Response<Full<Bytes>> {
+    let mut response =
+        Response::new(Full::from(answer.as_ref().map(Value::to_string).unwrap_or_default()));
+    *response.status_mut() = answer.err().unwrap_or(StatusCode::OK);
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
+    response
+}

@@ -1,0 +1,81 @@
+{{- if .Values.aws.enabled }}
+{{- $aws := .Values.aws }}
+{{- $name := print (include "narthex.name" .) "-aws" }}
+{{- $own := dict "app.kubernetes.io/component" "aws" }}
+{{- $selector := merge (dict) $own (include "narthex.selector" . | fromYaml) }}
+{{- $flags := dict "cluster-name" (required "Set aws.clusterName" $aws.clusterName) "leader-election-id" $aws.electionID "webhook-name" $name }}
+{{- with $aws.region }}{{ $_ := set $flags "aws-region" . }}{{ end }}
+{{- with $aws.vpcId }}{{ $_ := set $flags "aws-vpc-id" . }}{{ end }}
+{{- if .Values.alb.enabled }}
+{{- if eq .Values.alb.ingressClassResource.name $aws.ingressClassResource.name }}
+{{- fail "alb.enabled and aws.enabled would claim the same class. Give one another ingressClassResource.name" }}
+{{- end }}
+{{- $_ := set $flags "leave-class" .Values.alb.ingressClassResource.name }}
+{{- end }}
+{{- range keys $flags }}
+{{- if and (hasKey $aws.extraArgs .) (ne . "leave-class") }}{{ fail (printf "The chart sets --%s, so take it out of aws.extraArgs" .) }}{{ end }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "narthex.metadata" (dict "root" . "name" $name "labels" $own) }}
+spec:
+  replicas: {{ $aws.replicaCount }}
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (dict) $selector $aws.podLabels | toYaml | nindent 8 }}
+      annotations: {{- toYaml $aws.podAnnotations | nindent 8 }}
+    spec:
+      serviceAccountName: {{ $aws.serviceAccount.name | default $name }}
+      {{- include "narthex.given" (list .Values "imagePullSecrets") | trim | nindent 6 }}
+      {{- include "narthex.given" (list $aws "nodeSelector" "tolerations" "affinity" "priorityClassName") | trim | nindent 6 }}
+      # The token of an IAM role is mounted for this group.
+      securityContext: {fsGroup: 82}
+      containers:
+        - name: narthex-aws
+          image: {{ include "narthex.reference" (list . $aws.image) | quote }}
+          imagePullPolicy: {{ $aws.image.pullPolicy }}
+          args:
+            {{- print (include "narthex.flags" $flags) (include "narthex.flags" $aws.extraArgs) | trim | nindent 12 }}
+          env:
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            {{- with $aws.extraEnvs }}{{ toYaml . | nindent 12 }}{{ end }}
+          ports:
+            - {name: webhook, containerPort: 9443}
+            - {name: health, containerPort: 61779}
+          livenessProbe: {httpGet: {path: /healthz, port: health}, timeoutSeconds: 10}
+          readinessProbe: {httpGet: {path: /readyz, port: health}, timeoutSeconds: 10}
+          resources: {{- toYaml $aws.resources | nindent 12 }}
+          securityContext: {{- set (include "narthex.securityContext" . | fromYaml) "capabilities" (dict "drop" (list "ALL")) | toYaml | nindent 12 }}
+---
+{{- /* narthex-aws fills this Secret, and the webhook's caBundle. */}}
+apiVersion: v1
+kind: Secret
+{{ include "narthex.metadata" (dict "root" . "name" $name "labels" $own) }}
+---
+apiVersion: v1
+kind: Service
+{{ include "narthex.metadata" (dict "root" . "name" $name "labels" $own) }}
+spec:
+  selector: {{- toYaml $selector | nindent 4 }}
+  ports:
+    - {name: https-webhook, port: 443, targetPort: webhook, appProtocol: https}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+{{ include "narthex.metadata" (dict "root" . "name" $name "labels" $own "isGlobal" true) }}
+webhooks:
+  - name: aws-readiness-gates.narthex.io
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    namespaceSelector:
+      matchLabels: {elbv2.k8s.aws/pod-readiness-gate-inject: enabled}
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, path: /mutate-v1-pod}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+{{- end }}
