@@ -129,8 +129,19 @@ impl Aws {
         &self,
         group: &Id,
     ) -> Result<BTreeMap<Target, TargetHealth>, Failure> {
-        let answer = self.elb.describe_target_health().target_group_arn(group).send().await?;
-        Ok(answer.target_health_descriptions().iter().filter_map(shapes::target).collect())
+        match self.elb.describe_target_health().target_group_arn(group).send().await {
+            // A stack deletes a group without waiting for its binding to go.
+            Err(error)
+                if error
+                    .as_service_error()
+                    .is_some_and(|it| it.is_target_group_not_found_exception()) =>
+            {
+                Ok(BTreeMap::new())
+            }
+            answer => {
+                Ok(answer?.target_health_descriptions().iter().filter_map(shapes::target).collect())
+            }
+        }
     }
 }
 

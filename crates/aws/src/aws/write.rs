@@ -85,7 +85,8 @@ impl Aws {
                 );
             }
             Revoke(id, all) => {
-                let all = all.iter().map(|it| permission(it, "", made)).collect();
+                let all =
+                    all.iter().map(|(it, description)| permission(it, description, made)).collect();
                 send!(
                     ec2.revoke_security_group_ingress().group_id(id).set_ip_permissions(Some(all))
                 );

@@ -29,7 +29,7 @@ pub(crate) enum Change {
 pub(crate) enum AwsChange {
     CreateSecurityGroup(SecurityGroup),
     Authorize(Id, BTreeMap<Permission, String>),
-    Revoke(Id, Vec<Permission>),
+    Revoke(Id, BTreeMap<Permission, String>),
     DeleteSecurityGroup(Id),
     CreateTargetGroup(TargetGroup),
     SetCheck(TargetGroup),

@@ -23,7 +23,7 @@ impl Display for AwsChange {
         match self {
             CreateSecurityGroup(group) => write!(f, "create security group {}", group.name),
             Authorize(id, all) => write!(f, "let {} admit {}", short(id), list(all.keys())),
-            Revoke(id, all) => write!(f, "stop {} from admitting {}", short(id), list(all)),
+            Revoke(id, all) => write!(f, "stop {} from admitting {}", short(id), list(all.keys())),
             CreateTargetGroup(TargetGroup { name, form, port, check, .. }) => {
                 write!(
                     f,

@@ -111,9 +111,8 @@ impl Steps {
     ) {
         let missing =
             BTreeMap::from_iter(new.clone().into_iter().filter(|(it, _)| !old.contains_key(it)));
-        let unwanted =
-            old.iter().filter(|(it, description)| !new.contains_key(it) && may_go(it, description));
-        let unwanted = Vec::from_iter(unwanted.map(|(it, _)| it.clone()));
+        let mut unwanted = old.clone();
+        unwanted.retain(|it, description| !new.contains_key(it) && may_go(it, description));
         if !missing.is_empty() {
             self.aws(Authorize(group.clone(), missing));
         }

@@ -89,7 +89,7 @@ impl Demand {
                     .get("proxy_protocol_v2.enabled")
                     .is_none_or(|value| value != "true")
             });
-        let check = direct_check(group, is_plain && !self.picks_nodes);
+        let check = direct_check(wanted.unwrap_or(group), is_plain && !self.picks_nodes);
         let can_be_checked =
             group.form.protocol != "UDP" || (group.check.port.is_some() && !self.picks_nodes);
         Some(Checks {

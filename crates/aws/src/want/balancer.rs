@@ -75,8 +75,7 @@ impl Draft<'_> {
         };
         let balancer = Balancer {
             id: old.map_or_else(|| new_id(format!("load balancer {name}")), |old| old.id.clone()),
-            dns_name: old
-                .map_or_else(|| new_id(format!("address of {name}")), |old| old.dns_name.clone()),
+            dns_name: old.map_or_else(|| new_id(format!("of {name}")), |old| old.dns_name.clone()),
             name,
             kind: if self.is_network() { "network" } else { "application" }.into(),
             scheme,

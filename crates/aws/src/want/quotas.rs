@@ -4,6 +4,7 @@ use narthex_compile::cloud::{Condition, Patterns, Wish};
 use narthex_model::{Diagnosis, Reason};
 
 use super::{Draft, Objections};
+use crate::naming::OWNER_TAG;
 use crate::problem::Problem;
 use crate::resources::{Resources, is_new};
 
@@ -35,17 +36,10 @@ impl Draft<'_> {
                 own.listeners.values().map(|it| it.certificates.len()).sum()
             }),
         ];
-        let grows = |wish: &Wish| {
-            let rules = wanted
-                .listeners
-                .values()
-                .flat_map(|listener| &listener.rules)
-                .map(|it| (&it.id, &it.owner));
-            let mut all = rules.chain(wanted.target_groups.iter().map(|it| (&it.id, &it.owner)));
-            all.any(|(id, owner)| is_new(id) && owner.as_ref() == Some(&wish.subject))
-        };
-        let last =
-            self.served().map(|member| member.wish).max_by_key(|wish| (grows(wish), wish.created));
+        let last = self
+            .served()
+            .map(|member| member.wish)
+            .max_by_key(|wish| (self.growth(wish, wanted), wish.created));
         let mut warnings = Vec::new();
         let mut warn = |name: &str, used: usize, most: usize| {
             let problem = Problem::new(
@@ -74,6 +68,26 @@ impl Draft<'_> {
         let permissions = wanted.security_group.as_ref().map_or(0, |group| group.permissions.len());
         warn("rules that a security group has by default", permissions, RULES_PER_SECURITY_GROUP);
         Ok(warnings)
+    }
+
+    /// How many rules a member gains, and then how many target groups.
+    fn growth(&self, wish: &Wish, wanted: &Resources) -> (usize, usize) {
+        let (own, name) = (Some(&wish.subject), wish.subject.name().map(ToString::to_string));
+        let rules = Vec::from_iter(wanted.listeners.values().flat_map(|listener| &listener.rules));
+        let added =
+            rules.iter().filter(|rule| is_new(&rule.id) && rule.owner.as_ref() == own).count();
+        let old = self.found.listeners.values().flat_map(|listener| &listener.rules);
+        let dropped = old.filter(|old| {
+            old.tags.get(OWNER_TAG) == name.as_ref() && rules.iter().all(|rule| rule.id != old.id)
+        });
+        let groups = wanted
+            .target_groups
+            .iter()
+            .filter(|new| self.found.target_groups.iter().all(|old| old.id != new.id));
+        (
+            added.saturating_sub(dropped.count()),
+            groups.filter(|group| group.owner.as_ref() == own).count(),
+        )
     }
 
     fn check_rules(&self, wish: &Wish) -> Result<(), Objections> {

@@ -190,3 +190,25 @@ fn class_parameters_override_annotations_once_their_crd_is_there() {
         assert!(get(lab, "/").from("10.242.1.1").try_send().is_err());
     });
 }
+
+#[test]
+fn a_class_that_narthex_aws_has_claimed_is_left_to_it() {
+    in_cluster(|lab| {
+        lab.cluster().allow_alb();
+        lab.flags(&[WIDE_POOL]);
+        let claim = |classes: Value| {
+            let change =
+                json!({"metadata": {"annotations": {"narthex.io/claimed-by-aws": classes}}});
+            lab.cluster().patch("/apis/networking.k8s.io/v1/ingressclasses/alb", change);
+        };
+        claim(json!("alb"));
+        lab.service::<1>("web");
+        let (ingress, service) =
+            (lab.alb(&["/ Prefix web"], &[]).apply(), nlb(lab, "web", json!({}), &[]));
+        lab.address_of(&service);
+        assert_eq!(lab.cluster().addresses(&ingress), [""; 0]);
+
+        claim(Value::Null);
+        assert_eq!(Request::new("/").address(&lab.address_of(&ingress)).status(), 200);
+    });
+}

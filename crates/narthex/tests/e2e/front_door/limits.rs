@@ -82,6 +82,22 @@ fn clients_that_never_read_hold_up_their_pods_and_nothing_else() {
 }
 
 #[test]
+fn a_client_that_never_reads_is_cut_off_after_a_minute() {
+    withstands(json!({}), |lab, pod| {
+        let (ended, end) = std::sync::mpsc::channel();
+        pod.on_request(move |call| match call.head.target() {
+            "/endless" => call
+                .write("HTTP/1.1 200 OK\r\n\r\n")
+                .and_then(|()| (0..16_384).try_for_each(|_| call.write([0; 65_536])))
+                .inspect_err(|_| ended.send(()).unwrap()),
+            _ => call.echo(),
+        });
+        let _deaf = lab.get("/endless").begin();
+        end.recv_timeout(Duration::from_secs(120)).expect("its pod is let go");
+    });
+}
+
+#[test]
 fn connections_over_the_limit_are_closed_and_the_others_served() {
     withstands(json!({"max-worker-connections": "20"}), |lab, _| {
         let request = lab.get("/");
@@ -183,5 +199,27 @@ fn clients_cannot_make_up_metric_series() {
             line.starts_with("nginx_ingress_controller_requests{") && !line.contains("marker")
         });
         assert_eq!(series.count(), 1);
+    });
+}
+
+#[test]
+fn where_they_may_make_up_series_those_have_a_limit() {
+    in_cluster(|lab| {
+        let histograms = "request_duration_seconds,connect_duration_seconds,header_duration_seconds,\
+            response_duration_seconds,request_size,response_size,bytes_sent";
+        let all = histograms.split(',').map(|name| format!("nginx_ingress_controller_{name}"));
+        let exclude = format!("--exclude-socket-metrics={}", Vec::from_iter(all).join(","));
+        lab.flags(&["--enable-metrics", "--metrics-per-undefined-host", &exclude]);
+        lab.settings(json!({"worker-processes": "1", "keep-alive-requests": "1000000", "disable-access-log": "true"}));
+        lab.ingress(&["/ Prefix missing"]).host("*.many.test").apply();
+        let mut connection = lab.get("/").connect();
+        for hundred in 0..1_010 {
+            let request =
+                |index| Request::new("/").host(&format!("h{hundred}-{index}.many.test")).bytes();
+            connection.write(Vec::from_iter((0..100).flat_map(request)));
+            (0..100).for_each(|_| assert_eq!(connection.response().status, 503));
+        }
+        let page = lab.get("/metrics").port(10254).send();
+        assert_eq!(page.text().matches("nginx_ingress_controller_requests{").count(), 100_000);
     });
 }

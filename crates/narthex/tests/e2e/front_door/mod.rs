@@ -6,6 +6,8 @@ mod limits;
 mod resources;
 mod tenants;
 
+use rustix::process::Resource;
+
 use crate::lab::*;
 
 /// In KiB, over what the process had before.
@@ -19,6 +21,9 @@ fn withstands(mut settings: Value, test: impl FnOnce(&Lab, &Pod)) {
         let [pod] = lab.service("web");
         lab.annotate(&[]);
         let before = lab.narthex().statistic("VmHWM");
+        // The kernel ends what would run away. The allocator reserves ahead, so this cap is loose.
+        let reserved = lab.narthex().statistic("VmData");
+        lab.narthex().limit(Resource::Data, (reserved + 4 * MEMORY_CAP) << 10);
         test(lab, &pod);
         becomes(Some(200), || lab.get("/").try_send().ok().map(|response| response.status));
         let growth = lab.narthex().statistic("VmHWM") - before;

@@ -1,0 +1,123 @@
+//! Tests of the pure steps, with values for the cluster and for AWS.
+
+mod access;
+mod order;
+mod policy;
+mod stacks;
+
+use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::networking::v1::Ingress;
+use narthex_compile::{Object, Update};
+use narthex_model::{Reason, Subject};
+use serde_json::{Value, json};
+
+use crate::cluster::{Marks, Objects};
+use crate::options::Options;
+use crate::resources::{Account, Resources, Subnet, Vpc, is_new};
+use crate::want::Scene;
+
+fn options(flags: &[&str]) -> Options {
+    Options::read(["narthex-aws", "--cluster-name=shop"].iter().chain(flags)).unwrap()
+}
+
+fn vpc() -> Vpc {
+    Vpc { id: "vpc-1".into(), ranges: vec!["10.0.0.0/16".parse().unwrap()] }
+}
+
+fn subnet(id: &str, zone: &str, tags: &[(&str, &str)]) -> Subnet {
+    let tags = tags.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+    Subnet { id: id.into(), zone: zone.into(), free_addresses: 100, tags, ..Subnet::default() }
+}
+
+/// One group, `site`, and the Service `web`.
+struct Lab {
+    options: Options,
+    objects: Objects,
+    account: Account,
+    found: Resources,
+}
+
+struct Pass {
+    steps: Vec<String>,
+    /// Each with the name of its object.
+    reasons: Vec<(String, Reason)>,
+}
+
+impl Lab {
+    fn new() -> Self {
+        let options =
+            options(&["--default-target-type=ip", "--enable-backend-security-group=false"]);
+        let subnets = vec![subnet("subnet-a", "a", &[]), subnet("subnet-b", "b", &[])];
+        let mut objects = Objects::new(&options);
+        let web = json!({"metadata": {"namespace": "shop", "name": "web"}, "spec": {"ports": [{"port": 80}]}});
+        objects.parsed.apply(Update::Put(serde_json::from_value::<Service>(web).unwrap().into()));
+        Self {
+            options,
+            objects,
+            account: Account { vpc: vpc(), subnets, ..Account::default() },
+            found: Resources::default(),
+        }
+    }
+
+    /// Each path leads to `web`. The later a name is in the alphabet, the newer its Ingress.
+    fn ingress(&mut self, name: &str, paths: &[&str], annotations: &[(&str, &str)]) -> &mut Self {
+        let backend = json!({"service": {"name": "web", "port": {"number": 80}}});
+        let paths = Value::from_iter(
+            paths.iter().map(|path| json!({"path": path, "pathType": "Exact", "backend": backend})),
+        );
+        let mut all = json!({"kubernetes.io/ingress.class": "alb", "alb.ingress.kubernetes.io/group.name": "site"});
+        annotations.iter().for_each(|(key, value)| {
+            all[format!("alb.ingress.kubernetes.io/{key}")] = json!(value)
+        });
+        let created = format!("2{:03}-01-01T00:00:00Z", name.as_bytes()[0]);
+        let metadata = json!({"namespace": "shop", "name": name, "annotations": all, "creationTimestamp": created});
+        let ingress =
+            json!({"metadata": metadata, "spec": {"rules": [{"http": {"paths": paths}}]}});
+        let ingress: Ingress = serde_json::from_value(ingress).unwrap();
+        let marks =
+            Marks { finalizers: vec!["group.ingress.k8s.aws/site".into()], ..Marks::default() };
+        self.objects.marks.insert(Subject::Ingress(Object::name_of(&ingress.metadata)), marks);
+        self.objects.parsed.apply(Update::Put(ingress.into()));
+        self
+    }
+
+    /// Afterwards, what was wanted is found.
+    fn pass(&mut self) -> Pass {
+        let survey = self.objects.survey(&self.options);
+        let scene = Scene {
+            options: &self.options,
+            account: &self.account,
+            stack: &survey.stacks[0],
+            found: &self.found,
+        };
+        let wanted = scene.wanted(&[]);
+        let steps = scene.diff(&wanted).steps.iter().map(ToString::to_string).collect();
+        let diagnoses = survey.diagnoses.iter().chain(&wanted.diagnoses);
+        let reasons =
+            diagnoses.map(|it| (it.subject.name().unwrap().name().into(), it.reason)).collect();
+        self.found = wanted.resources;
+        for listener in self.found.listeners.values_mut() {
+            for (priority, rule) in (1..).zip(&mut listener.rules) {
+                rule.priority = priority;
+                if is_new(&rule.id) {
+                    rule.id = format!("{:?}", rule.body);
+                }
+            }
+        }
+        Pass { steps, reasons }
+    }
+}
+
+impl Pass {
+    fn has(&self, start: &str) -> bool {
+        self.steps.iter().any(|step| step.starts_with(start))
+    }
+
+    #[track_caller]
+    fn position(&self, part: &str) -> usize {
+        self.steps
+            .iter()
+            .position(|step| step.contains(part))
+            .unwrap_or_else(|| panic!("no {part} in {:#?}", self.steps))
+    }
+}
