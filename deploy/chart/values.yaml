@@ -233,6 +233,9 @@ aws:
     name: ""
     # Such as eks.amazonaws.com/role-arn.
     annotations: {}
+  # To use the node's IAM role, as kOps's add-on does. Each replica then needs a node of its own.
+  hostNetwork: false
+  dnsPolicy: ""
   replicaCount: 2
   resources:
     requests:

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use narthex_model::{Diagnosis, Reason, Subject};
 
 use crate::cluster::{Objects, Survey};
-use crate::diff::{AwsChange, Diff, Steps};
+use crate::diff::{Diff, Steps};
 use crate::naming::stack_of;
 use crate::options::Options;
 use crate::problem::Problem;
@@ -57,12 +57,9 @@ pub(crate) fn diff(
     if let Some(group) = group {
         let source = Source::Group(group.id.clone());
         let mut named = objects.bindings.values().flat_map(|binding| binding.spec.access());
-        let mut permissions =
-            account.security_groups.iter().flat_map(|other| other.permissions.keys());
-        is_waiting = named.any(|access| access.source == source)
-            || permissions.any(|it| it.source == source);
+        is_waiting = named.any(|access| access.source == source);
         if !is_waiting {
-            steps.aws(AwsChange::DeleteSecurityGroup(group.id.clone()));
+            steps.delete_security_group(&group.id, account);
         }
     }
     Diff { steps: steps.all, is_waiting }

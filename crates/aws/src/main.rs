@@ -48,6 +48,7 @@ async fn main() -> ExitCode {
 }
 
 async fn work(options: Options) -> anyhow::Result<ExitCode> {
+    options.unread_gates().for_each(|name| tracing::warn!("the feature gate {name} has no effect"));
     let world = World::new(options).await?;
     let Some(Command::Plan) = world.options.command else {
         return world.run().await.map(|()| ExitCode::SUCCESS);

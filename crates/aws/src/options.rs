@@ -9,12 +9,17 @@ use humantime::parse_duration;
 use narthex_compile::cloud::{Defaults, Pairs};
 
 /// They tune parts that narthex-aws lacks, or concern annotations that it refuses.
-const WITHOUT_EFFECT: &str = "aws-api-throttle aws-vpc-cache-ttl enable-endpoint-slices \
-    enable-pod-readiness-gate-inject enable-shield enable-waf enable-wafv2 \
+const WITHOUT_EFFECT: &str = "alb-gateway-max-concurrent-reconciles aws-api-throttle \
+    aws-vpc-cache-ttl default-pca-arn enable-endpoint-slices enable-pod-readiness-gate-inject \
+    enable-shield enable-waf enable-wafv2 gateway-class-max-concurrent-reconciles \
+    globalaccelerator-max-concurrent-reconciles globalaccelerator-max-exponential-backoff-delay \
     ingress-max-concurrent-reconciles lb-stabilization-monitor-interval metrics-bind-addr \
+    nlb-gateway-max-concurrent-reconciles quic-environment-variable-name required-secrets-label \
     service-max-concurrent-reconciles targetgroupbinding-max-concurrent-reconciles \
     targetgroupbinding-max-exponential-backoff-delay webhook-cert-dir webhook-cert-file \
     webhook-key-file";
+const GATES: [&str; 3] =
+    ["EnableDefaultTagsLowPriority", "EnableServiceController", "NLBSecurityGroup"];
 
 /// Provisions ALBs for Ingresses and NLBs for Services
 #[derive(Parser)]
@@ -192,6 +197,13 @@ impl Options {
             service_class: self.load_balancer_class.clone(),
             target_type: self.default_target_type.clone(),
         }
+    }
+
+    pub(crate) fn unread_gates(&self) -> impl Iterator<Item = &str> {
+        self.feature_gates
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .filter(|name| !GATES.contains(name))
     }
 
     pub(crate) fn gate(&self, name: &str) -> Option<bool> {

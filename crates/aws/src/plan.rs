@@ -67,13 +67,14 @@ impl Plan {
             plan.diagnoses.extend(demand.diagnosis.clone());
         }
         let interfaces = &aws.interfaces().await.context("cannot list network interfaces")?;
-        let (mut steps, diagnoses) = Network {
+        let (batches, diagnoses) = Network {
             options,
             vpc: &account.vpc,
             interfaces,
             security_groups: &account.security_groups,
         }
         .diff(&all);
+        let mut steps = Vec::from_iter(batches.into_iter().flat_map(|(_, steps)| steps));
         steps.extend(leftovers::diff(options, account, &survey, &mirror.objects()).steps);
         plan.add("Shared security groups".into(), &steps);
         plan.diagnoses.extend(

@@ -136,8 +136,8 @@ pub(crate) struct Subnet {
     pub(crate) zone: String,
     pub(crate) range: String,
     pub(crate) free_addresses: i32,
-    /// It has a route to an internet gateway.
-    pub(crate) is_public: bool,
+    /// Whether it has a route to an internet gateway, if routes could be read.
+    pub(crate) is_public: Option<bool>,
     pub(crate) tags: Pairs,
 }
 
@@ -204,6 +204,12 @@ impl Account {
         self.security_groups
             .iter()
             .find(|group| owning.iter().all(|(key, value)| group.tags.get(key) == Some(value)))
+    }
+}
+
+impl Resources {
+    pub(crate) fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.listeners.values().flat_map(|listener| &listener.rules)
     }
 }
 

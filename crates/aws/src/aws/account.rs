@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use aws_sdk_acm::types::{CertificateStatus, Filters, KeyAlgorithm};
 use aws_sdk_ec2::types::{Filter, NetworkInterface, RouteTable, Tag};
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use ipnet::Ipv4Net;
 use narthex_compile::cloud::Pairs;
 
@@ -171,7 +172,12 @@ impl Aws {
             .items()
             .send()
             .try_collect()
-            .await?;
+            .await;
+        // A role whose subnets are all tagged may well lack this right.
+        let tables = match tables {
+            Err(error) if error.code() == Some("UnauthorizedOperation") => Vec::new(),
+            tables => tables?,
+        };
         let main = tables
             .iter()
             .find(|table| table.associations().iter().any(|it| it.main() == Some(true)));
@@ -187,7 +193,7 @@ impl Aws {
                 zone: text(found.availability_zone()),
                 range: text(found.cidr_block()),
                 free_addresses: found.available_ip_address_count().unwrap_or_default(),
-                is_public: own.or(main).is_some_and(leads_out),
+                is_public: own.or(main).map(leads_out),
                 tags: pairs(found.tags()),
             }
         };

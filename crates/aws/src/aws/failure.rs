@@ -16,7 +16,9 @@ const THROTTLED: &str = "RequestLimitExceeded Throttling ThrottlingException";
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
     kind: Kind,
-    text: String,
+    /// What could not be done, if that is known.
+    task: String,
+    pub(crate) text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,7 +31,7 @@ enum Kind {
 
 impl Failure {
     pub(crate) fn other(text: impl Into<String>) -> Self {
-        Self { kind: Kind::Other, text: text.into() }
+        Self { kind: Kind::Other, task: String::new(), text: text.into() }
     }
 
     pub(crate) fn is_rejection(&self) -> bool {
@@ -42,7 +44,7 @@ impl Failure {
     }
 
     pub(crate) fn during(self, what: impl fmt::Display) -> Self {
-        Self { text: format!("cannot {what}: {}", self.text), ..self }
+        Self { task: format!("cannot {what}: "), ..self }
     }
 }
 
@@ -61,7 +63,7 @@ impl<E: ProvideErrorMetadata + Error + Send + Sync + 'static> From<SdkError<E, H
         };
         Self {
             kind,
-            text: format!("AWS answered {code}, {:?}", error.message().unwrap_or_default()),
+            ..Self::other(format!("AWS answered {code}, {:?}", error.message().unwrap_or_default()))
         }
     }
 }
@@ -75,13 +77,13 @@ impl From<CallError> for Failure {
             _ if error.has_code(403) || error.has_code(422) => Kind::Rejected,
             _ => Kind::Other,
         };
-        Self { kind, text: error.to_string() }
+        Self { kind, ..Self::other(error.to_string()) }
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+        write!(f, "{}{}", self.task, self.text)
     }
 }
 

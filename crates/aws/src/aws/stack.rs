@@ -107,7 +107,7 @@ impl Aws {
                 listener.rules = listed.iter().filter_map(shapes::rule).collect();
                 listener.rules.sort_by_key(|rule| rule.priority);
             }
-            if has_attributes(listener.port) {
+            if listener.protocol != "TLS" && has_attributes(listener.port) {
                 let answer = self
                     .elb
                     .describe_listener_attributes()

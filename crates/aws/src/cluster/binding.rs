@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use ipnet::IpNet;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -145,7 +146,10 @@ impl Spec {
             {
                 all.extend(from.iter().map(|peer| Access {
                     source: match peer.clone() {
-                        Peer::IpBlock { cidr } => Source::Range(cidr),
+                        // EC2 stores a range without its host bits.
+                        Peer::IpBlock { cidr } => Source::Range(
+                            cidr.parse().map_or(cidr, |range: IpNet| range.trunc().to_string()),
+                        ),
                         Peer::SecurityGroup { id } => Source::Group(id),
                     },
                     protocol: protocol.clone().unwrap_or("TCP".into()),

@@ -102,11 +102,12 @@ impl Steps {
 impl Step {
     /// No later step relies on it, and no one member can be held for it.
     pub(crate) fn is_incidental(&self) -> bool {
-        use AwsChange::{SetAttributes, SetSubnets, Tag, Untag};
+        use AwsChange::{Register, SetAttributes, SetSubnets, Tag, Untag};
         matches!(
             self.change,
             Change::Aws(
                 SetAttributes(Holder::Balancer | Holder::Listener, ..)
+                    | Register(..)
                     | SetSubnets(..)
                     | Tag(..)
                     | Untag(..)

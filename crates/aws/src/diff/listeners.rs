@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_compile::cloud::Action;
 
@@ -9,13 +9,13 @@ use crate::resources::{Id, Listener, is_new};
 type Listeners = BTreeMap<u16, Listener>;
 
 impl Steps {
-    /// Old rules serve until the new ones are there, unless both would exceed `most_rules`.
+    /// Old rules serve until the new ones are there, unless both would exceed the quota. So do certificates.
     pub(super) fn listeners(
         &mut self,
         balancer: &Id,
         new: &Listeners,
         old: &Listeners,
-        most_rules: Option<usize>,
+        quotas: &BTreeMap<String, usize>,
     ) {
         let added = new
             .values()
@@ -23,7 +23,15 @@ impl Steps {
             .filter(|rule| is_new(&rule.id))
             .count();
         let peak = added + old.values().map(|listener| listener.rules.len()).sum::<usize>();
-        let is_tight = most_rules.is_some_and(|most| peak > most);
+        let most = |what: &str, default| {
+            quotas.get(&format!("{what}-per-application-load-balancer")).copied().unwrap_or(default)
+        };
+        let is_tight = peak > most("rules", 100);
+        let certificates = new
+            .values()
+            .chain(old.values())
+            .flat_map(|it| it.certificates.iter().map(|id| (it.port, id)));
+        let is_crowded = BTreeSet::from_iter(certificates).len() > most("certificates", 25);
         if is_tight {
             self.prune(new, old);
         }
@@ -31,6 +39,10 @@ impl Steps {
             let mut old = old.get(port).cloned();
             if let Some(old) = old.as_mut().filter(|_| is_tight) {
                 old.rules.retain(|old| listener.rules.iter().any(|rule| rule.id == old.id));
+            }
+            if let Some(old) = old.as_mut().filter(|_| is_crowded) {
+                self.remove_certificates(listener, old);
+                old.certificates.retain(|id| listener.certificates.contains(id));
             }
             self.listener(balancer, listener, old.as_ref());
         }
@@ -80,11 +92,7 @@ impl Steps {
         if !has_tls {
             self.add_certificates(new, old);
         }
-        if let Some((old, tls)) = old.zip(new.tls.as_ref()) {
-            let unwanted =
-                old.certificates.difference(&new.certificates).filter(|id| **id != tls.certificate);
-            unwanted.for_each(|id| self.aws(RemoveCertificate(new.id.clone(), id.clone())));
-        }
+        old.iter().for_each(|old| self.remove_certificates(new, old));
         self.attributes(Holder::Listener, &new.id, &new.attributes, old.map(|old| &old.attributes));
         old.iter().for_each(|old| self.tags(&new.id, &new.tags, &old.tags));
 
@@ -93,6 +101,12 @@ impl Steps {
             self.owner.clone_from(&new.owner);
             self.aws(SetDefault(new.id.clone(), new.default.clone()));
         }
+    }
+
+    fn remove_certificates(&mut self, new: &Listener, old: &Listener) {
+        let is_extra = |id: &&Id| new.tls.as_ref().is_some_and(|tls| tls.certificate != **id);
+        let unwanted = old.certificates.difference(&new.certificates).filter(is_extra);
+        unwanted.for_each(|id| self.aws(RemoveCertificate(new.id.clone(), id.clone())));
     }
 
     fn add_certificates(&mut self, new: &Listener, old: Option<&Listener>) {

@@ -7,6 +7,7 @@ mod change;
 mod describe;
 mod listeners;
 mod rules;
+mod security_groups;
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,7 @@ use self::ClusterChange::*;
 pub(crate) use self::change::{AwsChange, Change, ClusterChange, Holder, Step, Steps};
 use crate::cluster::Binding;
 use crate::naming::finalizer;
-use crate::resources::{Balancer, Id, Permission, Resources, SecurityGroup, TargetGroup};
+use crate::resources::{Account, Balancer, Id, Permission, Resources, TargetGroup};
 use crate::want::{DELETION_PROTECTION, Scene, Wanted};
 
 pub(crate) struct Diff {
@@ -31,18 +32,27 @@ impl Scene<'_> {
         let (new, old, finalizer) = (&wanted.resources, self.found, finalizer(&self.stack.id));
         let mut steps = Steps::default();
         for (subject, _) in
-            wanted.served.iter().filter(|(_, marks)| !marks.finalizers.contains(&finalizer))
+            wanted.bound.iter().filter(|(_, marks)| !marks.finalizers.contains(&finalizer))
         {
             steps.owner = Some(subject.clone());
             steps.cluster(AddFinalizer(subject.clone(), finalizer.clone()));
         }
         steps.owner = None;
         if let Some(group) = &wanted.backend_group {
-            steps.security_group(group, self.account.backend_group(&self.options.cluster_name));
+            steps.security_group(
+                group,
+                self.account.backend_group(&self.options.cluster_name),
+                |_| false,
+            );
         }
+        steps.owner.clone_from(&wanted.gatekeeper);
+        // A port that goes stays open until its listener has gone, as its successor may be rejected.
+        let stays = |permission: &Permission| {
+            new.listeners.keys().any(|port| i32::from(*port) == permission.ports.0)
+        };
         new.security_group
             .iter()
-            .for_each(|group| steps.security_group(group, old.security_group.as_ref()));
+            .for_each(|group| steps.security_group(group, old.security_group.as_ref(), stays));
         for group in &new.target_groups {
             steps.target_group(group, old.target_groups.iter().find(|old| old.id == group.id));
             let bindings =
@@ -60,17 +70,21 @@ impl Scene<'_> {
         let mut is_waiting = false;
         if let Some(balancer) = &new.balancer {
             steps.balancer(balancer, kept);
-            let most_rules =
-                self.account.quotas.get("rules-per-application-load-balancer").copied();
+
             steps.listeners(
                 &balancer.id,
                 &new.listeners,
                 kept.map_or(&BTreeMap::new(), |_| &old.listeners),
-                most_rules,
+                &self.account.quotas,
             );
+            if let Some((new, old)) = new.security_group.as_ref().zip(old.security_group.as_ref()) {
+                steps.revoke(old, |permission, _| {
+                    !stays(permission) && !new.permissions.contains_key(permission)
+                });
+            }
             is_waiting = steps.publish(wanted, balancer);
         }
-        steps.delete_unwanted(new, old);
+        steps.delete_unwanted(new, old, self.account);
 
         let address = old.balancer.as_ref().map(|balancer| &balancer.dns_name);
         for (subject, marks) in &wanted.leavers {
@@ -88,39 +102,6 @@ impl Scene<'_> {
 }
 
 impl Steps {
-    fn security_group(&mut self, new: &SecurityGroup, old: Option<&SecurityGroup>) {
-        match old {
-            Some(old) => self.tags(&new.id, &new.tags, &old.tags),
-            None => self.aws(CreateSecurityGroup(new.clone())),
-        }
-        self.permissions(
-            &new.id,
-            &new.permissions,
-            old.map_or(&BTreeMap::new(), |old| &old.permissions),
-            |_, _| true,
-        );
-    }
-
-    /// `may_go` judges each unwanted one, with its description.
-    pub(crate) fn permissions(
-        &mut self,
-        group: &Id,
-        new: &BTreeMap<Permission, String>,
-        old: &BTreeMap<Permission, String>,
-        may_go: impl Fn(&Permission, &str) -> bool,
-    ) {
-        let missing =
-            BTreeMap::from_iter(new.clone().into_iter().filter(|(it, _)| !old.contains_key(it)));
-        let mut unwanted = old.clone();
-        unwanted.retain(|it, description| !new.contains_key(it) && may_go(it, description));
-        if !missing.is_empty() {
-            self.aws(Authorize(group.clone(), missing));
-        }
-        if !unwanted.is_empty() {
-            self.aws(Revoke(group.clone(), unwanted));
-        }
-    }
-
     fn target_group(&mut self, new: &TargetGroup, old: Option<&TargetGroup>) {
         self.owner.clone_from(&new.owner);
         match old {
@@ -195,7 +176,7 @@ impl Steps {
         is_waiting
     }
 
-    fn delete_unwanted(&mut self, new: &Resources, old: &Resources) {
+    fn delete_unwanted(&mut self, new: &Resources, old: &Resources, account: &Account) {
         for old in
             old.bindings.iter().filter(|old| new.bindings.iter().all(|new| new.name != old.name))
         {
@@ -211,7 +192,7 @@ impl Steps {
             self.aws(DeleteTargetGroup(old.id.clone()));
         }
         if let (None, Some(old)) = (&new.security_group, &old.security_group) {
-            self.aws(DeleteSecurityGroup(old.id.clone()));
+            self.delete_security_group(&old.id, account);
         }
     }
 

@@ -29,7 +29,7 @@ impl World {
         failed
     }
 
-    pub(super) async fn take(&self, step: &Step, made: &mut Made) -> Result<(), Failure> {
+    async fn take(&self, step: &Step, made: &mut Made) -> Result<(), Failure> {
         let outcome = match &step.change {
             Change::Aws(change) => self.aws.write(change, made).await,
             Change::Cluster(change) => self.write(change, made).await.map_err(Failure::from),

@@ -5,6 +5,7 @@ mod board;
 mod liveness;
 mod probes;
 mod stacks;
+mod suspects;
 mod targets;
 
 use std::time::Duration;

@@ -9,6 +9,7 @@ use narthex_model::{Diagnosis, Subject};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::board::{Board, Topic};
+use super::suspects::Suspects;
 use super::{Backoff, World};
 use crate::aws::Failure;
 use crate::cluster::{Stack, Survey, write};
@@ -121,7 +122,7 @@ impl Loop<'_> {
         stack: &Stack,
         diagnoses: &mut Vec<Diagnosis>,
     ) -> Result<(Left, Vec<Failure>), Failure> {
-        let (World { options, aws, .. }, mut rejected) = (self.world, Vec::<Diagnosis>::new());
+        let (World { options, aws, .. }, mut suspects) = (self.world, Suspects::default());
         loop {
             let account = self.account().await?;
             let found = aws
@@ -129,7 +130,7 @@ impl Loop<'_> {
                 .await
                 .map_err(|it| it.during("read its resources"))?;
             let scene = Scene { options, account: &account, stack, found: &found };
-            let wanted = scene.wanted(&rejected);
+            let wanted = scene.wanted(&suspects.diagnoses());
             let diff = scene.diff(&wanted);
             self.account.take_if(|_| !diff.steps.is_empty());
             self.board
@@ -139,10 +140,11 @@ impl Loop<'_> {
             *diagnoses = wanted.diagnoses;
 
             let failed = self.world.apply(&diff.steps).await;
-            if let Some((failure, Some(owner))) = failed.last()
-                && rejected.iter().all(|diagnosis| diagnosis.subject != *owner)
+            let blamed =
+                failed.last().and_then(|(failure, owner)| Some((owner.as_ref()?, failure)));
+            if blamed.is_some_and(|(owner, failure)| suspects.hold(owner, failure))
+                || suspects.pardon()
             {
-                rejected.push(Problem::from(failure).holding(owner, "spec"));
                 continue;
             }
             let left = match diff.is_waiting {
@@ -162,7 +164,7 @@ impl Loop<'_> {
         let diff = leftovers::diff(options, &account, survey, &self.world.mirror.objects());
         match self.world.apply(&diff.steps).await.pop() {
             Some((failure, _)) => Err(failure),
-            // The rules that name it are revoked by another loop.
+            // A binding that names it has yet to go.
             None if diff.is_waiting => Ok(Left::Trouble),
             None => Ok(Left::Nothing),
         }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::board::{Board, Topic};
 use super::{Backoff, LONGEST_RETRY, World};
-use crate::aws::{Failure, Made};
+use crate::aws::Failure;
 use crate::cluster::Access;
 use crate::diff::Step;
 use crate::problem::Problem;
@@ -230,10 +230,22 @@ impl Loop<'_> {
         }
         let security_groups =
             &aws.security_groups().await.map_err(|it| it.during("list security groups"))?;
-        let (steps, found) =
+        let (batches, mut found) =
             Network { options, vpc: &self.vpc, interfaces: &self.interfaces, security_groups }
                 .diff(all);
-        self.take_all(&steps).await?;
+        for (source, steps) in batches {
+            let Err(failure) = self.take_all(&steps).await else { continue };
+            let naming = all
+                .iter()
+                .filter(|demand| demand.binding.spec.access().iter().any(|it| it.source == source));
+            let mut subjects = Vec::from_iter(naming.map(|demand| demand.binding.subject()));
+            subjects.extend(subjects.is_empty().then_some(Subject::Controller));
+            found.extend(
+                subjects
+                    .iter()
+                    .map(|subject| Problem::from(&failure).about(subject, "spec.networking")),
+            );
+        }
         let for_owner = |diagnosis: &Diagnosis| {
             let demand = all.iter().find(|demand| demand.binding.subject() == diagnosis.subject);
             also_for(demand.and_then(|demand| self.wanted_group(demand)?.owner).as_ref(), diagnosis)
@@ -242,10 +254,7 @@ impl Loop<'_> {
     }
 
     async fn take_all(&self, steps: &[Step]) -> Result<(), Failure> {
-        for step in steps {
-            self.world.take(step, &mut Made::default()).await?;
-        }
-        Ok(())
+        self.world.apply(steps).await.pop().map_or(Ok(()), |(failure, _)| Err(failure))
     }
 }
 

@@ -8,7 +8,7 @@ use narthex_model::{Diagnosis, Reason};
 use super::Demand;
 use crate::cluster::Access;
 use crate::diff::{Step, Steps};
-use crate::naming::{CLUSTER_TAG, SHARED_RULE, membership_tag, stack_of};
+use crate::naming::{CLUSTER_TAG, SHARED_RULE, membership_tag};
 use crate::options::Options;
 use crate::problem::Problem;
 use crate::resources::{Id, Interface, Permission, SecurityGroup, Source, Target, Vpc};
@@ -23,19 +23,21 @@ pub(crate) struct Network<'a> {
 }
 
 impl Network<'_> {
-    /// Little is revoked unless every binding's needs are known.
-    pub(crate) fn diff(&self, demands: &[Demand]) -> (Vec<Step>, Vec<Diagnosis>) {
+    /// The steps come in batches, each for one source, so that a binding that names a wrong one holds
+    /// up no other. While some binding's needs are not known, only sources that none names are revoked.
+    pub(crate) fn diff(&self, demands: &[Demand]) -> (Vec<(Source, Vec<Step>)>, Vec<Diagnosis>) {
         let (mut wanted, mut diagnoses) =
             (BTreeMap::<&Id, BTreeSet<Permission>>::new(), Vec::new());
-        let (mut is_complete, mut named) =
-            (self.options.watch_namespace.is_none(), BTreeSet::new());
+        let sees_all = self.options.watch_namespace.is_none()
+            && demands.iter().all(|it| it.binding.fault.is_none());
+        let (mut is_complete, mut named) = (true, BTreeSet::new());
         let mut groups = BTreeMap::new();
         for Demand { binding, targets, .. } in
             demands.iter().filter(|demand| !demand.binding.marks.is_deleting)
         {
             let access = binding.spec.access();
             named.extend(access.iter().map(|access| access.source.clone()));
-            is_complete &= targets.is_some() || (access.is_empty() && binding.fault.is_none());
+            is_complete &= targets.is_some() || access.is_empty();
             let mut problem = None;
             for target in targets
                 .iter()
@@ -54,33 +56,28 @@ impl Network<'_> {
             diagnoses.extend(problem);
         }
 
-        let mut steps = Steps::default();
+        let (mut batches, cluster) = (Vec::new(), &self.options.cluster_name);
         for group in self.security_groups {
-            let is_used = wanted.contains_key(&group.id)
-                || group.tags.contains_key(&membership_tag(&self.options.cluster_name));
-            let may_go = |permission: &Permission, description: &str| {
-                let (cluster, tags) = (
-                    &self.options.cluster_name,
-                    self.source_group(permission).map(|source| &source.tags),
-                );
-                let is_ours = tags
-                    .and_then(|tags| tags.get(CLUSTER_TAG))
-                    .map_or(is_used, |owner| owner == cluster);
-                let is_abandoned = tags.is_some_and(|tags| stack_of(tags, cluster).is_some())
-                    && !named.contains(&permission.source);
-                description == SHARED_RULE
-                    && is_ours
-                    && (is_complete || (is_abandoned && self.options.watch_namespace.is_none()))
-            };
+            let is_used =
+                wanted.contains_key(&group.id) || group.tags.contains_key(&membership_tag(cluster));
             let own = self.merged(wanted.remove(&group.id).unwrap_or_default());
-            steps.permissions(
-                &group.id,
-                &own.into_iter().map(|it| (it, SHARED_RULE.into())).collect(),
-                &group.permissions,
-                may_go,
-            );
+            for source in
+                BTreeSet::from_iter(own.iter().chain(group.permissions.keys()).map(|it| &it.source))
+            {
+                let is_ours = self.cluster_of(source).map_or(is_used, |owner| owner == cluster);
+                let may_go = sees_all && is_ours && (is_complete || !named.contains(source));
+                let new = own
+                    .iter()
+                    .filter(|it| it.source == *source)
+                    .map(|it| (it.clone(), SHARED_RULE.into()));
+                let mut steps = Steps::default();
+                steps.permissions(&new.collect(), group, |it, description| {
+                    may_go && it.source == *source && description == SHARED_RULE
+                });
+                batches.extend((!steps.all.is_empty()).then(|| (source.clone(), steps.all)));
+            }
         }
-        (steps.all, diagnoses)
+        (batches, diagnoses)
     }
 
     /// One range of ports for each source group and protocol, as a group holds few rules.
@@ -98,9 +95,9 @@ impl Network<'_> {
         all
     }
 
-    fn source_group(&self, permission: &Permission) -> Option<&SecurityGroup> {
-        let Source::Group(id) = &permission.source else { return None };
-        self.security_groups.iter().find(|group| group.id == *id)
+    fn cluster_of(&self, source: &Source) -> Option<&String> {
+        let Source::Group(id) = source else { return None };
+        self.security_groups.iter().find(|group| group.id == *id)?.tags.get(CLUSTER_TAG)
     }
 
     /// The only one on the target's interface, or else the one with the cluster's tag.

@@ -79,7 +79,7 @@ fn rules(demands: &[Demand]) -> (Vec<String>, usize) {
     }];
     let (steps, diagnoses) =
         Network { options: &options(&[]), vpc: &vpc(), interfaces, security_groups }.diff(demands);
-    (steps.iter().map(ToString::to_string).collect(), diagnoses.len())
+    (steps.iter().flat_map(|(_, steps)| steps).map(ToString::to_string).collect(), diagnoses.len())
 }
 
 #[test]

@@ -26,7 +26,14 @@ fn vpc() -> Vpc {
 
 fn subnet(id: &str, zone: &str, tags: &[(&str, &str)]) -> Subnet {
     let tags = tags.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-    Subnet { id: id.into(), zone: zone.into(), free_addresses: 100, tags, ..Subnet::default() }
+    Subnet {
+        id: id.into(),
+        zone: zone.into(),
+        free_addresses: 100,
+        is_public: Some(false),
+        tags,
+        ..Subnet::default()
+    }
 }
 
 /// One group, `site`, and the Service `web`.
@@ -59,9 +66,12 @@ impl Lab {
         }
     }
 
-    /// Each path leads to `web`. The later a name is in the alphabet, the newer its Ingress.
+    /// Each path leads to the Service or the action `web`. The later a name is in the alphabet, the newer its Ingress.
     fn ingress(&mut self, name: &str, paths: &[&str], annotations: &[(&str, &str)]) -> &mut Self {
-        let backend = json!({"service": {"name": "web", "port": {"number": 80}}});
+        let is_action = annotations.iter().any(|(key, _)| *key == "actions.web");
+        let port =
+            if is_action { json!({"name": "use-annotation"}) } else { json!({"number": 80}) };
+        let backend = json!({"service": {"name": "web", "port": port}});
         let paths = Value::from_iter(
             paths.iter().map(|path| json!({"path": path, "pathType": "Exact", "backend": backend})),
         );

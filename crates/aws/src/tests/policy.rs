@@ -21,7 +21,7 @@ fn the_iam_policy_allows_the_calls_that_are_made_and_no_other() {
     });
     let policy: Value =
         serde_json::from_str(include_str!("../../../../deploy/iam-policy.json")).unwrap();
-    let for_aws = ["CreateLoadBalancerChecksTheseItself", "FirstLoadBalancerOfTheAccount"];
+    let for_aws = ["LoadBalancingChecksTheseItself", "FirstLoadBalancerOfTheAccount"];
     let own = policy["Statement"]
         .as_array()
         .unwrap()

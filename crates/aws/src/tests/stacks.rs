@@ -3,6 +3,7 @@ use narthex_model::ObjectName;
 
 use super::*;
 use crate::naming::{Names, backend_group};
+use crate::resources::SecurityGroup;
 
 /// The values are from the AWS Load Balancer Controller's own tests.
 #[test]
@@ -171,4 +172,82 @@ fn deletion_protection_holds_until_the_address_is_named() {
         "remove finalizer",
     ];
     assert!(order.map(|part| pass.position(part)).is_sorted());
+}
+
+#[test]
+fn an_old_port_stays_open_until_the_new_one_listens() {
+    let mut lab = Lab::new();
+    lab.ingress("a", &["/"], &[]).pass();
+    let pass = lab.ingress("a", &["/"], &[("listen-ports", r#"[{"HTTP": 81}]"#)]).pass();
+    let order =
+        ["admit tcp 81", "create listener HTTP 81", "delete listener 80", "from admitting tcp 80"];
+    assert!(order.map(|part| pass.position(part)).is_sorted());
+}
+
+#[test]
+fn ranges_are_swapped_without_a_gap_unless_both_would_not_fit() {
+    for (count, is_gapless) in [(30, true), (31, false)] {
+        let ranges =
+            |net| Vec::from_iter((0..count).map(|at| format!("10.{net}.{at}.1/24"))).join(",");
+        let mut lab = Lab::new();
+        lab.ingress("a", &["/"], &[("inbound-cidrs", &ranges(1))]).pass();
+        let pass = lab.ingress("a", &["/"], &[("inbound-cidrs", &ranges(2))]).pass();
+        assert_eq!(
+            pass.position("admit tcp 80 from 10.2.0.0/24") < pass.position("from admitting"),
+            is_gapless
+        );
+    }
+}
+
+#[test]
+fn a_newcomers_security_groups_lift_nobodys_restriction() {
+    let mut lab = Lab::new();
+    lab.account
+        .security_groups
+        .push(SecurityGroup { id: "sg-open".into(), ..SecurityGroup::default() });
+    lab.ingress("a", &["/a"], &[("inbound-cidrs", "10.1.0.0/16")]).pass();
+    let pass = lab.ingress("b", &["/b"], &[("security-groups", "sg-open")]).pass();
+    assert_eq!((pass.steps, pass.reasons), (vec![], vec![("b".into(), Reason::InvalidAnnotation)]));
+}
+
+#[test]
+fn a_member_that_was_never_served_gets_the_finalizer_once_there_is_something_to_lose() {
+    let mut lab = Lab::new();
+    lab.ingress("b", &["/b"], &[("auth-type", "cognito")]);
+    lab.objects.marks.values_mut().for_each(|marks| marks.finalizers.clear());
+    assert!(!lab.ingress("a", &["/a"], &[]).pass().has("add finalizer"));
+    assert_eq!(lab.pass().steps, ["add finalizer group.ingress.k8s.aws/site to Ingress shop/b"]);
+}
+
+#[test]
+fn a_held_member_keeps_a_listener_without_rules_and_a_group_that_could_be_anothers() {
+    let mut lab = Lab::new();
+    let tls = [("certificate-arn", "arn:aws:iam::1:server-certificate/a"), ("ssl-redirect", "443")];
+    lab.ingress("a", &["/a"], &[tls[0], ("listen-ports", r#"[{"HTTPS": 443}]"#)]);
+    lab.ingress(
+        "a-b",
+        &["/b"],
+        &[tls[0], tls[1], ("listen-ports", r#"[{"HTTP": 8080}, {"HTTPS": 443}]"#)],
+    )
+    .pass();
+    assert_eq!(
+        lab.ingress("a-b", &["/b"], &[tls[0], tls[1], ("listen-ports", "[{")]).pass().steps,
+        [""; 0]
+    );
+
+    lab.found.bindings.clear();
+    lab.found.listeners.values_mut().for_each(|listener| listener.rules.clear());
+    assert!(!lab.pass().has("delete"));
+}
+
+#[test]
+fn a_rule_that_passes_to_another_member_says_so() {
+    let mut lab = Lab::new();
+    let deny = [(
+        "actions.web",
+        r#"{"type": "fixed-response", "fixedResponseConfig": {"statusCode": "403"}}"#,
+    )];
+    lab.ingress("a", &["/admin"], &deny).pass();
+    lab.objects.marks.values_mut().for_each(|marks| marks.is_deleting = true);
+    lab.ingress("b", &["/admin"], &deny).pass().position(r#"{"narthex.io/ingress": "shop/b"}"#);
 }

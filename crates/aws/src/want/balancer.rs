@@ -163,12 +163,7 @@ impl Draft<'_> {
         const KEY: &str = "security-groups";
         let old = self.found.balancer.as_ref();
         let current = Current::of(old, |old| {
-            let has_own = self
-                .found
-                .security_group
-                .as_ref()
-                .is_some_and(|own| old.security_groups.contains(&own.id));
-            (!has_own).then(|| {
+            (!self.has_own_group()).then(|| {
                 old.security_groups.iter().filter(|id| *id != backend_id).cloned().collect()
             })
         });
@@ -212,6 +207,7 @@ impl Draft<'_> {
 
     /// Given groups decide alone who gets in. That may surprise only the member that gave them.
     fn unenforced_clients(&self) -> Result<Vec<Diagnosis>, Objections> {
+        self.spare_restrictions()?;
         let problem = "the load balancer has the security groups that were named for it, and they alone say who can connect";
         let problem = Problem::new(
             Reason::UnsupportedAnnotation,
@@ -229,6 +225,32 @@ impl Draft<'_> {
             }
         }
         if objections.is_empty() { Ok(warnings) } else { Err(objections) }
+    }
+
+    /// Named groups would take the place of the one that enforces another member's clients.
+    fn spare_restrictions(&self) -> Result<(), Objections> {
+        let names_groups = |member: &&Member| member.wish.shared.security_groups != Opinion::None;
+        let mut others =
+            self.members.iter().filter(|member| !names_groups(member) && self.has_own_group());
+        let Some(other) = others.find(|member| member.wish.shared.clients != Opinion::None) else {
+            return Ok(());
+        };
+        let problem =
+            format!("these would lift the limit that {} puts on clients", other.wish.subject);
+        let problem = Problem::new(
+            Reason::InvalidAnnotation,
+            problem,
+            "Put those clients in these groups, and remove that limit",
+        );
+        let object = |member: &Member| {
+            problem.holding(&member.wish.subject, &field(&member.wish.subject, "security-groups"))
+        };
+        Err(self.served().filter(names_groups).map(object).collect())
+    }
+
+    fn has_own_group(&self) -> bool {
+        let both = self.found.balancer.as_ref().zip(self.found.security_group.as_ref());
+        both.is_some_and(|(balancer, own)| balancer.security_groups.contains(&own.id))
     }
 
     fn own_group(&self, listeners: &BTreeMap<u16, Listener>) -> Result<SecurityGroup, Objections> {

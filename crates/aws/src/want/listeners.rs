@@ -44,8 +44,12 @@ impl<'a> Draft<'a> {
         let holders = BTreeSet::from_iter(
             rules.iter().filter_map(|rule| self.holder_of(rule)).map(|(at, _)| at),
         );
+        let is_unasked = !self.served().any(|member| member.wish.ports.contains_key(&port));
         let users = self.members.iter().enumerate().filter(|(at, member)| {
-            member.is_opaque || member.wish.ports.contains_key(&port) || holders.contains(at)
+            member.is_opaque
+                || (is_unasked && member.wish.is_broken())
+                || member.wish.ports.contains_key(&port)
+                || holders.contains(at)
         });
         users.map(|(_, member)| *member).collect()
     }

@@ -17,6 +17,7 @@ use std::collections::BTreeSet;
 use narthex_compile::cloud::{StackId, Wish};
 use narthex_model::{Diagnosis, Reason, Subject};
 
+pub(crate) use self::quotas::RULES_PER_SECURITY_GROUP;
 pub(crate) use self::rules::interleave;
 use crate::cluster::{Departure, Marks, Stack};
 use crate::naming::{APPROVAL, Names};
@@ -33,6 +34,10 @@ pub(crate) struct Wanted {
     pub(crate) backend_group: Option<SecurityGroup>,
     /// The members that get their wish.
     pub(crate) served: Vec<(Subject, Marks)>,
+    /// Those that need the finalizer. A held one does too, as it keeps the load balancer alive.
+    pub(crate) bound: Vec<(Subject, Marks)>,
+    /// Who is held first if AWS rejects the security group's rules.
+    pub(crate) gatekeeper: Option<Subject>,
     /// Those that are free to go once the resources are as wanted.
     pub(crate) leavers: Vec<(Subject, Marks)>,
     pub(crate) diagnoses: Vec<Diagnosis>,
@@ -119,11 +124,22 @@ impl<'a> Scene<'a> {
             }
         };
         diagnoses.extend(wanted.diagnoses);
+        let marked = |member: &Member| (member.wish.subject.clone(), member.marks.clone());
+        let has_any = found.balancer.is_some()
+            || found.security_group.is_some()
+            || !found.target_groups.is_empty();
+        let bound =
+            draft.members.iter().filter(|member| !member.is_held || (has_any && !member.is_opaque));
+        let restricting = draft
+            .served()
+            .map(|member| member.wish)
+            .filter(|wish| wish.shared.clients.value().is_some());
         Wanted {
-            served: draft
-                .served()
-                .map(|member| (member.wish.subject.clone(), member.marks.clone()))
-                .collect(),
+            served: draft.served().map(marked).collect(),
+            bound: bound.map(marked).collect(),
+            gatekeeper: restricting
+                .max_by_key(|wish| wish.created)
+                .map(|wish| wish.subject.clone()),
             leavers: leavers
                 .iter()
                 .map(|(subject, marks, _)| (subject.clone(), marks.clone()))
@@ -259,7 +275,7 @@ impl<'a> Draft<'a> {
         let disowned = self.leavers.iter().find(|(.., why)| *why == Departure::Disowned);
         let why = match disowned {
             Some((subject, ..)) => {
-                format!("{subject} no longer has the class or the type that asks for it")
+                format!("{subject} no longer asks for it")
             }
             None if balancer.attributes.get(DELETION_PROTECTION)? == "true" => {
                 "it has deletion protection".into()

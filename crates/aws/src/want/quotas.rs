@@ -3,14 +3,14 @@
 use narthex_compile::cloud::{Condition, Patterns, Wish};
 use narthex_model::{Diagnosis, Reason};
 
-use super::{Draft, Objections};
+use super::{Draft, Objections, certificates};
 use crate::naming::OWNER_TAG;
 use crate::problem::Problem;
 use crate::resources::{Resources, is_new};
 
 const RAISE: &str = "Ask for more in Service Quotas, or use less";
 /// Elastic Load Balancing does not report it, so this is its default.
-const RULES_PER_SECURITY_GROUP: usize = 60;
+pub(crate) const RULES_PER_SECURITY_GROUP: usize = 60;
 
 impl Draft<'_> {
     pub(super) fn check_quotas(&self, wanted: &Resources) -> Result<Vec<Diagnosis>, Objections> {
@@ -29,17 +29,15 @@ impl Draft<'_> {
             ("target-groups".into(), &|own| groups + own.target_groups.len()),
             (format!("listeners-per-{kind}-load-balancer"), &|own| own.listeners.len()),
             (format!("target-groups-per-{kind}-load-balancer"), &|own| own.target_groups.len()),
-            (format!("rules-per-{kind}-load-balancer"), &|own| {
-                own.listeners.values().map(|it| it.rules.len()).sum()
-            }),
+            (format!("rules-per-{kind}-load-balancer"), &|own| own.rules().count()),
             (format!("certificates-per-{kind}-load-balancer"), &|own| {
                 own.listeners.values().map(|it| it.certificates.len()).sum()
             }),
         ];
-        let last = self
-            .served()
-            .map(|member| member.wish)
-            .max_by_key(|wish| (self.growth(wish, wanted), wish.created));
+        let last = |name: &str| {
+            let wishes = self.served().map(|member| member.wish);
+            wishes.max_by_key(|wish| (self.growth(name, wish, wanted), wish.created))
+        };
         let mut warnings = Vec::new();
         let mut warn = |name: &str, used: usize, most: usize| {
             let problem = Problem::new(
@@ -48,7 +46,8 @@ impl Draft<'_> {
                 RAISE,
             );
             warnings.extend(
-                last.filter(|_| used * 5 >= most * 4)
+                last(name)
+                    .filter(|_| used * 5 >= most * 4)
                     .map(|wish| problem.about(&wish.subject, "spec")),
             );
         };
@@ -56,7 +55,7 @@ impl Draft<'_> {
             let (used, Some(&most)) = (count(wanted), self.account.quotas.get(&name)) else {
                 continue;
             };
-            if let Some(wish) = last.filter(|_| used > most && used > count(self.found)) {
+            if let Some(wish) = last(&name).filter(|_| used > most && used > count(self.found)) {
                 let problem = format!("it needs {used} {name}, where AWS allows {most}");
                 return Err(vec![
                     Problem::new(Reason::QuotaExceeded, problem, RAISE)
@@ -70,24 +69,41 @@ impl Draft<'_> {
         Ok(warnings)
     }
 
-    /// How many rules a member gains, and then how many target groups.
-    fn growth(&self, wish: &Wish, wanted: &Resources) -> (usize, usize) {
-        let (own, name) = (Some(&wish.subject), wish.subject.name().map(ToString::to_string));
-        let rules = Vec::from_iter(wanted.listeners.values().flat_map(|listener| &listener.rules));
-        let added =
-            rules.iter().filter(|rule| is_new(&rule.id) && rule.owner.as_ref() == own).count();
-        let old = self.found.listeners.values().flat_map(|listener| &listener.rules);
-        let dropped = old.filter(|old| {
-            old.tags.get(OWNER_TAG) == name.as_ref() && rules.iter().all(|rule| rule.id != old.id)
-        });
-        let groups = wanted
-            .target_groups
-            .iter()
-            .filter(|new| self.found.target_groups.iter().all(|old| old.id != new.id));
-        (
-            added.saturating_sub(dropped.count()),
-            groups.filter(|group| group.owner.as_ref() == own).count(),
-        )
+    /// How much more of a quota one member uses than before.
+    fn growth(&self, quota: &str, wish: &Wish, wanted: &Resources) -> usize {
+        let (own, old) = (Some(&wish.subject), self.found);
+        match quota.split('-').next() {
+            Some("rules") => {
+                let name = wish.subject.name().map(ToString::to_string);
+                let added =
+                    wanted.rules().filter(|rule| is_new(&rule.id) && rule.owner.as_ref() == own);
+                let had = old.rules().filter(|rule| rule.tags.get(OWNER_TAG) == name.as_ref());
+                added.count().saturating_sub(
+                    had.filter(|old| wanted.rules().all(|rule| rule.id != old.id)).count(),
+                )
+            }
+            Some("listeners") => {
+                wish.ports.keys().filter(|port| !old.listeners.contains_key(port)).count()
+            }
+            Some("certificates") => {
+                let is_missing = |id: &&String| {
+                    old.listeners.values().all(|it| {
+                        !it.certificates.contains(*id)
+                            && it.tls.as_ref().is_none_or(|tls| tls.certificate != **id)
+                    })
+                };
+                certificates::of(wish, &self.account.certificates)
+                    .unwrap_or_default()
+                    .iter()
+                    .filter(is_missing)
+                    .count()
+            }
+            _ => {
+                let groups =
+                    wanted.target_groups.iter().filter(|group| group.owner.as_ref() == own);
+                groups.filter(|new| old.target_groups.iter().all(|old| old.id != new.id)).count()
+            }
+        }
     }
 
     fn check_rules(&self, wish: &Wish) -> Result<(), Objections> {

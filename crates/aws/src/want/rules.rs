@@ -62,10 +62,11 @@ impl Draft<'_> {
         ))
     }
 
-    /// The tags that only say whose a rule is, and where it stood, are no reason for a write.
+    /// It is no reason for a write that a rule does not say whose it is, or stood elsewhere once.
     fn continue_as(&self, rule: &mut Rule, old: &Rule) {
         (rule.id, rule.priority) = (old.id.clone(), old.priority);
-        let owner = (rule.body == old.body).then(|| OWNER_TAG.to_owned());
+        let owner = (rule.body == old.body && !old.tags.contains_key(OWNER_TAG))
+            .then(|| OWNER_TAG.to_owned());
         for key in owner.into_iter().chain([self.names.key("resource")]) {
             rule.tags.remove(&key);
             rule.tags.extend(old.tags.get(&key).map(|value| (key, value.clone())));
@@ -102,8 +103,12 @@ impl Draft<'_> {
         used.find_map(|group| self.owner_of_group(group))
     }
 
-    /// A group's tag begins with its Ingress's name, and ends with its Service's.
     pub(super) fn owner_of_group(&self, group: &TargetGroup) -> Option<&Subject> {
+        <[_; 1]>::try_from(self.possible_owners(group)).ok().map(|[owner]| owner)
+    }
+
+    /// A group's tag begins with its Ingress's name, and ends with its Service's.
+    pub(super) fn possible_owners(&self, group: &TargetGroup) -> Vec<&Subject> {
         let key = self.names.resource(&group.tags);
         let service = self
             .found
@@ -122,8 +127,7 @@ impl Draft<'_> {
             .iter()
             .map(|member| &member.wish.subject)
             .chain(self.leavers.iter().map(|it| &it.0));
-        let owners = Vec::from_iter(everyone.filter(|subject| subject.name().is_some_and(owns)));
-        <[_; 1]>::try_from(owners).ok().map(|[owner]| owner)
+        everyone.filter(|subject| subject.name().is_some_and(owns)).collect()
     }
 }
 

@@ -52,7 +52,8 @@ pub(super) fn chosen(draft: &Draft, asked: &Subnets) -> Result<BTreeSet<Id>, Pro
             ));
         }
     }
-    enough(draft, by_zone.into_values().collect(), "are named")
+    // One is enough in some places, such as a Local Zone, so AWS is the judge.
+    Ok(by_zone.into_values().collect())
 }
 
 /// By the tag of their role, or if none has it, by their routes.
@@ -66,9 +67,11 @@ pub(super) fn discovered(draft: &Draft, scheme: &str) -> Result<BTreeSet<Id>, Pr
     if all.clone().any(|subnet| has_role(&subnet)) {
         return one_for_each_zone(draft, all.filter(has_role), &format!("have the tag {role}"));
     }
-    let which =
-        format!("have the tag {role}, or are {}", if is_public { "public" } else { "private" });
-    one_for_each_zone(draft, all.filter(|subnet| subnet.is_public == is_public), &which)
+    let which = format!(
+        "have the tag {role}, or are known to be {}",
+        if is_public { "public" } else { "private" }
+    );
+    one_for_each_zone(draft, all.filter(|subnet| subnet.is_public == Some(is_public)), &which)
 }
 
 fn one_for_each_zone<'a>(

@@ -217,7 +217,7 @@ impl Draft<'_> {
             let is_held = self
                 .members
                 .iter()
-                .any(|it| it.is_held && self.owner_of_group(old) == Some(&it.wish.subject));
+                .any(|it| it.is_held && self.possible_owners(old).contains(&&it.wish.subject));
             if (is_held || used.contains(&Target::Arn(old.id.clone())))
                 && groups.iter().all(|group| group.id != old.id)
             {

@@ -3,6 +3,7 @@
 from lab import becomes, eventually
 from lab.cloud import pairs
 from lab.cluster import certificate
+from lab.tap import error
 
 NLB = "service.beta.kubernetes.io/aws-load-balancer-"
 
@@ -120,14 +121,19 @@ def test_a_binding_fills_a_group_that_is_not_ours_and_leaves_it_empty(lab):
     opening = {"from": [{"ipBlock": {"cidr": "10.240.2.0/24"}}], "ports": [{"protocol": "TCP", "port": 8080}]}
     arn, shared = bind(lab, "theirs", networking={"ingress": [opening]}), bind(lab, "shared", multiClusterTargetGroup=True)
     cloud.elb.register_targets(TargetGroupArn=shared, Targets=[{"Id": "10.240.9.9", "Port": 80}])
+    bind(lab, "typo", networking={"ingress": [{"from": [{"ipBlock": {"cidr": "10.240.2/24"}}]}]})
     lab.start()
     becomes(lambda: cloud.targets(arn), ["10.240.0.11:8080", "10.240.0.12:8080"])
     becomes(lambda: cloud.admitted(cloud.nodes_group), ["tcp 8080-8080 10.240.2.0/24"])
+    assert "10.240.2/24" in lab.cluster.warning("typo", "ProvisioningFailed")
+    lab.interfere = lambda call: call.action == "RegisterTargets" and error(400, "TooManyTargets", "full")
     lab.pods("web", 12, 13)
+    becomes(lambda: cloud.targets(arn), ["10.240.0.12:8080"])
+    lab.interfere = lambda call: None
     becomes(lambda: cloud.targets(arn), ["10.240.0.12:8080", "10.240.0.13:8080"])
     assert "spec.multiClusterTargetGroup" in lab.cluster.warning("shared", "UnsupportedBackend")
 
-    for name in ("theirs", "shared"):
+    for name in ("theirs", "shared", "typo"):
         lab.cluster.delete("TargetGroupBinding", name)
     becomes(lambda: lab.cluster.all("TargetGroupBinding"), [])
     becomes(lambda: cloud.admitted(cloud.nodes_group), [])

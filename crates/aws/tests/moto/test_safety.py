@@ -178,6 +178,25 @@ def test_a_broken_member_keeps_its_rules_and_holds_up_nobody(lab):
     becomes(lambda: lab.cloud.routes("site"), [route("disliked", "b"), route("new", "c"), "404"])
 
 
+def test_a_call_for_several_members_holds_only_the_one_at_fault(lab):
+    def member(name, path, **more):
+        own = {"listen-ports": [{"HTTP": 8000 + ord(name)}], "inbound-cidrs": "192.0.2.0/24"}
+        lab.ingress(name, {path: "web"}, {"group.name": "site"} | own | more)
+
+    lab.service("web", 11)
+    for name in "ab":
+        member(name, "/old")
+    lab.start()
+    lab.settle()
+    rejection = (400, b"<Response><Errors><Error><Code>InvalidPrefixListID.NotFound</Code></Error></Errors></Response>")
+    lab.interfere = lambda call: "pl-typo" in call.body and rejection
+    member("a", "/new", **{"security-group-prefix-lists": "pl-typo"})
+    member("b", "/new")
+    becomes(lambda: lab.cloud.routes("site", 8098), ["/new|/new/* -> default/b-web:80", "404"])
+    assert lab.cloud.routes("site", 8097) == ["/old|/old/* -> default/a-web:80", "404"]
+    assert "InvalidPrefixListID.NotFound" in lab.cluster.warning("a", "ProvisioningFailed")
+
+
 def test_a_class_that_the_proxy_serves_is_left_to_it(lab):
     lab.service("web", 11)
     lab.ingress("shop", {"/": "web"}, {"narthex.io/address-of": "default/shop"})

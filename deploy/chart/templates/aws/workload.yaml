@@ -20,6 +20,9 @@ kind: Deployment
 {{ include "narthex.metadata" (dict "root" . "name" $name "labels" $own) }}
 spec:
   replicas: {{ $aws.replicaCount }}
+  {{- if $aws.hostNetwork }}
+  strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}
+  {{- end }}
   selector:
     matchLabels: {{- toYaml $selector | nindent 6 }}
   template:
@@ -29,7 +32,7 @@ spec:
     spec:
       serviceAccountName: {{ $aws.serviceAccount.name | default $name }}
       {{- include "narthex.given" (list .Values "imagePullSecrets") | trim | nindent 6 }}
-      {{- include "narthex.given" (list $aws "nodeSelector" "tolerations" "affinity" "priorityClassName") | trim | nindent 6 }}
+      {{- include "narthex.given" (list $aws "hostNetwork" "dnsPolicy" "nodeSelector" "tolerations" "affinity" "priorityClassName") | trim | nindent 6 }}
       # The token of an IAM role is mounted for this group.
       securityContext: {fsGroup: 82}
       containers:

@@ -113,8 +113,9 @@ pub(super) fn clients(ranges: Opinion<Networks>, lists: Opinion<List>) -> Opinio
         (ranges, lists) => {
             let ranges = ranges.value().map_or(&[][..], |given| &given.0);
             let lists = lists.value().map_or(&[][..], |given| &given.0);
-            let ipv4 =
-                |range: &IpNet| if let IpNet::V4(range) = range { Some(*range) } else { None };
+            let ipv4 = |range: &IpNet| {
+                if let IpNet::V4(range) = range { Some(range.trunc()) } else { None }
+            };
             let clients = Clients {
                 ranges: ranges.iter().filter_map(ipv4).collect(),
                 prefix_lists: lists.iter().cloned().collect(),

@@ -135,7 +135,12 @@ impl Builder<'_> {
         Listener {
             protocol: protocol.into(),
             alpn: alpn.map(Into::into),
-            attributes: pairs(reader, &LISTENER_ATTRIBUTES, label),
+            // AWS has none for TLS.
+            attributes: if door.is_tls {
+                [].into()
+            } else {
+                pairs(reader, &LISTENER_ATTRIBUTES, label)
+            },
             default: action.ok().flatten().map_or(Opinion::Unreadable, Opinion::Is),
             rules: Vec::new(),
         }
