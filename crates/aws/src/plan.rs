@@ -5,7 +5,8 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Context;
-use narthex_compile::cloud::{CLAIMS, StackId};
+use narthex_compile::AWS_CLAIMS;
+use narthex_compile::cloud::StackId;
 use narthex_model::Diagnosis;
 use tokio::time::timeout;
 
@@ -98,7 +99,7 @@ impl Plan {
         for class in &self.unmarked {
             writeln!(
                 out,
-                "IngressClass {class} gets the annotation {CLAIMS}, which keeps narthex's proxy off it."
+                "IngressClass {class} gets the annotation {AWS_CLAIMS}, which keeps narthex's proxy off it."
             )?;
         }
         match self.changes() {

@@ -22,7 +22,9 @@ pub use alb::{ADDRESS_OF, FRONT_LABEL, Front, FrontPort, Gate};
 pub use compiled::Compiled;
 pub use compiler::Compiler;
 pub use nginx::Admission;
-pub use objects::{GATE_PREFIXES, IngressClassParams, Kind, Labels, Object, Update, Wanted};
+pub use objects::{
+    AWS_CLAIMS, GATE_PREFIXES, IngressClassParams, Kind, Labels, Object, Update, Wanted,
+};
 pub use options::{Options, PortError, StandIn};
 
 /// The tables as Markdown, for the pages under `docs/reference`.

@@ -173,7 +173,7 @@ fn changes_of(scope: &Scope, client: &Client, options: &Options) -> Changes {
         Kind::EndpointSlice => whole::<EndpointSlice>(scope.api(client), all, |_| None),
         Kind::Secret => metadata::<Secret>(scope.kind, scope.api(client)),
         Kind::ConfigMap => metadata::<ConfigMap>(scope.kind, scope.api(client)),
-        Kind::IngressClass => whole::<IngressClass>(Api::all(client), all, |_| None),
+        Kind::IngressClass => whole::<IngressClass>(Api::all(client), all, Fact::of_class),
         Kind::Namespace => {
             let selected =
                 all.labels(options.watch_namespace_selector.as_deref().unwrap_or_default());

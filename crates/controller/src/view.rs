@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Service, ServiceSpec};
-use k8s_openapi::api::networking::v1::Ingress;
+use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
 use kube::ResourceExt;
-use narthex_compile::{ADDRESS_OF, Compiled, FRONT_LABEL, GATE_PREFIXES, Kind, Labels};
+use narthex_compile::{ADDRESS_OF, AWS_CLAIMS, Compiled, FRONT_LABEL, GATE_PREFIXES, Kind, Labels};
 use narthex_model::{ObjectName, Subject};
 use serde_json::{Value, json};
 
@@ -29,6 +29,10 @@ pub(crate) struct Facts {
     pub(crate) fronts: imbl::HashMap<ObjectName, (String, ServiceSpec)>,
     /// Only those with a gate that is still shut.
     pub(crate) pods: imbl::HashMap<ObjectName, Gated>,
+    /// The IngressClasses that narthex-aws has marked.
+    pub(crate) claimed: imbl::HashMap<ObjectName, ()>,
+    /// IngressClassParams cannot be listed, so one that seems missing may well exist.
+    pub(crate) is_blind_to_params: bool,
 }
 
 pub(crate) enum Fact {
@@ -36,6 +40,7 @@ pub(crate) enum Fact {
     Service(Published),
     Front(String, Box<ServiceSpec>),
     Pod(Gated),
+    Claimed,
 }
 
 #[derive(Clone)]
@@ -85,6 +90,10 @@ impl Facts {
         match kind {
             Kind::Ingress => forget(&mut self.ingresses, namespace, change),
             Kind::Pod => forget(&mut self.pods, namespace, change),
+            Kind::IngressClass => forget(&mut self.claimed, namespace, change),
+            Kind::IngressClassParams => {
+                self.is_blind_to_params = matches!(change, Change::Unavailable)
+            }
             Kind::Service => {
                 forget(&mut self.services, namespace, change);
                 forget(&mut self.fronts, namespace, change);
@@ -99,6 +108,7 @@ impl Facts {
             Fact::Service(published) => drop(self.services.insert(name, published)),
             Fact::Front(owner, spec) => drop(self.fronts.insert(name, (owner, *spec))),
             Fact::Pod(gated) => drop(self.pods.insert(name, gated)),
+            Fact::Claimed => drop(self.claimed.insert(name, ())),
         }
     }
 }
@@ -129,6 +139,10 @@ impl Fact {
             service.annotations().keys().any(|name| name.contains("aws-load-balancer"));
         (addresses.is_some() || is_annotated)
             .then(|| Self::Service(Published::new(service, addresses)))
+    }
+
+    pub(crate) fn of_class(class: &IngressClass) -> Option<Self> {
+        class.annotations().contains_key(AWS_CLAIMS).then_some(Self::Claimed)
     }
 
     pub(crate) fn of_pod(pod: &Pod) -> Option<Self> {

@@ -38,7 +38,7 @@ enum News {
     Marked(Kind, Change<Item<Marks>>),
     Node(Change<Item<Node>>),
     Pod(Change<Item<Option<Gated>>>),
-    Binding(Change<Binding>),
+    Binding(Change<Box<Binding>>),
 }
 
 impl Mirror {
@@ -137,7 +137,9 @@ impl Objects {
                 to_update(Kind::Pod, &change),
                 keep(gated, change, |it| it, |_| true, |item| item.1),
             ),
-            News::Binding(change) => (None, keep(bindings, change, |it| it, |_| true, Some)),
+            News::Binding(change) => {
+                (None, keep(bindings, change, |it| it, |_| true, |it| Some(*it)))
+            }
         };
         update.is_some_and(|update| parsed.apply(update)) | has_changed
     }
@@ -203,7 +205,11 @@ fn watches(client: &Client, namespace: Option<&str>) -> Vec<LocalBoxStream<'stat
         watch(scoped(client, namespace), ingress, |change| News::Marked(Kind::Ingress, change)),
         watch(scoped(client, namespace), service, |change| News::Marked(Kind::Service, change)),
         watch(scoped(client, namespace), pod, News::Pod),
-        watch(scoped(client, namespace), |it: TargetGroupBinding| Some(it.into()), News::Binding),
+        watch(
+            scoped(client, namespace),
+            |it: TargetGroupBinding| Some(Box::new(it.into())),
+            News::Binding,
+        ),
         watch(scoped(client, namespace), plain::<EndpointSlice>, of(Kind::EndpointSlice)),
         watch(Api::all(client.clone()), node, News::Node),
         watch(Api::all(client.clone()), plain::<IngressClass>, of(Kind::IngressClass)),

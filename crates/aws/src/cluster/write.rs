@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{Pod, Service};
 use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
 use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams};
 use kube::{Api, Client, ResourceExt};
-use narthex_compile::cloud::CLAIMS;
+use narthex_compile::AWS_CLAIMS;
 use narthex_controller::parts::{CallError, call};
 use narthex_model::{ObjectName, Subject};
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ type Outcome = Result<(), CallError>;
 
 pub(crate) async fn claim(client: &Client, class: &str, claims: &BTreeSet<String>) -> Outcome {
     let list = Vec::from_iter(claims.iter().cloned()).join(",");
-    let patch = Patch::Merge(json!({"metadata": {"annotations": {CLAIMS: list}}}));
+    let patch = Patch::Merge(json!({"metadata": {"annotations": {AWS_CLAIMS: list}}}));
     call(Api::<IngressClass>::all(client.clone()).patch(class, &PatchParams::default(), &patch))
         .await
         .map(drop)

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use narthex_model::{Health, HealthCheck, ObjectName, Probe, ProbeProtocol, State};
+use narthex_model::{Health, HealthCheck, ObjectName, OffLimits, Probe, ProbeProtocol, State};
 use reqwest::Client;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
@@ -75,6 +75,9 @@ impl Prober {
     }
 
     async fn fault(&self, check: &HealthCheck, address: SocketAddr) -> Option<String> {
+        if let Some(why) = OffLimits::default().forbids(address, |_| false) {
+            return Some(why.into());
+        }
         let probe = async {
             let Probe::Request { protocol, path, user_agent, passing } = &check.probe else {
                 return TcpStream::connect(address).await.err().map(|error| error.to_string());

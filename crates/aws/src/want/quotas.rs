@@ -12,6 +12,9 @@ const RAISE: &str = "Ask for more in Service Quotas, or use less";
 /// Elastic Load Balancing does not report it, so this is its default.
 pub(crate) const RULES_PER_SECURITY_GROUP: usize = 60;
 
+/// How much of a quota is in use with these resources.
+type Count<'a> = &'a dyn Fn(&Resources) -> usize;
+
 impl Draft<'_> {
     pub(super) fn check_quotas(&self, wanted: &Resources) -> Result<Vec<Diagnosis>, Objections> {
         self.served().try_for_each(|member| self.check_rules(member.wish))?;
@@ -24,7 +27,7 @@ impl Draft<'_> {
             .count();
         let groups =
             self.account.target_groups.len().saturating_sub(self.found.target_groups.len());
-        let counts: [(String, &dyn Fn(&Resources) -> usize); 6] = [
+        let counts: [(String, Count); 6] = [
             (format!("{kind}-load-balancers"), &|own| balancers + own.balancer.iter().len()),
             ("target-groups".into(), &|own| groups + own.target_groups.len()),
             (format!("listeners-per-{kind}-load-balancer"), &|own| own.listeners.len()),

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+
 from lab import Lab, eventually
 from lab.cloud import MOTO_PORT, reset
 

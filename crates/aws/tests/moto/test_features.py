@@ -119,7 +119,10 @@ def test_a_binding_fills_a_group_that_is_not_ours_and_leaves_it_empty(lab):
     cloud = lab.cloud
     lab.service("web", 11, 12)
     opening = {"from": [{"ipBlock": {"cidr": "10.240.2.0/24"}}], "ports": [{"protocol": "TCP", "port": 8080}]}
-    arn, shared = bind(lab, "theirs", networking={"ingress": [opening]}), bind(lab, "shared", multiClusterTargetGroup=True)
+    arn, shared = (
+        bind(lab, "theirs", networking={"ingress": [opening]}),
+        bind(lab, "shared", multiClusterTargetGroup=True),
+    )
     cloud.elb.register_targets(TargetGroupArn=shared, Targets=[{"Id": "10.240.9.9", "Port": 80}])
     bind(lab, "typo", networking={"ingress": [{"from": [{"ipBlock": {"cidr": "10.240.2/24"}}]}]})
     lab.start()

@@ -25,7 +25,9 @@ def installed_by_the_aws_controller(lab, cluster="shop"):
         cloud.ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=[rule])
 
     front = cloud.security_group("k8s-default-shop-0123456789", own("ManagedLBSecurityGroup"))
-    back = cloud.security_group("k8s-traffic-shop-0123456789", {CLUSTER_TAG: cluster, "elbv2.k8s.aws/resource": "backend-sg"})
+    back = cloud.security_group(
+        "k8s-traffic-shop-0123456789", {CLUSTER_TAG: cluster, "elbv2.k8s.aws/resource": "backend-sg"}
+    )
     admit(front, 80, IpRanges=[{"CidrIp": "0.0.0.0/0"}])
     admit(cloud.nodes_group, 8080, UserIdGroupPairs=[{"GroupId": back, "Description": shared}])
     admit(cloud.nodes_group, 22, IpRanges=[{"CidrIp": "192.0.2.0/24", "Description": "by hand"}])
@@ -52,7 +54,11 @@ def installed_by_the_aws_controller(lab, cluster="shop"):
     (balancer,) = made["LoadBalancers"]
     missing = {"Type": "fixed-response", "FixedResponseConfig": {"StatusCode": "404", "ContentType": "text/plain"}}
     listener = elb.create_listener(
-        LoadBalancerArn=balancer["LoadBalancerArn"], Protocol="HTTP", Port=80, DefaultActions=[missing], Tags=tags(own("80"))
+        LoadBalancerArn=balancer["LoadBalancerArn"],
+        Protocol="HTTP",
+        Port=80,
+        DefaultActions=[missing],
+        Tags=tags(own("80")),
     )["Listeners"][0]["ListenerArn"]
     elb.create_rule(
         ListenerArn=listener,
@@ -69,7 +75,9 @@ def test_taking_over_changes_nothing(lab):
     lab.service("web", 11)
     lab.ingress("shop", {"/cart": "web"})
     lab.cluster.patch("Ingress", "shop", metadata={"finalizers": ["ingress.k8s.aws/resources"]})
-    lab.cluster.patch("Ingress", "shop/status", status={"loadBalancer": {"ingress": [{"hostname": balancer["DNSName"]}]}})
+    lab.cluster.patch(
+        "Ingress", "shop/status", status={"loadBalancer": {"ingress": [{"hostname": balancer["DNSName"]}]}}
+    )
     labels = {"ingress.k8s.aws/stack-namespace": "default", "ingress.k8s.aws/stack-name": "shop"}
     metadata = {"name": "k8s-default-web-0123456789", "labels": labels, "finalizers": ["elbv2.k8s.aws/resources"]}
     opening = {"from": [{"securityGroup": {"groupID": back}}], "ports": [{"protocol": "TCP", "port": 8080}]}

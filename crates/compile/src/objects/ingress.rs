@@ -11,7 +11,7 @@ use crate::incremental::Input;
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const SOLVER_LABEL: &str = "acme.cert-manager.io/http01-solver";
 /// On an IngressClass: the classes that narthex-aws has claimed, with commas between.
-pub(crate) const AWS_CLAIMS: &str = "narthex.io/claimed-by-aws";
+pub const AWS_CLAIMS: &str = "narthex.io/claimed-by-aws";
 const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 
 #[derive(Clone, PartialEq, Hash)]

@@ -17,8 +17,7 @@ use k8s_openapi::api::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use narthex_model::ObjectName;
 
-#[cfg(feature = "cloud")]
-pub(crate) use self::ingress::AWS_CLAIMS;
+pub use self::ingress::AWS_CLAIMS;
 pub(crate) use self::ingress::{Ingress, IngressBackend, IngressClass, Path, PathKind};
 pub(crate) use self::secret::Secret;
 pub(crate) use self::service::{Endpoint, EndpointSlice, Port, Service, ServicePort};

@@ -10,7 +10,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::{DeleteParams, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use narthex_compile::{ADDRESS_OF, FRONT_LABEL, Front, FrontPort};
-use narthex_model::ObjectName;
+use narthex_model::{Diagnosis, ObjectName, Reason};
 
 use super::Views;
 use super::addresses::{own_pod, sibling_labels};
@@ -95,6 +95,11 @@ impl Installation {
             name.namespace() == self.namespace && *label == self.label
         });
         let mut changes = BTreeMap::from_iter(own.map(|(name, _)| (name.clone(), None)));
+        // A missing right must not cost a load balancer its address.
+        let is_unserved = |diagnosis: &&Diagnosis| diagnosis.reason == Reason::IngressClassNotFound;
+        if view.facts.is_blind_to_params && view.compiled.diagnoses().iter().any(is_unserved) {
+            changes.clear();
+        }
         for front in view.compiled.fronts().iter().filter(|front| !front.ports.is_empty()) {
             let Some(name) = &front.service else { continue };
             let spec = self.spec(front);

@@ -44,6 +44,9 @@ pub(super) async fn run(controller: &Controller, mut views: Views) {
 fn change(name: &ObjectName, pod: &Gated, view: &View, standings: &Standings) -> Option<Value> {
     let verdict = judge(name, pod, view, standings);
     pod.patch(|gate| {
+        // Beside narthex-aws, any other gate is likely to be its own.
+        let is_ours = || view.compiled.gates().any(|own| own.condition() == gate);
+        (view.facts.claimed.is_empty() || is_ours()).then_some(())?;
         // A generated gate outlives its target group, and nothing else would ever open it.
         let verdict = verdict.clone().or(gate.contains("/k8s-").then_some(None))?;
         Some(verdict.map_or(Ok(()), |(reason, message)| Err((reason.into(), message))))

@@ -40,7 +40,10 @@ pub(super) async fn probe(
     let all = BTreeSet::from_iter(
         legs.iter().map(|leg| leg.endpoint).chain(targets.map(Target::check_address)),
     );
-    let reached = &reachable(Vec::from_iter(all.iter().copied())).await;
+    let allowed = all
+        .iter()
+        .filter(|address| snapshot.settings.off_limits.forbids(**address, |_| false).is_none());
+    let reached = &reachable(allowed.copied().collect()).await;
     tally.reached += reached.len();
     tally.unreached += all.len() - reached.len();
 

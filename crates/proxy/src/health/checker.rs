@@ -4,22 +4,24 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use narthex_model::{BackendId, Checks, Health, HealthCheck, Leg, Standing, State, Symptom};
+use narthex_model::{
+    BackendId, Checks, Health, HealthCheck, Leg, OffLimits, Snapshot, Standing, State, Symptom,
+};
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::task::{AbortHandle, spawn_local};
 use tokio::time::sleep_until;
 
-use crate::runtime::{Shared, spawn_thread};
+use crate::runtime::{Shared, may_reach, spawn_thread};
 use crate::upstream::{examine, probe};
 
 /// Keeps checks from taking the file descriptors that traffic needs.
 static PROBING: Semaphore = Semaphore::const_new(1024);
 
-type AllChecks = imbl::HashMap<BackendId, Arc<Checks>>;
+type Orders = (imbl::HashMap<BackendId, Arc<Checks>>, OffLimits);
 
 /// The thread that checks and examines endpoints. It ends when this is dropped.
 pub(crate) struct Checker {
-    orders: watch::Sender<AllChecks>,
+    orders: watch::Sender<Orders>,
     suspects: mpsc::UnboundedSender<(Leg, oneshot::Sender<Option<Symptom>>)>,
 }
 
@@ -42,7 +44,7 @@ type Rounds = HashMap<Patient, Round>;
 impl Checker {
     pub(crate) fn start(shared: Arc<Shared>) -> io::Result<Self> {
         let ((orders, inbox), (suspects, mut waiting)) =
-            (watch::channel(AllChecks::new()), mpsc::unbounded_channel());
+            (watch::channel(Orders::default()), mpsc::unbounded_channel());
         let checker = Self { orders, suspects };
         spawn_thread("health", async move || {
             spawn_local(run(shared.clone(), inbox));
@@ -54,9 +56,10 @@ impl Checker {
         Ok(checker)
     }
 
-    pub(crate) fn follow(&self, checks: &AllChecks) {
-        if !self.orders.borrow().ptr_eq(checks) {
-            self.orders.send_replace(checks.clone());
+    pub(crate) fn follow(&self, snapshot: &Snapshot) {
+        if !self.orders.borrow().0.ptr_eq(&snapshot.checks) {
+            self.orders
+                .send_replace((snapshot.checks.clone(), snapshot.settings.off_limits.clone()));
         }
     }
 
@@ -66,17 +69,17 @@ impl Checker {
     }
 }
 
-async fn run(shared: Arc<Shared>, mut inbox: watch::Receiver<AllChecks>) {
+async fn run(shared: Arc<Shared>, mut inbox: watch::Receiver<Orders>) {
     let mut running = HashMap::<BackendId, (Arc<Checks>, Rounds)>::new();
     while inbox.changed().await.is_ok() {
-        let wanted = inbox.borrow_and_update().clone();
+        let (wanted, off_limits) = inbox.borrow_and_update().clone();
         for (id, _) in running.extract_if(|id, _| !wanted.contains_key(id)) {
             shared.standings.send_modify(|standings| drop(standings.remove(&id)));
         }
         for (id, checks) in wanted {
             if running.get(&id).is_none_or(|(known, _)| !Arc::ptr_eq(known, &checks)) {
                 let old = running.remove(&id).map(|(_, rounds)| rounds).unwrap_or_default();
-                let rounds = reconcile(&shared, &id, &checks, old);
+                let rounds = reconcile(&shared, &id, &checks, &off_limits, old);
                 running.insert(id, (checks, rounds));
             }
         }
@@ -84,7 +87,13 @@ async fn run(shared: Arc<Shared>, mut inbox: watch::Receiver<AllChecks>) {
 }
 
 /// A target that stays keeps its state, and its rhythm too unless its check has changed.
-fn reconcile(shared: &Arc<Shared>, id: &BackendId, checks: &Checks, mut old: Rounds) -> Rounds {
+fn reconcile(
+    shared: &Arc<Shared>,
+    id: &BackendId,
+    checks: &Checks,
+    off_limits: &OffLimits,
+    mut old: Rounds,
+) -> Rounds {
     let is_latecomer = !old.is_empty();
     let visible = checks.targets.iter().map(|target| (&checks.check, target, false));
     let hidden = (checks.hidden.iter())
@@ -94,8 +103,15 @@ fn reconcile(shared: &Arc<Shared>, id: &BackendId, checks: &Checks, mut old: Rou
             (Patient { address: target.address, is_hidden }, target.check_address());
         let kept = old.remove(&patient).filter(|round| round.check == *check && round.at == at);
         let round = kept.unwrap_or_else(|| {
-            let task =
-                look_after(shared.clone(), id.clone(), patient, check.clone(), at, is_latecomer);
+            let allowed = may_reach(off_limits, at).map(|()| at).map_err(|why| why.to_string());
+            let task = look_after(
+                shared.clone(),
+                id.clone(),
+                patient,
+                check.clone(),
+                allowed,
+                is_latecomer,
+            );
             Round { check: check.clone(), at, task: spawn_local(task).abort_handle() }
         });
         (patient, round)
@@ -110,7 +126,7 @@ async fn look_after(
     id: BackendId,
     patient: Patient,
     check: HealthCheck,
-    at: SocketAddr,
+    at: Result<SocketAddr, String>,
     is_latecomer: bool,
 ) {
     // Targets arrive together, and replicas start together. This spreads their later checks.
@@ -119,7 +135,7 @@ async fn look_after(
     loop {
         let turn = PROBING.acquire().await;
         let began = Instant::now();
-        let outcome = probe(&shared.tls, &check, at).await;
+        let outcome = async { probe(&shared.tls, &check, at.clone()?).await }.await;
         drop(turn);
         let passed = outcome.is_ok();
         in_a_row = if passed == last_passed { in_a_row.saturating_add(1) } else { 1 };

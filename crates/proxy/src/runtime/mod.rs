@@ -4,13 +4,14 @@ mod sockets;
 mod worker;
 
 use std::collections::BTreeSet;
+use std::net::{SocketAddr, UdpSocket};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use narthex_model::{Bind, Observed, Origin, Snapshot, Standings};
+use narthex_model::{Bind, Observed, OffLimits, Origin, Snapshot, Standings};
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
@@ -53,6 +54,12 @@ pub(crate) struct Shared {
     pub(crate) strangers: Strangers,
     pub(crate) geo: Geo,
     pub(crate) meters: Arc<Meters>,
+}
+
+/// Fails for an address that no manifest may lead to.
+pub(crate) fn may_reach(rule: &OffLimits, address: SocketAddr) -> io::Result<()> {
+    let why = rule.forbids(address, |ip| UdpSocket::bind((ip, 0)).is_ok());
+    why.map_or(Ok(()), |why| Err(io::Error::new(io::ErrorKind::PermissionDenied, why)))
 }
 
 /// Owns the workers. It opens no port before it is given its first snapshot.
@@ -124,7 +131,7 @@ impl Proxy {
     pub fn maintain(&mut self) -> Result<(), Error> {
         let Some(snapshot) = self.latest.clone() else { return Ok(()) };
         self.shared.geo.refresh(snapshot.settings.geo.as_ref());
-        self.checker.follow(&snapshot.checks);
+        self.checker.follow(&snapshot);
         self.resize(&snapshot)?;
         // Every port is tried, whichever fails.
         let outcomes: Vec<_> =
@@ -142,7 +149,10 @@ impl Proxy {
             loads.sweep();
             meters.usages.sweep();
         }
-        self.ledger.update(&meters.usages, snapshot, |leg| self.checker.examine(leg));
+        self.ledger.update(&meters.usages, snapshot, |leg| {
+            may_reach(&snapshot.settings.off_limits, leg.endpoint).ok()?;
+            self.checker.examine(leg)
+        });
         self.ledger.retain(is_current);
         let standings = standings.borrow().clone();
         Observed {

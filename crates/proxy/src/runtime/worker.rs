@@ -206,11 +206,8 @@ impl Worker {
         found.iter().copied().filter(|address| takes_ipv6 || address.is_ipv4()).collect()
     }
 
-    /// Fails for an address that no manifest may lead to.
     pub(crate) fn may_reach(&self, address: SocketAddr) -> io::Result<()> {
-        let is_own = |ip| net::UdpSocket::bind((ip, 0)).is_ok();
-        let why = self.snapshot().settings.off_limits.forbids(address, is_own);
-        why.map_or(Ok(()), |why| Err(io::Error::new(io::ErrorKind::PermissionDenied, why)))
+        super::may_reach(&self.snapshot().settings.off_limits, address)
     }
 
     /// Logs why the exchange's last attempt failed.

@@ -121,7 +121,11 @@ class Lab(ExitStack):
 
         def path(prefix, to):
             port = {"name": "use-annotation"} if to.startswith("@") else {"number": 80}
-            return {"path": prefix, "pathType": "Prefix", "backend": {"service": {"name": to.lstrip("@"), "port": port}}}
+            return {
+                "path": prefix,
+                "pathType": "Prefix",
+                "backend": {"service": {"name": to.lstrip("@"), "port": port}},
+            }
 
         given = {"target-type": "ip", **(annotations or {})}.items()
         given = {(key if "/" in key else ALB + key): it if isinstance(it, str) else json.dumps(it) for key, it in given}

@@ -32,7 +32,9 @@ GLOBAL = ("Cluster", "CustomResource", "IngressClass", "Mutating", "Namespace", 
 
 def certificate(folder, host):
     command = f"openssl req -x509 -newkey rsa:2048 -nodes -keyout tls.key -out tls.crt -subj /CN={host}"
-    subprocess.run([*command.split(), "-addext", f"subjectAltName=DNS:{host}"], cwd=folder, capture_output=True)
+    subprocess.run(
+        [*command.split(), "-addext", f"subjectAltName=DNS:{host}"], cwd=folder, capture_output=True, check=True
+    )
     return (folder / "tls.crt").read_bytes(), (folder / "tls.key").read_bytes()
 
 

@@ -71,4 +71,7 @@ class Handler(BaseHTTPRequestHandler):
 
 def error(status, code, message):
     """As Elastic Load Balancing gives one."""
-    return status, f"<ErrorResponse><Error><Code>{code}</Code><Message>{message}</Message></Error></ErrorResponse>".encode()
+    return (
+        status,
+        f"<ErrorResponse><Error><Code>{code}</Code><Message>{message}</Message></Error></ErrorResponse>".encode(),
+    )

@@ -21,8 +21,6 @@ use crate::objects::{Port, Store};
 use crate::report::{Finding, Report};
 use crate::{Options, Update};
 
-/// The annotation of an IngressClass that lists the classes which narthex's proxy is to leave alone.
-pub const CLAIMS: &str = crate::objects::AWS_CLAIMS;
 /// What follows from a mistake in a wish.
 pub const HELD: &str = "what it has in AWS stays as it is";
 
@@ -72,7 +70,7 @@ impl Objects {
         })
     }
 
-    /// The IngressClasses of ALBs, each with the classes in its [`CLAIMS`].
+    /// The IngressClasses of ALBs, each with the classes in its [`crate::AWS_CLAIMS`].
     pub fn classes(&self) -> impl Iterator<Item = (&str, BTreeSet<&str>)> {
         let own = self
             .store

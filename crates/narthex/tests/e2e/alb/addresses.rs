@@ -124,6 +124,18 @@ fn without_a_pool_each_gets_a_service_that_comes_and_goes_with_it() {
         lab.narthex();
         assert_eq!(through.send().served(), "web");
 
+        // Parameters that cannot be listed are not known to be missing.
+        let class = |parameters: Value| {
+            cluster.patch(
+                "/apis/networking.k8s.io/v1/ingressclasses/alb",
+                json!({"spec": {"parameters": parameters}}),
+            )
+        };
+        class(json!({"apiGroup": "elbv2.k8s.aws", "kind": "IngressClassParams", "name": "staff"}));
+        cluster.warning(&ingress, "IngressClassNotFound");
+        assert_eq!(fronts()[0]["metadata"]["uid"], front["metadata"]["uid"]);
+        class(Value::Null);
+
         lab.delete(&ingress);
         for (annotation, kind) in
             [(("internal", "false"), "LoadBalancer"), (("scheme", "internal"), "ClusterIP")]

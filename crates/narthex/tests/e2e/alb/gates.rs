@@ -99,3 +99,24 @@ fn the_webhook_adds_a_gate_that_opens_when_the_pod_passes_its_check() {
         becomes("True -", || gate(lab, &orphan));
     });
 }
+
+#[test]
+fn beside_narthex_aws_a_gate_that_is_not_known_stays_shut() {
+    in_cluster(|lab| {
+        lab.cluster().allow_alb();
+        lab.flags(&[POOL]);
+        let claim = |classes: Value| {
+            let change =
+                json!({"metadata": {"annotations": {"narthex.io/claimed-by-aws": classes}}});
+            lab.cluster().patch("/apis/networking.k8s.io/v1/ingressclasses/alb", change);
+        };
+        claim(json!("other"));
+        let theirs =
+            pod(lab, "theirs", "api", &["target-health.elbv2.k8s.aws/k8s-shop-api-0123456789"]);
+        lab.address_of(&annotate(lab, &[]));
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        assert_eq!(gate(lab, &theirs), "");
+        claim(Value::Null);
+        becomes("True -", || gate(lab, &theirs));
+    });
+}

@@ -70,6 +70,20 @@ fn narthexs_own_ports_are_out_of_reach() {
 }
 
 #[test]
+fn nor_can_a_health_check_reach_them() {
+    in_cluster(|lab| {
+        lab.service_of("own", &[NODE]);
+        let check = [
+            ("narthex.io/health-check-path", "/healthz"),
+            ("narthex.io/health-check-port", "10254"),
+            ("narthex.io/health-check-interval", "1"),
+        ];
+        lab.ingress(&["/ Prefix own"]).annotations(&check).apply();
+        assert!(lab.narthex().line_with("TargetUnhealthy").contains("admin ports are off limits"));
+    });
+}
+
+#[test]
 fn a_key_shows_nowhere_even_if_it_is_in_the_wrong_place() {
     in_cluster(|lab| {
         lab.flags(&["-v=5", "--enable-metrics"]);
