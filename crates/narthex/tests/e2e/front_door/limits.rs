@@ -211,13 +211,16 @@ fn where_they_may_make_up_series_those_have_a_limit() {
         let exclude = format!("--exclude-socket-metrics={}", Vec::from_iter(all).join(","));
         lab.flags(&["--enable-metrics", "--metrics-per-undefined-host", &exclude]);
         lab.settings(json!({"worker-processes": "1", "keep-alive-requests": "1000000", "disable-access-log": "true"}));
-        lab.ingress(&["/ Prefix missing"]).host("*.many.test").apply();
+        lab.ingress(&["/ Prefix web"])
+            .annotations(&[("permanent-redirect", "https://example.com")])
+            .host("*.many.test")
+            .apply();
         let mut connection = lab.get("/").connect();
         for hundred in 0..1_010 {
             let request =
                 |index| Request::new("/").host(&format!("h{hundred}-{index}.many.test")).bytes();
             connection.write(Vec::from_iter((0..100).flat_map(request)));
-            (0..100).for_each(|_| assert_eq!(connection.response().status, 503));
+            (0..100).for_each(|_| assert_eq!(connection.response().status, 301));
         }
         let page = lab.get("/metrics").port(10254).send();
         assert_eq!(page.text().matches("nginx_ingress_controller_requests{").count(), 100_000);
