@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use narthex_compile::cloud::{Action, Opinion, Redirect};
 use narthex_model::Reason;
 
-use super::balancer::resolved;
-use super::settle::{Current, field, settle, settle_pairs};
+use super::settle::{Current, field, resolved, settle, settle_pairs};
 use super::{Draft, Member, Objections, certificates};
 use crate::problem::Problem;
 use crate::resources::{Id, Listener, TargetGroup, Tls, new_id};

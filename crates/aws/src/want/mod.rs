@@ -8,6 +8,7 @@ mod certificates;
 mod listeners;
 mod quotas;
 mod rules;
+mod security_groups;
 mod settle;
 mod subnets;
 mod targets;

@@ -74,6 +74,14 @@ pub(super) fn settle<T: Clone + PartialEq>(
     if losers.is_empty() { Ok(outcome) } else { Err(losers) }
 }
 
+pub(super) fn resolved<T, U>(
+    opinion: &Opinion<T>,
+    resolve: impl FnOnce(&T) -> Result<U, Problem>,
+) -> Result<Opinion<U>, Problem> {
+    let value = opinion.value().map(resolve).transpose()?;
+    Ok(opinion.and_then(|_| value))
+}
+
 /// Each key is settled on its own.
 pub(super) fn settle_pairs(
     key: &str,

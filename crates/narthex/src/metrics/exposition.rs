@@ -52,7 +52,7 @@ impl<'a> Exposition<'a> {
     }
 
     pub(super) fn histogram(&mut self, labels: &Labels, histogram: &Histogram, bounds: &[f64]) {
-        if histogram.counts.is_empty() {
+        if self.current.is_none() || histogram.counts.is_empty() {
             return;
         }
         let (labels, mut total) = (self.own_labels.clone() + &render(labels), 0);
