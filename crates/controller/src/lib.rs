@@ -165,15 +165,15 @@ impl Controller {
                 )
             };
             tokio::select! {
-            _ = report => {}
-            () = leader::run(&self, view.clone(), stop) => {}
+                _ = report => {}
+                () = leader::run(&self, view.clone(), stop) => {}
             }
         };
         tokio::select! {
-        Some(()) = webhook => {}
-        Some(()) = OptionFuture::from(identity) => {}
-        () = sync::run(&self.client, routing, asked, routes, views) => {}
-        () = write => {}
+            Some(()) = webhook => {}
+            Some(()) = OptionFuture::from(identity) => {}
+            () = sync::run(&self.client, routing, asked, routes, views) => {}
+            () = write => {}
         }
     }
 }

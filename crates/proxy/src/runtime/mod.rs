@@ -103,7 +103,6 @@ impl Proxy {
             shared,
             latest: None,
             access_log: access_log::Writer::start().map_err(Error::Thread)?,
-
             workers: Vec::new(),
             retired: Vec::new(),
             cores: thread::available_parallelism().map_or(1, NonZeroUsize::get),

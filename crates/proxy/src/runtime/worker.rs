@@ -11,7 +11,6 @@ use std::{io, net};
 use narthex_model::{Bind, Exchange, Snapshot};
 use socket2::Socket;
 use tokio::net::{TcpListener, TcpStream};
-
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::spawn_local;
@@ -162,18 +161,19 @@ async fn accept(
     };
     let socket = TcpListener::from_std(socket)?;
     loop {
-        tokio::select! {
-                    biased;
-                    _ = &mut stopped => break,
-                    accepted = socket.accept() => match accepted {
-                        Ok((stream, peer)) => serve(stream, peer),
-                        Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                        Err(error) => {
-                            worker.warn(format_args!("cannot accept on {bind}: {error}"));
-        sleep(ACCEPT_PAUSE).await;
-                        }
-                    },
-                }
+        let accepted = tokio::select! {
+            biased;
+            _ = &mut stopped => break,
+            accepted = socket.accept() => accepted,
+        };
+        match accepted {
+            Ok((stream, peer)) => serve(stream, peer),
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                worker.warn(format_args!("cannot accept on {bind}: {error}"));
+                sleep(ACCEPT_PAUSE).await;
+            }
+        }
     }
     // Closing the socket would reset the connections that wait in its queue.
     let socket = socket.into_std()?;

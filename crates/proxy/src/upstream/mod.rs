@@ -18,7 +18,6 @@ use http::{Method, StatusCode};
 use narthex_model::{
     Attempt, Balance, Exchange, Forward, Leg, Protocol, Request, Response, Retry, Symptom, Template,
 };
-
 use rustix::io::Errno;
 
 pub(crate) use self::attempt::Relay;
