@@ -197,7 +197,7 @@ def test_a_call_for_several_members_holds_only_the_one_at_fault(lab):
     lab.start()
     lab.settle()
     rejection = (400, b"<Response><Errors><Error><Code>InvalidPrefixListID.NotFound</Code></Error></Errors></Response>")
-    lab.interfere = lambda call: "pl-typo" in call.body and rejection
+    lab.interfere = lambda call: call.is_write and "pl-typo" in call.body and rejection
     member("a", "/new", **{"security-group-prefix-lists": "pl-typo"})
     member("b", "/new")
     becomes(lambda: lab.cloud.routes("site", 8098), ["/new|/new/* -> default/b-web:80", "404"])
