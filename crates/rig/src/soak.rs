@@ -51,6 +51,8 @@ pub(crate) fn run(length: Duration) -> Result<()> {
         let sampler = scope.spawn(|| {
             let sample = || {
                 sleep(length / 120);
+                // As Prometheus would. It is a scrape that drops the series of a deleted Ingress.
+                sh!("curl -sSf -o /dev/null http://{NODE}:10254/metrics")?;
                 anyhow::Ok([narthex.memory_mib()?, narthex.descriptors()? as f64])
             };
             std::iter::from_fn(|| (Instant::now() < end).then(sample)).collect::<Result<Vec<_>>>()
