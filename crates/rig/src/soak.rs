@@ -52,7 +52,8 @@ pub(crate) fn run(length: Duration) -> Result<()> {
             let sample = || {
                 sleep(length / 120);
                 // As Prometheus would. It is a scrape that drops the series of a deleted Ingress.
-                sh!("curl -sSf -o /dev/null http://{NODE}:10254/metrics")?;
+                let scrape = Client::new((NODE, 10254).into(), None).get(HOST, "/metrics")?;
+                ensure!(scrape.status == 200, "a scrape gave {}", scrape.status);
                 anyhow::Ok([narthex.memory_mib()?, narthex.descriptors()? as f64])
             };
             std::iter::from_fn(|| (Instant::now() < end).then(sample)).collect::<Result<Vec<_>>>()
