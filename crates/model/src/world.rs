@@ -20,6 +20,12 @@ pub trait World {
     /// Hashes can be slow on purpose.
     fn check_password(&self, hash: &str, password: Vec<u8>) -> Later<'_, bool>;
 
+    /// A nonce for a digest challenge, which no other challenge has.
+    fn issue_nonce(&self) -> String;
+
+    /// Whether the nonce is fresh, and no request but this one has used it with this count.
+    fn spend_nonce(&self, nonce: &str, count: u32, request: u128) -> bool;
+
     /// The head of the response, or `None` if there is none.
     fn ask<'a>(&'a self, subrequest: Subrequest<'a>) -> Later<'a, Option<Response>>;
 

@@ -1,7 +1,7 @@
 use std::io;
+use std::rc::Rc;
 use std::task::{Context, Poll};
 
-use bytes::Bytes;
 use narthex_model::Response;
 
 use crate::body::Sink;
@@ -10,7 +10,7 @@ use crate::{http1, http2};
 /// The way back to whoever sent a request.
 pub(crate) enum Client {
     Http1(http1::Responder),
-    Http2(h2::server::SendResponse<Bytes>),
+    Http2(Rc<http2::Stream>),
 }
 
 /// What the protocol has to know of a response before its body is read.
@@ -25,10 +25,17 @@ pub(crate) struct Outline {
 
 impl Client {
     /// Ready once the client no longer waits for a response.
-    pub(crate) fn poll_gone(&mut self, cx: &mut Context) -> Poll<()> {
+    pub(crate) fn poll_gone(&self, cx: &mut Context) -> Poll<()> {
         match self {
-            Self::Http1(responder) => responder.connection.poll_client_gone(cx),
-            Self::Http2(respond) => respond.poll_reset(cx).map(drop),
+            Self::Http1(responder) => responder.poll_gone(cx),
+            Self::Http2(stream) => stream.poll_reset(cx),
+        }
+    }
+
+    pub(crate) fn send_interim(&self, head: &Response) {
+        match self {
+            Self::Http1(responder) => responder.send_interim(head),
+            Self::Http2(stream) => stream.send_interim(head),
         }
     }
 
@@ -39,11 +46,9 @@ impl Client {
                 let size = responder.start(head, outline.has_body, outline.close);
                 Ok((Sink::Http1(responder.connection), size))
             }
-            Self::Http2(mut respond) => {
-                let sent = respond.send_response(http2::to_response(head), outline.is_finished);
-                let stream = sent.map_err(io::Error::other)?;
-                let sink = if outline.is_finished { Sink::Ended } else { Sink::Http2(stream) };
-                Ok((sink, head.headers.size()))
+            Self::Http2(stream) => {
+                let size = stream.send_head(head, outline.is_finished)?;
+                Ok((Sink::Http2Response(stream), size))
             }
         }
     }

@@ -9,7 +9,7 @@ use http::StatusCode;
 use narthex_model::{BodyLength, Headers, Request, Response};
 
 use crate::body::Frame;
-use crate::http1::content_length;
+use crate::http1::{Scanner, add_field, content_length, lines};
 use crate::wire::Wire;
 
 const BEGIN_REQUEST: u8 = 1;
@@ -18,18 +18,25 @@ const PARAMS: u8 = 4;
 const STDIN: u8 = 5;
 const STDOUT: u8 = 6;
 const STDERR: u8 = 7;
-const RECORD_SIZE: usize = 32 << 10;
+const STDIN_RECORD: usize = 32 << 10;
+const MAX_RECORD: usize = u16::MAX as usize;
 
 pub(crate) struct Connection {
     pub(crate) wire: Wire,
     /// What the application has written and nobody has taken.
     output: RefCell<BytesMut>,
+    scanner: RefCell<Scanner>,
     has_ended: Cell<bool>,
 }
 
 impl Connection {
     pub(crate) fn new(wire: Wire) -> Self {
-        Self { wire, output: RefCell::default(), has_ended: Cell::new(false) }
+        Self {
+            wire,
+            output: RefCell::default(),
+            scanner: RefCell::default(),
+            has_ended: Cell::new(false),
+        }
     }
 
     /// The request's headers are its parameters.
@@ -39,26 +46,41 @@ impl Connection {
         } else {
             String::new()
         };
-        let mut encoded = Vec::new();
+        self.queue(BEGIN_REQUEST, &[0, 1, 0, 0, 0, 0, 0, 0]);
+        // PHP reads each record by itself, and hangs up on one that ends inside a parameter.
+        let mut record = Vec::new();
         for (name, value) in
             request.headers.iter().chain([(&b"CONTENT_LENGTH"[..], length.as_bytes())])
         {
+            let start = record.len();
             for size in [name.len(), value.len()] {
                 match u8::try_from(size) {
-                    Ok(short @ ..128) => encoded.push(short),
-                    _ => encoded.extend((size as u32 | 1 << 31).to_be_bytes()),
+                    Ok(short @ ..128) => record.push(short),
+                    _ => record.extend((size as u32 | 1 << 31).to_be_bytes()),
                 }
             }
-            encoded.extend([name, value].concat());
+            record.extend_from_slice(name);
+            record.extend_from_slice(value);
+            if record.len() > MAX_RECORD {
+                self.queue_parameters(&record[..start]);
+                record.drain(..start);
+            }
         }
-        self.queue(BEGIN_REQUEST, &[0, 1, 0, 0, 0, 0, 0, 0]);
-        encoded.chunks(RECORD_SIZE).chain([&[][..]]).for_each(|record| self.queue(PARAMS, record));
+        self.queue_parameters(&record);
+        self.queue(PARAMS, &[]);
+    }
+
+    /// Only a parameter that is larger than any record is split.
+    fn queue_parameters(&self, encoded: &[u8]) {
+        for record in encoded.chunks(MAX_RECORD) {
+            self.queue(PARAMS, record);
+        }
     }
 
     /// Takes some of `data`.
     pub(crate) fn poll_send(&self, cx: &mut Context, data: &mut Bytes) -> Poll<io::Result<()>> {
         ready!(self.wire.poll_flush(cx))?;
-        self.queue(STDIN, &data.split_to(data.len().min(RECORD_SIZE)));
+        self.queue(STDIN, &data.split_to(data.len().min(STDIN_RECORD)));
         Poll::Ready(Ok(()))
     }
 
@@ -74,16 +96,21 @@ impl Connection {
     ) -> Poll<io::Result<Response>> {
         loop {
             let mut output = self.output.borrow_mut();
-            let mut fields =
-                vec![httparse::EMPTY_HEADER; memchr::memchr_iter(b'\n', &output).count() + 1];
-            match httparse::parse_headers(&output, &mut fields) {
-                Ok(httparse::Status::Complete((size, fields))) => {
-                    let head = cgi_head(fields).ok_or_else(malformed);
-                    output.advance(size);
-                    return Poll::Ready(head);
+            // A script may write no header at all.
+            let scanned = match output[..] {
+                [b'\n', ..] => Some(1),
+                [b'\r', b'\n', ..] => Some(2),
+                _ => {
+                    let scanned = self.scanner.borrow_mut().scan(&output, max_size, max_size);
+                    scanned.map_err(|_| malformed())?.map(|extent| extent.size)
                 }
-                Ok(_) if output.len() <= max_size && !self.has_ended.get() => drop(output),
-                _ => return Poll::Ready(Err(malformed())),
+            };
+            match scanned {
+                Some(size) => {
+                    return Poll::Ready(cgi_head(&output.split_to(size)).ok_or_else(malformed));
+                }
+                None if self.has_ended.get() => return Poll::Ready(Err(malformed())),
+                None => drop(output),
             }
             ready!(self.poll_record(cx))?;
         }
@@ -139,9 +166,11 @@ impl Connection {
 }
 
 /// RFC 3875, section 6.
-fn cgi_head(fields: &[httparse::Header]) -> Option<Response> {
+fn cgi_head(head: &[u8]) -> Option<Response> {
     let mut headers = Headers::default();
-    fields.iter().for_each(|field| headers.append(field.name, field.value));
+    if !lines(head).all(|line| line.starts_with(b"HTTP/") || add_field(line, &mut headers)) {
+        return None;
+    }
     let status = match headers.get("status") {
         Some(line) => StatusCode::from_bytes(line.get(..3)?)
             .ok()

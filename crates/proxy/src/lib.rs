@@ -26,6 +26,8 @@ mod world;
 
 #[cfg(any(test, fuzzing))]
 pub use http1::fuzz::wire as fuzz_wire;
+#[cfg(any(test, fuzzing))]
+pub use http2::fuzz::http2 as fuzz_http2;
 pub use observe::meters::{Histogram, Labels, MeterSettings, Meters, Series};
 pub use observe::usage::Usage;
 pub use prober::Prober;

@@ -42,6 +42,14 @@ impl World for Surroundings<'_> {
         Box::pin(check_password(hash.to_owned(), password))
     }
 
+    fn issue_nonce(&self) -> String {
+        self.worker.shared.nonces.issue()
+    }
+
+    fn spend_nonce(&self, nonce: &str, count: u32, request: u128) -> bool {
+        self.worker.shared.nonces.spend(nonce, count, request)
+    }
+
     fn ask<'a>(
         &'a self,
         Subrequest { call, url, request, cache }: Subrequest<'a>,

@@ -35,6 +35,15 @@ impl World for Rehearsal<'_> {
         Box::pin(ready(true))
     }
 
+    fn issue_nonce(&self) -> String {
+        "explained".into()
+    }
+
+    fn spend_nonce(&self, _: &str, _: u32, _: u128) -> bool {
+        self.trail.say("The nonce is not checked here, and is taken to be fresh".into());
+        true
+    }
+
     fn ask<'a>(&'a self, Subrequest { url, .. }: Subrequest<'a>) -> Later<'a, Option<Response>> {
         let server = url.authority();
         self.trail.say(format!(

@@ -2,7 +2,8 @@ use std::fmt;
 
 /// Header fields in the order and the letter case that they came in. Lookups ignore case.
 ///
-/// No value ever holds a control byte other than a tab, so none can begin another field.
+/// No value ever holds a CR, an LF or a NUL, so none can begin another field. Other control bytes
+/// pass, as they do through nginx.
 #[derive(Clone, Default)]
 pub struct Headers {
     /// One `Name: value\r\n` for each field. The lines of removed fields stay as gaps.
@@ -94,7 +95,7 @@ impl Headers {
         }
     }
 
-    /// Adds a field. The name must be a token.
+    /// Adds a field. The name must be printable ASCII without a colon.
     pub fn append(&mut self, name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
         let field = self.write_line(name.as_ref(), |text| text.extend_from_slice(value.as_ref()));
         self.fields.push(field);
@@ -216,7 +217,7 @@ fn bit(name: &[u8]) -> u64 {
 }
 
 fn is_forbidden(byte: u8) -> bool {
-    byte.is_ascii_control() & (byte != b'\t')
+    (byte == b'\r') | (byte == b'\n') | (byte == 0)
 }
 
 impl fmt::Debug for Headers {

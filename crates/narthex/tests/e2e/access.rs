@@ -87,7 +87,7 @@ fn basic_authentication_asks_for_a_password_that_the_pod_never_sees() {
 }
 
 #[test]
-fn curl_signs_in_by_digest() {
+fn curl_signs_in_by_digest_and_nobody_can_repeat_its_request() {
     from_files(|lab| {
         let hash: String =
             Md5::digest("ann:staff:secret").iter().map(|byte| format!("{byte:02x}")).collect();
@@ -99,6 +99,12 @@ fn curl_signs_in_by_digest() {
                 .unwrap()
         };
         assert_eq!(["ann:secret", "ann:wrong"].map(status), ["200", "401"]);
+
+        let trace = try_curl(&format!("--digest -u ann:secret -v --stderr - {HOST}/a?b")).unwrap();
+        let overheard = trace.lines().find_map(|line| line.strip_prefix("> Authorization: "));
+        let replayed = lab.get("/a?b").header("Authorization", overheard.unwrap()).send();
+        assert_eq!(replayed.status, 401);
+        assert!(replayed.header("WWW-Authenticate").unwrap().contains("stale"));
     });
 }
 

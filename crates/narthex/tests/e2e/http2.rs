@@ -1,6 +1,9 @@
 //! HTTP/2 towards clients, and gRPC from end to end.
 
+use std::fs;
+use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
@@ -8,17 +11,22 @@ use h2::RecvStream;
 use h2::client::SendRequest;
 use h2::server::SendResponse;
 use http::{HeaderMap, Method};
+use rustix::process::Signal;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::lab::*;
 
 async fn connect() -> SendRequest<Bytes> {
-    let socket = TcpStream::connect((NODE, 443)).await.unwrap();
+    connect_with(TcpSocket::new_v4().unwrap(), &h2::client::Builder::new()).await
+}
+
+async fn connect_with(socket: TcpSocket, builder: &h2::client::Builder) -> SendRequest<Bytes> {
+    let socket = socket.connect(format!("{NODE}:443").parse().unwrap()).await.unwrap();
     let stream =
         TlsConnector::from(Arc::new(trusting_tls("h2"))).connect(HOST.try_into().unwrap(), socket);
-    let (sender, connection) = h2::client::handshake(stream.await.unwrap()).await.unwrap();
+    let (sender, connection) = builder.handshake(stream.await.unwrap()).await.unwrap();
     tokio::spawn(connection);
     sender
 }
@@ -212,5 +220,71 @@ fn an_upload_in_many_tiny_frames_arrives_whole() {
             read_all(response.await.unwrap().body_mut()).await.unwrap()
         });
         assert!(echo.ends_with(&[b'#'; 5000]));
+    });
+}
+
+#[test]
+fn h2spec_passes_whole() {
+    with_tools(|lab| {
+        lab.web(&[]);
+        lab.ingress(&["/ Prefix web"]).set("/spec/rules/0/host", Value::Null).apply();
+        lab.narthex();
+        let arguments = ["--tls", "--insecure", "--strict", "--timeout=10", "--host", NODE];
+        let output = Command::new("h2spec").args(arguments).output().unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        let failures = report.split("Failures:").last().unwrap();
+        assert!(report.contains("146 passed, 0 skipped, 0 failed"), "{failures}");
+    });
+}
+
+#[test]
+fn odd_targets_reach_the_pod_as_they_were_sent() {
+    from_files(|lab| {
+        lab.web(&[]);
+        lab.narthex();
+        for target in ["/a\\b\"`<c>", "/?q=\"<a>\"{b}|^%_D"] {
+            let echo = curl(&format!("https://shop.test/ --request-target {target}"));
+            assert!(echo.starts_with(&format!("GET {target} ")) && echo.ends_with("\n2"), "{echo}");
+        }
+    });
+}
+
+#[test]
+fn curl_sees_a_refusal_that_comes_before_the_end_of_its_upload() {
+    from_files(|lab| {
+        lab.web(&[]);
+        lab.narthex();
+        let upload = lab.file(".upload");
+        fs::write(&upload, vec![0; 5 << 20]).unwrap();
+        let upload =
+            format!("-o /dev/null -w %{{http_code}} -T {} https://shop.test/", upload.display());
+        for _ in 0..5 {
+            assert_eq!(try_curl(&upload).unwrap(), "413");
+        }
+    });
+}
+
+#[test]
+fn a_shutdown_waits_until_the_kernel_has_sent_the_end_of_a_response() {
+    const SIZE: usize = 300_000;
+    from_files(|lab| {
+        lab.service::<1>("web")[0].on_request(|call| call.reply(200, &[], vec![0; SIZE]));
+        lab.web(&[]);
+        lab.narthex();
+        block_on(async {
+            let socket = TcpSocket::new_v4().unwrap();
+            socket.set_recv_buffer_size(8 << 10).unwrap();
+            let mut builder = h2::client::Builder::new();
+            builder.initial_window_size(1 << 20).initial_connection_window_size(1 << 20);
+            let mut sender = connect_with(socket, &builder).await;
+            let head = request(Method::GET, "/large").body(()).unwrap();
+            let mut response = sender.send_request(head, true).unwrap().0.await.unwrap();
+            // While this thread is held up, the client reads nothing.
+            lab.narthex().line_with("GET /large");
+            lab.narthex().signal(Signal::TERM);
+            std::thread::sleep(Duration::from_secs(8));
+            assert_eq!(read_all(response.body_mut()).await.unwrap().len(), SIZE);
+        });
+        assert!(lab.narthex().wait().success());
     });
 }

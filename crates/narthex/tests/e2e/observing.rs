@@ -91,24 +91,29 @@ fn series_count_requests_and_leave_with_their_ingress() {
     });
 }
 
-/// An OTLP collector, which passes on each span that it gets.
-fn collector(ip: &str) -> Receiver<Span> {
+/// An OTLP collector, which passes on each span that it gets. It answers with these gRPC statuses
+/// at first, and then with OK.
+fn collector(ip: &str, statuses: &'static [u16]) -> Receiver<Span> {
     let listener = std::net::TcpListener::bind((ip, 4317)).unwrap();
     listener.set_nonblocking(true).unwrap();
     let (sender, spans) = mpsc::channel();
     let serve = async move {
+        let mut statuses = statuses.iter();
         let listener = tokio::net::TcpListener::from_std(listener).unwrap();
         let mut connection =
             h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
         while let Some(Ok((mut request, mut respond))) = connection.accept().await {
             let sender = sender.clone();
+            let status = statuses.next().copied().unwrap_or(0);
             tokio::spawn(async move {
                 let mut message = Vec::new();
                 while let Some(data) = request.body_mut().data().await {
                     message.extend(data.unwrap());
                 }
                 let mut body = respond.send_response(http::Response::new(()), false).unwrap();
-                body.send_data(Bytes::from_static(&[0; 5]), true).unwrap();
+                body.send_data(Bytes::from_static(&[0; 5]), false).unwrap();
+                let trailers = [("grpc-status".parse().unwrap(), status.into())];
+                body.send_trailers(http::HeaderMap::from_iter(trailers)).unwrap();
                 let export = ExportTraceServiceRequest::decode(&message[5..]).unwrap();
                 let scopes =
                     export.resource_spans.into_iter().flat_map(|resource| resource.scope_spans);
@@ -124,7 +129,7 @@ fn collector(ip: &str) -> Receiver<Span> {
 fn a_request_becomes_a_span_of_its_trace() {
     from_files(|lab| {
         let (ip, trace) = (Pod::next_ip(), "ab".repeat(16));
-        let spans = collector(&ip);
+        let spans = collector(&ip, &[]);
         lab.settings(json!({"otlp-collector-host": ip, "worker-processes": "1"}));
         for trusted in [true, false] {
             lab.annotate(&[
@@ -139,5 +144,23 @@ fn a_request_becomes_a_span_of_its_trace() {
             let span = spans.recv_timeout(Duration::from_secs(30)).unwrap();
             assert_eq!((&*span.name, span.trace_id == [0xab; 16]), ("shop", trusted));
         }
+    });
+}
+
+#[test]
+fn spans_are_sent_again_to_a_busy_sidecar_and_reported_if_it_refuses_them() {
+    const UNAVAILABLE: u16 = 14;
+    const INVALID_ARGUMENT: u16 = 3;
+    from_files(|lab| {
+        let spans = collector("127.0.0.1", &[UNAVAILABLE, INVALID_ARGUMENT]);
+        lab.settings(json!({"otlp-collector-host": "localhost", "worker-processes": "1"}));
+        lab.annotate(&[("enable-opentelemetry", "true")]);
+        lab.get("/").send();
+        let [first, second] =
+            [(); 2].map(|()| spans.recv_timeout(Duration::from_secs(30)).unwrap());
+        assert_eq!(first, second);
+        lab.narthex().line_with(
+            "dropped 1 spans, as the collector at localhost answered with gRPC status 3",
+        );
     });
 }

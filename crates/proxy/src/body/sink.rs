@@ -10,9 +10,10 @@ use crate::{fastcgi, http1, http2};
 /// Where a body goes. Dropping one before its end tells the peer that the body was cut.
 pub(crate) enum Sink {
     Http1(Rc<http1::Connection>),
-    Http2(h2::SendStream<Bytes>),
+    Http2Request(h2::SendStream<Bytes>),
+    Http2Response(Rc<http2::Stream>),
     FastCgi(Rc<fastcgi::Connection>),
-    /// An HTTP/2 stream whose last frame has been sent.
+    /// An HTTP/2 request whose last frame has been sent.
     Ended,
 }
 
@@ -27,7 +28,8 @@ impl Sink {
         match self {
             Self::Http1(connection) => connection.poll_send(cx, data),
             Self::FastCgi(connection) => connection.poll_send(cx, data),
-            Self::Http2(stream) => {
+            Self::Http2Response(stream) => stream.poll_send(cx, data, last),
+            Self::Http2Request(stream) => {
                 stream.reserve_capacity(data.len());
                 while stream.capacity() == 0 {
                     let granted = ready!(stream.poll_capacity(cx));
@@ -48,10 +50,11 @@ impl Sink {
     pub(crate) fn end(&mut self, trailers: Option<Headers>) -> io::Result<()> {
         match (self, trailers) {
             (Self::Http1(connection), trailers) => connection.end_body(trailers.as_ref()),
-            (Self::Http2(stream), Some(trailers)) => {
+            (Self::Http2Response(stream), trailers) => stream.end(trailers.as_ref()),
+            (Self::Http2Request(stream), Some(trailers)) => {
                 stream.send_trailers(http2::to_map(&trailers)).map_err(io::Error::other)
             }
-            (Self::Http2(stream), None) => {
+            (Self::Http2Request(stream), None) => {
                 stream.send_data(Bytes::new(), true).map_err(io::Error::other)
             }
             (Self::FastCgi(connection), _) => {
@@ -62,19 +65,12 @@ impl Sink {
         }
     }
 
-    /// A dropped stream would tell a gRPC client that it had cancelled the call itself.
-    pub(crate) fn abort(&mut self) {
-        if let Self::Http2(stream) = self {
-            stream.send_reset(h2::Reason::INTERNAL_ERROR);
-        }
-    }
-
     pub(crate) fn poll_flush(&self, cx: &mut Context) -> Poll<io::Result<()>> {
         match self {
             Self::Http1(connection) => connection.wire.poll_flush(cx),
             Self::FastCgi(connection) => connection.wire.poll_flush(cx),
             // The connection's own task writes.
-            Self::Http2(_) | Self::Ended => Poll::Ready(Ok(())),
+            Self::Http2Request(_) | Self::Http2Response(_) | Self::Ended => Poll::Ready(Ok(())),
         }
     }
 
@@ -82,7 +78,8 @@ impl Sink {
     pub(crate) fn poll_abandoned(&mut self, cx: &mut Context) -> Poll<()> {
         match self {
             Self::Http1(connection) => connection.poll_client_gone(cx),
-            Self::Http2(stream) => stream.poll_reset(cx).map(drop),
+            Self::Http2Request(stream) => stream.poll_reset(cx).map(drop),
+            Self::Http2Response(stream) => stream.poll_reset(cx),
             Self::FastCgi(_) | Self::Ended => Poll::Pending,
         }
     }

@@ -14,7 +14,8 @@ pub(crate) enum Source {
     Whole(Bytes),
     File(Box<Replay>),
     Http1(Rc<http1::Connection>),
-    Http2(h2::RecvStream),
+    Http2Request(Rc<http2::Stream>),
+    Http2Response(h2::RecvStream),
     FastCgi(Rc<fastcgi::Connection>),
     Piped(Box<Outlet>),
 }
@@ -43,7 +44,8 @@ impl Source {
             Self::Piped(outlet) => outlet.poll_frame(cx),
             Self::FastCgi(connection) => connection.poll_frame(cx),
             Self::Http1(connection) => connection.poll_frame(cx),
-            Self::Http2(stream) => poll_http2(stream, cx).map_err(io::Error::other),
+            Self::Http2Request(stream) => stream.poll_frame(cx),
+            Self::Http2Response(stream) => poll_http2(stream, cx).map_err(io::Error::other),
         }
     }
 
@@ -63,7 +65,8 @@ impl Source {
             Self::Whole(data) => data.is_empty(),
             Self::File(_) | Self::FastCgi(_) | Self::Piped(_) => false,
             Self::Http1(connection) => connection.is_read_to_end(),
-            Self::Http2(stream) => stream.is_end_stream(),
+            Self::Http2Request(stream) => stream.is_read_to_end(),
+            Self::Http2Response(stream) => stream.is_end_stream(),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod answers;
 mod documents;
 mod limiter;
+mod nonces;
 mod password;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -10,6 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub(crate) use answers::AuthAnswers;
 pub(crate) use documents::Documents;
 pub(crate) use limiter::{InFlight, Limiter};
+pub(crate) use nonces::Nonces;
 pub(crate) use password::check_password;
 
 /// Counts stay usable after a panic elsewhere.

@@ -59,7 +59,7 @@ pub(super) async fn deliver(
     let send_timeout = exchange.settings.client.send_timeout;
     let read_timeout = relay.as_ref().map_or(send_timeout, |relay| relay.timeouts.read);
     let body = progress.reader(source, read_timeout, &progress.sent);
-    let delivered = match (treatment, &relay) {
+    match (treatment, &relay) {
         (_, Some(relay)) if is_upgrade => {
             Box::pin(tunnel(body, &mut sink, relay, send_timeout, progress)).await
         }
@@ -88,11 +88,7 @@ pub(super) async fn deliver(
             })
             .await
         }
-    };
-    if !delivered {
-        sink.abort();
     }
-    delivered
 }
 
 fn read_ahead(buffering: &Buffering, head: &Response) -> Option<Treatment> {

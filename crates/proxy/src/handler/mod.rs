@@ -1,6 +1,7 @@
 //! One request, from its head to its line in the log.
 
 mod deliver;
+mod hints;
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -13,6 +14,7 @@ use narthex_model::{
     Answer, Exchange, Forward, Request, Response, Verdict, after_failure, after_response, route,
 };
 
+use self::hints::Hints;
 use crate::body::{Activity, Reader, Source};
 use crate::client::Client;
 use crate::runtime::Worker;
@@ -54,7 +56,7 @@ struct Outcome<'a> {
 }
 
 /// Returns whether the whole response went out.
-pub(crate) async fn handle(session: &Session, arrival: Arrival, mut client: Client) -> bool {
+pub(crate) async fn handle(session: &Session, arrival: Arrival, client: Client) -> bool {
     let Arrival { request, body, head_size, began } = arrival;
     let worker = &session.worker;
     let snapshot = worker.snapshot();
@@ -81,7 +83,7 @@ pub(crate) async fn handle(session: &Session, arrival: Arrival, mut client: Clie
         }
         None => tokio::select! {
             biased;
-            outcome = decide(worker, &mut exchange, body, &progress) => outcome,
+            outcome = decide(worker, &mut exchange, body, &client, &progress) => outcome,
             () = poll_fn(|cx| client.poll_gone(cx)) => Err(StatusCode::from_u16(CLIENT_LEFT).unwrap_or_default()),
         },
     };
@@ -103,8 +105,11 @@ async fn decide<'a>(
     worker: &Rc<Worker>,
     exchange: &mut Exchange<'a>,
     body: Source,
+    client: &Client,
     progress: &'a Progress,
 ) -> Result<Outcome<'a>, StatusCode> {
+    let hints = Hints::new(client, &exchange.request);
+    let on_interim = &|head: &Response| hints.pass_on(head);
     let mut verdict = route(exchange).await;
     let timeout = exchange.route.and_then(|route| route.body_timeout);
     let timeout = timeout.unwrap_or(exchange.settings.client.body_timeout);
@@ -119,7 +124,8 @@ async fn decide<'a>(
             Verdict::Answer(answer) => return Ok(answer.into()),
             Verdict::Forward { forward, to_canary } => (forward, to_canary),
         };
-        verdict = match upstream::forward(worker, exchange, forward, to_canary, body.take()).await {
+        let sent = upstream::forward(worker, exchange, forward, to_canary, body.take(), on_interim);
+        verdict = match sent.await {
             Ok((head, body, relay)) => match after_response(exchange, forward, &head).await {
                 None => return Ok(Outcome { head, body, from: Some((forward, relay)) }),
                 Some(next) => {
@@ -149,7 +155,7 @@ fn report(worker: &Worker, exchange: &mut Exchange, began: Instant, progress: &P
     }
     log.into_iter().for_each(|log| worker.access_log.write(log, exchange));
     worker.meter.observe(exchange);
-    worker.spans.record(exchange);
+    worker.spans.record(exchange, &worker.shared.meters);
 }
 
 impl Progress {

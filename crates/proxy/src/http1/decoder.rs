@@ -5,6 +5,7 @@ use std::io;
 use bytes::{Buf, Bytes, BytesMut};
 use narthex_model::Headers;
 
+use super::add_field;
 use crate::body::Frame;
 
 const MAX_CHUNK_LINE: usize = 4 << 10;
@@ -19,7 +20,8 @@ pub(super) enum Decoder {
     ChunkSize,
     ChunkData(u64),
     ChunkEnd,
-    Trailers(Box<Headers>),
+    /// With the size of those that have been read.
+    Trailers(Box<Headers>, usize),
     UntilClose,
     Done,
 }
@@ -59,13 +61,13 @@ impl Decoder {
                     let size = chunk_size(line).ok_or_else(|| malformed("a chunk size"))?;
                     input.advance(line.len() + 2);
                     *self = if size == 0 {
-                        Self::Trailers(Box::default())
+                        Self::Trailers(Box::default(), 0)
                     } else {
                         Self::ChunkData(size)
                     };
                 }
-                Self::Trailers(trailers) => {
-                    let room = MAX_TRAILERS.saturating_sub(trailers.size());
+                Self::Trailers(trailers, size) => {
+                    let room = MAX_TRAILERS.saturating_sub(*size);
                     let Some(line) = line(input, room)? else { return Ok(None) };
                     if line.is_empty() {
                         input.advance(2);
@@ -75,8 +77,10 @@ impl Decoder {
                             trailers: trailers.filter(|t| !t.is_empty()),
                         }));
                     }
-                    let (name, value) = field(line).ok_or_else(|| malformed("a trailer"))?;
-                    trailers.append(name, value);
+                    if !add_field(line, trailers) {
+                        return Err(malformed("a trailer"));
+                    }
+                    *size += line.len() + 2;
                     input.advance(line.len() + 2);
                 }
             }
@@ -126,13 +130,6 @@ fn chunk_size(line: &[u8]) -> Option<u64> {
         return None;
     }
     u64::from_str_radix(str::from_utf8(size).ok()?, 16).ok()
-}
-
-fn field(line: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (name, value) = line.split_at(memchr::memchr(b':', line)?);
-    http::HeaderName::from_bytes(name).ok()?;
-    http::HeaderValue::from_bytes(value).ok()?;
-    Some((name, value[1..].trim_ascii()))
 }
 
 fn malformed(what: &str) -> io::Error {

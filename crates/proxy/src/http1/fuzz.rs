@@ -1,4 +1,4 @@
-//! For fuzzing: all that is read from a socket, but for TLS and HTTP/2, which are other crates'.
+//! For fuzzing: HTTP/1, FastCGI and the PROXY protocol, as they are read from a socket.
 
 use std::io::Cursor;
 use std::rc::Rc;
@@ -27,8 +27,10 @@ pub fn wire(input: &[u8]) {
     let wire = || Wire::new(tokio::io::join(Cursor::new(input.to_vec()), tokio::io::sink()));
     let (http, cgi) =
         (Rc::new(Connection::new(wire(), Side::Pod)), Rc::new(fastcgi::Connection::new(wire())));
-    let heads =
-        [ResponseReader::default().poll(cx, &http, &Method::GET, 1024), cgi.poll_head(cx, 1024)];
+    let heads = [
+        ResponseReader::default().poll(cx, &http, &Method::GET, 1024, &|_| {}),
+        cgi.poll_head(cx, 1024),
+    ];
     for (head, mut body) in heads.into_iter().zip([Source::Http1(http), Source::FastCgi(cgi)]) {
         let Poll::Ready(Ok(head)) = head else { continue };
         assert!(

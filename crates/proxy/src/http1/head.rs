@@ -7,29 +7,28 @@ use bytes::{Buf, BytesMut};
 use http::{Method, StatusCode, Version};
 use narthex_model::{BodyLength, Headers, Request, Response};
 
-use super::Connection;
 use super::decoder::Decoder;
+use super::{Connection, add_field, is_target_byte, lines};
 
 const BAD: StatusCode = StatusCode::BAD_REQUEST;
-const MAX_INTERIM_RESPONSES: u8 = 16;
 
 /// Finds where a head ends. It resumes where it stopped, so a head sent byte by byte costs no more.
 #[derive(Default)]
-pub(super) struct Scanner {
+pub(crate) struct Scanner {
     scanned: usize,
     line_start: usize,
     lines: usize,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Extent {
-    pub(super) size: usize,
+pub(crate) struct Extent {
+    pub(crate) size: usize,
     fields: usize,
 }
 
 impl Scanner {
     /// `None` if more input is needed.
-    pub(super) fn scan(
+    pub(crate) fn scan(
         &mut self,
         input: &[u8],
         max_line: usize,
@@ -56,37 +55,61 @@ impl Scanner {
 }
 
 pub(super) fn parse_request(input: &[u8], extent: Extent) -> Result<Request, StatusCode> {
-    let mut fields = vec![httparse::EMPTY_HEADER; extent.fields];
-    let mut parsed = httparse::Request::new(&mut fields);
-    let config = httparse::ParserConfig::default()
-        .allow_multiple_spaces_in_request_line_delimiters(true)
-        .clone();
-    if config.parse_request(&mut parsed, input) != Ok(httparse::Status::Complete(extent.size)) {
+    let mut lines = lines(&input[..extent.size]);
+    let (method, target, version) = lines.next().and_then(parse_request_line).ok_or(BAD)?;
+    let mut headers = Headers::with_capacity(extent.fields, extent.size);
+    if !lines.all(|line| add_field(line, &mut headers)) {
         return Err(BAD);
     }
-    let method = Method::from_bytes(parsed.method.ok_or(BAD)?.as_bytes()).map_err(|_| BAD)?;
-    let version = if parsed.version == Some(0) { Version::HTTP_10 } else { Version::HTTP_11 };
-    let mut headers = Headers::with_capacity(extent.fields, extent.size);
-    for field in &*parsed.headers {
-        headers.append(field.name, field.value);
-    }
-    let target = origin_form(parsed.path.ok_or(BAD)?, &mut headers).ok_or(BAD)?;
+    let target = origin_form(target, &mut headers).ok_or(BAD)?;
     let body = body_length(&headers, version).ok_or(BAD)?;
     Ok(Request { method, target, version, headers, body })
 }
 
+fn parse_request_line(line: &[u8]) -> Option<(Method, &[u8], Version)> {
+    let (method, rest) = split_word(line);
+    let (target, rest) = split_word(rest);
+    let (version, rest) = split_word(rest);
+    if !rest.is_empty() || !target.iter().fold(true, |valid, &byte| valid & is_target_byte(byte)) {
+        return None;
+    }
+    Some((Method::from_bytes(method).ok()?, target, parse_version(version)?))
+}
+
+/// The text up to the first space, and what follows the spaces there.
+fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
+    let (word, mut rest) = text.split_at(memchr::memchr(b' ', text).unwrap_or(text.len()));
+    while let [b' ', more @ ..] = rest {
+        rest = more;
+    }
+    (word, rest)
+}
+
+/// A higher minor version is read as the highest that we know (RFC 9110, section 2.5).
+fn parse_version(word: &[u8]) -> Option<Version> {
+    match word.strip_prefix(b"HTTP/1.")? {
+        b"0" => Some(Version::HTTP_10),
+        [b'1'..=b'9'] => Some(Version::HTTP_11),
+        _ => None,
+    }
+}
+
 /// Moves the host of an absolute target to `Host`, so that the pod sees the one that was routed on
 /// (RFC 9112, section 3.2.2). Any other target is left for the routes to judge.
-fn origin_form(target: &str, headers: &mut Headers) -> Option<Vec<u8>> {
-    let absolute = if target.starts_with('/') { None } else { target.split_once("://") };
-    let Some((scheme, rest)) = absolute else { return Some(target.into()) };
-    let is_http = scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https");
+fn origin_form(target: &[u8], headers: &mut Headers) -> Option<Vec<u8>> {
+    if target.starts_with(b"/") {
+        return Some(target.into());
+    }
+    let Some(at) = memchr::memmem::find(target, b"://") else { return Some(target.into()) };
+    let scheme = &target[..at];
+    let is_http = scheme.eq_ignore_ascii_case(b"http") || scheme.eq_ignore_ascii_case(b"https");
     if !is_http || headers.get_all("host").count() > 1 {
         return None;
     }
-    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let rest = &target[at + 3..];
+    let (authority, path) = rest.split_at(memchr::memchr2(b'/', b'?', rest).unwrap_or(rest.len()));
     headers.set("Host", authority);
-    Some(if path.starts_with('/') { path.into() } else { format!("/{path}").into() })
+    Some(if path.starts_with(b"/") { path.into() } else { [b"/", path].concat() })
 }
 
 /// `None` unless the headers say it in exactly one way (RFC 9112, section 6.3).
@@ -124,7 +147,6 @@ pub(super) fn is_persistent(headers: &Headers, version: Version) -> bool {
 #[derive(Default)]
 pub(crate) struct ResponseReader {
     scanner: Scanner,
-    interim: u8,
 }
 
 impl ResponseReader {
@@ -135,10 +157,12 @@ impl ResponseReader {
         connection: &Connection,
         method: &Method,
         max_size: usize,
+        on_interim: &dyn Fn(&Response),
     ) -> Poll<io::Result<Response>> {
         loop {
             let parsed = self.take_head(&mut connection.wire.inbox(), max_size)?;
             match parsed {
+                Some((head, _)) if is_interim(head.status) => on_interim(&head),
                 Some((head, version)) => {
                     return Poll::Ready(accept(head, version, connection, method));
                 }
@@ -156,40 +180,40 @@ impl ResponseReader {
         input: &mut BytesMut,
         max_size: usize,
     ) -> io::Result<Option<(Response, Version)>> {
-        loop {
-            if !b"HTTP/".starts_with(&input[..input.len().min(5)]) {
-                return Err(invalid("the response is not HTTP/1"));
-            }
-            let scanned = self.scanner.scan(input, max_size, max_size);
-            let too_large = |_| invalid("the response's headers are too large");
-            let Some(extent) = scanned.map_err(too_large)? else { return Ok(None) };
-            let (head, version) = parse_response(input, extent)
-                .ok_or_else(|| invalid("the response's head is malformed"))?;
-            input.advance(extent.size);
-            self.scanner = Scanner::default();
-            if !head.status.is_informational() || head.status == StatusCode::SWITCHING_PROTOCOLS {
-                return Ok(Some((head, version)));
-            }
-            self.interim += 1;
-            if self.interim > MAX_INTERIM_RESPONSES {
-                return Err(invalid("there are too many interim responses"));
-            }
+        if !b"HTTP/".starts_with(&input[..input.len().min(5)]) {
+            return Err(invalid("the response is not HTTP/1"));
         }
+        let scanned = self.scanner.scan(input, max_size, max_size);
+        let too_large = |_| invalid("the response's headers are too large");
+        let Some(extent) = scanned.map_err(too_large)? else { return Ok(None) };
+        let head = parse_response(input, extent)
+            .ok_or_else(|| invalid("the response's head is malformed"))?;
+        input.advance(extent.size);
+        self.scanner = Scanner::default();
+        Ok(Some(head))
     }
 }
 
+fn is_interim(status: StatusCode) -> bool {
+    status.is_informational() && status != StatusCode::SWITCHING_PROTOCOLS
+}
+
 fn parse_response(input: &[u8], extent: Extent) -> Option<(Response, Version)> {
-    let mut fields = vec![httparse::EMPTY_HEADER; extent.fields];
-    let mut parsed = httparse::Response::new(&mut fields);
-    parsed.parse(input).ok().filter(|status| *status == httparse::Status::Complete(extent.size))?;
-    let status = StatusCode::from_u16(parsed.code?).ok()?;
-    let reason = parsed.reason.filter(|&reason| Some(reason) != status.canonical_reason());
+    let mut lines = lines(&input[..extent.size]);
+    let (version, rest) = split_word(lines.next()?);
+    let (code, reason) = split_word(rest);
+    // IIS adds a number of its own, as in `404.1`.
+    let status = StatusCode::from_bytes(code.split(|&byte| byte == b'.').next()?).ok()?;
+    let reason = str::from_utf8(reason).ok().filter(|&reason| {
+        Some(reason) != status.canonical_reason() && !reason.contains(char::is_control)
+    });
     let mut headers = Headers::with_capacity(extent.fields + 2, extent.size + 64);
-    for field in &*parsed.headers {
-        headers.append(field.name, field.value);
+    // IIS may also repeat its status line.
+    if !lines.all(|line| line.starts_with(b"HTTP/") || add_field(line, &mut headers)) {
+        return None;
     }
-    let version = if parsed.version == Some(0) { Version::HTTP_10 } else { Version::HTTP_11 };
-    Some((Response { status, reason: reason.map(Into::into), headers, length: None }, version))
+    let head = Response { status, reason: reason.map(Into::into), headers, length: None };
+    Some((head, parse_version(version)?))
 }
 
 fn accept(

@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::rc::Rc;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use bytes::Buf;
@@ -43,7 +44,7 @@ pub(crate) async fn serve(session: &Session, wire: Wire) {
     }
     if connection.is_sent_to_end() {
         let input_is_left = !connection.is_read_to_end() || !connection.wire.inbox().is_empty();
-        Box::pin(connection.wire.close(input_is_left)).await;
+        Box::pin(connection.wire.close(input_is_left, session.limits().send_timeout)).await;
     }
 }
 
@@ -110,6 +111,26 @@ async fn read_request(
 }
 
 impl Responder {
+    /// Queues an interim response, which [`Self::poll_gone`] sends.
+    pub(crate) fn send_interim(&self, head: &Response) {
+        let mut out = self.connection.wire.outbox();
+        let reason = head.status.canonical_reason().unwrap_or_default();
+        for piece in ["HTTP/1.1 ", head.status.as_str(), " ", reason, "\r\n"] {
+            out.extend_from_slice(piece.as_bytes());
+        }
+        head.headers.encode(&mut out);
+        out.extend_from_slice(b"\r\n");
+    }
+
+    /// Ready once the client no longer waits for a response.
+    pub(crate) fn poll_gone(&self, cx: &mut Context) -> Poll<()> {
+        let wire = &self.connection.wire;
+        if wire.has_unsent() && matches!(wire.poll_flush(cx), Poll::Ready(Err(_))) {
+            return Poll::Ready(());
+        }
+        self.connection.poll_client_gone(cx)
+    }
+
     /// Queues the head, to go out with the start of the body, and returns its size.
     pub(crate) fn start(&self, head: &Response, has_body: bool, close: bool) -> usize {
         let connection = &self.connection;

@@ -6,59 +6,102 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::net::{ToSocketAddrs, UdpSocket};
 use std::sync::Arc;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{Sender, channel};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use narthex_model::{AccessLog, Destination, Exchange};
+use tokio::time::{Instant, sleep};
+
+use crate::Meters;
 
 const BATCH_SIZE: usize = 32 << 10;
-const QUEUED_BATCHES: usize = 256;
+const MAX_QUEUED_BYTES: usize = 8 << 20;
+/// At shutdown, a reader that takes nothing for this long is given up on.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 /// The facility `local7` and the severity `info`.
 const SYSLOG_PRIORITY: u8 = 190;
 
 struct Batch {
     destination: Arc<Destination>,
     lines: Vec<u8>,
+    count: u64,
+}
+
+/// The way to the writer. It is limited by bytes, as a batch can be of any size.
+#[derive(Clone)]
+struct Queue {
+    batches: Sender<Batch>,
+    bytes: Arc<AtomicUsize>,
+    meters: Arc<Meters>,
 }
 
 /// The thread that writes. It ends when every [`Gatherer`] has gone.
 pub(crate) struct Writer {
-    batches: SyncSender<Batch>,
+    queue: Queue,
     thread: JoinHandle<()>,
 }
 
 /// One worker's end of the log.
 pub(crate) struct Gatherer {
     batch: RefCell<Option<Batch>>,
-    batches: SyncSender<Batch>,
+    queue: Queue,
 }
 
 impl Writer {
-    pub(crate) fn start() -> io::Result<Self> {
-        let (batches, queue) = sync_channel::<Batch>(QUEUED_BATCHES);
+    pub(crate) fn start(meters: Arc<Meters>) -> io::Result<Self> {
+        let (batches, queued) = channel::<Batch>();
+        let bytes = Arc::new(AtomicUsize::new(0));
+        let queue = Queue { batches, bytes: bytes.clone(), meters: meters.clone() };
         let thread = thread::Builder::new().name("access-log".into()).spawn(move || {
             let mut is_failing = false;
-            for batch in queue {
+            for batch in queued {
                 let outcome = batch.write();
-                if let (Err(error), false) = (&outcome, is_failing) {
-                    tracing::error!(
-                        "cannot write the access log to {:?}: {error}",
-                        batch.destination
-                    );
+                bytes.fetch_sub(batch.lines.len(), Relaxed);
+                if let Err(error) = &outcome {
+                    meters.dropped_log_lines.fetch_add(batch.count, Relaxed);
+                    if !is_failing {
+                        let place = &batch.destination;
+                        tracing::error!("cannot write the access log to {place:?}: {error}");
+                    }
                 }
                 is_failing = outcome.is_err();
             }
         })?;
-        Ok(Self { batches, thread })
+        Ok(Self { queue, thread })
     }
 
     pub(crate) fn gatherer(&self) -> Gatherer {
-        Gatherer { batch: RefCell::default(), batches: self.batches.clone() }
+        Gatherer { batch: RefCell::default(), queue: self.queue.clone() }
     }
 
-    /// The thread, which has finished once all that was queued is written.
-    pub(crate) fn close(self) -> JoinHandle<()> {
-        self.thread
+    /// Waits until all that is queued is written, for as long as the reader keeps taking it.
+    pub(crate) async fn close(self) {
+        let Self { queue: Queue { batches, bytes, .. }, thread } = self;
+        drop(batches);
+        let mut left = bytes.load(Relaxed);
+        let mut last_progress = Instant::now();
+        while !thread.is_finished() && last_progress.elapsed() < FLUSH_TIMEOUT {
+            sleep(Duration::from_millis(20)).await;
+            if bytes.load(Relaxed) < left {
+                left = bytes.load(Relaxed);
+                last_progress = Instant::now();
+            }
+        }
+    }
+}
+
+impl Queue {
+    fn push(&self, mut batch: Batch) {
+        let grow = |bytes| Some(bytes + batch.lines.len()).filter(|all| *all <= MAX_QUEUED_BYTES);
+        if self.bytes.fetch_update(Relaxed, Relaxed, grow).is_err() {
+            self.meters.dropped_log_lines.fetch_add(batch.count, Relaxed);
+            return;
+        }
+        batch.lines.shrink_to_fit();
+        // The writer outlasts every sender.
+        let _ = self.batches.send(batch);
     }
 }
 
@@ -100,9 +143,11 @@ impl Gatherer {
         let batch = slot.get_or_insert_with(|| Batch {
             destination: log.destination.clone(),
             lines: Vec::new(),
+            count: 0,
         });
         log.format.write_escaped(exchange, log.escape, &mut batch.lines);
         batch.lines.push(b'\n');
+        batch.count += 1;
         self.send(slot.take_if(|batch| batch.lines.len() >= BATCH_SIZE));
     }
 
@@ -111,7 +156,8 @@ impl Gatherer {
     }
 
     fn send(&self, batch: Option<Batch>) {
-        // A full queue drops the batch.
-        batch.map(|batch| self.batches.try_send(batch));
+        if let Some(batch) = batch {
+            self.queue.push(batch);
+        }
     }
 }

@@ -38,6 +38,8 @@ pub struct Meters {
     settings: Option<Arc<MeterSettings>>,
     workers: Mutex<Vec<Arc<Meter>>>,
     pub(crate) usages: Usages,
+    pub(crate) dropped_log_lines: AtomicU64,
+    pub(crate) dropped_spans: AtomicU64,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,9 +99,19 @@ impl Meters {
         self.settings.as_deref()
     }
 
-    /// `None` if the route has not sent the endpoint a request.
+    /// `None` if the route has not sent the endpoint a request of late.
     pub fn usage(&self, origin: &Origin, endpoint: SocketAddr) -> Option<Usage> {
         self.usages.history(origin.id, endpoint).map(History::usage)
+    }
+
+    /// Lines of the access log that found its queue full, or could not be written.
+    pub fn dropped_log_lines(&self) -> u64 {
+        self.dropped_log_lines.load(Relaxed)
+    }
+
+    /// Spans that found their queue full, or that the collector did not take.
+    pub fn dropped_spans(&self) -> u64 {
+        self.dropped_spans.load(Relaxed)
     }
 
     pub fn count(&self, counter: Counter) -> u64 {

@@ -13,9 +13,13 @@ use crate::guards::lock;
 
 /// Figures are of the current window and the one before.
 const WINDOW: Duration = Duration::from_secs(30);
-/// A route that has been idle for this long is forgotten.
+/// That a route has worked is remembered for this long.
 const MEMORY: Duration = Duration::from_secs(3600);
 const MOST_ROUTES: usize = 100_000;
+/// Pairs of a route and an endpoint. A large cluster has far more than anyone looks at.
+const MAX_HISTORIES: usize = 32_768;
+/// Room beyond that for pairs that have failed, as only a history shows when they are mended.
+const MAX_FAILING_HISTORIES: usize = 10_000;
 const MOST_WAITING_CASES: usize = 4096;
 
 /// Of the last half to whole minute.
@@ -65,7 +69,10 @@ struct Tally {
 
 #[derive(Default)]
 pub(crate) struct Usages {
-    routes: Mutex<HashMap<u64, HashMap<SocketAddr, History>>>,
+    /// By the route's ID and the endpoint, for as long as they have figures.
+    histories: Mutex<HashMap<(u64, SocketAddr), History>>,
+    /// When each route last had an answer other than 400 and 404.
+    worked: Mutex<HashMap<u64, Instant>>,
     cases: Mutex<Vec<Case>>,
 }
 
@@ -108,21 +115,22 @@ impl Tallies {
     }
 
     pub(crate) fn add_to(&self, usages: &Usages) {
-        let (tallies, now) = (self.0.take(), Instant::now());
+        let tallies = self.0.take();
         if tallies.is_empty() {
             return;
         }
-        let (mut routes, mut cases) = (lock(&usages.routes), lock(&usages.cases));
-        for ((id, endpoint), Tally { counts, case }) in tallies {
-            if routes.len() < MOST_ROUTES || routes.contains_key(&id) {
-                let fresh = History {
-                    began: now - Duration::from_secs(1),
-                    current: Counts::default(),
-                    previous: None,
-                    last_answer: None,
-                    last_fit_answer: None,
-                };
-                routes.entry(id).or_default().entry(endpoint).or_insert(fresh).add(counts, now);
+        let now = Instant::now();
+        let mut histories = lock(&usages.histories);
+        let mut worked = lock(&usages.worked);
+        let mut cases = lock(&usages.cases);
+        for (key @ (id, _), Tally { counts, case }) in tallies {
+            let room = MAX_HISTORIES
+                + if counts.errors > 0 || case.is_some() { MAX_FAILING_HISTORIES } else { 0 };
+            if histories.len() < room || histories.contains_key(&key) {
+                histories.entry(key).or_insert_with(|| History::new(now)).add(counts, now);
+            }
+            if counts.fit_answers > 0 && (worked.len() < MOST_ROUTES || worked.contains_key(&id)) {
+                worked.insert(id, now);
             }
             if cases.len() < MOST_WAITING_CASES {
                 cases.extend(case.map(|case| *case));
@@ -137,15 +145,12 @@ fn is_declined(status: StatusCode) -> bool {
 
 impl Usages {
     pub(crate) fn history(&self, id: u64, endpoint: SocketAddr) -> Option<History> {
-        lock(&self.routes).get(&id)?.get(&endpoint).copied()
+        lock(&self.histories).get(&(id, endpoint)).copied()
     }
 
     /// Whether any endpoint has given the route an answer other than 400 and 404.
     pub(crate) fn has_worked(&self, id: u64) -> bool {
-        let routes = lock(&self.routes);
-        routes
-            .get(&id)
-            .is_some_and(|all| all.values().any(|history| history.last_fit_answer.is_some()))
+        lock(&self.worked).contains_key(&id)
     }
 
     pub(crate) fn take_cases(&self) -> Vec<Case> {
@@ -153,14 +158,23 @@ impl Usages {
     }
 
     pub(crate) fn sweep(&self) {
-        lock(&self.routes).retain(|_, endpoints| {
-            endpoints.retain(|_, history| history.began.elapsed() < MEMORY);
-            !endpoints.is_empty()
-        });
+        lock(&self.histories).retain(|_, history| history.began.elapsed() < 2 * WINDOW);
+        lock(&self.worked).retain(|_, last| last.elapsed() < MEMORY);
     }
 }
 
 impl History {
+    /// Its first counts are those of the second before `now`.
+    fn new(now: Instant) -> Self {
+        Self {
+            began: now - Duration::from_secs(1),
+            current: Counts::default(),
+            previous: None,
+            last_answer: None,
+            last_fit_answer: None,
+        }
+    }
+
     fn add(&mut self, counts: Counts, now: Instant) {
         self.turn(now);
         self.current.add(counts);
@@ -199,5 +213,38 @@ impl Counts {
         self.answers += other.answers;
         self.fit_answers += other.fit_answers;
         self.waited += other.waited;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn histories_do_not_grow_with_routes_times_pods_and_a_failing_pod_still_gets_one() {
+        let usages = Usages::default();
+        let request = |route, port, status| {
+            let mut attempt = Attempt::new(([10, 0, 0, 1], port).into(), Instant::now());
+            attempt.status = Some(status);
+            attempt.answered_after = Some(Duration::ZERO);
+            let tallies = Tallies::default();
+            tallies.record(
+                &Origin { id: route, ..Origin::default() },
+                &attempt,
+                None,
+                |_| unreachable!(),
+            );
+            tallies.add_to(&usages);
+            attempt.endpoint
+        };
+        for route in 0..400 {
+            for port in 0..100 {
+                request(route, port, StatusCode::OK);
+            }
+        }
+        assert_eq!(lock(&usages.histories).len(), MAX_HISTORIES);
+        assert!(usages.has_worked(399));
+        let failing = request(399, 1, StatusCode::BAD_GATEWAY);
+        assert_eq!(usages.history(399, failing).unwrap().usage().error_share, 1.0);
     }
 }

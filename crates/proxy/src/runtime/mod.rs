@@ -1,5 +1,6 @@
 //! Threads and listening sockets.
 
+mod descriptors;
 mod sockets;
 mod worker;
 
@@ -8,7 +9,7 @@ use std::net::{SocketAddr, UdpSocket};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{io, mem};
 
 use narthex_model::{Bind, Observed, OffLimits, Origin, Snapshot, Standings};
@@ -16,20 +17,22 @@ use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
 
+use self::descriptors::Descriptors;
+pub(crate) use self::descriptors::is_shortage;
 use self::worker::Command;
 pub(crate) use self::worker::Worker;
 use crate::Meters;
 use crate::body::Scratch;
 use crate::geo::Geo;
-use crate::guards::{AuthAnswers, Documents, Limiter};
+use crate::guards::{AuthAnswers, Documents, Limiter, Nonces};
 use crate::health::{Checker, Loads};
 use crate::observe::access_log;
 use crate::observe::incidents::{Ledger, Strangers};
 use crate::tls::Tls;
+use crate::upstream::DnsCache;
 
 const MOST_WORKERS_BY_DEFAULT: usize = 8;
 const TURNS_PER_SWEEP: u64 = 60;
-const LOG_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -49,6 +52,9 @@ pub(crate) struct Shared {
     pub(crate) limiter: Limiter,
     pub(crate) auth_answers: AuthAnswers,
     pub(crate) documents: Documents,
+    pub(crate) nonces: Nonces,
+    pub(crate) dns: Arc<DnsCache>,
+    pub(crate) descriptors: Descriptors,
     pub(crate) standings: watch::Sender<Standings>,
     pub(crate) loads: Loads,
     pub(crate) strangers: Strangers,
@@ -70,6 +76,8 @@ pub struct Proxy {
     checker: Checker,
     ledger: Ledger,
     turns: u64,
+    /// How many lines of the access log had been dropped when that was last reported.
+    reported_drops: u64,
     workers: Vec<Handle>,
     /// Workers that take no new connection, and end with their last one.
     retired: Vec<Handle>,
@@ -90,19 +98,23 @@ impl Proxy {
             limiter: Limiter::new(),
             auth_answers: AuthAnswers::new(),
             documents: Documents::new(),
+            nonces: Nonces::new(),
+            dns: Arc::new(DnsCache::new()),
+            descriptors: Descriptors::default(),
             standings: watch::Sender::default(),
             loads: Loads::default(),
             strangers: Strangers::default(),
             geo: Geo::default(),
-            meters,
+            meters: meters.clone(),
         });
         Ok(Self {
             checker: Checker::start(shared.clone()).map_err(Error::Thread)?,
             ledger: Ledger::default(),
             turns: 0,
+            reported_drops: 0,
             shared,
             latest: None,
-            access_log: access_log::Writer::start().map_err(Error::Thread)?,
+            access_log: access_log::Writer::start(meters).map_err(Error::Thread)?,
             workers: Vec::new(),
             retired: Vec::new(),
             cores: thread::available_parallelism().map_or(1, NonZeroUsize::get),
@@ -148,6 +160,13 @@ impl Proxy {
             loads.sweep();
             meters.usages.sweep();
         }
+        let drops = meters.dropped_log_lines() - self.reported_drops;
+        if drops > 0 && (self.reported_drops == 0 || self.turns.is_multiple_of(TURNS_PER_SWEEP)) {
+            tracing::warn!(
+                "dropped {drops} lines of the access log, which is not read as fast as it is written"
+            );
+            self.reported_drops += drops;
+        }
         self.ledger.update(&meters.usages, snapshot, |leg| {
             may_reach(&snapshot.settings.off_limits, leg.endpoint).ok()?;
             self.checker.examine(leg)
@@ -167,8 +186,7 @@ impl Proxy {
         let workers = mem::take(&mut self.workers).into_iter().chain(self.retired);
         let workers: Vec<_> = workers.inspect(|worker| worker.send(Command::Drain)).collect();
         until(|| workers.iter().all(|worker| worker.thread.is_finished())).await;
-        let (writer, began) = (self.access_log.close(), Instant::now());
-        until(|| writer.is_finished() || began.elapsed() > LOG_FLUSH_TIMEOUT).await;
+        self.access_log.close().await;
     }
 
     fn resize(&mut self, snapshot: &Snapshot) -> Result<(), Error> {

@@ -8,6 +8,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use std::{io, net};
 
+use futures_util::FutureExt;
 use narthex_model::{Bind, Exchange, Snapshot};
 use socket2::Socket;
 use tokio::net::{TcpListener, TcpStream};
@@ -16,7 +17,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
-use super::{Shared, spawn_thread};
+use super::{Shared, is_shortage, spawn_thread};
 use crate::health::Lineups;
 use crate::observe::access_log;
 use crate::observe::meters::Meter;
@@ -70,11 +71,11 @@ pub(super) fn spawn(
         let worker = Rc::new(Worker {
             meter: shared.meters.for_worker(),
             lineups: Lineups::new(shared.standings.subscribe()),
+            dns: Dns::new(shared.dns.clone()),
             shared,
             spans: Spans::default(),
             tallies: Tallies::default(),
             mirrored: Cell::new(0),
-            dns: Dns::default(),
             pool: Pool::default(),
             balancer: Balancer::default(),
             access_log,
@@ -96,6 +97,7 @@ async fn run(worker: &Rc<Worker>, mut inbox: UnboundedReceiver<Command>) {
     let mut ticker = interval(TICK);
     ticker.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut ticks = 0;
+    let mut shortages = 0;
     // Every connection and every accepting socket holds a reference.
     while !(retired && Rc::strong_count(worker) == 1 && worker.spans.is_empty()
         || worker.is_overdue())
@@ -123,6 +125,10 @@ async fn run(worker: &Rc<Worker>, mut inbox: UnboundedReceiver<Command>) {
             _ = ticker.tick() => {
                 worker.access_log.flush();
                 spans::export(worker);
+                if shortages != worker.shared.descriptors.shortages() {
+                    shortages = worker.shared.descriptors.shortages();
+                    worker.pool.clear();
+                }
                 ticks += 1;
                 if ticks % TICKS_PER_SWEEP == 0 {
                     worker.sweep();
@@ -156,20 +162,33 @@ async fn accept(
     socket: net::TcpListener,
     mut stopped: oneshot::Receiver<()>,
 ) -> io::Result<()> {
+    let descriptors = &worker.shared.descriptors;
     let serve = |stream: TcpStream, peer: SocketAddr| {
-        spawn_local(session::run(worker.clone(), bind, stream, peer));
+        let slot = descriptors.count_client();
+        spawn_local(session::run(worker.clone(), bind, stream, peer).map(|()| drop(slot)));
     };
     let socket = TcpListener::from_std(socket)?;
+    let accept = async || {
+        if !descriptors.has_room_for_client() {
+            return Err(io::Error::other(
+                "the remaining file descriptors are kept for open connections",
+            ));
+        }
+        socket.accept().await
+    };
     loop {
         let accepted = tokio::select! {
             biased;
             _ = &mut stopped => break,
-            accepted = socket.accept() => accepted,
+            accepted = accept() => accepted,
         };
         match accepted {
             Ok((stream, peer)) => serve(stream, peer),
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
+                if is_shortage(&error) {
+                    descriptors.note_shortage();
+                }
                 worker.warn(format_args!("cannot accept on {bind}: {error}"));
                 sleep(ACCEPT_PAUSE).await;
             }
@@ -200,9 +219,16 @@ impl Worker {
         }
     }
 
+    /// For a name from a manifest. Loopback is the proxy's own machine, so it is left out.
     pub(crate) async fn resolve(&self, name: &str) -> Vec<IpAddr> {
-        let (found, takes_ipv6) =
-            (self.dns.lookup(name).await, self.snapshot().settings.resolves_ipv6);
+        let mut found = self.resolve_any(name).await;
+        found.retain(|ip| !ip.to_canonical().is_loopback() && !ip.to_canonical().is_unspecified());
+        found
+    }
+
+    pub(crate) async fn resolve_any(&self, name: &str) -> Vec<IpAddr> {
+        let found = self.dns.lookup(name).await;
+        let takes_ipv6 = self.snapshot().settings.resolves_ipv6;
         found.iter().copied().filter(|address| takes_ipv6 || address.is_ipv4()).collect()
     }
 
@@ -237,7 +263,6 @@ impl Worker {
         self.pool.sweep();
         self.balancer.sweep();
         self.lineups.sweep(&self.snapshot());
-        self.dns.sweep();
         if let unreported @ 1.. = self.failures.take().saturating_sub(REPORTED_FAILURES) {
             tracing::warn!("{unreported} more failures in the last second");
         }

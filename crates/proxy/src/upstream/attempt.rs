@@ -1,11 +1,12 @@
 //! One try at one endpoint.
 
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::io;
+use std::time::Instant;
 
 use http::StatusCode;
 use narthex_model::{Attempt, PoolLimits, Request, Response, Timeouts};
-use tokio::time::timeout;
 
 use super::link::{Link, Target};
 use super::payload::{Payload, Upload, status_for_client_fault};
@@ -20,6 +21,8 @@ pub(super) enum Failure {
     Connect(io::Error),
     #[error("connecting timed out")]
     ConnectTimeout,
+    #[error("narthex has run out of file descriptors")]
+    NoDescriptor,
     #[error("{0}")]
     Broken(io::Error),
     #[error("no response in time")]
@@ -39,6 +42,7 @@ pub(super) struct Try<'a> {
     pub(super) request: &'a Request,
     pub(super) timeouts: Timeouts,
     pub(super) max_head: usize,
+    pub(super) on_interim: &'a dyn Fn(&Response),
 }
 
 /// What is left of an attempt once its response has begun.
@@ -57,14 +61,10 @@ impl Try<'_> {
         payload: &mut Payload<'a>,
         record: &mut Attempt,
     ) -> Result<(Response, Source, Relay<'a>), Failure> {
-        let Self { worker, target, request, timeouts, max_head } = self;
+        let Self { worker, target, request, timeouts, max_head, on_interim } = self;
         let mut link = match pooled {
             Some(link) => link,
-            None => Box::pin(timeout(timeouts.connect, Link::open(worker, target)))
-                .await
-                .map_err(|_| Failure::ConnectTimeout)?
-                .map_err(Failure::Connect)?
-                .into(),
+            None => Box::pin(Link::open(worker, target, timeouts.connect)).await?.into(),
         };
         record.connected_after = Some(record.began.elapsed());
 
@@ -74,7 +74,12 @@ impl Try<'_> {
             flushed.ok_or(Failure::Timeout)?.map_err(Failure::Broken)?;
         }
         let mut upload = payload.upload(sink, timeouts.send);
-        let mut head = poll_fn(|cx| response.poll(cx, &request.method, max_head));
+        let last_interim = Cell::new(None);
+        let on_interim = |interim: &Response| {
+            last_interim.set(Some(Instant::now()));
+            on_interim(interim);
+        };
+        let mut head = poll_fn(|cx| response.poll(cx, &request.method, max_head, &on_interim));
         let mut early = None;
         if let Some(uploading) = &mut upload {
             tokio::select! {
@@ -86,10 +91,17 @@ impl Try<'_> {
                 head = &mut head => early = Some(head),
             }
         }
-        // The pod's time runs from the end of the request.
-        let (head, body) = match early {
-            Some(head) => head?,
-            None => link.alarm.within(timeouts.read, head).await.ok_or(Failure::Timeout)??,
+        // The pod's time runs from the end of the request, and anew from each interim response.
+        let mut time_left = timeouts.read;
+        let (head, body) = loop {
+            if let Some(head) = early {
+                break head?;
+            }
+            early = link.alarm.within(time_left, &mut head).await;
+            if early.is_none() {
+                let since = last_interim.take().ok_or(Failure::Timeout)?;
+                time_left = timeouts.read.saturating_sub(since.elapsed());
+            }
         };
 
         let may_switch = upload.is_none() && request.upgrade().is_some();
@@ -151,6 +163,7 @@ impl Failure {
                 StatusCode::BAD_GATEWAY
             }
             Self::ConnectTimeout | Self::Timeout => StatusCode::GATEWAY_TIMEOUT,
+            Self::NoDescriptor => StatusCode::SERVICE_UNAVAILABLE,
             Self::Request(status) => *status,
         }
     }

@@ -1,6 +1,7 @@
 //! Requests that the proxy makes by itself: to auth servers, identity providers, mirrors and collectors.
 
 use std::cell::Cell;
+use std::io;
 use std::net::SocketAddr;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -15,6 +16,7 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 
 use super::attempt::{Failure, Relay, Try};
+use super::grpc;
 use super::link::{Security, Target};
 use super::payload::Payload;
 use crate::body::{Activity, Reader, Source, Spool};
@@ -31,8 +33,8 @@ const LARGEST_DOCUMENT: u64 = 256 << 10;
 
 pub(crate) struct Errand {
     pub(crate) url: Url,
-    /// Whether the search domains of `resolv.conf` apply to its host.
-    pub(crate) searches_domains: bool,
+    /// Its host is the operator's choice, and so may be a short name or `localhost`.
+    pub(crate) is_operators: bool,
     pub(crate) protocol: Protocol,
     pub(crate) request: Request,
     pub(crate) body: Option<Spool>,
@@ -46,7 +48,7 @@ impl Errand {
         let Call { timeouts, max_requests, idle_timeout, .. } = *call;
         Self {
             url,
-            searches_domains: false,
+            is_operators: false,
             protocol: Protocol::Http1,
             request,
             body: None,
@@ -55,20 +57,41 @@ impl Errand {
             idle_timeout,
         }
     }
+
+    fn pool_limits(&self, worker: &Worker) -> PoolLimits {
+        let Self { max_requests, idle_timeout, .. } = *self;
+        PoolLimits { max_requests, idle_timeout, ..worker.snapshot().settings.pool }
+    }
 }
 
 /// The head of the response. Its body is dropped.
 pub(crate) async fn send(worker: &Worker, errand: Errand) -> Option<Response> {
-    let (PoolLimits { max_idle, max_age, .. }, Errand { max_requests, idle_timeout, .. }) =
-        (worker.snapshot().settings.pool, &errand);
-    let limits =
-        PoolLimits { max_idle, max_age, max_requests: *max_requests, idle_timeout: *idle_timeout };
+    let limits = errand.pool_limits(worker);
     let security = Security::Unverified { name: Some(errand.url.host.as_str().into()) };
     let (head, body, relay) = begin(worker, errand, security).await?;
     if timeout(SKIP_TIMEOUT, body.skip()).await == Ok(true) {
         relay.release_within(worker, &limits);
     }
     Some(head)
+}
+
+/// Makes a unary gRPC call. If there is no reply, the log says why.
+pub(crate) async fn unary(worker: &Worker, errand: Errand) -> Option<grpc::Reply> {
+    let limits = errand.pool_limits(worker);
+    let read_timeout = errand.timeouts.read;
+    let authority = errand.url.authority();
+    let (head, body, relay) = begin(worker, errand, Security::None).await?;
+    let reply = timeout(read_timeout, grpc::read_reply(&head, body)).await;
+    match reply.map_err(io::Error::from).flatten() {
+        Ok(reply) => {
+            relay.release_within(worker, &limits);
+            Some(reply)
+        }
+        Err(why) => {
+            worker.warn(format_args!("a request to {authority} failed: {why}"));
+            None
+        }
+    }
 }
 
 /// The body of a 200. Anything else is logged.
@@ -89,7 +112,7 @@ pub(crate) async fn fetch(
     }
     let errand = Errand {
         url: url.clone(),
-        searches_domains: false,
+        is_operators: false,
         protocol: Protocol::Http1,
         request,
         body: form.map(|form| Spool::Memory(form.into())),
@@ -124,10 +147,10 @@ async fn begin<'a>(
     errand: Errand,
     security: Security,
 ) -> Option<(Response, Source, Relay<'a>)> {
-    let Errand { url, searches_domains, protocol, mut request, body, timeouts, .. } = errand;
+    let Errand { url, is_operators, protocol, mut request, body, timeouts, .. } = errand;
     let addresses = match url.host.trim_matches(['[', ']']).parse() {
         Ok(address) => vec![address],
-        Err(_) if searches_domains => worker.resolve(&url.host).await,
+        Err(_) if is_operators => worker.resolve_any(&url.host).await,
         Err(_) => worker.resolve(&format!("{}.", url.host)).await,
     };
     request.body = body.as_ref().map_or(request.body, |body| BodyLength::Known(body.size()));
@@ -142,7 +165,14 @@ async fn begin<'a>(
         let pooled = (index == 0).then(|| worker.pool.take(&target, Instant::now())).flatten();
         let (was_pooled, record) =
             (pooled.is_some(), &mut Attempt::new(target.address, Instant::now()));
-        let attempt = Try { worker, target, request: &request, timeouts, max_head: MAX_HEAD };
+        let attempt = Try {
+            worker,
+            target,
+            request: &request,
+            timeouts,
+            max_head: MAX_HEAD,
+            on_interim: &|_| {},
+        };
         match attempt.run(pooled, &mut payload, record).await {
             Ok(answer) => return Some(answer),
             Err(error) => {

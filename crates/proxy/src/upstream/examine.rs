@@ -86,7 +86,9 @@ async fn get(
         let mut link = Link::over(socket, tls, target).await.ok()?;
         let (sink, mut pending) = link.send(&request, true).ok()?;
         poll_fn(|cx| sink.poll_flush(cx)).await.ok()?;
-        Some(poll_fn(|cx| pending.poll(cx, &request.method, MAX_HEAD)).await.ok()?.0.status)
+        Some(
+            poll_fn(|cx| pending.poll(cx, &request.method, MAX_HEAD, &|_| {})).await.ok()?.0.status,
+        )
     };
     timeout(PATIENCE, ask).await.ok()?
 }

@@ -7,24 +7,26 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use h2::client::{ResponseFuture, SendRequest};
 use http::{Method, StatusCode};
 use narthex_model::{BackendTls, Protocol, Request, Response};
 use tokio::net::TcpStream;
-use tokio::task::spawn_local;
+use tokio::time::{sleep, timeout};
 
 use super::attempt::Failure;
 use crate::body::{Sink, Source};
 use crate::fastcgi;
 use crate::http1::{self, ResponseReader, Side};
-use crate::http2::{self, Gathered};
-use crate::runtime::Worker;
+use crate::http2;
+use crate::runtime::{Worker, is_shortage};
 use crate::time::Alarm;
 use crate::tls::Tls;
 use crate::wire::Wire;
+
+const SHORTAGE_PAUSE: Duration = Duration::from_millis(20);
 
 /// All that a connection is made from. Two requests share one only if they agree on all of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -92,9 +94,28 @@ pub(super) enum Pending {
 }
 
 impl Link {
-    pub(super) async fn open(worker: &Worker, target: Target) -> io::Result<Self> {
-        worker.may_reach(target.address)?;
-        Self::over(TcpStream::connect(target.address).await?, &worker.shared.tls, target).await
+    /// Waits for a file descriptor if there is none, as each request that ends frees one.
+    pub(super) async fn open(
+        worker: &Worker,
+        target: Target,
+        limit: Duration,
+    ) -> Result<Self, Failure> {
+        worker.may_reach(target.address).map_err(Failure::Connect)?;
+        let began = Instant::now();
+        loop {
+            let open = async {
+                let socket = TcpStream::connect(target.address).await?;
+                Self::over(socket, &worker.shared.tls, target.clone()).await
+            };
+            match timeout(limit, open).await.map_err(|_| Failure::ConnectTimeout)? {
+                Err(error) if is_shortage(&error) => worker.shared.descriptors.note_shortage(),
+                outcome => return outcome.map_err(Failure::Connect),
+            }
+            if began.elapsed() >= limit {
+                return Err(Failure::NoDescriptor);
+            }
+            sleep(SHORTAGE_PAUSE).await;
+        }
     }
 
     pub(super) async fn over(socket: TcpStream, tls: &Tls, target: Target) -> io::Result<Self> {
@@ -114,7 +135,7 @@ impl Link {
             Protocol::Http10 | Protocol::Http1 => {
                 Channel::Http1(Rc::new(http1::Connection::new(wire, Side::Pod)))
             }
-            Protocol::Http2 => Channel::Http2(start_http2(wire).await?),
+            Protocol::Http2 => Channel::Http2(http2::handshake(wire).await?),
             Protocol::FastCgi => Channel::FastCgi(Rc::new(fastcgi::Connection::new(wire))),
         };
         Ok(Self { target, opened: Instant::now(), requests: 0, alarm: Alarm::default(), channel })
@@ -146,7 +167,7 @@ impl Link {
                 let (response, stream) = sender
                     .send_request(head, is_whole)
                     .map_err(|error| Failure::Connect(io::Error::other(error)))?;
-                let sink = if is_whole { Sink::Ended } else { Sink::Http2(stream) };
+                let sink = if is_whole { Sink::Ended } else { Sink::Http2Request(stream) };
                 Ok((sink, Pending::Http2(response)))
             }
         }
@@ -164,27 +185,13 @@ impl Link {
     }
 }
 
-async fn start_http2(wire: Wire) -> io::Result<SendRequest<Bytes>> {
-    let wire = Gathered::new(wire);
-    let handshake = h2::client::Builder::new()
-        .enable_push(false)
-        .data_frame_budget(http2::SMALL_FRAME_BUDGET)
-        .max_header_list_size(64 << 10)
-        .initial_window_size(http2::STREAM_WINDOW)
-        .initial_connection_window_size(http2::STREAM_WINDOW)
-        .handshake(wire.clone());
-    let (sender, connection) = wire.drive(handshake).await?.map_err(io::Error::other)?;
-    // It ends when the sender and its last stream are dropped.
-    spawn_local(async move { wire.drive(connection).await });
-    Ok(sender)
-}
-
 impl Pending {
     pub(super) fn poll(
         &mut self,
         cx: &mut Context,
         method: &Method,
         max_head: usize,
+        on_interim: &dyn Fn(&Response),
     ) -> Poll<Result<(Response, Source), Failure>> {
         let failure = |error: io::Error| match error.kind() {
             io::ErrorKind::InvalidData => Failure::Malformed(error),
@@ -192,21 +199,23 @@ impl Pending {
         };
         Poll::Ready(match self {
             Self::Http1(connection, reader) => {
-                let head =
-                    ready!(reader.poll(cx, connection, method, max_head)).map_err(failure)?;
+                let head = ready!(reader.poll(cx, connection, method, max_head, on_interim))
+                    .map_err(failure)?;
                 Ok((head, Source::Http1(connection.clone())))
             }
             Self::FastCgi(connection) => {
                 let head = ready!(connection.poll_head(cx, max_head)).map_err(failure)?;
                 Ok((head, Source::FastCgi(connection.clone())))
             }
-            Self::Http2(response) => match ready!(Pin::new(response).poll(cx)) {
-                Ok(response) => {
-                    let (parts, body) = response.into_parts();
-                    Ok((http2::from_response(&parts), Source::Http2(body)))
+            Self::Http2(response) => {
+                let broken = |error| Failure::Broken(io::Error::other(error));
+                while let Some(interim) = ready!(response.poll_informational(cx)) {
+                    on_interim(&http2::from_response(&interim.map_err(broken)?.into_parts().0));
                 }
-                Err(error) => Err(Failure::Broken(io::Error::other(error))),
-            },
+                let response = ready!(Pin::new(response).poll(cx)).map_err(broken)?;
+                let (parts, body) = response.into_parts();
+                Ok((http2::from_response(&parts), Source::Http2Response(body)))
+            }
         })
     }
 }

@@ -5,6 +5,7 @@ mod balancer;
 pub(crate) mod call;
 mod dns;
 mod examine;
+pub(crate) mod grpc;
 mod link;
 mod payload;
 mod pool;
@@ -18,12 +19,11 @@ use http::{Method, StatusCode};
 use narthex_model::{
     Attempt, Balance, Exchange, Forward, Leg, Protocol, Request, Response, Retry, Symptom, Template,
 };
-use rustix::io::Errno;
 
 pub(crate) use self::attempt::Relay;
 use self::attempt::{Failure, Try};
 pub(crate) use self::balancer::{Balancer, Chosen, choose};
-pub(crate) use self::dns::Dns;
+pub(crate) use self::dns::{Dns, DnsCache};
 pub(crate) use self::examine::examine;
 use self::link::{Demands, Security, Target};
 use self::payload::Payload;
@@ -40,6 +40,7 @@ pub(crate) async fn forward<'a>(
     forward: &Forward,
     to_canary: bool,
     body: Option<Reader<'a>>,
+    on_interim: &dyn Fn(&Response),
 ) -> Result<(Response, Source, Relay<'a>), StatusCode> {
     let mut request = forward.request(exchange);
     let mut payload = Payload::prepare(body, &mut request, forward).await?;
@@ -68,7 +69,7 @@ pub(crate) async fn forward<'a>(
         let first_began = *first_began.get_or_insert(began);
         let record = exchange.record.attempts.push_mut(Attempt::new(address, began));
         let (timeouts, max_head) = (forward.timeouts, forward.buffering.max_response_head);
-        let attempt = Try { worker, target, request: &request, timeouts, max_head };
+        let attempt = Try { worker, target, request: &request, timeouts, max_head, on_interim };
         let outcome = tokio::select! {
             biased;
             outcome = attempt.run(link, &mut payload, record) => outcome,
@@ -137,7 +138,7 @@ fn tally(
                     || (status == StatusCode::NOT_FOUND && prefix().is_some())
             })
             .map(|_| Clue::Declined),
-        Some(Failure::Request(_) | Failure::Drained) => return None,
+        Some(Failure::Request(_) | Failure::Drained | Failure::NoDescriptor) => return None,
         Some(Failure::Broken(_)) if was_pooled => return None,
         Some(Failure::Connect(error)) => Some(match error.kind() {
             ErrorKind::ConnectionRefused => Clue::Certain(Symptom::Refused),
@@ -146,8 +147,6 @@ fn tally(
             ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable => {
                 Clue::Certain(Symptom::Unreachable)
             }
-            // Such as narthex's own lack of descriptors.
-            _ if error.raw_os_error() == Some(Errno::MFILE.raw_os_error()) => return None,
             _ => Clue::Garbled,
         }),
         Some(Failure::ConnectTimeout) => Some(Clue::Certain(Symptom::Unreachable)),
@@ -194,7 +193,7 @@ fn calls_for_retry(retry: &Retry, outcome: Result<StatusCode, &Failure>) -> bool
         Err(Failure::Connect(_) | Failure::Broken(_)) => retry.on_error,
         Err(Failure::ConnectTimeout | Failure::Timeout) => retry.on_timeout,
         Err(Failure::Malformed(_)) => retry.on_malformed,
-        Err(Failure::Request(_) | Failure::Drained) => false,
+        Err(Failure::Request(_) | Failure::Drained | Failure::NoDescriptor) => false,
     }
 }
 

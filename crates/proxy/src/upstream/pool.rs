@@ -54,6 +54,11 @@ impl Pool {
         }
     }
 
+    pub(crate) fn clear(&self) {
+        self.idle.borrow_mut().clear();
+        self.count.set(0);
+    }
+
     /// Drops what has been idle too long, or was closed by its pod.
     pub(crate) fn sweep(&self) {
         let now = Instant::now();

@@ -5,16 +5,14 @@ use std::io;
 use std::net::SocketAddr;
 
 use bytes::Bytes;
-use http::{Method, StatusCode};
-use narthex_model::{
-    BodyLength, Headers, HealthCheck, Probe, ProbeProtocol, Protocol, Request, Response,
-};
+use http::Method;
+use narthex_model::{BodyLength, HealthCheck, Probe, ProbeProtocol, Protocol, Request};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use super::grpc;
 use super::link::{Link, Security, Target};
-use crate::body::{Frame, Source};
 use crate::proxy_protocol;
 use crate::tls::Tls;
 
@@ -66,25 +64,11 @@ async fn ask(tls: &Tls, check: &HealthCheck, at: SocketAddr) -> io::Result<Resul
         let _ = poll_fn(|cx| sink.poll_send(cx, message, true)).await;
     }
     poll_fn(|cx| sink.poll_flush(cx)).await?;
-    let answer = poll_fn(|cx| pending.poll(cx, &request.method, MAX_HEAD)).await;
+    let answer = poll_fn(|cx| pending.poll(cx, &request.method, MAX_HEAD, &|_| {})).await;
     let (head, body) = answer.map_err(io::Error::other)?;
-    let (what, code) = match is_grpc {
-        true => ("gRPC status ", grpc_status(&head, body).await?),
-        false => ("", head.status.as_u16()),
-    };
+    let what = if is_grpc { "gRPC status " } else { "" };
+    let code =
+        if is_grpc { grpc::read_reply(&head, body).await?.status } else { head.status.as_u16() };
     let failure = || format!("{} {path} got {what}{code} and not {passing}", request.method);
     Ok(passing.contains(code).then_some(()).ok_or_else(failure))
-}
-
-async fn grpc_status(head: &Response, mut body: Source) -> io::Result<u16> {
-    let status = |fields: &Headers| str::from_utf8(fields.get("grpc-status")?).ok()?.parse().ok();
-    let mut found = status(&head.headers);
-    while found.is_none() && head.status == StatusCode::OK {
-        if let Frame::End { trailers } = poll_fn(|cx| body.poll_frame(cx)).await? {
-            found = trailers.as_ref().and_then(status);
-            break;
-        }
-    }
-    let code = head.status.as_u16();
-    found.ok_or_else(|| io::Error::other(format!("it answered {code} without a gRPC status")))
 }

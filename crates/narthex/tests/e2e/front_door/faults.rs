@@ -105,20 +105,25 @@ fn traffic_outlasts_bad_pods_a_broken_certificate_and_the_leaders_death() {
 }
 
 #[test]
-fn a_name_keeps_its_address_while_dns_is_down() {
+fn a_name_keeps_its_address_on_every_worker_until_it_is_denied() {
     from_files(|lab| {
-        lab.settings(json!({"worker-processes": "1"}));
-        let (dns, pod) = (Dns::start(), Pod::start("far"));
-        dns.set("far.test", &pod.ip);
-        lab.object(
-            "v1",
-            "Service",
-            "far",
-            json!({"spec": {"type": "ExternalName", "externalName": "far.test"}}),
-        );
+        lab.settings(json!({"worker-processes": "4", "keep-alive-requests": "1000000"}));
         lab.ingress(&["/ Prefix far:8080"]).apply();
-        assert_eq!(lab.served(["/"]), ["far"]);
-        dns.fail();
-        under_load(&lab.get("/"), || drop(lab.narthex().line_with("cannot resolve far.test")));
+        let dns = Dns::start();
+        // The search domains come before the first name, and after the second.
+        for name in ["far.test", "a.b.c.d.far.test"] {
+            keeps_its_address(lab, &dns, name);
+        }
     });
+}
+
+fn keeps_its_address(lab: &Lab, dns: &Dns, name: &str) {
+    dns.set(name, &Pod::start("far").ip);
+    let spec = json!({"spec": {"type": "ExternalName", "externalName": name}});
+    lab.object("v1", "Service", "far", spec);
+    assert_eq!(lab.served(["/"]), ["far"]);
+    dns.fail(name);
+    under_load(&lab.get("/"), || drop(lab.narthex().line_with(&format!("cannot resolve {name}"))));
+    dns.remove(name);
+    becomes(503, || lab.get("/").status());
 }

@@ -1,6 +1,9 @@
 //! What happens when the machine runs out.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::process::Command;
+use std::sync::{Arc, Barrier};
 
 use rustix::process::Resource;
 
@@ -8,15 +11,41 @@ use super::*;
 
 #[test]
 fn without_descriptors_open_connections_are_served_and_then_all_again() {
-    withstands(json!({}), |lab, _| {
+    withstands(json!({}), |lab, pod| {
+        // No request is answered until each has a connection of its own to the pod.
+        let all_there = Arc::new(Barrier::new(20));
+        pod.on_request(move |call| {
+            if call.head.target() == "/together" {
+                all_there.wait();
+            }
+            call.echo()
+        });
         let request = lab.get("/");
-        let mut early = request.connect();
-        assert_eq!(early.send(&request).status, 200);
-        let room = lab.narthex().descriptors() as u64 + 20;
-        lab.narthex().limit(Resource::Nofile, room);
-        let _crowd = [(); 60].map(|()| request.connect());
+        let mut early = [(); 20].map(|()| request.connect());
+        assert!(early.iter_mut().all(|connection| connection.send(&request).status == 200));
+        lab.narthex().limit(Resource::Nofile, 150);
+        let _crowd = [(); 200].map(|()| request.connect());
         lab.narthex().line_with("cannot accept");
-        assert_eq!(early.send(&request).status, 200);
+        for connection in &mut early {
+            connection.write(Request::new("/together").bytes());
+        }
+        assert_eq!(early.map(|mut connection| connection.response().status), [200; 20]);
+    });
+}
+
+#[test]
+fn a_request_that_finds_no_descriptor_waits_for_one() {
+    withstands(json!({}), |lab, pod| {
+        pod.on_request(|call| call.reply(200, &["Connection: close"], ""));
+        let request = lab.get("/");
+        let mut clients = [(); 20].map(|()| request.connect());
+        assert!(clients.iter_mut().all(|client| client.send(&request).status == 200));
+        let room = lab.narthex().descriptors() as u64 + 2;
+        lab.narthex().limit(Resource::Nofile, room);
+        for client in &mut clients {
+            client.write(request.bytes());
+        }
+        assert_eq!(clients.map(|mut client| client.response().status), [200; 20]);
     });
 }
 
@@ -63,5 +92,24 @@ fn a_log_that_nobody_reads_costs_lines_and_no_request() {
         let request = lab.get(&format!("/{}", "a".repeat(8000)));
         let mut connection = request.connect();
         (0..2500).for_each(|_| assert_eq!(connection.send(&request).status, 200));
+        lab.narthex().line_with("lines of the access log");
+    });
+}
+
+#[test]
+fn a_reader_that_pauses_loses_no_line_however_many_batches_wait() {
+    withstands(json!({}), |lab, _| {
+        let pipe = lab.file(".log");
+        output_of(Command::new("mkfifo").arg(&pipe)).unwrap();
+        lab.settings(json!({"worker-processes": "16", "access-log-path": pipe}));
+        let request = lab.get("/counted");
+        // Each worker hands over a small batch five times a second.
+        for _ in 0..25 {
+            (0..60).for_each(|_| assert_eq!(request.status(), 200));
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+        let reader = BufReader::new(File::options().read(true).write(true).open(&pipe).unwrap());
+        let lines = reader.lines().map(Result::unwrap).filter(|line| line.contains("/counted"));
+        assert_eq!(lines.take(1500).count(), 1500);
     });
 }

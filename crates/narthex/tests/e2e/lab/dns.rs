@@ -5,7 +5,7 @@ use std::thread;
 
 /// The name server of `resolv.conf`. It knows A records, each valid for a second.
 #[derive(Clone, Default)]
-pub(crate) struct Dns(Arc<Mutex<HashMap<String, Ipv4Addr>>>);
+pub(crate) struct Dns(Arc<Mutex<HashMap<String, Option<Ipv4Addr>>>>);
 
 impl Dns {
     pub(crate) fn start() -> Self {
@@ -21,12 +21,16 @@ impl Dns {
     }
 
     pub(crate) fn set(&self, name: &str, ip: &str) {
-        self.0.lock().unwrap().insert(name.into(), ip.parse().unwrap());
+        self.0.lock().unwrap().insert(name.into(), Some(ip.parse().unwrap()));
     }
 
-    /// From now on it answers that it is in trouble.
-    pub(crate) fn fail(&self) {
-        self.0.lock().unwrap().clear();
+    /// From now on the query for this name's A record gets SERVFAIL, and no other does.
+    pub(crate) fn fail(&self, name: &str) {
+        self.0.lock().unwrap().insert(name.into(), None);
+    }
+
+    pub(crate) fn remove(&self, name: &str) {
+        self.0.lock().unwrap().remove(name);
     }
 
     /// RFC 1035, section 4.1.
@@ -37,10 +41,11 @@ impl Dns {
             at += 1 + length;
         }
         let address = self.0.lock().unwrap().get(&labels.join(".")).copied();
-        let record = address.filter(|_| query[at + 1..at + 3] == [0, 1]);
+        let asks_for_a = query[at + 1..at + 3] == [0, 1];
+        let record = if asks_for_a { address.flatten() } else { None };
         let code = match address {
+            Some(None) if asks_for_a => 0x82,
             Some(_) => 0x80,
-            None if self.0.lock().unwrap().is_empty() => 0x82,
             None => 0x83,
         };
         let header = [query[0], query[1], 0x81, code, 0, 1, 0, record.is_some().into(), 0, 0, 0, 0];

@@ -13,24 +13,15 @@ use crate::wire::Wire;
 /// `h2` flushes after every data frame, which would cost a TLS record and a system call each.
 /// [`Gathered::drive`] flushes once instead, when `h2` has nothing more to do.
 #[derive(Clone)]
-pub(crate) struct Gathered(Rc<Wire>);
+pub(super) struct Gathered(Rc<Wire>);
 
 impl Gathered {
-    pub(crate) fn new(wire: Wire) -> Self {
+    pub(super) fn new(wire: Wire) -> Self {
         Self(Rc::new(wire))
     }
 
-    pub(crate) fn has_unsent(&self) -> bool {
-        self.0.has_unsent()
-    }
-
-    /// Window updates may still be on their way.
-    pub(super) async fn close(&self) {
-        self.0.close(true).await;
-    }
-
     /// Runs a future that writes to this wire.
-    pub(crate) async fn drive<T>(&self, future: impl Future<Output = T>) -> io::Result<T> {
+    pub(super) async fn drive<T>(&self, future: impl Future<Output = T>) -> io::Result<T> {
         let mut future = pin!(future);
         poll_fn(|cx| match future.as_mut().poll(cx) {
             Poll::Ready(value) => Poll::Ready(Ok(value)),

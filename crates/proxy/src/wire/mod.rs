@@ -1,24 +1,22 @@
 //! A socket with its buffers.
 
+mod close;
+
 use std::cell::{Cell, RefCell, RefMut};
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::time::timeout;
 
 const SMALLEST_READ: usize = 4 << 10;
 const LARGEST_READ: usize = 256 << 10;
 /// Copying up to a whole HTTP/2 frame costs less than a system call of its own.
 const LARGEST_GATHERED_WRITE: usize = (16 << 10) + 9;
 const OUTBOX_LIMIT: usize = 64 << 10;
-const LINGER: Duration = Duration::from_secs(30);
-const LINGER_GAP: Duration = Duration::from_secs(5);
 
 thread_local! {
     // The buffers that were last given up. The next wire to need one finds it in the CPU's cache.
@@ -26,9 +24,36 @@ thread_local! {
     static SPARE_OUTBOX: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
-pub(crate) trait Layered: AsyncRead + AsyncWrite + Unpin {}
+pub(crate) trait Layered: AsyncRead + AsyncWrite + Unpin {
+    /// The socket beneath it. A stream in memory has none.
+    fn socket(&self) -> Option<&TcpStream> {
+        None
+    }
+}
 
-impl<T: AsyncRead + AsyncWrite + Unpin> Layered for T {}
+impl Layered for TcpStream {
+    fn socket(&self) -> Option<&TcpStream> {
+        Some(self)
+    }
+}
+
+impl<T: Layered> Layered for tokio_rustls::server::TlsStream<T> {
+    fn socket(&self) -> Option<&TcpStream> {
+        self.get_ref().0.socket()
+    }
+}
+
+impl<T: Layered> Layered for tokio_rustls::client::TlsStream<T> {
+    fn socket(&self) -> Option<&TcpStream> {
+        self.get_ref().0.socket()
+    }
+}
+
+#[cfg(any(test, fuzzing))]
+impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Layered for tokio::io::Join<R, W> {}
+
+#[cfg(test)]
+impl Layered for tokio::io::DuplexStream {}
 
 enum Transport {
     Plain(TcpStream),
@@ -88,8 +113,13 @@ impl Wire {
         outbox
     }
 
+    /// The size of the outbox.
+    pub(crate) fn unsent(&self) -> usize {
+        self.outbox.borrow().len()
+    }
+
     pub(crate) fn has_unsent(&self) -> bool {
-        !self.outbox.borrow().is_empty()
+        self.unsent() > 0
     }
 
     /// Reads into the inbox. Zero bytes mean that the peer has closed.
@@ -213,20 +243,6 @@ impl Wire {
     pub(crate) fn poll_shutdown(&self, cx: &mut Context) -> Poll<io::Result<()>> {
         ready!(self.poll_flush(cx))?;
         self.transport.borrow_mut().stream().poll_shutdown(cx)
-    }
-
-    /// Input that meets a closed socket draws a reset, which destroys what the peer has yet to read.
-    /// So if more may come, it is read and dropped until the peer closes too.
-    pub(crate) async fn close(&self, expects_input: bool) {
-        let _ = timeout(LINGER_GAP, poll_fn(|cx| self.poll_shutdown(cx))).await;
-        let linger = async {
-            while let Ok(Ok(1..)) = timeout(LINGER_GAP, self.fill()).await {
-                self.inbox().clear();
-            }
-        };
-        if expects_input {
-            let _ = timeout(LINGER, linger).await;
-        }
     }
 
     /// One write of the outbox and then `data`. Returns how much of `data` went out.
