@@ -64,6 +64,27 @@ fn the_way_a_file_is_saved_makes_no_difference() {
 }
 
 #[test]
+fn a_key_without_a_value_is_an_empty_text() {
+    let with = |value: &str| {
+        let ingress = INGRESS.replace(
+            "  annotations:\n",
+            "  labels:\n    team:?\n  annotations:\n    nginx.ingress.kubernetes.io/rewrite-target:?\n",
+        );
+        let others = [
+            "kind: ConfigMap\ndata:\n  a:?\nbinaryData:\n  b:?",
+            "kind: Secret\ndata:\n  a:?\nstringData:\n  b:?",
+            "kind: Service\nspec:\n  selector:\n    a:?",
+        ];
+        let others =
+            others.map(|body| format!("---\napiVersion: v1\nmetadata: {{name: a}}\n{body}\n"));
+        routes((ingress + &others.concat()).replace('?', value).as_bytes())
+    };
+    for absent in ["", " null", " ~"] {
+        assert_eq!(with(absent), with(" ''"));
+    }
+}
+
+#[test]
 fn mistakes_name_their_line() {
     let second = |text: String| error(&format!("---\n# empty\n---\n{INGRESS}---\n{text}"));
     assert_eq!(

@@ -188,6 +188,7 @@ fn decode<T: DeserializeOwned + Into<Object>>(
     {
         metadata.insert("namespace".into(), "default".into());
     }
+    fill_absent_values(&mut document, kind);
     let mut unknown = None;
     let mut note = |path: serde_ignored::Path| unknown = Some(path.to_string());
     let decoded =
@@ -230,6 +231,22 @@ fn decode<T: DeserializeOwned + Into<Object>>(
         ));
     }
     Ok(object.into())
+}
+
+/// A key without a value is `null` in YAML. In a map of texts, the API server reads that as empty.
+fn fill_absent_values(document: &mut Value, kind: &str) {
+    let own: &[&str] = match kind {
+        "ConfigMap" => &["/data", "/binaryData"],
+        "Secret" => &["/data", "/stringData"],
+        "Service" => &["/spec/selector"],
+        _ => &[],
+    };
+    for pointer in ["/metadata/annotations", "/metadata/labels"].iter().chain(own) {
+        let Some(Value::Object(texts)) = document.pointer_mut(pointer) else { continue };
+        for value in texts.values_mut().filter(|value| value.is_null()) {
+            *value = "".into();
+        }
+    }
 }
 
 fn fault(path: &[&str], problem: String, fix: &str) -> Fault {
