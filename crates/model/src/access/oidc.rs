@@ -47,7 +47,8 @@ pub struct OidcClient {
     pub provider_failure: StatusCode,
 }
 
-/// What becomes of a request without a session.
+/// What becomes of a request without a session. With `Deny`, one whose session has ended is sent to
+/// sign in again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Strangers {
     SignIn,
@@ -100,25 +101,33 @@ impl Oidc {
 
     pub(super) async fn ask(&self, exchange: &mut Exchange<'_>) -> Opinion {
         exchange.request.headers.remove_lookalikes(self.client.header_prefix);
-        let outcome = match (self.current_session(exchange).await, self.client.strangers) {
+        let held = Session::load(&self.client.session_cookie, &self.sessions, exchange);
+        let is_stranger = held.is_none();
+        let session = match held {
+            Some(held) => self.keep_current(held, exchange).await,
+            None => None,
+        };
+        let outcome = match (session, self.client.strangers) {
             (Some(session), _) => self.introduce(&session, exchange).map(|()| Opinion::Consent),
-            (None, Strangers::SignIn) => self.begin_sign_in(exchange),
             (None, Strangers::Allow) => Some(Opinion::Consent),
-            (None, Strangers::Deny) => Some(Opinion::Unauthorized(Vec::new())),
+            (None, Strangers::Deny) if is_stranger => Some(Opinion::Unauthorized(Vec::new())),
+            (None, Strangers::SignIn | Strangers::Deny) => self.begin_sign_in(exchange),
         };
         outcome.unwrap_or(Opinion::Failed)
     }
 
-    async fn current_session(&self, exchange: &mut Exchange<'_>) -> Option<Session> {
-        let name = &self.client.session_cookie;
-        let old = Session::load(name, &self.sessions, exchange)?;
+    /// `None` if the session has expired, or the provider does not renew its token.
+    async fn keep_current(&self, old: Session, exchange: &mut Exchange<'_>) -> Option<Session> {
+        if old.expiry <= exchange.unix_time() {
+            return None;
+        }
         let is_due = old.token_expiry <= exchange.unix_time();
         let Some(token) = old.refresh_token.as_deref().filter(|_| is_due) else { return Some(old) };
         let form = [("grant_type", "refresh_token"), ("refresh_token", token)];
-        let new = self.redeem(&form, exchange).await?;
+        let new = self.redeem(&form, Some(&old), exchange).await?;
         let refresh_token = new.refresh_token.or(old.refresh_token);
         let session = Session { refresh_token, expiry: old.expiry, ..new };
-        session.store(name, &self.sessions, exchange).map(|()| session)
+        session.store(&self.client.session_cookie, &self.sessions, exchange).map(|()| session)
     }
 
     fn introduce(&self, session: &Session, exchange: &mut Exchange) -> Option<()> {
@@ -188,7 +197,7 @@ impl Oidc {
         let callback = self.url(self.client.callback_path, exchange);
         let form =
             [("grant_type", "authorization_code"), ("code", &code), ("redirect_uri", &callback)];
-        let Some(session) = self.redeem(&form, exchange).await else {
+        let Some(session) = self.redeem(&form, None, exchange).await else {
             return self.client.provider_failure;
         };
         if session.store(&self.client.session_cookie, &self.sessions, exchange).is_none() {
@@ -199,8 +208,13 @@ impl Oidc {
         StatusCode::FOUND
     }
 
-    /// Trades a code or a refresh token for a new session.
-    async fn redeem(&self, grant: &[(&str, &str)], exchange: &Exchange<'_>) -> Option<Session> {
+    /// Trades a code, or the refresh token of the session `old`, for a new session.
+    async fn redeem(
+        &self,
+        grant: &[(&str, &str)],
+        old: Option<&Session>,
+        exchange: &Exchange<'_>,
+    ) -> Option<Session> {
         let (client, world, now) = (&self.client, exchange.world, exchange.unix_time());
         let form = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(grant)
@@ -212,8 +226,13 @@ impl Oidc {
         let bearer_token = Some(access_token.clone());
         let fetch = Fetch { bearer_token, ..Fetch::get(&client.user_info_endpoint) };
         let claims: Value = serde_json::from_slice(&world.fetch(fetch).await?).ok()?;
-        claims["sub"].as_str()?;
-        if id_token.is_some_and(|token| !self.is_meant_for_us(&token)) {
+        let subject = claims["sub"].as_str()?;
+        let is_vouched_for = match id_token {
+            Some(token) => self.is_valid(&token, subject, exchange.unix_time()),
+            // A refresh need not bring one, and nor does plain OAuth 2.0.
+            None => old.is_some() || !client.scope.split(' ').any(|scope| scope == "openid"),
+        };
+        if !is_vouched_for || old.is_some_and(|old| old.claims["sub"] != subject) {
             return None;
         }
         let lifetime = expires_in.as_u64().or_else(|| expires_in.as_str()?.parse().ok());
@@ -222,15 +241,24 @@ impl Oidc {
         Some(Session { access_token, refresh_token, claims, token_expiry, expiry })
     }
 
-    /// It came straight from the provider, so its signature need not be checked (OpenID Connect
-    /// Core, section 3.1.3.7).
-    fn is_meant_for_us(&self, id_token: &str) -> bool {
-        Token::parse(id_token.as_bytes()).is_some_and(|Token { claims, .. }| {
-            let audiences = claims["aud"]
-                .as_array()
-                .map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
-            claims["iss"] == self.client.issuer && audiences.iter().any(|id| *id == self.client.id)
-        })
+    /// By OpenID Connect Core, sections 3.1.3.7 and 5.3.2. The token came straight from the provider,
+    /// over TLS or loopback, so its signature need not be checked.
+    fn is_valid(&self, id_token: &str, subject: &str, now: u64) -> bool {
+        let Some(Token { claims, .. }) = Token::parse(id_token.as_bytes()) else { return false };
+        let OidcClient { issuer, id, .. } = &self.client;
+        let audiences = match &claims["aud"] {
+            Value::Array(all) => all.as_slice(),
+            one => std::slice::from_ref(one),
+        };
+        let is_issued_to_us = match &claims["azp"] {
+            Value::Null => audiences.iter().all(|audience| audience == id),
+            party => party == id,
+        };
+        claims["iss"] == *issuer
+            && audiences.iter().any(|audience| audience == id)
+            && is_issued_to_us
+            && claims["exp"].as_f64().is_some_and(|expiry| (now as f64) < expiry)
+            && claims["sub"] == subject
     }
 
     fn url(&self, target: &str, exchange: &Exchange) -> String {

@@ -13,6 +13,8 @@ use crate::variable::cookie;
 /// Browsers keep 4096 bytes of a cookie, with its name and attributes.
 const SHARD_SIZE: usize = 3800;
 const MOST_SHARDS: usize = 4;
+/// The cookies outlast a short session, so that its user can be told from a stranger.
+const MIN_COOKIE_SECONDS: u64 = 7 * 24 * 60 * 60;
 pub(super) const COOKIE_ATTRIBUTES: &str = "Path=/; Secure; HttpOnly; SameSite=None";
 
 /// Browsers hold these, so a field can be added with a default, and none changed.
@@ -55,11 +57,11 @@ impl Seal {
 }
 
 impl Session {
-    /// From the cookies `NAME-0`, `NAME-1` and so on, unless it has expired.
+    /// From the cookies `NAME-0`, `NAME-1` and so on. It may have expired.
     pub(super) fn load(name: &str, seal: &Seal, exchange: &Exchange) -> Option<Self> {
         let shard = |index| cookie(&exchange.request.headers, &format!("{name}-{index}"));
         let sealed = Vec::from_iter((0..MOST_SHARDS).map_while(shard)).concat();
-        seal.open(&sealed).filter(|session: &Self| exchange.unix_time() < session.expiry)
+        seal.open(&sealed)
     }
 
     /// `None` if it is too large.
@@ -69,7 +71,7 @@ impl Session {
         if shards.len() > MOST_SHARDS {
             return None;
         }
-        let left = self.expiry.saturating_sub(exchange.unix_time());
+        let left = self.expiry.saturating_sub(exchange.unix_time()).max(MIN_COOKIE_SECONDS);
         for index in 0..MOST_SHARDS {
             let name = format!("{name}-{index}");
             let (value, seconds) = match shards.get(index) {

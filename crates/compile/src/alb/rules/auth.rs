@@ -1,5 +1,6 @@
 //! Sign-in and bearer tokens.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use http::StatusCode;
@@ -138,6 +139,12 @@ fn credentials(
     })
 }
 
+/// Only TLS says that keys and tokens are the provider's, and keeps secrets from those on the way.
 fn url(text: &str) -> Result<Url, String> {
-    Url::parse(text.as_bytes()).ok_or_else(|| format!("{text:?} is no http or https URL"))
+    let url = Url::parse(text.as_bytes()).ok_or_else(|| format!("{text:?} is no https URL"))?;
+    let address = url.host.trim_matches(['[', ']']).parse::<IpAddr>();
+    if url.tls || url.host == "localhost" || address.is_ok_and(|address| address.is_loopback()) {
+        return Ok(url);
+    }
+    Err(format!("{text:?} must begin with https://, as only a loopback address may do without TLS"))
 }

@@ -11,7 +11,7 @@ use base64::prelude::{BASE64_URL_SAFE, BASE64_URL_SAFE_NO_PAD, Engine};
 
 use super::*;
 
-const ISSUER: &str = "http://10.243.0.1:3000";
+const ISSUER: &str = "http://127.0.0.1:3000";
 /// Its sign-in form takes any name. The long claim makes a session need two cookies.
 const PROVIDER: &str = r#"
     import Provider from "oidc-provider";
@@ -23,7 +23,7 @@ const PROVIDER: &str = r#"
         pkce: {required: () => false},
         issueRefreshToken: () => true,
         ttl: {AccessToken: 4},
-    }).listen(3000, "10.243.0.1");
+    }).listen(3000, "127.0.0.1");
 "#;
 
 fn encode(bytes: impl AsRef<[u8]>) -> String {
@@ -49,7 +49,7 @@ fn only_a_token_that_is_signed_current_and_has_the_claims_gets_in() {
         let [key, other] = [(); 2].map(|()| KeyPair::generate(KeySize::Rsa2048).unwrap());
         let PublicKeyComponents::<Vec<u8>> { n, e } = key.public_key().into();
         let keys = json!({"keys": [{"kty": "EC"}, {"kty": "RSA", "kid": "1", "n": encode(n), "e": encode(e)}]}).to_string();
-        let issuer = Pod::start("issuer");
+        let issuer = Pod::start_at("issuer", "127.0.0.1", 8080);
         issuer.on_request(move |call| call.reply(200, &[], &keys));
         let validate = |url: String| {
             let claims = json!([
@@ -125,7 +125,7 @@ fn a_user_signs_in_and_the_session_holds_in_another_process() {
     with_tools(|lab| {
         let mut provider =
             Command::new("oidc-node").args(["-e", PROVIDER, ISSUER]).spawn().unwrap();
-        eventually("the provider listens", || TcpStream::connect("10.243.0.1:3000").is_ok());
+        eventually("the provider listens", || TcpStream::connect("127.0.0.1:3000").is_ok());
         lab.flags(&[POOL]);
         lab.secret("client", json!({"clientID": "shop", "clientSecret": "s3cret\n"}));
         sign_in_with(lab, &[("auth-session-cookie", "Shop")]);
@@ -216,5 +216,135 @@ fn strangers_are_sent_to_sign_in_refused_or_let_through() {
             sign_in_with(lab, &[("auth-on-unauthenticated-request", choice)]);
             assert_eq!(get(lab, "/").https().status(), status);
         }
+    });
+}
+
+/// A provider that grants an ID token with these claims, or none for `null`, and knows only `user`.
+fn grant(provider: &Pod, claims: Value, user: &str) {
+    let mut grant = json!({"access_token": "a", "refresh_token": "r", "expires_in": 0});
+    if !claims.is_null() {
+        grant["id_token"] = json!(format!("{}.{}.AA", encode("{}"), encode(claims.to_string())));
+    }
+    let user = json!({"sub": user});
+    provider.on_request(move |call| {
+        let answer = if call.head.target() == "/token" { &grant } else { &user };
+        call.reply(200, &[], answer.to_string())
+    });
+}
+
+fn anns_claims() -> Value {
+    json!({"iss": ISSUER, "aud": "shop", "sub": "ann", "exp": 4_102_444_800_u64})
+}
+
+fn with_provider(test: impl FnOnce(&Lab, &Pod)) {
+    alone(|lab| {
+        lab.secret("client", json!({"clientID": "shop", "clientSecret": "s3cret"}));
+        sign_in_with(lab, &[]);
+        test(lab, &Pod::start_at("provider", "127.0.0.1", 3000));
+    });
+}
+
+/// The answer that a browser gets when it comes back from the provider.
+fn come_back(lab: &Lab) -> Response {
+    let begun = get(lab, "/").https().send();
+    let (_, rest) = begun.header("Location").unwrap().split_once("&state=").unwrap();
+    let callback = get(lab, &format!("/oauth2/idpresponse?code=1&state={rest}")).https();
+    callback.header("Cookie", begun.cookie("AWSALBAuthNonce").unwrap()).send()
+}
+
+#[test]
+fn only_a_current_id_token_for_this_client_and_user_signs_in() {
+    with_provider(|lab, provider| {
+        for (changes, status) in [
+            (json!({}), 302),
+            (json!({"aud": ["shop"], "azp": "shop"}), 302),
+            (json!({"aud": ["account", "shop"], "azp": "shop"}), 302),
+            (json!({"iss": "https://other.test"}), 561),
+            (json!({"aud": "bank", "azp": "shop"}), 561),
+            (json!({"aud": []}), 561),
+            (json!({"aud": ["bank", "shop"]}), 561),
+            (json!({"azp": "bank"}), 561),
+            (json!({"exp": 1}), 561),
+            (json!({"exp": null}), 561),
+            (json!({"sub": "eve"}), 561),
+            (json!({"sub": null}), 561),
+        ] {
+            let mut claims = anns_claims();
+            claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+            grant(provider, claims, "ann");
+            assert_eq!(come_back(lab).status, status, "{changes}");
+        }
+        grant(provider, Value::Null, "ann");
+        assert_eq!(come_back(lab).status, 561, "OpenID Connect always grants an ID token");
+        sign_in_with(lab, &[("auth-scope", "profile")]);
+        assert_eq!(come_back(lab).status, 302, "plain OAuth has none");
+    });
+}
+
+#[test]
+fn a_refresh_cannot_change_the_user() {
+    with_provider(|lab, provider| {
+        grant(provider, anns_claims(), "ann");
+        let signed_in = come_back(lab);
+        let session = signed_in.cookie("AWSELBAuthSessionCookie-0").unwrap();
+        let request = get(lab, "/").https().header("Cookie", session);
+        grant(provider, Value::Null, "ann");
+        assert_eq!(request.status(), 200);
+        grant(provider, Value::Null, "eve");
+        assert_eq!(request.status(), 302);
+    });
+}
+
+#[test]
+fn deny_sends_an_expired_session_back_to_the_provider() {
+    with_provider(|lab, provider| {
+        let brief = ("auth-session-timeout", "1");
+        grant(provider, anns_claims(), "ann");
+        sign_in_with(lab, &[brief]);
+        let signed_in = come_back(lab);
+        let line = signed_in.header("Set-Cookie").unwrap();
+        assert!(line.contains("Max-Age=604800"), "a browser must still have it then: {line}");
+
+        sign_in_with(lab, &[brief, ("auth-on-unauthenticated-request", "deny")]);
+        let send = |cookie| get(lab, "/").https().header("Cookie", cookie).send();
+        let session = signed_in.cookie("AWSELBAuthSessionCookie-0").unwrap();
+        eventually("it is sent to sign in", || {
+            send(session).redirect().starts_with(&format!("302 {ISSUER}/auth?"))
+        });
+        assert_eq!(send("AWSELBAuthSessionCookie-0=forged").status, 401);
+    });
+}
+
+#[test]
+fn a_session_in_the_form_of_the_first_release_opens() {
+    const SESSION: &str = "AWSELBAuthSessionCookie-0=AAECAwQFBgcICQoLd3qjvJWJI8alIpvQGtbDNJ6CuumgyPINsJSM6VHm\
+        cl6cPeN63qYqZHYeCnHbMU8st5ftUpPRxNDIUHDLTBtv16D74WAN5dHogL5Z255IWZiBTP43Up6gePL_XgRRaEx9Z6vbEHxUis0cgn3vz5VW\
+        -7VxrxcEic3uM-S-FWTc";
+    with_provider(|lab, _| {
+        let seen = get(lab, "/").https().header("Cookie", SESSION).send().seen();
+        assert_eq!(seen.header("x-amzn-oidc-identity"), Some("ann"));
+    });
+}
+
+#[test]
+fn each_endpoint_needs_tls_unless_it_is_on_loopback() {
+    with_provider(|lab, _| {
+        let endpoints = ["authorizationEndpoint", "tokenEndpoint", "userInfoEndpoint"];
+        for endpoint in endpoints {
+            for (url, status) in [
+                ("http://sso.test/", 503),
+                ("http://10.243.0.1/", 503),
+                ("http://127.0.0.1.test/", 503),
+                ("http://[::1]:3000/", 302),
+            ] {
+                let mut provider = Value::from_iter(endpoints.map(|it| (it, "https://sso.test/")));
+                provider["issuer"] = json!("https://sso.test");
+                provider["secretName"] = json!("client");
+                provider[endpoint] = json!(url);
+                sign_in_with(lab, &[("auth-idp-oidc", &provider.to_string())]);
+                assert_eq!(get(lab, "/").https().status(), status, "{endpoint}: {url}");
+            }
+        }
+        lab.narthex().line_with("\"http://sso.test/\" must begin with https://");
     });
 }
