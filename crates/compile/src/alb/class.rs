@@ -7,8 +7,9 @@ use narthex_model::{ObjectName, Reason};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::placement::ADDRESS_OF;
 use super::tables::ingress::TABLE;
-use crate::ingress::{CLASS_ANNOTATION, Context, is_watched, looks_like};
+use crate::ingress::{CLASS_ANNOTATION, Context, create_class, is_watched, looks_like};
 use crate::keys::Source;
 use crate::objects::{Ingress, IngressClass, Labels};
 use crate::report::{Finding, create_or_choose};
@@ -36,12 +37,22 @@ const OVERRIDES: [(&str, &str); 16] = [
     ("/wafv2AclName", "wafv2-acl-name"),
 ];
 
-/// `None` if the Ingress is no ALB's. Otherwise its class's parameters, or why it cannot have them.
-pub(super) fn parameters(
-    name: &ObjectName,
-    ingress: &Ingress,
-    context: &Context,
-) -> Option<Result<Option<Source>, Finding>> {
+pub(super) enum Class {
+    /// With its parameters.
+    Found(Option<Source>),
+    /// Its parameters leave out the Ingress's namespace.
+    Excludes(Finding),
+    Missing(Missing),
+}
+
+pub(super) struct Missing {
+    pub(super) finding: Finding,
+    /// The class is there and is an ALB's, and only its parameters are not.
+    pub(super) is_parameters: bool,
+}
+
+/// `None` if the Ingress is surely no ALB's.
+pub(super) fn of_ingress(name: &ObjectName, ingress: &Ingress, context: &Context) -> Option<Class> {
     let Context { options, store, reads } = context;
     // An Ingress that went through both controllers may have the annotations of both.
     let is_likely = |class: &str| {
@@ -53,21 +64,50 @@ pub(super) fn parameters(
         return None;
     } else if let Some(class) = ingress.annotation(CLASS_ANNOTATION) {
         let is_ours = class == USUAL_NAME || is_likely(class);
-        return (is_ours && !is_left_to_aws(class, context)).then_some(Ok(None));
+        return (is_ours && !is_left_to_aws(class, context)).then_some(Class::Found(None));
     }
     let (class_name, class) = match &ingress.class {
         Some(named) => match store.classes.get(&ObjectName::new("", named), reads) {
             Some(class) => (named.as_str(), class),
+            None if (options.assume_class && named == USUAL_NAME) || is_likely(named) => {
+                return Some(Class::Found(None));
+            }
+            None if ingress.annotation(ADDRESS_OF).is_some() => {
+                let problem = format!("there is no IngressClass {named:?}");
+                let fix = create_class(named, CONTROLLER, context);
+                let finding = Finding::new(Reason::IngressClassNotFound, problem, fix);
+                return Some(Class::Missing(Missing { finding, is_parameters: false }));
+            }
+            None => return None,
+        },
+        None if is_likely("") => return Some(Class::Found(None)),
+        None => match default_class(context) {
+            Some(default) => default,
             None => {
-                return ((options.assume_class && named == USUAL_NAME) || is_likely(named))
-                    .then_some(Ok(None));
+                let problem = "it names no class, and none is the default";
+                let fix = format!("Name an IngressClass with spec.controller: {CONTROLLER}");
+                let finding = Finding::new(Reason::NoIngressClass, problem, fix);
+                return Some(Class::Missing(Missing { finding, is_parameters: false }));
             }
         },
-        None if is_likely("") => return Some(Ok(None)),
-        None => default_class(context)?,
     };
-    let is_ours = class.controller == CONTROLLER && !is_left_to_aws(class_name, context);
-    is_ours.then(|| of_class(class, name.namespace(), context))
+    if class.controller != CONTROLLER || is_left_to_aws(class_name, context) {
+        return None;
+    }
+    Some(match of_class(class, name.namespace(), context) {
+        Ok(parameters) => Class::Found(parameters),
+        Err(finding) if spec_of(class, context).is_some() => Class::Excludes(finding),
+        Err(finding) => Class::Missing(Missing { finding, is_parameters: true }),
+    })
+}
+
+/// The spec of the IngressClassParams that a class names.
+fn spec_of<'a>(class: &IngressClass, context: &Context<'a>) -> Option<&'a Value> {
+    let (kind, name) = class.parameters.as_ref()?;
+    if kind != "IngressClassParams" {
+        return None;
+    }
+    context.store.class_params.get(&ObjectName::new("", name), context.reads)
 }
 
 pub(super) fn default_class<'a>(context: &Context<'a>) -> Option<(&'a str, &'a IngressClass)> {
@@ -87,11 +127,11 @@ pub(super) fn of_class(
 ) -> Result<Option<Source>, Finding> {
     let Context { options, store, reads } = context;
     let Some((kind, name)) = &class.parameters else { return Ok(None) };
-    let spec = store.class_params.get(&ObjectName::new("", name), reads);
+    let spec = spec_of(class, context);
     if spec.is_none() && options.is_partial {
         return Ok(None);
     }
-    let Some(spec) = spec.filter(|_| kind == "IngressClassParams") else {
+    let Some(spec) = spec else {
         let problem = format!(
             "its class has the parameters {kind} {name:?}, and there is no such IngressClassParams"
         );

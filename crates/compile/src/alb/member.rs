@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use narthex_model::{Certificate, Diagnosis, HandshakeAuth, ObjectName, Reason, Subject};
 
-use super::listener::tls;
-use super::placement::{ADDRESS_OF, Claim, Key};
-use super::rules::{Builder, Entry, equivalent_of_rewrite_target};
+use super::class::Class;
+use super::listener::tls::{self, Demands};
+use super::placement::{ADDRESS_OF, Claim, Key, recorded_home};
+use super::restrictions::{self, Scope, Unapplied};
+use super::rules::{Builder, CHALLENGES, Entry, equivalent_of_rewrite_target};
 use super::tables::ingress::{
     ATTRIBUTES, CERTIFICATES, CREATES_CERTIFICATE, GROUP, INBOUND, LISTENER_ATTRIBUTES, ORDER,
     PORTS, SCHEME, SSL_POLICY, SSL_REDIRECT, TABLE,
@@ -22,7 +24,7 @@ use crate::keys::{Networks, Notes, Reader, Source};
 use crate::objects::Ingress;
 use crate::report::{Finding, REFUSAL, Report};
 
-const CHALLENGES: &str = "/.well-known/acme-challenge/";
+const CLASS_FIELD: &str = "spec.ingressClassName";
 
 pub(crate) struct Member {
     pub(super) name: ObjectName,
@@ -38,6 +40,7 @@ pub(crate) struct Member {
     pub(super) ssl_redirect: Option<u16>,
     pub(super) attributes: BTreeMap<String, String>,
     pub(super) ports: BTreeMap<u16, PortWish>,
+    pub(super) unapplied: Vec<Unapplied>,
     pub(super) certificates: Vec<Arc<Certificate>>,
     pub(super) entries: Vec<Entry>,
     pub(super) default: Option<Entry>,
@@ -62,20 +65,26 @@ pub(super) fn member(
     diagnoses: &mut Vec<Diagnosis>,
 ) -> Option<Option<Member>> {
     let report = &mut Report::new(Subject::Ingress(name.clone()), diagnoses);
-    let parameters = match class::parameters(name, ingress, context)? {
-        Ok(parameters) => parameters,
-        Err(finding) => {
-            report.add("spec.ingressClassName", finding.so("this Ingress is not served"));
-            return Some(None);
-        }
+    let mut stranded = None;
+    let parameters = match class::of_ingress(name, ingress, context)? {
+        Class::Found(parameters) => parameters,
+        Class::Excludes(finding) => return Some(turned_away(finding, report)),
+        // It stays where its status says that it is. Leaving would cost it its address, and would
+        // take its restrictions off the other members.
+        Class::Missing(missing) => match recorded_home(name, ingress, context) {
+            Some(home) => {
+                stranded = Some((missing, home));
+                None
+            }
+            None if missing.is_parameters => return Some(turned_away(missing.finding, report)),
+            None => return None,
+        },
     };
     let notes = Notes::default();
     let sources =
         parameters.into_iter().chain([Source::annotations(&ingress.annotations, TABLE.prefix, "")]);
     let reader = &Reader::new(sources.map(Rc::new).collect(), &notes, REFUSAL);
-    let options = context.options;
-    reader
-        .audit(&TABLE, |key| (!options.exempts(key, Some(name))).then(|| format!("{key}@{name}")));
+    let unenforced = restrictions::audit(name, reader, context.options);
     report_nginx_annotations(ingress, context, report);
 
     let mut paths = ingress.rules.iter().flat_map(|rule| &rule.paths);
@@ -84,7 +93,10 @@ pub(super) fn member(
         .iter()
         .map(|rule| &rule.host)
         .chain(ingress.tls.iter().flat_map(|tls| &tls.hosts));
-    let ports = ports(name, reader, context);
+    let protocols = protocols(reader);
+    let demands = tls::mutual(name, &protocols, reader, context);
+    let unapplied = restrictions::unapplied(reader, unenforced, &protocols, &demands);
+    let ports = port_wishes(protocols, demands, reader);
     let has_tls = ports.values().any(|port| port.tls);
     let mut member = Member {
         name: name.clone(),
@@ -98,7 +110,7 @@ pub(super) fn member(
             && ingress.default_backend.is_none()
             && paths.all(|path| path.path.starts_with(CHALLENGES)),
         hosts: hosts.filter(|host| !host.is_empty()).cloned().collect(),
-        claim: Claim::new(ingress.address, ingress.annotation(ADDRESS_OF)),
+        claim: Claim::new(ingress.ip_address(), ingress.annotation(ADDRESS_OF)),
         scheme: reader.given(&SCHEME),
         ssl_redirect: reader.get(&SSL_REDIRECT),
         attributes: listener::checked(
@@ -106,11 +118,22 @@ pub(super) fn member(
             &attributes::BALANCER,
         ),
         ports,
+        unapplied,
         certificates: tls::of_ingress(name, ingress, has_tls, reader, context, report),
         entries: Vec::new(),
         default: None,
         targets: Vec::new(),
     };
+    if let Some((missing, home)) = stranded {
+        member.key = home.key;
+        member.scheme = member.scheme.or(home.scheme);
+        if missing.is_parameters {
+            let what = "the parameters of its class".to_owned();
+            let reason = missing.finding.reason;
+            member.unapplied.push(Unapplied { what, reason, scope: Scope::Group });
+        }
+        reader.refuse_at(CLASS_FIELD.into(), missing.finding);
+    }
     // Last, as all that is wrong above makes these refuse.
     let mut builder = Builder {
         name,
@@ -126,11 +149,23 @@ pub(super) fn member(
     Some(Some(member))
 }
 
-fn ports(name: &ObjectName, reader: &Reader, context: &Context) -> BTreeMap<u16, PortWish> {
+fn turned_away(finding: Finding, report: &mut Report) -> Option<Member> {
+    report.add(CLASS_FIELD, finding.so("this Ingress is not served"));
+    None
+}
+
+/// Each port, and whether it is HTTPS.
+fn protocols(reader: &Reader) -> BTreeMap<u16, bool> {
     let names_certificate = reader.has(&CERTIFICATES, "") || reader.is_on(&CREATES_CERTIFICATE);
     let usual = if names_certificate { (443, true) } else { (80, false) };
-    let ports = reader.get(&PORTS).map_or([usual].into(), |ports| ports.0);
-    let mut mutual = tls::mutual(name, &ports, reader, context);
+    reader.get(&PORTS).map_or([usual].into(), |ports| ports.0)
+}
+
+fn port_wishes(
+    ports: BTreeMap<u16, bool>,
+    mut demands: Demands,
+    reader: &Reader,
+) -> BTreeMap<u16, PortWish> {
     let (clients, policy) =
         (reader.get(&INBOUND).filter(|ranges| !ranges.0.is_empty()), reader.get(&SSL_POLICY));
     let label = |port: u16, tls: bool| format!("{}-{port}", if tls { "HTTPS" } else { "HTTP" });
@@ -144,7 +179,8 @@ fn ports(name: &ObjectName, reader: &Reader, context: &Context) -> BTreeMap<u16,
             reader.attributes(&[(&LISTENER_ATTRIBUTES, &label(port, tls))], &attributes::LISTENER);
         let (clients, policy) = (clients.clone(), policy.clone().filter(|_| tls));
         let attributes = listener::checked(given, &attributes::LISTENER);
-        (port, PortWish { tls, clients, policy, mutual: mutual.remove(&port), attributes })
+        let mutual = demands.remove(&port).and_then(Result::ok);
+        (port, PortWish { tls, clients, policy, mutual, attributes })
     };
     ports.into_iter().map(wish).collect()
 }

@@ -13,6 +13,7 @@ mod member;
 mod nlb;
 mod nlb_ports;
 mod placement;
+mod restrictions;
 mod rules;
 mod tables;
 mod targets;

@@ -94,13 +94,12 @@ pub(super) fn balancer(
         .for_each(|(.., listener)| listener.clients = clients.as_deref().map(Arc::from));
     let gates = builder.gates;
     Report::new(subject.clone(), diagnoses).extend(notes.take());
-    let address = exposure.addresses.iter().find_map(|address| address.parse().ok());
     let balancer = Balancer {
         key: Key::Service(name.clone()),
         created: exposure.created,
         is_public,
         owners: vec![subject],
-        claims: Vec::from_iter(Claim::new(address, service.annotation(ADDRESS_OF))),
+        claims: Vec::from_iter(Claim::new(service.ip_address(), service.annotation(ADDRESS_OF))),
         listeners,
     };
     (balancer, gates)

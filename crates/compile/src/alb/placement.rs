@@ -1,7 +1,8 @@
 //! Gives each load balancer an address: one from the pool, or ports of the pod behind a Service.
 //!
 //! What the cluster records is kept. A newcomer's place follows from a hash of its name, so
-//! replicas agree on it before the leader has written anything.
+//! replicas agree on it before the leader has written anything. It never gets a place to which
+//! another's status or Service still leads clients.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -13,8 +14,9 @@ use aws_lc_rs::digest::{SHA256, digest};
 use ipnet::IpNet;
 use narthex_model::{Bind, Diagnosis, Listener, ObjectName, Reason, Subject};
 
+use super::tables::Scheme;
 use crate::ingress::Context;
-use crate::objects::{Port, Service};
+use crate::objects::{Ingress, Port, Service, ServicePort};
 use crate::report::{Finding, Report};
 
 /// On an Ingress or Service, the load balancer that its status belongs to. It tells a member that
@@ -81,6 +83,35 @@ impl Claim {
     }
 }
 
+/// The load balancer that an Ingress's status leads to.
+pub(super) struct Home {
+    pub(super) key: Key,
+    /// That of its Service.
+    pub(super) scheme: Option<Scheme>,
+}
+
+/// `None` unless narthex gave the Ingress an address, and its status still shows that.
+pub(super) fn recorded_home(
+    name: &ObjectName,
+    ingress: &Ingress,
+    context: &Context,
+) -> Option<Home> {
+    let key = match ingress.annotation(ADDRESS_OF)?.strip_prefix("group/") {
+        Some(group) => Key::Group(group.to_owned()),
+        None => Key::Ingress(name.clone()),
+    };
+    if let Some(pool) = context.options.lb_address_pool {
+        let is_shown = pool.contains(&ingress.ip_address()?);
+        return is_shown.then_some(Home { key, scheme: None });
+    }
+    let service = front_service(&key, context)?;
+    let is_public = service.exposure.is_some();
+    let address = ingress.address.as_deref()?;
+    let is_shown = addresses_of(service, is_public).iter().any(|own| own == address);
+    let scheme = if is_public { Scheme::InternetFacing } else { Scheme::Internal };
+    is_shown.then_some(Home { key, scheme: Some(scheme) })
+}
+
 /// `taken` has the ports that other listeners use.
 pub(super) fn place<'a>(
     balancers: impl Iterator<Item = &'a Arc<Balancer>>,
@@ -91,7 +122,7 @@ pub(super) fn place<'a>(
     let mut queue = Queue::from_iter(balancers.map(Arc::as_ref));
     queue.sort_by_key(|balancer| (balancer.created, &balancer.key));
     let fronts = match context.options.lb_address_pool {
-        Some(pool) => in_pool(&queue, pool),
+        Some(pool) => in_pool(&queue, pool, context),
         None => behind_services(&queue, taken, context),
     };
     let mut listeners = BTreeMap::new();
@@ -118,7 +149,7 @@ fn missing_address(front: &Front, context: &Context) -> Option<Finding> {
         _ if !front.addresses.is_empty() => return None,
         (Some(pool), _) => (
             format!("every address of {pool} is taken, so it is not served"),
-            "Widen --lb-address-pool",
+            "Widen --lb-address-pool, or empty the status of an object that shows an address and no longer uses it",
         ),
         (None, service) => (
             format!("Service {}, which leads to it, has no address yet", service.as_ref()?),
@@ -128,7 +159,11 @@ fn missing_address(front: &Front, context: &Context) -> Option<Finding> {
     Some(Finding::new(Reason::NoAddressToPublish, problem, fix))
 }
 
-fn in_pool(queue: &Queue, pool: IpNet) -> Vec<Front> {
+fn in_pool(queue: &Queue, pool: IpNet, Context { store, reads, .. }: &Context) -> Vec<Front> {
+    let address = |bits: u128| match pool {
+        IpNet::V4(_) => IpAddr::from(Ipv4Addr::from_bits(bits as u32)),
+        IpNet::V6(_) => Ipv6Addr::from_bits(bits).into(),
+    };
     let number = |address| match address {
         IpAddr::V4(address) => u128::from(address.to_bits()),
         IpAddr::V6(address) => address.to_bits(),
@@ -150,12 +185,15 @@ fn in_pool(queue: &Queue, pool: IpNet) -> Vec<Front> {
             name: key,
         }
     });
-    let chosen = allocate(&Vec::from_iter(wishes), first..last.saturating_add(1), BTreeSet::new());
+    // DNS follows the status, so the holder's clients would reach the newcomer.
+    let is_held = |newcomer: usize, bits| {
+        let owners = &queue[newcomer].owners;
+        store.statuses.showing(address(bits), reads).any(|holder| !owners.contains(holder))
+    };
+    let range = first..last.saturating_add(1);
+    let chosen = allocate(&Vec::from_iter(wishes), range, BTreeSet::new(), is_held);
     let front = |(balancer, chosen): (&&Balancer, Option<u128>)| {
-        let address = chosen.map(|bits| match pool {
-            IpNet::V4(_) => IpAddr::from(Ipv4Addr::from_bits(bits as u32)),
-            IpNet::V6(_) => Ipv6Addr::from_bits(bits).into(),
-        });
+        let address = chosen.map(address);
         let ports = balancer.listeners.iter().filter(|_| address.is_some());
         let ports = ports.map(|&(port, is_udp, _)| FrontPort {
             public: port,
@@ -166,17 +204,9 @@ fn in_pool(queue: &Queue, pool: IpNet) -> Vec<Front> {
     queue.iter().zip(chosen).map(front).collect()
 }
 
-fn behind_services(
-    queue: &Queue,
-    taken: BTreeSet<u16>,
-    Context { options, store, reads }: &Context,
-) -> Vec<Front> {
-    let name = |balancer: &Balancer| {
-        Some(ObjectName::new(options.own_namespace.as_ref()?, &balancer.key.service_name()))
-    };
-    let service = |balancer: &Balancer| {
-        store.services.get(&name(balancer)?, reads).filter(|service| service.is_front)
-    };
+fn behind_services(queue: &Queue, taken: BTreeSet<u16>, context: &Context) -> Vec<Front> {
+    let options = context.options;
+    let service = |balancer: &Balancer| front_service(&balancer.key, context);
     let wishes = queue.iter().flat_map(|balancer| {
         balancer.listeners.iter().map(|&(port, is_udp, _)| Wish {
             name: format!("{} {port} {is_udp}", balancer.key),
@@ -188,34 +218,61 @@ fn behind_services(
     });
     let taken =
         taken.into_iter().chain(options.admin_ports.iter().copied()).map(u128::from).collect();
-    let mut chosen =
-        allocate(&Vec::from_iter(wishes), POD_PORTS.start.into()..POD_PORTS.end.into(), taken)
-            .into_iter();
+    // A Service can outlast its load balancer, and would lead its clients to the newcomer.
+    let held = target_ports_of_fronts(context);
+    let is_held = |_, port| held.contains(&port);
+    let range = POD_PORTS.start.into()..POD_PORTS.end.into();
+    let mut chosen = allocate(&Vec::from_iter(wishes), range, taken, is_held).into_iter();
     let front = |balancer: &&Balancer| {
         let ports = balancer.listeners.iter().filter_map(|&(public, is_udp, _)| {
             let bind =
                 Bind { address: options.listen_address, port: chosen.next()?? as u16, is_udp };
             Some(FrontPort { public, bind })
         });
-        let addresses =
-            service(balancer).map(|service| match (&service.exposure, balancer.is_public) {
-                (Some(exposure), true) => exposure.addresses.clone(),
-                (None, false) => service.cluster_ip.iter().map(ToString::to_string).collect(),
-                // Its type is about to change.
-                _ => Vec::new(),
-            });
-        balancer.front(name(balancer), ports.collect(), addresses.unwrap_or_default())
+        let addresses = service(balancer).map(|service| addresses_of(service, balancer.is_public));
+        let name = front_name(&balancer.key, context);
+        balancer.front(name, ports.collect(), addresses.unwrap_or_default())
     };
     queue.iter().map(front).collect()
 }
 
+fn front_name(key: &Key, context: &Context) -> Option<ObjectName> {
+    Some(ObjectName::new(context.options.own_namespace.as_ref()?, &key.service_name()))
+}
+
+fn front_service<'a>(key: &Key, context: &Context<'a>) -> Option<&'a Service> {
+    let service = context.store.services.get(&front_name(key, context)?, context.reads)?;
+    service.is_front.then_some(service)
+}
+
+fn addresses_of(front: &Service, is_public: bool) -> Vec<String> {
+    match (&front.exposure, is_public) {
+        (Some(exposure), true) => exposure.addresses.clone(),
+        (None, false) => front.cluster_ip.iter().map(ToString::to_string).collect(),
+        // Its type is about to change.
+        _ => Vec::new(),
+    }
+}
+
+fn target_ports_of_fronts(Context { options, store, reads }: &Context) -> BTreeSet<u128> {
+    let Some(namespace) = &options.own_namespace else { return BTreeSet::new() };
+    if !options.serves_alb() {
+        return BTreeSet::new();
+    }
+    let names = store.services.names_in(namespace, reads);
+    let services =
+        names.filter_map(|name| store.services.get(&ObjectName::new(namespace, name), reads));
+    let fronts = services.filter(|service| service.is_front);
+    fronts.flat_map(|front| &front.ports).filter_map(target_port).collect()
+}
+
 fn recorded_port(service: &Service, number: u16, is_udp: bool) -> Option<u128> {
-    match service
-        .ports
-        .iter()
-        .find(|port| (port.number, port.is_udp) == (number.into(), is_udp))?
-        .target
-    {
+    let is_meant = |port: &&ServicePort| port.number == i32::from(number) && port.is_udp == is_udp;
+    target_port(service.ports.iter().find(is_meant)?)
+}
+
+fn target_port(port: &ServicePort) -> Option<u128> {
+    match port.target {
         Port::Number(target) => target.try_into().ok(),
         Port::Name(_) => None,
     }
@@ -230,10 +287,19 @@ struct Wish {
     likely: Vec<u128>,
 }
 
-fn allocate(wishes: &[Wish], range: Range<u128>, mut taken: BTreeSet<u128>) -> Vec<Option<u128>> {
+/// `is_held` says whether the wish at an index must do without a number that it has no record of.
+fn allocate(
+    wishes: &[Wish],
+    range: Range<u128>,
+    mut taken: BTreeSet<u128>,
+    is_held: impl Fn(usize, u128) -> bool,
+) -> Vec<Option<u128>> {
     let mut chosen = vec![None; wishes.len()];
     for round in 0..3 {
-        for (wish, place) in wishes.iter().zip(&mut chosen).filter(|(_, place)| place.is_none()) {
+        for (index, (wish, place)) in wishes.iter().zip(&mut chosen).enumerate() {
+            if place.is_some() {
+                continue;
+            }
             let is_free = |number: &u128| range.contains(number) && !taken.contains(number);
             *place = match round {
                 0 => wish.certain.iter().copied().find(is_free),
@@ -241,7 +307,8 @@ fn allocate(wishes: &[Wish], range: Range<u128>, mut taken: BTreeSet<u128>) -> V
                 _ => {
                     let start = range.start
                         + u128::from(stable_hash(&wish.name)) % (range.end - range.start).max(1);
-                    (start..range.end).chain(range.start..start).find(is_free)
+                    let mut numbers = (start..range.end).chain(range.start..start);
+                    numbers.find(|number| is_free(number) && !is_held(index, *number))
                 }
             };
             taken.extend(*place);
@@ -314,7 +381,14 @@ mod tests {
             wish("sure", &[1], &[]),
             wish("late", &[9], &[]),
         ];
-        assert_eq!(allocate(&wishes, 1..4, BTreeSet::new()), [Some(3), Some(2), Some(1), None]);
+        let chosen = allocate(&wishes, 1..4, BTreeSet::new(), |_, _| false);
+        assert_eq!(chosen, [Some(3), Some(2), Some(1), None]);
+    }
+
+    #[test]
+    fn what_is_held_goes_only_to_one_that_has_a_record_of_it() {
+        let wishes = [wish("new", &[], &[]), wish("sure", &[1], &[])];
+        assert_eq!(allocate(&wishes, 1..3, BTreeSet::new(), |_, _| true), [None, Some(1)]);
     }
 
     #[test]

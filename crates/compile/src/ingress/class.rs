@@ -28,7 +28,8 @@ pub(crate) fn is_ours(
             || options.watch_ingress_without_class || may_get_our_class(context),
             |class| class == options.ingress_class || is_likely(class),
         );
-        if !is_ours && annotation.is_none() && ingress.class.is_none() && !ingress.has_address {
+        let is_unclassed = annotation.is_none() && ingress.class.is_none();
+        if !is_ours && is_unclassed && (ingress.address.is_none() || was_ours(ingress, context)) {
             no_class(context)
                 .into_iter()
                 .for_each(|finding| report.add("spec.ingressClassName", finding));
@@ -42,15 +43,30 @@ pub(crate) fn is_ours(
     if (options.assume_class && *name == options.ingress_class) || is_likely(name) {
         return true;
     }
-    // Some controllers serve an Ingress without an IngressClass.
-    if !ingress.has_address && annotation.is_none_or(|class| class == options.ingress_class) {
-        let problem =
-            format!("there is no IngressClass {name:?}, so no controller serves this Ingress");
-        let fix = create_or_choose(name, store.classes.names_in("", reads));
-        report
-            .add("spec.ingressClassName", Finding::new(Reason::IngressClassNotFound, problem, fix));
-    }
+    let problem =
+        format!("there is no IngressClass {name:?}, so no controller serves this Ingress");
+    let is_unclaimed = annotation.is_none_or(|class| class == options.ingress_class);
+    let fix = if was_ours(ingress, context) || (is_unclaimed && *name == options.ingress_class) {
+        create_class(name, &options.controller_class, context)
+    } else if is_unclaimed && ingress.address.is_none() {
+        create_or_choose(name, store.classes.names_in("", reads))
+    } else {
+        // Some controllers serve an Ingress without an IngressClass.
+        return false;
+    };
+    report.add("spec.ingressClassName", Finding::new(Reason::IngressClassNotFound, problem, fix));
     false
+}
+
+/// The fix for a missing class whose controller is known.
+pub(crate) fn create_class(name: &str, controller: &str, context: &Context) -> String {
+    let choice = create_or_choose(name, context.store.classes.names_in("", context.reads));
+    format!("{choice}. For narthex to serve it, a class needs spec.controller: {controller}")
+}
+
+/// Whether its status still shows narthex's own address.
+fn was_ours(ingress: &Ingress, Context { store, reads, .. }: &Context) -> bool {
+    ingress.address.as_ref().is_some_and(|address| store.statuses.is_published(address, reads))
 }
 
 pub(crate) fn is_watched(namespace: &str, Context { options, store, reads }: &Context) -> bool {

@@ -8,7 +8,7 @@ mod pages;
 
 pub(crate) use certificate::{certificate_for, read_certificate};
 pub(crate) use checks::{CheckPort, names, pod_targets};
-pub(crate) use class::{CLASS_ANNOTATION, is_ours, is_watched, looks_like};
+pub(crate) use class::{CLASS_ANNOTATION, create_class, is_ours, is_watched, looks_like};
 pub(crate) use endpoints::{BackendRef, Way, find_port, resolve, stand_ins};
 pub(crate) use pages::page;
 

@@ -23,9 +23,8 @@ pub(crate) struct Ingress {
     pub(crate) default_backend: Option<IngressBackend>,
     pub(crate) tls: Vec<Tls>,
     pub(crate) rules: Vec<Rule>,
-    /// Whether any controller has written its status.
-    pub(crate) has_address: bool,
-    pub(crate) address: Option<IpAddr>,
+    /// The first IP address or host name in its status, whichever controller wrote it.
+    pub(crate) address: Option<Box<str>>,
     /// cert-manager made it, to answer a challenge.
     pub(crate) is_solver: bool,
 }
@@ -79,6 +78,10 @@ impl Ingress {
         Input::of((name, Vec::from_iter(written), &self.default_backend, &self.tls, &self.rules))
     }
 
+    pub(crate) fn ip_address(&self) -> Option<IpAddr> {
+        self.address.as_ref()?.parse().ok()
+    }
+
     pub(crate) fn annotation(&self, name: &str) -> Option<&str> {
         self.annotations.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
@@ -88,7 +91,8 @@ impl From<api::Ingress> for Ingress {
     fn from(ingress: api::Ingress) -> Self {
         let spec = ingress.spec.unwrap_or_default();
         let annotations = ingress.metadata.annotations.into_iter().flatten();
-        let addresses = ingress.status.and_then(|status| status.load_balancer?.ingress);
+        let entries = ingress.status.and_then(|status| status.load_balancer?.ingress);
+        let mut addresses = entries.into_iter().flatten();
         Self {
             created: ingress.metadata.creation_timestamp.map_or(0, |time| time.0.as_second()),
             annotations: tight(annotations.filter(|(name, _)| name != LAST_APPLIED)),
@@ -96,12 +100,11 @@ impl From<api::Ingress> for Ingress {
             default_backend: spec.default_backend.map(Into::into),
             tls: tight(spec.tls.into_iter().flatten().map(Into::into)),
             rules: tight(spec.rules.into_iter().flatten().map(Into::into)),
-            address: addresses.iter().flatten().find_map(|entry| entry.ip.as_ref()?.parse().ok()),
+            address: addresses.find_map(|entry| entry.ip.or(entry.hostname)).map(Into::into),
             is_solver: ingress
                 .metadata
                 .labels
                 .is_some_and(|labels| labels.contains_key(SOLVER_LABEL)),
-            has_address: addresses.is_some_and(|addresses| !addresses.is_empty()),
         }
     }
 }

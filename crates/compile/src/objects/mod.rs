@@ -5,6 +5,7 @@ mod ingress;
 mod on_demand;
 mod secret;
 mod service;
+mod statuses;
 mod store;
 mod workload;
 
@@ -84,6 +85,8 @@ pub enum Update {
     Forbidden(Kind),
     /// The time, by which certificates expire. Until it is told, none has.
     Time(SystemTime),
+    /// The addresses that narthex writes to the status of Ingresses. No route depends on them.
+    Published(Vec<String>),
     /// What was found for something [`crate::Compiler::wanted`].
     Fetched(Wanted, Option<Object>),
 }

@@ -83,6 +83,11 @@ pub(crate) struct Endpoint {
 }
 
 impl Service {
+    /// The first in its status.
+    pub(crate) fn ip_address(&self) -> Option<IpAddr> {
+        self.exposure.as_ref()?.addresses.iter().find_map(|address| address.parse().ok())
+    }
+
     pub(crate) fn annotation(&self, name: &str) -> Option<&str> {
         self.annotations.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }

@@ -1,9 +1,10 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use narthex_model::{Certificate, ObjectName};
+use narthex_model::{Certificate, ObjectName, Subject};
 
 use super::on_demand::OnDemand;
+use super::statuses::Statuses;
 use super::{
     Body, ConfigMap, EndpointSlice, Ingress, IngressClass, Kind, Labels, Node, Object, Pod, Secret,
     Service, Update, Wanted,
@@ -21,6 +22,7 @@ pub(crate) struct Store {
     pub(crate) namespaces: Table<Labels>,
     pub(crate) nodes: Table<Node>,
     pub(crate) pods: Table<Pod>,
+    pub(crate) statuses: Statuses,
     slices: Table<EndpointSlice>,
     /// Pairs of a Service and one of its slices.
     slice_owners: BTreeSet<(ObjectName, ObjectName)>,
@@ -46,6 +48,7 @@ impl Store {
             class_params: Table::new(Kind::IngressClassParams),
             nodes: Table::new(Kind::Node),
             pods: Table::new(Kind::Pod),
+            statuses: Statuses::default(),
             slices: Table::new(Kind::EndpointSlice),
             slice_owners: BTreeSet::new(),
             forbidden: BTreeSet::new(),
@@ -95,6 +98,9 @@ impl Store {
                 let crossed = certificates.filter(|it| (it.expiry < before) != (it.expiry < now));
                 effects.changed.extend(crossed.map(expiry_input));
             }
+            Update::Published(addresses) => {
+                self.statuses.set_published(addresses, &mut effects.changed)
+            }
             Update::Fetched(wanted, _) if !self.still_wants(&wanted) => {}
             Update::Fetched(_, Some(object)) => self.put(object, &mut effects),
             Update::Fetched(gone, None) => self.delete(gone.kind, &gone.name, &mut effects.changed),
@@ -141,9 +147,9 @@ impl Store {
     fn put(&mut self, Object { name, body }: Object, effects: &mut Effects) {
         let Effects { is_read, changed } = effects;
         match body {
-            Body::Ingress(ingress) => self.ingresses.set(&name, Some(ingress), changed),
+            Body::Ingress(ingress) => self.set_ingress(&name, Some(ingress), changed),
             Body::IngressClass(class) => self.classes.set(&name, Some(class), changed),
-            Body::Service(service) => self.services.set(&name, Some(service), changed),
+            Body::Service(service) => self.set_service(&name, Some(service), changed),
             Body::EndpointSlice(slice) => self.set_slice(&name, Some(slice), changed),
             Body::ConfigMap(data) => self.config_maps.set(&name, Some(data), changed),
             Body::Namespace(labels) => self.namespaces.set(&name, Some(labels), changed),
@@ -165,9 +171,9 @@ impl Store {
 
     fn delete(&mut self, kind: Kind, name: &ObjectName, changed: &mut Vec<Input>) {
         match kind {
-            Kind::Ingress => self.ingresses.set(name, None, changed),
+            Kind::Ingress => self.set_ingress(name, None, changed),
             Kind::IngressClass => self.classes.set(name, None, changed),
-            Kind::Service => self.services.set(name, None, changed),
+            Kind::Service => self.set_service(name, None, changed),
             Kind::EndpointSlice => self.set_slice(name, None, changed),
             Kind::Namespace => self.namespaces.set(name, None, changed),
             Kind::Node => self.nodes.set(name, None, changed),
@@ -176,6 +182,30 @@ impl Store {
             Kind::Secret => self.secrets.set(name, None, changed),
             Kind::ConfigMap => self.config_maps.set(name, None, changed),
         }
+    }
+
+    fn set_ingress(
+        &mut self,
+        name: &ObjectName,
+        ingress: Option<Box<Ingress>>,
+        changed: &mut Vec<Input>,
+    ) {
+        let old = self.ingresses.untracked().get(name).and_then(|old| old.ip_address());
+        let new = ingress.as_ref().and_then(|new| new.ip_address());
+        self.statuses.set_shown(Subject::Ingress(name.clone()), old, new, changed);
+        self.ingresses.set(name, ingress, changed);
+    }
+
+    fn set_service(
+        &mut self,
+        name: &ObjectName,
+        service: Option<Box<Service>>,
+        changed: &mut Vec<Input>,
+    ) {
+        let old = self.services.untracked().get(name).and_then(|old| old.ip_address());
+        let new = service.as_ref().and_then(|new| new.ip_address());
+        self.statuses.set_shown(Subject::Service(name.clone()), old, new, changed);
+        self.services.set(name, service, changed);
     }
 
     fn set_slice(

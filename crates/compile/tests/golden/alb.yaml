@@ -50,7 +50,7 @@ metadata:
   annotations:
     kubernetes.io/ingress.class: alb
     alb.ingress.kubernetes.io/group.name: site
-    alb.ingress.kubernetes.io/wafv2-acl-arn: arn:aws:wafv2:x
+    alb.ingress.kubernetes.io/auth-type: cognito
     alb.ingress.kubernetes.io/actions.moved: '{"type": "redirect", "redirectConfig": {"statusCode": 301}}'
 spec:
   defaultBackend: {service: {name: moved, port: {name: use-annotation}}}

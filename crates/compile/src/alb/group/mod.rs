@@ -1,27 +1,27 @@
 //! Merges the Ingresses that share an address.
 //!
-//! Where two disagree the older wins, and the other refuses if what it lost would have kept
-//! clients out. No member can hold up the rest.
+//! A broken member holds up no other, unless what it restricts is a whole port or the whole group.
+
+mod agree;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, Alias, Condition, Diagnosis, Guard, Host, Listener, ObjectName, PathMatch,
-    Reason, Reply, Route, Rule, Rules, Settings, Subject, TlsSettings, Variable, template,
+    Access, Action, Alias, Condition, Diagnosis, Guard, HandshakeAuth, Host, Listener, ObjectName,
+    PathMatch, Reason, Reply, Route, Rule, Rules, Settings, Subject, TlsSettings, Variable,
+    template,
 };
 
 use super::listener::{self, Port, tls};
-use super::member::{Member, PortWish};
+use super::member::Member;
 use super::placement::{Balancer, Key};
+use super::restrictions::{Agreed, Unapplied};
 use super::rules::{Placed, hider};
 use super::tables::Scheme;
 use super::tables::attributes::IDLE_TIMEOUT;
-use super::tables::ingress::{
-    ATTRIBUTES, AUTH, INBOUND, LISTENER_ATTRIBUTES, MUTUAL_AUTH, PORTS, SCHEME, SSL_POLICY,
-    SSL_REDIRECT, TABLE,
-};
+use super::tables::ingress::{ATTRIBUTES, AUTH, LISTENER_ATTRIBUTES, TABLE};
 use crate::Options;
 use crate::keys::Notes;
 use crate::report::{Finding, Report};
@@ -34,6 +34,9 @@ struct Group<'a> {
     solvers: Vec<&'a Member>,
     options: &'a Options,
     diagnoses: &'a mut Vec<Diagnosis>,
+    is_public: bool,
+    /// Each with its member.
+    unapplied: Vec<(&'a ObjectName, Unapplied)>,
     /// Members that refuse on one port, or on all.
     refusing: BTreeSet<(&'a ObjectName, Option<u16>)>,
     /// For each entry, the one that takes its requests, unless it gets some on any listener.
@@ -51,7 +54,12 @@ pub(super) fn balancer(
     let (solvers, mut members): (Vec<_>, Vec<_>) = all.iter().map(Arc::as_ref).partition(is_guest);
     members.sort_by_key(|member| (member.created, &member.name));
     let oldest = members.first()?.created;
+    let unapplied = members.iter().flat_map(|&member| {
+        member.unapplied.iter().map(move |restriction| (&member.name, restriction.clone()))
+    });
     let mut group = Group {
+        unapplied: unapplied.collect(),
+        is_public: false,
         members,
         solvers,
         options,
@@ -60,26 +68,14 @@ pub(super) fn balancer(
         hidden: BTreeMap::new(),
     };
 
-    let scheme =
-        group.settle(SCHEME.0.name, None, |member| member.scheme, |lost| *lost == Scheme::Internal);
-    let attributes = group.settle_attributes(ATTRIBUTES.0.name, |member| Some(&member.attributes));
-    let numbers =
-        BTreeSet::from_iter(group.members.iter().flat_map(|member| member.ports.keys().copied()));
-    let mut ports = BTreeMap::from_iter(numbers.into_iter().filter_map(|port| {
-        Some((
-            port,
-            group.settle(
-                PORTS.0.name,
-                Some(port),
-                |member| Some(member.ports.get(&port)?.tls),
-                |_| true,
-            )?,
-        ))
-    }));
+    group.is_public = group.agree_on_scheme() == Some(Scheme::InternetFacing);
+    let attributes =
+        group.agree_on_attributes(ATTRIBUTES.0.name, |member| Some(&member.attributes));
+    let mut ports = group.agree_on_ports();
     if !group.solvers.is_empty() {
         ports.entry(CHALLENGE_PORT).or_insert(false);
     }
-    let redirect = group.redirect(&ports);
+    let redirect = group.agree_on_redirect(&ports);
     let listeners = Vec::from_iter(ports.into_iter().filter_map(|(port, is_tls)| {
         Some((port, false, group.listener(port, is_tls, redirect, attributes.clone(), base)?))
     }));
@@ -87,7 +83,7 @@ pub(super) fn balancer(
     Some(Balancer {
         key: key.clone(),
         created: oldest,
-        is_public: scheme == Some(Scheme::InternetFacing),
+        is_public: group.is_public,
         owners: all.iter().map(|member| Subject::Ingress(member.name.clone())).collect(),
         claims: group.members.iter().filter_map(|member| member.claim.clone()).collect(),
         listeners,
@@ -95,81 +91,6 @@ pub(super) fn balancer(
 }
 
 impl<'a> Group<'a> {
-    /// The oldest member's wish. `guards` says whether losing a wish makes its member refuse.
-    fn settle<T: PartialEq>(
-        &mut self,
-        key: &str,
-        port: Option<u16>,
-        wish: impl Fn(&'a Member) -> Option<T>,
-        guards: impl Fn(&T) -> bool,
-    ) -> Option<T> {
-        let mut wishes =
-            self.members.clone().into_iter().filter_map(|member| Some((member, wish(member)?)));
-        let (winner, won) = wishes.next()?;
-        for (loser, lost) in wishes.filter(|(_, other)| *other != won) {
-            let scope = port.map(|port| format!(" on port {port}")).unwrap_or_default();
-            let problem = format!(
-                "Ingress {}, which is older and in the same group, has another value{scope}",
-                winner.name
-            );
-            let outcome = match guards(&lost) {
-                true => format!("this Ingress's requests{scope} get 503"),
-                false => "that one is used".to_owned(),
-            };
-            self.refusing.extend(guards(&lost).then_some((&loser.name, port)));
-            let finding = Finding::new(
-                Reason::InvalidAnnotation,
-                problem,
-                "Make the two agree, or remove one",
-            );
-            self.report(&loser.name, annotation(key), finding.so(&outcome).refusing(guards(&lost)));
-        }
-        Some(won)
-    }
-
-    fn settle_attributes(
-        &mut self,
-        key: &str,
-        of: impl Fn(&'a Member) -> Option<&'a BTreeMap<String, String>>,
-    ) -> BTreeMap<String, String> {
-        let names = BTreeSet::from_iter(
-            self.members.iter().filter_map(|member| of(member)).flat_map(BTreeMap::keys),
-        );
-        let settled = names.into_iter().filter_map(|name| {
-            let value = self.settle(
-                &format!("{key}], {name}"),
-                None,
-                |member| of(member)?.get(name),
-                |_| false,
-            )?;
-            Some((name.clone(), value.clone()))
-        });
-        settled.collect()
-    }
-
-    /// A member that asks for a redirect to no HTTPS port must not be served in the clear.
-    fn redirect(&mut self, ports: &BTreeMap<u16, bool>) -> Option<u16> {
-        let is_https = |port: &u16| ports.get(port) == Some(&true);
-        for member in self.members.clone() {
-            if let Some(port) = member.ssl_redirect.filter(|port| !is_https(port)) {
-                let plain = ports.iter().filter(|(_, is_tls)| !**is_tls);
-                self.refusing.extend(plain.map(|(&port, _)| (&member.name, Some(port))));
-                let (problem, fix) =
-                    (format!("{port} is no HTTPS port of the group"), "Add it to listen-ports");
-                let finding = Finding::new(Reason::InvalidAnnotation, problem, fix)
-                    .so("this Ingress's HTTP requests get 503")
-                    .refusing(true);
-                self.report(&member.name, annotation(SSL_REDIRECT.0.name), finding);
-            }
-        }
-        self.settle(
-            SSL_REDIRECT.0.name,
-            None,
-            |member| member.ssl_redirect.filter(is_https),
-            |_| false,
-        )
-    }
-
     fn listener(
         &mut self,
         port: u16,
@@ -179,18 +100,15 @@ impl<'a> Group<'a> {
         base: &Settings,
     ) -> Option<Listener> {
         let wish = |member: &'a Member| member.ports.get(&port).filter(|wish| wish.tls == is_tls);
-        let clients = self.settle(
-            INBOUND.0.name,
-            Some(port),
-            |member| wish(member)?.clients.as_ref(),
-            |_| true,
-        );
-        let tls = is_tls.then(|| self.tls(port, wish, base));
+        let clients = self.agree_on_clients(port);
+        let mutual = self.agree_on_mutual_tls(port, is_tls);
+        let verifies_clients = mutual.as_ref().is_some_and(|it| it.authorities.is_some());
+        let tls = is_tls.then(|| self.tls(port, mutual, base));
         let key = LISTENER_ATTRIBUTES
             .0
             .name
             .replace('*', &format!("{}-{port}", if is_tls { "HTTPS" } else { "HTTP" }));
-        attributes.extend(self.settle_attributes(&key, |member| Some(&wish(member)?.attributes)));
+        attributes.extend(self.agree_on_attributes(&key, |member| Some(&wish(member)?.attributes)));
         let unheard = Notes::default();
         let attributes = &listener::settled(attributes, &unheard);
         let timeout = attributes.get(&IDLE_TIMEOUT)?.0;
@@ -206,7 +124,12 @@ impl<'a> Group<'a> {
         let mut rules =
             Vec::from_iter(challenges.iter().flat_map(|(placed, _)| placed.rules(&[], timeout)));
         let redirect = redirect.filter(|_| !is_tls);
-        let placed = if redirect.is_some() { Vec::new() } else { self.place(port, is_tls) };
+        let mut placed = Vec::new();
+        if redirect.is_none() {
+            let is_public = self.is_public;
+            self.refuse_where_unrestricted(&Agreed { port, is_tls, is_public, verifies_clients });
+            placed = self.place(port, is_tls);
+        }
         rules.extend(callbacks(&placed).filter(|_| is_tls));
         rules.extend(
             placed.iter().enumerate().flat_map(|(at, one)| one.rules(&placed[at + 1..], timeout)),
@@ -218,33 +141,12 @@ impl<'a> Group<'a> {
         let aliases =
             BTreeSet::from_iter(names).into_iter().map(|name| Alias::Name(name.into())).collect();
         let host = Host { aliases, rules: Rules::new(rules), ..Host::default() };
-        Port {
-            number: port,
-            tls,
-            clients: clients.map(|ranges| ranges.0.as_slice().into()),
-            attributes,
-        }
-        .listener(host, base)
+        Port { number: port, tls, clients: clients.map(Into::into), attributes }
+            .listener(host, base)
     }
 
-    fn tls(
-        &mut self,
-        port: u16,
-        wish: impl Fn(&'a Member) -> Option<&'a PortWish>,
-        base: &Settings,
-    ) -> TlsSettings {
-        let policy = self.settle(
-            SSL_POLICY.0.name,
-            Some(port),
-            |member| wish(member)?.policy.clone(),
-            |_| true,
-        );
-        let mutual = self.settle(
-            MUTUAL_AUTH.0.name,
-            Some(port),
-            |member| wish(member)?.mutual.clone(),
-            Option::is_some,
-        );
+    fn tls(&mut self, port: u16, mutual: Option<HandshakeAuth>, base: &Settings) -> TlsSettings {
+        let policy = self.agree_on_policy(port);
         let users = self.in_order(port);
         let certificates =
             Vec::from_iter(users.iter().flat_map(|member| member.certificates.clone()));
@@ -261,7 +163,7 @@ impl<'a> Group<'a> {
                 Finding::new(Reason::CertificateUnusable, problem, fix),
             );
         }
-        TlsSettings { clients: mutual.flatten(), ..tls::settings(certificates, policy, base) }
+        TlsSettings { clients: mutual, ..tls::settings(certificates, policy, base) }
     }
 
     fn in_order(&self, port: u16) -> Vec<&'a Member> {

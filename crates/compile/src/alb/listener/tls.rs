@@ -18,6 +18,9 @@ use crate::report::{Finding, Report};
 /// AWS takes chains of four.
 const MOST_INTERMEDIATES: usize = 3;
 
+/// What a member asks of the clients of each port, or why it cannot. `None` is an explicit `off`.
+pub(crate) type Demands = BTreeMap<u16, Result<Option<HandshakeAuth>, Reason>>;
+
 /// The first certificate is the default.
 pub(crate) fn settings(
     mut certificates: Vec<Arc<Certificate>>,
@@ -94,22 +97,23 @@ pub(crate) fn by_arn(
     certificates.collect()
 }
 
-/// By port. `None` is an explicit `off`.
 pub(crate) fn mutual(
     name: &ObjectName,
     ports: &BTreeMap<u16, bool>,
     reader: &Reader,
     context: &Context,
-) -> BTreeMap<u16, Option<HandshakeAuth>> {
-    let entries = reader.get(&MUTUAL_AUTH).into_iter().flat_map(|given| given.0);
-    let demands = entries.filter_map(|entry| {
-        let demand = demand(&entry, ports.get(&entry.port) == Some(&true), name, context);
-        Some((
-            entry.port,
-            demand.map_err(|finding| reader.refuse(MUTUAL_AUTH.0.name, finding)).ok()?,
-        ))
-    });
-    demands.collect()
+) -> Demands {
+    let mut demands = Demands::new();
+    for entry in reader.get(&MUTUAL_AUTH).into_iter().flat_map(|given| given.0) {
+        let is_https = ports.get(&entry.port) == Some(&true);
+        let demand = demand(&entry, is_https, name, context).map_err(|finding| {
+            let reason = finding.reason;
+            reader.refuse(MUTUAL_AUTH.0.name, finding);
+            reason
+        });
+        demands.insert(entry.port, demand);
+    }
+    demands
 }
 
 fn demand(

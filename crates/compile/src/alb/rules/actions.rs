@@ -227,10 +227,7 @@ impl<'a> Builder<'a> {
             intercepts_errors: false,
             response: Arc::new([ResponseStep::Remove("Date".into())]),
         };
-        if !reader.refuses()
-            && !self.reader.refuses()
-            && self.targets.iter().all(|known| known.id != group.id)
-        {
+        if !reader.refuses() && self.targets.iter().all(|known| known.id != group.id) {
             self.targets.push(group);
         }
         Some(Action::Forward(Box::new(forward)))

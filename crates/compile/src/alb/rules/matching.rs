@@ -2,6 +2,7 @@
 
 use narthex_model::{Case, Condition, PathMatch, Pattern, Reason, Variable};
 
+use super::CHALLENGES;
 use crate::alb::tables::json::{self, Texts};
 use crate::objects::{Path, PathKind};
 use crate::report::Finding;
@@ -217,6 +218,13 @@ impl Matcher {
 
     pub(crate) fn host_globs(&self) -> impl Iterator<Item = &str> {
         self.hosts.iter().filter_map(Alternative::glob)
+    }
+
+    pub(super) fn takes_only_challenges(&self) -> bool {
+        let is_challenge = |glob: &&str| {
+            glob.starts_with(CHALLENGES) || CHALLENGES.strip_suffix('/') == Some(glob)
+        };
+        self.path_globs().is_some_and(|globs| !globs.is_empty() && globs.iter().all(is_challenge))
     }
 
     /// `None` if its paths are regular expressions.

@@ -28,6 +28,8 @@ use crate::objects::{Ingress, IngressBackend, Path, PathKind};
 use crate::report::Finding;
 
 const REFUSAL: &str = "the requests that depend on it get 503";
+/// Where an ACME server looks for its token.
+pub(super) const CHALLENGES: &str = "/.well-known/acme-challenge/";
 
 /// One path of an Ingress, or its default backend.
 pub(super) struct Entry {
@@ -35,6 +37,9 @@ pub(super) struct Entry {
     matcher: Matcher,
     route: Route,
     refuses: bool,
+    /// It takes only ACME challenges. No refusal but for its own matcher or action holds for it, so
+    /// that a certificate can still be renewed.
+    is_challenge: bool,
     redirect: Option<Redirect>,
     pub(super) sign_in: Option<Arc<Oidc>>,
 }
@@ -111,18 +116,26 @@ impl<'a> Builder<'a> {
             id: self.fingerprint.route_id(field),
             ..Origin::default()
         };
+        let earlier_targets = self.targets.len();
         let outcome = self.action(backend, origin.clone(), field, reader);
         let auth_reader = match outcome.as_ref().and_then(|outcome| outcome.only_service.as_ref()) {
             Some(service) => self.with_service(reader, service),
             None => reader.clone(),
         };
+        let is_challenge = matcher.takes_only_challenges() && !reader.refuses();
         let (access, sign_in) = auth::read(self.name, &auth_reader, self.context);
-        match outcome.filter(|_| !reader.refuses() && !self.reader.refuses()) {
+        let is_refused_with_all = self.reader.refuses() && !is_challenge;
+        if is_refused_with_all {
+            self.targets.truncate(earlier_targets);
+        }
+        let refuses = is_refused_with_all || (reader.refuses() && !is_challenge);
+        match outcome.filter(|_| !refuses) {
             Some(actions::Outcome { route, redirect, .. }) => Entry {
                 place,
                 matcher,
                 route: Route { access, ..route },
                 refuses: false,
+                is_challenge,
                 redirect,
                 sign_in,
             },
@@ -131,6 +144,7 @@ impl<'a> Builder<'a> {
                 matcher,
                 route: refusal(origin),
                 refuses: true,
+                is_challenge: false,
                 redirect: None,
                 sign_in: None,
             },

@@ -14,7 +14,7 @@ pub(crate) struct Placed<'a> {
     pub(crate) owner: &'a ObjectName,
     pub(crate) entry: &'a Entry,
     refuses: bool,
-    /// The operator has waived its sign-in here.
+    /// Sign-in cannot work here, and the operator has waived it or the entry is for challenges.
     is_open: bool,
 }
 
@@ -33,7 +33,7 @@ impl<'a> Placed<'a> {
             return None;
         }
         let lacks_tls = entry.sign_in.is_some() && !tls;
-        let finding = if lacks_tls && !may_skip_sign_in {
+        let finding = if lacks_tls && !may_skip_sign_in && !entry.is_challenge {
             let fix = format!(
                 "Set ssl-redirect, or leave this port open as AWS does by --ignore-unsupported=auth-type@{owner}"
             );
@@ -47,7 +47,7 @@ impl<'a> Placed<'a> {
         } else {
             None
         };
-        let refuses = entry.refuses || owner_refuses || finding.is_some();
+        let refuses = entry.refuses || (owner_refuses && !entry.is_challenge) || finding.is_some();
         let finding = finding.map(|finding| {
             finding.so(&format!("its requests on port {port} get 503")).refusing(true)
         });
@@ -98,14 +98,17 @@ impl<'a> Placed<'a> {
     }
 
     /// One that refuses yields to another Ingress's working entry for the same hosts and paths. If it
-    /// is not even known what it was to match, it yields to narrower ones too.
+    /// is not even known what it was to match, it yields to narrower ones too. It always yields to an
+    /// entry for challenges.
     fn yields_to(&self, other: &Self) -> bool {
         let (own, theirs) = (&self.entry.matcher, &other.entry.matcher);
-        self.refuses
-            && !other.refuses
-            && self.owner != other.owner
-            && own.covers(theirs)
-            && (own.is_uncertain || theirs.covers_address(own))
+        if !self.refuses || other.refuses {
+            return false;
+        }
+        other.entry.is_challenge
+            || (self.owner != other.owner
+                && own.covers(theirs)
+                && (own.is_uncertain || theirs.covers_address(own)))
     }
 }
 

@@ -101,6 +101,9 @@ keys! {
     JWT: Json<Jwt> = "jwt-validation" => guards;
 }
 
+/// Of the restrictions that only AWS can enforce, this alone covers just its member's ports.
+pub(crate) const PREFIX_LISTS_NAME: &str = "security-group-prefix-lists";
+
 pub(crate) const TABLE: Table = Table {
     prefix: "alb.ingress.kubernetes.io/",
     honoured: KEYS,
@@ -130,10 +133,7 @@ pub(crate) const TABLE: Table = Table {
     ],
     unsupported: &[],
     unenforceable: &[
-        (
-            SECURITY_GROUPS,
-            &["security-groups", "security-group-prefix-lists", "frontend-nlb-security-groups"],
-        ),
+        (SECURITY_GROUPS, &["security-groups", PREFIX_LISTS_NAME, "frontend-nlb-security-groups"]),
         (
             "only AWS can enforce its web application firewall",
             &["waf-acl-id", "wafv2-acl-arn", "wafv2-acl-name", "web-acl-id"],

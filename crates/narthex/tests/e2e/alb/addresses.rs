@@ -67,6 +67,33 @@ fn a_recorded_address_is_kept_and_a_full_pool_says_so() {
 }
 
 #[test]
+fn an_address_goes_to_no_other_while_a_status_shows_it() {
+    in_cluster(|lab| {
+        lab.cluster().allow_alb();
+        lab.flags(&[POOL]);
+        let apply = |group, class: &str| {
+            let ingress = lab.alb(&["/ Prefix old"], &[("group.name", group)]).name("old");
+            ingress.set("/spec/ingressClassName", json!(class)).apply()
+        };
+        let old = apply("a", "alb");
+        lab.address_of(&old);
+        // Its own status does not keep it from the address.
+        apply("b", "alb");
+        let owner =
+            || lab.cluster().read(&old)["metadata"]["annotations"]["narthex.io/address-of"].take();
+        becomes(json!("group/b"), owner);
+
+        apply("b", "nginx");
+        let new = lab.alb(&["/ Prefix new"], &[]).apply();
+        assert!(lab.cluster().warning(&new, "NoAddressToPublish").contains("empty the status"));
+        assert!(get(lab, "/").try_send().is_err());
+        lab.cluster().set_status(&old, json!({"loadBalancer": {"ingress": null}}));
+        assert_eq!(lab.address_of(&new), BALANCER);
+        assert_eq!(served(lab, ["/"]), ["new"]);
+    });
+}
+
+#[test]
 fn nothing_is_claimed_without_a_flag() {
     in_cluster(|lab| {
         lab.cluster().allow_alb();
@@ -124,6 +151,14 @@ fn without_a_pool_each_gets_a_service_that_comes_and_goes_with_it() {
         lab.narthex();
         assert_eq!(through.send().served(), "web");
 
+        // A class that is deleted and made again does not cost the address.
+        cluster.delete(&json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": "alb"}}));
+        becomes(503, || through.status());
+        cluster.warning(&ingress, "IngressClassNotFound");
+        assert_eq!(fronts()[0]["metadata"]["uid"], front["metadata"]["uid"]);
+        cluster.allow_alb();
+        becomes(200, || through.status());
+
         // Parameters that cannot be listed are not known to be missing.
         let class = |parameters: Value| {
             cluster.patch(
@@ -132,7 +167,7 @@ fn without_a_pool_each_gets_a_service_that_comes_and_goes_with_it() {
             )
         };
         class(json!({"apiGroup": "elbv2.k8s.aws", "kind": "IngressClassParams", "name": "staff"}));
-        cluster.warning(&ingress, "IngressClassNotFound");
+        becomes(503, || through.status());
         assert_eq!(fronts()[0]["metadata"]["uid"], front["metadata"]["uid"]);
         class(Value::Null);
 

@@ -35,12 +35,13 @@ fn the_webhook_adds_a_gate_that_opens_when_the_pod_passes_its_check() {
             std::fs::write(lab.file(flag), pem).unwrap();
             format!("--validating-webhook-{flag}={}", lab.file(flag).display())
         };
-        lab.flags(&[
+        let flags = [
             POOL,
             "--validating-webhook=:8443",
             &file("certificate", &certificate.pem),
             &file("key", &certificate.key_pem),
-        ]);
+        ];
+        lab.flags(&flags);
         let webhook = json!({
             "name": "gates.narthex.io", "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": "Ignore",
             "clientConfig": {"url": format!("https://{NODE}:8443/mutate-v1-pod"), "caBundle": BASE64_STANDARD.encode(&certificate.pem)},
@@ -97,6 +98,11 @@ fn the_webhook_adds_a_gate_that_opens_when_the_pod_passes_its_check() {
         let orphan =
             pod(lab, "orphan", "gone", &["target-health.elbv2.k8s.aws/k8s-shop-gone-0123456789"]);
         becomes("True -", || gate(lab, &orphan));
+
+        // A shadow adds no gate, as it would never open it.
+        lab.flags(&[&flags[..], &["--shadow"]].concat());
+        lab.narthex();
+        assert_eq!(pod(lab, "late", "web", &[])["spec"]["readinessGates"], Value::Null);
     });
 }
 

@@ -50,13 +50,9 @@ fn a_broken_member_refuses_its_own_paths_and_holds_up_no_other() {
     alone(|lab| {
         lab.alb(&["/ Prefix rest"], &[("group.order", "9")]).apply();
         for broken in [
-            ("wafv2-acl-arn", "arn:aws:wafv2:x"),
-            ("security-groups", "sg-1"),
             ("auth-type", "cognito"),
             ("auth-type", "odic"),
-            ("inbound-cidrs", "10.0.0.0/33"),
             ("conditions.web", "[oops"),
-            ("ssl-redirect", "443"),
             ("target-type", "pod"),
         ] {
             lab.alb(&["/private Prefix web"], &[broken]).name("main").apply();
@@ -92,13 +88,18 @@ fn a_rule_with_unreadable_conditions_yields_to_narrower_ones_only() {
 }
 
 #[test]
-fn of_two_source_ranges_the_older_holds_for_the_port_and_the_newer_refuses() {
+fn of_two_source_ranges_on_a_port_both_hold() {
     alone(|lab| {
         lab.alb(&["/old Prefix old"], &[("inbound-cidrs", "10.242.0.0/24")]).apply();
         lab.alb(&["/open Prefix open"], &[]).apply();
-        lab.alb(&["/new Prefix new"], &[("inbound-cidrs", "10.242.0.9/32")]).apply();
-        assert_eq!(served(lab, ["/old", "/open", "/new"]), ["old", "open", "503"]);
-        assert!(get(lab, "/open").from("10.242.1.1").try_send().is_err());
+        let ranges = ("inbound-cidrs", "10.242.0.1/32,10.242.1.0/24");
+        lab.alb(&["/new Prefix new"], &[ranges]).name("new").apply();
+        assert_eq!(served(lab, ["/old", "/open", "/new"]), ["old", "open", "new"]);
+        for outsider in ["10.242.0.2", "10.242.1.1"] {
+            assert!(get(lab, "/open").from(outsider).try_send().is_err());
+        }
+        let told = lab.narthex().line_with("InvalidAnnotation on Ingress shop/new");
+        assert!(told.contains("only clients that both allow"), "{told}");
     });
 }
 

@@ -4,6 +4,7 @@ mod addresses;
 mod auth;
 mod gates;
 mod groups;
+mod guards;
 mod listeners;
 mod nlb;
 mod rules;

@@ -69,6 +69,11 @@ fn source_ranges_and_security_groups_shut_clients_out() {
         assert_eq!(reach(get(lab, "/")), [true, false]);
         assert_eq!(reach(web(lab, &[("security-groups", "sg-1")])), [false, false]);
         lab.narthex().line_with("UnsupportedAnnotation on Service shop/web");
+        for unusable in [("security-group-prefix-lists", "pl-1"), (ranges[0].0, "10.242.0.0/33")] {
+            assert_eq!(reach(web(lab, &[unusable])), [false, false], "{unusable:?}");
+        }
+        lab.flags(&[POOL, "--ignore-unsupported=aws-load-balancer-security-groups"]);
+        assert_eq!(reach(web(lab, &[("security-groups", "sg-1"), ranges[0]])), [false, true]);
     });
 }
 
