@@ -2,6 +2,7 @@
 //! also writes status. For ingress-nginx's Ingresses it needs no right that its RBAC lacks.
 
 mod class_params;
+mod client;
 mod events;
 mod fetch;
 mod leader;
@@ -19,7 +20,7 @@ mod zone;
 use std::sync::Arc;
 
 use futures_util::future::OptionFuture;
-use kube::{Client, Config};
+use kube::Client;
 use narthex_compile::Compiled;
 use narthex_model::{ObjectName, Observed};
 use tokio::net::TcpListener;
@@ -32,6 +33,7 @@ use crate::replica::{CallError, Replica, call};
 pub use crate::rights::Right;
 pub use crate::vitals::{Reviews, Vitals};
 use crate::webhook::Webhook;
+use crate::webhook::identity::Role;
 
 /// What narthex-aws, which is a controller too, takes from this one.
 pub mod parts {
@@ -49,9 +51,13 @@ pub enum Error {
     #[error(
         "found no cluster. Pass --kubeconfig, or try `narthex demo` or `narthex serve -f FILE`, which need none"
     )]
-    NoCluster(#[source] kube::config::InferConfigError),
-    #[error("cannot use the file given as --kubeconfig")]
+    NoCluster(#[source] kube::config::KubeconfigError),
+    #[error("cannot use the kubeconfig")]
     Kubeconfig(#[from] kube::config::KubeconfigError),
+    #[error("the kubeconfig's certificate-authority is not valid PEM")]
+    Authority(#[source] rustls::pki_types::pem::Error),
+    #[error("{0} is no proxy's URL. Write it as http://HOST:PORT, or with https or socks5")]
+    Proxy(&'static str),
     #[error("cannot make a client for the cluster")]
     Client(#[from] kube::Error),
     #[error("cannot listen on the address given as --validating-webhook")]
@@ -65,25 +71,20 @@ pub struct Controller {
     vitals: Arc<Vitals>,
     webhook: Option<TcpListener>,
     observed: Sender<Observed>,
+    /// The addresses that the leader writes to the status of Ingresses.
+    published: Sender<Vec<String>>,
     serves_alb: bool,
 }
 
 impl Controller {
     /// Reads the configuration. The API server need not be up yet.
     pub async fn new(options: Options) -> Result<Self, Error> {
-        let loaded = replica::configuration(options.kubeconfig.as_deref()).await?;
-        let mut config = match options.apiserver_host.clone() {
-            Some(url) => {
-                let mut config = loaded.unwrap_or_else(|_| Config::new(url.clone()));
-                config.cluster_url = url;
-                config
-            }
-            None => loaded.map_err(Error::NoCluster)?,
-        };
-        if let Some(authority) = &options.certificate_authority {
-            (config.root_cert, config.root_cert_file) = (None, Some(authority.clone()));
-        }
-        let Replica { client, pod } = Replica::with(config)?;
+        let Replica { client, pod } = Replica::with(client::new(&client::Flags {
+            kubeconfig: options.kubeconfig.as_deref(),
+            context: None,
+            server: options.apiserver_host.as_ref(),
+            authority: options.certificate_authority.as_deref(),
+        })?);
         let webhook = match &options.validating_webhook {
             Some(address) => Some(webhook::bind(address).await.map_err(Error::Webhook)?),
             None => None,
@@ -96,6 +97,7 @@ impl Controller {
             vitals,
             webhook,
             observed: Sender::default(),
+            published: Sender::default(),
             serves_alb: false,
         })
     }
@@ -147,11 +149,12 @@ impl Controller {
         };
         let webhook =
             OptionFuture::from(self.webhook.take().map(|listener| webhook.serve(listener)));
+        let role = if self.options.shadow { Role::Reader } else { Role::Keeper };
         let identity = self
             .options
             .webhook_name
             .as_ref()
-            .map(|name| webhook::identity::keep(self.replica(), name, identities));
+            .map(|name| webhook::identity::keep(self.replica(), name, role, identities));
         let needed = rights::of_writes(&self.options, &routing, self.pod.namespace());
         let write = async {
             if self.options.shadow {
@@ -172,7 +175,7 @@ impl Controller {
         tokio::select! {
             Some(()) = webhook => {}
             Some(()) = OptionFuture::from(identity) => {}
-            () = sync::run(&self.client, routing, asked, routes, views) => {}
+            () = sync::run(&self.client, routing, asked, self.published.subscribe(), routes, views) => {}
             () = write => {}
         }
     }

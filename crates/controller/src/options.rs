@@ -12,7 +12,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub(crate) kubeconfig: Option<PathBuf>,
 
-    /// The API server's URL, instead of the one that is found
+    /// The API server's URL, instead of the one that is found. Over plain HTTP it gets no credentials
     #[arg(long, value_name = "URL")]
     pub(crate) apiserver_host: Option<http::Uri>,
 
@@ -38,7 +38,7 @@ pub struct Options {
     pub(crate) validating_webhook_key: Option<PathBuf>,
 
     /// Make the webhook's certificate instead. Its Service, Secret and configurations all have this name
-    #[arg(long, value_name = "NAME", group = "webhook_identity", conflicts_with = "shadow")]
+    #[arg(long, value_name = "NAME", group = "webhook_identity")]
     pub(crate) webhook_name: Option<String>,
 
     /// Write these addresses or host names to the status of each Ingress
@@ -73,7 +73,7 @@ pub struct Options {
     #[arg(long)]
     pub(crate) disable_leader_election: bool,
 
-    /// Serve beside another controller, and write nothing: no status, Lease, Event or Service
+    /// Serve beside another controller, and write nothing: no status, Lease, Event, Service, Secret or readiness gate
     #[arg(long)]
     pub(crate) shadow: bool,
 }

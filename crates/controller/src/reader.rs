@@ -7,15 +7,15 @@ use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, Pod, Secret, Servic
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
 use kube::api::ListParams;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::PartialObjectMeta;
-use kube::{Api, Client, Config};
+use kube::{Api, Client};
 use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update};
 use narthex_model::ObjectName;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::class_params::ClassParams;
+use crate::client::{self, Flags};
 use crate::fetch::Fetcher;
 use crate::sync::{Scope, scopes};
 use crate::watch::Watched;
@@ -45,16 +45,8 @@ pub struct ReadError {
 }
 
 impl Reader {
-    pub async fn new(kubeconfig: Option<&Path>, context: Option<String>) -> Result<Self, Error> {
-        let choice = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-        let config = match kubeconfig {
-            Some(path) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &choice).await?
-            }
-            None if choice.context.is_some() => Config::from_kubeconfig(&choice).await?,
-            None => Config::infer().await.map_err(Error::NoCluster)?,
-        };
-        Ok(Self(Client::try_from(config)?))
+    pub fn new(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, Error> {
+        client::new(&Flags { kubeconfig, context, ..Flags::default() }).map(Self)
     }
 
     /// What `trim` keeps of the Deployments, DaemonSets and Pods that may be listed.

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
-use kube::config::{InferConfigError, KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::Client;
 use narthex_model::ObjectName;
 
 use crate::Error;
+use crate::client::{self, Flags};
 
 /// For one call. A frozen API server keeps its connections open and never answers.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -30,27 +30,18 @@ pub enum CallError {
 impl Replica {
     /// The API server need not be up yet.
     pub async fn new(kubeconfig: Option<&Path>) -> Result<Self, Error> {
-        Self::with(configuration(kubeconfig).await?.map_err(Error::NoCluster)?)
+        Ok(Self::with(client::new(&Flags { kubeconfig, ..Flags::default() })?))
     }
 
-    pub(crate) fn with(config: Config) -> Result<Self, Error> {
+    pub(crate) fn with(client: Client) -> Self {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let host_name = || rustix::system::uname().nodename().to_string_lossy().into_owned();
         let pod = ObjectName::new(
-            &variable("POD_NAMESPACE").unwrap_or_else(|| config.default_namespace.clone()),
+            &variable("POD_NAMESPACE").unwrap_or_else(|| client.default_namespace().into()),
             &variable("POD_NAME").unwrap_or_else(host_name),
         );
-        Ok(Self { client: Client::try_from(config)?, pod })
+        Self { client, pod }
     }
-}
-
-/// The inner error is for when no file is named, and none is found.
-pub(crate) async fn configuration(
-    kubeconfig: Option<&Path>,
-) -> Result<Result<Config, InferConfigError>, Error> {
-    let Some(path) = kubeconfig else { return Ok(Config::infer().await) };
-    let file = Kubeconfig::read_from(path)?;
-    Ok(Ok(Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?))
 }
 
 pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {

@@ -45,6 +45,7 @@ pub(crate) async fn run(
     client: &Client,
     options: Options,
     mut questions: Receiver<Question>,
+    mut published: tokio::sync::watch::Receiver<Vec<String>>,
     routes: Sender<Option<Compiled>>,
     views: Sender<Option<View>>,
 ) {
@@ -64,6 +65,7 @@ pub(crate) async fn run(
             biased;
             _ = clock.tick() => compiler.apply(Update::Time(SystemTime::now())),
             Some(answers) = fetcher.next() => answers.into_iter().for_each(|answer| compiler.apply(answer)),
+            Ok(()) = published.changed() => compiler.apply(Update::Published(published.borrow_and_update().clone())),
             Some((ingress, reply)) = questions.recv(), if serving.is_some() => {
                 // The caller may have given up.
                 let _ = reply.send(compiler.admit(&ingress));

@@ -54,6 +54,10 @@ pub(super) async fn follow(controller: &Controller, lookups: &Sender<Lookup>) {
     let publish = |lookup: Lookup| {
         if *lookups.borrow() != lookup {
             controller.vitals.set_unpublished(lookup.diagnosis(Subject::Controller));
+            // After a failed lookup, each status still shows the last addresses.
+            if !lookup.addresses.is_empty() {
+                controller.published.send_replace(lookup.texts());
+            }
             lookups.send_replace(lookup);
         }
     };
@@ -232,6 +236,11 @@ impl Lookup {
         addresses.sort();
         addresses.dedup();
         Self { addresses, problem: None }
+    }
+
+    fn texts(&self) -> Vec<String> {
+        let parts = self.addresses.iter().flat_map(|address| [&address.ip, &address.hostname]);
+        parts.flatten().cloned().collect()
     }
 
     fn failed(problem: String) -> Self {

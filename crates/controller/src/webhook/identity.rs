@@ -30,6 +30,14 @@ const KEY: &str = "tls.key";
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    /// It makes the certificate if there is none, and has the API server trust it.
+    Keeper,
+    /// It only uses the certificate that a keeper has made.
+    Reader,
+}
+
 /// They are read for each connection, so a renewed certificate is used at once.
 pub(super) fn from_files(options: &Options) -> Option<Arc<ServerConfig>> {
     let (certificate, key) = options
@@ -49,12 +57,20 @@ pub(super) fn from_files(options: &Options) -> Option<Arc<ServerConfig>> {
 }
 
 /// Every replica does this, and all end up with the certificate of the first to write one.
-pub(crate) async fn keep(replica: Replica, name: &str, current: Sender<Option<Arc<ServerConfig>>>) {
+pub(crate) async fn keep(
+    replica: Replica,
+    name: &str,
+    role: Role,
+    current: Sender<Option<Arc<ServerConfig>>>,
+) {
     let mut is_failing = false;
     loop {
         let outcome = async {
-            let (certificate, config) = certificate(&replica, name).await?;
+            let (certificate, config) = certificate(&replica, name, role).await?;
             current.send_replace(Some(config));
+            if role == Role::Reader {
+                return Ok(());
+            }
             trust(
                 &replica.client,
                 ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
@@ -81,7 +97,11 @@ pub(crate) async fn keep(replica: Replica, name: &str, current: Sender<Option<Ar
     }
 }
 
-async fn certificate(replica: &Replica, name: &str) -> Outcome<(ByteString, Arc<ServerConfig>)> {
+async fn certificate(
+    replica: &Replica,
+    name: &str,
+    role: Role,
+) -> Outcome<(ByteString, Arc<ServerConfig>)> {
     let namespace = replica.pod.namespace();
     let api = Api::<Secret>::namespaced(replica.client.clone(), namespace);
     let usable = |secret: &Secret| {
@@ -91,6 +111,9 @@ async fn certificate(replica: &Replica, name: &str) -> Outcome<(ByteString, Arc<
     };
     let mut secret = call(api.get(name)).await?;
     if usable(&secret).is_none() {
+        if role == Role::Reader {
+            return Err("its Secret has none, and with --shadow none is written".into());
+        }
         // It is trusted by its bytes alone, and has no practical expiry.
         let made = rcgen::generate_simple_self_signed([format!("{name}.{namespace}.svc")])?;
         secret.string_data = Some(

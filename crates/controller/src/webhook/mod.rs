@@ -45,7 +45,7 @@ pub async fn serve_gates(
     let (identities, own) = watch::channel(None);
     let judge = async |_: &str, request: ReviewRequest| Ok(pods::response(&request, &gates));
     tokio::join!(
-        identity::keep(replica, name, identities),
+        identity::keep(replica, name, identity::Role::Keeper, identities),
         server::serve(listener, || own.borrow().clone(), judge)
     );
 }
@@ -57,6 +57,10 @@ impl Webhook {
         // It says so at once if the files cannot be used.
         identity();
         let gates = |pod: &ObjectName, labels: &Labels| {
+            // A shadow would never open them.
+            if self.options.shadow {
+                return BTreeSet::new();
+            }
             let view = self.views.borrow();
             let all = view.iter().flat_map(|view| view.compiled.gates());
             all.filter(|gate| gate.covers(pod, labels)).map(|gate| gate.condition()).collect()

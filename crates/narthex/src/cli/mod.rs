@@ -4,7 +4,7 @@ mod inherited;
 #[cfg(test)]
 mod tests;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use clap::builder::BoolishValueParser;
 use clap::parser::ValueSource;
@@ -71,15 +71,9 @@ impl Cli {
                 && arg.to_str().is_some_and(|arg| arg == INGRESS_NGINX_PROGRAM || is_unset(arg));
             (!is_skipped).then_some(arg)
         });
-        let args: Vec<_> = args.collect();
-        // pflag ignores stray words. In first place, though, one is a misspelt command.
-        let begins_with_flag =
-            args.get(1).is_some_and(|arg| arg.as_encoded_bytes().starts_with(b"-"));
-        let stray = begins_with_flag.then(|| Arg::new(STRAY).action(ArgAction::Append).hide(true));
-        let matches = definition().args(stray).try_get_matches_from(args)?;
-        let words = matches.try_get_many::<String>(STRAY).into_iter().flatten().flatten();
+        let matches = matches_of(&Vec::from_iter(args))?;
         let mut skipped = inherited::warnings(&matches);
-        skipped.extend(words.map(|word| {
+        skipped.extend(stray_words(&matches).map(|word| {
             format!("the argument {word:?} is ignored. Write a switch's value as --name=false")
         }));
         let mut cli = Self { skipped, ..Self::from_arg_matches(&matches)? };
@@ -92,6 +86,38 @@ impl Cli {
         }
         Ok(cli)
     }
+}
+
+/// As with kubectl, flags may stand before the command.
+fn matches_of(args: &[OsString]) -> Result<ArgMatches, clap::Error> {
+    if !args.get(1).is_some_and(|arg| arg.as_encoded_bytes().starts_with(b"-")) {
+        return definition().try_get_matches_from(args);
+    }
+    // pflag ignores stray words. In first place, though, one is a misspelt command.
+    let stray = Arg::new(STRAY).action(ArgAction::Append).hide(true);
+    let as_controller = definition().arg(stray).try_get_matches_from(args);
+    let commands = Cli::command();
+    let is_command = |word: &OsStr| commands.find_subcommand(word).is_some();
+    // Where the controller takes the line, a command's name may well be a flag's value.
+    if let Ok(matches) = &as_controller
+        && !stray_words(matches).any(|word| is_command(word.as_ref()))
+    {
+        return as_controller;
+    }
+    let mut failure = None;
+    for at in (1..args.len()).filter(|&at| is_command(&args[at])) {
+        let mut moved = args.to_vec();
+        moved[1..=at].rotate_right(1);
+        match definition().try_get_matches_from(moved) {
+            Ok(matches) => return Ok(matches),
+            Err(error) => failure = Some(error),
+        }
+    }
+    failure.map_or(as_controller, Err)
+}
+
+fn stray_words(matches: &ArgMatches) -> impl Iterator<Item = &String> {
+    matches.try_get_many::<String>(STRAY).into_iter().flatten().flatten()
 }
 
 /// Those that were given, spelled out again.

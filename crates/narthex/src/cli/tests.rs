@@ -59,6 +59,15 @@ fn a_stray_word_is_skipped_with_a_warning() {
     assert!(parse("sreve").is_err());
 }
 
+#[test]
+fn flags_may_stand_before_the_command() {
+    for line in ["--kubeconfig=x check", "-v 3 check", "-n demo check --probe", "-f a b check"] {
+        assert!(matches!(parse(line).unwrap().command, Some(Command::Check(_))), "{line}");
+    }
+    assert!(parse("--watch-namespace check").unwrap().command.is_none());
+    assert!(parse("--election-id=leader check").is_err(), "it must not start the controller");
+}
+
 fn flag_table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
     let rows = flags.filter(|flag| !flag.is_hide_set() && !flag.is_positional()).map(|flag| {
         let value = flag.get_value_names().and_then(<[_]>::first).filter(|name| **name != "BOOL");

@@ -16,9 +16,10 @@ Examples:
   narthex explain -X POST -H 'Cookie: beta=always' http://shop.example.com/api -f manifests/";
 
 #[derive(clap::Args)]
+#[command(override_usage = "narthex explain [OPTIONS] <URL>")]
 pub(crate) struct Arguments {
     /// The request's URL, such as https://shop.example.com/cart
-    url: String,
+    url: Option<String>,
     /// The request's method
     #[arg(short = 'X', long = "request", value_name = "METHOD", default_value = "GET")]
     method: String,
@@ -39,7 +40,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { url, method, headers, client_ip, via, output, source } = arguments;
+    let Arguments { url, method, headers, client_ip, via, output, mut source } = arguments;
+    let url = url.or_else(|| source.take_url());
+    let url = url.context("name the request's URL, such as https://shop.example.com/cart")?;
     let inquiry = Inquiry::new(&url, &method, headers.iter().map(String::as_str), client_ip, via)?;
     let survey = source.survey(AbsentServices::Assume).await?;
     if let Some((file, mistake)) =

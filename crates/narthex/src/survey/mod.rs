@@ -73,6 +73,16 @@ pub(crate) enum AbsentServices {
 }
 
 impl Source {
+    /// `-f` takes every word up to the next flag, and so also a URL that follows the files.
+    pub(crate) fn take_url(&mut self) -> Option<String> {
+        let has_scheme = |word: &PathBuf| word.to_string_lossy().contains("://");
+        let is_no_file = |word: &PathBuf| word.as_os_str() != "-" && !word.exists();
+        // The first word is a file in any case.
+        let rest = self.files.get(1..)?;
+        let at = rest.iter().rposition(has_scheme).or_else(|| rest.iter().rposition(is_no_file))?;
+        Some(self.files.remove(at + 1).to_string_lossy().into_owned())
+    }
+
     pub(crate) async fn survey(self, absent: AbsentServices) -> anyhow::Result<Survey> {
         if self.files.is_empty() { self.of_cluster().await } else { self.of_files(absent) }
     }
@@ -109,7 +119,7 @@ impl Source {
     }
 
     async fn of_cluster(self) -> anyhow::Result<Survey> {
-        let reader = Reader::new(self.kubeconfig.as_deref(), self.context.clone()).await;
+        let reader = Reader::new(self.kubeconfig.as_deref(), self.context.as_deref());
         let reader = reader.context("give files with -f, or a cluster with --kubeconfig")?;
         let found = reader.workloads(|object| Installation::of((None, &object))).await?;
         let mut installations = Installation::distinct(found.into_iter());

@@ -220,18 +220,48 @@ fn replicas_agree_on_a_webhook_certificate_of_their_own_making() {
 fn a_shadow_serves_and_writes_nothing_even_where_it_may() {
     in_cluster(|lab| {
         lab.cluster().allow_alb();
-        lab.flags(&["--shadow", "--serve-alb", "--publish-status-address=192.0.2.1"]);
+        let binding = json!({
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+            "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "narthex"}],
+        });
+        lab.object("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "/everything", binding);
+        let secret = lab.secret("edge/admission", json!({}));
+        lab.flags(&[
+            "--shadow",
+            "--serve-alb",
+            "--publish-status-address=192.0.2.1",
+            "--validating-webhook=:8443",
+            "--webhook-name=admission",
+        ]);
         lab.service::<1>("dead")[0].kill();
         let ingress =
             lab.ingress(&["/ Prefix web", "/dead Prefix dead", "/typo Prefix no-such"]).apply();
-        lab.alb(&["/ Prefix web"], &[]).apply();
-        let before = lab.cluster().read(&ingress);
+        let watched = [ingress, lab.alb(&["/ Prefix web"], &[]).apply(), secret];
+        let before = watched.each_ref().map(|object| lab.cluster().read(object));
         assert_eq!(lab.served(["/", "/dead"]), ["web", "502"]);
         lab.narthex().line_with("BackendRefusedConnection");
-        std::thread::sleep(std::time::Duration::from_secs(4));
-        assert_eq!(lab.cluster().read(&ingress), before);
+        lab.narthex().line_with("with --shadow none is written");
+
+        // A replica that does write shows when the shadow has had time to.
+        let writer = lab
+            .ingress(&["/ Prefix no-such"])
+            .name("kube-public/writer")
+            .host("writer.test")
+            .apply();
+        let flags = format!(
+            "--kubeconfig={} --watch-namespace=kube-public --disable-leader-election \
+             --http-port=81 --https-port=444 --healthz-port=1 --status-port=0",
+            lab.cluster().kubeconfig().display()
+        );
+        let _writer = Narthex::start(flags.split(' '), "narthex-1");
+        lab.cluster().warning(&writer, "ServiceNotFound");
+        let written = lab.cluster().get("/api/v1/events?fieldSelector=source=narthex");
+        assert_eq!(written["items"][0]["involvedObject"]["name"], "writer");
+
+        assert_eq!(watched.each_ref().map(|object| lab.cluster().read(object)), before);
         for kind in [
-            "api/v1/namespaces/shop/events",
+            // The API server writes Events of its own.
+            "api/v1/namespaces/shop/events?fieldSelector=source=narthex",
             "api/v1/namespaces/edge/services",
             "apis/coordination.k8s.io/v1/namespaces/edge/leases",
         ] {

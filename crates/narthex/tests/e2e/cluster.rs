@@ -38,6 +38,36 @@ fn the_class_decides_which_ingresses_are_served() {
 }
 
 #[test]
+fn a_deleted_class_is_named_on_each_ingress_that_narthex_served() {
+    in_cluster(|lab| {
+        lab.flags(&["--publish-status-address=edge.test"]);
+        let spec = json!({"spec": {"controller": "k8s.io/ingress-nginx"}});
+        let class = || lab.object("networking.k8s.io/v1", "IngressClass", "/public", spec.clone());
+        let ingress = |name, class: &str| {
+            let ingress = lab.ingress(&[&format!("/{name} Prefix web")]).name(name);
+            ingress.set("/spec/ingressClassName", json!(class)).apply()
+        };
+        let theirs = ingress("theirs", "gce");
+        lab.cluster()
+            .set_status(&theirs, json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.9"}]}}));
+        let public = class();
+        let ours = ingress("ours", "public");
+        lab.address_of(&ours);
+
+        lab.delete(&public);
+        let event = lab.cluster().warning(&ours, "IngressClassNotFound");
+        let line = lab.narthex().line_with("IngressClassNotFound on Ingress shop/ours");
+        for text in [event, line] {
+            assert!(text.contains("\"public\""), "{text}");
+            assert!(text.contains("spec.controller: k8s.io/ingress-nginx"), "{text}");
+        }
+        assert!(!lab.narthex().log().contains("on Ingress shop/theirs"));
+        class();
+        becomes(["web"], || lab.served(["/ours"]));
+    });
+}
+
+#[test]
 fn changes_and_deletions_take_effect() {
     in_cluster(|lab| {
         let ingress = lab.web(&[]);

@@ -23,6 +23,7 @@ mod health_checks;
 mod http1;
 mod http2;
 mod interim;
+mod kubeconfig;
 mod leadership;
 mod limits;
 mod monitoring;

@@ -5,6 +5,8 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rcgen::SigningKey;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -15,6 +17,8 @@ const TOKENS: &str = "admin,admin,1,system:masters\nnarthex,narthex,2\n";
 
 pub(crate) struct Cluster {
     folder: TempDir,
+    /// The server takes it in place of narthex's token.
+    pub(crate) client: Certificate,
     etcd: Child,
     api: RefCell<Option<Child>>,
 }
@@ -23,6 +27,7 @@ impl Cluster {
     pub(super) fn start() -> Self {
         let folder = TempDir::new().unwrap();
         let certificate = Certificate::new("localhost");
+        let client = version_1_certificate("narthex");
         let kubeconfig = json!({
             "current-context": "lab",
             "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "narthex"}}],
@@ -37,12 +42,13 @@ impl Cluster {
             ("tls.crt", certificate.pem.as_str()),
             ("tls.key", &certificate.key_pem),
             ("tokens.csv", TOKENS),
+            ("clients.crt", &client.pem),
             ("kubeconfig", &kubeconfig.to_string()),
         ] {
             fs::write(folder.path().join(name), text).unwrap();
         }
         let etcd = spawn(&folder, "etcd --unsafe-no-fsync");
-        let cluster = Self { folder, etcd, api: RefCell::default() };
+        let cluster = Self { folder, client, etcd, api: RefCell::default() };
         cluster.start_api();
         for object in serde_saphyr::from_multiple(include_str!("rbac.yaml")).unwrap() {
             cluster.apply(&object);
@@ -61,6 +67,7 @@ impl Cluster {
             "kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=127.0.0.1 \
              --advertise-address={NODE} --service-cluster-ip-range=10.248.0.0/16 --cert-dir=. \
              --tls-cert-file=tls.crt --tls-private-key-file=tls.key --token-auth-file=tokens.csv \
+             --client-ca-file=clients.crt \
              --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount \
              --service-account-issuer=https://lab --service-account-key-file=tls.crt \
              --service-account-signing-key-file=tls.key"
@@ -156,6 +163,30 @@ impl Drop for Cluster {
         self.etcd.kill().unwrap();
         self.etcd.wait().unwrap();
     }
+}
+
+/// Self-signed, and X.509 v1, which neither rcgen nor a recent `openssl x509` makes.
+fn version_1_certificate(user: &str) -> Certificate {
+    let element = |tag: u8, content: &[u8]| match content.len() {
+        short @ ..128 => [&[tag, short as u8], content].concat(),
+        long @ ..256 => [&[tag, 0x81, long as u8], content].concat(),
+        long => [&[tag, 0x82][..], &(long as u16).to_be_bytes(), content].concat(),
+    };
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+    let mut params = rcgen::CertificateParams::default();
+    params.distinguished_name.push(rcgen::DnType::CommonName, user);
+    let version_3 = params.self_signed(&key).unwrap();
+    let (_, parsed) = x509_parser::parse_x509_certificate(version_3.der()).unwrap();
+    // It has no extensions, so leaving out its version is enough.
+    let whole = parsed.tbs_certificate.as_ref();
+    let version = whole.windows(5).position(|it| it == [0xa0, 3, 2, 1, 2]).unwrap();
+    let signed = element(0x30, &whole[version + 5..]);
+    let ecdsa_with_sha256 = element(0x30, &element(6, &[0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 2]));
+    let signature = element(3, &[vec![0], key.sign(&signed).unwrap()].concat());
+    let der = element(0x30, &[signed, ecdsa_with_sha256, signature].concat());
+    let text = BASE64_STANDARD.encode(&der);
+    let pem = format!("-----BEGIN CERTIFICATE-----\n{text}\n-----END CERTIFICATE-----\n");
+    Certificate { der: der.into(), pem, key_pem: key.serialize_pem() }
 }
 
 fn spawn(folder: &TempDir, line: &str) -> Child {

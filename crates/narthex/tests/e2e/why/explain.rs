@@ -106,3 +106,25 @@ fn an_albs_conditions_are_followed() {
         assert_has(&explain(lab, &["any.test/a", "-XPOST"]).text, &["Service  writer"]);
     });
 }
+
+#[test]
+fn the_url_may_stand_anywhere() {
+    from_files(|lab| {
+        lab.annotate(&[("permanent-redirect", "https://new.test/")]);
+        let folder = lab.file("").display().to_string();
+        for line in [
+            "explain http://shop.test/ -f FILES",
+            "explain -f FILES http://shop.test/",
+            "explain -f FILES FILES shop.test/cart -X POST",
+            "explain -f FILES http://shop.test/ -f FILES",
+            "-f FILES explain http://shop.test/",
+        ] {
+            let ran =
+                run(line.split(' ').map(|word| if word == "FILES" { &folder } else { word }), "");
+            assert!(ran.text.contains("https://new.test/"), "{line}: {}", ran.text);
+        }
+        let ran = run(["explain", "-f", &folder, &folder], "");
+        assert_eq!(ran.status, 2);
+        assert_has(&ran.text, &["name the request's URL"]);
+    });
+}
