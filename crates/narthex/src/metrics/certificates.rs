@@ -1,39 +1,32 @@
 use narthex_compile::Compiled;
-use narthex_model::{Certificate, HostCertificate};
+use narthex_model::{Certificate, HostCertificate, Snapshot};
 use x509_parser::prelude::{AttributeTypeAndValue, X509Certificate};
 use x509_parser::public_key::PublicKey;
 
 use super::exposition::Exposition;
 
+const ANY_HOST: &str = "_";
+
 /// Only the leader shows expiry, so that an alert fires once.
-pub(super) fn write(
-    out: &mut Exposition,
-    compiled: &Compiled,
-    class: &str,
-    is_leader: bool,
-) -> Option<()> {
-    let snapshot = compiled.snapshot.as_ref()?;
+pub(super) fn write(out: &mut Exposition, compiled: &Compiled, class: &str, is_leader: bool) {
+    let Some(snapshot) = &compiled.snapshot else { return };
+    let own = snapshot.listeners.values().find(|it| it.tls && it.settings.is_none());
+    let hosts = own.map(|listener| listener.hosts.sorted()).unwrap_or_default();
     let default = snapshot.settings.tls.default_certificate.as_deref();
-    let hosts = snapshot
-        .listeners
-        .values()
-        .find(|listener| listener.tls && listener.settings.is_none())?
-        .hosts
-        .sorted();
-    let served = hosts.iter().filter_map(|host| {
-        let (name, certificate) = match &host.certificate {
-            _ if host.name.is_empty() => ("_", default?),
-            Some(HostCertificate::Own(own)) => (&*host.name, &**own),
-            Some(HostCertificate::Default) => (&*host.name, default?),
-            None => return None,
-        };
-        Some((
-            name,
-            certificate,
-            x509_parser::parse_x509_certificate(certificate.key.cert.first()?).ok()?.1,
-        ))
+    let of_hosts = hosts.iter().filter_map(|host| match &host.certificate {
+        _ if host.name.is_empty() => Some((ANY_HOST, default?)),
+        Some(HostCertificate::Own(own)) => Some((&*host.name, &**own)),
+        Some(HostCertificate::Default) => Some((&*host.name, default?)),
+        None => None,
     });
-    let served: Vec<_> = served.collect();
+    let mut all = Vec::from_iter(of_hosts.chain(of_load_balancers(snapshot)));
+    // Several listeners can serve one certificate, and Prometheus takes each series only once.
+    all.sort_by_key(|&(host, certificate)| (host, &certificate.source));
+    all.dedup_by_key(|&mut (host, certificate)| (host, &certificate.source));
+    let served = Vec::from_iter(all.into_iter().filter_map(|(host, certificate)| {
+        let (_, leaf) = x509_parser::parse_x509_certificate(certificate.key.cert.first()?).ok()?;
+        Some((host, certificate, leaf))
+    }));
 
     out.gauge("ssl_expire_time_seconds", "When a host's certificate expires");
     for (host, certificate, leaf) in served.iter().filter(|_| is_leader) {
@@ -62,7 +55,22 @@ pub(super) fn write(
         ];
         sample(out, class, host, certificate, leaf, &facts, 1.0);
     }
-    Some(())
+}
+
+/// A load balancer has certificates for a port and not for a host, so each stands under its own names.
+fn of_load_balancers(snapshot: &Snapshot) -> Vec<(&str, &Certificate)> {
+    let mut all = Vec::new();
+    for listener in snapshot.listeners.values().filter(|listener| listener.tls) {
+        let Some(settings) = &listener.settings else { continue };
+        let tls = &settings.tls;
+        for certificate in tls.default_certificate.iter().chain(&tls.more_certificates) {
+            if certificate.names.is_empty() {
+                all.push((ANY_HOST, &**certificate));
+            }
+            all.extend(certificate.names.iter().map(|name| (name.as_str(), &**certificate)));
+        }
+    }
+    all
 }
 
 fn sample(

@@ -13,7 +13,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use narthex_compile::Compiled;
 use narthex_controller::Vitals;
-use narthex_model::{Reason, Subject};
+use narthex_model::{Bind, Reason, Subject};
 use narthex_proxy::{MeterSettings, Meters};
 
 use self::exposition::Exposition;
@@ -81,10 +81,12 @@ pub(crate) struct Metrics {
     loads: Mutex<Loads>,
 }
 
-/// ingress-nginx counts reloads. Here, each new version of the routes is one.
+/// ingress-nginx counts reloads, and needs none for new endpoints or certificates. Here one is a
+/// change of the Ingresses, the settings or the ports.
 #[derive(Clone, Default)]
 struct Loads {
     latest: Option<(Compiled, SystemTime)>,
+    fingerprint: u32,
     succeeded: u64,
     failed: u64,
     has_failed: bool,
@@ -124,8 +126,23 @@ impl Metrics {
     }
 
     pub(crate) fn note_load(&self, compiled: &Compiled, succeeded: bool) {
-        let mut loads = self.loads.lock().unwrap_or_else(PoisonError::into_inner);
-        loads.has_failed = !succeeded || compiled.has_unusable_settings;
+        if self.meters.settings().is_none() {
+            return;
+        }
+        let mut guard = self.loads.lock().unwrap_or_else(PoisonError::into_inner);
+        let loads = &mut *guard;
+        let has_failed = !succeeded || compiled.has_unusable_settings;
+        let fingerprint = compiled.fingerprint();
+        if let Some((latest, _)) = &mut loads.latest
+            && loads.has_failed == has_failed
+            && loads.fingerprint == fingerprint
+            && ports(latest).eq(ports(compiled))
+        {
+            *latest = compiled.clone();
+            return;
+        }
+        loads.fingerprint = fingerprint;
+        loads.has_failed = has_failed;
         *if loads.has_failed { &mut loads.failed } else { &mut loads.succeeded } += 1;
         let last_success = loads.latest.as_ref().filter(|_| loads.has_failed).map(|(_, at)| *at);
         loads.latest = Some((compiled.clone(), last_success.unwrap_or_else(SystemTime::now)));
@@ -176,7 +193,7 @@ impl Metrics {
         out.counter("errors", "Versions of the routes that were not loaded in full")
             .sample(&[], loads.failed as f64);
         out.gauge("config_hash", "Equal on replicas with the same Ingresses and settings")
-            .sample(&[], compiled.fingerprint().into());
+            .sample(&[], loads.fingerprint.into());
         out.gauge("config_last_reload_successful", "Whether the last version was loaded in full")
             .sample(&[], flag(!loads.has_failed));
         out.gauge("config_last_reload_successful_timestamp_seconds", "When one last was")
@@ -228,6 +245,10 @@ impl Metrics {
             out.gauge(series, "Ingresses that it compiled").sample(&[], any);
         }
     }
+}
+
+fn ports(compiled: &Compiled) -> impl Iterator<Item = &Bind> {
+    compiled.snapshot.iter().flat_map(|snapshot| snapshot.listeners.keys())
 }
 
 fn seconds(time: SystemTime) -> f64 {

@@ -112,3 +112,55 @@ fn every_panel_has_data_and_every_alert_waits_for_its_cause() {
         prometheus.wait().unwrap();
     });
 }
+
+/// The lines of one series, without its name.
+fn samples(series: &str) -> Vec<String> {
+    let response = Request::new("/metrics").port(10254).send();
+    let name = format!("nginx_ingress_controller_{series}{{");
+    response.text().lines().filter_map(|line| line.strip_prefix(&name)).map(Into::into).collect()
+}
+
+#[test]
+fn the_certificates_of_load_balancers_have_an_expiry() {
+    in_cluster(|lab| {
+        lab.cluster().allow_alb();
+        lab.flags(&["--enable-metrics", "--lb-address-pool=10.241.0.0/24"]);
+        let ports = [("listen-ports", r#"[{"HTTPS": 443}, {"HTTPS": 8443}]"#)];
+        for host in ["a.test", "b.test"] {
+            lab.alb(&["/ Prefix web"], &ports)
+                .host(host)
+                .tls(&Certificate::until(host, 2100))
+                .apply();
+        }
+        lab.narthex();
+        becomes(2, || samples("ssl_expire_time_seconds").len());
+        for (sample, host) in samples("ssl_expire_time_seconds").iter().zip(["a.test", "b.test"]) {
+            assert!(sample.contains(&format!("host=\"{host}\"")), "{sample}");
+            assert!(sample.ends_with(" 4102444800"), "{sample}");
+        }
+    });
+}
+
+#[test]
+fn only_what_reloads_nginx_counts_as_a_reload() {
+    in_cluster(|lab| {
+        lab.flags(&["--enable-metrics"]);
+        let reloads =
+            || ["success", "config_last_reload_successful_timestamp_seconds"].map(samples);
+        lab.ingress(&["/ Prefix web"]).tls_secret("late").apply();
+        // Asking the lab for it again would apply another Ingress.
+        let request = lab.get("/").https();
+        let before = reloads();
+
+        let certificate = Certificate::new(HOST);
+        lab.tls_secret("late", &certificate);
+        becomes(Some(certificate.der), || request.send().certificate);
+        let pod = Pod::start("web");
+        lab.endpoints("web", &[&pod.ip]);
+        becomes(pod.ip, || request.send().pod());
+        assert_eq!(reloads(), before);
+
+        lab.settings(json!({"proxy-body-size": "2m"}));
+        eventually("a reload is counted", || reloads()[0] != before[0]);
+    });
+}
