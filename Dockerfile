@@ -1,7 +1,7 @@
 # For amd64 and arm64: docker buildx build --platform linux/amd64,linux/arm64 .
 # For the image of narthex-aws, add --target narthex-aws.
 FROM rust:1.95-bookworm AS source
-RUN apt-get update && apt-get install -y --no-install-recommends libcap2-bin
+RUN apt-get update && apt-get install -y --no-install-recommends cmake libcap2-bin libclang-dev
 WORKDIR /source
 COPY . .
 

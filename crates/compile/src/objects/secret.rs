@@ -6,7 +6,7 @@ use narthex_model::{Authorities, Certificate, ObjectName};
 use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer};
-use rustls::sign::CertifiedKey;
+use rustls::sign::{CertifiedKey, SigningKey};
 
 use super::Object;
 
@@ -58,13 +58,33 @@ impl From<api::Secret> for Secret {
 }
 
 fn authorities(data: &BTreeMap<String, Vec<u8>>) -> Option<Authorities> {
-    let certificates =
-        CertificateDer::pem_slice_iter(data.get("ca.crt")?).collect::<Result<_, _>>().ok()?;
-    let revoked = data.get("ca.crl").map_or(&[][..], Vec::as_slice);
-    let lists: Vec<_> =
-        CertificateRevocationListDer::pem_slice_iter(revoked).collect::<Result<_, _>>().ok()?;
+    let entry = |key| data.get(key).map_or(&[][..], Vec::as_slice);
+    let trusted: Vec<_> =
+        CertificateDer::pem_slice_iter(entry("ca.crt")).collect::<Result<_, _>>().ok()?;
+    if trusted.is_empty() {
+        return None;
+    }
+    let lists = CertificateRevocationListDer::pem_slice_iter(entry("ca.crl"));
+    let lists: Vec<_> = lists.collect::<Result<_, _>>().ok()?;
     // A list that cannot be read must not pass for an empty one.
-    (revoked.is_empty() || !lists.is_empty()).then(|| Authorities::new(certificates, &lists))?
+    if lists.is_empty() && !entry("ca.crl").is_empty() {
+        return None;
+    }
+    // ingress-nginx completes a peer's chain from the Secret's own.
+    let own_chain = CertificateDer::pem_slice_iter(entry("tls.crt"));
+    let intermediates: Vec<_> = own_chain.map_while(Result::ok).skip(1).collect();
+    Authorities::new(&trusted, &intermediates, &lists)
+}
+
+/// Go and OpenSSL take a key in any of its encodings under any of their labels.
+fn signing_key(key: &PrivateKeyDer) -> Option<Arc<dyn SigningKey>> {
+    let der = key.secret_der();
+    let readings = [
+        PrivateKeyDer::Pkcs8(der.into()),
+        PrivateKeyDer::Pkcs1(der.into()),
+        PrivateKeyDer::Sec1(der.into()),
+    ];
+    readings.iter().find_map(|key| any_supported_type(key).ok())
 }
 
 fn certificate(
@@ -79,7 +99,7 @@ fn certificate(
     let leaf = chain.first().ok_or(NotACertificate)?;
     let (_, leaf) = x509_parser::parse_x509_certificate(leaf).map_err(|_| NotACertificate)?;
     let key = PrivateKeyDer::from_pem_slice(entry("tls.key")?).map_err(|_| NotAKey)?;
-    let key = any_supported_type(&key).map_err(|_| UnsupportedKey)?;
+    let key = signing_key(&key).ok_or(UnsupportedKey)?;
     // rustls has this check too, but its parser refuses X.509 version 1, which clients accept.
     if key.public_key().is_some_and(|public| *public != *leaf.public_key().raw) {
         return Err(KeyMismatch);

@@ -1,21 +1,33 @@
+//! Whether a chain is trusted, as nginx with OpenSSL would judge it.
+
 use std::fmt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use openssl::x509::{X509, X509Ref, X509VerifyResult};
 use rustls::DistinguishedName;
-use rustls::pki_types::{CertificateDer, TrustAnchor, UnixTime};
-use webpki::{EndEntityCert, Error, KeyUsage, VerifiedPath};
-use x509_parser::prelude::{ASN1Time, ParsedExtension, X509Certificate, X509Version};
-use x509_parser::{parse_x509_certificate, parse_x509_crl};
+use rustls::pki_types::CertificateDer;
 
-use super::certificate::{covers, names_of};
+use super::path::{Path, Search, Trust, is_same_name, is_self_signed};
+use super::revocation::RevocationLists;
+use super::{old_roots, strength};
+
+/// How many of the authorities are tried for one chain. Only those that it names count.
+const MAX_ISSUERS: usize = 64;
+const MALFORMED: &str = "certificate is malformed";
 
 /// The certificates that others must lead back to, and what they have revoked.
 #[derive(PartialEq)]
 pub struct Authorities {
-    certificates: Vec<CertificateDer<'static>>,
-    anchors: Vec<TrustAnchor<'static>>,
-    /// The issuer's name and a serial number. Sorted.
-    revoked: Vec<(Vec<u8>, Vec<u8>)>,
+    trusted: Vec<Authority>,
+    /// They complete a chain that lacks them, and vouch for nothing by themselves.
+    intermediates: Vec<X509>,
+    lists: RevocationLists,
+}
+
+struct Authority {
+    certificate: X509,
+    /// The same, in the form in which the verifier takes it as an issuer.
+    as_issuer: X509,
 }
 
 #[derive(Clone, Copy)]
@@ -25,31 +37,35 @@ pub enum Purpose<'a> {
 }
 
 impl Authorities {
+    /// The chain leads to none of the authorities, and nothing else is wrong with it.
     pub(crate) const UNTRUSTED: &str = "unable to verify the first certificate";
 
-    /// `None` if there is no certificate, or if anything cannot be parsed.
-    ///
-    /// The revocation lists come from the same hand as the authorities, so they are taken on trust.
+    /// `None` if nothing is trusted, or if a trusted certificate or a list cannot be parsed.
     pub fn new(
-        certificates: Vec<CertificateDer<'static>>,
+        trusted: &[CertificateDer],
+        intermediates: &[CertificateDer],
         revocation_lists: &[impl AsRef<[u8]>],
     ) -> Option<Self> {
-        let anchor =
-            |der| webpki::anchor_from_trusted_cert(der).ok().map(|anchor| anchor.to_owned());
-        let anchors: Vec<_> = certificates.iter().map(anchor).collect::<Option<_>>()?;
-        let mut revoked = Vec::new();
-        for list in revocation_lists {
-            let (_, list) = parse_x509_crl(list.as_ref()).ok()?;
-            let serials = list.iter_revoked_certificates().map(|entry| entry.raw_serial().to_vec());
-            revoked.extend(serials.map(|serial| (list.issuer().as_raw().to_vec(), serial)));
+        if trusted.is_empty() {
+            return None;
         }
-        revoked.sort();
-        (!anchors.is_empty()).then_some(Self { certificates, anchors, revoked })
+        Some(Self {
+            trusted: trusted.iter().map(Authority::new).collect::<Option<_>>()?,
+            intermediates: intermediates.iter().flat_map(|der| X509::from_der(der)).collect(),
+            lists: RevocationLists::new(revocation_lists)?,
+        })
     }
 
     /// Their names, which help a client choose its certificate.
     pub fn subjects(&self) -> Vec<DistinguishedName> {
-        self.anchors.iter().map(|anchor| DistinguishedName::in_sequence(&anchor.subject)).collect()
+        let names = self.trusted.iter().map(|authority| authority.certificate.subject_name());
+        names.flat_map(|name| name.to_der()).map(DistinguishedName::from).collect()
+    }
+
+    /// Without a certificate that issued itself, no chain can be trusted.
+    pub fn has_root(&self) -> bool {
+        let mut certificates = self.trusted.iter().map(|authority| &authority.certificate);
+        certificates.any(|it| is_same_name(it.subject_name(), it.issuer_name()))
     }
 
     /// The error says why, in words for a log.
@@ -60,129 +76,120 @@ impl Authorities {
         max_intermediates: usize,
         now: SystemTime,
     ) -> Result<(), &'static str> {
-        const MALFORMED: &str = "certificate is malformed";
-        let (leaf_der, intermediates) = chain.split_first().ok_or(MALFORMED)?;
-        let (_, leaf) = parse_x509_certificate(leaf_der).map_err(|_| MALFORMED)?;
-        if self.has_revoked(leaf_der) {
-            return Err("certificate revoked");
-        } else if matches!(purpose, Purpose::Server { name } if !covers(&names_of(&leaf), name)) {
-            return Err("hostname mismatch");
-        }
-        let now = UnixTime::since_unix_epoch(now.duration_since(UNIX_EPOCH).unwrap_or_default());
-        let usage = match purpose {
-            Purpose::Client => KeyUsage::client_auth(),
-            Purpose::Server { .. } => KeyUsage::server_auth(),
-        };
-        let check_path = |path: &VerifiedPath| {
-            if path.intermediate_certificates().count() > max_intermediates {
-                Err(Error::MaximumPathDepthExceeded)
-            } else if path.intermediate_certificates().any(|issuer| self.has_revoked(&issuer.der()))
-            {
-                Err(Error::CertRevoked)
-            } else if !self.anchors.iter().zip(&self.certificates).any(|(anchor, der)| {
-                anchor == path.anchor() && (der == leaf_der || self.may_issue(der, now))
-            }) {
-                Err(Error::UnknownIssuer)
-            } else {
-                Ok(())
-            }
-        };
-        let verified = EndEntityCert::try_from(leaf_der).and_then(|leaf| {
-            let algorithms = webpki::ALL_VERIFICATION_ALGS;
-            leaf.verify_for_usage(
-                algorithms,
-                &self.anchors,
-                intermediates,
-                now,
-                usage,
-                None,
-                Some(&check_path),
-            )
-            .map(drop)
-        });
-        match verified {
-            Ok(()) => Ok(()),
-            Err(Error::UnsupportedCertVersion | Error::CaUsedAsEndEntity) => {
-                self.verify_directly(&leaf, leaf_der, purpose, now)
-            }
-            Err(Error::CertExpired { .. }) => Err(EXPIRED),
-            Err(Error::CertNotValidYet { .. }) => Err("certificate is not yet valid"),
-            Err(Error::CertRevoked) => Err("certificate revoked"),
-            Err(Error::MaximumPathDepthExceeded) => Err("certificate chain too long"),
-            Err(Error::RequiredEkuNotFoundContext(_)) => Err(WRONG_PURPOSE),
-            Err(_) => Err(Self::UNTRUSTED),
-        }
+        self.verify_as_of(chain, purpose, max_intermediates, now, now)
     }
 
-    /// OpenSSL takes two kinds of leaf that webpki does not: X.509 version 1, and a CA's own
-    /// certificate. They pass if they are one of the authorities or were signed by one, with nothing
-    /// in between and no constraint that would have to be checked.
-    fn verify_directly(
+    /// The certificates must have been valid at `then`. The revocation lists must be so `now`.
+    pub(super) fn verify_as_of(
         &self,
-        leaf: &X509Certificate,
-        der: &CertificateDer,
+        chain: &[CertificateDer],
         purpose: Purpose,
-        now: UnixTime,
+        max_intermediates: usize,
+        then: SystemTime,
+        now: SystemTime,
     ) -> Result<(), &'static str> {
-        if !is_current(leaf, now) {
-            return Err(EXPIRED);
-        }
-        for extension in leaf.extensions() {
-            match (extension.parsed_extension(), purpose) {
-                (ParsedExtension::ExtendedKeyUsage(usage), Purpose::Client)
-                    if usage.client_auth => {}
-                (ParsedExtension::ExtendedKeyUsage(usage), Purpose::Server { .. })
-                    if usage.server_auth => {}
-                (ParsedExtension::ExtendedKeyUsage(_), _) => return Err(WRONG_PURPOSE),
-                (ParsedExtension::BasicConstraints(_) | ParsedExtension::KeyUsage(_), _) => {}
-                (ParsedExtension::SubjectAlternativeName(_), _) => {}
-                _ if extension.critical => return Err("unhandled critical extension"),
-                _ => {}
+        let chain: Result<Vec<_>, _> = chain.iter().map(|der| X509::from_der(der)).collect();
+        let mut chain = chain.map_err(|_| MALFORMED)?;
+        chain.extend_from_slice(&self.intermediates);
+        let (leaf, intermediates) = chain.split_first().ok_or(MALFORMED)?;
+        let search = Search {
+            leaf,
+            intermediates,
+            purpose: Some(purpose),
+            max_intermediates,
+            time: unix_time(then),
+        };
+        let trust = if self.pins(leaf) {
+            Trust::Anchor(leaf)
+        } else {
+            Trust::Roots(self.issuers_of(&chain))
+        };
+        match search.run(trust)? {
+            Path::Trusted(path) => self.check_path(&path, purpose, now),
+            Path::Untrusted(path) => {
+                self.check_stranger(search, &path, purpose, now)?;
+                Err(Self::UNTRUSTED)
             }
         }
-        let vouches = |authority_der: &CertificateDer| {
-            let Ok((_, authority)) = parse_x509_certificate(authority_der) else { return false };
-            authority_der == der
-                || (authority.subject().as_raw() == leaf.issuer().as_raw()
-                    && self.may_issue(authority_der, now)
-                    && matches!(authority.name_constraints(), Ok(None))
-                    && leaf.verify_signature(Some(authority.public_key())).is_ok())
-        };
-        if self.certificates.iter().any(vouches) { Ok(()) } else { Err(Self::UNTRUSTED) }
     }
 
-    /// webpki takes an anchor's word whatever it is. OpenSSL checks it like any other issuer.
-    fn may_issue(&self, der: &[u8], now: UnixTime) -> bool {
-        let Ok((_, authority)) = parse_x509_certificate(der) else { return false };
-        let is_authority = match (authority.basic_constraints(), authority.key_usage()) {
-            (Ok(Some(constraints)), _) => constraints.value.ca,
-            (_, Ok(Some(usage))) => usage.value.key_cert_sign(),
-            _ => authority.version() == X509Version::V1,
-        };
-        is_authority && is_current(&authority, now) && !self.has_revoked(der)
+    /// What OpenSSL checks and the safe interface to AWS-LC cannot ask for.
+    fn check_path(
+        &self,
+        path: &[X509],
+        purpose: Purpose,
+        now: SystemTime,
+    ) -> Result<(), &'static str> {
+        strength::check(path)?;
+        match purpose {
+            Purpose::Client => self.lists.demand_good_standing(path, unix_time(now)),
+            // ingress-nginx has no lists for pods, so one that is stale or missing stops none.
+            Purpose::Server { .. } => self.lists.refuse_revoked(path, unix_time(now)),
+        }
     }
 
-    fn has_revoked(&self, der: &[u8]) -> bool {
-        !self.revoked.is_empty()
-            && parse_x509_certificate(der).is_ok_and(|(_, certificate)| {
-                let wanted = (certificate.issuer().as_raw(), certificate.raw_serial());
-                self.revoked
-                    .binary_search_by(|(issuer, serial)| (&issuer[..], &serial[..]).cmp(&wanted))
-                    .is_ok()
-            })
+    /// `optional_no_ca` forgives an unknown issuer, and no fault that OpenSSL finds after that.
+    /// Of a certificate without any issuer, that leaves only the dates.
+    fn check_stranger(
+        &self,
+        search: Search,
+        path: &[X509],
+        purpose: Purpose,
+        now: SystemTime,
+    ) -> Result<(), &'static str> {
+        let top = path.last().ok_or(MALFORMED)?;
+        if path.len() == 1 && !is_self_signed(top) {
+            return Search { purpose: None, ..search }.run(Trust::Anchor(top)).map(drop);
+        }
+        search.run(Trust::Anchor(top))?;
+        self.check_path(path, purpose, now)
+    }
+
+    /// OpenSSL trusts a listed certificate that signed itself, even if it may sign no other.
+    fn pins(&self, leaf: &X509Ref) -> bool {
+        self.trusted.iter().any(|authority| authority.certificate == *leaf) && is_self_signed(leaf)
+    }
+
+    /// Those that could be in a path, so that a large bundle does not slow each handshake.
+    fn issuers_of<'a>(&'a self, chain: &'a [X509]) -> Vec<&'a X509> {
+        let mut issuers = Vec::new();
+        let mut subjects = Vec::from_iter(chain.iter().rev());
+        while let Some(subject) = subjects.pop() {
+            for Authority { certificate, as_issuer } in &self.trusted {
+                if issuers.len() < MAX_ISSUERS
+                    && certificate.issued(subject) == X509VerifyResult::OK
+                    && !issuers.contains(&as_issuer)
+                {
+                    issuers.push(as_issuer);
+                    subjects.push(certificate);
+                }
+            }
+        }
+        issuers
     }
 }
 
-fn is_current(certificate: &X509Certificate, now: UnixTime) -> bool {
-    let now = i64::try_from(now.as_secs()).ok().and_then(|now| ASN1Time::from_timestamp(now).ok());
-    now.is_some_and(|now| certificate.validity().is_valid_at(now))
+impl Authority {
+    fn new(der: &CertificateDer) -> Option<Self> {
+        let certificate = X509::from_der(der).ok()?;
+        let as_issuer = old_roots::stand_in(&certificate).unwrap_or_else(|| certificate.clone());
+        Some(Self { certificate, as_issuer })
+    }
 }
 
-const EXPIRED: &str = "certificate has expired";
-const WRONG_PURPOSE: &str = "unsupported certificate purpose";
+fn unix_time(time: SystemTime) -> i64 {
+    let seconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    seconds.try_into().unwrap_or(i64::MAX)
+}
+
+impl PartialEq for Authority {
+    fn eq(&self, other: &Self) -> bool {
+        self.certificate == other.certificate
+    }
+}
 
 impl fmt::Debug for Authorities {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Authorities({}, {} revoked)", self.certificates.len(), self.revoked.len())
+        write!(f, "Authorities({}, {} revoked)", self.trusted.len(), self.lists.entries())
     }
 }

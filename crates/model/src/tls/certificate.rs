@@ -32,13 +32,13 @@ impl Certificate {
 }
 
 /// A wildcard stands for one label.
-pub(super) fn covers(names: &[String], host: &str) -> bool {
+fn covers(names: &[String], host: &str) -> bool {
     let parent = host.split_once('.').map(|(_, parent)| parent);
     names.iter().any(|name| name == host || (parent.is_some() && name.strip_prefix("*.") == parent))
 }
 
 /// The common name counts only where there is no other.
-pub(super) fn names_of(certificate: &X509Certificate) -> Vec<String> {
+fn names_of(certificate: &X509Certificate) -> Vec<String> {
     let alternatives = certificate.subject_alternative_name().ok().flatten();
     let alternatives = alternatives.iter().flat_map(|extension| &extension.value.general_names);
     let mut names: Vec<&str> = alternatives

@@ -1,17 +1,17 @@
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::pki_types::CertificateDer;
-use x509_parser::objects::{oid_registry, oid2abbrev};
-use x509_parser::oid_registry::OID_PKCS9_EMAIL_ADDRESS;
-use x509_parser::prelude::{AttributeTypeAndValue, X509Name};
 
-use super::{Authorities, Purpose};
+use super::{Authorities, Purpose, name};
 use crate::CertificateField;
 use crate::digest::hex;
+
+/// How many a connection remembers, so that its chain is not verified for each request.
+const MAX_VERDICTS: usize = 8;
 
 type Outcome = Result<(), &'static str>;
 
@@ -19,8 +19,16 @@ type Outcome = Result<(), &'static str>;
 #[derive(Debug)]
 pub struct ClientCertificate {
     chain: Vec<CertificateDer<'static>>,
-    /// The last verdict and what it rested on. A connection can outlive its host's authorities.
-    verified: RefCell<Option<(Arc<Authorities>, usize, Outcome)>>,
+    /// The newest first. Requests can meet several demands, and a connection can outlive them.
+    verdicts: RefCell<Vec<Verdict>>,
+}
+
+#[derive(Debug)]
+struct Verdict {
+    /// It keeps their address from being used again, and does not keep their content.
+    authorities: Weak<Authorities>,
+    max_intermediates: usize,
+    outcome: Outcome,
 }
 
 /// Asks every client of a listener for a certificate, and judges it within the handshake.
@@ -37,12 +45,13 @@ pub struct HandshakeAuth {
 impl HandshakeAuth {
     pub fn verify(&self, chain: &[CertificateDer], now: SystemTime) -> Outcome {
         let Some(authorities) = &self.authorities else { return Ok(()) };
-        let last_valid = chain.first().filter(|_| self.ignores_expiry).and_then(|leaf| {
-            let (_, leaf) = x509_parser::parse_x509_certificate(leaf).ok()?;
-            Some(jiff::Timestamp::from_second(leaf.validity().not_after.timestamp()).ok()?.into())
-        });
-        let when = last_valid.map_or(now, |last| now.min(last));
-        authorities.verify(chain, Purpose::Client, self.max_intermediates, when)
+        let mut then = now;
+        if self.ignores_expiry
+            && let Some(last) = chain.first().and_then(last_valid_moment)
+        {
+            then = now.min(last);
+        }
+        authorities.verify_as_of(chain, Purpose::Client, self.max_intermediates, then, now)
     }
 
     /// For each request, as a connection can be older than its listener's authorities.
@@ -58,7 +67,7 @@ impl HandshakeAuth {
 
 impl ClientCertificate {
     pub fn new(chain: Vec<CertificateDer<'static>>) -> Self {
-        Self { chain, verified: RefCell::default() }
+        Self { chain, verdicts: RefCell::default() }
     }
 
     pub(crate) fn verify(
@@ -78,10 +87,19 @@ impl ClientCertificate {
         max_intermediates: usize,
         verify: impl FnOnce() -> Outcome,
     ) -> Outcome {
-        let mut verified = self.verified.borrow_mut();
-        verified
-            .take_if(|(by, depth, _)| !Arc::ptr_eq(by, authorities) || *depth != max_intermediates);
-        verified.get_or_insert_with(|| (authorities.clone(), max_intermediates, verify())).2
+        let mut verdicts = self.verdicts.borrow_mut();
+        let known = verdicts.iter().find(|verdict| {
+            verdict.authorities.as_ptr() == Arc::as_ptr(authorities)
+                && verdict.max_intermediates == max_intermediates
+        });
+        if let Some(known) = known {
+            return known.outcome;
+        }
+        let outcome = verify();
+        verdicts.truncate(MAX_VERDICTS - 1);
+        let authorities = Arc::downgrade(authorities);
+        verdicts.insert(0, Verdict { authorities, max_intermediates, outcome });
+        outcome
     }
 
     pub(crate) fn field(&self, field: CertificateField) -> Option<String> {
@@ -92,8 +110,8 @@ impl ClientCertificate {
         let (from, until) = (moment(leaf.validity().not_before), moment(leaf.validity().not_after));
         let date = |time: jiff::Timestamp| time.strftime("%b %e %H:%M:%S %Y GMT").to_string();
         Some(match field {
-            CertificateField::Subject => distinguished_name(leaf.subject()),
-            CertificateField::Issuer => distinguished_name(leaf.issuer()),
+            CertificateField::Subject => name::spell(leaf.subject()),
+            CertificateField::Issuer => name::spell(leaf.issuer()),
             CertificateField::Serial => hex(&leaf.serial.to_bytes_be()).to_ascii_uppercase(),
             CertificateField::Fingerprint => hex(digest(&SHA1_FOR_LEGACY_USE_ONLY, der).as_ref()),
             CertificateField::NotBefore => date(from?),
@@ -105,42 +123,13 @@ impl ClientCertificate {
     }
 }
 
+fn last_valid_moment(certificate: &CertificateDer) -> Option<SystemTime> {
+    let (_, parsed) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    let expiry = parsed.validity().not_after.timestamp();
+    Some(jiff::Timestamp::from_second(expiry - 1).ok()?.into())
+}
+
 fn pem(der: &CertificateDer) -> String {
     let lines: String = der.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
     format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
-}
-
-/// RFC 2253, as OpenSSL prints it: the last part first.
-fn distinguished_name(name: &X509Name) -> String {
-    let part = |part: &x509_parser::x509::RelativeDistinguishedName| {
-        part.iter().map(attribute).collect::<Vec<_>>().join("+")
-    };
-    let mut parts: Vec<_> = name.iter().map(part).collect();
-    parts.reverse();
-    parts.join(",")
-}
-
-fn attribute(attribute: &AttributeTypeAndValue) -> String {
-    let kind = attribute.attr_type();
-    let mut text = match oid2abbrev(kind, oid_registry()) {
-        _ if *kind == OID_PKCS9_EMAIL_ADDRESS => "emailAddress=".to_owned(),
-        Ok(short) => format!("{short}="),
-        Err(_) => format!("{kind}="),
-    };
-    // Unescaped, one value could pass for several parts.
-    let value = attribute.as_slice();
-    for (at, &byte) in value.iter().enumerate() {
-        match byte {
-            b',' | b'+' | b'"' | b'\\' | b'<' | b'>' | b';' => text.push('\\'),
-            b'#' if at == 0 => text.push('\\'),
-            b' ' if at == 0 || at + 1 == value.len() => text.push('\\'),
-            b' '..=b'~' => {}
-            _ => {
-                text += &format!("\\{byte:02X}");
-                continue;
-            }
-        }
-        text.push(byte.into());
-    }
-    text
 }

@@ -3,6 +3,11 @@
 mod authorities;
 mod certificate;
 mod client;
+mod name;
+mod old_roots;
+mod path;
+mod revocation;
+mod strength;
 
 use std::fmt;
 use std::sync::Arc;

@@ -101,9 +101,11 @@ fn a_revoked_certificate_is_refused() {
         serve_tls(lab, &[TRUST]);
         assert_eq!(["ann", "bob"].map(|name| status(&pki.present(name))), ["200", "400"]);
 
-        pki.self_signed("stranger");
+        let other = Pki::new();
+        other.issue("stranger", "ca", "authorityKeyIdentifier=keyid");
         serve_tls(lab, &[TRUST, ("auth-tls-verify-client", "optional_no_ca")]);
-        assert_eq!(["stranger", "bob"].map(|name| status(&pki.present(name))), ["200", "400"]);
+        let clients = [other.present("stranger"), pki.present("bob")];
+        assert_eq!(clients.map(|client| status(&client)), ["200", "400"]);
     });
 }
 
