@@ -18,7 +18,7 @@ use tokio::time::timeout;
 
 use crate::runtime::Worker;
 use crate::time::Alarm;
-use crate::tls::{Hello, read_hello};
+use crate::tls::read_hello;
 use crate::wire::Wire;
 use crate::{http1, http2, proxy_protocol, stream};
 
@@ -31,6 +31,8 @@ pub(crate) struct Session {
     pub(crate) facts: Connection,
     /// Plain HTTP was sent to a TLS port.
     pub(crate) lacks_tls: bool,
+    /// By ALPN.
+    agreed_on_http2: bool,
     /// How many requests have begun.
     pub(crate) requests: Cell<u64>,
     /// From the last request's route.
@@ -53,6 +55,7 @@ pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer:
         bind,
         facts,
         lacks_tls: false,
+        agreed_on_http2: false,
         requests: Cell::new(0),
         keep_alive: Cell::default(),
         opened: Instant::now(),
@@ -62,6 +65,14 @@ pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer:
     let mut draining = pin!(worker.draining());
     poll_fn(|cx| Poll::Ready(draining.as_mut().poll(cx).is_ready())).await;
     let Ok(Some(wire)) = Box::pin(session.open(socket)).await else { return };
+    if session.agreed_on_http2 {
+        // Anything but the preface is an error of HTTP/2 then (RFC 9113, section 3.4).
+        if let Some(Ok(1..)) = session.unless_idle(session.limits().head_timeout, wire.fill()).await
+        {
+            Box::pin(http2::serve(Rc::new(session), wire)).await;
+        }
+        return;
+    }
     if !session.wait_for_request(&wire, session.limits().head_timeout).await {
         return;
     }
@@ -71,7 +82,7 @@ pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer:
     {
         session.note_stranger(true);
     }
-    // The same preface follows ALPN and begins HTTP/2 in the clear.
+    // A client that knows of HTTP/2 beforehand just sends its preface.
     if wire.inbox().starts_with(b"PRI ") && !session.lacks_tls && session.limits().http2 {
         Box::pin(http2::serve(Rc::new(session), wire)).await;
     } else {
@@ -107,18 +118,17 @@ impl Session {
         }
 
         let hello = self.unless_idle(limits.head_timeout, read_hello(&mut socket)).await;
-        let Hello { bytes, accepted, server_name } = hello.ok_or(io::ErrorKind::TimedOut)??;
+        let hello = hello.ok_or(io::ErrorKind::TimedOut)??;
         let undecrypted = |socket| {
             let wire = Wire::plain(socket);
-            wire.inbox().extend_from_slice(&bytes);
+            wire.inbox().extend_from_slice(&hello.bytes);
             wire
         };
-        let Some(accepted) = accepted else {
+        if !hello.is_tls() {
             self.lacks_tls = true;
             return Ok(listener.stream.is_none().then(|| undecrypted(socket)));
-        };
-        if let Some(stream) = server_name.as_ref().and_then(|name| listener.hosts.passthrough(name))
-        {
+        }
+        if let Some(stream) = hello.exact_name().and_then(|name| listener.hosts.passthrough(name)) {
             stream::relay_tcp(
                 self,
                 &snapshot,
@@ -130,12 +140,11 @@ impl Session {
             .await;
             return Ok(None);
         }
-        let handshake =
-            self.worker.shared.tls.accept(socket, accepted, server_name, &listener.hosts, settings);
+        let handshake = self.worker.shared.tls.accept(socket, hello, &listener.hosts, settings);
         let (stream, tls) = timeout(limits.head_timeout, handshake).await??;
         self.facts.tls = Some(tls);
-        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-        let protocol = if is_http2 { Protocol::Http2 } else { Protocol::Http1 };
+        self.agreed_on_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        let protocol = if self.agreed_on_http2 { Protocol::Http2 } else { Protocol::Http1 };
         Ok(self.unless_stream(&snapshot, listener, Wire::new(stream), protocol).await)
     }
 

@@ -2,90 +2,62 @@ use std::io;
 use std::sync::Arc;
 
 use narthex_model::{
-    Certificate, ClientCertificate, Host, HostCertificate, Hosts, Settings, TlsSession,
+    Certificate, ClientCertificate, Host, HostCertificate, Hosts, Settings, TlsPolicy, TlsSession,
 };
 use rustls::ServerConfig;
-use rustls::server::{Accepted, Acceptor, NoServerSessionStorage, WebPkiClientVerifier};
-use rustls::sign::SingleCertAndKey;
-use tokio::io::AsyncReadExt;
+use rustls::server::{
+    Accepted, AcceptedAlert, Acceptor, ClientHello, NoServerSessionStorage, WebPkiClientVerifier,
+};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio::net::TcpStream;
 use tokio_rustls::server::{StartHandshake, TlsStream};
 
-use super::Tls;
 use super::verifiers::ClientVerifier;
-
-const HANDSHAKE_RECORD: u8 = 0x16;
-const LONGEST_HELLO: usize = 64 << 10;
-
-/// How a client began.
-pub(crate) struct Hello {
-    /// All that it has sent, for whoever gets the connection undecrypted.
-    pub(crate) bytes: Vec<u8>,
-    /// `None` if it does not speak TLS.
-    pub(crate) accepted: Option<Accepted>,
-    pub(crate) server_name: Option<String>,
-}
-
-pub(crate) async fn read_hello(socket: &mut TcpStream) -> io::Result<Hello> {
-    let (mut acceptor, mut bytes) = (Acceptor::default(), Vec::new());
-    while bytes.len() < LONGEST_HELLO {
-        let start = bytes.len();
-        bytes.reserve(2 << 10);
-        if socket.read_buf(&mut bytes).await? == 0 {
-            break;
-        } else if bytes[0] != HANDSHAKE_RECORD {
-            return Ok(Hello { bytes, accepted: None, server_name: None });
-        }
-        let mut unread = &bytes[start..];
-        while !unread.is_empty() {
-            acceptor.read_tls(&mut unread)?;
-        }
-        match acceptor.accept() {
-            Ok(None) => {}
-            Ok(Some(accepted)) => {
-                let name = accepted
-                    .client_hello()
-                    .server_name()
-                    .map(|name| name.trim_end_matches('.').to_ascii_lowercase());
-                return Ok(Hello { bytes, accepted: Some(accepted), server_name: name });
-            }
-            Err((error, mut alert)) => {
-                let mut record = Vec::new();
-                alert.write_all(&mut record)?;
-                socket.try_write(&record)?;
-                return Err(io::Error::other(error));
-            }
-        }
-    }
-    Err(io::ErrorKind::UnexpectedEof.into())
-}
+use super::{Hello, Tls, odd_names};
 
 impl Tls {
     pub(crate) async fn accept(
         &self,
         socket: TcpStream,
-        accepted: Accepted,
-        server_name: Option<String>,
+        hello: Hello,
         hosts: &Hosts,
         settings: &Settings,
     ) -> io::Result<(TlsStream<TcpStream>, TlsSession)> {
-        let name = server_name.as_deref().unwrap_or_default();
-        let host = hosts.find(name);
+        let hides_name = odd_names::is_odd(&hello);
+        let accepted = if hides_name {
+            parse(&odd_names::hide(&hello), &socket)?
+        } else {
+            parse(&hello.bytes, &socket)?
+        };
+        let server_name = hello.host().map(str::to_owned);
+        let host = hosts.find(server_name.as_deref().unwrap_or_default());
         if host.name.is_empty() && settings.tls.refuses_unknown_names {
             // A fatal `unrecognized_name` alert.
             socket.try_write(&[21, 3, 3, 0, 2, 2, 112])?;
             return Err(io::ErrorKind::ConnectionRefused.into());
         }
-        let schemes = accepted.client_hello().signature_schemes().to_vec();
-        let is_usable =
-            |certificate: &Certificate| certificate.key.key.choose_scheme(&schemes).is_some();
+
+        let policy = host.tls_policy.as_deref().unwrap_or(&settings.tls.policy);
+        let is_usable = |key: &CertifiedKey| self.can_sign(key, &accepted.client_hello(), policy);
+        let name = hello.exact_name().unwrap_or_default();
         let certificate = match hosts.certificate(name) {
             Some(HostCertificate::Own(own)) => Some(own),
-            Some(HostCertificate::Default) | None => settings.tls.certificate_for(name, is_usable),
+            Some(HostCertificate::Default) | None => {
+                settings.tls.certificate_for(name, |it: &Certificate| is_usable(&it.key))
+            }
         };
-        let config = self.server_config(host, certificate, settings).map_err(io::Error::other)?;
-        let stream =
-            StartHandshake::from_parts(accepted, socket).into_stream(Arc::new(config)).await?;
+        let key = match certificate {
+            Some(certificate) => certificate.key.clone(),
+            None => self.fallback.choose(is_usable).await?,
+        };
+        let config = self.server_config(host, policy, key, settings, hides_name);
+        let config = Arc::new(config.map_err(io::Error::other)?);
+        let stream = if hides_name {
+            Box::pin(odd_names::accept(accepted, socket, config)).await?
+        } else {
+            StartHandshake::from_parts(accepted, socket).into_stream(config).await?
+        };
+
         let state = stream.get_ref().1;
         let (version, suite) = state
             .protocol_version()
@@ -96,27 +68,46 @@ impl Tls {
         Ok((stream, TlsSession { server_name, version, cipher: suite.suite(), group, client }))
     }
 
+    /// Before TLS 1.3, each cipher goes with one kind of key.
+    fn can_sign(&self, key: &CertifiedKey, hello: &ClientHello, policy: &TlsPolicy) -> bool {
+        let suites = self.provider.cipher_suites.iter();
+        let mut offered = suites.filter(|suite| hello.cipher_suites().contains(&suite.suite()));
+        let has_cipher = offered.any(|suite| match suite.tls13() {
+            Some(_) => policy.allows_tls13,
+            None => {
+                policy.allows_tls12
+                    && policy.ciphers.contains(&suite.suite())
+                    && suite.usable_for_signature_algorithm(key.key.algorithm())
+            }
+        });
+        has_cipher && key.key.choose_scheme(hello.signature_schemes()).is_some()
+    }
+
     /// Made anew for each handshake, next to which it costs nothing.
     fn server_config(
         &self,
         host: &Host,
-        certificate: Option<&Arc<Certificate>>,
+        policy: &TlsPolicy,
+        key: Arc<CertifiedKey>,
         settings: &Settings,
+        hides_name: bool,
     ) -> Result<ServerConfig, rustls::Error> {
-        let key = certificate.map_or(&self.fallback, |certificate| &certificate.key).clone();
-        let policy = host.tls_policy.as_deref().unwrap_or(&settings.tls.policy);
-        let (provider, versions) = self.restricted(policy);
+        let (mut provider, versions) = self.restricted(policy);
+        if hides_name {
+            odd_names::adapt(Arc::make_mut(&mut provider));
+        }
         let algorithms = provider.signature_verification_algorithms;
         let verifier = match (&host.client_auth, &settings.tls.clients) {
             (Some(auth), _) => Arc::new(ClientVerifier {
                 hints: auth.authorities.subjects(),
                 auth: None,
+                hides_name,
                 algorithms,
             }),
             (None, Some(auth)) => {
                 let named = auth.authorities.iter().filter(|_| auth.names_authorities);
                 let hints = named.flat_map(|authorities| authorities.subjects()).collect();
-                Arc::new(ClientVerifier { hints, auth: Some(auth.clone()), algorithms })
+                Arc::new(ClientVerifier { hints, auth: Some(auth.clone()), hides_name, algorithms })
             }
             (None, None) => WebPkiClientVerifier::no_client_auth(),
         };
@@ -130,6 +121,8 @@ impl Tls {
             settings.tls.protocols.unwrap_or(http).iter().map(|&name| name.into()).collect();
         // A resumed session would not be asked for a certificate that it did not have the first time.
         let may_resume = host.client_auth.is_none() && settings.tls.clients.is_none();
+        // Nor could it be told from the session of another name that is hidden.
+        let may_resume = may_resume && !hides_name;
         config.session_storage = match may_resume && settings.tls.caches_sessions {
             true => self.sessions.clone(),
             false => Arc::new(NoServerSessionStorage {}),
@@ -139,4 +132,31 @@ impl Tls {
         }
         Ok(config)
     }
+}
+
+/// Has rustls read a whole hello, and tells the client if it is refused.
+fn parse(mut unread: &[u8], socket: &TcpStream) -> io::Result<Accepted> {
+    let mut acceptor = Acceptor::default();
+    while !unread.is_empty() {
+        if acceptor.read_tls(&mut unread)? == 0 {
+            break;
+        }
+        // What follows the hello must get in too. A full buffer is emptied by `accept`.
+        while !unread.is_empty() && matches!(acceptor.read_tls(&mut unread), Ok(1..)) {}
+        match acceptor.accept().map_err(|refusal| refuse(refusal, socket))? {
+            Some(accepted) if unread.is_empty() => return Ok(accepted),
+            Some(_) => break,
+            None => {}
+        }
+    }
+    Err(io::ErrorKind::InvalidData.into())
+}
+
+pub(super) fn refuse(
+    (error, mut alert): (rustls::Error, AcceptedAlert),
+    socket: &TcpStream,
+) -> io::Error {
+    let mut record = Vec::new();
+    let sent = alert.write_all(&mut record).and_then(|()| socket.try_write(&record));
+    sent.err().unwrap_or_else(|| io::Error::other(error))
 }

@@ -1,20 +1,24 @@
 //! TLS towards clients and towards pods.
 
 mod clients;
+mod fallback;
+mod hello;
+mod odd_names;
+mod p521;
 mod pods;
 mod verifiers;
 
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use clients::{Hello, read_hello};
+pub(crate) use hello::{Hello, read_hello};
 use narthex_model::TlsPolicy;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::server::{ProducesTickets, ServerSessionMemoryCache};
-use rustls::sign::CertifiedKey;
 use rustls::{
     ClientConfig, RootCertStore, SupportedCipherSuite, SupportedProtocolVersion, version,
 };
 
+use self::fallback::Fallback;
 use crate::Error;
 
 const REMEMBERED_SESSIONS: usize = 16_384;
@@ -22,7 +26,7 @@ const REMEMBERED_SESSIONS: usize = 16_384;
 /// The TLS state of the whole process. Workers share it, so a session resumes on any of them.
 pub(crate) struct Tls {
     provider: Arc<CryptoProvider>,
-    fallback: Arc<CertifiedKey>,
+    fallback: Fallback,
     sessions: Arc<ServerSessionMemoryCache>,
     tickets: Arc<dyn ProducesTickets>,
     /// For pods of which nothing is asked.
@@ -33,9 +37,11 @@ pub(crate) struct Tls {
 
 impl Tls {
     pub(crate) fn new() -> Result<Self, Error> {
-        let provider = Arc::new(aws_lc_rs::default_provider());
+        let mut provider = aws_lc_rs::default_provider();
+        provider.kx_groups.push(&p521::Secp521r1);
+        let provider = Arc::new(provider);
         Ok(Self {
-            fallback: Arc::new(generate_fallback(&provider)?),
+            fallback: Fallback::new()?,
             sessions: ServerSessionMemoryCache::new(REMEMBERED_SESSIONS),
             tickets: aws_lc_rs::Ticketer::new()?,
             unverified: pods::unverified(provider.clone())?,
@@ -68,14 +74,4 @@ impl Tls {
                 .collect(),
         )
     }
-}
-
-/// Monitors and guides know a missing certificate by these names, so they are kept.
-fn generate_fallback(provider: &CryptoProvider) -> Result<CertifiedKey, Error> {
-    let key = rcgen::KeyPair::generate()?;
-    let mut params = rcgen::CertificateParams::new(["ingress.local".to_owned()])?;
-    let subject = &mut params.distinguished_name;
-    subject.push(rcgen::DnType::OrganizationName, "Acme Co");
-    subject.push(rcgen::DnType::CommonName, "Kubernetes Ingress Controller Fake Certificate");
-    Ok(CertifiedKey::from_der(vec![params.self_signed(&key)?.into()], key.into(), provider)?)
 }

@@ -11,6 +11,8 @@ use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, Uni
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, SignatureScheme};
 
+use super::odd_names;
+
 type Signed = Result<HandshakeSignatureValid, Error>;
 
 /// Asks for a certificate whose key the client holds.
@@ -19,6 +21,7 @@ pub(super) struct ClientVerifier {
     /// Without it any is taken, and each request then judges it.
     pub(super) auth: Option<HandshakeAuth>,
     pub(super) hints: Vec<DistinguishedName>,
+    pub(super) hides_name: bool,
     pub(super) algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -57,6 +60,8 @@ impl ClientCertVerifier for ClientVerifier {
         leaf: &CertificateDer,
         signed: &DigitallySignedStruct,
     ) -> Signed {
+        // Here the message is the whole transcript.
+        let message = if self.hides_name { &odd_names::swap(message) } else { message };
         verify_tls12(message, &key_of(leaf)?, signed, &self.algorithms)
     }
 
