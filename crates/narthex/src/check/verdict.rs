@@ -66,8 +66,22 @@ pub(super) fn judge(views: &[View], findings: &[Finding]) -> Vec<Judged> {
     {
         own.entry(finding.object.as_ref()).or_default().push(index);
     }
+    let mut narrowing = BTreeMap::<_, Vec<_>>::new();
+    for (index, finding) in findings.iter().enumerate() {
+        if let Some(settings) = &finding.object
+            && narrows_handshakes(finding)
+        {
+            narrowing.entry(settings).or_default().push(index);
+        }
+    }
     let judge = |(object, server): (Reference, Option<(&View, &Object)>)| {
-        let all = own.get(&Some(&object)).cloned().unwrap_or_default();
+        let mut all = own.get(&Some(&object)).cloned().unwrap_or_default();
+        if let Some((view, served)) = server
+            && view.compiled.shares_address(&served.name)
+            && let Some(settings) = &view.options.configmap
+        {
+            all.extend(narrowing.get(&Reference::new("ConfigMap", settings)).into_iter().flatten());
+        }
         let those = |test: &dyn Fn(&Finding) -> bool| {
             Vec::from_iter(all.iter().copied().filter(|&at| test(&findings[at])))
         };
@@ -140,6 +154,14 @@ fn is_skipped(finding: &Finding, object: &Object, view: &View) -> bool {
         && finding.field.contains(&view.options.annotations_prefix);
     (is(finding, Reason::UnsupportedAnnotation) && !is_foreign)
         || is(finding, Reason::UnsupportedDirective)
+        || narrows_handshakes(finding)
+}
+
+/// Of the ConfigMap. Every host on the shared address then turns away some clients that nginx took.
+fn narrows_handshakes(finding: &Finding) -> bool {
+    const FIELDS: [&str; 4] =
+        ["data[ssl-ciphers]", "data[ssl-dh-param]", "data[ssl-ecdh-curve]", "data[ssl-protocols]"];
+    is(finding, Reason::UnsupportedSetting) && FIELDS.contains(&finding.field.as_str())
 }
 
 fn is(finding: &Finding, reason: Reason) -> bool {
