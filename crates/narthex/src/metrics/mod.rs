@@ -1,5 +1,5 @@
 //! The `nginx_ingress_controller_*` series, so that existing dashboards and alerts work, and
-//! `narthex_diagnoses`.
+//! narthex's own.
 
 mod certificates;
 mod diagnoses;
@@ -169,6 +169,10 @@ impl Metrics {
             self.write_controller(&mut out, compiled, &loads, seconds(*loaded));
             certificates::write(&mut out, compiled, &self.class, self.vitals.is_leader());
         }
+        out.counter("narthex_access_log_lines_dropped_total", "Lines that were not written")
+            .bare_sample(&[], self.meters.dropped_log_lines() as f64);
+        out.counter("narthex_spans_dropped_total", "Spans that no collector took")
+            .bare_sample(&[], self.meters.dropped_spans() as f64);
         let scene = self.scenes.borrow().clone();
         scene.iter().for_each(|scene| diagnoses::write(&mut out, scene));
         out.finish()
