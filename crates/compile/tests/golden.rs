@@ -10,7 +10,7 @@ use std::fmt::Write;
 
 use clap::Parser;
 use narthex_compile::{Compiled, Compiler, FrontPort, Options, Update, manifests};
-use narthex_model::{Action, Encryption, Route, Share, Target};
+use narthex_model::{Action, Encryption, Route, Share, Step, Target};
 use serde_json::json;
 
 #[test]
@@ -57,7 +57,7 @@ fn describe(compiled: &Compiled) -> String {
             host.certificate.as_ref().map(|own| format!(" {own:?}")).unwrap_or_default();
         writeln!(text, "host {:?}{certificate}", host.name).unwrap();
         host.aliases.iter().for_each(|alias| writeln!(text, "  {alias:?}").unwrap());
-        host.steps.iter().for_each(|step| writeln!(text, "  {step:?}").unwrap());
+        flattened(&host.steps).for_each(|step| writeln!(text, "  {step:?}").unwrap());
         // The catch-all's own rules are the same in every case.
         for rule in host.rules.iter().filter(|rule| !rule.route.origin.path.is_empty()) {
             writeln!(text, "  {:?} => {}", rule.path, route(&rule.route)).unwrap();
@@ -122,8 +122,16 @@ fn route(route: &Route) -> String {
     if let Some(limit) = route.max_body.filter(|&limit| limit != 1 << 20) {
         write!(text, ", up to {limit} bytes").unwrap();
     }
-    let steps = route.steps.iter().chain(&route.last_steps).map(|step| format!("\n    {step:?}"));
+    let steps =
+        flattened(&route.steps).chain(&route.last_steps).map(|step| format!("\n    {step:?}"));
     text + &steps.filter(|step| !step.contains("HasCertificate")).collect::<String>()
+}
+
+fn flattened(steps: &[Step]) -> impl Iterator<Item = &Step> {
+    steps.iter().flat_map(|step| match step {
+        Step::Shared(shared) => shared,
+        other => std::slice::from_ref(other),
+    })
 }
 
 fn action(action: &Action) -> String {

@@ -43,6 +43,7 @@ pub enum Reason {
     ClassConflict,
     ConfigMapNotFound,
     IngressClassNotFound,
+    IngressTooLarge,
     InternalError,
     InvalidAnnotation,
     InvalidPath,

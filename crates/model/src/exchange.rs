@@ -8,8 +8,8 @@ use crate::explain::Trail;
 use crate::message::{host, uri::Uri};
 use crate::variable::{LONGEST_VALUE, Memory};
 use crate::{
-    BodyLength, Headers, Hop, Host, Listener, Origin, Request, Response, Route, Settings, Snapshot,
-    Span, TlsSession, World,
+    BodyLength, ClientAuth, Headers, Hop, Host, Listener, Origin, Request, Response, Route,
+    Settings, Snapshot, Span, TlsSession, World,
 };
 
 /// What is known of a client's connection.
@@ -52,6 +52,8 @@ pub struct Exchange<'a> {
     pub(crate) id: u128,
     pub(crate) client: IpAddr,
     pub(crate) client_verdict: Option<Result<(), &'static str>>,
+    /// The demand for certificates whose error page it is sent to.
+    pub(crate) excused_from: Option<&'a ClientAuth>,
     /// Empty if an HTTP/1.0 client named none.
     pub(crate) host_name: String,
     pub(crate) uri: Uri,
@@ -129,6 +131,7 @@ impl<'a> Exchange<'a> {
             client: settings.trust.client_of(connection, &request.headers),
             request,
             client_verdict: None,
+            excused_from: None,
             host_name: String::new(),
             uri: Uri::default(),
             rewritten: false,

@@ -28,8 +28,8 @@ pub use access::{
     OidcClient, Rate, Strangers, Users,
 };
 pub use balance::{
-    Affinity, Backend, BackendId, Balance, Canary, Endpoints, Share, Split, Stickiness,
-    StickyCookie,
+    Affinity, Backend, BackendId, Balance, Canary, CanaryAccess, CanaryGuards, Endpoints, Share,
+    Split, Stickiness, StickyCookie,
 };
 pub use diagnosis::{Diagnosis, Reason, Subject};
 pub use exchange::{Attempt, Connection, Exchange, Proxied, Record};

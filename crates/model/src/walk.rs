@@ -4,8 +4,13 @@
 use bytes::Bytes;
 use http::{Method, StatusCode};
 
+use crate::access::Opinions;
 use crate::message::uri::Uri;
-use crate::{Action, BodyLength, Exchange, Forward, Hop, Host, Reply, Response, Route, Step};
+use crate::routes::{Fault, Unmet};
+use crate::{
+    Action, BodyLength, Canary, CanaryAccess, Exchange, Forward, Hop, Host, Refusal, Reply,
+    Response, Route, Step,
+};
 
 const MAX_HOPS: u8 = 10;
 /// What a pod says about content that it has another route deliver.
@@ -52,10 +57,15 @@ pub async fn route<'a>(exchange: &mut Exchange<'a>) -> Verdict<'a> {
         exchange.note(|trail| trail.say("The listener demands a valid client certificate".into()));
         return Verdict::Answer(Answer::hang_up(StatusCode::FORBIDDEN));
     }
-    if let Some(Err(answer)) = host.client_auth.as_ref().map(|auth| auth.check(exchange)) {
-        return Verdict::Answer(answer);
-    }
-    let outcome = match enter(host, exchange) {
+    let unmet = match &host.client_auth {
+        Some(auth) if exchange.connection.tls.is_some() => auth.unmet(exchange),
+        _ => None,
+    };
+    let first = match unmet {
+        Some(unmet) => turn_away(unmet, exchange),
+        None => enter(host, exchange),
+    };
+    let outcome = match first {
         Ok(route) => follow(route, exchange).await,
         Err(answer) => Err(answer),
     };
@@ -169,7 +179,34 @@ fn enter<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Result<&'a Route, A
     let outcome = Step::run_all(&host.steps, exchange);
     // The rules come next anyway.
     exchange.next_hop = None;
+    // No route will see this request, which may have come over plain HTTP.
+    if outcome.as_ref().is_err_and(|answer| answer.head.status.is_success())
+        && let Some(unmet) = host.client_auth.as_ref().and_then(|auth| auth.unmet(exchange))
+    {
+        return turn_away(unmet, exchange);
+    }
     outcome.and_then(|()| choose_route(host, exchange))
+}
+
+/// Answers a client that lacks a fitting certificate, or gives the route of the page for it.
+fn turn_away<'a>(unmet: Unmet<'a>, exchange: &mut Exchange<'a>) -> Result<&'a Route, Answer> {
+    exchange.note(|trail| trail.say("The demand for a client certificate stops it".into()));
+    // The route's error pages could lead to the very pods that it is kept from.
+    exchange.route = None;
+    exchange.forced_status = None;
+    match (unmet.fault, &unmet.auth.refusal) {
+        (Fault::Misdirected, _) => Err(Answer::page(StatusCode::MISDIRECTED_REQUEST, exchange)),
+        (Fault::Subject(subject), _) => Err(subject.refusal.answer(exchange)),
+        (_, Refusal::Reply(reply)) => Err(reply.answer(exchange)),
+        (_, Refusal::Page(_)) if exchange.excused_from.is_some() => {
+            Err(Answer::page(StatusCode::BAD_REQUEST, exchange))
+        }
+        (_, Refusal::Page(hop)) => {
+            exchange.excused_from = Some(unmet.auth);
+            exchange.drop_body();
+            take_hop(hop, exchange)
+        }
+    }
 }
 
 fn choose_route<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Result<&'a Route, Answer> {
@@ -192,20 +229,63 @@ fn choose_route<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Result<&'a R
 /// The phases of a route, and of each that its steps lead to.
 async fn follow<'a>(mut route: &'a Route, exchange: &mut Exchange<'a>) -> Outcome<'a> {
     loop {
+        let unmet = route.unmet_demand(exchange);
+        if let Some(unmet) = unmet
+            && !matches!(unmet.fault, Fault::PlainHttp)
+        {
+            route = turn_away(unmet, exchange)?;
+            continue;
+        }
         let outcome = run_steps(route, exchange);
-        let hop = exchange.next_hop.take();
-        route = outcome?;
-        let Some(hop) = hop else { break };
-        route = take_hop(hop, exchange)?;
+        route = match (outcome, exchange.next_hop.take(), unmet) {
+            (Ok(_), Some(hop), _) => take_hop(hop, exchange)?,
+            (outcome, _, Some(unmet)) if would_serve(&outcome) => turn_away(unmet, exchange)?,
+            (outcome, ..) => return act(outcome?, exchange).await,
+        };
     }
+}
+
+/// Whether a route's steps have led to more than a redirect or an error.
+fn would_serve(outcome: &Result<&Route, Answer>) -> bool {
+    match outcome {
+        Ok(Route { action: Action::Reply(reply), .. }) => reply.status.is_success(),
+        Ok(_) => true,
+        Err(answer) => answer.head.status.is_success(),
+    }
+}
+
+/// Asks the route's guards and those of a canary, and then takes the route's action.
+async fn act<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Outcome<'a> {
     let choice = choose_action(&route.action, exchange)?;
+    let canary = match choice {
+        Choice::Forward { canary, .. } => canary,
+        Choice::Reply(_) => None,
+    };
+    let mut opinions = Opinions::new();
     if let Some(access) = &route.access {
-        Box::pin(access.check(exchange)).await.map_err(|status| Answer::page(status, exchange))?;
+        let noted = if canary.is_some() { Some(&mut opinions) } else { None };
+        let checked = Box::pin(access.check(noted, exchange)).await;
+        checked.map_err(|status| Answer::page(status, exchange))?;
     }
-    match choice {
-        Choice::Reply(reply) => Err(reply.answer(exchange)),
-        Choice::Forward { forward, to_canary } => Ok(Verdict::Forward { forward, to_canary }),
+    let forward = match choice {
+        Choice::Reply(reply) => return Err(reply.answer(exchange)),
+        Choice::Forward { forward, .. } => forward,
+    };
+    let Some(canary) = canary else { return Ok(Verdict::Forward { forward, to_canary: false }) };
+    let to_canary = match canary.access_for(exchange) {
+        CanaryAccess::Open => true,
+        CanaryAccess::Shut => false,
+        CanaryAccess::Guarded(guards) => {
+            Box::pin(guards.admit(route.access.as_deref(), opinions, exchange)).await
+        }
+    };
+    if !to_canary {
+        exchange.canary = None;
+        exchange.note(|trail| {
+            trail.say("The canary's own guards turn it away, so the main backend gets it".into())
+        });
     }
+    Ok(Verdict::Forward { forward, to_canary })
 }
 
 /// Returns the route that goes on, which is another if a step adopted one.
@@ -223,7 +303,7 @@ fn run_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Result<&'a Ro
 
 enum Choice<'a> {
     Reply(&'a Reply),
-    Forward { forward: &'a Forward, to_canary: bool },
+    Forward { forward: &'a Forward, canary: Option<&'a Canary> },
 }
 
 /// Follows shares and fallbacks until an action can be taken.
@@ -247,7 +327,7 @@ fn choose_action<'a>(
             let canary = backend.canary_for(exchange);
             exchange.note(|trail| trail.canary(backend, canary.is_some()));
             exchange.canary = canary.map(|canary| canary.label.as_str()).or(exchange.canary);
-            Ok(Choice::Forward { forward, to_canary: canary.is_some() })
+            Ok(Choice::Forward { forward, canary })
         }
         (None, fallback) => {
             exchange.note(|trail| trail.say(format!("{} has no endpoints", forward.backend)));

@@ -16,7 +16,7 @@ pub(crate) use table::Table;
 use crate::Wanted;
 
 /// Stands for something that can be read. Were two to collide, it would cost one needless rebuild.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Input(u64);
 
 /// What one unit looked at.

@@ -12,6 +12,13 @@ use crate::objects::{Ingress, PathKind};
 use crate::report::{Finding, REFUSAL, Report};
 
 const DEFAULT_PREFIX: &str = "nginx.ingress.kubernetes.io/";
+const SNIPPETS: [&str; 5] = [
+    "auth-snippet",
+    "configuration-snippet",
+    "modsecurity-snippet",
+    "server-snippet",
+    "stream-snippet",
+];
 /// What `--deep-inspect` looks for. narthex pastes no path into anything, but the verdicts stay.
 const SUSPECT: [&str; 7] = [
     "/etc/passwd",
@@ -64,6 +71,19 @@ pub(crate) fn admit<'a>(
         denials.push(format!(
             "metadata.annotations[{key}]: this controller has another prefix. Use {prefix}."
         ));
+    }
+    if !settings.values.config.allow_snippet_annotations {
+        // Such an Ingress is served without its snippet, but its author is to know beforehand.
+        let dropped = diagnoses.iter().filter(|diagnosis| {
+            let is_its_field = |key: &&str| {
+                diagnosis.field == context.options.annotation_field(key)
+                    && !context.options.exempts(key, Some(name))
+            };
+            !diagnosis.refuses
+                && diagnosis.reason == Reason::InvalidAnnotation
+                && SNIPPETS.iter().any(is_its_field)
+        });
+        denials.extend(dropped.map(|diagnosis| diagnosis.message()));
     }
     if settings.values.config.strict_validate_path_type {
         denials.extend(paths(ingress).filter_map(|(place, path, kind)| {

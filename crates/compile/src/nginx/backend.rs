@@ -1,23 +1,17 @@
 //! Merges what the Ingresses that name one backend ask of it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use narthex_model::{Affinity, Backend, Balance, Canary, Diagnosis, Subject};
 
+use super::canary::access_elsewhere;
 use super::claims::Place;
 use super::route::label;
-use super::{Claims, health_checks};
+use super::{CanaryLink, Claims, health_checks};
 use crate::Options;
 use crate::ingress::{BackendRef, CheckPort, Context, Way, names, pod_targets, resolve};
 use crate::report::{Finding, Report};
-
-/// A canary that shares a backend's traffic.
-#[derive(Clone)]
-pub(crate) struct CanaryLink {
-    pub(crate) main: BackendRef,
-    pub(super) canary: BackendRef,
-    pub(super) owner: Arc<Claims>,
-}
 
 pub(crate) fn default_backend(options: &Options) -> Option<BackendRef> {
     Some(BackendRef { service: options.default_backend_service.clone()?, port: None })
@@ -41,8 +35,9 @@ pub(crate) fn backend<'a>(
     let affinity = mains().rev().find_map(|claims| claims.balancing.affinity.as_deref());
     let finding = match build(backend, mains().next().map(|claims| &**claims), affinity, context) {
         Ok(mut built) => {
-            let oldest = canaries.min_by_key(|link| (&link.owner.seniority, &link.canary));
-            built.canary = oldest.and_then(|link| canary(link, affinity, context)).map(Box::new);
+            let mut links = Vec::from_iter(canaries);
+            links.sort_by_key(|link| (&link.owner.seniority, &link.canary));
+            built.canary = canary(&links, affinity, context).map(Box::new);
             built.checks =
                 health_checks::checks(backend, &built, claimants, context, diagnoses).map(Arc::new);
             return Some(built);
@@ -97,12 +92,14 @@ fn build(
     Ok(built)
 }
 
+/// The first of `links` decides on the canary, and each that leads there on the guards of its route.
 /// One without endpoints leaves all traffic to the main backend. Its own unit reports that.
 fn canary(
-    link: &CanaryLink,
+    links: &[&CanaryLink],
     main_affinity: Option<&Affinity>,
     context: &Context,
 ) -> Option<Canary> {
+    let link = links.first()?;
     let claim = link.owner.canary.as_ref()?;
     let mut backend = build(
         &link.canary,
@@ -114,11 +111,17 @@ fn canary(
     let owner = std::slice::from_ref(&link.owner);
     backend.checks = health_checks::checks(&link.canary, &backend, owner, context, &mut Vec::new())
         .map(Arc::new);
+    let mut access = BTreeMap::new();
+    for other in links.iter().filter(|other| other.canary == link.canary) {
+        access.entry(other.route).or_insert_with(|| other.access.clone());
+    }
     Some(Canary {
         label: label(&link.canary),
         backend,
         rules: claim.rules.clone(),
         weight: claim.weight,
         total: claim.total,
+        access,
+        access_elsewhere: access_elsewhere(&link.owner),
     })
 }

@@ -29,7 +29,12 @@ pub(super) fn add_own_rules(rules: &mut Vec<Placed>, context: &Context, settings
             rule(path, route, Role::Probe),
         );
     }
-    rules.push(rule("", default_route(context, settings), Role::Default));
+    rules.push(default_rule(context, settings));
+}
+
+/// The last rule of a host whose `/` no Ingress takes.
+pub(super) fn default_rule<'a>(context: &Context, settings: &Settings) -> Placed<'a> {
+    rule("", default_route(context, settings), Role::Default)
 }
 
 fn rule<'a>(prefix: &str, route: Route, role: Role<'a>) -> Placed<'a> {

@@ -10,10 +10,11 @@ use narthex_model::{
 };
 
 use super::Settings;
-use super::features::{Balancing, Builder, CanaryClaim, Features, HostTls};
+use super::budget::Budget;
+use super::features::{Balancing, Builder, CanaryClaim, Features, HostTls, OwnGuards};
 use super::snippets::{Annotated, Snippets};
 use super::tables::{Annotations, Standing};
-use super::{admission, health_checks};
+use super::{acme, admission, health_checks};
 use crate::incremental::Input;
 use crate::ingress::{BackendRef, Context, certificate_for, is_ours, read_certificate};
 use crate::objects::{Ingress, IngressBackend, PathKind};
@@ -32,6 +33,13 @@ pub(crate) struct Claims {
     /// It has a default backend and no rules, and so offers `root` to any host.
     pub(super) is_catch_all: bool,
     pub(super) whole_host: WholeHost,
+    pub(super) guards: OwnGuards,
+    /// Its pods may be spoken to in TLS.
+    pub(super) speaks_tls: bool,
+    /// How many routes its paths make, each of which inherits from a server snippet.
+    pub(super) route_count: usize,
+    /// What it would take with its paths as patterns, if that is beyond its budget.
+    pub(super) excess_as_patterns: Option<usize>,
     pub(super) snippets: Snippets,
     pub(super) annotated: Annotated,
     pub(super) balancing: Balancing,
@@ -66,6 +74,8 @@ pub(super) struct PathClaim {
     pub(super) is_exact: bool,
     /// It turns every path of its host into a regular expression.
     pub(super) needs_regex: bool,
+    /// It is not among `no-auth-locations`.
+    pub(super) asks_for_credentials: bool,
     pub(super) place: Place,
     pub(super) backend: Option<BackendRef>,
     pub(super) route: Arc<Route>,
@@ -108,20 +118,17 @@ pub(crate) fn claims(
     }
     let (annotations, names, findings) =
         Annotations::read(name, ingress, context.options, &settings.values);
-    // A canary borrows the routes of its main Ingress.
-    let (snippets, faults) = match annotations.canary {
-        true => Default::default(),
-        false => {
-            Snippets::of_ingress(name, &annotations, &names, &settings.snippets, context.options)
-        }
-    };
-    let faults = faults.into_iter().map(|(key, finding, refuses)| {
-        (key.to_owned(), finding, if refuses { Standing::Refusing } else { Standing::Served })
-    });
+    let mut budget = Budget::of(ingress, &annotations, context.options);
+    let (snippets, faults) =
+        Snippets::of_ingress(name, &annotations, &names, settings, context.options, &mut budget);
+    budget.pay_for_copies(name, &annotations, context);
+    let faults =
+        faults.into_iter().map(|(key, finding, standing)| (key.to_owned(), finding, standing));
     let findings = findings.into_iter().chain(faults).map(|(key, finding, standing)| {
         (context.options.annotation_field(&key), finding, standing)
     });
     let suspects = admission::suspect_paths(ingress, context.options)
+        .chain(budget.excess())
         .map(|(field, finding)| (field, finding, Standing::Rejected));
     let (mut standing, mut rejections) = (Standing::Served, Vec::new());
     for (field, finding, outcome) in findings.chain(suspects) {
@@ -145,15 +152,16 @@ pub(crate) fn claims(
         standing,
     };
     let features = builder.features();
-    let asks_for_certificates = ingress
-        .annotation(&context.options.annotation("auth-tls-secret"))
-        .is_some_and(|text| !text.trim().is_empty());
+    let guards = builder.own_guards(ingress);
+    builder.check_cookie_path(ingress);
+    let tls = builder.host_tls(ingress);
+    let canary = builder.canary(&features, &guards, &tls).map(Box::new);
     let whole_host = WholeHost {
         aliases: annotations.server_alias.0.clone(),
         redirects_www: annotations.from_to_www_redirect,
         app_root: builder.app_root().map(Box::new),
         redirect_base: builder.redirect_base(),
-        tls: Box::new(builder.host_tls(asks_for_certificates)),
+        tls: Box::new(tls),
         backend_tls: features.forward.tls.clone(),
     };
     let fingerprint = ingress.fingerprint(name);
@@ -172,7 +180,11 @@ pub(crate) fn claims(
         whole_host,
         balancing: builder.balancing(),
         health,
-        canary: builder.canary().map(Box::new),
+        canary,
+        guards,
+        speaks_tls: features.forward.encryption != Encryption::None,
+        route_count: budget.paths.saturating_mul(snippets.routes_for_each_path()),
+        excess_as_patterns: budget.excess_as_patterns(),
         backends,
         annotated: features.annotated,
         snippets,
@@ -201,8 +213,8 @@ impl Paths<'_, '_> {
             let mut paths = Vec::with_capacity(rule.paths.len());
             for (index, path) in rule.paths.iter().enumerate() {
                 let place = Place::Path { rule: rule_index, path: index };
-                let Some(backend) = self.backend(&path.backend, place) else { continue };
                 let text = if path.path.is_empty() { "/" } else { &path.path };
+                let Some(backend) = self.backend(&path.backend, text, place) else { continue };
                 paths.push(self.path(text, path.kind == PathKind::Exact, Some(backend), place));
             }
             if self.builder.annotations.ssl_passthrough {
@@ -225,19 +237,29 @@ impl Paths<'_, '_> {
         if let Some(backend) = self.builder.stand_by() {
             self.note_use(
                 backend,
+                "/",
                 Place::StandBy,
                 "the controller's default backend, or a 503, takes its place",
             );
         }
         let place = Place::DefaultBackend;
         let backend =
-            ingress.default_backend.as_ref().and_then(|backend| self.backend(backend, place));
+            ingress.default_backend.as_ref().and_then(|backend| self.backend(backend, "/", place));
         if !ingress.rules.is_empty() || backend.is_none() {
             return (self.path("/", false, backend, place), false);
         }
         let route =
             self.placed(self.builder.unsteered_route(&self.features, "/", backend.as_ref()), place);
-        (PathClaim { is_exact: false, needs_regex: false, place, backend, route }, true)
+        let asks_for_credentials = self.builder.asks_for_credentials("/");
+        let claim = PathClaim {
+            is_exact: false,
+            needs_regex: false,
+            asks_for_credentials,
+            place,
+            backend,
+            route,
+        };
+        (claim, true)
     }
 
     fn path(
@@ -251,7 +273,8 @@ impl Paths<'_, '_> {
         let route = builder.route(&self.features, path, backend.as_ref());
         let route = if backend.is_some() { self.placed(route, place) } else { Arc::new(route) };
         let needs_regex = builder.annotations.use_regex || builder.rewrite_target(path).is_some();
-        PathClaim { is_exact, needs_regex, place, backend, route }
+        let asks_for_credentials = builder.asks_for_credentials(path);
+        PathClaim { is_exact, needs_regex, asks_for_credentials, place, backend, route }
     }
 
     fn placed(&self, mut route: Route, place: Place) -> Arc<Route> {
@@ -260,7 +283,12 @@ impl Paths<'_, '_> {
         Arc::new(route)
     }
 
-    fn backend(&mut self, backend: &IngressBackend, place: Place) -> Option<BackendRef> {
+    fn backend(
+        &mut self,
+        backend: &IngressBackend,
+        path: &str,
+        place: Place,
+    ) -> Option<BackendRef> {
         let IngressBackend::Service { name, port } = backend else {
             let problem = "only a Service can be a backend, so this one is skipped";
             let finding = Finding::new(
@@ -279,14 +307,15 @@ impl Paths<'_, '_> {
         };
         let backend =
             BackendRef { service: self.builder.name.sibling(name), port: Some(port.clone()) };
-        self.note_use(backend.clone(), place, if_empty);
+        self.note_use(backend.clone(), path, place, if_empty);
         Some(backend)
     }
 
-    fn note_use(&mut self, backend: BackendRef, place: Place, if_empty: &'static str) {
+    fn note_use(&mut self, backend: BackendRef, path: &str, place: Place, if_empty: &'static str) {
         let is_catch_all =
             place == Place::DefaultBackend && self.builder.standing == Standing::Served;
-        if (self.builder.forwards() || is_catch_all)
+        let is_spared = self.builder.standing != Standing::Served && acme::is_challenge_path(path);
+        if (self.builder.forwards() || is_catch_all || is_spared)
             && !self.backends.iter().any(|known| known.backend == backend)
         {
             self.backends.reserve_exact(1);

@@ -1,13 +1,18 @@
 //! The dialect of ingress-nginx: its annotations, its ConfigMap and its way of merging Ingresses.
 
+mod acme;
 mod admission;
 mod backend;
+mod budget;
+mod canary;
 mod catch_all;
 mod claims;
+mod client_certificates;
 mod features;
 mod headers;
 mod health_checks;
 mod host;
+mod passthrough;
 mod paths;
 mod rewrites;
 mod route;
@@ -19,7 +24,8 @@ mod variables;
 
 pub use admission::Admission;
 pub(crate) use admission::admit;
-pub(crate) use backend::{CanaryLink, backend, default_backend};
+pub(crate) use backend::{backend, default_backend};
+pub(crate) use canary::CanaryLink;
 pub(crate) use claims::{Claims, claims};
 pub(crate) use host::host;
 pub(crate) use settings::Settings;

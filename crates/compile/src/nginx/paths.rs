@@ -1,8 +1,8 @@
 //! Puts the paths of one host in nginx's order.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use http::StatusCode;
@@ -11,10 +11,11 @@ use narthex_model::{
     Rule, Step, Subject, Variable, template,
 };
 
-use super::Settings;
+use super::budget::{SMALLER_PATTERNS, too_large};
 use super::claims::{Claims, PathClaim, Place};
 use super::route::refusing;
 use super::snippets::{Placed, Role};
+use super::{Settings, acme};
 use crate::report::{Finding, Report};
 
 #[derive(Clone, Copy)]
@@ -101,25 +102,49 @@ fn as_regexes<'a>(paths: &[Candidate<'a>], diagnoses: &mut Vec<Diagnosis>) -> Ve
     };
     let mut paths = first_of_each(paths.to_vec(), source, diagnoses);
     paths.sort_by_key(|path| Reverse((path.claim.path().len(), path.claim.path())));
-    let compiled: Vec<_> =
-        paths.into_iter().map(|path| (path, anchored(&source(path.claim)))).collect();
-    let rules = compiled.iter().filter_map(|(path, pattern)| match pattern {
-        Ok(pattern) => Some(path.placed(PathMatch::Pattern(pattern.clone()))),
-        Err(error) => broken_rule(*path, error, &compiled, diagnoses)
-            .map(|rule| Placed { rule, role: Role::Refusal }),
-    });
-    rules.collect()
+    let compiled: Vec<_> = paths
+        .into_iter()
+        .map(|path| (path, compile(path, &source(path.claim), diagnoses)))
+        .collect();
+    let mut refused_starts = BTreeSet::new();
+    let mut rules = Vec::with_capacity(compiled.len());
+    for (at, (path, pattern)) in compiled.iter().enumerate() {
+        match pattern {
+            Some(pattern) => rules.push(path.placed(PathMatch::Pattern(pattern.clone()))),
+            None if refused_starts.insert(plain_start(path.claim.path())) => {
+                let rule = broken_rule(path.claim, &compiled[at + 1..]);
+                rules.extend(rule.map(|rule| Placed { rule, role: Role::Refusal }));
+            }
+            None => {}
+        }
+    }
+    rules
 }
 
-/// What a broken pattern was meant to match is unknown, but begins with its plain start. All that is
-/// refused, except what a narrower rule takes, or one for just that start.
-fn broken_rule(
+/// `None`, with a diagnosis, if the path is no valid pattern or its Ingress cannot afford it.
+fn compile(
     Candidate { owner, claim }: Candidate,
-    error: &PatternError,
-    all: &[(Candidate, Result<Pattern, PatternError>)],
+    source: &str,
     diagnoses: &mut Vec<Diagnosis>,
-) -> Option<Rule> {
-    let (path, start) = (claim.path(), plain_start(claim.path()));
+) -> Option<Pattern> {
+    if let Some(bytes) = owner.excess_as_patterns
+        && Pattern::size_of(&format!("^{source}")) > 0
+    {
+        // An Ingress that is refused has been told why.
+        if !owner.refuses {
+            let what = "another Ingress makes patterns of this host's paths, and as such these";
+            let finding = too_large(what, bytes, SMALLER_PATTERNS)
+                .so("those with special characters get 503");
+            report_on(owner, diagnoses).add("spec.rules", finding);
+        }
+        return None;
+    }
+    let error = match anchored(source) {
+        Ok(pattern) => return Some(pattern),
+        Err(error) => error,
+    };
+    let path = claim.path();
+    let start = plain_start(path);
     let problem = format!(
         "{path:?} is not a valid regular expression ({error}), so paths that begin with {start:?} get 503 \
          unless a narrower rule takes them"
@@ -130,12 +155,25 @@ fn broken_rule(
         format!("{}.path", claim.place),
         Finding::new(Reason::InvalidPath, problem, fix).refusing(true),
     );
+    None
+}
 
-    let is_narrower = |other: &str| other == start || plain_start(other).len() > start.len();
+/// What a broken pattern was meant to match is unknown, but begins with its plain start. All that is
+/// refused, except what one of the `later` rules takes that is narrower, or for just that start.
+fn broken_rule(claim: &PathClaim, later: &[(Candidate, Option<Pattern>)]) -> Option<Rule> {
+    let start = plain_start(claim.path());
+    let is_narrower = |other: &str| {
+        let begins_alike =
+            other.get(..start.len()).is_some_and(|begin| begin.eq_ignore_ascii_case(start));
+        begins_alike
+            && (other == start
+                || plain_start(other).len() > start.len()
+                || acme::is_challenge_path(other))
+    };
     let spared =
-        all.iter().filter(|(other, _)| other.is_written() && is_narrower(other.claim.path()));
+        later.iter().filter(|(other, _)| other.is_written() && is_narrower(other.claim.path()));
     let spared = spared.filter_map(|(_, pattern)| {
-        Some(Condition::Matches(Variable::Path.into(), pattern.as_ref().ok()?.clone()))
+        Some(Condition::Matches(Variable::Path.into(), pattern.clone()?))
     });
     Some(Rule {
         path: PathMatch::Pattern(anchored(start).ok()?),
@@ -145,7 +183,8 @@ fn broken_rule(
 }
 
 fn plain_start(pattern: &str) -> &str {
-    pattern.split(|c| r"\.+*?()|[]{}^$".contains(c)).next().unwrap_or_default()
+    let is_special = |c: char| r"\.+*?()|[]{}^$".contains(c) || !matches!(c, ' '..='~');
+    pattern.split(is_special).next().unwrap_or_default()
 }
 
 /// Keeps the first path for each key, and tells the others that they have lost.

@@ -9,15 +9,20 @@ use narthex_model::{
 };
 
 use super::features::{Builder, Features, Guarding};
-use super::headers;
 use super::tables::Standing;
+use super::{acme, headers};
 use crate::ingress::BackendRef;
 
 const DEFAULT_BACKEND_NAME: &str = "upstream-default-backend";
 
 /// The same route, answering every request with 503.
 pub(super) fn refusing(route: Route) -> Route {
-    let action = Action::Reply(Reply::page(StatusCode::SERVICE_UNAVAILABLE));
+    answering(route, StatusCode::SERVICE_UNAVAILABLE)
+}
+
+/// The same route, answering every request with the page for `status`.
+pub(super) fn answering(route: Route, status: StatusCode) -> Route {
+    let action = Action::Reply(Reply::page(status));
     Route {
         steps: Vec::new(),
         last_steps: Vec::new(),
@@ -43,8 +48,10 @@ impl Builder<'_, '_> {
         backend: Option<&BackendRef>,
     ) -> Route {
         let mut route = self.unsteered_route(features, path, backend);
+        if self.standing != Standing::Served {
+            return route;
+        }
         match self.rewrite(path) {
-            _ if self.standing != Standing::Served => route,
             Ok(rewrite) => {
                 let prefix =
                     self.annotations.x_forwarded_prefix.clone().filter(|_| rewrite.is_some());
@@ -70,18 +77,13 @@ impl Builder<'_, '_> {
         path: &str,
         backend: Option<&BackendRef>,
     ) -> Route {
-        let is_open = self
-            .settings
-            .values
-            .config
-            .no_auth_locations
-            .0
-            .iter()
-            .any(|start| path.starts_with(start));
-        let guarding = if is_open { &features.unguarded } else { &features.guarded };
+        let guarding =
+            if self.asks_for_credentials(path) { &features.guarded } else { &features.unguarded };
         let route = Route {
             origin: self.origin(path, backend),
             tracing: features.tracing.clone(),
+            client_auth: None,
+            open_over_plain_http: None,
             max_body: Some(self.annotations.proxy_body_size.0).filter(|&size| size > 0),
             body_timeout: None,
             steps: features.preflight.iter().cloned().collect(),
@@ -100,6 +102,10 @@ impl Builder<'_, '_> {
         };
         match self.standing {
             Standing::Served => route,
+            _ if acme::is_challenge_path(path) => {
+                let route = Route { steps: Vec::new(), errors: Vec::new(), ..route };
+                acme::only_for_challenges(route, StatusCode::SERVICE_UNAVAILABLE)
+            }
             _ => {
                 let statuses = self.settings.values.config.custom_http_errors.0.clone();
                 let page = (!statuses.is_empty()).then(|| ErrorRoute {
@@ -113,6 +119,11 @@ impl Builder<'_, '_> {
                 }
             }
         }
+    }
+
+    pub(super) fn asks_for_credentials(&self, path: &str) -> bool {
+        let open = &self.settings.values.config.no_auth_locations.0;
+        !open.iter().any(|start| path.starts_with(start))
     }
 
     /// Whether any request reaches a backend.

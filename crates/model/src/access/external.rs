@@ -1,3 +1,4 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
@@ -10,6 +11,8 @@ use crate::{Assignment, Call, Exchange, Response, Step, Template};
 pub struct ExternalAuth {
     /// Run first. If one answers, that stands for the server's response.
     pub steps: Vec<Step>,
+    /// The text that the steps were made from, by which they can be compared.
+    pub source: Arc<str>,
     pub call: Call,
     pub cache: Option<AuthCache>,
     /// Made once the response is there, whatever its status.
@@ -26,6 +29,14 @@ pub struct AuthCache {
 }
 
 impl ExternalAuth {
+    /// Whether the two put the same question to the same server.
+    pub(super) fn asks_the_same(&self, other: &Self) -> bool {
+        self.call.url == other.call.url
+            && self.call.method == other.call.method
+            && self.call.headers == other.call.headers
+            && self.source == other.source
+    }
+
     pub(super) async fn ask<'a>(&'a self, exchange: &mut Exchange<'a>) -> Opinion {
         let Some(response) = self.response(exchange).await else { return Opinion::Failed };
         let opinion = match response.status {

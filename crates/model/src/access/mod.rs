@@ -8,6 +8,7 @@ mod session;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -81,6 +82,10 @@ pub struct Rate {
     pub burst: f64,
 }
 
+/// The guards that a request has met, each with whether it consented. None is asked twice, as a
+/// hash is slow, a digest is good once, and an auth server counts its requests.
+pub(crate) type Opinions<'a> = Vec<(&'a Guard, bool)>;
+
 enum Opinion {
     Consent,
     None,
@@ -94,17 +99,57 @@ enum Opinion {
 }
 
 impl Access {
-    pub(crate) async fn check<'a>(&'a self, exchange: &mut Exchange<'a>) -> Result<(), StatusCode> {
+    /// With `opinions`, it notes what each guard says.
+    pub(crate) async fn check<'a>(
+        &'a self,
+        opinions: Option<&mut Opinions<'a>>,
+        exchange: &mut Exchange<'a>,
+    ) -> Result<(), StatusCode> {
         // A request that is routed again is still one request.
         if !exchange.is_counted {
-            self.limits
-                .iter()
-                .chain(&self.more_limits)
-                .try_for_each(|limits| limits.check(exchange))?;
+            self.all_limits().try_for_each(|limits| limits.check(exchange))?;
         }
+        self.ask_guards(opinions, exchange).await
+    }
+
+    /// Whether it lets in a request that `earlier` has let in. What both have is not done again.
+    pub(crate) async fn admits_after<'a>(
+        &'a self,
+        earlier: Option<&Self>,
+        mut opinions: Opinions<'a>,
+        exchange: &mut Exchange<'a>,
+    ) -> bool {
+        for limits in self.all_limits() {
+            let mut counted = earlier.into_iter().flat_map(Self::all_limits);
+            if !counted.any(|other| other.zone == limits.zone) && limits.check(exchange).is_err() {
+                return false;
+            }
+        }
+        self.ask_guards(Some(&mut opinions), exchange).await.is_ok()
+    }
+
+    fn all_limits(&self) -> impl Iterator<Item = &Limits> {
+        self.limits.iter().chain(&self.more_limits)
+    }
+
+    async fn ask_guards<'a>(
+        &'a self,
+        mut opinions: Option<&mut Opinions<'a>>,
+        exchange: &mut Exchange<'a>,
+    ) -> Result<(), StatusCode> {
         let (mut is_forbidden, mut challenges) = (false, None);
         for guard in &self.guards {
-            let opinion = guard.ask(exchange).await;
+            let known = opinions.as_deref().and_then(|opinions| {
+                opinions.iter().find(|(other, _)| guard.asks_the_same(other)).copied()
+            });
+            let opinion = match known {
+                Some((_, true)) => Opinion::Consent,
+                Some((_, false)) => Opinion::Forbidden,
+                None => guard.ask(exchange).await,
+            };
+            if let Some(opinions) = &mut opinions {
+                opinions.push((guard, matches!(opinion, Opinion::Consent)));
+            }
             let passes = matches!(opinion, Opinion::Consent | Opinion::None);
             exchange.note(|trail| trail.asked(guard, passes, exchange));
             match opinion {
@@ -146,20 +191,35 @@ impl Limits {
     }
 }
 
+impl AddressRule {
+    /// Whether the first rule that covers the client allows it. `None` if none covers it.
+    pub(crate) fn judge(rules: &[Self], client: IpAddr) -> Option<bool> {
+        rules.iter().find_map(|rule| match rule {
+            Self::Allow(net) if net.contains(&client) => Some(true),
+            Self::Deny(net) if net.contains(&client) => Some(false),
+            _ => None,
+        })
+    }
+}
+
 impl Guard {
+    /// Lists of addresses are not compared, as that costs as much as asking them.
+    fn asks_the_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Basic { users, .. }, Self::Basic { users: others, .. })
+            | (Self::Digest { users, .. }, Self::Digest { users: others, .. }) => users == others,
+            (Self::External(auth), Self::External(other)) => auth.asks_the_same(other),
+            _ => false,
+        }
+    }
+
     async fn ask<'a>(&'a self, exchange: &mut Exchange<'a>) -> Opinion {
         match self {
-            Self::Addresses(rules) => {
-                let opinion = rules.iter().find_map(|rule| match rule {
-                    AddressRule::Allow(net) => {
-                        net.contains(&exchange.client).then_some(Opinion::Consent)
-                    }
-                    AddressRule::Deny(net) => {
-                        net.contains(&exchange.client).then_some(Opinion::Forbidden)
-                    }
-                });
-                opinion.unwrap_or(Opinion::None)
-            }
+            Self::Addresses(rules) => match AddressRule::judge(rules, exchange.client) {
+                Some(true) => Opinion::Consent,
+                Some(false) => Opinion::Forbidden,
+                None => Opinion::None,
+            },
             Self::Basic { realm, users } => {
                 if let Some((user, password)) = basic_credentials(&exchange.request.headers)
                     && let Some(hash) = users.hash_of(&user)

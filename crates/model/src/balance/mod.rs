@@ -12,13 +12,13 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 pub use self::affinity::Affinity;
-pub use self::canary::Canary;
+pub use self::canary::{Canary, CanaryAccess, CanaryGuards};
 use self::ring::Ring;
 pub(crate) use self::split::by_weight;
 pub use self::split::{Share, Split};
 pub(crate) use self::sticky::PendingCookies;
 pub use self::sticky::{Stickiness, StickyCookie};
-use crate::{Checks, Exchange, Template};
+use crate::{AddressRule, Checks, Exchange, Template};
 
 /// A backend's name. It is the same in every snapshot, so the proxy keys its state by it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +31,8 @@ pub struct Backend {
     pub balance: Balance,
     pub canary: Option<Box<Canary>>,
     pub checks: Option<Arc<Checks>>,
+    /// For a stream, which has no route to guard it. Each list must let a client in.
+    pub client_lists: Box<[Vec<AddressRule>]>,
     /// The pod or node of each address, in their order. Only messages read this.
     pub names: Box<[Option<Box<str>>]>,
     /// With the token of each endpoint.
@@ -92,6 +94,7 @@ impl Backend {
             balance,
             canary: None,
             checks: None,
+            client_lists: Box::default(),
             names: Box::default(),
             stickiness: None,
             ring,

@@ -1,17 +1,18 @@
 use std::sync::Arc;
 
-use http::StatusCode;
+use crate::{Authorities, CertificateField, Exchange, Hop, Pattern, Reply, Route};
 
-use crate::{Answer, Authorities, Exchange, Reply};
-
-/// A host's demand for client certificates. It does not apply to plain HTTP.
+/// A host's or a route's demand for client certificates.
 #[derive(Clone, Debug)]
 pub struct ClientAuth {
     pub authorities: Arc<Authorities>,
     pub max_intermediates: usize,
     pub demand: Demand,
-    /// The answer to a client that does not meet the demand.
-    pub refusal: Reply,
+    pub subject: Option<SubjectDemand>,
+    /// Whether a demand for a valid certificate also keeps out requests without TLS.
+    pub covers_plain_http: bool,
+    /// What a client gets that does not meet the demand.
+    pub refusal: Refusal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,23 +21,113 @@ pub enum Demand {
     ValidOrNone,
     /// The same, but an unknown issuer is left for the pod to judge.
     Any,
+    /// The handshake asks for a certificate, but only a route or a canary judges it.
+    Nothing,
+}
+
+/// What the subject of a client's certificate must be like.
+#[derive(Clone, Debug)]
+pub struct SubjectDemand {
+    pub pattern: Pattern,
+    pub refusal: Reply,
+}
+
+#[derive(Clone, Debug)]
+pub enum Refusal {
+    Reply(Reply),
+    /// The route that this leads to is served without the certificate.
+    Page(Hop),
+}
+
+/// A demand, and how a request falls short of it.
+#[derive(Clone, Copy)]
+pub(crate) struct Unmet<'a> {
+    pub(crate) auth: &'a ClientAuth,
+    pub(crate) fault: Fault<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Fault<'a> {
+    /// The handshake was another host's, which may not have asked for a certificate.
+    Misdirected,
+    /// The request came without TLS. A redirect may still answer it.
+    PlainHttp,
+    Certificate,
+    Subject(&'a SubjectDemand),
 }
 
 impl ClientAuth {
-    pub(crate) fn check(&self, exchange: &mut Exchange) -> Result<(), Answer> {
-        let Some(tls) = &exchange.connection.tls else { return Ok(()) };
-        // The handshake was another host's, which may not have asked for a certificate.
-        if tls.server_name.as_ref().is_some_and(|name| *name != exchange.host_name) {
-            return Err(Answer::page(StatusCode::MISDIRECTED_REQUEST, exchange));
+    /// Whether it keeps out every client that has no certificate.
+    pub fn requires_certificate(&self) -> bool {
+        self.demand == Demand::Valid || self.subject.is_some()
+    }
+
+    /// Whether the two let in the same clients.
+    pub fn admits_the_same(&self, other: &Self) -> bool {
+        let [pattern, other_pattern] =
+            [self, other].map(|auth| auth.subject.as_ref().map(|subject| &subject.pattern));
+        self.authorities == other.authorities
+            && self.max_intermediates == other.max_intermediates
+            && self.demand == other.demand
+            && self.covers_plain_http == other.covers_plain_http
+            && pattern == other_pattern
+    }
+
+    /// `None` if the request meets the demand, or is on its way to this demand's error page.
+    pub(crate) fn unmet<'a>(&'a self, exchange: &mut Exchange) -> Option<Unmet<'a>> {
+        if exchange.excused_from.is_some_and(|excused| std::ptr::eq(excused, self)) {
+            return None;
+        }
+        self.check(exchange).err().map(|fault| Unmet { auth: self, fault })
+    }
+
+    fn check(&self, exchange: &mut Exchange) -> Result<(), Fault<'_>> {
+        let Some(tls) = &exchange.connection.tls else {
+            return match &self.subject {
+                Some(subject) => Err(Fault::Subject(subject)),
+                None if self.demand == Demand::Valid && self.covers_plain_http => {
+                    Err(Fault::PlainHttp)
+                }
+                None => Ok(()),
+            };
+        };
+        let is_misdirected =
+            tls.server_name.as_ref().is_some_and(|name| *name != exchange.host_name);
+        if is_misdirected && self.demand != Demand::Nothing {
+            return Err(Fault::Misdirected);
         }
         let verify = |client: &crate::ClientCertificate| {
             client.verify(&self.authorities, self.max_intermediates, exchange.world.now())
         };
         exchange.client_verdict = tls.client.as_ref().map(verify);
         match (self.demand, exchange.client_verdict) {
-            (_, Some(Ok(()))) | (Demand::ValidOrNone | Demand::Any, None) => Ok(()),
-            (Demand::Any, Some(Err(Authorities::UNTRUSTED))) => Ok(()),
-            _ => Err(self.refusal.answer(exchange)),
+            (Demand::Nothing, _) | (_, Some(Ok(()))) => {}
+            (Demand::ValidOrNone | Demand::Any, None) => {}
+            (Demand::Any, Some(Err(Authorities::UNTRUSTED))) => {}
+            _ => return Err(Fault::Certificate),
+        }
+        let Some(subject) = &self.subject else { return Ok(()) };
+        let name = tls.client.as_ref().and_then(|client| client.field(CertificateField::Subject));
+        match subject.pattern.is_match(name.unwrap_or_default().as_bytes()) {
+            Ok(true) => Ok(()),
+            Ok(false) | Err(_) => Err(Fault::Subject(subject)),
+        }
+    }
+}
+
+impl Route {
+    /// Over TLS the host's demand is judged before a rule is chosen. Over plain HTTP it is judged
+    /// here, because the route may be spared.
+    pub(crate) fn unmet_demand<'a>(&'a self, exchange: &mut Exchange<'a>) -> Option<Unmet<'a>> {
+        let own = self.client_auth.as_deref();
+        if exchange.connection.tls.is_some() {
+            return own?.unmet(exchange);
+        }
+        let of_host = exchange.host.and_then(|host| host.client_auth.as_deref());
+        let unmet = of_host.into_iter().chain(own).find_map(|auth| auth.unmet(exchange))?;
+        match &self.open_over_plain_http {
+            Some(is_open) if is_open.holds(exchange).unwrap_or(false) => None,
+            _ => Some(unmet),
         }
     }
 }

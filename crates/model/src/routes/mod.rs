@@ -19,7 +19,8 @@ mod substitution;
 mod trust;
 
 pub use call::{Call, Mirror};
-pub use client_auth::{ClientAuth, Demand};
+pub use client_auth::{ClientAuth, Demand, Refusal, SubjectDemand};
+pub(crate) use client_auth::{Fault, Unmet};
 pub use compression::{Codec, Compression};
 pub use condition::Condition;
 pub use expiry::Expiry;

@@ -4,8 +4,8 @@ use std::time::Duration;
 use http::StatusCode;
 
 use crate::{
-    Access, Compression, Forward, ObjectName, Reply, ResponseStep, Split, Step, Substitution,
-    Tracing,
+    Access, ClientAuth, Compression, Condition, Forward, ObjectName, Reply, ResponseStep, Split,
+    Step, Substitution, Tracing,
 };
 
 /// What happens to the requests that a rule matches. The fields are its phases, in order.
@@ -13,6 +13,10 @@ use crate::{
 pub struct Route {
     pub origin: Origin,
     pub tracing: Option<Arc<Tracing>>,
+    /// Beside the host's, which has the handshake ask for a certificate.
+    pub client_auth: Option<Arc<ClientAuth>>,
+    /// The requests over plain HTTP that no demand for certificates keeps out.
+    pub open_over_plain_http: Option<Arc<Condition>>,
     /// A larger request body gets 413.
     pub max_body: Option<u64>,
     /// Instead of the proxy's.
@@ -75,6 +79,8 @@ impl Route {
         Self {
             origin: Origin::default(),
             tracing: None,
+            client_auth: None,
+            open_over_plain_http: None,
             max_body: None,
             body_timeout: None,
             steps: Vec::new(),

@@ -14,6 +14,8 @@ pub enum Step {
     /// Closes the connection without a response. The status is for the log.
     HangUp(StatusCode),
     When(Condition, Vec<Step>),
+    /// Steps that many routes have in common. They run as if they stood here.
+    Shared(Arc<[Step]>),
     /// Skips the rest of the host's or the route's steps.
     Stop,
     Rewrite(Rewrite),
@@ -95,6 +97,7 @@ impl Step {
     pub fn rewrites(&self) -> bool {
         match self {
             Self::When(_, steps) => steps.iter().any(Self::rewrites),
+            Self::Shared(steps) => steps.iter().any(Self::rewrites),
             other => matches!(other, Self::Rewrite(_) | Self::SetTarget(_) | Self::Adopt(_)),
         }
     }
@@ -122,6 +125,7 @@ impl Step {
                     steps.iter().try_for_each(|step| step.run(exchange))?;
                 }
             }
+            Self::Shared(steps) => steps.iter().try_for_each(|step| step.run(exchange))?,
             Self::Stop => return Err(End::Stop),
             Self::Rewrite(rewrite) => rewrite.apply(exchange).ok_or_else(|| failure(exchange))?,
             Self::SetQuery(query) => {

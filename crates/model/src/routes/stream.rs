@@ -1,5 +1,7 @@
+use std::net::IpAddr;
+
 use crate::balance::by_weight;
-use crate::{Backend, Exchange, Origin};
+use crate::{AddressRule, Backend, Exchange, Origin};
 
 /// Bytes or datagrams that are passed on as they are.
 #[derive(Debug)]
@@ -33,7 +35,7 @@ impl Stream {
         Self { outlets: vec![outlet], is_sticky: false }
     }
 
-    /// Takes a connection to its outlet.
+    /// Takes a connection to its outlet. `None` if it is to be closed.
     pub fn route<'a>(&'a self, exchange: &mut Exchange<'a>) -> Option<&'a Outlet> {
         let chance = match self.is_sticky {
             true => crc32fast::hash(exchange.client.to_string().as_bytes()).into(),
@@ -41,6 +43,14 @@ impl Stream {
         };
         let outlet = by_weight(&self.outlets, |outlet| outlet.weight, chance)?;
         exchange.origin = Some(&outlet.origin);
-        Some(outlet)
+        if outlet.admits(exchange.client) { Some(outlet) } else { None }
+    }
+}
+
+impl Outlet {
+    /// Whether its backend's lists of addresses let this client in.
+    pub fn admits(&self, client: IpAddr) -> bool {
+        let mut lists = self.backend.iter().flat_map(|backend| &backend.client_lists);
+        lists.all(|rules| AddressRule::judge(rules, client) != Some(false))
     }
 }

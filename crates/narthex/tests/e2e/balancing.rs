@@ -48,6 +48,30 @@ fn a_canary_is_chosen_by_header_then_cookie_then_weight() {
 }
 
 #[test]
+fn a_broken_pattern_keeps_requests_with_the_header_from_the_canary() {
+    from_files(|lab| {
+        lab.web(&[]);
+        let by_header = [("canary-by-header", "X-Try"), ("canary-by-header-pattern", "[a-")];
+        canary(lab, &[&by_header[..], &[("canary-weight", "100")]].concat());
+        assert_eq!(lab.served(["/"]), ["next"]);
+        assert_eq!(lab.get("/").header("X-Try", "always").send().served(), "web");
+    });
+}
+
+#[test]
+fn a_cookie_path_that_no_browser_would_match_is_reported() {
+    from_files(|lab| {
+        let annotations =
+            [("affinity", "cookie"), ("use-regex", "true"), ("session-cookie-hash", "sha1")];
+        lab.ingress(&["/app/.* ImplementationSpecific web"]).annotations(&annotations).apply();
+        assert!(
+            lab.narthex().line_with("no browser sends it back").contains("session-cookie-path")
+        );
+        assert!(!lab.narthex().line_with("session-cookie-hash").contains("session-cookie-path"));
+    });
+}
+
+#[test]
 fn a_canary_is_behind_the_guards_of_its_main_ingress() {
     from_files(|lab| {
         lab.web(&[("allowlist-source-range", "192.0.2.0/24")]);

@@ -115,6 +115,11 @@ fn the_webhook_judges_an_ingress_without_serving_it() {
             "new.test",
             json!({"nginx.ingress.kubernetes.io/permanent-redirect": "/a;b"})
         ));
+        lab.settings(json!({"annotations-risk-level": "Critical"}));
+        assert!(
+            !verdict("new.test", json!({"nginx.ingress.kubernetes.io/server-snippet": "gzip on;"})),
+            "it would be served without its snippet"
+        );
         assert_eq!(lab.get("/").host("new.test").status(), 404);
         assert!(
             !post(vec![b' '; 10 << 20]).try_send().is_ok_and(|response| response.status == 200)

@@ -5,7 +5,22 @@ use crate::lab::*;
 #[test]
 fn annotations_redirect() {
     from_files(|lab| {
-        let cases: [(&[_], _, _); 9] = [
+        let cases: [(&[_], _, _); 12] = [
+            (
+                &[("permanent-redirect", "$scheme://new.test$request_uri")],
+                "/a%0d%0a?b=1",
+                "301 http://new.test/a%0d%0a?b=1",
+            ),
+            (
+                &[("temporal-redirect", "https://new.${host}$uri")],
+                "/a?b",
+                "302 https://new.shop.test/a",
+            ),
+            (
+                &[("permanent-redirect", "$request_uri/")],
+                "//a.test",
+                "301 http://shop.test//a.test/",
+            ),
             (&[("permanent-redirect", "https://new.test/")], "/a", "301 https://new.test/"),
             (
                 &[("permanent-redirect", "https://new.test/"), ("permanent-redirect-code", "308")],

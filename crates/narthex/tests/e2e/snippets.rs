@@ -328,3 +328,86 @@ fn directives_set_compression_keep_alive_and_connection_limits() {
         assert_eq!(request.status(), 429);
     });
 }
+
+#[test]
+fn a_snippet_that_is_turned_off_is_dropped_unless_it_guards_or_routes() {
+    from_files(|lab| {
+        lab.settings(json!({"annotations-risk-level": "Critical", "enable-modsecurity": "true"}));
+        let [auth] = lab.service("auth");
+        let url = format!("http://{}:8080/", auth.ip);
+        let cases = [
+            (PATHS, "more_set_headers 'X-From: snippet'; proxy_read_timeout 1s;", "web"),
+            (PATHS, "if ($arg_a) { add_header X-From snippet; }", "web"),
+            (SERVER, "add_header X-From snippet; set $a 1;", "web"),
+            ("auth-snippet", "proxy_read_timeout 1s;", "web"),
+            ("stream-snippet", "server { listen 9; }", "web"),
+            ("modsecurity-snippet", "SecRuleEngine DetectionOnly", "web"),
+            (PATHS, "deny 192.0.2.1;", "503"),
+            (PATHS, "if ($arg_a) { return 403; }", "503"),
+            (PATHS, "rewrite ^/a /b;", "503"),
+            (PATHS, "proxy_set_header X-User '';", "503"),
+            (PATHS, "access_by_lua_block { }", "503"),
+            (PATHS, "add_header A b\ndeny all;", "503"),
+            (SERVER, "location /a { return 200; }", "503"),
+            ("auth-snippet", "proxy_set_header X-Role admin;", "503"),
+            ("modsecurity-snippet", "SecRuleEngine On", "503"),
+        ];
+        for (at, (key, snippet, _)) in cases.iter().enumerate() {
+            lab.ingress(&["/ Prefix web"])
+                .host(&format!("{at}.test"))
+                .annotations(&[(key, snippet), ("auth-url", &url)])
+                .apply();
+        }
+        for (at, (_, snippet, wanted)) in cases.iter().enumerate() {
+            let response = lab.get("/").host(&format!("{at}.test")).send();
+            assert_eq!(
+                (&*response.served(), response.header("X-From")),
+                (*wanted, None),
+                "{snippet}"
+            );
+        }
+    });
+}
+
+#[test]
+fn a_directive_that_changes_nothing_refuses_nothing() {
+    from_files(|lab| {
+        allow_snippets(lab, &[]);
+        let cases = [
+            (SERVER, "ssl_verify_client off; ssl_verify_depth 2; ssl_reject_handshake off;", "web"),
+            (SERVER, "root /var/www; index index.html; autoindex_localtime on;", "web"),
+            (
+                SERVER,
+                "grpc_ssl_ciphers HIGH; grpc_ssl_verify off; grpc_ssl_protocols TLSv1.3;",
+                "web",
+            ),
+            (
+                SERVER,
+                "fastcgi_busy_buffers_size 8k; uwsgi_read_timeout 1s; lua_code_cache on;",
+                "web",
+            ),
+            (PATHS, "proxy_store off; mirror off; limit_req_dry_run off; auth_digest off;", "web"),
+            (PATHS, "fastcgi_param A b; grpc_ssl_certificate a.pem; proxy_ssl_verify on;", "web"),
+            (PATHS, "modsecurity on; modsecurity_rules 'SecRuleEngine DetectionOnly';", "web"),
+            (PATHS, "modsecurity_rules_file /etc/nginx/modsecurity/modsecurity.conf;", "web"),
+            (SERVER, "ssl_verify_client on;", "503"),
+            (SERVER, "grpc_ssl_verify on;", "503"),
+            (SERVER, "ssl_certificate a.pem\ndeny all;", "503"),
+            (PATHS, "index a.html\ndeny all;", "503"),
+            (PATHS, "fastcgi_pass a:9000;", "503"),
+            (PATHS, "modsecurity_rules 'Include /etc/own.conf';", "503"),
+            (PATHS, "modsecurity_rules_file /etc/own.conf;", "503"),
+        ];
+        for (at, (key, snippet, _)) in cases.iter().enumerate() {
+            let ingress = lab.ingress(&["/ Prefix web"]).host(&format!("{at}.test"));
+            ingress.annotations(&[(key, snippet)]).apply();
+        }
+        for (at, (_, snippet, wanted)) in cases.iter().enumerate() {
+            assert_eq!(
+                lab.get("/").host(&format!("{at}.test")).send().served(),
+                *wanted,
+                "{snippet}"
+            );
+        }
+    });
+}

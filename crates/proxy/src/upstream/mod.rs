@@ -169,8 +169,12 @@ fn tally(
 }
 
 fn security(forward: &Forward, exchange: &Exchange) -> Security {
-    let of_host =
-        || exchange.host?.backend_tls.as_ref().filter(|_| forward.protocol != Protocol::Http2);
+    let of_host = || {
+        let tls = exchange.host?.backend_tls.as_ref()?;
+        // As in nginx, the host's default is not for gRPC, unless that would skip a verification.
+        let applies = forward.protocol != Protocol::Http2 || tls.authorities.is_some();
+        if applies { Some(tls) } else { None }
+    };
     let render = |name: &Template| {
         let name = String::from_utf8_lossy(&name.render(exchange)).to_ascii_lowercase();
         // A variable such as `$http_host` can bring a port along.

@@ -39,11 +39,7 @@ impl Builder<'_, '_> {
         if !self.has_own_addresses() {
             denied = &self.settings.values.config.block_cidrs.0;
         }
-        let everyone = [IpNet::V4(Default::default()), IpNet::V6(Default::default())];
-        let the_rest = everyone.iter().filter(|_| !allowed.is_empty());
-        let rules = denied.iter().copied().map(AddressRule::Deny);
-        let rules = rules.chain(allowed.iter().copied().map(AddressRule::Allow));
-        let rules: Vec<_> = rules.chain(the_rest.copied().map(AddressRule::Deny)).collect();
+        let rules = address_rules(allowed, denied);
         (!rules.is_empty()).then_some(Guard::Addresses(rules))
     }
 
@@ -124,6 +120,16 @@ fn password_file(secret: &Secret, format: UserFormat) -> Option<String> {
     }
 }
 
-fn newer_name<'a>(newer: &'a Networks, older: &'a Networks) -> &'a [IpNet] {
+pub(super) fn address_rules(allowed: &[IpNet], denied: &[IpNet]) -> Vec<AddressRule> {
+    let mut rules = Vec::from_iter(denied.iter().copied().map(AddressRule::Deny));
+    if !allowed.is_empty() {
+        rules.extend(allowed.iter().copied().map(AddressRule::Allow));
+        let everyone = [IpNet::V4(Default::default()), IpNet::V6(Default::default())];
+        rules.extend(everyone.map(AddressRule::Deny));
+    }
+    rules
+}
+
+pub(super) fn newer_name<'a>(newer: &'a Networks, older: &'a Networks) -> &'a [IpNet] {
     if newer.0.is_empty() { &older.0 } else { &newer.0 }
 }

@@ -57,7 +57,13 @@ impl Builder<'_, '_> {
                 ..Route::new(Action::Reply(Reply::redirect(StatusCode::FOUND, location)))
             })
         });
-        let mut guard = ExternalAuth { steps: Vec::new(), call, cache, assignments: Vec::new() };
+        let mut guard = ExternalAuth {
+            steps: Vec::new(),
+            source: Arc::default(),
+            call,
+            cache,
+            assignments: Vec::new(),
+        };
         if let Some(snippet) = &snippets.auth {
             snippet.shape_auth(&mut guard, forward, self.settings);
         }

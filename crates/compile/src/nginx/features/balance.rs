@@ -3,10 +3,14 @@
 use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
-use narthex_model::{Affinity, Balance, Case, Condition, Pattern, Template, Variable, template};
+use narthex_model::{
+    Affinity, Balance, Case, Condition, Pattern, Reason, Template, Variable, template,
+};
 
 use super::Builder;
-use crate::nginx::tables::{AffinityMode, Algorithm, CanaryAffinity, SameSite};
+use crate::nginx::tables::{AffinityMode, Algorithm, SameSite, Standing};
+use crate::objects::Ingress;
+use crate::report::Finding;
 
 /// Browsers that take `SameSite=None` for `Strict`, or drop the cookie.
 static MISREAD_SAME_SITE_NONE: LazyLock<Option<Pattern>> = LazyLock::new(|| {
@@ -23,13 +27,6 @@ pub(crate) struct Balancing {
     /// Its salt is still to be put in.
     pub(crate) affinity: Option<Box<Affinity>>,
     pub(crate) uses_cluster_ip: bool,
-}
-
-pub(crate) struct CanaryClaim {
-    pub(crate) rules: Vec<(Condition, bool)>,
-    pub(crate) weight: u32,
-    pub(crate) total: u32,
-    pub(crate) inherits_affinity: bool,
 }
 
 impl Builder<'_, '_> {
@@ -98,40 +95,24 @@ impl Builder<'_, '_> {
         }
     }
 
-    pub(crate) fn canary(&self) -> Option<CanaryClaim> {
+    /// The cookie's path is by default the rule's, which browsers do not read as a pattern.
+    pub(crate) fn check_cookie_path(&mut self, ingress: &Ingress) {
         let annotations = self.annotations;
-        let always_or_never = |value: Variable| {
-            vec![
-                (Condition::equals(value.clone(), "always"), true),
-                (Condition::equals(value, "never"), false),
-            ]
-        };
-        let by_header = annotations.canary_by_header.as_ref().map(|name| {
-            let header = Variable::HeaderLike(name.as_str().into());
-            match (&annotations.canary_by_header_value, &annotations.canary_by_header_pattern) {
-                (Some(value), _) => vec![(Condition::equals(header, value), true)],
-                (None, Some(pattern)) => {
-                    let is_sent = !Condition::equals(header.clone(), "");
-                    vec![(
-                        Condition::All(vec![
-                            is_sent,
-                            Condition::Matches(header.into(), pattern.clone()),
-                        ]),
-                        true,
-                    )]
-                }
-                (None, None) => always_or_never(header),
-            }
-        });
-        let by_cookie = annotations
-            .canary_by_cookie
-            .as_ref()
-            .map(|name| always_or_never(Variable::Cookie(name.as_str().into())));
-        annotations.canary.then(|| CanaryClaim {
-            rules: by_header.into_iter().chain(by_cookie).flatten().collect(),
-            weight: annotations.canary_weight,
-            total: annotations.canary_weight_total.max(100),
-            inherits_affinity: annotations.affinity_canary_behavior == CanaryAffinity::Sticky,
-        })
+        let has_patterns = annotations.use_regex || annotations.rewrite_target.is_some();
+        if annotations.affinity.is_none()
+            || annotations.session_cookie_path.is_some()
+            || annotations.canary
+            || !has_patterns
+        {
+            return;
+        }
+        let mut paths = ingress.rules.iter().flat_map(|rule| &rule.paths).map(|path| &path.path);
+        if let Some(path) = paths.find(|path| path.contains(|c| r"\+*?()|[]{}^$".contains(c))) {
+            let problem =
+                format!("the cookie gets the path {path:.80?}, so no browser sends it back");
+            let fix = "Set session-cookie-path to a plain path, such as /";
+            let finding = Finding::new(Reason::InvalidAnnotation, problem, fix);
+            self.note("affinity", finding, Standing::Served);
+        }
     }
 }

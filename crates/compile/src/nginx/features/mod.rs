@@ -3,8 +3,10 @@
 mod access;
 mod auth_server;
 mod balance;
+mod canary;
 mod cors;
 mod fastcgi;
+mod own_guards;
 mod redirects;
 mod tls;
 mod upstream;
@@ -15,9 +17,11 @@ use narthex_model::{
     Access, Forward, ObjectName, Reason, ResponseStep, Route, SetHeader, Step, Tracing,
 };
 
-pub(super) use self::balance::{Balancing, CanaryClaim};
+pub(super) use self::balance::Balancing;
+pub(super) use self::canary::CanaryClaim;
+pub(super) use self::own_guards::OwnGuards;
 pub(super) use self::redirects::{in_host, redirect_base, www_redirect};
-pub(super) use self::tls::HostTls;
+pub(super) use self::tls::{Clients, HostTls};
 pub(super) use self::upstream::{body_memory, response_head_limit};
 use super::Settings;
 use super::headers::{self, Values};

@@ -116,7 +116,15 @@ pub(crate) fn www_redirect(host: &str, settings: &Settings) -> (Alias, Step) {
 
 /// nginx makes a whole URL of a `Location` that begins with a slash.
 pub(crate) fn in_host(location: &Text, annotations: &Annotations) -> Template {
-    let base = if location.text.starts_with('/') { base(annotations) } else { Template::default() };
+    let begins_with_path = matches!(
+        location.template.parts().first(),
+        Some(Part::Variable(Variable::Target | Variable::Path))
+    );
+    let base = if begins_with_path || location.text.starts_with('/') {
+        base(annotations)
+    } else {
+        Template::default()
+    };
     base.then(location.template.clone())
 }
 

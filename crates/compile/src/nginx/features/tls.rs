@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Authorities, BackendTls, CertificateField, ClientAuth, Condition, Demand, Encoding, Reason,
-    Reply, SetHeader, Step, TlsPolicy, Variable,
+    Authorities, BackendTls, CertificateField, ClientAuth, Demand, Encoding, Hop, Reason, Refusal,
+    Reply, SetHeader, SubjectDemand, TlsPolicy, Variable,
 };
 use rustls::CipherSuite;
 
 use super::Builder;
-use crate::nginx::tables::{Reference, Standing, VerifyClient};
-use crate::objects::Secret;
+use crate::nginx::tables::{ErrorPage, Reference, Standing, VerifyClient, VerifyPod};
+use crate::objects::{Ingress, Secret};
 use crate::report::Finding;
 
 /// What an Ingress asks of the TLS of its whole hosts.
@@ -26,14 +26,12 @@ pub(crate) struct HostTls {
 }
 
 pub(crate) struct Clients {
-    pub(crate) auth: Option<ClientAuth>,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) auth: Option<Arc<ClientAuth>>,
     pub(crate) headers: Vec<SetHeader>,
 }
 
 impl<'a> Builder<'a, '_> {
-    /// `is_asked_for` tells of an `auth-tls-secret` whose value could not even be read.
-    pub(crate) fn host_tls(&mut self, is_asked_for: bool) -> HostTls {
+    pub(crate) fn host_tls(&mut self, ingress: &Ingress) -> HostTls {
         let annotations = self.annotations;
         if annotations.ssl_passthrough && !self.context.options.enable_ssl_passthrough {
             self.warn(
@@ -42,21 +40,27 @@ impl<'a> Builder<'a, '_> {
                 "Start narthex with --enable-ssl-passthrough",
             );
         }
-        let clients = annotations.auth_tls_secret.as_ref().and_then(|reference| {
-            let found =
-                self.authorities(reference).map(|(authorities, _)| self.clients(authorities));
-            let report = |finding: Finding| {
-                finding.so("every request to this Ingress's hosts gets 403").refusing(true)
-            };
-            found
-                .map_err(|finding| self.note("auth-tls-secret", report(finding), Standing::Served))
-                .ok()
-        });
+        let found =
+            annotations.auth_tls_secret.as_ref().map(|reference| self.authorities(reference));
+        let clients = match found {
+            None => None,
+            Some(Ok((authorities, _))) => Some(self.clients(authorities)),
+            // Neither a canary nor an Ingress without rules speaks for a whole host.
+            Some(Err(finding)) if annotations.canary || ingress.rules.is_empty() => {
+                self.refuse("auth-tls-secret", finding);
+                None
+            }
+            Some(Err(finding)) => {
+                let finding = finding.so("every request to this Ingress's hosts gets 403");
+                self.note("auth-tls-secret", finding.refusing(true), Standing::Served);
+                None
+            }
+        };
         HostTls {
             ciphers: annotations.ssl_ciphers.clone().map(|ciphers| ciphers.0),
             prefers_own_order: annotations.ssl_prefer_server_ciphers,
             passthrough: annotations.ssl_passthrough,
-            is_shut: is_asked_for && clients.is_none(),
+            is_shut: self.is_given(ingress, "auth-tls-secret") && clients.is_none(),
             clients,
         }
     }
@@ -67,21 +71,27 @@ impl<'a> Builder<'a, '_> {
             VerifyClient::On => Some(Demand::Valid),
             VerifyClient::Optional => Some(Demand::ValidOrNone),
             VerifyClient::Unverified => Some(Demand::Any),
+            // A subject can be matched only in a certificate that is asked for.
+            VerifyClient::Off if annotations.auth_tls_match_cn.is_some() => {
+                Some(Demand::ValidOrNone)
+            }
             VerifyClient::Off => None,
         };
         let refusal = match &annotations.auth_tls_error_page {
-            Some(page) => Reply::redirect(StatusCode::FOUND, page.0.template.clone()),
-            None => Reply::page(StatusCode::BAD_REQUEST),
+            Some(ErrorPage::Url(url)) => {
+                Refusal::Reply(Reply::redirect(StatusCode::FOUND, url.clone()))
+            }
+            Some(ErrorPage::Path(path)) => Refusal::Page(Hop::Get(path.clone())),
+            Some(ErrorPage::Named(name)) => Refusal::Page(Hop::Named(name.clone())),
+            None => Refusal::Reply(Reply::page(StatusCode::BAD_REQUEST)),
         };
         let max_intermediates = annotations.auth_tls_verify_depth.max(1) as usize;
         let field = Variable::ClientCertificate;
-        let mismatch = annotations.auth_tls_match_cn.as_ref().map(|pattern| {
-            let matches =
-                Condition::Matches(field(CertificateField::Subject).into(), pattern.0.clone());
+        let subject = annotations.auth_tls_match_cn.as_ref().map(|pattern| {
             let default_type = &self.settings.values.config.default_type;
-            let reply =
+            let refusal =
                 Reply::text(StatusCode::FORBIDDEN, default_type, "client certificate unauthorized");
-            Step::When(!matches, vec![Step::Reply(reply)])
+            SubjectDemand { pattern: pattern.0.clone(), refusal }
         });
         let pem = Variable::Encoded(Encoding::Component, Box::new(field(CertificateField::Pem)));
         let headers = vec![
@@ -98,9 +108,18 @@ impl<'a> Builder<'a, '_> {
             SetHeader::new("ssl-client-subject-dn", field(CertificateField::Subject)),
             SetHeader::new("ssl-client-issuer-dn", field(CertificateField::Issuer)),
         ];
-        let auth =
-            demand.map(|demand| ClientAuth { authorities, max_intermediates, demand, refusal });
-        Clients { auth, steps: mismatch.into_iter().collect(), headers }
+        let covers_plain_http = !self.context.options.exempts("auth-tls-secret", Some(self.name));
+        let auth = demand.map(|demand| {
+            Arc::new(ClientAuth {
+                authorities,
+                max_intermediates,
+                demand,
+                subject,
+                covers_plain_http,
+                refusal,
+            })
+        });
+        Clients { auth, headers }
     }
 
     pub(super) fn backend_tls(&mut self) -> Option<Arc<BackendTls>> {
@@ -119,7 +138,7 @@ impl<'a> Builder<'a, '_> {
             },
             name: annotations.proxy_ssl_name.clone(),
             sends_name: annotations.proxy_ssl_server_name.0,
-            authorities: annotations.proxy_ssl_verify.0.then_some(authorities),
+            authorities: (annotations.proxy_ssl_verify == VerifyPod::On).then_some(authorities),
             max_intermediates: annotations.proxy_ssl_verify_depth.max(1) as usize,
             identity: secret.certificate.clone(),
         }))

@@ -40,12 +40,21 @@ impl Builder<'_, '_> {
         let is_http = protocol == http;
         let intercepts = |codes: &[_], is_disabled: bool| !codes.is_empty() && !is_disabled;
         let mirror = self.mirror();
+        let mut tls = self.backend_tls();
+        match &mut tls {
+            // `proxy-ssl-protocols` leaves TLS 1.3 out by default, and many gRPC servers have no other.
+            Some(tls) if annotations.backend_protocol == BackendProtocol::Grpcs => {
+                Arc::make_mut(tls).policy.allows_tls13 = true;
+            }
+            _ if !is_http => tls = None,
+            _ => {}
+        }
         Forward {
             backend: BackendId::new(""),
             fallback: None,
             protocol,
             encryption,
-            tls: self.backend_tls().filter(|_| is_http),
+            tls,
             server_name: None,
             method: None,
             headers: Arc::default(),

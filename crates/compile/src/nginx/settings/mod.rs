@@ -15,7 +15,7 @@ use narthex_model::{
 
 pub(super) use self::proxy::{gzip, with_html};
 use super::snippets::Snippets;
-use super::tables::{self, Config, Reference, read_config_map};
+use super::tables::{self, Config, Reference, Standing, read_config_map};
 use super::variables::Names;
 use super::{Streams, default_backend, headers};
 use crate::Options;
@@ -74,9 +74,9 @@ impl Settings {
         );
         let mut values = read_config_map(data.unwrap_or(&ConfigMap::new()), options, report);
         let (snippets, findings) = Snippets::of_config_map(&values, options);
-        for (key, finding, is_fatal) in findings {
+        for (key, finding, standing) in findings {
             report.add(format!("data[{key}]"), finding);
-            values.is_unusable |= is_fatal;
+            values.is_unusable |= standing != Standing::Served;
         }
         let config = &values.config;
         report_gaps(&values, report);

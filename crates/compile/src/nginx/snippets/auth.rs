@@ -2,7 +2,7 @@ use narthex_model::{Action, BackendId, ExternalAuth, Forward, Part, Protocol, Ro
 
 use super::Block;
 use super::block::Scope;
-use super::routes::script;
+use super::script::script;
 use crate::nginx::Settings;
 
 impl Block {
@@ -14,6 +14,7 @@ impl Block {
         settings: &Settings,
     ) {
         auth.steps = script(&self.script, &Scope::default(), settings, &mut |_| None);
+        auth.source = self.source.clone();
         auth.call.headers.extend_from_slice(&self.scope.proxy_headers);
 
         let call = &mut auth.call;

@@ -9,13 +9,18 @@ use narthex_model::{
     Route, SetHeader, Step, Template,
 };
 
+use super::directives::Summary;
+use super::script::Run;
+use super::size::Size;
 use crate::nginx::tables::Buffers;
 
 /// A snippet, or a block in one.
 #[derive(Clone, Default)]
 pub(crate) struct Block {
-    /// The text of a whole snippet.
-    pub(super) source: Arc<str>,
+    /// Only a whole snippet has these three.
+    pub(in crate::nginx) source: Arc<str>,
+    pub(in crate::nginx) summary: Summary,
+    pub(super) size: Size,
     /// The directives that run in the order in which they stand. None is inherited.
     pub(super) script: Vec<Statement>,
     pub(super) scope: Scope,
@@ -24,7 +29,7 @@ pub(crate) struct Block {
     /// `limit_except`: the requests that it is for, and their scope.
     pub(super) exception: Option<(Condition, Box<Scope>)>,
     /// It has a directive that guards or steers traffic and cannot be honoured.
-    pub(super) refuses: bool,
+    pub(in crate::nginx) refuses: bool,
 }
 
 #[derive(Clone)]
@@ -35,6 +40,7 @@ pub(super) enum Statement {
     When(Condition, Vec<Statement>),
     /// If it holds, its scope replaces that of any earlier one.
     If(Condition, Box<Block>),
+    Run(Arc<Run>),
 }
 
 #[derive(Clone)]
@@ -42,6 +48,8 @@ pub(super) struct Location {
     pub(super) path: PathMatch,
     /// `^~`: where it is the longest prefix, the patterns beside it are not tried.
     pub(super) shuts_out_patterns: bool,
+    /// It keeps some clients out, or may.
+    pub(super) guards: bool,
     pub(super) block: Block,
 }
 
@@ -162,26 +170,42 @@ impl Block {
     pub(super) fn join(first: Option<&Arc<Self>>, second: Option<&Arc<Self>>) -> Option<Arc<Self>> {
         let (Some(first), Some(second)) = (first, second) else { return first.or(second).cloned() };
         Some(Arc::new(Self {
-            source: Arc::default(),
             script: [&first.script[..], &second.script].concat(),
             scope: first.scope.and(&second.scope),
             locations: [&first.locations[..], &second.locations].concat(),
             named: [&first.named[..], &second.named].concat(),
             exception: first.exception.as_ref().or(second.exception.as_ref()).cloned(),
             refuses: first.refuses || second.refuses,
+            ..Self::default()
         }))
     }
 
     /// Whether its first directive that runs answers every request.
     pub(super) fn always_answers(&self) -> bool {
+        let first = match self.script.first() {
+            Some(Statement::Run(run)) => run.statements.first(),
+            first => first,
+        };
         matches!(
-            self.script.first(),
+            first,
             Some(
                 Statement::Text(..)
                     | Statement::Redirect(..)
                     | Statement::Do(Step::Reply(_) | Step::HangUp(_))
             )
         )
+    }
+
+    /// Whether it has a guard that a canary cannot apply, having no route of its own.
+    pub(in crate::nginx) fn needs_own_route(&self) -> bool {
+        self.summary.guards_by_steps || (self.refuses && self.summary.guards())
+    }
+}
+
+impl Statement {
+    /// Whether it is an `if` that has more than a script.
+    pub(super) fn has_settings(&self) -> bool {
+        matches!(self, Self::If(_, inner) if !inner.scope.is_empty())
     }
 }
 

@@ -4,16 +4,14 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, Codec, Compression, Condition, ErrorRoute, Forward, Guard, Part, Protocol,
-    Reply, ReplyBody, ResponseStep, Route, SetHeader, Step, Substitution, Template, Trust,
-    Variable,
+    Access, Action, Codec, Compression, Condition, ErrorRoute, Forward, Guard, Protocol, Reply,
+    ResponseStep, Route, Step, Substitution, Trust, Variable,
 };
 
 use super::block::{Block, ErrorPage, Scope, Statement};
 use super::directives::for_each_forward;
-use super::media_types::media_type;
+use super::script::{redirect, script};
 use crate::nginx::Settings;
-use crate::nginx::features::redirect_base;
 use crate::nginx::headers::extended;
 use crate::nginx::route::refusing;
 use crate::nginx::settings::{gzip, hidden_headers, with_html};
@@ -41,6 +39,22 @@ pub(super) struct Base<'a> {
     pub(super) global_pages: &'a [ErrorRoute],
     pub(super) server: &'a Scope,
     pub(super) settings: &'a Settings,
+}
+
+impl Block {
+    /// Adds a canary's lists and limits to its annotations'. What is inherited, its main route has.
+    pub(in crate::nginx) fn shape_canary_access(&self, access: &mut Access) {
+        let scope = &self.scope;
+        drop_guards_that_are_off(access, scope);
+        if !scope.addresses.is_empty() {
+            match access.guards.first_mut() {
+                Some(Guard::Addresses(rules)) => rules.extend(&scope.addresses),
+                _ => access.guards.insert(0, Guard::Addresses(scope.addresses.clone())),
+            }
+        }
+        access.any_suffices = scope.any_guard_suffices.unwrap_or(access.any_suffices);
+        access.more_limits = [&scope.rate_limits[..], &scope.connection_limits].concat();
+    }
 }
 
 impl Base<'_> {
@@ -110,10 +124,7 @@ impl Base<'_> {
         });
 
         // The last `if` that holds takes over, also from the one that ingress-nginx makes for CORS.
-        let ifs_matter = has_cors
-            || block.script.iter().any(
-                |statement| matches!(statement, Statement::If(_, inner) if !inner.scope.is_empty()),
-            );
+        let ifs_matter = has_cors || block.script.iter().any(Statement::has_settings);
         let mut of_plain_if = None;
         let mut adopt = |own: &Scope| {
             let make = || Arc::new(self.configured(&own.within(scope), false));
@@ -174,17 +185,13 @@ impl Base<'_> {
 
     fn access(&self, scope: &Scope) -> Option<Arc<Access>> {
         let mut access = self.route.access.as_deref().cloned().unwrap_or_default();
-        access.guards.retain_mut(|guard| match guard {
-            Guard::Addresses(_) => false,
-            Guard::Basic { .. } => scope.asks_for_password != Some(false),
-            Guard::Digest { .. } | Guard::Jwt(_) | Guard::SignIn(_) | Guard::SignInCallback(_) => {
-                true
-            }
-            Guard::External(auth) => {
+        drop_guards_that_are_off(&mut access, scope);
+        access.guards.retain(|guard| !matches!(guard, Guard::Addresses(_)));
+        for guard in &mut access.guards {
+            if let Guard::External(auth) = guard {
                 auth.assignments.extend_from_slice(&scope.auth_values);
-                scope.asks_auth_server != Some(false)
             }
-        });
+        }
         access.guards.splice(
             ..0,
             (!scope.addresses.is_empty()).then(|| Guard::Addresses(scope.addresses.clone())),
@@ -267,56 +274,12 @@ impl Base<'_> {
     }
 }
 
-/// `adopt` gives the route that takes over in an `if` with this scope, if any does.
-pub(super) fn script(
-    statements: &[Statement],
-    scope: &Scope,
-    settings: &Settings,
-    adopt: &mut dyn FnMut(&Scope) -> Option<Arc<Route>>,
-) -> Vec<Step> {
-    let steps = |statement: &Statement| match statement {
-        Statement::Do(step) => vec![step.clone()],
-        Statement::Redirect(status, url) => redirect(*status, url, scope),
-        Statement::Text(status, text) => {
-            let default =
-                scope.default_type.as_ref().unwrap_or(&settings.values.config.default_type);
-            let headers = vec![SetHeader::new("Content-Type", media_type(default))];
-            vec![Step::Reply(Reply {
-                status: *status,
-                headers,
-                body: ReplyBody::Text(text.clone()),
-            })]
-        }
-        Statement::When(condition, inner) => {
-            vec![Step::When(condition.clone(), script(inner, scope, settings, adopt))]
-        }
-        Statement::If(condition, inner) => {
-            let adopted = adopt(&inner.scope).map(Step::Adopt);
-            vec![Step::When(
-                condition.clone(),
-                adopted.into_iter().chain(script(&inner.script, scope, settings, adopt)).collect(),
-            )]
-        }
-    };
-    statements.iter().flat_map(steps).collect()
-}
-
-/// nginx makes a whole URL of a `Location` that turns out to begin with a slash.
-fn redirect(status: StatusCode, url: &Template, scope: &Scope) -> Vec<Step> {
-    let base = redirect_base(
-        scope.redirects_are_absolute == Some(false),
-        scope.redirects_name_port == Some(true),
-    );
-    let [in_host, as_it_is] =
-        [base.then(url.clone()), url.clone()].map(|url| Step::Reply(Reply::redirect(status, url)));
-    match url.parts().first() {
-        Some(Part::Text(start)) if start.starts_with('/') => vec![in_host],
-        Some(Part::Text(_) | Part::Variable(Variable::Scheme)) => vec![as_it_is],
-        _ => vec![
-            Step::When(Condition::StartsWith(url.clone(), "/".into()), vec![in_host]),
-            as_it_is,
-        ],
-    }
+fn drop_guards_that_are_off(access: &mut Access, scope: &Scope) {
+    access.guards.retain(|guard| match guard {
+        Guard::Basic { .. } => scope.asks_for_password != Some(false),
+        Guard::External(_) => scope.asks_auth_server != Some(false),
+        _ => true,
+    });
 }
 
 /// `None` if the scope says no more about the client's address than the outer one.

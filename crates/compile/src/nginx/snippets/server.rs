@@ -1,21 +1,23 @@
 //! Applies the snippets that reach one host.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, AddressRule, Condition, Diagnosis, ErrorRoute, HeadLimits, ObjectName, Origin,
+    Access, Action, AddressRule, Condition, Diagnosis, ErrorRoute, HeadLimits, ObjectName, Origin,
     PathMatch, Reason, Reply, Route, Rule, Step, Subject, Variable,
 };
 
 use super::block::{Block, ErrorPage, Location, Scope};
 use super::precedence::{Node, flatten};
-use super::routes::{Annotated, Base, find_client, script};
+use super::routes::{Annotated, Base, find_client};
+use super::script::script;
 use crate::ingress::Context;
+use crate::nginx::budget::{self, too_large};
 use crate::nginx::paths::Candidate;
-use crate::nginx::route::refusing;
-use crate::nginx::{Claims, Settings, catch_all};
+use crate::nginx::route::answering;
+use crate::nginx::{Claims, Settings, acme, catch_all};
 use crate::report::{Finding, Report};
 
 /// nginx's own, for the locations in which ingress-nginx sets none.
@@ -44,11 +46,41 @@ pub(crate) enum Role<'a> {
 pub(crate) struct Server<'a> {
     /// The `server-snippet` in force, and its Ingress.
     own: Option<(&'a Arc<Block>, &'a ObjectName)>,
+    /// The server snippets of the other Ingresses. Only their guards count.
+    others: Vec<(&'a Arc<Block>, &'a ObjectName)>,
+    /// The snippet in force cannot be applied.
+    refuses: bool,
     /// Without any snippet, and with all of them.
     plain: Scope,
     scope: Scope,
     global_pages: Vec<ErrorRoute>,
     settings: &'a Settings,
+}
+
+/// The routes that were made for a host's paths so far, from which later ones borrow.
+#[derive(Default)]
+struct Made {
+    /// By the route without snippets. A prefix is two rules with one route.
+    routes: HashMap<*const Route, Arc<Route>>,
+    /// By Ingress and guards. Such paths have the same guards and response steps with snippets too.
+    alike: HashMap<(*const Annotated, Option<*const Access>), Arc<Route>>,
+}
+
+impl Placed<'_> {
+    /// The rule on a host, or of an Ingress, that refuses its requests with `status`.
+    pub(crate) fn refused(self, status: StatusCode) -> Rule {
+        let route = Route::clone(&self.rule.route);
+        let route = match self.role {
+            Role::Probe => route,
+            _ if self.is_challenge() => acme::only_for_challenges(route, status),
+            _ => answering(route, status),
+        };
+        Rule { route: Arc::new(route), ..self.rule }
+    }
+
+    fn is_challenge(&self) -> bool {
+        matches!(self.role, Role::Path(path) if acme::is_challenge_path(path.claim.path()))
+    }
 }
 
 impl<'a> Server<'a> {
@@ -63,19 +95,41 @@ impl<'a> Server<'a> {
         if !shared.shape_routes() && !owners.iter().any(|owner| owner.snippets.shape_routes()) {
             return None;
         }
-        let accepted =
-            owners.iter().filter(|owner| owner.rejections.is_empty() && !owner.is_catch_all);
-        let mut offers =
-            accepted.filter_map(|owner| Some((owner.snippets.server.as_ref()?, owner.name())));
-        let own = offers.next();
-        for ((block, loser), (winning, winner)) in offers.zip(own.into_iter().cycle()) {
-            if block.source != winning.source {
-                let problem = format!(
-                    "a host takes one server snippet, and Ingress {winner} is older, so this one is skipped there"
-                );
-                let finding = Finding::new(Reason::RouteConflict, problem, "Merge the two");
-                Report::new(Subject::Ingress(loser.clone()), diagnoses)
-                    .add(context.options.annotation_field("server-snippet"), finding);
+        let offers = || {
+            owners
+                .iter()
+                .copied()
+                .filter_map(|owner| Some((owner.snippets.server.as_ref()?, owner)))
+        };
+        // A mistake elsewhere in an Ingress must not lift the guard that it gives its host.
+        let own = offers()
+            .find(|(block, owner)| {
+                !owner.is_catch_all && (owner.rejections.is_empty() || block.summary.guards())
+            })
+            .map(|(block, owner)| (block, owner.name()));
+        let field = context.options.annotation_field("server-snippet");
+        let mut others = Vec::new();
+        for (block, owner) in offers() {
+            if own.is_some_and(|(winning, _)| winning.source == block.source) {
+                continue;
+            }
+            others.push((block, owner.name()));
+            if owner.rejections.is_empty() {
+                Report::new(Subject::Ingress(owner.name().clone()), diagnoses)
+                    .add(&field, not_in_force(block, own));
+            }
+        }
+        let mut refuses = own.is_some_and(|(block, _)| block.refuses);
+        if let Some((block, name)) = own {
+            let each = block.size.inherited + block.size.for_each_pattern;
+            let most_routes = owners.iter().map(|owner| owner.route_count).max();
+            let bytes = each.saturating_mul(most_routes.unwrap_or_default());
+            if bytes > budget::MAX_BYTES {
+                refuses = true;
+                let what = "with this, the routes of an Ingress on its host";
+                let finding = too_large(what, bytes, "Shorten it, or split that Ingress");
+                Report::new(Subject::Ingress(name.clone()), diagnoses)
+                    .add(&field, finding.so("every request to that host gets 503"));
             }
         }
         let plain = scope_of_config_map(settings);
@@ -86,14 +140,17 @@ impl<'a> Server<'a> {
         let has_pages = !settings.values.config.custom_http_errors.0.is_empty();
         let global_pages =
             if has_pages { catch_all::default_route(context, settings).errors } else { Vec::new() };
-        Some(Self { own, plain, scope, global_pages, settings })
+        Some(Self { own, others, refuses, plain, scope, global_pages, settings })
+    }
+
+    pub(crate) fn snippet_in_force(&self) -> Option<&'a Arc<Block>> {
+        self.own.map(|(block, _)| block)
     }
 
     /// The host's steps that go before `app-root`, and those that go after it.
     pub(crate) fn steps(&self) -> (Vec<Step>, Vec<Step>) {
         let steps = |block: Option<&Arc<Block>>| {
-            let statements =
-                block.filter(|_| !self.refuses()).map_or(&[][..], |block| &block.script);
+            let statements = block.filter(|_| !self.refuses).map_or(&[][..], |block| &block.script);
             script(statements, &self.scope, self.settings, &mut |_| None)
         };
         let own = find_client(&self.scope, &self.plain)
@@ -135,38 +192,57 @@ impl<'a> Server<'a> {
 
     /// Puts the snippets' locations among the host's own rules.
     pub(crate) fn rules(&self, placed: Vec<Placed>, diagnoses: &mut Vec<Diagnosis>) -> Vec<Rule> {
-        if self.refuses() {
-            let refuse = |Placed { rule, role }| match role {
-                Role::Probe => rule,
-                _ => Rule { route: Arc::new(refusing(Route::clone(&rule.route))), ..rule },
-            };
-            return placed.into_iter().map(refuse).collect();
+        const REFUSED: StatusCode = StatusCode::SERVICE_UNAVAILABLE;
+        if self.refuses {
+            return placed.into_iter().map(|placed| placed.refused(REFUSED)).collect();
         }
-        let locations = || {
-            self.blocks().flat_map(|(block, owner)| {
-                block.locations.iter().map(move |location| (location, owner))
-            })
-        };
+        let own = self.blocks().flat_map(|(block, owner)| {
+            block.locations.iter().map(move |location| (location, owner))
+        });
+        let of_others = Vec::from_iter(self.others.iter().flat_map(|&(block, owner)| {
+            let guarding = block.locations.iter().filter(|location| location.guards);
+            guarding.map(move |location| (location, Some(owner)))
+        }));
+        // In nginx such locations are not there, and so hide no challenge.
+        let puts_challenges_first =
+            !of_others.is_empty() || own.clone().any(|(location, _)| location.block.refuses);
+        let locations = Vec::from_iter(own.chain(of_others));
         let taken: BTreeSet<_> =
-            locations().filter_map(|(location, _)| static_key(&location.path)).collect();
+            locations.iter().filter_map(|(location, _)| static_key(&location.path)).collect();
+        let (challenges, placed): (Vec<_>, Vec<_>) =
+            placed.into_iter().partition(|placed| puts_challenges_first && placed.is_challenge());
         let placed = placed.into_iter().filter(|placed| !is_displaced(placed, &taken, diagnoses));
-        let node = |(location, owner): (&Location, _)| {
+
+        let mut made = Made::default();
+        let mut path = |placed: Placed| match placed.role {
+            Role::Path(path) if self.skips_guard_of(path.owner) => leaf(placed.refused(REFUSED)),
+            _ => self.path(placed, &mut made),
+        };
+        let location = |(location, owner): (&Location, _)| {
             self.location(location, self.base(&self.blank(owner, ""), None), &self.scope)
         };
         // The patterns of the ConfigMap's snippet are the last to be tried.
-        let (first, last): (Vec<_>, Vec<_>) = locations().partition(|(_, owner)| owner.is_some());
-        let nodes = first.into_iter().map(node).chain(placed.map(|placed| self.path(placed)));
-        flatten(nodes.chain(last.into_iter().map(node)).collect())
+        let (first, last): (Vec<_>, Vec<_>) =
+            locations.iter().copied().partition(|(_, owner)| owner.is_some());
+        let mut nodes = Vec::from_iter(challenges.into_iter().map(&mut path));
+        nodes.extend(first.into_iter().map(location));
+        nodes.extend(placed.map(&mut path));
+        nodes.extend(last.into_iter().map(location));
+        flatten(nodes)
     }
 
-    fn refuses(&self) -> bool {
-        self.own.is_some_and(|(block, _)| block.refuses)
+    /// Whether this Ingress's server snippet has a guard for all paths that is not in force.
+    fn skips_guard_of(&self, owner: &Claims) -> bool {
+        self.others
+            .iter()
+            .any(|(block, name)| *name == owner.name() && has_other_guards(block, self.own))
     }
 
     /// The server snippets, each with its Ingress if it has one.
     fn blocks(
         &self,
-    ) -> impl DoubleEndedIterator<Item = (&'a Arc<Block>, Option<&'a ObjectName>)> + use<'a> {
+    ) -> impl DoubleEndedIterator<Item = (&'a Arc<Block>, Option<&'a ObjectName>)> + Clone + use<'a>
+    {
         let own = self.own.map(|(block, owner)| (block, Some(owner)));
         own.into_iter().chain(self.settings.snippets.server.as_ref().map(|block| (block, None)))
     }
@@ -187,8 +263,7 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn path(&self, Placed { rule, role }: Placed) -> Node {
-        let leaf = |rule| Node { rule, shuts_out_patterns: false, nested: Vec::new() };
+    fn path(&self, Placed { rule, role }: Placed, made: &mut Made) -> Node {
         let defaults = Annotated::default();
         let (annotated, own) = match role {
             Role::Path(path) | Role::Slash(path) if !path.owner.refuses => {
@@ -204,7 +279,24 @@ impl<'a> Server<'a> {
             let route = Route { steps: rule.route.steps.clone(), ..base.configured(&scope, false) };
             return leaf(Rule { route: Arc::new(route), ..rule });
         }
-        let route = self.with_groups(base.route(&block, &scope), &rule.path, &block);
+        let make = || {
+            let mut route = base.route(&block, &scope);
+            let kind = (std::ptr::from_ref(annotated), rule.route.access.as_ref().map(Arc::as_ptr));
+            if let Some(alike) = made.alike.get(&kind) {
+                route.access.clone_from(&alike.access);
+                route.response.clone_from(&alike.response);
+            }
+            let route = self.with_groups(route, &rule.path, &block);
+            made.alike.insert(kind, route.clone());
+            route
+        };
+        let route = match role {
+            // The claim keeps this route alive, so no other can come to have its address.
+            Role::Path(path) => {
+                made.routes.entry(Arc::as_ptr(&path.claim.route)).or_insert_with(make).clone()
+            }
+            _ => self.with_groups(base.route(&block, &scope), &rule.path, &block),
+        };
 
         // A nested location inherits the guards, but neither the steps nor the backend.
         let Route { origin, action, .. } = self.blank(rule.route.origin.object.as_ref(), "");
@@ -218,7 +310,7 @@ impl<'a> Server<'a> {
 
     fn location(
         &self,
-        Location { path, shuts_out_patterns, block }: &Location,
+        Location { path, shuts_out_patterns, block, .. }: &Location,
         base: Base,
         outer: &Scope,
     ) -> Node {
@@ -250,6 +342,39 @@ impl<'a> Server<'a> {
             );
         }
         Arc::new(route)
+    }
+}
+
+fn leaf(rule: Rule) -> Node {
+    Node { rule, shuts_out_patterns: false, nested: Vec::new() }
+}
+
+fn has_other_guards(block: &Block, in_force: Option<(&Arc<Block>, &ObjectName)>) -> bool {
+    block.summary.guards()
+        && in_force.is_none_or(|(winning, _)| winning.summary.id != block.summary.id)
+}
+
+fn not_in_force(block: &Block, in_force: Option<(&Arc<Block>, &ObjectName)>) -> Finding {
+    let finding = match in_force {
+        Some((_, winner)) => Finding::new(
+            Reason::RouteConflict,
+            format!("a host takes one server snippet, and that is the one of Ingress {winner}"),
+            "Merge the two",
+        ),
+        None => Finding::new(
+            Reason::RouteConflict,
+            "an Ingress without rules has no host for it",
+            "Give it a rule, or use configuration-snippet",
+        ),
+    };
+    if has_other_guards(block, in_force) {
+        finding
+            .so("this one's guards cannot be applied, and this Ingress's paths there get 503")
+            .refusing(true)
+    } else if block.summary.guards_anything() {
+        finding.so("only this one's guards hold there")
+    } else {
+        finding.so("this one is skipped there")
     }
 }
 

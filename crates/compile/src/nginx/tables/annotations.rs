@@ -9,6 +9,7 @@ use super::{MODSECURITY, NOT_HTTP, Table, table};
 const BASIC: &str = "-._~/: ";
 const PATH: &str = "-._~/:$";
 const URL: &str = "-._~/:,?&=";
+const REDIRECT_URL: &str = "-._~/:,?&=${}";
 const URL_PAIR: &str = "-._~/:,?&= ";
 const URL_WITH_VARIABLES: &str = "-._~/:,?&=$ ";
 const REGEX: &str = r"-._~/:^$[](){}*+?|&=\";
@@ -42,11 +43,11 @@ table! {
         /// Redirects the host's counterpart, with or without `www.`, to the host.
         from_to_www_redirect: bool = "false" => rejects;
         /// Redirects every request to this URL.
-        permanent_redirect: Option<Text> => medium_risk, only(URL), rejects;
+        permanent_redirect: Option<Text> => medium_risk, only(REDIRECT_URL), rejects;
         /// The status of that redirect. Outside 300 to 308, it is 301.
         permanent_redirect_code: u32 = "301" => rejects, needs("permanent-redirect");
-        /// Redirects every request to this URL. It wins over `permanent-redirect`.
-        temporal_redirect: Option<HttpUrl> => medium_risk, only(URL), rejects;
+        /// Redirects every request to this URL, in which variables may stand. It wins over `permanent-redirect`.
+        temporal_redirect: Option<HttpUrl> => medium_risk, only(REDIRECT_URL), rejects;
         /// The status of that redirect. Outside 300 to 307, it is 302.
         temporal_redirect_code: u32 = "302" => rejects, needs("temporal-redirect");
 
@@ -94,14 +95,14 @@ table! {
         /// Whether `global-auth-url` covers this Ingress.
         enable_global_auth: bool = "true";
 
-        /// Asks clients of the host for a certificate from the authorities in this Secret's `ca.crt`, less those in `ca.crl`.
+        /// Asks clients of the host for a certificate from the authorities in this Secret's `ca.crt`, less those in `ca.crl`. Where one is required, plain HTTP gets only redirects and ACME challenges.
         auth_tls_secret: Option<Reference> => medium_risk, only(BASIC), rejects;
         /// Whether a client may come without a certificate, or with one that is not valid.
         auth_tls_verify_client: VerifyClient = "on" => medium_risk, needs("auth-tls-secret");
         /// The most intermediate certificates.
         auth_tls_verify_depth: u32 = "1" => needs("auth-tls-secret");
-        /// Redirects a client without a valid certificate to this URL.
-        auth_tls_error_page: Option<HttpUrl> => high_risk, only(BASIC), rejects, needs("auth-tls-secret");
+        /// A client without a valid certificate is redirected to this URL, or gets this path or location of the host.
+        auth_tls_error_page: Option<ErrorPage> => high_risk, only("-._~/: @"), rejects, needs("auth-tls-secret");
         /// A client whose subject does not match gets 403.
         auth_tls_match_cn: Option<SubjectPattern> => high_risk, rejects, needs("auth-tls-secret");
         /// Sends the certificate to the pod in `ssl-client-cert`.
@@ -140,14 +141,14 @@ table! {
         /// `Access-Control-Max-Age`, in seconds.
         cors_max_age: i64 = "1728000" => needs("enable-cors");
 
-        /// Takes a part of the traffic of the Ingress that has the same host and path.
+        /// Takes a part of the traffic of the Ingress that has the same host and path. A request that the canary's own guards turn away stays there.
         canary: bool = "false";
         /// `always` in this header chooses the canary, and `never` rules it out.
         canary_by_header: Option<String> => medium_risk, only(BASIC), needs("canary");
         /// The value of that header that chooses the canary, instead.
         canary_by_header_value: Option<String> => medium_risk, only(BASIC), needs("canary");
-        /// A regular expression for that header that chooses the canary, instead.
-        canary_by_header_pattern: Option<narthex_model::Pattern> => medium_risk, only(REGEX), needs("canary");
+        /// A regular expression for that header that chooses the canary, instead. If it is broken, the header rules the canary out.
+        canary_by_header_pattern: Option<String> => medium_risk, only(REGEX), needs("canary");
         /// `always` in this cookie chooses the canary, and `never` rules it out.
         canary_by_cookie: Option<String> => medium_risk, only(BASIC), needs("canary");
         /// The canary's share of all other requests.
@@ -204,8 +205,8 @@ table! {
         fastcgi_params_configmap: Option<Reference> => medium_risk, only(BASIC), rejects;
         /// A Secret whose `ca.crt` verifies pods, and whose certificate, if it has one, is presented to them.
         proxy_ssl_secret: Option<Reference> => medium_risk, only(BASIC), rejects;
-        /// Whether a pod's certificate is verified.
-        proxy_ssl_verify: OnOff = "off" => needs("proxy-ssl-secret");
+        /// Whether a pod's certificate is verified, also with `GRPCS`.
+        proxy_ssl_verify: VerifyPod = "off" => refuses, needs("proxy-ssl-secret");
         /// The most intermediate certificates.
         proxy_ssl_verify_depth: u32 = "1" => needs("proxy-ssl-secret");
         /// The name that a pod's certificate must have.
@@ -221,7 +222,7 @@ table! {
         ssl_ciphers: Option<Ciphers> => only("!:+-_@= "), rejects_characters;
         /// Whether narthex's order of ciphers wins over the client's.
         ssl_prefer_server_ciphers: Option<bool>;
-        /// Passes the host's TLS connections, undecrypted, to the Service of the path `/`. It needs `--enable-ssl-passthrough`.
+        /// Passes the host's TLS connections, undecrypted, to the Service of the path `/`. It needs `--enable-ssl-passthrough`. Lists of addresses hold for them, and any other guard of the Ingress has them closed.
         ssl_passthrough: bool = "false" => rejects;
 
         /// The largest request body. 0 lifts the limit.
@@ -292,6 +293,26 @@ table! {
         opentelemetry_trust_incoming_span: bool = "true" => inherited;
     }
 }
+
+/// Annotations that older guides have. Their names are no misspellings of others.
+pub(super) const REMOVED: [(&str, &[&str]); 4] = [
+    ("Write backend-protocol: HTTPS instead", &["secure-backends"]),
+    ("Write backend-protocol: GRPC instead", &["grpc-backend"]),
+    ("Write proxy-ssl-secret and proxy-ssl-verify instead", &["secure-verify-ca-secret"]),
+    (
+        "Remove it",
+        &[
+            "add-base-url",
+            "base-url-scheme",
+            "enable-influxdb",
+            "enable-opentracing",
+            "opentracing-trust-incoming-span",
+            "session-cookie-hash",
+            "upstream-fail-timeout",
+            "upstream-max-fails",
+        ],
+    ),
+];
 
 pub(super) static TABLE: LazyLock<Table<Annotations>> = LazyLock::new(|| {
     honoured()

@@ -5,6 +5,30 @@ use narthex_model::Reason;
 use super::{Config, Entry, Risk};
 use crate::report::Finding;
 
+/// What the ConfigMap lets become of an annotation's snippet.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SnippetGate {
+    Open,
+    /// Snippets are off, but the Ingress is let in. ingress-nginx serves it without them.
+    Drops,
+    Rejects,
+}
+
+pub(crate) fn snippet_gate(text: &str, config: &Config) -> SnippetGate {
+    if config.annotations_risk_level < Risk::Critical || blocked_word(text, config).is_some() {
+        SnippetGate::Rejects
+    } else if config.allow_snippet_annotations {
+        SnippetGate::Open
+    } else {
+        SnippetGate::Drops
+    }
+}
+
+pub(crate) fn snippets_are_off() -> Finding {
+    let fix = "Remove it, or set allow-snippet-annotations: \"true\" and annotations-risk-level: Critical in the ConfigMap";
+    Finding::new(Reason::InvalidAnnotation, "snippets are turned off", fix)
+}
+
 /// Why an annotation may not be used here, whatever its value means.
 pub(super) fn bar<T>(
     key: &str,
@@ -22,28 +46,19 @@ pub(super) fn bar<T>(
         _ => Risk::Low,
     };
     let level = config.annotations_risk_level;
-    if is_snippet && (!config.allow_snippet_annotations || risk > level) {
-        let fix = "Remove it, or set allow-snippet-annotations: \"true\" and annotations-risk-level: Critical in the ConfigMap";
-        return finding("snippets are turned off".into(), fix.into());
+    if is_snippet && !config.allow_snippet_annotations {
+        return Some(snippets_are_off());
     } else if risk > level {
         let problem = format!("its risk is {risk:?}, and the ConfigMap allows only {level:?}");
         return finding(problem, format!("Remove it, or set annotations-risk-level: {risk:?}"));
     }
-    let word = config.annotation_value_word_blocklist.0.iter().find(|word| text.contains(*word))?;
+    let word = blocked_word(text, config)?;
     finding(
         format!("it holds {word:?}, which annotation-value-word-blocklist forbids"),
         "Take that out".into(),
     )
 }
 
-/// Whether ModSecurity would block requests with this snippet, and not merely log them.
-pub(super) fn modsecurity_blocks(snippet: &str) -> bool {
-    let lines = snippet.lines().map(|line| line.split_once('#').map_or(line, |(code, _)| code));
-    let words: Vec<_> = lines
-        .flat_map(str::split_whitespace)
-        .map(|word| word.trim_matches(['"', '\'', ';']))
-        .collect();
-    let mode = words.windows(2).rfind(|pair| pair[0].eq_ignore_ascii_case("SecRuleEngine"));
-    mode.is_some_and(|pair| pair[1].eq_ignore_ascii_case("on"))
-        || words.iter().any(|word| word.to_ascii_lowercase().contains("ctl:ruleengine=on"))
+fn blocked_word<'a>(text: &str, config: &'a Config) -> Option<&'a String> {
+    config.annotation_value_word_blocklist.0.iter().find(|word| text.contains(*word))
 }

@@ -4,6 +4,7 @@
 mod annotations;
 mod config;
 mod gates;
+pub(super) mod modsecurity;
 mod read;
 pub(crate) mod reference;
 mod values;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 
 pub(super) use annotations::Annotations;
 pub(super) use config::Config;
+pub(super) use gates::{SnippetGate, snippet_gate, snippets_are_off};
 pub(super) use read::{Standing, UNUSABLE, Values, read_config_map};
 pub(super) use values::*;
 

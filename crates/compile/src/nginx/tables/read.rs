@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use narthex_model::{ObjectName, Reason};
 
+use super::gates::SnippetGate;
+use super::modsecurity::{self, Engine};
 use super::{
     Annotations, Config, Entry, Field, Invalid, Key, NOT_HTTP, Unsupported, Value, annotations,
     config, gates,
@@ -39,6 +41,7 @@ pub(crate) struct Values {
     pub(crate) is_unusable: bool,
     pub(crate) names: Names,
     has_modsecurity: bool,
+    modsecurity_engine: Engine,
 }
 
 /// Annotations without their prefix, or keys.
@@ -63,7 +66,11 @@ impl Annotations {
         let allows_nobody = given.clone().any(|entry| entry == (ALLOW_LIST, ""));
         let given: Given = given.filter(|(_, text)| !text.is_empty()).collect();
         let mut values = defaults.annotations.clone();
-        let snippets = given.iter().filter(|(key, _)| annotations::TABLE.0.contains_key(**key));
+        // No annotation may count on a variable of a snippet that is dropped.
+        let snippets = given.iter().filter(|(key, text)| {
+            annotations::TABLE.0.contains_key(**key)
+                && gates::snippet_gate(text, &defaults.config) != SnippetGate::Drops
+        });
         let names = snippets::names(&defaults.names, snippets.map(|(key, text)| (*key, *text)));
         let reader = Reader { name, given: &given, names: &names, options, defaults };
         let findings = given.iter().filter_map(|(&key, &text)| {
@@ -99,7 +106,7 @@ impl Reader<'_> {
         let is_unsupported = matches!(entry, Some(Entry::Unsupported(_)));
         let is_waived = (is_unsupported || key.ends_with("-snippet")) && self.is_exempt(key);
         match gates::bar(key, text, entry, &self.defaults.config) {
-            Some(finding) if !is_waived => return Some((finding.so(REFUSAL), Standing::Rejected)),
+            Some(finding) if !is_waived => return self.barred(key, text, finding, values),
             Some(finding) if !is_unsupported => {
                 return Some((finding.so("it is skipped"), Standing::Served));
             }
@@ -114,17 +121,49 @@ impl Reader<'_> {
                 Some((snippets::skipped(text, NOT_HTTP), Standing::Served))
             }
             Some(Entry::Unsupported(entry)) => {
-                let is_on = self
-                    .given
-                    .get("enable-modsecurity")
-                    .map_or(self.defaults.has_modsecurity, |on| !is_off(on));
-                let guards =
-                    key == "modsecurity-snippet" && is_on && gates::modsecurity_blocks(text);
-                let flag = (guards && !is_waived).then(|| format!("{key}@{}", self.name));
+                let flag = (self.is_blocking_firewall(key, text) && !is_waived)
+                    .then(|| format!("{key}@{}", self.name));
                 let standing = if flag.is_some() { Standing::Refusing } else { Standing::Served };
                 Some((unsupported(Reason::UnsupportedAnnotation, entry, flag, REFUSAL), standing))
             }
         }
+    }
+
+    /// For an annotation that the ConfigMap does not allow.
+    fn barred(
+        &self,
+        key: &str,
+        text: &str,
+        finding: Finding,
+        values: &mut Annotations,
+    ) -> Option<(Finding, Standing)> {
+        let is_snippet = key.ends_with("-snippet");
+        let may_be_dropped =
+            is_snippet && gates::snippet_gate(text, &self.defaults.config) == SnippetGate::Drops;
+        match annotations::TABLE.0.get(key) {
+            // What becomes of it, and of its host, depends on its directives.
+            Some(Entry::Honoured(field)) if is_snippet => {
+                let unread = self.honoured(field, text, values);
+                if may_be_dropped {
+                    return unread;
+                }
+            }
+            _ if may_be_dropped && !self.is_blocking_firewall(key, text) => {
+                return Some((finding.so("it is skipped"), Standing::Served));
+            }
+            _ => {}
+        }
+        Some((finding.so(REFUSAL), Standing::Rejected))
+    }
+
+    fn is_blocking_firewall(&self, key: &str, text: &str) -> bool {
+        let is_on = self
+            .given
+            .get("enable-modsecurity")
+            .map_or(self.defaults.has_modsecurity, |on| !is_off(on));
+        key == "modsecurity-snippet"
+            && is_on
+            && modsecurity::engine(text, self.defaults.modsecurity_engine) == Engine::Blocking
     }
 
     fn honoured(
@@ -166,6 +205,11 @@ pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut 
         &Names::new(),
         data.iter().map(|(key, text)| (key.as_str(), text.as_str())),
     );
+    let has_modsecurity = data.get("enable-modsecurity").is_some_and(|on| !is_off(on.trim()));
+    let modsecurity_engine = match data.get("modsecurity-snippet") {
+        Some(rules) if has_modsecurity => modsecurity::engine(rules, Engine::Unset),
+        _ => Engine::Unset,
+    };
     let mut values = Values {
         config: config::TABLE.defaults(),
         annotations: annotations::TABLE.defaults(),
@@ -175,7 +219,8 @@ pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut 
         },
         is_unusable: false,
         names: names.clone(),
-        has_modsecurity: data.get("enable-modsecurity").is_some_and(|on| !is_off(on.trim())),
+        has_modsecurity,
+        modsecurity_engine,
     };
     let shared: BTreeMap<_, _> = annotations::TABLE.keys().collect();
     for (key, text) in data {
@@ -188,9 +233,7 @@ pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut 
                 Some((snippets::skipped(text, NOT_HTTP), false))
             }
             (Some(Entry::Unsupported(entry)), _) => {
-                let blocks = key == "modsecurity-snippet"
-                    && values.has_modsecurity
-                    && gates::modsecurity_blocks(text);
+                let blocks = key == "modsecurity-snippet" && modsecurity_engine == Engine::Blocking;
                 let is_fatal = blocks && !names_of(key).any(|name| options.exempts(name, None));
                 Some((
                     unsupported(
@@ -280,6 +323,10 @@ fn unsupported(reason: Reason, entry: &Unsupported, flag: Option<String>, fatal:
 }
 
 fn unknown_annotation(key: &str) -> Finding {
+    if let Some((fix, _)) = annotations::REMOVED.iter().find(|(_, names)| names.contains(&key)) {
+        let problem = "ingress-nginx has dropped this annotation, so it has no effect";
+        return Finding::new(Reason::UnknownAnnotation, problem, *fix);
+    }
     let fix = match nearest(key, annotations::TABLE.0.keys().map(String::as_str)) {
         _ if config::TABLE.0.contains_key(key) => {
             "Set it in the controller's ConfigMap instead".into()

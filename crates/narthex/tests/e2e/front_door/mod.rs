@@ -1,10 +1,13 @@
 //! narthex faces the internet and holds every key. It must keep working, and let nobody past a guard.
 
+mod budget;
 mod faults;
 mod guards;
 mod limits;
+mod refusals;
 mod resources;
 mod tenants;
+mod ways_in;
 
 use rustix::process::Resource;
 
@@ -29,6 +32,10 @@ fn withstands(mut settings: Value, test: impl FnOnce(&Lab, &Pod)) {
         let growth = lab.narthex().statistic("VmHWM") - before;
         assert!(growth < MEMORY_CAP, "it grew by {growth} KiB");
     });
+}
+
+fn with_snippets() -> Value {
+    json!({"allow-snippet-annotations": "true", "annotations-risk-level": "Critical"})
 }
 
 /// HTTP/2 by hand, for what no library would send.

@@ -21,7 +21,7 @@ fn another_namespaces_secret_takes_the_operators_consent() {
         };
         assert_eq!(statuses(), [503, 503, 403]);
         lab.settings(json!({"allow-cross-namespace-resources": "true"}));
-        assert_eq!(statuses(), [401, 200, 200]);
+        assert_eq!(statuses(), [401, 200, 400]);
 
         lab.settings(json!({}));
         lab.ingress(&["/ Prefix web"]).name("main").tls_secret("bank/keys").apply();

@@ -11,6 +11,7 @@ use crate::nginx::headers::{is_framing, on_success};
 use crate::nginx::tables::{HeaderName, OnOff};
 
 const REQUESTS: &[Place] = &[Http, Server, Location, LocationIf];
+const MAX_MEDIA_TYPE_LENGTH: usize = 255;
 const TEN_YEARS: &str = "max-age=315360000";
 
 pub(super) const ENTRIES: &[Entry] = &[
@@ -33,6 +34,10 @@ pub(super) const ENTRIES: &[Entry] = &[
         call.value().map(|HeaderName(name)| call.block.scope.passed_headers.push(name.into()))
     }),
     Entry("default_type", LEVELS, 1..=1, |call| {
+        // Each `return` has a copy.
+        if call.argument(0).len() > MAX_MEDIA_TYPE_LENGTH {
+            return Err(Problem::harmless("no media type is that long"));
+        }
         call.value().map(|name| call.block.scope.default_type = Some(name))
     }),
     Entry("sub_filter", LEVELS, 2..=2, |call| {

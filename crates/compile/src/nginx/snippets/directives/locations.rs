@@ -7,7 +7,7 @@ use narthex_model::{Action, Case, ErrorRoute, Hop, PathMatch, Pattern, Reply, Ro
 
 use super::Place::*;
 use super::script::is_redirect;
-use super::{Call, Entry, MANY, Outcome};
+use super::{Call, Effect, Entry, MANY, Outcome};
 use crate::nginx::snippets::block::{self, ErrorPage};
 
 pub(super) const ENTRIES: &[Entry] = &[
@@ -39,6 +39,7 @@ fn location(call: &mut Call) -> Outcome {
         "~*" => Some(PathMatch::Pattern(Pattern::new(text, Case::Insensitive)?)),
         _ => return Err(format!("{modifier:.80?} is not =, ^~, ~ or ~*").into()),
     };
+    let guards = call.reader.effect(call.directive) == Effect::Guards;
     call.reader.depth += 1;
     let block = call.inner_block(Location);
     call.reader.depth -= 1;
@@ -46,6 +47,7 @@ fn location(call: &mut Call) -> Outcome {
         Some(path) => call.block.locations.push(block::Location {
             path,
             shuts_out_patterns: modifier == "^~",
+            guards,
             block,
         }),
         None => call.block.named.push((text.into(), block)),

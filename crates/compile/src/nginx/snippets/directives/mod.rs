@@ -6,6 +6,7 @@ mod limits;
 mod locations;
 mod script;
 mod settings;
+mod summary;
 mod unsupported;
 
 use std::ops::RangeInclusive;
@@ -14,9 +15,11 @@ use narthex_model::{Part, Template, Variable};
 
 pub(super) use self::limits::Zone;
 pub(super) use self::settings::for_each_forward;
+pub(super) use self::summary::{Effect, Summary};
 use super::block::Block;
+use super::script::into_runs;
 use super::syntax::{Directive, Position};
-use crate::nginx::tables::{Invalid, Value};
+use crate::nginx::tables::{BackendProtocol, Invalid, Value};
 use crate::nginx::variables::{self, Names};
 
 use Place::*;
@@ -54,6 +57,10 @@ pub(super) struct Reader<'a> {
     pub(super) names: &'a Names,
     /// Whether the operator lets a directive be skipped.
     pub(super) is_waived: &'a dyn Fn(&str) -> bool,
+    /// What the pods speak, if the snippet reaches only those of one Ingress.
+    pub(super) protocol: Option<BackendProtocol>,
+    /// Some of the pods that it reaches are known to speak FastCGI.
+    pub(super) has_fastcgi: bool,
     pub(super) zones: &'a mut Vec<Zone>,
     pub(super) faults: Vec<Fault>,
     /// How many of the snippet's own locations are open.
@@ -120,6 +127,7 @@ impl Reader<'_> {
                 block.refuses |= self.report(directive, problem);
             }
         }
+        block.script = into_runs(block.script);
         block
     }
 
@@ -145,7 +153,7 @@ impl Reader<'_> {
         let Some(Entry(name, places, arity, read)) =
             entries().find(|entry| entry.0 == directive.name)
         else {
-            return unsupported::judge(directive, entries().map(|entry| entry.0));
+            return unsupported::judge(directive, self, entries().map(|entry| entry.0));
         };
         let takes_block = matches!(*name, "if" | "location" | "limit_except" | "map" | "geo");
         if !places.contains(&place) {
@@ -155,6 +163,8 @@ impl Reader<'_> {
                 .into())
         } else if takes_block != directive.block.is_some() {
             Err(if takes_block { "it needs a block" } else { "it takes no block" }.into())
+        } else if unsupported::is_idle(name, self.protocol) {
+            Ok(())
         } else {
             read(&mut Call { reader: self, directive, place, block })
         }

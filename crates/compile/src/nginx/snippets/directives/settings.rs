@@ -10,7 +10,7 @@ use super::{ANYWHERE, Call, Entry, LEVELS, MANY, Outcome, Problem, parse};
 use crate::nginx::features::{body_memory, response_head_limit};
 use crate::nginx::headers::extended;
 use crate::nginx::snippets::block::Change;
-use crate::nginx::tables::{HttpVersion, OnOff, RetryCases, Size, TlsVersions, Value};
+use crate::nginx::tables::{HeaderName, HttpVersion, OnOff, RetryCases, Size, TlsVersions, Value};
 
 pub(super) const ENTRIES: &[Entry] = &[
     Entry("client_max_body_size", LEVELS, 1..=1, |call| {
@@ -140,18 +140,15 @@ pub(super) const ENTRIES: &[Entry] = &[
     Entry("grpc_ssl_name", LEVELS, 1..=1, tls_name),
     Entry("proxy_ssl_server_name", LEVELS, 1..=1, sends_tls_name),
     Entry("grpc_ssl_server_name", LEVELS, 1..=1, sends_tls_name),
-    Entry("proxy_ssl_verify", LEVELS, 1..=1, |call| match call.value()? {
-        OnOff(false) => Ok(()),
-        OnOff(true) => {
-            Err("only proxy-ssl-secret and proxy-ssl-verify can have pods verified".into())
-        }
-    }),
-    Entry("proxy_ssl_protocols", LEVELS, 1..=MANY, |call| {
-        set(call, |forward, TlsVersions { tls12, tls13, .. }| {
-            if let Some(tls) = &mut forward.tls {
-                let BackendTls { policy, .. } = Arc::make_mut(tls);
-                (policy.allows_tls12, policy.allows_tls13) = (tls12, tls13);
-            }
+    Entry("proxy_ssl_verify", LEVELS, 1..=1, verify),
+    Entry("grpc_ssl_verify", LEVELS, 1..=1, verify),
+    Entry("proxy_ssl_protocols", LEVELS, 1..=MANY, tls_versions),
+    Entry("grpc_ssl_protocols", LEVELS, 1..=MANY, tls_versions),
+    Entry("grpc_hide_header", LEVELS, 1..=1, |call| {
+        let HeaderName(name) = call.value()?;
+        let step = ResponseStep::Remove(name.into());
+        on_forward(call, move |forward| {
+            forward.response = extended(&forward.response, vec![step.clone()])
         })
     }),
 ];
@@ -173,9 +170,15 @@ fn on_forward(call: &mut Call, apply: impl Fn(&mut Forward) + Send + Sync + 'sta
         Some("grpc") => &[Protocol::Http2],
         _ => &[Protocol::Http1, Protocol::Http10, Protocol::Http2, Protocol::FastCgi],
     };
-    let is_left_to_outer_levels = ["proxy_method", "_intercept_errors", "grpc_next_upstream"]
-        .iter()
-        .any(|part| name.contains(part));
+    let is_left_to_outer_levels = [
+        "proxy_method",
+        "_intercept_errors",
+        "grpc_next_upstream",
+        "grpc_hide_header",
+        "grpc_ssl_",
+    ]
+    .iter()
+    .any(|part| name.contains(part));
     on_route(call, !is_left_to_outer_levels, move |route| {
         for_each_forward(&mut route.action, &|forward| {
             if protocols.contains(&forward.protocol) {
@@ -222,6 +225,24 @@ fn retry_deadline(call: &mut Call) -> Outcome {
 
 fn intercept_errors(call: &mut Call) -> Outcome {
     set(call, |forward, OnOff(on)| forward.intercepts_errors = on)
+}
+
+fn verify(call: &mut Call) -> Outcome {
+    match call.value()? {
+        OnOff(false) => Ok(()),
+        OnOff(true) => {
+            Err("only proxy-ssl-secret and proxy-ssl-verify can have pods verified".into())
+        }
+    }
+}
+
+fn tls_versions(call: &mut Call) -> Outcome {
+    set(call, |forward, TlsVersions { tls12, tls13, .. }| {
+        if let Some(tls) = &mut forward.tls {
+            let BackendTls { policy, .. } = Arc::make_mut(tls);
+            (policy.allows_tls12, policy.allows_tls13) = (tls12, tls13);
+        }
+    })
 }
 
 fn tls_name(call: &mut Call) -> Outcome {

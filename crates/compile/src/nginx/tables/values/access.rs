@@ -34,6 +34,10 @@ pub(crate) struct Origins {
 }
 
 impl Matches {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// `None` if nothing can match.
     pub(crate) fn condition(&self, text: impl Into<Template>) -> Option<Condition> {
         let text = text.into();

@@ -44,6 +44,7 @@ choices! {
     }
     Satisfy, "all or any" { All = "all", Any = "any" }
     UserFormat, "auth-file or auth-map" { File = "auth-file", Map = "auth-map" }
+    VerifyPod, "on or off" { Off = "off" | "false", On = "on" | "true" }
     VerifyClient, "on, off, optional or optional_no_ca" {
         On = "on", Off = "off", Optional = "optional", Unverified = "optional_no_ca"
     }

@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use narthex_model::{Alias, Case, Pattern, Template, Url};
 
-use super::{INVALID, Invalid, Value, each, values};
+use super::{INVALID, Invalid, Value, each, items, values};
 use crate::nginx::variables::{self, Names};
+
+/// For the patterns among the aliases of one Ingress.
+const MAX_ALIAS_BYTES: usize = 8 << 20;
 
 /// A template, and how it was written.
 #[derive(Clone)]
@@ -16,6 +19,14 @@ pub(crate) struct Text {
 
 #[derive(Clone)]
 pub(crate) struct HttpUrl(pub(crate) Text);
+
+/// Where a client without a valid certificate is sent.
+#[derive(Clone)]
+pub(crate) enum ErrorPage {
+    Url(Template),
+    Path(Template),
+    Named(Box<str>),
+}
 
 #[derive(Clone)]
 pub(crate) struct RootPath(pub(crate) Template);
@@ -97,6 +108,15 @@ values! {
         let is_valid = if text.contains('$') { url.is_url() } else { Url::parse(text.as_bytes()).is_some() };
         if is_valid { Ok(Self(url)) } else { Err(INVALID) }
     };
+    ErrorPage, "a URL, a path that begins with a slash, or the @name of a location", |text, names| {
+        Ok(match text.strip_prefix('@') {
+            Some("") => return Err(INVALID),
+            Some(name) => Self::Named(name.into()),
+            None if text.starts_with('/') => Self::Path(Template::parse(text, names)?),
+            None if Text::is_url_start(text) => Self::Url(HttpUrl::parse(text, names)?.0.template),
+            None => Self::Url(Template::parse(text, names)?),
+        })
+    };
     RootPath, "a path that begins with a slash", |text, names| match text.starts_with('/') {
         true => Template::parse(text, names).map(Self),
         false => Err(INVALID),
@@ -119,7 +139,13 @@ values! {
     OldBrowsers, "a regular expression, or msie6", |text| {
         Ok(Self(Pattern::new(if text == "msie6" { r"MSIE [4-6]\.(?!.*SV1)" } else { text }, Case::Insensitive)?))
     };
-    Aliases, "names, *.suffixes or ~patterns, with commas between", |text| Ok(Self(each(text, aliases)?.concat()));
+    Aliases, "names, *.suffixes or ~patterns, with commas between", |text| {
+        let patterns = items(text).filter_map(|item| item.strip_prefix('~'));
+        if patterns.map(Pattern::size_of).fold(0, usize::saturating_add) > MAX_ALIAS_BYTES {
+            return Err(format!("its patterns would take more than {} MiB", MAX_ALIAS_BYTES >> 20).into());
+        }
+        Ok(Self(each(text, aliases)?.concat()))
+    };
 }
 
 fn header_name(text: &str) -> Result<String, Invalid> {
