@@ -152,6 +152,7 @@ pub(crate) fn claims(
         standing,
     };
     let features = builder.features();
+    builder.report_tls_gaps();
     let guards = builder.own_guards(ingress);
     builder.check_cookie_path(ingress);
     let tls = builder.host_tls(ingress);

@@ -9,6 +9,7 @@ mod fastcgi;
 mod own_guards;
 mod redirects;
 mod tls;
+mod tls_gaps;
 mod upstream;
 
 use std::sync::Arc;

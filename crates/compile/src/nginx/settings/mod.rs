@@ -176,10 +176,24 @@ fn report_gaps(values: &tables::Values, report: &mut Report) {
             add(key, Reason::InvalidSetting, problem, "Check the spelling, or take it out");
         }
     }
-    if config.ssl_protocols.has_older {
-        let problem =
-            "narthex has no TLS before 1.2, so clients that need it cannot connect".into();
-        add("ssl-protocols", Reason::UnsupportedSetting, problem, "Name only TLSv1.2 and TLSv1.3");
+    let mut add_tls_gap = |key, gap: &str, fix| {
+        let problem = format!("{gap}, so clients that have nothing else cannot connect");
+        add(key, Reason::UnsupportedSetting, problem, fix);
+    };
+    if let Some(gap) = config.ssl_protocols.gap() {
+        add_tls_gap("ssl-protocols", gap, "Name only TLSv1.2 and TLSv1.3");
+    }
+    if let Some(gap) = config.ssl_ciphers.gap()
+        && config.ssl_protocols.tls12
+    {
+        add_tls_gap("ssl-ciphers", &gap, "Name only ECDHE ciphers with AES-GCM or ChaCha20");
+    }
+    if let Some(gap) = config.ssl_ecdh_curve.gap() {
+        add_tls_gap(
+            "ssl-ecdh-curve",
+            gap,
+            "Name only X25519MLKEM768, X25519, P-256, P-384 and P-521",
+        );
     }
     if values.annotations.enable_opentelemetry && config.otlp_collector_host.is_none() {
         add(

@@ -251,3 +251,52 @@ fn a_hook_can_choose_what_stops_it() {
     assert_eq!(statuses(CONTROLLER.into()), [1, 1, 0]);
     assert_eq!(statuses(with("site", "auth-url: nonsense")), [1, 1, 1]);
 }
+
+#[test]
+fn tls_that_narthex_lacks_is_a_difference() {
+    const SECRET: &str = "\n    nginx.ingress.kubernetes.io/proxy-ssl-secret: default/ca";
+    let verdict = |input: String| check_json(input).json()["objects"][0]["verdict"].clone();
+    for (setting, expected) in [
+        ("ssl-ciphers: 'ECDHE+AESGCM:ECDHE+CHACHA20'", "same"),
+        ("ssl-ciphers: 'ECDHE+AESGCM:ECDHE-RSA-AES128-SHA'", "differs"),
+        ("ssl-ciphers: 'ECDHE+AESGCM:DHE+AESGCM'", "differs"),
+        ("ssl-ciphers: AES256-GCM-SHA384", "differs"),
+        ("ssl-ciphers: HIGH, ssl-protocols: TLSv1.3", "same"),
+        ("ssl-protocols: TLSv1.1 TLSv1.2", "differs"),
+        ("ssl-protocols: TLSv1", "differs"),
+        ("ssl-ecdh-curve: 'X25519:secp521r1'", "same"),
+        ("ssl-ecdh-curve: 'X25519:X448'", "differs"),
+        ("ssl-dh-param: edge/dh", "differs"),
+    ] {
+        let controller = CONTROLLER.replace("allow-snippet-annotations: 'false'", setting);
+        assert_eq!(
+            verdict(controller + &with("site", "ssl-redirect: 'true'")),
+            expected,
+            "{setting}"
+        );
+    }
+    for (annotation, more, expected) in [
+        ("ssl-ciphers: ECDHE+AESGCM", "", "same"),
+        ("ssl-ciphers: 'HIGH:!aNULL'", "", "differs"),
+        ("ssl-ciphers: AES128-SHA", "", "differs"),
+        ("proxy-ssl-ciphers: DEFAULT", SECRET, "same"),
+        ("proxy-ssl-ciphers: AES128-SHA", SECRET, "differs"),
+        ("proxy-ssl-ciphers: AES128-SHA", "", "same"),
+        ("proxy-ssl-protocols: TLSv1.1 TLSv1.2", SECRET, "differs"),
+        ("configuration-snippet: 'proxy_ssl_protocols TLSv1 TLSv1.2;'", "", "differs"),
+    ] {
+        assert_eq!(verdict(with("site", &format!("{annotation}{more}"))), expected, "{annotation}");
+    }
+}
+
+#[test]
+fn authorities_without_their_root_are_a_finding() {
+    let pki = Pki::new();
+    let team = pki.issue("team", "ca", "basicConstraints=CA:TRUE").pem;
+    let reasons = |authorities: String| {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "ca"}, "stringData": {"ca.crt": authorities}});
+        check_json(with("site", "auth-tls-secret: default/ca") + &secret.to_string()).reasons()
+    };
+    assert_eq!(reasons(team.clone()), ["CertificateUnusable"]);
+    assert_eq!(reasons(team + &pki.certificate("ca").pem), [""; 0]);
+}

@@ -242,7 +242,11 @@ fn tls_versions(call: &mut Call) -> Outcome {
             let BackendTls { policy, .. } = Arc::make_mut(tls);
             (policy.allows_tls12, policy.allows_tls13) = (tls12, tls13);
         }
-    })
+    })?;
+    match call.value::<TlsVersions>()?.gap() {
+        Some(gap) => Err(Problem::partial(gap)),
+        None => Ok(()),
+    }
 }
 
 fn tls_name(call: &mut Call) -> Outcome {
