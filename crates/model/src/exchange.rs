@@ -8,8 +8,8 @@ use crate::explain::Trail;
 use crate::message::{host, uri::Uri};
 use crate::variable::{LONGEST_VALUE, Memory};
 use crate::{
-    BodyLength, ClientAuth, Headers, Hop, Host, Listener, Origin, Request, Response, Route,
-    Settings, Snapshot, Span, TlsSession, World,
+    BodyLength, ClientAuth, Headers, Hop, Host, LogScope, Origin, Request, Response, Route, Scope,
+    Settings, Span, TlsSession, World,
 };
 
 /// What is known of a client's connection.
@@ -31,8 +31,6 @@ pub struct Proxied {
 
 /// One request and all that becomes of it. Steps change it, and variables read it.
 pub struct Exchange<'a> {
-    pub snapshot: &'a Snapshot,
-    pub listener: &'a Listener,
     /// The listener's.
     pub settings: &'a Settings,
     pub connection: &'a Connection,
@@ -48,6 +46,7 @@ pub struct Exchange<'a> {
     pub response: Option<Response>,
     pub record: Record,
 
+    pub(crate) scope: &'a Scope,
     pub(crate) world: &'a dyn World,
     pub(crate) id: u128,
     pub(crate) client: IpAddr,
@@ -107,16 +106,14 @@ pub struct Attempt {
 
 impl<'a> Exchange<'a> {
     pub fn new(
-        snapshot: &'a Snapshot,
-        listener: &'a Listener,
+        scope: &'a Scope,
         connection: &'a Connection,
         request: Request,
         world: &'a dyn World,
     ) -> Self {
-        let settings = listener.settings.as_ref().unwrap_or(&snapshot.settings);
+        let settings = &*scope.settings;
         Self {
-            snapshot,
-            listener,
+            scope,
             settings,
             connection,
             host: None,
@@ -152,6 +149,55 @@ impl<'a> Exchange<'a> {
         }
     }
 
+    /// Copies what the log needs, so that [`Self::move_to`] can let go of the routes.
+    pub fn log_scope(&self) -> LogScope {
+        LogScope {
+            scope: self.scope.emptied(),
+            host: self.host.map(|host| Host { name: host.name.clone(), ..Host::default() }),
+            origin: self.origin.cloned(),
+            canary: self.canary.map(Into::into),
+            tracing: self.span.map(|span| span.tracing.clone()),
+        }
+    }
+
+    /// The same exchange, fit only to be logged. It no longer borrows from its first scope.
+    pub fn move_to<'b>(
+        self,
+        kept: &'b LogScope,
+        connection: &'b Connection,
+        world: &'b dyn World,
+    ) -> Exchange<'b> {
+        let span = self.span.zip(kept.tracing.as_ref()).map(|(span, tracing)| {
+            let Span { trace_id, id, parent_id, is_sampled, .. } = span;
+            Span { tracing, trace_id, id, parent_id, is_sampled }
+        });
+        Exchange {
+            host: kept.host.as_ref(),
+            origin: kept.origin.as_ref(),
+            canary: kept.canary.as_deref(),
+            span,
+            response: self.response,
+            record: self.record,
+            id: self.id,
+            client: self.client,
+            client_verdict: self.client_verdict,
+            host_name: self.host_name,
+            uri: self.uri,
+            memory: self.memory,
+            is_logged: self.is_logged,
+            is_sent_on_as_get: self.is_sent_on_as_get,
+            caught: self.caught,
+            auth_response: self.auth_response,
+            pod_header_size: self.pod_header_size,
+            ..Exchange::new(&kept.scope, connection, self.request, world)
+        }
+    }
+
+    /// The port that the client is taken to have dialled.
+    pub fn public_port(&self) -> u16 {
+        self.scope.public_port
+    }
+
     /// In lower case, without a port.
     pub fn host_name(&self) -> &str {
         &self.host_name
@@ -165,7 +211,7 @@ impl<'a> Exchange<'a> {
     /// Finds the host, reads the URI, and refuses a request that is open to two readings.
     pub(crate) fn admit(&mut self) -> Result<&'a Host, StatusCode> {
         const BAD: StatusCode = StatusCode::BAD_REQUEST;
-        let (request, hosts) = (&mut self.request, &self.listener.hosts);
+        let request = &mut self.request;
         let headers = &request.headers;
         if ["host", "authorization"].iter().any(|name| headers.get_all(name).count() > 1) {
             return Err(BAD);
@@ -175,9 +221,9 @@ impl<'a> Exchange<'a> {
             None if request.version == Version::HTTP_10 => {}
             None => return Err(BAD),
         }
-        let host = hosts.find(&self.host_name);
+        let host = self.scope.hold_host(self.world.host(&self.host_name));
         let limits = host.head_limits.unwrap_or(self.settings.client.head());
-        if hosts.head_limits().next().is_some() {
+        if self.scope.has_own_head_limits {
             limits.check(request)?;
         }
         request.headers.retain(|name| limits.names.allow(name));

@@ -16,6 +16,7 @@ mod name;
 mod observed;
 mod pattern;
 mod routes;
+mod scope;
 mod template;
 mod tls;
 mod trace;
@@ -42,6 +43,7 @@ pub use name::ObjectName;
 pub use observed::{Incident, Leg, Observed, Stranger, Symptom};
 pub use pattern::{Case, Pattern, PatternError};
 pub use routes::*;
+pub use scope::{LogScope, Scope};
 pub use template::{Escape, Part, Template};
 pub use tls::{
     Authorities, BackendTls, Certificate, ClientCertificate, HandshakeAuth, Purpose, TlsPolicy,
@@ -50,4 +52,4 @@ pub use tls::{
 pub use trace::{Collector, Span, Tracing};
 pub use variable::{AttemptField, CertificateField, Counter, Encoding, GeoField, Lookup, Variable};
 pub use walk::{Answer, Verdict, after_failure, after_response, route};
-pub use world::{Excess, Fetch, Later, Subrequest, World};
+pub use world::{BackendState, Excess, Fetch, Later, Subrequest, World};

@@ -17,7 +17,7 @@ pub struct Collector {
 }
 
 /// How a route takes part in traces.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Tracing {
     pub operation: Template,
     /// Whether a client's `traceparent` is continued, or replaced by a new trace.

@@ -8,8 +8,8 @@ use crate::access::Opinions;
 use crate::message::uri::Uri;
 use crate::routes::{Fault, Unmet};
 use crate::{
-    Action, BodyLength, Canary, CanaryAccess, Exchange, Forward, Hop, Host, Refusal, Reply,
-    Response, Route, Step,
+    Action, BackendState, BodyLength, Canary, CanaryAccess, Exchange, Forward, Hop, Host, Refusal,
+    Reply, Response, Route, Step,
 };
 
 const MAX_HOPS: u8 = 10;
@@ -322,16 +322,18 @@ fn choose_action<'a>(
             return choose_action(&share.action, exchange);
         }
     };
-    match (exchange.snapshot.backends.get(&forward.backend), &forward.fallback) {
-        (Some(backend), _) => {
+    match exchange.world.backend(&forward.backend) {
+        BackendState::Plain => Ok(Choice::Forward { forward, canary: None }),
+        BackendState::WithCanary(backend) => {
+            let backend = exchange.scope.hold_backend(backend);
             let canary = backend.canary_for(exchange);
             exchange.note(|trail| trail.canary(backend, canary.is_some()));
             exchange.canary = canary.map(|canary| canary.label.as_str()).or(exchange.canary);
             Ok(Choice::Forward { forward, canary })
         }
-        (None, fallback) => {
+        BackendState::NoEndpoints => {
             exchange.note(|trail| trail.say(format!("{} has no endpoints", forward.backend)));
-            choose_action(fallback.as_ref().ok_or_else(|| unavailable(exchange))?, exchange)
+            choose_action(forward.fallback.as_ref().ok_or_else(|| unavailable(exchange))?, exchange)
         }
     }
 }

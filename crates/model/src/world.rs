@@ -1,15 +1,26 @@
 use std::net::IpAddr;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 
-use crate::{AuthCache, Call, Counter, GeoField, Limits, Request, Response, Url};
+use crate::{
+    AuthCache, Backend, BackendId, Call, Counter, GeoField, Host, Limits, Request, Response, Url,
+};
 
 pub type Later<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 
-/// All that routes need from outside: time, chance, shared state and other servers.
+/// All that routes need from outside: the current snapshot, time, chance, shared state and other servers.
 pub trait World {
+    /// The listener's host for a name in lower case.
+    fn host(&self, name: &str) -> Arc<Host>;
+
+    /// Whether a host asks for TLS under this name.
+    fn has_certificate(&self, name: &str) -> bool;
+
+    fn backend(&self, id: &BackendId) -> BackendState;
+
     fn now(&self) -> SystemTime;
 
     fn random(&self) -> u128;
@@ -39,6 +50,13 @@ pub trait World {
     fn machine_name(&self) -> String;
 
     fn log_rewrite(&self, from: &[u8], to: &[u8]);
+}
+
+/// What routing has to know of a backend.
+pub enum BackendState {
+    NoEndpoints,
+    Plain,
+    WithCanary(Arc<Backend>),
 }
 
 #[derive(Clone, Copy, Debug)]

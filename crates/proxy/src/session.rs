@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use bytes::Buf;
 use narthex_model::{
-    Bind, ClientLimits, Connection, HeadLimits, KeepAlive, Listener, Protocol, Snapshot, Stranger,
+    Bind, ClientLimits, Connection, HeadLimits, KeepAlive, Listener, Protocol, Scope, Snapshot,
+    Stranger,
 };
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -92,29 +93,18 @@ pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer:
 
 impl Session {
     /// Gets past the PROXY header and the handshake. `None` if it was not HTTP, and is over.
+    ///
+    /// What follows can last for days, so no snapshot is held from one step to the next.
     async fn open(&mut self, mut socket: TcpStream) -> io::Result<Option<Wire>> {
-        let snapshot = self.worker.snapshot();
-        let settings = snapshot.settings_at(&self.bind);
-        let limits = &settings.client;
-        let Some(listener) = self.listener(&snapshot) else { return Ok(None) };
-        if listener.expects_proxy_header {
-            let header =
-                timeout(limits.proxy_header_timeout, proxy_protocol::read_header(&mut socket))
-                    .await?;
-            self.facts.proxied = header.inspect_err(|error| {
-                if error.kind() == io::ErrorKind::InvalidData {
-                    self.note_stranger(false);
-                    self.worker.warn(format_args!(
-                        "closed a connection from {} to {}: {error}",
-                        self.facts.peer, self.bind
-                    ));
-                }
-            })?;
+        let limits = self.limits();
+        let traits =
+            self.read_listener(|listener| Some((listener.expects_proxy_header, listener.tls)));
+        let Some((_, (expects_proxy_header, expects_tls))) = traits else { return Ok(None) };
+        if expects_proxy_header {
+            self.read_proxy_header(&mut socket, limits.proxy_header_timeout).await?;
         }
-        if !listener.tls {
-            return Ok(self
-                .unless_stream(&snapshot, listener, Wire::plain(socket), Protocol::Http1)
-                .await);
+        if !expects_tls {
+            return Ok(self.unless_stream(Wire::plain(socket), Protocol::Http1).await);
         }
 
         let hello = self.unless_idle(limits.head_timeout, read_hello(&mut socket)).await;
@@ -126,39 +116,66 @@ impl Session {
         };
         if !hello.is_tls() {
             self.lacks_tls = true;
-            return Ok(listener.stream.is_none().then(|| undecrypted(socket)));
+            return Ok(self.http_scope().map(|_| undecrypted(socket)));
         }
-        if let Some(stream) = hello.exact_name().and_then(|name| listener.hosts.passthrough(name)) {
-            stream::relay_tcp(
-                self,
-                &snapshot,
-                listener,
-                stream,
-                undecrypted(socket),
-                Protocol::Http1,
-            )
-            .await;
+        let passthrough =
+            self.read_listener(|listener| listener.hosts.passthrough(hello.exact_name()?).cloned());
+        if let Some((scope, stream)) = passthrough {
+            stream::relay_tcp(self, &scope, &stream, undecrypted(socket), Protocol::Http1).await;
             return Ok(None);
         }
-        let handshake = self.worker.shared.tls.accept(socket, hello, &listener.hosts, settings);
-        let (stream, tls) = timeout(limits.head_timeout, handshake).await??;
+        let (stream, tls) = {
+            let snapshot = self.worker.snapshot();
+            let Some(listener) = self.listener(&snapshot) else { return Ok(None) };
+            let settings = snapshot.settings_at(&self.bind);
+            let handshake = self.worker.shared.tls.accept(socket, hello, &listener.hosts, settings);
+            timeout(limits.head_timeout, handshake).await??
+        };
         self.facts.tls = Some(tls);
         self.agreed_on_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
         let protocol = if self.agreed_on_http2 { Protocol::Http2 } else { Protocol::Http1 };
-        Ok(self.unless_stream(&snapshot, listener, Wire::new(stream), protocol).await)
+        Ok(self.unless_stream(Wire::new(stream), protocol).await)
+    }
+
+    async fn read_proxy_header(
+        &mut self,
+        socket: &mut TcpStream,
+        limit: Duration,
+    ) -> io::Result<()> {
+        let header = timeout(limit, proxy_protocol::read_header(socket)).await?;
+        if let Err(error) = &header
+            && error.kind() == io::ErrorKind::InvalidData
+        {
+            self.note_stranger(false);
+            let peer = self.facts.peer;
+            self.worker
+                .warn(format_args!("closed a connection from {peer} to {}: {error}", self.bind));
+        }
+        self.facts.proxied = header?;
+        Ok(())
     }
 
     /// Gives the wire back if the listener speaks HTTP, and otherwise relays it to its end.
-    async fn unless_stream(
-        &self,
-        snapshot: &Snapshot,
-        listener: &Listener,
-        wire: Wire,
-        protocol: Protocol,
-    ) -> Option<Wire> {
-        let Some(stream) = &listener.stream else { return Some(wire) };
-        Box::pin(stream::relay_tcp(self, snapshot, listener, stream, wire, protocol)).await;
+    async fn unless_stream(&self, wire: Wire, protocol: Protocol) -> Option<Wire> {
+        let Some((scope, stream)) = self.read_listener(|listener| listener.stream.clone()) else {
+            return Some(wire);
+        };
+        Box::pin(stream::relay_tcp(self, &scope, &stream, wire, protocol)).await;
         None
+    }
+
+    /// What `read` finds in the listener as it is now, with the scope for an exchange there.
+    fn read_listener<T>(&self, read: impl FnOnce(&Listener) -> Option<T>) -> Option<(Scope, T)> {
+        let snapshot = self.worker.snapshot();
+        let listener = self.listener(&snapshot)?;
+        read(listener).map(|found| (Scope::new(&snapshot, listener), found))
+    }
+
+    /// `None` if the listener is gone, has shut this client out, or speaks no HTTP.
+    pub(crate) fn http_scope(&self) -> Option<Scope> {
+        let snapshot = self.worker.snapshot();
+        let listener = self.listener(&snapshot).filter(|listener| listener.stream.is_none())?;
+        Some(Scope::new(&snapshot, listener))
     }
 
     fn note_stranger(&self, sent_header: bool) {
@@ -185,7 +202,7 @@ impl Session {
     }
 
     /// `None` once the listener is gone, or has shut this client out.
-    pub(crate) fn listener<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Listener> {
+    fn listener<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Listener> {
         snapshot.listener_for(&self.bind, self.facts.peer.ip(), self.facts.local.ip())
     }
 

@@ -1,9 +1,13 @@
 use std::cell::RefCell;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use narthex_model::{Counter, Excess, Fetch, GeoField, Later, Limits, Response, Subrequest, World};
+use narthex_model::{
+    BackendId, BackendState, Bind, Counter, Excess, Fetch, GeoField, Host, Later, Limits, Response,
+    Subrequest, World,
+};
 
 use crate::guards::{InFlight, check_password};
 use crate::runtime::Worker;
@@ -12,16 +16,33 @@ use crate::upstream::call;
 /// What one exchange may ask of its worker.
 pub(crate) struct Surroundings<'a> {
     worker: &'a Worker,
+    bind: Bind,
     in_flight: RefCell<Vec<InFlight<'a>>>,
 }
 
 impl<'a> Surroundings<'a> {
-    pub(crate) fn new(worker: &'a Worker) -> Self {
-        Self { worker, in_flight: RefCell::default() }
+    pub(crate) fn new(worker: &'a Worker, bind: Bind) -> Self {
+        Self { worker, bind, in_flight: RefCell::default() }
     }
 }
 
 impl World for Surroundings<'_> {
+    fn host(&self, name: &str) -> Arc<Host> {
+        let snapshot = self.worker.snapshot();
+        let listener = snapshot.listeners.get(&self.bind);
+        listener.map(|listener| listener.hosts.find(name).clone()).unwrap_or_default()
+    }
+
+    fn has_certificate(&self, name: &str) -> bool {
+        let snapshot = self.worker.snapshot();
+        let listener = snapshot.listeners.get(&self.bind);
+        listener.is_some_and(|listener| listener.hosts.certificate(name).is_some())
+    }
+
+    fn backend(&self, id: &BackendId) -> BackendState {
+        self.worker.snapshot().backend_state(id)
+    }
+
     fn now(&self) -> SystemTime {
         SystemTime::now()
     }

@@ -92,7 +92,7 @@ pub(crate) fn host(
         aliases: aliases.into_iter().flatten().cloned().chain(counterpart).collect(),
         certificate: mains.iter().find_map(|owner| owner.host(name)?.certificate.clone()),
         tls_policy: tls_policy(&wishes, settings).map(Box::new),
-        passthrough: passthrough::stream(&owners, &paths, context, diagnoses).map(Box::new),
+        passthrough: passthrough::stream(&owners, &paths, context, diagnoses).map(Arc::new),
         client_auth: demands.of_host.map(Box::new),
         head_limits: server.as_ref().and_then(Server::head_limits),
         steps: steps.collect(),

@@ -15,7 +15,8 @@ use self::rehearsal::Rehearsal;
 pub(crate) use self::trail::Trail;
 pub use self::words::rule_test;
 use crate::{
-    BackendId, Connection, Exchange, Headers, Listener, Origin, Request, Snapshot, Verdict, route,
+    BackendId, Connection, Exchange, Headers, Listener, Origin, Request, Scope, Snapshot, Verdict,
+    route,
 };
 
 /// The proxy makes their values, from the request alone.
@@ -112,8 +113,9 @@ pub fn explain(
     audience: Audience,
 ) -> Option<Explanation> {
     let (trail, sent) = (Trail::new(audience), request.clone());
-    let world = Rehearsal { trail: &trail, now };
-    let mut exchange = Exchange::new(snapshot, listener, connection, request, &world);
+    let world = Rehearsal { snapshot, listener, trail: &trail, now };
+    let scope = Scope::new(snapshot, listener);
+    let mut exchange = Exchange::new(&scope, connection, request, &world);
     exchange.trail = Some(&trail);
     let Poll::Ready(verdict) =
         pin!(route(&mut exchange)).poll(&mut Context::from_waker(Waker::noop()))

@@ -1,19 +1,37 @@
 use std::future::ready;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
 
 use super::Trail;
-use crate::{Counter, Excess, Fetch, GeoField, Later, Limits, Response, Subrequest, World};
+use crate::{
+    BackendId, BackendState, Counter, Excess, Fetch, GeoField, Host, Later, Limits, Listener,
+    Response, Snapshot, Subrequest, World,
+};
 
 /// Answers for the outside world, and says so each time.
 pub(super) struct Rehearsal<'a> {
+    pub(super) snapshot: &'a Snapshot,
+    pub(super) listener: &'a Listener,
     pub(super) trail: &'a Trail,
     pub(super) now: SystemTime,
 }
 
 impl World for Rehearsal<'_> {
+    fn host(&self, name: &str) -> Arc<Host> {
+        self.listener.hosts.find(name).clone()
+    }
+
+    fn has_certificate(&self, name: &str) -> bool {
+        self.listener.hosts.certificate(name).is_some()
+    }
+
+    fn backend(&self, id: &BackendId) -> BackendState {
+        self.snapshot.backend_state(id)
+    }
+
     fn now(&self) -> SystemTime {
         self.now
     }

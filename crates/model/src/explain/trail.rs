@@ -40,7 +40,7 @@ impl Trail {
     pub(crate) fn entered(&self, host: &Host, exchange: &Exchange) {
         let (asked, own) = (exchange.host_name(), &*host.name);
         let text = match own {
-            "" if exchange.listener.settings.is_some() => {
+            "" if exchange.scope.has_one_list => {
                 "This listener has one list of rules for all hosts".into()
             }
             "" => format!("No rule names {asked}, so the rules without a host apply"),
@@ -170,7 +170,7 @@ fn failing<'a>(rule: &'a Rule, exchange: &Exchange) -> Option<&'a Condition> {
 
 fn precedence(winner: Option<&Rule>, loser: &Rule, exchange: &Exchange) -> &'static str {
     match (winner.map(|rule| &rule.path), &loser.path) {
-        _ if exchange.listener.settings.is_some() => "it comes later, and the first match wins",
+        _ if exchange.scope.has_one_list => "it comes later, and the first match wins",
         (Some(PathMatch::Exact(_)), PathMatch::Prefix(_)) => "an exact path goes before a prefix",
         (Some(PathMatch::Prefix(_)), PathMatch::Prefix(_)) => "the longer prefix goes first",
         (Some(PathMatch::Pattern(_)), PathMatch::Pattern(_)) => {

@@ -49,9 +49,7 @@ impl Condition {
         Ok(match self {
             Self::PlainHttp => exchange.public_scheme() == b"http",
             Self::Tls => exchange.connection.tls.is_some(),
-            Self::HasCertificate => {
-                exchange.listener.hosts.certificate(&exchange.host_name).is_some()
-            }
+            Self::HasCertificate => exchange.world.has_certificate(&exchange.host_name),
             Self::ClientIn(nets) => nets.iter().any(|net| net.contains(&exchange.client)),
             Self::StatusIn(statuses) => {
                 exchange.response.as_ref().is_some_and(|head| statuses.contains(&head.status))

@@ -34,7 +34,7 @@ pub struct Host {
     /// Instead of the proxy's.
     pub tls_policy: Option<Box<TlsPolicy>>,
     /// Takes its TLS connections undecrypted.
-    pub passthrough: Option<Box<Stream>>,
+    pub passthrough: Option<Arc<Stream>>,
     pub client_auth: Option<Box<ClientAuth>>,
     /// Instead of the proxy's.
     pub head_limits: Option<HeadLimits>,
@@ -109,7 +109,7 @@ impl Hosts {
     }
 
     /// The host for a name in lower case.
-    pub fn find(&self, name: &str) -> &Host {
+    pub fn find(&self, name: &str) -> &Arc<Host> {
         let found = self.exact.get(name).or_else(|| self.find_alias(name));
         let found = found.or_else(|| self.find_wildcard(name)).or_else(|| self.find_pattern(name));
         found.unwrap_or(&self.catch_all)
@@ -141,9 +141,9 @@ impl Hosts {
     }
 
     /// Only a host's own name is passed through: no alias, and nothing to the catch-all.
-    pub fn passthrough(&self, name: &str) -> Option<&crate::Stream> {
+    pub fn passthrough(&self, name: &str) -> Option<&Arc<Stream>> {
         let host = self.find(name);
-        let stream = host.passthrough.as_deref()?;
+        let stream = host.passthrough.as_ref()?;
         let is_own = *host.name == *name
             || self.find_wildcard(name).is_some_and(|wildcard| wildcard.name == host.name);
         is_own.then_some(stream)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
-use crate::{Backend, BackendId, Checks, HeadLimits, Hosts, Settings, Stream};
+use crate::{Backend, BackendId, BackendState, Checks, HeadLimits, Hosts, Settings, Stream};
 
 /// All that the proxy serves at one moment.
 ///
@@ -62,6 +62,14 @@ impl Snapshot {
         let is_stray = bind.address.is_none() && self.is_pooled(local);
         let is_known = |clients: &[IpNet]| clients.iter().any(|net| net.contains(&peer));
         (!is_stray && listener.clients.as_deref().is_none_or(is_known)).then_some(listener)
+    }
+
+    pub fn backend_state(&self, id: &BackendId) -> BackendState {
+        match self.backends.get(id) {
+            None => BackendState::NoEndpoints,
+            Some(backend) if backend.canary.is_some() => BackendState::WithCanary(backend.clone()),
+            Some(_) => BackendState::Plain,
+        }
     }
 
     pub fn is_pooled(&self, address: IpAddr) -> bool {

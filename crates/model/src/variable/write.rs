@@ -191,14 +191,14 @@ impl Encoding {
 }
 
 fn public_port(exchange: &Exchange, out: &mut Vec<u8>) {
-    let Exchange { connection, listener, .. } = exchange;
+    let Exchange { connection, scope, .. } = exchange;
     match (
         exchange.forwarded("x-forwarded-port"),
         connection.proxied.map(|proxied| proxied.destination.port()),
     ) {
         (Some(port), _) => text(out, port),
         (None, Some(port)) if port != connection.local.port() => number(out, port),
-        (None, _) => number(out, listener.public_port),
+        (None, _) => number(out, scope.public_port),
     }
 }
 

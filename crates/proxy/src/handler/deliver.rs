@@ -17,15 +17,25 @@ use crate::upstream::Relay;
 /// Sockets hold this much anyway, so reading it ahead would gain nothing.
 const SMALL_RESPONSE: u64 = 16 << 10;
 
-/// Returns whether the whole response went out.
-pub(super) async fn deliver(
+/// A response's body, once its head is on its way. It borrows nothing from the routes.
+pub(super) struct Transfer<'p> {
+    source: Source,
+    sink: Sink,
+    relay: Option<Relay<'p>>,
+    treatment: Option<Treatment>,
+    is_upgrade: bool,
+    send_timeout: Duration,
+}
+
+/// Runs the response's steps and queues its head. `None` if the client has left.
+pub(super) fn start<'p>(
     session: &Session,
     exchange: &mut Exchange<'_>,
-    Outcome { head, body, from }: Outcome<'_>,
+    Outcome { head, body, from }: Outcome<'_, 'p>,
     client: Client,
-    progress: &Progress,
-) -> bool {
-    let (worker, (forward, relay)) = (&*session.worker, from.unzip());
+) -> Option<Transfer<'p>> {
+    let worker = &session.worker;
+    let (forward, relay) = from.unzip();
     let brings_body = head.has_body(&exchange.request.method);
     let is_upgrade = head.status == StatusCode::SWITCHING_PROTOCOLS;
     let request_was_broken = relay.is_none() && matches!(head.status.as_u16(), 400 | 408 | 413);
@@ -49,44 +59,45 @@ pub(super) async fn deliver(
     let is_finished = source.is_finished() && treatment.is_none();
     let is_last = worker.is_draining() || session.is_spent() || session.idle_timeout().is_zero();
     let outline = Outline { has_body, is_finished, close: request_was_broken || is_last };
-    let Some(Ok((mut sink, head_size))) =
-        exchange.response.as_ref().map(|head| client.start(head, outline))
-    else {
-        return false;
-    };
+    let (sink, head_size) = client.start(exchange.response.as_ref()?, outline).ok()?;
     exchange.record.head_bytes_sent = head_size as u64;
-
     let send_timeout = exchange.settings.client.send_timeout;
-    let read_timeout = relay.as_ref().map_or(send_timeout, |relay| relay.timeouts.read);
-    let body = progress.reader(source, read_timeout, &progress.sent);
-    match (treatment, &relay) {
-        (_, Some(relay)) if is_upgrade => {
-            Box::pin(tunnel(body, &mut sink, relay, send_timeout, progress)).await
-        }
-        (None, _) => read_out(worker, exchange, relay, pump(body, &mut sink, send_timeout)).await,
-        (Some(treatment), _) => {
-            Box::pin(async {
-                let ((inlet, outlet), size) = (pipe(treatment), Cell::new(0));
-                let fill = async {
-                    read_out(
-                        worker,
-                        exchange,
-                        relay,
-                        inlet.fill(Reader { bytes_read: &size, ..body }),
-                    )
-                    .await;
-                    progress.read_ahead.set(Some((size.get(), Instant::now())));
-                    pending().await
-                };
-                // The inlet watches the time, and passes its failure on through the pipe.
-                let outlet = progress.reader(outlet, Duration::MAX, &progress.sent);
-                tokio::select! {
-                    biased;
-                    never = fill => never,
-                    moved = pump(outlet, &mut sink, send_timeout) => moved.is_ok(),
-                }
-            })
-            .await
+    Some(Transfer { source, sink, relay, treatment, is_upgrade, send_timeout })
+}
+
+impl Transfer<'_> {
+    /// Returns whether the whole response went out.
+    pub(super) async fn run(self, worker: &Worker, progress: &Progress) -> bool {
+        let Self { source, mut sink, relay, treatment, is_upgrade, send_timeout } = self;
+        let read_timeout = relay.as_ref().map_or(send_timeout, |relay| relay.timeouts.read);
+        let body = progress.reader(source, read_timeout, &progress.sent);
+        match (treatment, &relay) {
+            (_, Some(relay)) if is_upgrade => {
+                Box::pin(tunnel(body, &mut sink, relay, send_timeout, progress)).await
+            }
+            (None, _) => {
+                read_out(worker, progress, relay, pump(body, &mut sink, send_timeout)).await
+            }
+            (Some(treatment), _) => {
+                Box::pin(async {
+                    let (inlet, outlet) = pipe(treatment);
+                    let size = Cell::new(0);
+                    let fill = async {
+                        let filled = inlet.fill(Reader { bytes_read: &size, ..body });
+                        read_out(worker, progress, relay, filled).await;
+                        progress.read_ahead.set(Some((size.get(), Instant::now())));
+                        pending().await
+                    };
+                    // The inlet watches the time, and passes its failure on through the pipe.
+                    let outlet = progress.reader(outlet, Duration::MAX, &progress.sent);
+                    tokio::select! {
+                        biased;
+                        never = fill => never,
+                        moved = pump(outlet, &mut sink, send_timeout) => moved.is_ok(),
+                    }
+                })
+                .await
+            }
         }
     }
 }
@@ -107,7 +118,7 @@ fn read_ahead(buffering: &Buffering, head: &Response) -> Option<Treatment> {
 /// connection to the pod is free.
 async fn read_out(
     worker: &Worker,
-    exchange: &Exchange<'_>,
+    progress: &Progress,
     relay: Option<Relay<'_>>,
     transfer: impl Future<Output = Result<(), PumpError>>,
 ) -> bool {
@@ -117,14 +128,15 @@ async fn read_out(
         () = relay.broken() => return false,
         moved = transfer => moved,
     };
-    match &moved {
+    let is_whole = moved.is_ok();
+    match moved {
         Ok(()) => relay.release(worker),
         Err(error @ (PumpError::Read(_) | PumpError::ReadTimeout)) => {
-            worker.report_failure(exchange, error)
+            progress.pod_error.set(Some(error))
         }
         Err(_) => {}
     }
-    moved.is_ok()
+    is_whole
 }
 
 /// Copies bytes both ways until either side closes.

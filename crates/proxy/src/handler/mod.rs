@@ -5,8 +5,9 @@ mod hints;
 
 use std::cell::Cell;
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
+use std::task::Poll;
 use std::time::{Duration, Instant, SystemTime};
 
 use http::StatusCode;
@@ -15,7 +16,7 @@ use narthex_model::{
 };
 
 use self::hints::Hints;
-use crate::body::{Activity, Reader, Source};
+use crate::body::{Activity, PumpError, Reader, Source};
 use crate::client::Client;
 use crate::runtime::Worker;
 use crate::session::Session;
@@ -46,35 +47,36 @@ struct Progress {
     sent: Cell<u64>,
     /// The size of the pod's body and when it ended, where that is not what the client got.
     read_ahead: Cell<Option<(u64, Instant)>>,
+    /// Why the pod's body ended before its time.
+    pod_error: Cell<Option<PumpError>>,
 }
 
 /// A response that is ready to begin.
-struct Outcome<'a> {
+struct Outcome<'a, 'p> {
     head: Response,
     body: Source,
-    from: Option<(&'a Forward, Relay<'a>)>,
+    from: Option<(&'a Forward, Relay<'p>)>,
 }
 
 /// Returns whether the whole response went out.
 pub(crate) async fn handle(session: &Session, arrival: Arrival, client: Client) -> bool {
     let Arrival { request, body, head_size, began } = arrival;
     let worker = &session.worker;
-    let snapshot = worker.snapshot();
-    let listener = session.listener(&snapshot).filter(|listener| listener.stream.is_none());
-    let Some(listener) = listener else { return false };
+    let Some(scope) = session.http_scope() else { return false };
     let _counted = worker.meter.request();
     let (request, malformed) = match request {
         Ok(request) => (request, None),
         Err(malformed) => (Request::default(), Some(malformed)),
     };
-    let world = Surroundings::new(worker);
+    let world = Surroundings::new(worker, session.bind);
     let progress = Progress {
         activity: Activity::since(began),
         received: Cell::new(0),
         sent: Cell::new(0),
         read_ahead: Cell::new(None),
+        pod_error: Cell::new(None),
     };
-    let mut exchange = Exchange::new(&snapshot, listener, &session.facts, request, &world);
+    let mut exchange = Exchange::new(&scope, &session.facts, request, &world);
 
     let outcome = match malformed {
         Some(Malformed { status, first_line }) => {
@@ -88,26 +90,40 @@ pub(crate) async fn handle(session: &Session, arrival: Arrival, client: Client) 
         },
     };
     session.keep_alive.set(exchange.route.map(|route| route.keep_alive).unwrap_or_default());
-    let delivered = match outcome {
-        Ok(outcome) => deliver::deliver(session, &mut exchange, outcome, client, &progress).await,
+    exchange.record.bytes_received = head_size as u64;
+    let transfer = match outcome {
+        Ok(outcome) => deliver::start(session, &mut exchange, outcome, client),
         Err(status) => {
             exchange.response = Some(Response::new(status));
-            false
+            None
         }
     };
-    exchange.record.bytes_received = head_size as u64 + progress.received.get();
-    report(worker, &mut exchange, began, &progress);
+    let Some(transfer) = transfer else {
+        report(session, &mut exchange, began, &progress);
+        return false;
+    };
+    let mut transfer = pin!(transfer.run(worker, &progress));
+    if let Poll::Ready(delivered) = poll_fn(|cx| Poll::Ready(transfer.as_mut().poll(cx))).await {
+        report(session, &mut exchange, began, &progress);
+        return delivered;
+    }
+    // It may go on for days, and must not keep its version of the routes alive.
+    let kept = Box::new(exchange.log_scope());
+    let mut exchange = Box::new(exchange.move_to(&kept, &session.facts, &world));
+    drop(scope);
+    let delivered = transfer.await;
+    report(session, &mut exchange, began, &progress);
     delivered
 }
 
 /// The error is the status to log for a request that is to get no response.
-async fn decide<'a>(
+async fn decide<'a, 'p>(
     worker: &Rc<Worker>,
     exchange: &mut Exchange<'a>,
     body: Source,
     client: &Client,
-    progress: &'a Progress,
-) -> Result<Outcome<'a>, StatusCode> {
+    progress: &'p Progress,
+) -> Result<Outcome<'a, 'p>, StatusCode> {
     let hints = Hints::new(client, &exchange.request);
     let on_interim = &|head: &Response| hints.pass_on(head);
     let mut verdict = route(exchange).await;
@@ -139,7 +155,12 @@ async fn decide<'a>(
 }
 
 /// To the log, the meters and the trace, as far as each is on.
-fn report(worker: &Worker, exchange: &mut Exchange, began: Instant, progress: &Progress) {
+fn report(session: &Session, exchange: &mut Exchange, began: Instant, progress: &Progress) {
+    let worker = &session.worker;
+    if let Some(error) = progress.pod_error.take() {
+        worker.report_failure(exchange, &error);
+    }
+    exchange.record.bytes_received += progress.received.get();
     let log = exchange.settings.access_log.as_ref().filter(|_| exchange.is_logged());
     if log.is_none() && !worker.meter.has_series() && exchange.span.is_none() {
         return;
@@ -154,7 +175,9 @@ fn report(worker: &Worker, exchange: &mut Exchange, began: Instant, progress: &P
         attempt.body_bytes = attempt.answered_after.map_or(0, |_| size);
     }
     log.into_iter().for_each(|log| worker.access_log.write(log, exchange));
-    worker.meter.observe(exchange);
+    if let Some(listener) = worker.snapshot().listeners.get(&session.bind) {
+        worker.meter.observe(exchange, &listener.hosts);
+    }
     worker.spans.record(exchange, &worker.shared.meters);
 }
 
@@ -178,7 +201,7 @@ impl Malformed {
     }
 }
 
-impl From<Answer> for Outcome<'_> {
+impl From<Answer> for Outcome<'_, '_> {
     fn from(answer: Answer) -> Self {
         Self { head: *answer.head, body: Source::Whole(answer.body), from: None }
     }

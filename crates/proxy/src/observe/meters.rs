@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use http::Method;
-use narthex_model::{Counter, Exchange, ObjectName, Origin};
+use narthex_model::{Counter, Exchange, Hosts, ObjectName, Origin};
 
 use super::usage::{History, Usage, Usages};
 use crate::guards::lock;
@@ -171,12 +171,10 @@ impl Meter {
         self.settings.is_some()
     }
 
-    pub(crate) fn observe(&self, exchange: &Exchange) -> Option<()> {
+    pub(crate) fn observe(&self, exchange: &Exchange, hosts: &Hosts) -> Option<()> {
         let (settings, origin) = (self.settings.as_ref()?, exchange.origin?);
         let host = settings.per_host.then(|| exchange.host_name());
-        if host.is_some_and(|host| {
-            !settings.undeclared_hosts && !exchange.listener.hosts.declares(host)
-        }) {
+        if host.is_some_and(|host| !settings.undeclared_hosts && !hosts.declares(host)) {
             return None;
         }
         let status = exchange.response.as_ref()?.status.as_u16();

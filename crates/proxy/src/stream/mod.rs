@@ -25,8 +25,7 @@ fn log(worker: &Worker, exchange: &mut Exchange, status: StatusCode, began: Inst
 
 /// What a pod gets ahead of the client's first bytes.
 fn preamble(outlet: &Outlet, exchange: &Exchange) -> io::Result<Vec<u8>> {
-    let header = |version| {
-        proxy_protocol::header(version, exchange.connection, exchange.listener.public_port)
-    };
+    let header =
+        |version| proxy_protocol::header(version, exchange.connection, exchange.public_port());
     outlet.proxy_header.map_or(Ok(Vec::new()), header)
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use bytes::Buf;
 use http::StatusCode;
-use narthex_model::{Attempt, Exchange, Listener, Protocol, Request, Snapshot, Stream};
+use narthex_model::{Attempt, Exchange, Protocol, Request, Scope, Stream};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
@@ -21,15 +21,14 @@ use crate::world::Surroundings;
 /// TLS is offered `protocol`.
 pub(crate) async fn relay_tcp(
     session: &Session,
-    snapshot: &Snapshot,
-    listener: &Listener,
+    scope: &Scope,
     stream: &Stream,
     client: Wire,
     protocol: Protocol,
 ) {
     let (worker, facts, began) = (&*session.worker, &session.facts, Instant::now());
-    let world = Surroundings::new(worker);
-    let mut exchange = Exchange::new(snapshot, listener, facts, Request::default(), &world);
+    let world = Surroundings::new(worker, session.bind);
+    let mut exchange = Exchange::new(scope, facts, Request::default(), &world);
     let Some((pod, tie)) = connect(worker, stream, protocol, &mut exchange).await else {
         return super::log(worker, &mut exchange, StatusCode::BAD_GATEWAY, began);
     };

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use foldhash::fast::RandomState;
 use http::StatusCode;
 use lru::LruCache;
-use narthex_model::{Attempt, Bind, Connection, Exchange, Request};
+use narthex_model::{Attempt, Bind, Connection, Exchange, Request, Scope};
 use nix::libc;
 use nix::sys::socket::{
     ControlMessage, ControlMessageOwned, MsgFlags, SockaddrStorage, recvmsg, sendmsg, setsockopt,
@@ -100,9 +100,12 @@ async fn session(
     flow @ (peer, local): Flow,
     mut datagrams: Receiver<Bytes>,
 ) -> Option<()> {
-    let (snapshot, began) = (worker.snapshot(), Instant::now());
-    let listener = snapshot.listener_for(&port.bind, peer.ip(), local)?;
-    let stream = listener.stream.as_ref()?;
+    let began = Instant::now();
+    let (scope, stream) = {
+        let snapshot = worker.snapshot();
+        let listener = snapshot.listener_for(&port.bind, peer.ip(), local)?;
+        (Scope::new(&snapshot, listener), listener.stream.clone()?)
+    };
     let facts = Connection {
         peer,
         local: SocketAddr::new(local, port.bind.port),
@@ -110,8 +113,8 @@ async fn session(
         proxied: None,
         tls: None,
     };
-    let world = Surroundings::new(worker);
-    let mut exchange = Exchange::new(&snapshot, listener, &facts, Request::default(), &world);
+    let world = Surroundings::new(worker, port.bind);
+    let mut exchange = Exchange::new(&scope, &facts, Request::default(), &world);
     let outlet = stream.route(&mut exchange)?;
     let Chosen { address, tie, .. } =
         upstream::choose(worker, outlet.backend.as_ref()?, &mut exchange, false).await?;

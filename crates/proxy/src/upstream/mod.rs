@@ -55,12 +55,17 @@ pub(crate) async fn forward<'a>(
     let mut first_began = None;
     loop {
         // The newest endpoints, as a retry often follows a pod's removal.
-        let snapshot = worker.snapshot();
-        let main = snapshot.backends.get(&forward.backend).ok_or(last_status)?;
-        let backend =
-            main.canary.as_ref().filter(|_| to_canary).map_or(&**main, |canary| &canary.backend);
-        let Chosen { address, among, tie } =
-            choose(worker, backend, exchange, forward.sets_cookie).await.ok_or(last_status)?;
+        let (chosen, is_by_latency) = {
+            let snapshot = worker.snapshot();
+            let main = snapshot.backends.get(&forward.backend).ok_or(last_status)?;
+            let backend = match &main.canary {
+                Some(canary) if to_canary => &canary.backend,
+                _ => main,
+            };
+            let chosen = choose(worker, backend, exchange, forward.sets_cookie).await;
+            (chosen, matches!(backend.balance, Balance::Latency))
+        };
+        let Chosen { address, among, tie } = chosen.ok_or(last_status)?;
         let target = Target { address, protocol: forward.protocol, security: security.clone() };
         let began = Instant::now();
         let link = may_reuse.then(|| worker.pool.take(&target, began)).flatten();
@@ -78,9 +83,7 @@ pub(crate) async fn forward<'a>(
         if outcome.is_err() {
             record.duration = began.elapsed();
         }
-        if matches!(backend.balance, Balance::Latency)
-            && !matches!(outcome, Err(Failure::Request(_)))
-        {
+        if is_by_latency && !matches!(outcome, Err(Failure::Request(_))) {
             worker.balancer.observe(record);
         }
 

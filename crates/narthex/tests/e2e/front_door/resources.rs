@@ -113,3 +113,49 @@ fn a_reader_that_pauses_loses_no_line_however_many_batches_wait() {
         assert_eq!(lines.take(1500).count(), 1500);
     });
 }
+
+#[test]
+fn what_stays_open_keeps_no_old_version_of_the_routes() {
+    from_files(|lab| {
+        lab.settings(json!({"worker-processes": "1", "proxy-read-timeout": "600"}));
+        let [pod] = lab.service("web");
+        pod.on_request(|call| match call.head.target() {
+            "/socket" => call.write("HTTP/1.1 101 Switching Protocols\r\n\r\n"),
+            "/events" => call.write("HTTP/1.1 200 OK\r\n\r\n"),
+            "/poll" => Ok(()),
+            _ => call.echo(),
+        });
+        lab.ingress(&["/ Prefix web"]).host("quiet.test").apply();
+        let paths = Vec::from_iter((0..300).map(|n| format!("/s{n} Prefix web")));
+        let mut paths = Vec::from_iter(paths.iter().map(String::as_str));
+        paths.push("/ Prefix web");
+        let change = |version: usize| {
+            let name = format!("v{version}");
+            lab.ingress(&paths).name("busy").annotations(&[("upstream-vhost", &name)]).apply();
+            becomes(Some(name), || {
+                Some(Request::new("/").try_send().ok()?.seen().header("Host")?.to_owned())
+            });
+        };
+        lab.narthex();
+        lab.ingress(&paths).name("busy").apply();
+        lab.narthex();
+        (0..10).for_each(change);
+        let before = lab.narthex().statistic("VmRSS");
+        let mut open = Vec::new();
+        for version in 10..50 {
+            change(version);
+            let seen = pod.request_count();
+            open.push(Request::new("/poll").host("quiet.test").begin());
+            for mut stream in
+                [Request::new("/socket").header("Upgrade", "websocket"), Request::new("/events")]
+                    .map(|request| request.begin())
+            {
+                assert!(stream.head().status < 300);
+                open.push(stream);
+            }
+            becomes(seen + 3, || pod.request_count());
+        }
+        let growth = lab.narthex().statistic("VmRSS").saturating_sub(before);
+        assert!(growth < 6 << 10, "it grew by {growth} KiB");
+    });
+}

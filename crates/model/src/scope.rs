@@ -1,0 +1,75 @@
+//! What an exchange keeps alive of the routes.
+//!
+//! A long poll or a WebSocket can outlive thousands of snapshots. Were each to hold the one that
+//! it began in, every version of every host would stay in memory.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use crate::{Backend, Host, Listener, Origin, Settings, Snapshot, Tracing};
+
+/// Owns all that an [`crate::Exchange`] borrows until its response has begun: the listener's
+/// settings, the request's host, and any canary that it meets.
+pub struct Scope {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) public_port: u16,
+    /// Some host of the listener has limits of its own for a request's head.
+    pub(crate) has_own_head_limits: bool,
+    /// The listener has one list of rules, in which hosts are conditions.
+    pub(crate) has_one_list: bool,
+    host: OnceCell<Arc<Host>>,
+    backends: OnceCell<Box<HeldBackend>>,
+}
+
+/// A list that can grow while its items are lent.
+struct HeldBackend {
+    backend: Arc<Backend>,
+    next: OnceCell<Box<Self>>,
+}
+
+/// Owns what logs, metrics and spans read of the routes, which is all that an exchange needs once
+/// its response has begun.
+pub struct LogScope {
+    pub(crate) scope: Scope,
+    /// It has a name and nothing else.
+    pub(crate) host: Option<Host>,
+    pub(crate) origin: Option<Origin>,
+    pub(crate) canary: Option<String>,
+    pub(crate) tracing: Option<Tracing>,
+}
+
+impl Scope {
+    pub fn new(snapshot: &Snapshot, listener: &Listener) -> Self {
+        Self {
+            settings: listener.settings.as_ref().unwrap_or(&snapshot.settings).clone(),
+            public_port: listener.public_port,
+            has_own_head_limits: listener.hosts.head_limits().next().is_some(),
+            has_one_list: listener.settings.is_some(),
+            host: OnceCell::new(),
+            backends: OnceCell::new(),
+        }
+    }
+
+    /// The same without the host and the backends.
+    pub(crate) fn emptied(&self) -> Self {
+        Self {
+            settings: self.settings.clone(),
+            host: OnceCell::new(),
+            backends: OnceCell::new(),
+            ..*self
+        }
+    }
+
+    /// An exchange has one host, so this is called once.
+    pub(crate) fn hold_host(&self, host: Arc<Host>) -> &Host {
+        self.host.get_or_init(|| host)
+    }
+
+    pub(crate) fn hold_backend(&self, backend: Arc<Backend>) -> &Backend {
+        let mut end = &self.backends;
+        while let Some(held) = end.get() {
+            end = &held.next;
+        }
+        &end.get_or_init(|| Box::new(HeldBackend { backend, next: OnceCell::new() })).backend
+    }
+}
