@@ -251,3 +251,26 @@ fn a_rule_that_passes_to_another_member_says_so() {
     lab.objects.marks.values_mut().for_each(|marks| marks.is_deleting = true);
     lab.ingress("b", &["/admin"], &deny).pass().position(r#"{"narthex.io/ingress": "shop/b"}"#);
 }
+
+#[test]
+fn a_name_stands_for_every_security_group_that_has_it() {
+    let mut lab = Lab::new();
+    for (id, name) in [("sg-1", "office"), ("sg-2", "other"), ("sg-3", "office")] {
+        let tags = [("Name".into(), name.into())].into();
+        let group = SecurityGroup { id: id.into(), tags, ..SecurityGroup::default() };
+        lab.account.security_groups.push(group);
+    }
+    lab.ingress("a", &["/"], &[("security-groups", "office")]).pass();
+    assert_eq!(Vec::from_iter(lab.found.balancer.unwrap().security_groups), ["sg-1", "sg-3"]);
+}
+
+#[test]
+fn a_name_stands_for_every_subnet_that_has_it() {
+    let mut lab = Lab::new();
+    let name = [("Name", "edge")];
+    lab.account.subnets.extend([subnet("subnet-1", "a", &name), subnet("subnet-2", "b", &name)]);
+    lab.ingress("a", &["/"], &[("subnets", "edge")]).pass().position("with subnet-1, subnet-2,");
+
+    lab.account.subnets.push(subnet("subnet-3", "b", &name));
+    assert_eq!(lab.pass().reasons, [("a".into(), Reason::InvalidAnnotation)]);
+}

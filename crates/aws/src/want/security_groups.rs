@@ -58,19 +58,8 @@ impl Draft<'_> {
                 old.security_groups.iter().filter(|id| *id != backend_id).cloned().collect()
             })
         });
-        let find = |name: &String| {
-            let mut all = self.account.security_groups.iter();
-            let group = all.find(|group| group.id == *name || group.tags.get("Name") == Some(name));
-            let problem = format!(
-                "{} has no security group with the ID or the tag Name {name}",
-                self.account.vpc.id
-            );
-            group.map(|group| group.id.clone()).ok_or_else(|| {
-                Problem::new(Reason::AwsResourceNotFound, problem, "Name one that exists")
-            })
-        };
-        let given: Option<BTreeSet<_>> = settle(KEY, &self.members, current, |wish| {
-            resolved(&wish.shared.security_groups, |names| names.iter().map(find).collect())
+        let given = settle(KEY, &self.members, current, |wish| {
+            resolved(&wish.shared.security_groups, |names| self.named_groups(names))
         })?;
         if !self.is_network() {
             return Ok(given);
@@ -94,6 +83,27 @@ impl Draft<'_> {
             ));
         }
         Ok(given)
+    }
+
+    /// The tag `Name` need not be unique, and stands for every group that has it.
+    pub(super) fn named_groups(&self, names: &[String]) -> Result<BTreeSet<Id>, Problem> {
+        let mut ids = BTreeSet::new();
+        for name in names {
+            let all = self.account.security_groups.iter();
+            let named =
+                all.filter(|group| group.id == *name || group.tags.get("Name") == Some(name));
+            let named = Vec::from_iter(named.map(|group| group.id.clone()));
+            if named.is_empty() {
+                let problem = format!(
+                    "{} has no security group with the ID or the tag Name {name}",
+                    self.account.vpc.id
+                );
+                let fix = "Name one that exists";
+                return Err(Problem::new(Reason::AwsResourceNotFound, problem, fix));
+            }
+            ids.extend(named);
+        }
+        Ok(ids)
     }
 
     /// Given groups decide alone who gets in. That may surprise only the member that gave them.

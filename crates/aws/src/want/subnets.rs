@@ -33,14 +33,7 @@ pub(super) fn chosen(draft: &Draft, asked: &Subnets) -> Result<BTreeSet<Id>, Pro
         }
     };
     let mut by_zone = BTreeMap::new();
-    for name in names {
-        let subnet =
-            all.clone().find(|subnet| subnet.id == *name || subnet.tags.get("Name") == Some(name));
-        let problem =
-            format!("{} has no subnet with the ID or the tag Name {name}", draft.account.vpc.id);
-        let subnet = subnet.ok_or_else(|| {
-            Problem::new(Reason::AwsResourceNotFound, problem, "Name one that exists")
-        })?;
+    for subnet in named(draft, names)? {
         if let Some(other) =
             by_zone.insert(&subnet.zone, subnet.id.clone()).filter(|other| *other != subnet.id)
         {
@@ -54,6 +47,23 @@ pub(super) fn chosen(draft: &Draft, asked: &Subnets) -> Result<BTreeSet<Id>, Pro
     }
     // One is enough in some places, such as a Local Zone, so AWS is the judge.
     Ok(by_zone.into_values().collect())
+}
+
+/// The tag `Name` need not be unique, and stands for every subnet that has it.
+fn named<'a>(draft: &Draft<'a>, names: &[String]) -> Result<Vec<&'a Subnet>, Problem> {
+    let mut subnets = Vec::new();
+    for name in names {
+        let has_name =
+            |subnet: &&Subnet| subnet.id == *name || subnet.tags.get("Name") == Some(name);
+        let found = Vec::from_iter(draft.account.subnets.iter().filter(has_name));
+        if found.is_empty() {
+            let vpc = &draft.account.vpc.id;
+            let problem = format!("{vpc} has no subnet with the ID or the tag Name {name}");
+            return Err(Problem::new(Reason::AwsResourceNotFound, problem, "Name one that exists"));
+        }
+        subnets.extend(found);
+    }
+    Ok(subnets)
 }
 
 /// By the tag of their role, or if none has it, by their routes.
