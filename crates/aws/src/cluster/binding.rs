@@ -136,6 +136,19 @@ impl Spec {
         if self.target_group.is_empty() { &self.target_group_name } else { &self.target_group }
     }
 
+    /// The field that asks for what narthex-aws does not provide, and what that is.
+    pub(crate) fn unsupported(&self) -> Option<(&'static str, &'static str)> {
+        if self.multi_cluster_target_group {
+            Some(("spec.multiClusterTargetGroup", "groups that clusters share"))
+        } else if !self.iam_role_arn_to_assume.is_empty() {
+            Some(("spec.iamRoleArnToAssume", "groups in other accounts"))
+        } else if self.ip_address_type.as_deref() == Some("ipv6") {
+            Some(("spec.ipAddressType", "IPv6 targets"))
+        } else {
+            None
+        }
+    }
+
     pub(crate) fn access(&self) -> BTreeSet<Access> {
         let mut all = BTreeSet::new();
         for Opening { from, ports } in

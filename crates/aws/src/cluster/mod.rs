@@ -67,6 +67,7 @@ impl Objects {
             binding.name.namespace() == pod.namespace()
                 && !binding.marks.is_deleting
                 && binding.spec.target_type.as_deref() == Some("ip")
+                && binding.spec.unsupported().is_none()
                 && self.parsed.selects(&binding.service(), labels)
         });
         covering.map(|binding| format!("{}{}", GATE_PREFIXES[0], binding.name.name())).collect()

@@ -44,6 +44,10 @@ pub(crate) fn gates<'a>(
 
 impl Demand {
     fn verdict(&self, pod: &ObjectName, found: &Healths) -> Option<Result<(), (String, String)>> {
+        // A refused binding registers no pod, so AWS would never call this one healthy.
+        if self.diagnosis.is_some() {
+            return Some(Ok(()));
+        }
         let (target, _) = self
             .targets
             .as_ref()?

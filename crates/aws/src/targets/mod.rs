@@ -76,14 +76,14 @@ fn check<'a>(
     let refuse = |reason, field: &str, problem: String, fix: &str| {
         Err(Problem::new(reason, problem, fix).holding(&binding.subject(), field).into())
     };
-    let lacking = |field: &str, what: &str| {
-        refuse(
+    if let Some((field, what)) = spec.unsupported() {
+        return refuse(
             Reason::UnsupportedBackend,
             field,
             format!("narthex-aws has no {what}"),
             "Leave this cluster to the AWS Load Balancer Controller, or do without",
-        )
-    };
+        );
+    }
     match (&binding.fault, group, taker) {
         (Some(fault), ..) => refuse(
             Reason::UnsupportedBackend,
@@ -91,15 +91,6 @@ fn check<'a>(
             format!("it cannot be read ({fault})"),
             "Correct that",
         ),
-        _ if spec.multi_cluster_target_group => {
-            lacking("spec.multiClusterTargetGroup", "groups that clusters share")
-        }
-        _ if !spec.iam_role_arn_to_assume.is_empty() => {
-            lacking("spec.iamRoleArnToAssume", "groups in other accounts")
-        }
-        _ if spec.ip_address_type.as_deref() == Some("ipv6") => {
-            lacking("spec.ipAddressType", "IPv6 targets")
-        }
         (_, None, _) => refuse(
             Reason::AwsResourceNotFound,
             "spec.targetGroupARN",

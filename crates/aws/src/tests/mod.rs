@@ -1,6 +1,7 @@
 //! Tests of the pure steps, with values for the cluster and for AWS.
 
 mod access;
+mod gates;
 mod order;
 mod policy;
 mod stacks;
@@ -8,7 +9,7 @@ mod stacks;
 use k8s_openapi::api::core::v1::Service;
 use k8s_openapi::api::networking::v1::Ingress;
 use narthex_compile::{Object, Update};
-use narthex_model::{Reason, Subject};
+use narthex_model::{ObjectName, Reason, Subject};
 use serde_json::{Value, json};
 
 use crate::cluster::{Marks, Objects};
