@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use narthex_compile::AWS_CLAIMS;
 use narthex_compile::cloud::StackId;
 use narthex_model::Diagnosis;
@@ -14,7 +14,7 @@ use crate::diff::Step;
 use crate::leftovers;
 use crate::run::World;
 use crate::targets::{Healths, Network, demands};
-use crate::want::Scene;
+use crate::want::{Scene, certificates};
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -35,8 +35,8 @@ impl Plan {
         }
         world.find_vpc().await?;
         let (survey, mut plan) = (mirror.objects().survey(options), Self::default());
-        let account =
-            &aws.account(survey.needs_certificates()).await.context("cannot read what AWS has")?;
+        let account = &aws.account().await.context("cannot read what AWS has")?;
+        let mut listed = None;
         for stack in &survey.stacks {
             let heading = match &stack.id {
                 StackId::Group(name) => format!("Group {name}"),
@@ -44,12 +44,21 @@ impl Plan {
                 StackId::Service(name) => format!("Service {name}"),
             };
             let found = aws.resources(&options.cluster_name, account, stack).await;
-            let scene = Scene {
-                options,
-                account,
-                stack,
-                found: &found.with_context(|| format!("cannot read the resources of {heading}"))?,
-            };
+            let found =
+                &found.with_context(|| format!("cannot read the resources of {heading}"))?;
+            let mut certificates = None;
+            if certificates::are_needed(stack, found) {
+                if listed.is_none() {
+                    listed = Some(aws.certificates().await.map_err(|it| it.text));
+                }
+                certificates = listed.as_ref();
+            }
+            if let Some(Err(why)) = certificates
+                && certificates::must_be_found(stack)
+            {
+                bail!("cannot look for the certificates of {heading} in ACM: {why}");
+            }
+            let scene = Scene { options, account, certificates, stack, found };
             let wanted = scene.wanted(&[]);
             plan.add(heading, &scene.diff(&wanted).steps);
             plan.diagnoses.extend(wanted.diagnoses);

@@ -24,7 +24,6 @@ pub(crate) struct Account {
     pub(crate) target_groups: Vec<TargetGroup>,
     pub(crate) security_groups: Vec<SecurityGroup>,
     pub(crate) subnets: Vec<Subnet>,
-    pub(crate) certificates: Vec<Certificate>,
     pub(crate) quotas: BTreeMap<String, usize>,
 }
 
@@ -141,6 +140,9 @@ pub(crate) struct Subnet {
     pub(crate) tags: Pairs,
 }
 
+/// All that ACM has, or why it did not tell.
+pub(crate) type Certificates = Result<Vec<Certificate>, String>;
+
 #[derive(Clone)]
 pub(crate) struct Certificate {
     pub(crate) id: Id,
@@ -210,6 +212,13 @@ impl Account {
 impl Resources {
     pub(crate) fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.listeners.values().flat_map(|listener| &listener.rules)
+    }
+
+    pub(crate) fn has_certificate(&self, arn: &str) -> bool {
+        self.listeners.values().any(|listener| {
+            listener.certificates.contains(arn)
+                || listener.tls.as_ref().is_some_and(|tls| tls.certificate == arn)
+        })
     }
 }
 

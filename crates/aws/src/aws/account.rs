@@ -44,7 +44,7 @@ impl Aws {
         Ok(())
     }
 
-    pub(crate) async fn account(&self, with_certificates: bool) -> Result<Account, Failure> {
+    pub(crate) async fn account(&self) -> Result<Account, Failure> {
         let found = self
             .elb
             .describe_load_balancers()
@@ -70,7 +70,6 @@ impl Aws {
             target_groups,
             security_groups: self.security_groups().await?,
             subnets: self.subnets().await?,
-            certificates: if with_certificates { self.certificates().await? } else { Vec::new() },
             // The AWS Load Balancer Controller's policy does not allow this call.
             quotas: self.quotas().await.unwrap_or_else(|failure| {
                 tracing::warn!("quotas go unchecked, as they cannot be read: {failure}");
@@ -200,7 +199,7 @@ impl Aws {
         Ok(all.iter().map(subnet).collect())
     }
 
-    pub(super) async fn certificates(&self) -> Result<Vec<Certificate>, Failure> {
+    pub(crate) async fn certificates(&self) -> Result<Vec<Certificate>, Failure> {
         // Unless it is asked for others, ACM lists only small RSA keys.
         let kinds = [
             "RSA_1024",

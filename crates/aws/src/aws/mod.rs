@@ -29,6 +29,8 @@ use crate::resources::Id;
 
 const SERVICES: [&str; 3] = ["Elastic Load Balancing v2", "EC2", "ACM"];
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
+/// For a call and all its retries. Other stacks wait meanwhile, though they may not need ACM.
+const ACM_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Aws {
     elb: elb::Client,
@@ -58,7 +60,9 @@ impl Aws {
 
         let mut elb = elb::config::Builder::from(&shared).http_client(pace::client(pace::ELB));
         let mut ec2 = ec2::config::Builder::from(&shared).http_client(pace::client(pace::EC2));
-        let mut acm = acm::config::Builder::from(&shared).http_client(pace::client(pace::ACM));
+        let mut acm = acm::config::Builder::from(&shared)
+            .http_client(pace::client(pace::ACM))
+            .timeout_config(TimeoutConfig::builder().operation_timeout(ACM_TIMEOUT).build());
         for (service, url) in &options.aws_api_endpoints {
             match SERVICES.iter().position(|name| name.eq_ignore_ascii_case(service)) {
                 Some(0) => elb = elb.endpoint_url(url),

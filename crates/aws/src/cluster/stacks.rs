@@ -45,17 +45,6 @@ pub(crate) enum Departure {
     Disowned,
 }
 
-impl Survey {
-    pub(crate) fn needs_certificates(&self) -> bool {
-        let mut ports = self
-            .stacks
-            .iter()
-            .flat_map(|stack| &stack.members)
-            .flat_map(|member| member.wish.ports.values());
-        ports.any(|port| matches!(port.protocol.as_str(), "HTTPS" | "TLS"))
-    }
-}
-
 impl Stack {
     pub(crate) fn subjects(&self) -> impl Iterator<Item = &Subject> {
         self.members

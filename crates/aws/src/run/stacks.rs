@@ -15,8 +15,8 @@ use crate::aws::Failure;
 use crate::cluster::{Stack, Survey, write};
 use crate::leftovers;
 use crate::problem::Problem;
-use crate::resources::Account;
-use crate::want::Scene;
+use crate::resources::{Account, Certificates};
+use crate::want::{Scene, certificates};
 
 /// Objects that are applied together arrive apart.
 const SETTLE: Duration = Duration::from_millis(200);
@@ -31,7 +31,8 @@ struct Loop<'a> {
     leftovers: Turn,
     /// It lasts for one round, or until something is written.
     account: Option<Result<Rc<Account>, Failure>>,
-    needs_certificates: bool,
+    /// They last for one round, from when a stack first needs them.
+    certificates: Option<Certificates>,
 }
 
 #[derive(Clone, Copy)]
@@ -56,7 +57,7 @@ pub(super) async fn run(world: &World, board: &Board) {
         seen: BTreeMap::new(),
         leftovers: Turn::now(),
         account: None,
-        needs_certificates: false,
+        certificates: None,
     };
     loop {
         changes.mark_unchanged();
@@ -74,7 +75,8 @@ impl Loop<'_> {
         let (world, board) = (self.world, self.board);
         board.post(Topic::Manifests, survey.diagnoses.clone());
         self.claim(&survey).await;
-        (self.account, self.needs_certificates) = (None, survey.needs_certificates());
+        self.account = None;
+        self.certificates = None;
         let mut seen = std::mem::take(&mut self.seen);
         for stack in &survey.stacks {
             let last = seen.remove(&stack.id).filter(|(last, _)| last == stack);
@@ -129,7 +131,14 @@ impl Loop<'_> {
                 .resources(&options.cluster_name, &account, stack)
                 .await
                 .map_err(|it| it.during("read its resources"))?;
-            let scene = Scene { options, account: &account, stack, found: &found };
+            let mut certificates = None;
+            if certificates::are_needed(stack, &found) {
+                if self.certificates.is_none() {
+                    self.certificates = Some(aws.certificates().await.map_err(|it| it.text));
+                }
+                certificates = self.certificates.as_ref();
+            }
+            let scene = Scene { options, account: &account, certificates, stack, found: &found };
             let wanted = scene.wanted(&suspects.diagnoses());
             let diff = scene.diff(&wanted);
             self.account.take_if(|_| !diff.steps.is_empty());
@@ -190,7 +199,7 @@ impl Loop<'_> {
             None => self
                 .world
                 .aws
-                .account(self.needs_certificates)
+                .account()
                 .await
                 .map(Rc::new)
                 .map_err(|it| it.during("read what AWS has")),

@@ -98,6 +98,7 @@ impl Lab {
         let scene = Scene {
             options: &self.options,
             account: &self.account,
+            certificates: None,
             stack: &survey.stacks[0],
             found: &self.found,
         };

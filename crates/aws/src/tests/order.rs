@@ -31,7 +31,7 @@ proptest! {
 
         lab.ingress("a", &new, &[]);
         let survey = lab.objects.survey(&lab.options);
-        let scene = Scene { options: &lab.options, account: &lab.account, stack: &survey.stacks[0], found: &lab.found };
+        let scene = Scene { options: &lab.options, account: &lab.account, certificates: None, stack: &survey.stacks[0], found: &lab.found };
         let wanted = scene.wanted(&[]);
         let bodies = Vec::from_iter(wanted.resources.listeners[&80].rules.iter().map(|rule| &rule.body));
         for step in scene.diff(&wanted).steps {

@@ -149,7 +149,7 @@ impl<'a> Draft<'a> {
         }
         let served = || users.iter().filter(|user| !user.is_held).map(|user| user.wish);
         for wish in served() {
-            let own = certificates::of(wish, &self.account.certificates);
+            let own = certificates::of(wish, self.certificates);
             all.extend(own.map_err(|problem| {
                 vec![problem.holding(&wish.subject, &field(&wish.subject, KEY))]
             })?);

@@ -4,7 +4,7 @@
 //! it loses nothing, and the rest of its group goes on.
 
 mod balancer;
-mod certificates;
+pub(crate) mod certificates;
 mod listeners;
 mod quotas;
 mod rules;
@@ -24,7 +24,7 @@ use crate::cluster::{Departure, Marks, Stack};
 use crate::naming::{APPROVAL, Names};
 use crate::options::Options;
 use crate::problem::Problem;
-use crate::resources::{Account, Balancer, Resources, SecurityGroup};
+use crate::resources::{Account, Balancer, Certificates, Resources, SecurityGroup};
 
 pub(crate) const DELETION_PROTECTION: &str = "deletion_protection.enabled";
 
@@ -49,6 +49,8 @@ pub(crate) struct Wanted {
 pub(crate) struct Scene<'a> {
     pub(crate) options: &'a Options,
     pub(crate) account: &'a Account,
+    /// `None` unless [`certificates::are_needed`].
+    pub(crate) certificates: Option<&'a Certificates>,
     pub(crate) stack: &'a Stack,
     pub(crate) found: &'a Resources,
 }
@@ -66,6 +68,7 @@ struct Member<'a> {
 struct Draft<'a> {
     options: &'a Options,
     account: &'a Account,
+    certificates: Option<&'a Certificates>,
     names: Names<'a>,
     found: &'a Resources,
     /// In the order of their rules.
@@ -92,10 +95,11 @@ impl<'a> Scene<'a> {
         let address = self.found.balancer.as_ref().map(|balancer| &balancer.dns_name);
         let is_approved =
             marks.any(|marks| marks.approval.is_some() && marks.approval.as_ref() == address);
-        let Self { options, account, found, .. } = self;
+        let Self { options, account, certificates, found, .. } = self;
         let mut draft = Draft {
             options,
             account,
+            certificates,
             names: self.names(),
             found,
             members,

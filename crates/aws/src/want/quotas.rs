@@ -89,17 +89,8 @@ impl Draft<'_> {
                 wish.ports.keys().filter(|port| !old.listeners.contains_key(port)).count()
             }
             Some("certificates") => {
-                let is_missing = |id: &&String| {
-                    old.listeners.values().all(|it| {
-                        !it.certificates.contains(*id)
-                            && it.tls.as_ref().is_none_or(|tls| tls.certificate != **id)
-                    })
-                };
-                certificates::of(wish, &self.account.certificates)
-                    .unwrap_or_default()
-                    .iter()
-                    .filter(is_missing)
-                    .count()
+                let asked = certificates::of(wish, self.certificates).unwrap_or_default();
+                asked.iter().filter(|arn| !old.has_certificate(arn)).count()
             }
             _ => {
                 let groups =

@@ -68,6 +68,31 @@ def test_https_actions_conditions_and_attributes(lab):
     assert [(key, it["HealthCheckPath"]) for key, it in cloud.target_groups()] == [("default/shop-web:80", "/up")]
 
 
+def test_without_acm_only_those_wait_whose_certificates_have_to_be_found(lab):
+    arn, https = imported(lab, "*.example.com"), {"listen-ports": [{"HTTPS": 443}]}
+    lab.interfere = lambda call: call.action == "ListCertificates" and (503, b"{}")
+    lab.service("web", 11)
+    lab.ingress("plain", {"/": "web"})
+    lab.ingress("named", {"/": "web"}, {"certificate-arn": arn})
+    lab.ingress("found", {"/": "web"}, https, host="shop.example.com")
+    lab.start("--aws-max-retries=0")
+    eventually(lambda: lab.cluster.address("Ingress", "plain") and lab.cluster.address("Ingress", "named"))
+    assert "ACM" in lab.cluster.warning("found", "ProvisioningFailed")
+    assert lab.plan("--aws-max-retries=0").returncode == 2
+
+    lab.interfere = lambda call: None
+    eventually(lambda: lab.cluster.address("Ingress", "found"))
+    lab.ingress("found", {"/": "web"}, {"certificate-arn": arn}, host="shop.example.com")
+    lab.settle()
+    lab.stop()
+    lab.calls.clear()
+    assert lab.plan().returncode == 0
+    assert "ListCertificates" not in [call.action for call in lab.calls]
+
+    lab.ingress("named", {"/": "web"}, {"certificate-arn": arn + "0"})
+    assert "ACM has no certificate" in lab.plan().stdout
+
+
 def test_tcp_udp_and_tls_on_the_nodes_that_are_ready_and_selected(lab):
     cloud, edge = lab.cloud, lab.node("edge", {"role": "edge"})
     late = lab.node("late", {"role": "edge"}, ready="False")
