@@ -18,8 +18,12 @@ const WITHOUT_EFFECT: &str = "alb-gateway-max-concurrent-reconciles aws-api-thro
     service-max-concurrent-reconciles targetgroupbinding-max-concurrent-reconciles \
     targetgroupbinding-max-exponential-backoff-delay webhook-cert-dir webhook-cert-file \
     webhook-key-file";
-const GATES: [&str; 3] =
-    ["EnableDefaultTagsLowPriority", "EnableServiceController", "NLBSecurityGroup"];
+const GATES: [&str; 4] = [
+    "EnableDefaultTagsLowPriority",
+    "EnableServiceController",
+    "EndpointsFailOpen",
+    "NLBSecurityGroup",
+];
 
 /// Provisions ALBs for Ingresses and NLBs for Services
 #[derive(Parser)]
@@ -113,7 +117,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = pair)]
     pub(crate) service_target_eni_security_group_tags: Vec<(String, String)>,
 
-    /// EnableDefaultTagsLowPriority, EnableServiceController and NLBSecurityGroup are read
+    /// EnableDefaultTagsLowPriority, EnableServiceController, EndpointsFailOpen and NLBSecurityGroup are read
     #[arg(long, value_name = "GATE=BOOL", value_delimiter = ',', value_parser = gate)]
     pub(crate) feature_gates: Vec<(String, bool)>,
 

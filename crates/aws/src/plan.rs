@@ -64,7 +64,7 @@ impl Plan {
             plan.diagnoses.extend(wanted.diagnoses);
         }
 
-        let all = demands(&mirror.objects(), &account.target_groups);
+        let all = demands(&mirror.objects(), options, &account.target_groups);
         for demand in &all {
             let found = match &demand.group {
                 Some(group) => aws

@@ -23,6 +23,8 @@ pub(crate) struct Objects {
     pub(crate) bindings: BTreeMap<ObjectName, Binding>,
     pub(crate) nodes: BTreeMap<ObjectName, Node>,
     pub(crate) gated: BTreeMap<ObjectName, Gated>,
+    /// The pods whose containers are not ready. They are far fewer than the others.
+    pub(crate) unready: BTreeMap<ObjectName, ()>,
 }
 
 /// What an object's metadata and status say.
@@ -41,6 +43,8 @@ pub(crate) struct Marks {
 pub(crate) struct Node {
     pub(crate) instance: Option<String>,
     pub(crate) labels: Labels,
+    /// Its condition `Ready` is `Unknown`.
+    pub(crate) is_unknown: bool,
 }
 
 impl Objects {
@@ -51,6 +55,7 @@ impl Objects {
             bindings: BTreeMap::new(),
             nodes: BTreeMap::new(),
             gated: BTreeMap::new(),
+            unready: BTreeMap::new(),
         }
     }
 

@@ -33,11 +33,16 @@ pub(crate) struct Mirror {
 /// An object as the parser takes it, and what else is kept of it.
 type Item<T> = (Object, T);
 
+struct Readiness {
+    gated: Option<Gated>,
+    has_ready_containers: bool,
+}
+
 enum News {
     Plain(Kind, Change<Item<()>>),
     Marked(Kind, Change<Item<Marks>>),
     Node(Change<Item<Node>>),
-    Pod(Change<Item<Option<Gated>>>),
+    Pod(Change<Item<Readiness>>),
     Binding(Change<Box<Binding>>),
 }
 
@@ -119,7 +124,7 @@ impl News {
 impl Objects {
     /// Returns whether anything has changed.
     fn learn(&mut self, news: News) -> bool {
-        let Self { parsed, marks, bindings, nodes, gated } = self;
+        let Self { parsed, marks, bindings, nodes, gated, unready } = self;
         let (update, has_changed) = match news {
             News::Plain(kind, change) => (to_update(kind, &change), false),
             News::Marked(kind, change) => {
@@ -127,18 +132,26 @@ impl Objects {
                 let is_listed = |subject: &Subject| {
                     matches!(subject, Subject::Ingress(_)) == (kind == Kind::Ingress)
                 };
-                (to_update(kind, &change), keep(marks, change, key, is_listed, |item| Some(item.1)))
+                (
+                    to_update(kind, &change),
+                    keep(marks, &change, key, is_listed, |item| Some(item.1.clone())),
+                )
             }
             News::Node(change) => (
                 to_update(Kind::Node, &change),
-                keep(nodes, change, |it| it, |_| true, |item| Some(item.1)),
+                keep(nodes, &change, |it| it, |_| true, |item| Some(item.1.clone())),
             ),
-            News::Pod(change) => (
-                to_update(Kind::Pod, &change),
-                keep(gated, change, |it| it, |_| true, |item| item.1),
-            ),
+            News::Pod(change) => {
+                let if_unready = |item: &Item<Readiness>| {
+                    if item.1.has_ready_containers { None } else { Some(()) }
+                };
+                let has_changed =
+                    keep(gated, &change, |it| it, |_| true, |item| item.1.gated.clone())
+                        | keep(unready, &change, |it| it, |_| true, if_unready);
+                (to_update(Kind::Pod, &change), has_changed)
+            }
             News::Binding(change) => {
-                (None, keep(bindings, change, |it| it, |_| true, |it| Some(*it)))
+                (None, keep(bindings, &change, |it| it, |_| true, |it| Some(Binding::clone(it))))
             }
         };
         update.is_some_and(|update| parsed.apply(update)) | has_changed
@@ -159,21 +172,21 @@ fn to_update<T>(kind: Kind, change: &Change<Item<T>>) -> Option<Update> {
 /// `is_listed` tells the keys that a list replaces. Returns whether the map may have changed.
 fn keep<T, K: Ord, V: Clone + PartialEq>(
     map: &mut BTreeMap<K, V>,
-    change: Change<T>,
+    change: &Change<T>,
     key: fn(ObjectName) -> K,
     is_listed: impl Fn(&K) -> bool,
-    value: impl Fn(T) -> Option<V>,
+    value: impl Fn(&T) -> Option<V>,
 ) -> bool {
     match change {
         Change::Put(name, item) => match value(item) {
-            Some(new) => map.insert(key(name), new.clone()) != Some(new),
-            None => map.remove(&key(name)).is_some(),
+            Some(new) => map.insert(key(name.clone()), new.clone()) != Some(new),
+            None => map.remove(&key(name.clone())).is_some(),
         },
-        Change::Delete(name) => map.remove(&key(name)).is_some(),
+        Change::Delete(name) => map.remove(&key(name.clone())).is_some(),
         Change::List(items) => {
             map.retain(|key, _| !is_listed(key));
             map.extend(
-                items.into_iter().filter_map(|(name, item)| Some((key(name), value(item)?))),
+                items.iter().filter_map(|(name, item)| Some((key(name.clone()), value(item)?))),
             );
             true
         }
@@ -237,17 +250,25 @@ fn service(service: Service) -> Option<Item<Marks>> {
 fn node(node: core::Node) -> Option<Item<Node>> {
     let provider = node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref());
     let instance = provider.and_then(|id| id.rsplit('/').next()).filter(|id| id.starts_with("i-"));
+    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let own = Node {
+        is_unknown: conditions.any(|it| it.type_ == "Ready" && it.status == "Unknown"),
         instance: instance.map(Into::into),
         labels: node.metadata.labels.clone().unwrap_or_default(),
     };
     Some((node.into(), own))
 }
 
-fn pod(pod: Pod) -> Option<Item<Option<Gated>>> {
-    pod.spec.as_ref()?.readiness_gates.as_ref()?;
-    let gated = Gated::of(&pod);
-    Some((pod.into(), gated))
+/// Nothing is kept of a pod that has ready containers and no gate, as most do.
+fn pod(pod: Pod) -> Option<Item<Readiness>> {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let has_ready_containers =
+        conditions.any(|it| it.type_ == "ContainersReady" && it.status == "True");
+    if has_ready_containers && pod.spec.as_ref()?.readiness_gates.is_none() {
+        return None;
+    }
+    let readiness = Readiness { gated: Gated::of(&pod), has_ready_containers };
+    Some((pod.into(), readiness))
 }
 
 impl Marks {

@@ -146,7 +146,7 @@ impl Loop<'_> {
                 .all(|key| self.groups.iter().any(|group| group.id == *key || group.name == *key));
             self.listed.done(asked, has_all.then_some(options.sync_period.min(LONGEST_RETRY)));
         }
-        Some(demands(&mirror.objects(), &self.groups))
+        Some(demands(&mirror.objects(), options, &self.groups))
     }
 
     async fn fill(&self, demand: &Demand, own: &mut Seen) {

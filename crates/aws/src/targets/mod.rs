@@ -3,6 +3,7 @@
 
 mod access;
 mod health;
+mod pods;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
@@ -16,6 +17,7 @@ pub(crate) use self::health::{Healths, gates};
 use crate::cluster::{Binding, Objects};
 use crate::diff::{AwsChange, ClusterChange, Step, Steps};
 use crate::naming::BINDING_FINALIZER;
+use crate::options::Options;
 use crate::problem::Problem;
 use crate::resources::{Target, TargetGroup, Vpc};
 
@@ -37,7 +39,7 @@ pub(crate) struct Demand {
 }
 
 /// One for each binding. Of several that name one group, the oldest that stays gets it.
-pub(crate) fn demands(objects: &Objects, groups: &[TargetGroup]) -> Vec<Demand> {
+pub(crate) fn demands(objects: &Objects, options: &Options, groups: &[TargetGroup]) -> Vec<Demand> {
     let groups = BTreeMap::from_iter(
         groups.iter().flat_map(|group| [(&group.id, group), (&group.name, group)]),
     );
@@ -57,8 +59,8 @@ pub(crate) fn demands(objects: &Objects, groups: &[TargetGroup]) -> Vec<Demand> 
         let taker = group
             .map(|group| takers.entry(&group.id).or_insert(binding.name.clone()))
             .filter(|it| **it != binding.name);
-        let outcome =
-            check(binding, group, taker.as_deref()).and_then(|group| demand.fill(objects, group));
+        let outcome = check(binding, group, taker.as_deref())
+            .and_then(|group| demand.fill(objects, options, group));
         Demand {
             diagnosis: outcome.err().map(|it| *it).filter(|_| !binding.marks.is_deleting),
             ..demand
@@ -119,7 +121,12 @@ fn check<'a>(
 }
 
 impl Demand {
-    fn fill(&mut self, objects: &Objects, group: &TargetGroup) -> Result<(), Box<Diagnosis>> {
+    fn fill(
+        &mut self,
+        objects: &Objects,
+        options: &Options,
+        group: &TargetGroup,
+    ) -> Result<(), Box<Diagnosis>> {
         // Without its Service it has no target, as other pods will get the old ones' addresses.
         (self.group, self.targets) = (Some(group.clone()), Some(BTreeMap::new()));
         if self.binding.marks.is_deleting {
@@ -134,7 +141,6 @@ impl Demand {
             check_port.filter(|_| !is_ip),
             &subject,
         )?;
-        let pods = backend.pods.into_iter().filter(|pod| pod.address.is_ipv4());
         let checked = |endpoint: Endpoint| Endpoint {
             check_port: check_port.unwrap_or(endpoint.address.port()),
             ..endpoint
@@ -146,7 +152,8 @@ impl Demand {
                     checked(pod),
                 )
             };
-            self.targets = Some(pods.map(target).collect());
+            let pods = pods::chosen(backend, objects, options);
+            self.targets = Some(pods.into_iter().map(target).collect());
             return Ok(());
         }
 
@@ -193,7 +200,8 @@ impl Demand {
         }
         self.picks_nodes =
             check_port.is_some_and(|port| !objects.parsed.has_node_port(&service, port));
-        (self.targets, self.hidden) = (Some(nodes), pods.collect());
+        self.targets = Some(nodes);
+        self.hidden = backend.pods.into_iter().filter(|pod| pod.address.is_ipv4()).collect();
         Ok(())
     }
 

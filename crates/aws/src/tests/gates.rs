@@ -44,7 +44,7 @@ fn is_injected(lab: &Lab) -> bool {
 }
 
 fn is_opened(lab: &Lab) -> bool {
-    let all = demands(&lab.objects, &lab.found.target_groups);
+    let all = demands(&lab.objects, &lab.options, &lab.found.target_groups);
     let found = Healths::new();
     let steps = gates(&lab.objects, &lab.options, |_| Some((&all[0], &found)));
     steps.iter().any(|step| match &step.change {

@@ -212,3 +212,35 @@ def test_a_class_that_the_proxy_serves_is_left_to_it(lab):
     lab.start()
     assert "--leave-class=alb" in lab.cluster.warning("blog", "ClassConflict")
     assert lab.cloud.inventory() == NOTHING
+
+
+def test_pods_on_nodes_of_unknown_state_stay_while_no_other_is_ready(lab):
+    cloud, cluster = lab.cloud, lab.cluster
+
+    def set_status(kind, name, **conditions):
+        listed = [{"type": key, "status": status} for key, status in conditions.items()]
+        cluster.patch(kind, f"{name}/status", status={"conditions": listed})
+
+    lab.service("web", 11, 12)
+    lab.ingress("shop", {"/": "web"})
+    lab.start()
+    lab.settle()
+    arn = cloud.target_group("default/shop-web:80")["TargetGroupArn"]
+    for name, containers in (("web-11", "True"), ("web-12", "False")):
+        cluster.apply("Pod", {"name": name}, spec={"containers": [{"name": "web", "image": "web"}]})
+        set_status("Pod", name, Ready="False", ContainersReady=containers)
+    set_status("Node", "one", Ready="Unknown")
+    lab.pods("web", 11, 12, ready=False, node="one")
+    becomes(lambda: "10.240.0.12:8080" in cloud.targets(arn), False)
+    assert cloud.targets(arn) == ["10.240.0.11:8080"]
+    assert "deregister" in lab.plan("--feature-gates=EndpointsFailOpen=false").stdout
+
+    set_status("Node", "one", Ready="False")
+    becomes(lambda: cloud.targets(arn), [])
+    set_status("Node", "one", Ready="Unknown")
+    becomes(lambda: cloud.targets(arn), ["10.240.0.11:8080"])
+
+    metadata = {"name": "more", "labels": {"kubernetes.io/service-name": "web"}}
+    more = {"ports": [{"name": "", "port": 8080}], "endpoints": [{"addresses": ["10.240.0.13"]}]}
+    cluster.apply("EndpointSlice", metadata, addressType="IPv4", **more)
+    becomes(lambda: cloud.targets(arn), ["10.240.0.13:8080"])

@@ -97,13 +97,14 @@ class Lab(ExitStack):
         self.cluster.patch("Node", f"{name}/status", status=status)
         return instance
 
-    def pods(self, service, *numbers, port=8080, ready=True):
+    def pods(self, service, *numbers, port=8080, ready=True, node=None):
         """Pod N is at 10.240.0.N."""
         endpoints = []
         for number in numbers:
             self.cloud.pod(f"10.240.0.{number}")
             pod = {"kind": "Pod", "namespace": "default", "name": f"{service}-{number}"}
-            endpoints.append({"addresses": [f"10.240.0.{number}"], "conditions": {"ready": ready}, "targetRef": pod})
+            state = {"conditions": {"ready": ready}, "targetRef": pod, "nodeName": node}
+            endpoints.append({"addresses": [f"10.240.0.{number}"], **state})
         metadata = {"name": service, "labels": {"kubernetes.io/service-name": service}}
         ports = [{"name": it.get("name", ""), "protocol": it["protocol"], "port": port} for it in self.ports(service)]
         self.cluster.apply("EndpointSlice", metadata, addressType="IPv4", ports=ports, endpoints=endpoints)

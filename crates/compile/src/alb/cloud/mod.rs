@@ -5,6 +5,7 @@ mod read;
 mod rules;
 mod service;
 mod targets;
+mod unready;
 mod wish;
 
 use std::collections::BTreeSet;
@@ -13,6 +14,7 @@ use std::net::IpAddr;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use narthex_model::{Diagnosis, ObjectName, Reason, Subject, Target as Endpoint};
 
+pub use self::unready::Unready;
 pub use self::wish::*;
 use super::class::CONTROLLER;
 use crate::incremental::Reads;
@@ -43,6 +45,8 @@ pub struct Objects {
 pub struct Backend {
     pub node_port: Option<u16>,
     pub pods: Vec<Endpoint>,
+    /// One that waits for a readiness gate is among both.
+    pub unready: Vec<Unready>,
 }
 
 impl Objects {
@@ -124,9 +128,12 @@ impl Objects {
                 Err(finding) if finding.reason == Reason::NoReadyEndpoints => None,
                 Err(finding) => return Err(finding.about(asker, "spec.serviceRef").into()),
             };
-            let node_port =
-                found.and_then(|it| find_port(it, backend.port.as_ref(), way)?.node_port);
-            Ok(Backend { node_port, pods: pods.unwrap_or_default() })
+            let port = found.and_then(|it| find_port(it, backend.port.as_ref(), way));
+            Ok(Backend {
+                node_port: port.and_then(|port| port.node_port),
+                pods: pods.unwrap_or_default(),
+                unready: port.map(|port| unready::of(service, port, context)).unwrap_or_default(),
+            })
         })
     }
 
