@@ -51,6 +51,8 @@ pub(crate) struct Balancer {
     pub(crate) kind: String,
     pub(crate) scheme: String,
     pub(crate) is_provisioning: bool,
+    /// Only one that was taken over can be.
+    pub(crate) is_dualstack: bool,
     pub(crate) subnets: BTreeSet<Id>,
     pub(crate) security_groups: BTreeSet<Id>,
     pub(crate) attributes: Pairs,

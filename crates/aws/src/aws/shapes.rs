@@ -22,6 +22,7 @@ pub(super) fn balancer(found: &sdk::LoadBalancer) -> Balancer {
         kind: text(found.r#type()),
         scheme: text(found.scheme()),
         is_provisioning: found.state().is_some_and(|state| text(state.code()) == "provisioning"),
+        is_dualstack: text(found.ip_address_type()).starts_with("dualstack"),
         subnets: found.availability_zones().iter().map(|zone| text(zone.subnet_id())).collect(),
         security_groups: set(found.security_groups()),
         ..Balancer::default()

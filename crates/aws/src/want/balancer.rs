@@ -76,6 +76,7 @@ impl Draft<'_> {
             kind: if self.is_network() { "network" } else { "application" }.into(),
             scheme,
             is_provisioning: old.is_none_or(|old| old.is_provisioning),
+            is_dualstack: self.is_dualstack(),
             subnets,
             security_groups: BTreeSet::new(),
             attributes: settle_pairs(
@@ -113,6 +114,10 @@ impl Draft<'_> {
             ));
         }
         Ok(name)
+    }
+
+    pub(super) fn is_dualstack(&self) -> bool {
+        self.found.balancer.as_ref().is_some_and(|old| old.is_dualstack)
     }
 
     /// An NLB has one member, whose uid is part of its names.

@@ -5,6 +5,7 @@
 
 mod balancer;
 pub(crate) mod certificates;
+mod clients;
 mod listeners;
 mod quotas;
 mod rules;

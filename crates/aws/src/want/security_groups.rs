@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use narthex_compile::cloud::{Clients, Opinion, Wish};
+use narthex_compile::cloud::{Opinion, Wish};
 use narthex_model::{Diagnosis, Reason};
 
 use super::balancer::Front;
@@ -10,9 +10,7 @@ use super::settle::{Current, field, resolved, settle};
 use super::{Draft, Member, Objections};
 use crate::naming;
 use crate::problem::Problem;
-use crate::resources::{Balancer, Id, Listener, Permission, SecurityGroup, Source, new_id};
-
-const EVERYONE: &str = "0.0.0.0/0";
+use crate::resources::{Balancer, Id, Listener, Permission, SecurityGroup, new_id};
 
 impl Draft<'_> {
     pub(super) fn guarded(
@@ -164,14 +162,14 @@ impl Draft<'_> {
             let sources = BTreeSet::from_iter(on_port.map(|permission| permission.source.clone()));
             let current = Current::of(self.found.listeners.get(&port).and(old), |_| Some(sources));
             let sources = settle("inbound-cidrs", &self.on_port(port), current, |wish: &Wish| {
-                Ok(wish.shared.clients.and_then(|clients| Some(as_sources(clients))))
+                Ok(wish.shared.clients.and_then(|clients| Some(self.sources(clients))))
             })?;
             let protocols: &[&str] = match listener.protocol.as_str() {
                 "UDP" => &["udp"],
                 "TCP_UDP" => &["tcp", "udp"],
                 _ => &["tcp"],
             };
-            for source in sources.unwrap_or([Source::Range(EVERYONE.into())].into()) {
+            for source in sources.unwrap_or_else(|| self.everyone()) {
                 let permission = |protocol: &&str| Permission {
                     source: source.clone(),
                     protocol: (*protocol).into(),
@@ -215,9 +213,4 @@ impl Draft<'_> {
         };
         (group.id.clone(), Some(group))
     }
-}
-
-fn as_sources(clients: &Clients) -> BTreeSet<Source> {
-    let ranges = clients.ranges.iter().map(|range| Source::Range(range.to_string()));
-    ranges.chain(clients.prefix_lists.iter().cloned().map(Source::PrefixList)).collect()
 }

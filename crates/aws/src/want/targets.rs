@@ -181,7 +181,11 @@ impl Draft<'_> {
             .filter(|subnet| front.balancer.subnets.contains(&subnet.id));
         let subnets = Vec::from_iter(subnets.map(|subnet| Source::Range(subnet.range.clone())));
         let ranges = match clients {
-            Some(clients) => clients.ranges.iter().map(ToString::to_string).collect(),
+            Some(clients) => {
+                // The targets have IPv4 addresses, so that is all that they see.
+                let ranges = clients.ranges.iter().filter(|range| range.addr().is_ipv4());
+                ranges.map(ToString::to_string).collect()
+            }
             None if front.balancer.scheme == "internal" => {
                 self.account.vpc.ranges.iter().map(ToString::to_string).collect()
             }

@@ -214,6 +214,32 @@ def test_a_class_that_the_proxy_serves_is_left_to_it(lab):
     assert lab.cloud.inventory() == NOTHING
 
 
+def test_a_dualstack_group_keeps_its_ipv6_clients(lab):
+    cloud, site = lab.cloud, {"group.name": "site"}
+    office = {"listen-ports": [{"HTTP": 81}], "inbound-cidrs": "192.0.2.0/24,2001:db8::/32"}
+    lab.service("web", 11)
+    lab.ingress("a", {"/a": "web"}, site)
+    lab.ingress("b", {"/b": "web"}, site)
+    lab.ingress("c", {"/c": "web"}, site | office)
+    lab.start()
+    lab.settle()
+    lab.stop()
+
+    # This is how the AWS Load Balancer Controller leaves a group of which one member asks for dualstack.
+    lab.ingress("a", {"/a": "web"}, site | {"ip-address-type": "dualstack"})
+    cloud.elb.set_ip_address_type(LoadBalancerArn=cloud.balancer("site")["LoadBalancerArn"], IpAddressType="dualstack")
+    (front,) = [it["GroupId"] for it in cloud.security_groups() if it["GroupName"].startswith("k8s-site")]
+    for port, clients in ((80, "::/0"), (81, "2001:db8::/32")):
+        rule = {"IpProtocol": "tcp", "FromPort": port, "ToPort": port, "Ipv6Ranges": [{"CidrIpv6": clients}]}
+        cloud.ec2.authorize_security_group_ingress(GroupId=front, IpPermissions=[rule])
+    plan = lab.plan()
+    assert plan.stdout.endswith("No changes.\n"), plan.stdout
+
+    lab.ingress("c", {"/c": "web"}, site | office | {"inbound-cidrs": "2001:db8:1::/48"})
+    lab.start()
+    becomes(lambda: cloud.admitted(front), ["tcp 80-80 0.0.0.0/0", "tcp 80-80 ::/0", "tcp 81-81 2001:db8:1::/48"])
+
+
 def test_pods_on_nodes_of_unknown_state_stay_while_no_other_is_ready(lab):
     cloud, cluster = lab.cloud, lab.cluster
 

@@ -108,6 +108,7 @@ class Cloud:
         lines = []
         for rule in (rule for id in ids for rule in groups[id]["IpPermissions"]):
             sources = [it["CidrIp"] for it in rule["IpRanges"]]
+            sources += [it["CidrIpv6"] for it in rule["Ipv6Ranges"]]
             sources += [groups[it["GroupId"]]["GroupName"][:-11] for it in rule["UserIdGroupPairs"]]
             lines += [f"{rule['IpProtocol']} {rule['FromPort']}-{rule['ToPort']} {source}" for source in sources]
         return sorted(lines)

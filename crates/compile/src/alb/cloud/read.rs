@@ -106,18 +106,14 @@ pub(super) fn scheme(scheme: Scheme) -> String {
     if scheme == Scheme::Internal { "internal" } else { "internet-facing" }.into()
 }
 
-/// IPv6 ranges let nobody in, as the load balancer has no such address.
 pub(super) fn clients(ranges: Opinion<Networks>, lists: Opinion<List>) -> Opinion<Clients> {
     match (ranges, lists) {
         (Opinion::Unreadable, _) | (_, Opinion::Unreadable) => Opinion::Unreadable,
         (ranges, lists) => {
             let ranges = ranges.value().map_or(&[][..], |given| &given.0);
             let lists = lists.value().map_or(&[][..], |given| &given.0);
-            let ipv4 = |range: &IpNet| {
-                if let IpNet::V4(range) = range { Some(range.trunc()) } else { None }
-            };
             let clients = Clients {
-                ranges: ranges.iter().filter_map(ipv4).collect(),
+                ranges: ranges.iter().map(IpNet::trunc).collect(),
                 prefix_lists: lists.iter().cloned().collect(),
             };
             (!ranges.is_empty() || !lists.is_empty()).then_some(clients).into()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use ipnet::Ipv4Net;
+use ipnet::IpNet;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use narthex_model::{Diagnosis, ObjectName, Subject};
 
@@ -71,7 +71,7 @@ pub enum Subnets {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Clients {
-    pub ranges: BTreeSet<Ipv4Net>,
+    pub ranges: BTreeSet<IpNet>,
     pub prefix_lists: BTreeSet<String>,
 }
 
