@@ -65,6 +65,8 @@ pub(crate) struct Listener {
     pub(crate) port: u16,
     pub(crate) protocol: String,
     pub(crate) tls: Option<Tls>,
+    /// Its mode. narthex-aws leaves it as it is.
+    pub(crate) mutual_authentication: Option<String>,
     /// Beside the default one.
     pub(crate) certificates: BTreeSet<Id>,
     pub(crate) default: Action,
@@ -221,6 +223,14 @@ impl Resources {
             listener.certificates.contains(arn)
                 || listener.tls.as_ref().is_some_and(|tls| tls.certificate == arn)
         })
+    }
+}
+
+impl SecurityGroup {
+    /// Those that it admits on this port.
+    pub(crate) fn sources(&self, port: u16) -> BTreeSet<Source> {
+        let on_port = self.permissions.keys().filter(|it| it.ports == (port.into(), port.into()));
+        on_port.map(|permission| permission.source.clone()).collect()
     }
 }
 

@@ -73,6 +73,7 @@ pub(super) fn listener(found: &sdk::Listener) -> Listener {
         port: number(found.port()),
         protocol,
         tls,
+        mutual_authentication: found.mutual_authentication().and_then(|it| it.mode.clone()),
         certificates: BTreeSet::new(),
         default: action(found.default_actions()),
         rules: Vec::new(),

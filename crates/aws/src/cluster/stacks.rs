@@ -27,6 +27,8 @@ pub(crate) struct Stack {
     pub(crate) members: Vec<Member>,
     /// They still have its finalizer.
     pub(crate) leavers: Vec<(Subject, Marks, Departure)>,
+    /// They name its group, and cannot join while their class or its parameters are missing.
+    pub(crate) awaited: Vec<Subject>,
     pub(crate) bindings: Vec<Binding>,
 }
 
@@ -61,6 +63,7 @@ impl Objects {
         let mut wishes =
             BTreeMap::from_iter(wishes.into_iter().map(|wish| (wish.subject.clone(), wish)));
         let (mut stacks, mut diagnoses) = (BTreeMap::new(), Vec::new());
+        let mut awaited = Vec::new();
         for (subject, marks) in &self.marks {
             let mut homes = BTreeSet::from_iter(
                 marks.finalizers.iter().filter_map(|name| stack_of_finalizer(name, subject)),
@@ -73,6 +76,8 @@ impl Objects {
                 claims.contains(&wish.class) || (wish.stack.is_none() && !homes.is_empty())
             });
             diagnoses.extend(wish.iter().flat_map(|wish| wish.diagnoses.clone()));
+            awaited
+                .extend(wish.as_ref().and_then(|wish| Some((wish.awaited_by.clone()?, subject))));
             homes.extend(wish.as_ref().and_then(|wish| wish.stack.clone()));
             for id in homes {
                 let stack = stacks.entry(id).or_insert_with_key(|id| self.empty_stack(id));
@@ -87,6 +92,11 @@ impl Objects {
                         stack.leavers.push((subject.clone(), marks.clone(), why));
                     }
                 }
+            }
+        }
+        for (id, subject) in awaited {
+            if let Some(stack) = stacks.get_mut(&id) {
+                stack.awaited.push(subject.clone());
             }
         }
         let unmarked = self.parsed.classes().filter(|(_, listed)| !listed.iter().eq(&claims));
@@ -130,6 +140,7 @@ impl Objects {
             id: id.clone(),
             members: Vec::new(),
             leavers: Vec::new(),
+            awaited: Vec::new(),
             bindings: own.cloned().collect(),
         }
     }

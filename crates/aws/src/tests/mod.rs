@@ -2,6 +2,7 @@
 
 mod access;
 mod gates;
+mod guards;
 mod order;
 mod policy;
 mod stacks;
@@ -9,7 +10,7 @@ mod stacks;
 use k8s_openapi::api::core::v1::Service;
 use k8s_openapi::api::networking::v1::Ingress;
 use narthex_compile::{Object, Update};
-use narthex_model::{ObjectName, Reason, Subject};
+use narthex_model::{Diagnosis, ObjectName, Reason, Subject};
 use serde_json::{Value, json};
 
 use crate::cluster::{Marks, Objects};
@@ -43,6 +44,8 @@ struct Lab {
     objects: Objects,
     account: Account,
     found: Resources,
+    /// The members whose changes AWS would not take.
+    rejected: Vec<Diagnosis>,
 }
 
 struct Pass {
@@ -64,6 +67,7 @@ impl Lab {
             objects,
             account: Account { vpc: vpc(), subnets, ..Account::default() },
             found: Resources::default(),
+            rejected: Vec::new(),
         }
     }
 
@@ -102,7 +106,7 @@ impl Lab {
             stack: &survey.stacks[0],
             found: &self.found,
         };
-        let wanted = scene.wanted(&[]);
+        let wanted = scene.wanted(&self.rejected);
         let steps = scene.diff(&wanted).steps.iter().map(ToString::to_string).collect();
         let diagnoses = survey.diagnoses.iter().chain(&wanted.diagnoses);
         let reasons =
@@ -117,6 +121,12 @@ impl Lab {
             }
         }
         Pass { steps, reasons }
+    }
+
+    /// The rules of the load balancer's own security group.
+    fn admitted(&self) -> Vec<String> {
+        let groups = self.found.security_group.iter();
+        groups.flat_map(|group| group.permissions.keys()).map(ToString::to_string).collect()
     }
 }
 

@@ -46,6 +46,7 @@ impl<'a> Draft<'a> {
         let is_unasked = !self.served().any(|member| member.wish.ports.contains_key(&port));
         let users = self.members.iter().enumerate().filter(|(at, member)| {
             member.is_opaque
+                || member.wish.has_unknown_ports
                 || (is_unasked && member.wish.is_broken())
                 || member.wish.ports.contains_key(&port)
                 || holders.contains(at)
@@ -110,6 +111,7 @@ impl<'a> Draft<'a> {
             port,
             protocol,
             tls,
+            mutual_authentication: old.and_then(|old| old.mutual_authentication.clone()),
             default,
         })
     }

@@ -1,11 +1,12 @@
 //! From a stack's objects to the resources that they want. Nothing here does I/O.
 //!
 //! A member that cannot be given its wish is *held*: what it has in AWS is wanted just as it is. So
-//! it loses nothing, and the rest of its group goes on.
+//! it loses nothing, and the rest of its group goes on, as far as the held one's guards allow.
 
 mod balancer;
 pub(crate) mod certificates;
 mod clients;
+mod guards;
 mod listeners;
 mod quotas;
 mod rules;
@@ -75,6 +76,9 @@ struct Draft<'a> {
     /// In the order of their rules.
     members: Vec<Member<'a>>,
     leavers: &'a [(Subject, Marks, Departure)],
+    awaited: &'a [Subject],
+    /// The members' changes that AWS would not take.
+    rejected: &'a [Diagnosis],
     is_approved: bool,
 }
 
@@ -105,6 +109,8 @@ impl<'a> Scene<'a> {
             found,
             members,
             leavers: &leavers,
+            awaited: &self.stack.awaited,
+            rejected,
             is_approved,
         };
 
@@ -124,7 +130,9 @@ impl<'a> Scene<'a> {
                 Ok(wanted) => break wanted,
                 // Each round holds one more, or there is nobody left to hold.
                 Err(more) if more.is_empty() => {
-                    break Wanted { resources: found.clone(), ..Wanted::default() };
+                    let mut resources = found.clone();
+                    let gatekeeper = draft.restrict_for_held(&mut resources);
+                    break Wanted { resources, gatekeeper, ..Wanted::default() };
                 }
                 Err(more) => objections = more,
             }
@@ -140,12 +148,11 @@ impl<'a> Scene<'a> {
             .served()
             .map(|member| member.wish)
             .filter(|wish| wish.shared.clients.value().is_some());
+        let newest = restricting.max_by_key(|wish| wish.created);
         Wanted {
             served: draft.served().map(marked).collect(),
             bound: bound.map(marked).collect(),
-            gatekeeper: restricting
-                .max_by_key(|wish| wish.created)
-                .map(|wish| wish.subject.clone()),
+            gatekeeper: wanted.gatekeeper.or(newest.map(|wish| wish.subject.clone())),
             leavers: leavers
                 .iter()
                 .map(|(subject, marks, _)| (subject.clone(), marks.clone()))
@@ -220,15 +227,17 @@ impl<'a> Draft<'a> {
         let mut bindings = draft.bindings(&target_groups, &front)?;
         draft.keep_what_is_held(&listeners, &mut target_groups, &mut bindings);
         let balancer::Front { balancer, security_group, backend_group, mut diagnoses, .. } = front;
-        let resources = Resources {
+        let mut resources = Resources {
             security_group,
             balancer: Some(balancer),
             listeners,
             target_groups,
             bindings,
         };
+        let gatekeeper = draft.restrict_for_held(&mut resources);
         diagnoses.extend(draft.check_quotas(&resources)?);
-        Ok(Wanted { resources, backend_group, diagnoses, ..Wanted::default() })
+        draft.check_guards(&resources)?;
+        Ok(Wanted { resources, backend_group, gatekeeper, diagnoses, ..Wanted::default() })
     }
 
     fn reasons_to_touch_nothing(&self) -> Vec<Diagnosis> {

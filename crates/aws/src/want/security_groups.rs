@@ -6,11 +6,12 @@ use narthex_compile::cloud::{Opinion, Wish};
 use narthex_model::{Diagnosis, Reason};
 
 use super::balancer::Front;
+use super::clients::admitting;
 use super::settle::{Current, field, resolved, settle};
 use super::{Draft, Member, Objections};
 use crate::naming;
 use crate::problem::Problem;
-use crate::resources::{Balancer, Id, Listener, Permission, SecurityGroup, new_id};
+use crate::resources::{Balancer, Id, Listener, SecurityGroup, new_id};
 
 impl Draft<'_> {
     pub(super) fn guarded(
@@ -147,7 +148,7 @@ impl Draft<'_> {
         Err(self.served().filter(names_groups).map(object).collect())
     }
 
-    fn has_own_group(&self) -> bool {
+    pub(super) fn has_own_group(&self) -> bool {
         let both = self.found.balancer.as_ref().zip(self.found.security_group.as_ref());
         both.is_some_and(|(balancer, own)| balancer.security_groups.contains(&own.id))
     }
@@ -156,28 +157,13 @@ impl Draft<'_> {
         let old = self.found.security_group.as_ref();
         let mut permissions = BTreeMap::new();
         for (&port, listener) in listeners {
-            let ports = (port.into(), port.into());
-            let on_port =
-                old.iter().flat_map(|old| old.permissions.keys()).filter(|it| it.ports == ports);
-            let sources = BTreeSet::from_iter(on_port.map(|permission| permission.source.clone()));
-            let current = Current::of(self.found.listeners.get(&port).and(old), |_| Some(sources));
+            let current = Current::of(self.found.listeners.get(&port).and(old), |old| {
+                Some(old.sources(port))
+            });
             let sources = settle("inbound-cidrs", &self.on_port(port), current, |wish: &Wish| {
                 Ok(wish.shared.clients.and_then(|clients| Some(self.sources(clients))))
             })?;
-            let protocols: &[&str] = match listener.protocol.as_str() {
-                "UDP" => &["udp"],
-                "TCP_UDP" => &["tcp", "udp"],
-                _ => &["tcp"],
-            };
-            for source in sources.unwrap_or_else(|| self.everyone()) {
-                let permission = |protocol: &&str| Permission {
-                    source: source.clone(),
-                    protocol: (*protocol).into(),
-                    ports,
-                };
-                permissions
-                    .extend(protocols.iter().map(|protocol| (permission(protocol), String::new())));
-            }
+            permissions.extend(admitting(listener, &sources.unwrap_or_else(|| self.everyone())));
         }
         let name =
             old.map_or_else(|| self.names.security_group(self.uid()), |old| old.name.clone());
@@ -195,7 +181,7 @@ impl Draft<'_> {
     }
 
     /// Its ID, and the group itself unless the operator brings it.
-    fn backend_group(&self) -> (Id, Option<SecurityGroup>) {
+    pub(super) fn backend_group(&self) -> (Id, Option<SecurityGroup>) {
         if let Some(id) = &self.options.backend_security_group {
             return (id.clone(), None);
         }

@@ -205,6 +205,24 @@ def test_a_call_for_several_members_holds_only_the_one_at_fault(lab):
     assert "InvalidPrefixListID.NotFound" in lab.cluster.warning("a", "ProvisioningFailed")
 
 
+def test_a_held_members_clients_are_applied_unless_aws_rejects_them(lab):
+    cloud, site = lab.cloud, {"group.name": "site"}
+    held = site | {"healthcheck-interval-seconds": "often"}
+    rejection = (400, b"<Response><Errors><Error><Code>InvalidPrefixListID.NotFound</Code></Error></Errors></Response>")
+    lab.interfere = lambda call: call.action.startswith("Authorize") and "pl-typo" in call.body and rejection
+    lab.service("web", 11)
+    lab.ingress("a", {"/a": "web"}, held | {"security-group-prefix-lists": "pl-typo"})
+    lab.ingress("b", {"/b": "web"}, site)
+    lab.start()
+    assert "port 80 would lack its inbound-cidrs" in lab.cluster.warning("b", "InvalidAnnotation")
+    assert cloud.balancers() == []
+
+    lab.ingress("a", {"/a": "web"}, held | {"inbound-cidrs": "192.0.2.0/24"})
+    becomes(lambda: cloud.routes("site"), ["/b|/b/* -> default/b-web:80", "404"])
+    assert cloud.admitted(*cloud.balancer("site")["SecurityGroups"]) == ["tcp 80-80 192.0.2.0/24"]
+    assert not [call for call in lab.calls if call.is_write and "0.0.0.0" in call.body]
+
+
 def test_a_class_that_the_proxy_serves_is_left_to_it(lab):
     lab.service("web", 11)
     lab.ingress("shop", {"/": "web"}, {"narthex.io/address-of": "default/shop"})

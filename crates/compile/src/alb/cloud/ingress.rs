@@ -6,19 +6,23 @@ use std::convert::identity;
 use narthex_model::{ObjectName, Reason, Subject};
 use serde::Deserialize;
 
-use super::read::{self, BalancerName, Scope, opinion, pairs, unsupported, verbatim};
+use super::read::{self, BalancerName, Scope, is_idle, opinion, pairs, unsupported, verbatim};
 use super::rules::Builder;
 use super::{Defaults, HELD, Listener, Opinion, Shared, StackId, Subnets, Wish};
 use crate::alb::class::{CONTROLLER, default_class, of_class};
 use crate::alb::listener::report_strays;
 use crate::alb::tables::ingress::*;
+use crate::alb::tables::json::{Json, MutualAuth};
 use crate::ingress::{CLASS_ANNOTATION, Context};
-use crate::keys::{List, Notes, Pairs, Reader, keys};
+use crate::keys::{List, Notes, Pairs, Reader, Value, keys};
 use crate::objects::{Ingress, IngressClass};
 use crate::report::Finding;
 
 /// Fields of IngressClassParams that no annotation stands for, and that are not provided.
 const REFUSED_PARAMETERS: [&str; 2] = ["ipamConfiguration", "minimumLoadBalancerCapacity"];
+/// Each guards the whole load balancer.
+const FIREWALLS: [&str; 5] =
+    ["wafv2-acl-arn", "wafv2-acl-name", "waf-acl-id", "web-acl-id", "shield-advanced-protection"];
 
 keys! {
     CLOUD_KEYS:
@@ -70,12 +74,21 @@ pub(super) fn wish(
     let notes = Notes::default();
     let missing =
         |problem| Finding::new(Reason::IngressClassNotFound, problem, "Create it, or name another");
+    let default = (TARGET_TYPE.0.name, defaults.target_type.as_str());
+    let is_incomplete = match class {
+        Ok(class) => class.is_some_and(|class| lacks_parameters(class, context)),
+        Err(_) => true,
+    };
+    if is_incomplete {
+        let unreported = Notes::default();
+        let reader = SCOPE_OF_INGRESS.reader(None, &ingress.annotations, default, &unreported);
+        wish.awaited_by = reader.given(&GROUP).map(|group| StackId::Group(group.0));
+    }
     let parameters = class.map_err(missing).and_then(|class| {
         Ok((class, class.map_or(Ok(None), |class| of_class(class, name.namespace(), context))?))
     });
     match parameters {
         Ok((class, parameters)) => {
-            let default = (TARGET_TYPE.0.name, defaults.target_type.as_str());
             let reader =
                 &SCOPE_OF_INGRESS.reader(parameters, &ingress.annotations, default, &notes);
             fill(&mut wish, name, ingress, reader, context);
@@ -87,6 +100,13 @@ pub(super) fn wish(
     }
     wish.report(notes.take());
     Some(wish)
+}
+
+fn lacks_parameters(class: &IngressClass, context: &Context) -> bool {
+    class.parameters.as_ref().is_some_and(|(kind, name)| {
+        let found = context.store.class_params.get(&ObjectName::new("", name), context.reads);
+        kind != "IngressClassParams" || found.is_none()
+    })
 }
 
 fn fill(wish: &mut Wish, name: &ObjectName, ingress: &Ingress, reader: &Reader, context: &Context) {
@@ -109,6 +129,9 @@ fn fill(wish: &mut Wish, name: &ObjectName, ingress: &Ingress, reader: &Reader, 
         ),
         ssl_policy: verbatim(reader, &SSL_POLICY),
     };
+    wish.firewall =
+        FIREWALLS.into_iter().find(|name| reader.text(name).is_some_and(|text| !is_idle(text)));
+    wish.mutual_authentication = mutual_authentication(reader);
     (wish.tags, wish.attributes) = (pairs(reader, &TAGS, ""), pairs(reader, &ATTRIBUTES, ""));
     wish.certificates = reader.get(&CERTIFICATES).map(|list| list.0).unwrap_or_default();
     let hosts = ingress
@@ -122,7 +145,9 @@ fn fill(wish: &mut Wish, name: &ObjectName, ingress: &Ingress, reader: &Reader, 
     let (entries, default) = (builder.entries(ingress), builder.default(ingress));
     let usual = if wish.certificates.is_empty() { (80, false) } else { (443, true) };
     let mut labels = Vec::new();
-    for (port, is_tls) in reader.get(&PORTS).map_or([usual].into(), |ports| ports.0) {
+    let ports = opinion(reader, &PORTS, |ports| ports.0);
+    wish.has_unknown_ports = ports == Opinion::Unreadable;
+    for (port, is_tls) in ports.value().cloned().unwrap_or([usual].into()) {
         let protocol = if is_tls { "HTTPS" } else { "HTTP" };
         let label = labels.push_mut(format!("{protocol}-{port}"));
         let listener = Listener {
@@ -136,6 +161,16 @@ fn fill(wish: &mut Wish, name: &ObjectName, ingress: &Ingress, reader: &Reader, 
     }
     report_strays(reader, &LISTENER_ATTRIBUTES, &labels);
     wish.target_groups = builder.target_groups;
+}
+
+/// The annotation is refused whatever it says, so a mistake in it is not reported as well.
+fn mutual_authentication(reader: &Reader) -> Opinion<BTreeMap<u16, String>> {
+    let text = reader.text(MUTUAL_AUTH.0.name).filter(|text| !is_idle(text));
+    Opinion::from(text).and_then(|text| {
+        let entries = Json::<Vec<MutualAuth>>::parse(text).ok()?.0;
+        let demands = entries.into_iter().filter(|entry| entry.mode != "off");
+        Some(demands.map(|entry| (entry.port, entry.mode)).collect())
+    })
 }
 
 fn apply_parameters(

@@ -65,16 +65,19 @@ impl Scope {
             let is_in = |entries: &[Entry]| entries.iter().any(|entry| matches(&entry.name));
             let is_provided =
                 is_in(self.also) || (is_in(honoured) && !self.except.iter().any(matches));
-            let is_idle = IDLE_VALUES.contains(&text.as_str()) || bool::parse(&text) == Ok(false);
             let mut others =
                 without_effect.iter().chain(*unenforceable).flat_map(|(_, names)| *names);
             if !is_in(honoured) && !others.any(matches) {
                 reader.warn(&name, unknown(&name, self.table));
-            } else if !is_provided && !is_idle && !self.harmless.iter().any(matches) {
+            } else if !is_provided && !is_idle(&text) && !self.harmless.iter().any(matches) {
                 reader.refuse(&name, unsupported());
             }
         }
     }
+}
+
+pub(super) fn is_idle(text: &str) -> bool {
+    IDLE_VALUES.contains(&text) || bool::parse(text) == Ok(false)
 }
 
 pub(super) fn unsupported() -> Finding {

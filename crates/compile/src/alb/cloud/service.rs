@@ -17,7 +17,7 @@ use crate::alb::tables::service::*;
 use crate::alb::tables::{Scheme, attributes as attribute};
 use crate::alb::targets::checks::{nlb_check, nlb_target_type};
 use crate::ingress::{BackendRef, Context};
-use crate::keys::{List, Notes, Pairs, Reader, keys};
+use crate::keys::{List, Networks, Notes, Pairs, Reader, keys};
 use crate::objects::{Port, Service};
 
 keys! {
@@ -88,10 +88,7 @@ pub(super) fn wish(
         },
         manages_backend_rules: opinion(reader, &MANAGES_BACKEND_RULES, identity),
         ssl_redirect: Opinion::None,
-        clients: read::clients(
-            source_ranges(service, reader).into(),
-            opinion(reader, &PREFIX_LISTS, identity),
-        ),
+        clients: read::clients(ranges(service, reader), opinion(reader, &PREFIX_LISTS, identity)),
         ssl_policy: verbatim(reader, &SSL_POLICY),
     };
     (wish.tags, wish.attributes) = (pairs(reader, &TAGS, ""), attributes(reader));
@@ -104,6 +101,14 @@ pub(super) fn wish(
     wish.target_groups = builder.target_groups;
     wish.report(notes.take());
     Some(wish)
+}
+
+fn ranges(service: &Service, reader: &Reader) -> Opinion<Networks> {
+    let is_in_spec = service.exposure.as_ref().is_some_and(|it| !it.source_ranges.is_empty());
+    match source_ranges(service, reader) {
+        None if is_in_spec || reader.has(&SOURCE_RANGES, "") => Opinion::Unreadable,
+        ranges => ranges.into(),
+    }
 }
 
 fn attributes(reader: &Reader) -> super::Pairs {

@@ -25,12 +25,20 @@ pub struct Wish {
     pub created: i64,
     /// `None` if its class or its group cannot be made out. Nothing else in it counts then.
     pub stack: Option<StackId>,
+    /// The group that its annotation names, while its class or the class's parameters are missing.
+    pub awaited_by: Option<StackId>,
     pub order: i32,
     pub diagnoses: Vec<Diagnosis>,
     pub shared: Shared,
     pub tags: Pairs,
     pub attributes: Pairs,
     pub ports: BTreeMap<u16, Listener>,
+    /// `listen-ports` cannot be read, so `ports` are only the usual ones.
+    pub has_unknown_ports: bool,
+    /// The annotation by which it asks for WAF or Shield. This and the next are not provided.
+    pub firewall: Option<&'static str>,
+    /// The mode for each port on which it is not off.
+    pub mutual_authentication: Opinion<BTreeMap<u16, String>>,
     /// The first is the default.
     pub certificates: Vec<String>,
     /// Certificates are looked for by these if none is named.
@@ -203,12 +211,16 @@ impl Wish {
             class: class.into(),
             created,
             stack: None,
+            awaited_by: None,
             order: 0,
             diagnoses: Vec::new(),
             shared: Shared::default(),
             tags: Pairs::new(),
             attributes: Pairs::new(),
             ports: BTreeMap::new(),
+            has_unknown_ports: false,
+            firewall: None,
+            mutual_authentication: Opinion::None,
             certificates: Vec::new(),
             hosts: BTreeSet::new(),
             target_groups: Vec::new(),
