@@ -1,5 +1,8 @@
 """Each part of the scope is made, changed and removed."""
 
+import socket
+import time
+
 from lab import becomes, eventually
 from lab.cloud import pairs
 from lab.cluster import certificate
@@ -91,6 +94,17 @@ def test_without_acm_only_those_wait_whose_certificates_have_to_be_found(lab):
 
     lab.ingress("named", {"/": "web"}, {"certificate-arn": arn + "0"})
     assert "ACM has no certificate" in lab.plan().stdout
+
+
+def test_an_acm_that_never_answers_is_not_waited_for(lab):
+    lab.service("web", 11)
+    lab.ingress("named", {"/": "web"}, {"certificate-arn": imported(lab, "*.example.com")})
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        others = f"Elastic Load Balancing v2={lab.aws.url},EC2={lab.aws.url}"
+        start = time.monotonic()
+        plan = lab.plan(f"--aws-api-endpoints={others},ACM=http://127.0.0.1:{silent.getsockname()[1]}")
+    assert "create listener HTTPS 443" in plan.stdout, plan
+    assert 10 < time.monotonic() - start < 60
 
 
 def test_tcp_udp_and_tls_on_the_nodes_that_are_ready_and_selected(lab):
