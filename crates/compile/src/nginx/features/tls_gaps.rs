@@ -3,7 +3,7 @@
 use narthex_model::Reason;
 
 use super::Builder;
-use crate::nginx::tables::{Reference, Standing, VerifyClient};
+use crate::nginx::tables::{Reference, Standing, VerifyClient, VerifyPod};
 use crate::report::Finding;
 
 const CIPHERS: &str = "Name only ECDHE ciphers with AES-GCM or ChaCha20";
@@ -21,7 +21,7 @@ impl Builder<'_, '_> {
             self.report_missing_root("auth-tls-secret", secret);
         }
         let Some(secret) = &annotations.proxy_ssl_secret else { return };
-        if annotations.proxy_ssl_verify.0 {
+        if annotations.proxy_ssl_verify != VerifyPod::Off {
             self.report_missing_root("proxy-ssl-secret", secret);
         }
         if let Some(gap) = annotations.proxy_ssl_protocols.gap() {
