@@ -10,14 +10,13 @@ use narthex_model::{
 };
 
 use super::block::{Block, ErrorPage, Location, Scope};
+use super::offers::Offers;
+use super::placed::{Placed, Role};
 use super::precedence::{Node, flatten};
 use super::routes::{Annotated, Base, find_client};
 use super::script::script;
 use crate::ingress::Context;
-use crate::nginx::budget::{self, too_large};
-use crate::nginx::paths::Candidate;
-use crate::nginx::route::answering;
-use crate::nginx::{Claims, Settings, acme, catch_all};
+use crate::nginx::{Claims, Settings, catch_all};
 use crate::report::{Finding, Report};
 
 /// nginx's own, for the locations in which ingress-nginx sets none.
@@ -25,31 +24,8 @@ const DEFAULT_BODY_LIMIT: u64 = 1 << 20;
 /// Every connection may hold this much for a head, whichever host it is for.
 const LARGEST_HEAD: usize = 1 << 20;
 
-/// A rule that a host has without snippets, and what it is there for.
-pub(crate) struct Placed<'a> {
-    pub(crate) rule: Rule,
-    pub(crate) role: Role<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Role<'a> {
-    Path(Candidate<'a>),
-    /// Adds the final slash of that path.
-    Slash(Candidate<'a>),
-    /// For requests that no Ingress takes.
-    Default,
-    /// The proxy's health and status.
-    Probe,
-    Refusal,
-}
-
 pub(crate) struct Server<'a> {
-    /// The `server-snippet` in force, and its Ingress.
-    own: Option<(&'a Arc<Block>, &'a ObjectName)>,
-    /// The server snippets of the other Ingresses. Only their guards count.
-    others: Vec<(&'a Arc<Block>, &'a ObjectName)>,
-    /// The snippet in force cannot be applied.
-    refuses: bool,
+    offers: Offers<'a>,
     /// Without any snippet, and with all of them.
     plain: Scope,
     scope: Scope,
@@ -66,23 +42,6 @@ struct Made {
     alike: HashMap<(*const Annotated, Option<*const Access>), Arc<Route>>,
 }
 
-impl Placed<'_> {
-    /// The rule on a host, or of an Ingress, that refuses its requests with `status`.
-    pub(crate) fn refused(self, status: StatusCode) -> Rule {
-        let route = Route::clone(&self.rule.route);
-        let route = match self.role {
-            Role::Probe => route,
-            _ if self.is_challenge() => acme::only_for_challenges(route, status),
-            _ => answering(route, status),
-        };
-        Rule { route: Arc::new(route), ..self.rule }
-    }
-
-    fn is_challenge(&self) -> bool {
-        matches!(self.role, Role::Path(path) if acme::is_challenge_path(path.claim.path()))
-    }
-}
-
 impl<'a> Server<'a> {
     /// `None` if no snippet reaches the host. `owners` come oldest first.
     pub(crate) fn of(
@@ -95,67 +54,32 @@ impl<'a> Server<'a> {
         if !shared.shape_routes() && !owners.iter().any(|owner| owner.snippets.shape_routes()) {
             return None;
         }
-        let offers = || {
-            owners
-                .iter()
-                .copied()
-                .filter_map(|owner| Some((owner.snippets.server.as_ref()?, owner)))
-        };
-        // A mistake elsewhere in an Ingress must not lift the guard that it gives its host.
-        let own = offers()
-            .find(|(block, owner)| {
-                !owner.is_catch_all && (owner.rejections.is_empty() || block.summary.guards())
-            })
-            .map(|(block, owner)| (block, owner.name()));
-        let field = context.options.annotation_field("server-snippet");
-        let mut others = Vec::new();
-        for (block, owner) in offers() {
-            if own.is_some_and(|(winning, _)| winning.source == block.source) {
-                continue;
-            }
-            others.push((block, owner.name()));
-            if owner.rejections.is_empty() {
-                Report::new(Subject::Ingress(owner.name().clone()), diagnoses)
-                    .add(&field, not_in_force(block, own));
-            }
-        }
-        let mut refuses = own.is_some_and(|(block, _)| block.refuses);
-        if let Some((block, name)) = own {
-            let each = block.size.inherited + block.size.for_each_pattern;
-            let most_routes = owners.iter().map(|owner| owner.route_count).max();
-            let bytes = each.saturating_mul(most_routes.unwrap_or_default());
-            if bytes > budget::MAX_BYTES {
-                refuses = true;
-                let what = "with this, the routes of an Ingress on its host";
-                let finding = too_large(what, bytes, "Shorten it, or split that Ingress");
-                Report::new(Subject::Ingress(name.clone()), diagnoses)
-                    .add(&field, finding.so("every request to that host gets 503"));
-            }
-        }
+        let offers = Offers::of(owners, context, diagnoses);
         let plain = scope_of_config_map(settings);
         let http =
             shared.http.as_ref().map_or_else(|| plain.clone(), |http| plain.and(&http.scope));
-        let server = Block::join(own.map(|(block, _)| block), shared.server.as_ref());
+        let server = Block::join(offers.own.map(|(block, _)| block), shared.server.as_ref());
         let scope = server.map_or_else(|| http.clone(), |server| server.scope.within(&http));
         let has_pages = !settings.values.config.custom_http_errors.0.is_empty();
         let global_pages =
             if has_pages { catch_all::default_route(context, settings).errors } else { Vec::new() };
-        Some(Self { own, others, refuses, plain, scope, global_pages, settings })
+        Some(Self { offers, plain, scope, global_pages, settings })
     }
 
     pub(crate) fn snippet_in_force(&self) -> Option<&'a Arc<Block>> {
-        self.own.map(|(block, _)| block)
+        self.offers.own.map(|(block, _)| block)
     }
 
     /// The host's steps that go before `app-root`, and those that go after it.
     pub(crate) fn steps(&self) -> (Vec<Step>, Vec<Step>) {
         let steps = |block: Option<&Arc<Block>>| {
-            let statements = block.filter(|_| !self.refuses).map_or(&[][..], |block| &block.script);
+            let statements =
+                block.filter(|_| !self.offers.refuses).map_or(&[][..], |block| &block.script);
             script(statements, &self.scope, self.settings, &mut |_| None)
         };
         let own = find_client(&self.scope, &self.plain)
             .into_iter()
-            .chain(steps(self.own.map(|(block, _)| block)));
+            .chain(steps(self.offers.own.map(|(block, _)| block)));
         (own.collect(), steps(self.settings.snippets.server.as_ref()))
     }
 
@@ -193,13 +117,13 @@ impl<'a> Server<'a> {
     /// Puts the snippets' locations among the host's own rules.
     pub(crate) fn rules(&self, placed: Vec<Placed>, diagnoses: &mut Vec<Diagnosis>) -> Vec<Rule> {
         const REFUSED: StatusCode = StatusCode::SERVICE_UNAVAILABLE;
-        if self.refuses {
+        if self.offers.refuses {
             return placed.into_iter().map(|placed| placed.refused(REFUSED)).collect();
         }
         let own = self.blocks().flat_map(|(block, owner)| {
             block.locations.iter().map(move |location| (location, owner))
         });
-        let of_others = Vec::from_iter(self.others.iter().flat_map(|&(block, owner)| {
+        let of_others = Vec::from_iter(self.offers.others.iter().flat_map(|&(block, owner)| {
             let guarding = block.locations.iter().filter(|location| location.guards);
             guarding.map(move |location| (location, Some(owner)))
         }));
@@ -215,7 +139,9 @@ impl<'a> Server<'a> {
 
         let mut made = Made::default();
         let mut path = |placed: Placed| match placed.role {
-            Role::Path(path) if self.skips_guard_of(path.owner) => leaf(placed.refused(REFUSED)),
+            Role::Path(path) if self.offers.skips_guard_of(path.owner) => {
+                leaf(placed.refused(REFUSED))
+            }
             _ => self.path(placed, &mut made),
         };
         let location = |(location, owner): (&Location, _)| {
@@ -231,19 +157,12 @@ impl<'a> Server<'a> {
         flatten(nodes)
     }
 
-    /// Whether this Ingress's server snippet has a guard for all paths that is not in force.
-    fn skips_guard_of(&self, owner: &Claims) -> bool {
-        self.others
-            .iter()
-            .any(|(block, name)| *name == owner.name() && has_other_guards(block, self.own))
-    }
-
     /// The server snippets, each with its Ingress if it has one.
     fn blocks(
         &self,
     ) -> impl DoubleEndedIterator<Item = (&'a Arc<Block>, Option<&'a ObjectName>)> + Clone + use<'a>
     {
-        let own = self.own.map(|(block, owner)| (block, Some(owner)));
+        let own = self.offers.own.map(|(block, owner)| (block, Some(owner)));
         own.into_iter().chain(self.settings.snippets.server.as_ref().map(|block| (block, None)))
     }
 
@@ -347,35 +266,6 @@ impl<'a> Server<'a> {
 
 fn leaf(rule: Rule) -> Node {
     Node { rule, shuts_out_patterns: false, nested: Vec::new() }
-}
-
-fn has_other_guards(block: &Block, in_force: Option<(&Arc<Block>, &ObjectName)>) -> bool {
-    block.summary.guards()
-        && in_force.is_none_or(|(winning, _)| winning.summary.id != block.summary.id)
-}
-
-fn not_in_force(block: &Block, in_force: Option<(&Arc<Block>, &ObjectName)>) -> Finding {
-    let finding = match in_force {
-        Some((_, winner)) => Finding::new(
-            Reason::RouteConflict,
-            format!("a host takes one server snippet, and that is the one of Ingress {winner}"),
-            "Merge the two",
-        ),
-        None => Finding::new(
-            Reason::RouteConflict,
-            "an Ingress without rules has no host for it",
-            "Give it a rule, or use configuration-snippet",
-        ),
-    };
-    if has_other_guards(block, in_force) {
-        finding
-            .so("this one's guards cannot be applied, and this Ingress's paths there get 503")
-            .refusing(true)
-    } else if block.summary.guards_anything() {
-        finding.so("only this one's guards hold there")
-    } else {
-        finding.so("this one is skipped there")
-    }
 }
 
 /// Whether it is exact, and its text.
