@@ -257,6 +257,11 @@ impl Inquiry {
                     self.client
                 )
             }
+            Some(outlet) if outlet.backend.is_none() || !outlet.admits(self.client) => {
+                way.outcome = Outcome::HangUp;
+                way.destination = None;
+                "The host has TLS passthrough, which is closed to this client".to_owned()
+            }
             Some(outlet) => {
                 way.outcome = Outcome::Passthrough;
                 way.destination = Some(scene.destination(

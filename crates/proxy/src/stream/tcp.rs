@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use bytes::Buf;
 use http::StatusCode;
-use narthex_model::{Attempt, Exchange, Protocol, Request, Scope, Stream};
+use narthex_model::{Attempt, Exchange, Outlet, Protocol, Request, Scope, Stream};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
@@ -29,7 +29,10 @@ pub(crate) async fn relay_tcp(
     let (worker, facts, began) = (&*session.worker, &session.facts, Instant::now());
     let world = Surroundings::new(worker, session.bind);
     let mut exchange = Exchange::new(scope, facts, Request::default(), &world);
-    let Some((pod, tie)) = connect(worker, stream, protocol, &mut exchange).await else {
+    let Some(outlet) = stream.route(&mut exchange) else {
+        return super::log(worker, &mut exchange, StatusCode::FORBIDDEN, began);
+    };
+    let Some((pod, tie)) = connect(worker, outlet, protocol, &mut exchange).await else {
         return super::log(worker, &mut exchange, StatusCode::BAD_GATEWAY, began);
     };
     let (received, sent, active) = (Cell::new(0), Cell::new(0), Cell::new(began));
@@ -52,12 +55,11 @@ pub(crate) async fn relay_tcp(
 
 async fn connect<'a>(
     worker: &Worker,
-    stream: &'a Stream,
+    outlet: &'a Outlet,
     protocol: Protocol,
     exchange: &mut Exchange<'a>,
 ) -> Option<(Wire, Tie)> {
     let (limits, began) = (&exchange.settings.stream, Instant::now());
-    let outlet = stream.route(exchange)?;
     loop {
         let Chosen { address, among, tie } =
             upstream::choose(worker, outlet.backend.as_ref()?, exchange, false).await?;
