@@ -45,7 +45,8 @@ pub(crate) fn diff(
     survey: &Survey,
     objects: &Objects,
 ) -> Diff {
-    let (mut steps, mut is_waiting) = (Steps::default(), false);
+    let mut steps = Steps::default();
+    let mut is_waiting = false;
     let group = account.backend_group(&options.cluster_name).filter(|group| {
         survey.stacks.is_empty()
             && options.backend_security_group.as_ref() != Some(&group.id)

@@ -6,6 +6,7 @@
 
 mod aws;
 mod cluster;
+mod desired;
 mod diff;
 mod leftovers;
 mod naming;
@@ -17,7 +18,6 @@ mod run;
 mod targets;
 #[cfg(test)]
 mod tests;
-mod want;
 
 use std::io::{IsTerminal, stderr, stdout};
 use std::process::ExitCode;

@@ -3,7 +3,7 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use narthex_compile::cloud::{Pairs, StackId, TargetGroup};
+use narthex_compile::spec::{Pairs, StackId, TargetGroup};
 use narthex_model::{ObjectName, Subject};
 
 pub(crate) const CLUSTER_TAG: &str = "elbv2.k8s.aws/cluster";
@@ -54,11 +54,13 @@ impl Names<'_> {
         port: i32,
     ) -> String {
         let TargetGroup { service, service_uid, form, check, .. } = group;
-        let (stack, port, written) =
-            (self.stack.to_string(), port.to_string(), text(&group.service_port));
-        let (version, interval) =
-            (form.version.as_deref().unwrap_or_default(), check.interval.to_string());
-        let (kind, protocol) = (&form.target_type, &form.protocol);
+        let stack = self.stack.to_string();
+        let port = port.to_string();
+        let written = text(&group.service_port);
+        let version = form.version.as_deref().unwrap_or_default();
+        let interval = check.interval.to_string();
+        let kind = &form.target_type;
+        let protocol = &form.protocol;
         let parts: &[&str] = match self.stack {
             StackId::Service(_) => {
                 let uid = if owner == service { "" } else { uid };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use humantime::parse_duration;
-use narthex_compile::cloud::{Defaults, Pairs};
+use narthex_compile::spec::{Defaults, Pairs};
 
 /// They tune parts that narthex-aws lacks, or concern annotations that it refuses.
 const WITHOUT_EFFECT: &str = "alb-gateway-max-concurrent-reconciles aws-api-throttle \

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use narthex_compile::AWS_CLAIMS;
-use narthex_compile::cloud::StackId;
+use narthex_compile::spec::StackId;
 use narthex_model::Diagnosis;
 use tokio::time::timeout;
 
+use crate::desired::{Scene, certificates};
 use crate::diff::Step;
 use crate::leftovers;
 use crate::run::World;
 use crate::targets::{Healths, Network, demands};
-use crate::want::{Scene, certificates};
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -34,7 +34,8 @@ impl Plan {
             loaded = timeout(LOAD_TIMEOUT, mirror.loaded()) => loaded.context("cannot list the cluster's objects")?,
         }
         world.find_vpc().await?;
-        let (survey, mut plan) = (mirror.objects().survey(options), Self::default());
+        let survey = mirror.objects().survey(options);
+        let mut plan = Self::default();
         let account = &aws.account().await.context("cannot read what AWS has")?;
         let mut listed = None;
         for stack in &survey.stacks {

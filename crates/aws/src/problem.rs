@@ -1,4 +1,4 @@
-use narthex_compile::cloud::HELD;
+use narthex_compile::spec::HELD;
 use narthex_model::{Diagnosis, Reason, Subject};
 
 /// A diagnosis that does not know yet whom it concerns.

@@ -5,7 +5,7 @@ use std::fmt;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
-use narthex_compile::cloud::{self as wish, Action, Check, Form, Pairs};
+use narthex_compile::spec::{self as wish, Action, Check, Form, Pairs};
 use narthex_model::Subject;
 
 use crate::cluster::Binding;

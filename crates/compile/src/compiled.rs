@@ -4,10 +4,10 @@ use std::sync::Arc;
 use narthex_model::{Diagnosis, ObjectName, Origin, Snapshot};
 
 use crate::Options;
-use crate::alb::{Balancers, Front, Gate};
 use crate::compiler::Unit;
+use crate::dialects::alb::{Balancers, LbAddress, ReadinessGate};
+use crate::dialects::nginx::Claims;
 use crate::incremental::Input;
-use crate::nginx::Claims;
 
 /// The outcome of compiling. It is cheap to clone.
 #[derive(Clone)]
@@ -49,11 +49,11 @@ impl Compiled {
             .is_some_and(|whole| whole.route_id(&origin.field) == origin.id)
     }
 
-    pub fn fronts(&self) -> &[Front] {
+    pub fn fronts(&self) -> &[LbAddress] {
         self.balancers.fronts()
     }
 
-    pub fn gates(&self) -> impl Iterator<Item = &Gate> {
+    pub fn gates(&self) -> impl Iterator<Item = &ReadinessGate> {
         self.balancers.gates()
     }
 

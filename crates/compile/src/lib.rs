@@ -3,32 +3,31 @@
 //! Feed a [`Compiler`] with [`Update`]s, from a cluster or from [`manifests`], and call
 //! [`Compiler::compile`]. It rebuilds only what read something that changed.
 
-mod alb;
 mod compiled;
 mod compiler;
+mod dialects;
 mod incremental;
-mod ingress;
 mod keys;
 pub mod manifests;
-mod nginx;
 mod objects;
 mod observed;
 mod options;
 mod report;
+mod shared;
 
-#[cfg(feature = "cloud")]
-pub use alb::cloud;
-pub use alb::{ADDRESS_OF, FRONT_LABEL, Front, FrontPort, Gate};
 pub use compiled::Compiled;
 pub use compiler::Compiler;
-pub use nginx::Admission;
+#[cfg(feature = "cloud")]
+pub use dialects::alb::spec;
+pub use dialects::alb::{ADDRESS_OF, FRONT_LABEL, LbAddress, LbPort, ReadinessGate};
+pub use dialects::nginx::Admission;
 pub use objects::{
-    AWS_CLAIMS, GATE_PREFIXES, IngressClassParams, Kind, Labels, Object, Update, Wanted,
+    AWS_CLAIMS, FetchRequest, GATE_PREFIXES, IngressClassParams, Kind, Labels, Object, Update,
 };
-pub use options::{Options, PortError, StandIn};
+pub use options::{Options, PortError, StaticBackend};
 
 /// The tables as Markdown, for the pages under `docs/reference`.
 pub mod reference {
-    pub use crate::alb::reference as alb;
-    pub use crate::nginx::reference::*;
+    pub use crate::dialects::alb::reference as alb;
+    pub use crate::dialects::nginx::reference::*;
 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_model::{
-    Diagnosis, Incident, Leg, Observed, Protocol, Reason, Stranger, Subject, Symptom,
+    Diagnosis, Incident, Observed, Protocol, ProxyProtocolMismatch, Reason, RouteEndpoint, Subject,
+    Symptom,
 };
 
 use crate::Compiled;
@@ -64,7 +65,8 @@ impl Compiled {
     }
 
     fn finding(&self, Incident { leg, symptom }: &Incident, at: &str, is_alb: bool) -> Finding {
-        let (service, port) = (&leg.origin.service, leg.endpoint.port());
+        let service = &leg.origin.service;
+        let port = leg.endpoint.port();
         let annotation =
             |key: &str| if is_alb { format!("{ALB}/{key}") } else { self.options.annotation(key) };
         let (problem, fix) = match symptom {
@@ -106,7 +108,7 @@ impl Compiled {
         Finding::new(reason(*symptom), problem, fix)
     }
 
-    fn rewrite(&self, leg: &Leg, is_alb: bool) -> String {
+    fn rewrite(&self, leg: &RouteEndpoint, is_alb: bool) -> String {
         let prefix = leg.prefix.as_deref().unwrap_or_default().trim_end_matches('/');
         if is_alb {
             let rewrite = format!(r#"{{"regex":"^{prefix}/?(.*)$","replace":"/$1"}}"#);
@@ -122,7 +124,10 @@ impl Compiled {
         )
     }
 
-    fn disagreement(&self, Stranger { bind, peer, sent_header }: &Stranger) -> Finding {
+    fn disagreement(
+        &self,
+        ProxyProtocolMismatch { bind, peer, sent_header }: &ProxyProtocolMismatch,
+    ) -> Finding {
         let is_stream = self
             .snapshot
             .as_ref()

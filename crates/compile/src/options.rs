@@ -163,12 +163,12 @@ pub struct Options {
     pub is_dry_run: bool,
 
     #[arg(skip)]
-    pub stand_ins: Vec<StandIn>,
+    pub static_backends: Vec<StaticBackend>,
 }
 
 /// An address that takes the place of a Service port's pods.
 #[derive(Clone, Debug)]
-pub struct StandIn {
+pub struct StaticBackend {
     pub service: ObjectName,
     /// A number or a name.
     pub port: String,
@@ -201,7 +201,8 @@ impl Default for Options {
 
 impl Options {
     pub fn check(&self) -> Result<(), PortError> {
-        let (http, https) = (self.http_port, self.https_port);
+        let http = self.http_port;
+        let https = self.https_port;
         if http == https || http == 0 || https == 0 { Err(PortError) } else { Ok(()) }
     }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use clap::Parser;
-use narthex_compile::{Compiled, Compiler, FrontPort, Options, Update, manifests};
+use narthex_compile::{Compiled, Compiler, LbPort, Options, Update, manifests};
 use narthex_model::{Action, Encryption, Route, Share, Step, Target};
 use serde_json::json;
 
@@ -67,7 +67,7 @@ fn describe(compiled: &Compiled) -> String {
         let scheme = if front.is_public { "public" } else { "internal" };
         writeln!(text, "{} {scheme} {:?} for {:?}", front.key, front.addresses, front.owners)
             .unwrap();
-        for FrontPort { public, bind } in &front.ports {
+        for LbPort { public, bind } in &front.ports {
             let listener = &snapshot.listeners[bind];
             writeln!(
                 text,

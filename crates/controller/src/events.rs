@@ -14,7 +14,7 @@ use narthex_model::{Diagnosis, Reason, Subject};
 use serde_json::json;
 use tokio::sync::watch::Receiver;
 
-use crate::view::View;
+use crate::view::LeaderInput;
 use crate::{CallError, Controller, Replica, call};
 
 const TICK: Duration = Duration::from_millis(500);
@@ -105,7 +105,7 @@ impl Messages {
 }
 
 /// Every replica reports what it has seen itself.
-pub(crate) async fn report_observed(controller: &Controller, views: Receiver<Option<View>>) {
+pub(crate) async fn report_observed(controller: &Controller, views: Receiver<Option<LeaderInput>>) {
     let mut observed = controller.observed.subscribe();
     let news = || {
         observed.has_changed().ok().filter(|has_changed| *has_changed)?;

@@ -12,7 +12,7 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
-use narthex_compile::{Kind, Object, Update, Wanted};
+use narthex_compile::{FetchRequest, Kind, Object, Update};
 use narthex_model::ObjectName;
 
 use crate::watch::Watched;
@@ -25,14 +25,14 @@ const PAGE_SIZE: u32 = 250;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 /// What was asked for, and the answers that came.
-type Fetch = LocalBoxFuture<'static, (Vec<Wanted>, Vec<Update>)>;
+type Fetch = LocalBoxFuture<'static, (Vec<FetchRequest>, Vec<Update>)>;
 
 pub(crate) struct Fetcher {
     client: Client,
     /// The one namespace that is watched, if not all are.
     namespace: Option<String>,
     running: FuturesUnordered<Fetch>,
-    asked: BTreeSet<Wanted>,
+    asked: BTreeSet<FetchRequest>,
     has_paged: bool,
 }
 
@@ -48,7 +48,7 @@ impl Fetcher {
     }
 
     /// Starts on as much of `wanted` as there is room for. Call it again after each answer.
-    pub(crate) fn ask(&mut self, wanted: &BTreeSet<Wanted>) {
+    pub(crate) fn ask(&mut self, wanted: &BTreeSet<FetchRequest>) {
         let secrets =
             || wanted.difference(&self.asked).filter(|wanted| wanted.kind == Kind::Secret);
         if !self.has_paged && secrets().count() >= PAGED_FROM {
@@ -78,7 +78,7 @@ impl Fetcher {
     }
 }
 
-async fn one(client: Client, wanted: Wanted) -> (Vec<Wanted>, Vec<Update>) {
+async fn one(client: Client, wanted: FetchRequest) -> (Vec<FetchRequest>, Vec<Update>) {
     let found = match wanted.kind {
         Kind::Secret => by_name::<Secret>(client, &wanted.name).await,
         _ => by_name::<ConfigMap>(client, &wanted.name).await,
@@ -106,7 +106,7 @@ where
     Ok(list.items.into_iter().next().map(Into::into))
 }
 
-async fn in_pages(api: Api<Secret>, wanted: Vec<Wanted>) -> (Vec<Wanted>, Vec<Update>) {
+async fn in_pages(api: Api<Secret>, wanted: Vec<FetchRequest>) -> (Vec<FetchRequest>, Vec<Update>) {
     let by_name: BTreeMap<_, _> = wanted.iter().map(|wanted| (&wanted.name, wanted)).collect();
     let mut page = ListParams::default().fields("type=kubernetes.io/tls").limit(PAGE_SIZE);
     let mut answers = Vec::new();

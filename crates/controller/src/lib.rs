@@ -6,13 +6,13 @@ mod client;
 mod events;
 mod fetch;
 mod leader;
+mod metrics;
 mod options;
+mod rbac;
 mod reader;
 mod replica;
-mod rights;
 mod sync;
 mod view;
-mod vitals;
 mod watch;
 mod webhook;
 mod zone;
@@ -27,11 +27,11 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::sync::watch::{Sender, channel};
 
+pub use crate::metrics::{ControllerMetrics, Reviews};
 pub use crate::options::Options;
+pub use crate::rbac::Right;
 pub use crate::reader::{ReadError, Reader, Reading};
 use crate::replica::{CallError, Replica, call};
-pub use crate::rights::Right;
-pub use crate::vitals::{Reviews, Vitals};
 use crate::webhook::Webhook;
 use crate::webhook::identity::Role;
 
@@ -68,7 +68,7 @@ pub struct Controller {
     client: Client,
     options: Arc<Options>,
     pod: ObjectName,
-    vitals: Arc<Vitals>,
+    vitals: Arc<ControllerMetrics>,
     webhook: Option<TcpListener>,
     observed: Sender<Observed>,
     /// The addresses that the leader writes to the status of Ingresses.
@@ -89,7 +89,7 @@ impl Controller {
             Some(address) => Some(webhook::bind(address).await.map_err(Error::Webhook)?),
             None => None,
         };
-        let vitals = Arc::new(Vitals::new(pod.clone(), options.election_id.clone()));
+        let vitals = Arc::new(ControllerMetrics::new(pod.clone(), options.election_id.clone()));
         Ok(Self {
             client,
             options: Arc::new(options),
@@ -106,7 +106,7 @@ impl Controller {
         Replica { client: self.client.clone(), pod: self.pod.clone() }
     }
 
-    pub fn vitals(&self) -> Arc<Vitals> {
+    pub fn vitals(&self) -> Arc<ControllerMetrics> {
         self.vitals.clone()
     }
 
@@ -126,8 +126,8 @@ impl Controller {
         routes: Sender<Option<Compiled>>,
         stop: impl Future<Output = ()>,
     ) {
-        (self.serves_alb, routing.own_namespace) =
-            (routing.serves_alb(), Some(self.pod.namespace().into()));
+        self.serves_alb = routing.serves_alb();
+        routing.own_namespace = Some(self.pod.namespace().into());
         if routing.enable_topology_aware_routing || self.serves_alb {
             routing.zone = zone::own_zone(&self).await;
         }
@@ -138,7 +138,8 @@ impl Controller {
                 zone::ZONE_LABEL
             );
         }
-        let ((views, view), (questions, asked)) = (channel(None), mpsc::channel(1));
+        let (views, view) = channel(None);
+        let (questions, asked) = mpsc::channel(1);
         let (identities, own_identity) = channel(None);
         let webhook = Webhook {
             own_identity,
@@ -155,7 +156,7 @@ impl Controller {
             .webhook_name
             .as_ref()
             .map(|name| webhook::identity::keep(self.replica(), name, role, identities));
-        let needed = rights::of_writes(&self.options, &routing, self.pod.namespace());
+        let needed = rbac::of_writes(&self.options, &routing, self.pod.namespace());
         let write = async {
             if self.options.shadow {
                 tracing::info!("--shadow is set, so nothing is written to the cluster");
@@ -163,7 +164,7 @@ impl Controller {
             }
             let report = async {
                 tokio::join!(
-                    rights::report(&self.client, needed),
+                    rbac::report(&self.client, needed),
                     events::report_observed(&self, view.clone())
                 )
             };

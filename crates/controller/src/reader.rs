@@ -19,10 +19,10 @@ use crate::client::{self, Flags};
 use crate::fetch::Fetcher;
 use crate::sync::{Scope, scopes};
 use crate::watch::Watched;
-use crate::{Error, Right, call, rights};
+use crate::{Error, Right, call, rbac};
 
 const PAGE_SIZE: u32 = 500;
-const MOST_FAILED_FETCHES: usize = 3;
+const MAX_FAILED_FETCHES: usize = 3;
 
 pub struct Reader(Client);
 
@@ -67,17 +67,15 @@ impl Reader {
         cluster: &crate::Options,
         routing: &Options,
     ) -> Vec<Right> {
-        let needed = rights::of_reads(routing).chain(rights::of_writes(
-            cluster,
-            routing,
-            account.namespace(),
-        ));
-        rights::missing(&self.0, Some(account), needed.collect()).await
+        let needed =
+            rbac::of_reads(routing).chain(rbac::of_writes(cluster, routing, account.namespace()));
+        rbac::missing(&self.0, Some(account), needed.collect()).await
     }
 
     pub async fn compile(&self, options: Options) -> Result<Reading, ReadError> {
         let mut compiler = Compiler::new(options.clone());
-        let (mut objects, mut forbidden) = (Vec::new(), Vec::new());
+        let mut objects = Vec::new();
+        let mut forbidden = Vec::new();
         compiler.apply(Update::Time(std::time::SystemTime::now()));
         for scope in scopes(&options) {
             let kind = scope.kind;
@@ -98,14 +96,15 @@ impl Reader {
             }
         }
         let mut fetcher = Fetcher::new(self.0.clone(), options.watch_namespace);
-        let (mut compiled, mut failures) = (compiler.compile(), 0);
+        let mut compiled = compiler.compile();
+        let mut failures = 0;
         while !compiler.is_complete() {
             fetcher.ask(&compiler.wanted());
             let answers = fetcher.next().await.unwrap_or_default();
             failures += usize::from(answers.is_empty());
-            if failures > MOST_FAILED_FETCHES {
-                let (plural, why) =
-                    ("Secrets and ConfigMaps".into(), "fetching them keeps failing".into());
+            if failures > MAX_FAILED_FETCHES {
+                let plural = "Secrets and ConfigMaps".into();
+                let why = "fetching them keeps failing".into();
                 return Err(ReadError { plural, why, is_forbidden: false, is_absent: false });
             }
             for answer in answers {
@@ -139,7 +138,9 @@ impl Reader {
         fn unfetched<K>(kind: Kind) -> impl Fn(PartialObjectMeta<K>) -> Option<Object> {
             move |object| Some(Object::unfetched(kind, &object.metadata))
         }
-        let (client, all, kind) = (self.0.clone(), ListParams::default(), scope.kind);
+        let client = self.0.clone();
+        let all = ListParams::default();
+        let kind = scope.kind;
         match kind {
             Kind::Ingress => list(scope.api::<Ingress>(client), all, whole).await,
             Kind::Service => list(scope.api::<Service>(client), all, whole).await,
@@ -167,7 +168,8 @@ async fn list<K: Watched, T>(
     params: ListParams,
     trim: impl Fn(K) -> Option<T>,
 ) -> Result<Vec<T>, ReadError> {
-    let (mut page, mut all) = (params.limit(PAGE_SIZE), Vec::new());
+    let mut page = params.limit(PAGE_SIZE);
+    let mut all = Vec::new();
     loop {
         let list = call(api.list(&page)).await.map_err(|error| ReadError {
             plural: K::plural(&()).into(),

@@ -20,7 +20,7 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use crate::class_params::ClassParams;
 use crate::fetch::Fetcher;
-use crate::view::{Fact, Facts, View, gates};
+use crate::view::{Fact, LeaderInput, ObjectStatus, gates};
 use crate::watch::{self, Change, Watched};
 use crate::webhook::Question;
 
@@ -47,7 +47,7 @@ pub(crate) async fn run(
     mut questions: Receiver<Question>,
     mut published: tokio::sync::watch::Receiver<Vec<String>>,
     routes: Sender<Option<Compiled>>,
-    views: Sender<Option<View>>,
+    views: Sender<Option<LeaderInput>>,
 ) {
     let mut unlisted = scopes(&options);
     let watches = unlisted.iter().cloned().map(|scope| {
@@ -56,7 +56,7 @@ pub(crate) async fn run(
     let mut changes = select_all(watches).ready_chunks(BATCH);
     let mut fetcher = Fetcher::new(client.clone(), options.watch_namespace.clone());
     let mut compiler = Compiler::new(options);
-    let mut facts = Facts::default();
+    let mut facts = ObjectStatus::default();
     let mut serving = None;
     let mut clock = interval(CLOCK_INTERVAL);
     clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -92,7 +92,9 @@ pub(crate) async fn run(
             routes.send_replace(Some(compiled.clone()));
             serving = compiled.snapshot.is_some().then_some(compiled);
         }
-        views.send_replace(serving.clone().map(|compiled| View { compiled, facts: facts.clone() }));
+        views.send_replace(
+            serving.clone().map(|compiled| LeaderInput { compiled, facts: facts.clone() }),
+        );
     }
 }
 
@@ -133,7 +135,7 @@ pub(crate) fn scopes(options: &Options) -> BTreeSet<Scope> {
 fn to_update(
     Scope { kind, namespace, .. }: Scope,
     change: Change<Item>,
-    facts: &mut Facts,
+    facts: &mut ObjectStatus,
 ) -> Update {
     facts.forget(kind, namespace.as_deref(), &change);
     let mut split = |name, (object, fact): Item| {
@@ -155,7 +157,8 @@ fn to_update(
 }
 
 fn changes_of(scope: &Scope, client: &Client, options: &Options) -> Changes {
-    let (client, all) = (client.clone(), Config::default());
+    let client = client.clone();
+    let all = Config::default();
     match scope.kind {
         Kind::Ingress => whole(scope.api(client), all, Fact::of_ingress),
         Kind::Service => whole(scope.api(client), all, Fact::of_service),

@@ -15,13 +15,13 @@ use crate::leader::Address;
 use crate::watch::Change;
 
 #[derive(Clone)]
-pub(crate) struct View {
+pub(crate) struct LeaderInput {
     pub(crate) compiled: Compiled,
-    pub(crate) facts: Facts,
+    pub(crate) facts: ObjectStatus,
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Facts {
+pub(crate) struct ObjectStatus {
     pub(crate) ingresses: imbl::HashMap<ObjectName, Published>,
     /// Only those that may be a load balancer's.
     pub(crate) services: imbl::HashMap<ObjectName, Published>,
@@ -38,7 +38,7 @@ pub(crate) struct Facts {
 pub(crate) enum Fact {
     Ingress(Published),
     Service(Published),
-    Front(String, Box<ServiceSpec>),
+    LbAddress(String, Box<ServiceSpec>),
     Pod(Gated),
     Claimed,
 }
@@ -60,7 +60,7 @@ pub struct Gated {
     pub shut: BTreeMap<String, Option<String>>,
 }
 
-impl Facts {
+impl ObjectStatus {
     pub(crate) fn of(&self, subject: &Subject) -> Option<&Published> {
         match subject {
             Subject::Ingress(name) => self.ingresses.get(name),
@@ -106,7 +106,7 @@ impl Facts {
         match fact {
             Fact::Ingress(published) => drop(self.ingresses.insert(name, published)),
             Fact::Service(published) => drop(self.services.insert(name, published)),
-            Fact::Front(owner, spec) => drop(self.fronts.insert(name, (owner, *spec))),
+            Fact::LbAddress(owner, spec) => drop(self.fronts.insert(name, (owner, *spec))),
             Fact::Pod(gated) => drop(self.pods.insert(name, gated)),
             Fact::Claimed => drop(self.claimed.insert(name, ())),
         }
@@ -126,7 +126,7 @@ impl Fact {
     pub(crate) fn of_service(service: &Service) -> Option<Self> {
         let spec = service.spec.as_ref()?;
         if let Some(owner) = service.labels().get(FRONT_LABEL) {
-            return Some(Self::Front(owner.clone(), Box::new(spec.clone())));
+            return Some(Self::LbAddress(owner.clone(), Box::new(spec.clone())));
         }
         let entries = service
             .status

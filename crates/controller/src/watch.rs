@@ -13,7 +13,7 @@ use narthex_model::ObjectName;
 use serde::de::DeserializeOwned;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const MAX_PAUSE: Duration = Duration::from_secs(5);
 /// Errors further apart than this belong to different outages.
 const CALM: Duration = Duration::from_secs(60);
 /// A connection that died in silence is noticed when its watch should have ended.
@@ -75,7 +75,8 @@ pub fn changes<K: Watched, T>(
                         "a list of {} got no answer, and is asked for again",
                         K::plural(&())
                     );
-                    (events, list) = (start(), None);
+                    events = start();
+                    list = None;
                     continue;
                 };
                 match event? {
@@ -110,7 +111,8 @@ pub fn changes<K: Watched, T>(
                         | watcher::Error::WatchStartFailed(kube::Error::Api(status)) = &error
                             && status.code != 429
                         {
-                            (events, list) = (start(), None);
+                            events = start();
+                            list = None;
                         }
                     }
                 }
@@ -143,7 +145,8 @@ fn list_status(error: &watcher::Error) -> Option<u16> {
 }
 
 fn report<K: Watched>(error: &watcher::Error) {
-    let (plural, group) = (K::plural(&()), K::group(&()));
+    let plural = K::plural(&());
+    let group = K::group(&());
     match error {
         watcher::Error::WatchError(status) if status.code == 410 => {
             tracing::debug!("the watch on {plural} fell behind, so they are listed again");
@@ -168,7 +171,7 @@ impl Backoff {
     fn note_failure(&mut self) -> bool {
         let previous = self.last_failure.replace(Instant::now());
         let is_first = previous.is_none_or(|at| at.elapsed() > CALM);
-        self.pause = if is_first { FIRST_PAUSE } else { (self.pause * 2).min(LONGEST_PAUSE) };
+        self.pause = if is_first { FIRST_PAUSE } else { (self.pause * 2).min(MAX_PAUSE) };
         self.is_due = true;
         is_first
     }

@@ -6,7 +6,7 @@ use http::{Method, StatusCode, Version};
 use crate::balance::PendingCookies;
 use crate::explain::Trail;
 use crate::message::{host, uri::Uri};
-use crate::variable::{LONGEST_VALUE, Memory};
+use crate::variable::{MAX_VALUE, Memory};
 use crate::{
     BodyLength, ClientAuth, Headers, Hop, Host, LogScope, Origin, Request, Response, Route, Scope,
     Settings, Span, TlsSession, World,
@@ -237,8 +237,7 @@ impl<'a> Exchange<'a> {
 
     /// `None` if it is too long.
     pub(crate) fn set_uri(&mut self, uri: Uri) -> Option<()> {
-        let fits =
-            uri.path.len() + uri.query.len() <= LONGEST_VALUE.max(2 * self.request.target.len());
+        let fits = uri.path.len() + uri.query.len() <= MAX_VALUE.max(2 * self.request.target.len());
         fits.then(|| (self.uri, self.rewritten) = (uri, true))
     }
 

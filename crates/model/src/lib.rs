@@ -15,18 +15,18 @@ mod message;
 mod name;
 mod observed;
 mod pattern;
+mod router;
 mod routes;
 mod scope;
 mod template;
 mod tls;
 mod trace;
 mod variable;
-mod walk;
 mod world;
 
 pub use access::{
     Access, AddressRule, AuthCache, Claim, ClaimForm, ExternalAuth, Guard, Jwt, Limits, Oidc,
-    OidcClient, Rate, Strangers, Users,
+    OidcClient, OnUnauthenticated, Rate, Users,
 };
 pub use balance::{
     Affinity, Backend, BackendId, Balance, Canary, CanaryAccess, CanaryGuards, Endpoints, Share,
@@ -35,21 +35,21 @@ pub use balance::{
 pub use diagnosis::{Diagnosis, Reason, Subject};
 pub use exchange::{Attempt, Connection, Exchange, Proxied, Record};
 pub use health::{
-    Checks, Codes, Health, HealthCheck, Probe, ProbeProtocol, Standing, Standings, State, Target,
-    TargetPolicy,
+    BackendHealth, Checks, Codes, Health, HealthByBackend, HealthCheck, Probe, ProbeProtocol,
+    State, Target, TargetPolicy,
 };
 pub use message::{BodyLength, Headers, Request, Response, Url};
 pub use name::ObjectName;
-pub use observed::{Incident, Leg, Observed, Stranger, Symptom};
+pub use observed::{Incident, Observed, ProxyProtocolMismatch, RouteEndpoint, Symptom};
 pub use pattern::{Case, Pattern, PatternError};
+pub use router::{Answer, Verdict, after_failure, after_response, route};
 pub use routes::*;
 pub use scope::{LogScope, Scope};
 pub use template::{Escape, Part, Template};
 pub use tls::{
-    Authorities, BackendTls, Certificate, ClientCertificate, HandshakeAuth, Purpose, TlsPolicy,
+    BackendTls, CaBundle, Certificate, ClientCertificate, HandshakeAuth, Purpose, TlsPolicy,
     TlsSession,
 };
 pub use trace::{Collector, Span, Tracing};
 pub use variable::{AttemptField, CertificateField, Counter, Encoding, GeoField, Lookup, Variable};
-pub use walk::{Answer, Verdict, after_failure, after_response, route};
-pub use world::{BackendState, Excess, Fetch, Later, Subrequest, World};
+pub use world::{BackendState, Fetch, LimitExceeded, LocalBoxFuture, Subrequest, World};

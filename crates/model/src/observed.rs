@@ -4,21 +4,21 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use crate::{BackendId, Bind, Diagnosis, Origin, Protocol, Standings};
+use crate::{BackendId, Bind, Diagnosis, HealthByBackend, Origin, Protocol};
 
 /// What one replica's traffic and health checks show.
 #[derive(Clone, Default)]
 pub struct Observed {
-    pub standings: Standings,
+    pub standings: HealthByBackend,
     pub incidents: Vec<Incident>,
-    pub strangers: Vec<Stranger>,
+    pub strangers: Vec<ProxyProtocolMismatch>,
     /// All of that in words, once the compiler has been asked.
     pub diagnoses: BTreeSet<Diagnosis>,
 }
 
 /// One route's way to one endpoint.
 #[derive(Clone, Debug)]
-pub struct Leg {
+pub struct RouteEndpoint {
     pub origin: Origin,
     pub backend: BackendId,
     pub endpoint: SocketAddr,
@@ -32,7 +32,7 @@ pub struct Leg {
 
 #[derive(Clone, Debug)]
 pub struct Incident {
-    pub leg: Leg,
+    pub leg: RouteEndpoint,
     pub symptom: Symptom,
 }
 
@@ -51,7 +51,7 @@ pub enum Symptom {
 
 /// A peer that disagrees with its listener about the PROXY protocol.
 #[derive(Clone, Copy, Debug)]
-pub struct Stranger {
+pub struct ProxyProtocolMismatch {
     pub bind: Bind,
     pub peer: IpAddr,
     pub sent_header: bool,

@@ -44,8 +44,8 @@ impl Tracing {
             // By the trace's own random bits, so that all who share a ratio agree.
             _ => ((trace_id as u64 >> 11) as f64) < collector.ratio * (1u64 << 53) as f64,
         };
-        let (id, parent_id) =
-            ((exchange.world.random() as u64).max(1), parent.map(|(_, id, _)| id));
+        let id = (exchange.world.random() as u64).max(1);
+        let parent_id = parent.map(|(_, id, _)| id);
         Some(Span { tracing: self, trace_id, id, parent_id, is_sampled })
     }
 }
@@ -57,7 +57,10 @@ fn parse_parent(header: &[u8]) -> Option<(u128, u64, bool)> {
             fields.next().filter(|field| field.len() == digits && !field.starts_with('+'))?;
         u128::from_str_radix(field, 16).ok()
     };
-    let (version, trace, parent, flags) = (hex(2)?, hex(32)?, hex(16)?, hex(2)?);
+    let version = hex(2)?;
+    let trace = hex(32)?;
+    let parent = hex(16)?;
+    let flags = hex(2)?;
     (version != 0xff && trace != 0 && parent != 0).then_some((trace, parent as u64, flags & 1 == 1))
 }
 

@@ -9,7 +9,7 @@ use crate::{
     AuthCache, Backend, BackendId, Call, Counter, GeoField, Host, Limits, Request, Response, Url,
 };
 
-pub type Later<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
+pub type LocalBoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 
 /// All that routes need from outside: the current snapshot, time, chance, shared state and other servers.
 pub trait World {
@@ -26,10 +26,10 @@ pub trait World {
     fn random(&self) -> u128;
 
     /// Counts this request against the limits, for as long as it lasts.
-    fn admit(&self, limits: &Limits, key: &[u8]) -> Result<(), Excess>;
+    fn admit(&self, limits: &Limits, key: &[u8]) -> Result<(), LimitExceeded>;
 
     /// Hashes can be slow on purpose.
-    fn check_password(&self, hash: &str, password: Vec<u8>) -> Later<'_, bool>;
+    fn check_password(&self, hash: &str, password: Vec<u8>) -> LocalBoxFuture<'_, bool>;
 
     /// A nonce for a digest challenge, which no other challenge has.
     fn issue_nonce(&self) -> String;
@@ -38,10 +38,10 @@ pub trait World {
     fn spend_nonce(&self, nonce: &str, count: u32, request: u128) -> bool;
 
     /// The head of the response, or `None` if there is none.
-    fn ask<'a>(&'a self, subrequest: Subrequest<'a>) -> Later<'a, Option<Response>>;
+    fn ask<'a>(&'a self, subrequest: Subrequest<'a>) -> LocalBoxFuture<'a, Option<Response>>;
 
     /// The body of a 200 from a server that a public authority vouches for.
-    fn fetch(&self, fetch: Fetch) -> Later<'_, Option<Bytes>>;
+    fn fetch(&self, fetch: Fetch) -> LocalBoxFuture<'_, Option<Bytes>>;
 
     fn locate(&self, address: IpAddr, field: &GeoField) -> Option<String>;
 
@@ -60,7 +60,7 @@ pub enum BackendState {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Excess {
+pub enum LimitExceeded {
     Rate,
     Concurrency,
 }

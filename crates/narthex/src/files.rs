@@ -11,7 +11,7 @@ use narthex_compile::{Object, manifests};
 use walkdir::{DirEntry, WalkDir};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-const LARGEST_FILE: u64 = 64 << 20;
+const MAX_FILE: u64 = 64 << 20;
 
 /// The files under some paths at one moment. Two listings differ if any file has changed.
 ///
@@ -71,8 +71,8 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
 
 pub(crate) fn read_all(source: impl Read) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    source.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is over 64 MiB. Split it into several files");
+    source.take(MAX_FILE + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE, "it is over 64 MiB. Split it into several files");
     Ok(bytes)
 }
 

@@ -4,14 +4,14 @@ mod admin;
 mod check;
 mod cli;
 mod commands;
+mod explain;
 mod files;
-mod inquiry;
+mod input;
 mod metrics;
 mod output;
-mod scene;
 mod serving;
+mod state;
 mod status;
-mod survey;
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;

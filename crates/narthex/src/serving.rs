@@ -14,35 +14,35 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use crate::metrics::Metrics;
 use crate::output::{count, inert};
-use crate::scene::Scene;
+use crate::state::ServingState;
 
 /// Comparing diagnoses takes longer than a change does, so it is not done for each.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) type Routes = Receiver<Option<Compiled>>;
 /// For the status page and the metrics. `None` until something has been compiled.
-pub(crate) type Scenes = Receiver<Option<Scene>>;
+pub(crate) type StateReceiver = Receiver<Option<ServingState>>;
 
 pub(crate) struct Server {
     proxy: Proxy,
-    journal: Journal,
+    journal: DiagnosisLog,
     /// What traffic and health checks show.
-    live: Journal,
-    scene: Scene,
+    live: DiagnosisLog,
+    state: ServingState,
     fronts: BTreeSet<String>,
 }
 
 /// Who is told what while a server runs.
 #[derive(Default)]
 pub(crate) struct Watchers {
-    pub(crate) scenes: Sender<Option<Scene>>,
+    pub(crate) states: Sender<Option<ServingState>>,
     pub(crate) observations: Sender<Observed>,
     pub(crate) metrics: Option<Arc<Metrics>>,
 }
 
 /// The diagnoses that the log has shown as open.
 #[derive(Default)]
-pub(crate) struct Journal(BTreeSet<Diagnosis>);
+pub(crate) struct DiagnosisLog(BTreeSet<Diagnosis>);
 
 pub(crate) struct Signals {
     terminate: Signal,
@@ -61,7 +61,7 @@ impl Server {
     pub(crate) fn start(
         compiled: &Compiled,
         meters: Arc<Meters>,
-        mut journal: Journal,
+        mut journal: DiagnosisLog,
     ) -> anyhow::Result<Self> {
         journal.update(compiled.diagnoses());
         let snapshot = compiled.snapshot.as_ref().context("the settings cannot be used")?;
@@ -81,16 +81,17 @@ impl Server {
             count(compiled.served_count(), "Ingress", "Ingresses"),
             binds.join(" and ")
         );
-        let scene = Scene { meters: Some(meters), ..Scene::still(compiled) };
+        let state =
+            ServingState { meters: Some(meters), ..ServingState::without_traffic(compiled) };
         let mut server =
-            Self { proxy, journal, scene, live: Journal::default(), fronts: BTreeSet::new() };
+            Self { proxy, journal, state, live: DiagnosisLog::default(), fronts: BTreeSet::new() };
         server.announce();
         Ok(server)
     }
 
     /// Logs where each new port of a load balancer is.
     fn announce(&mut self) {
-        let lines = self.scene.compiled.fronts().iter().flat_map(|front| {
+        let lines = self.state.compiled.fronts().iter().flat_map(|front| {
             front.ports.iter().map(|port| {
                 format!("port {} of {} is served on {}", port.public, front.key, port.bind)
             })
@@ -113,7 +114,7 @@ impl Server {
                 }
                 _ = upkeep.tick() => {
                     if !std::mem::replace(&mut is_logged, true) {
-                        self.journal.update(self.scene.compiled.diagnoses());
+                        self.journal.update(self.state.compiled.diagnoses());
                         self.announce();
                     }
                     self.observe(&watchers);
@@ -121,7 +122,7 @@ impl Server {
                     let _ = self.proxy.maintain();
                 }
             }
-            watchers.scenes.send_replace(Some(self.scene.clone()));
+            watchers.states.send_replace(Some(self.state.clone()));
         }
     }
 
@@ -134,11 +135,11 @@ impl Server {
                 .iter()
                 .for_each(|metrics| metrics.note_load(&compiled, outcome.is_ok()));
         }
-        self.scene.compiled = compiled;
+        self.state.compiled = compiled;
     }
 
     fn observe(&mut self, watchers: &Watchers) {
-        let compiled = &self.scene.compiled;
+        let compiled = &self.state.compiled;
         let mut observed = self.proxy.observe(|origin| compiled.is_current(origin));
         observed.diagnoses = compiled.diagnose(&observed);
         watchers.observations.send_replace(observed.clone());
@@ -147,7 +148,7 @@ impl Server {
             .diagnoses
             .extend(watchers.metrics.as_ref().and_then(|metrics| metrics.vitals.unpublished()));
         self.live.update(observed.diagnoses.iter().collect());
-        self.scene.observed = Arc::new(observed);
+        self.state.observed = Arc::new(observed);
     }
 
     /// Lets requests finish, unless someone interrupts.
@@ -160,7 +161,7 @@ impl Server {
     }
 }
 
-impl Journal {
+impl DiagnosisLog {
     pub(crate) fn update(&mut self, current: BTreeSet<&Diagnosis>) {
         for mended in self.0.extract_if(.., |open| !current.contains(open)) {
             tracing::info!("{} on {} is gone from {}", mended.reason, mended.subject, mended.field);

@@ -1,6 +1,6 @@
 use std::net::SocketAddr;
 
-use narthex_model::{HealthCheck, Leg, Symptom};
+use narthex_model::{HealthCheck, RouteEndpoint, Symptom};
 
 use crate::Error;
 use crate::tls::Tls;
@@ -14,7 +14,7 @@ impl Prober {
         Tls::new().map(Self)
     }
 
-    pub async fn examine(&self, leg: &Leg) -> Option<Symptom> {
+    pub async fn examine(&self, leg: &RouteEndpoint) -> Option<Symptom> {
         examine(&self.0, leg).await
     }
 

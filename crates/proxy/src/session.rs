@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use bytes::Buf;
 use narthex_model::{
-    Bind, ClientLimits, Connection, HeadLimits, KeepAlive, Listener, Protocol, Scope, Snapshot,
-    Stranger,
+    Bind, ClientLimits, Connection, HeadLimits, KeepAlive, Listener, Protocol,
+    ProxyProtocolMismatch, Scope, Snapshot,
 };
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -179,7 +179,7 @@ impl Session {
     }
 
     fn note_stranger(&self, sent_header: bool) {
-        self.worker.shared.strangers.note(Stranger {
+        self.worker.shared.strangers.note(ProxyProtocolMismatch {
             bind: self.bind,
             peer: self.facts.peer.ip(),
             sent_header,

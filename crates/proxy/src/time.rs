@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use tokio::time::{Instant, Sleep, sleep};
 
 /// An instant cannot be just any time ahead.
-const LONGEST_WAIT: Duration = Duration::from_secs(u32::MAX as u64);
+const MAX_WAIT: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// `None` if the future takes longer than the limit.
 ///
@@ -49,7 +49,7 @@ impl Alarm {
             let mut timer = self.0.borrow_mut();
             let timer = timer.get_or_insert_with(|| Box::pin(sleep(limit)));
             if !std::mem::replace(&mut is_set, true) {
-                timer.as_mut().reset(Instant::now() + limit.min(LONGEST_WAIT));
+                timer.as_mut().reset(Instant::now() + limit.min(MAX_WAIT));
             }
             timer.as_mut().poll(cx).map(|()| None)
         })

@@ -5,8 +5,8 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use narthex_model::{
-    BackendId, BackendState, Bind, Counter, Excess, Fetch, GeoField, Host, Later, Limits, Response,
-    Subrequest, World,
+    BackendId, BackendState, Bind, Counter, Fetch, GeoField, Host, LimitExceeded, Limits,
+    LocalBoxFuture, Response, Subrequest, World,
 };
 
 use crate::guards::{InFlight, check_password};
@@ -51,7 +51,7 @@ impl World for Surroundings<'_> {
         rand::random()
     }
 
-    fn admit(&self, limits: &Limits, key: &[u8]) -> Result<(), Excess> {
+    fn admit(&self, limits: &Limits, key: &[u8]) -> Result<(), LimitExceeded> {
         self.worker
             .shared
             .limiter
@@ -59,7 +59,7 @@ impl World for Surroundings<'_> {
             .map(|place| self.in_flight.borrow_mut().extend(place))
     }
 
-    fn check_password(&self, hash: &str, password: Vec<u8>) -> Later<'_, bool> {
+    fn check_password(&self, hash: &str, password: Vec<u8>) -> LocalBoxFuture<'_, bool> {
         Box::pin(check_password(hash.to_owned(), password))
     }
 
@@ -74,7 +74,7 @@ impl World for Surroundings<'_> {
     fn ask<'a>(
         &'a self,
         Subrequest { call, url, request, cache }: Subrequest<'a>,
-    ) -> Later<'a, Option<Response>> {
+    ) -> LocalBoxFuture<'a, Option<Response>> {
         Box::pin(async move {
             let answers = &self.worker.shared.auth_answers;
             if let Some(known) = cache.as_ref().and_then(|(_, key)| answers.get(key)) {
@@ -90,9 +90,11 @@ impl World for Surroundings<'_> {
         })
     }
 
-    fn fetch(&self, fetch: Fetch) -> Later<'_, Option<Bytes>> {
+    fn fetch(&self, fetch: Fetch) -> LocalBoxFuture<'_, Option<Bytes>> {
         Box::pin(async move {
-            let (url, max_age, is_usable) = (fetch.url.clone(), fetch.max_age, fetch.is_usable);
+            let url = fetch.url.clone();
+            let max_age = fetch.max_age;
+            let is_usable = fetch.is_usable;
             let fresh =
                 async { call::fetch(self.worker, fetch).await.filter(|body| is_usable(body)) };
             match max_age {

@@ -40,7 +40,8 @@ pub(crate) struct Identity {
 impl Identity {
     pub(crate) fn new() -> Result<Self> {
         let made = rcgen::generate_simple_self_signed([HOST.into()])?;
-        let (certificate, mut roots) = (made.cert.pem(), RootCertStore::empty());
+        let certificate = made.cert.pem();
+        let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(certificate.as_bytes())?)?;
         // Every handshake is a full one, and the same work for each server.
         let provider = CryptoProvider {

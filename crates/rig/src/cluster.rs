@@ -128,14 +128,13 @@ fn call(client: &mut Client, method: &str, path: &str, body: &str) -> Result<Str
 
 fn path(object: &Value) -> String {
     let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-    let (version, kind) = (text("/apiVersion"), text("/kind").to_lowercase());
+    let version = text("/apiVersion");
+    let kind = text("/kind").to_lowercase();
     let namespace = Some(text("/metadata/namespace"))
         .filter(|name| !name.is_empty())
         .map(|name| format!("/namespaces/{name}"));
-    let (root, ending) = (
-        if version == "v1" { "api" } else { "apis" },
-        if kind.ends_with('s') { "es" } else { "s" },
-    );
+    let root = if version == "v1" { "api" } else { "apis" };
+    let ending = if kind.ends_with('s') { "es" } else { "s" };
     format!(
         "/{root}/{version}{}/{kind}{ending}/{}",
         namespace.unwrap_or_default(),
@@ -150,8 +149,10 @@ pub(crate) fn object(
     name: &str,
     mut fields: Value,
 ) -> Value {
-    (fields["apiVersion"], fields["kind"]) = (json!(version), json!(kind));
-    (fields["metadata"]["namespace"], fields["metadata"]["name"]) = (json!(namespace), json!(name));
+    fields["apiVersion"] = json!(version);
+    fields["kind"] = json!(kind);
+    fields["metadata"]["namespace"] = json!(namespace);
+    fields["metadata"]["name"] = json!(name);
     fields
 }
 

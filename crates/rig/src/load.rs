@@ -27,7 +27,9 @@ pub(crate) fn run(Arguments { address, host }: &Arguments) -> anyhow::Result<()>
         let _closed = std::io::stdin().read(&mut [0]);
         IS_OVER.store(true, Relaxed);
     });
-    let (sent, failed, began) = (AtomicU64::new(0), AtomicU64::new(0), Instant::now());
+    let sent = AtomicU64::new(0);
+    let failed = AtomicU64::new(0);
+    let began = Instant::now();
     let send = |persistence: &str| {
         let mut client = Client::new(*address, None);
         let request =
@@ -47,7 +49,8 @@ pub(crate) fn run(Arguments { address, host }: &Arguments) -> anyhow::Result<()>
             scope.spawn(|| send(persistence));
         }
     });
-    let (sent, failed) = (sent.into_inner(), failed.into_inner());
+    let sent = sent.into_inner();
+    let failed = failed.into_inner();
     println!("{failed} of {sent} requests failed");
     ensure!(sent > 0 && failed == 0 && began.elapsed() < LONGEST, "the load did not get through");
     Ok(())

@@ -28,8 +28,8 @@ pub(crate) struct Arguments {
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(Arguments { port, address, only_root }: Arguments) -> anyhow::Result<()> {
-    let (socket, mut stop) =
-        (TcpListener::bind((address, port)).await?, signal(SignalKind::terminate())?);
+    let socket = TcpListener::bind((address, port)).await?;
+    let mut stop = signal(SignalKind::terminate())?;
     loop {
         let (stream, peer) = tokio::select! {
             accepted = socket.accept() => accepted?,

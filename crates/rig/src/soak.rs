@@ -27,7 +27,8 @@ static WRONG: AtomicU64 = AtomicU64::new(0);
 
 pub(crate) fn run(length: Duration) -> Result<()> {
     ensure_isolated()?;
-    let (folder, identity) = (tempfile::tempdir()?, &Identity::new()?);
+    let folder = tempfile::tempdir()?;
+    let identity = &Identity::new()?;
     std::env::set_current_dir(&folder)?;
     let mut cluster = Cluster::start(identity, Path::new("etcd"))?;
     let mut pods = [pod(0)?, pod(1)?, pod(2)?];
@@ -97,7 +98,8 @@ fn set_up(cluster: &Cluster, identity: &Identity) -> Result<()> {
     let secret = secure(&mut site, &identity.certificate, &identity.key);
     let beside = |name: &str, annotations| {
         let mut other = ingress("shop", HOST, "steady", &[format!("/{name}")]);
-        (other["metadata"]["name"], other["metadata"]["annotations"]) = (json!(name), annotations);
+        other["metadata"]["name"] = json!(name);
+        other["metadata"]["annotations"] = annotations;
         other
     };
     let guarded = beside(
@@ -167,8 +169,8 @@ fn disturb(
     length: Duration,
     end: Instant,
 ) -> Result<()> {
-    let (mut client, mut outage) =
-        (Client::new((NODE, 80).into(), None), Instant::now() + length / 12);
+    let mut client = Client::new((NODE, 80).into(), None);
+    let mut outage = Instant::now() + length / 12;
     for turn in (0..).take_while(|_| Instant::now() < end) {
         let host = format!("h{turn}.test");
         let objects = [

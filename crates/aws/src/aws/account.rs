@@ -6,7 +6,7 @@ use aws_sdk_acm::types::{CertificateStatus, Filters, KeyAlgorithm};
 use aws_sdk_ec2::types::{Filter, NetworkInterface, RouteTable, Tag};
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use ipnet::Ipv4Net;
-use narthex_compile::cloud::Pairs;
+use narthex_compile::spec::Pairs;
 
 use super::{Aws, Failure, shapes, text};
 use crate::options::Options;
@@ -223,10 +223,8 @@ impl Aws {
             .await?;
         let mut all = Vec::new();
         for found in listed {
-            let (id, mut names) = (
-                text(found.certificate_arn()),
-                found.subject_alternative_name_summaries().to_vec(),
-            );
+            let id = text(found.certificate_arn());
+            let mut names = found.subject_alternative_name_summaries().to_vec();
             if found.has_additional_subject_alternative_names() == Some(true) {
                 let whole =
                     self.acm.describe_certificate().certificate_arn(&id).send().await?.certificate;

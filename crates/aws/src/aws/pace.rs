@@ -63,7 +63,8 @@ impl Paced {
         let drawn = buckets
             .iter_mut()
             .filter(|(limit, _)| limit.actions.iter().any(|start| action.starts_with(start)));
-        let (drawn, now) = (Vec::from_iter(drawn), Instant::now());
+        let drawn = Vec::from_iter(drawn);
+        let now = Instant::now();
         let refill = |limit: &Limit| Duration::from_secs_f64(1.0 / limit.per_second);
         let waits = drawn.iter().map(|(limit, full)| {
             full.duration_since(now).saturating_sub(refill(limit) * (limit.burst - 1))
@@ -78,7 +79,8 @@ impl HttpConnector for Paced {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let action = form_urlencoded::parse(request.body().bytes().unwrap_or_default())
             .find(|(key, _)| key == "Action");
-        let (start, inner) = (self.reserve(&action.unwrap_or_default().1), self.inner.clone());
+        let start = self.reserve(&action.unwrap_or_default().1);
+        let inner = self.inner.clone();
         HttpConnectorFuture::new(async move {
             sleep_until(start).await;
             inner.call(request).await

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types as ec2;
 use aws_sdk_elasticloadbalancingv2::types as sdk;
-use narthex_compile::cloud::{self as wish, Action, Condition, Pairs, Patterns, Transform};
+use narthex_compile::spec::{self as wish, Action, Condition, Pairs, Patterns, Transform};
 
 use super::{Failure, Made};
 use crate::resources::{Permission, Source, Target, TargetGroup};
@@ -114,10 +114,8 @@ pub(super) fn conditions(rule: &wish::Rule) -> Option<Vec<sdk::RuleCondition>> {
 
 pub(super) fn transforms(rule: &wish::Rule) -> Option<Vec<sdk::RuleTransform>> {
     let one = |Transform { is_for_host, regex, replacement }: &Transform| {
-        let (built, rewrite) = (
-            sdk::RuleTransform::builder(),
-            sdk::RewriteConfig::builder().regex(regex).replace(replacement).build(),
-        );
+        let built = sdk::RuleTransform::builder();
+        let rewrite = sdk::RewriteConfig::builder().regex(regex).replace(replacement).build();
         let built = match is_for_host {
             true => {
                 built.r#type(sdk::TransformTypeEnum::HostHeaderRewrite).host_header_rewrite_config(
@@ -134,7 +132,8 @@ pub(super) fn transforms(rule: &wish::Rule) -> Option<Vec<sdk::RuleTransform>> {
 }
 
 pub(super) fn matcher(group: &TargetGroup) -> Option<sdk::Matcher> {
-    let (codes, built) = (group.check.codes.as_ref()?, sdk::Matcher::builder());
+    let codes = group.check.codes.as_ref()?;
+    let built = sdk::Matcher::builder();
     Some(
         if group.form.version.as_deref() == Some("GRPC") {
             built.grpc_code(codes)

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ec2::types::IpPermission;
 use aws_sdk_elasticloadbalancingv2::types as sdk;
-use narthex_compile::cloud::{
+use narthex_compile::spec::{
     self as wish, Action, Check, Condition, Form, Pairs, Patterns, Redirect, Transform,
 };
 
@@ -30,7 +30,8 @@ pub(super) fn balancer(found: &sdk::LoadBalancer) -> Balancer {
 }
 
 pub(super) fn target_group(found: &sdk::TargetGroup) -> TargetGroup {
-    let (protocol, check_protocol) = (text(found.protocol()), text(found.health_check_protocol()));
+    let protocol = text(found.protocol());
+    let check_protocol = text(found.health_check_protocol());
     let asks = check_protocol.starts_with("HTTP");
     let codes = found.matcher().and_then(|matcher| matcher.grpc_code().or(matcher.http_code()));
     TargetGroup {
@@ -199,7 +200,8 @@ fn shares(found: &sdk::Action) -> BTreeMap<wish::Target, u16> {
 }
 
 pub(super) fn target(found: &sdk::TargetHealthDescription) -> Option<(Target, TargetHealth)> {
-    let (target, health) = (found.target()?, found.target_health()?);
+    let target = found.target()?;
+    let health = found.target_health()?;
     let health = TargetHealth {
         state: text(health.state()),
         reason: text(health.reason()),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use narthex_compile::cloud::Pairs;
+use narthex_compile::spec::Pairs;
 
 use super::{Aws, Failure, shapes, text};
 use crate::cluster::Stack;
@@ -37,8 +37,8 @@ impl Aws {
             group.attributes = pairs(answer.attributes().iter().map(|it| (it.key(), it.value())));
         }
 
-        let (mut balancer, mut listeners) =
-            (balancers.into_iter().find(|it| names.owns(&it.tags)), BTreeMap::new());
+        let mut balancer = balancers.into_iter().find(|it| names.owns(&it.tags));
+        let mut listeners = BTreeMap::new();
         if let Some(balancer) = &mut balancer {
             let answer = self
                 .elb

@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use narthex_compile::cloud::Pairs;
+use narthex_compile::spec::Pairs;
 use tokio::time::Instant;
 
 use super::{Aws, Failure, text};
 use crate::resources::Id;
 
-const MOST_PER_CALL: usize = 20;
+const MAX_PER_CALL: usize = 20;
 const LIFETIME: Duration = Duration::from_secs(20 * 60);
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl Aws {
     }
 
     pub(super) async fn read_tags(&self, mut blanks: Blanks<'_>) -> Result<(), Failure> {
-        for batch in blanks.chunks_mut(MOST_PER_CALL) {
+        for batch in blanks.chunks_mut(MAX_PER_CALL) {
             let ids = batch.iter().map(|(id, _)| (*id).clone()).collect();
             let answer = self.elb.describe_tags().set_resource_arns(Some(ids)).send().await?;
             for (id, tags) in batch {

@@ -11,7 +11,7 @@ use aws_smithy_runtime_api::client::http::{
 };
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::runtime_components::RuntimeComponentsBuilder;
-use narthex_compile::cloud::{self as wish, Action, Condition, Pairs, Patterns, Target, Transform};
+use narthex_compile::spec::{self as wish, Action, Condition, Pairs, Patterns, Target, Transform};
 use tokio::time::Instant;
 
 use super::pace::Paced;
@@ -57,7 +57,8 @@ async fn aws(rules: &[&Rule]) -> (Aws, Wire) {
         .retry_config(
             RetryConfig::standard().with_max_attempts(4).with_use_static_exponential_base(true),
         );
-    let (shared, wire) = (shared.load().await, Wire::default());
+    let shared = shared.load().await;
+    let wire = Wire::default();
     let mocks = || {
         rules
             .iter()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ec2::types as ec2;
 use aws_sdk_elasticloadbalancingv2::types as sdk;
-use narthex_compile::cloud::Pairs;
+use narthex_compile::spec::Pairs;
 
 use super::requests::{
     self, action, certificate, conditions, each, ec2_tags, list, permission, tags, transforms,
@@ -67,7 +67,8 @@ impl Made {
 
 impl Aws {
     pub(crate) async fn write(&self, change: &AwsChange, made: &mut Made) -> Result<(), Failure> {
-        let (elb, ec2) = (&self.elb, &self.ec2);
+        let elb = &self.elb;
+        let ec2 = &self.ec2;
         macro_rules! send {
             ($request:expr) => {
                 drop(Box::pin($request.send()).await?)

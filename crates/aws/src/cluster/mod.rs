@@ -7,7 +7,7 @@ pub(crate) mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use narthex_compile::{GATE_PREFIXES, Labels, cloud};
+use narthex_compile::{GATE_PREFIXES, Labels, spec};
 use narthex_controller::parts::Gated;
 use narthex_model::{ObjectName, Subject};
 
@@ -17,7 +17,7 @@ pub(crate) use self::watch::Mirror;
 use crate::options::Options;
 
 pub(crate) struct Objects {
-    pub(crate) parsed: cloud::Objects,
+    pub(crate) parsed: spec::Objects,
     /// Of each Ingress and Service.
     pub(crate) marks: BTreeMap<Subject, Marks>,
     pub(crate) bindings: BTreeMap<ObjectName, Binding>,
@@ -50,7 +50,7 @@ pub(crate) struct Node {
 impl Objects {
     pub(crate) fn new(options: &Options) -> Self {
         Self {
-            parsed: cloud::Objects::new(options.defaults()),
+            parsed: spec::Objects::new(options.defaults()),
             marks: BTreeMap::new(),
             bindings: BTreeMap::new(),
             nodes: BTreeMap::new(),

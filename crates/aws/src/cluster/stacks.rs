@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_compile::ADDRESS_OF;
-use narthex_compile::cloud::{StackId, Wish};
+use narthex_compile::spec::{LoadBalancerSpec, StackId};
 use narthex_model::{Diagnosis, Reason, Subject};
 
 use super::{Binding, Marks, Objects};
@@ -35,7 +35,7 @@ pub(crate) struct Stack {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Member {
     /// If it is for no stack or for another, it is here by its finalizer.
-    pub(crate) wish: Wish,
+    pub(crate) wish: LoadBalancerSpec,
     pub(crate) marks: Marks,
 }
 
@@ -62,7 +62,8 @@ impl Objects {
         let (claims, contested) = self.claims(&wishes, options);
         let mut wishes =
             BTreeMap::from_iter(wishes.into_iter().map(|wish| (wish.subject.clone(), wish)));
-        let (mut stacks, mut diagnoses) = (BTreeMap::new(), Vec::new());
+        let mut stacks = BTreeMap::new();
+        let mut diagnoses = Vec::new();
         let mut awaited = Vec::new();
         for (subject, marks) in &self.marks {
             let mut homes = BTreeSet::from_iter(
@@ -105,7 +106,11 @@ impl Objects {
     }
 
     /// The classes that are ours, and those that the proxy took first.
-    fn claims(&self, wishes: &[Wish], options: &Options) -> (BTreeSet<String>, BTreeSet<String>) {
+    fn claims(
+        &self,
+        wishes: &[LoadBalancerSpec],
+        options: &Options,
+    ) -> (BTreeSet<String>, BTreeSet<String>) {
         let recorded = BTreeSet::from_iter(self.parsed.classes().flat_map(|(_, listed)| listed));
         let served = wishes
             .iter()
@@ -146,7 +151,7 @@ impl Objects {
     }
 }
 
-fn conflict(wish: &Wish) -> Diagnosis {
+fn conflict(wish: &LoadBalancerSpec) -> Diagnosis {
     let problem = format!(
         "narthex --serve-alb serves the class {}, so nothing is made for it in AWS",
         wish.class

@@ -73,8 +73,8 @@ pub(crate) async fn delete_binding(client: &Client, name: &ObjectName) -> Outcom
 }
 
 pub(crate) async fn patch_pod_status(client: &Client, name: &ObjectName, patch: &Value) -> Outcome {
-    let (pods, params) =
-        (Api::<Pod>::namespaced(client.clone(), name.namespace()), PatchParams::default());
+    let pods = Api::<Pod>::namespaced(client.clone(), name.namespace());
+    let params = PatchParams::default();
     unless(
         404,
         call(pods.patch_status(name.name(), &params, &Patch::Strategic(patch))).await.map(drop),
@@ -88,9 +88,11 @@ async fn edit(
     part: Option<&str>,
     change: impl Fn(&mut DynamicObject),
 ) -> Outcome {
-    let ((api, _), name) = (api(client, subject), subject.name().map_or("", ObjectName::name));
+    let (api, _) = api(client, subject);
+    let name = subject.name().map_or("", ObjectName::name);
     let old = call(api.get(name)).await?;
-    let (mut new, params) = (old.clone(), PostParams::default());
+    let mut new = old.clone();
+    let params = PostParams::default();
     change(&mut new);
     match part {
         _ if new == old => Ok(()),

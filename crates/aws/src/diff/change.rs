@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use narthex_compile::cloud::{Action, Pairs};
+use narthex_compile::spec::{Action, Pairs};
 use narthex_model::{ObjectName, Subject};
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use narthex_compile::cloud::{Action, Check, Condition, Patterns, Redirect, Rule, Target};
+use narthex_compile::spec::{Action, Check, Condition, Patterns, Redirect, Rule, Target};
 
 use super::AwsChange::*;
 use super::ClusterChange::*;

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use narthex_compile::cloud::Action;
+use narthex_compile::spec::Action;
 
 use super::AwsChange::*;
 use super::{Holder, Steps};

@@ -11,15 +11,15 @@ mod security_groups;
 
 use std::collections::BTreeMap;
 
-use narthex_compile::cloud::Pairs;
+use narthex_compile::spec::Pairs;
 
 use self::AwsChange::*;
 use self::ClusterChange::*;
 pub(crate) use self::change::{AwsChange, Change, ClusterChange, Holder, Step, Steps};
 use crate::cluster::Binding;
+use crate::desired::{DELETION_PROTECTION, Scene, Wanted};
 use crate::naming::finalizer;
 use crate::resources::{Account, Balancer, Id, Permission, Resources, TargetGroup};
-use crate::want::{DELETION_PROTECTION, Scene, Wanted};
 
 pub(crate) struct Diff {
     pub(crate) steps: Vec<Step>,
@@ -29,7 +29,9 @@ pub(crate) struct Diff {
 
 impl Scene<'_> {
     pub(crate) fn diff(&self, wanted: &Wanted) -> Diff {
-        let (new, old, finalizer) = (&wanted.resources, self.found, finalizer(&self.stack.id));
+        let new = &wanted.resources;
+        let old = self.found;
+        let finalizer = finalizer(&self.stack.id);
         let mut steps = Steps::default();
         for (subject, _) in
             wanted.bound.iter().filter(|(_, marks)| !marks.finalizers.contains(&finalizer))
@@ -205,10 +207,8 @@ impl Steps {
     }
 
     fn tags(&mut self, id: &Id, new: &Pairs, old: &Pairs) {
-        let (changed, unwanted) = (
-            changed(new, old),
-            Vec::from_iter(old.keys().filter(|key| !new.contains_key(*key)).cloned()),
-        );
+        let changed = changed(new, old);
+        let unwanted = Vec::from_iter(old.keys().filter(|key| !new.contains_key(*key)).cloned());
         if !changed.is_empty() {
             self.aws(Tag(id.clone(), changed));
         }

@@ -2,8 +2,8 @@
 
 use super::AwsChange::*;
 use super::Steps;
+use crate::desired::interleave;
 use crate::resources::{Id, Rule, is_new};
-use crate::want::interleave;
 
 const LAST_PRIORITY: i32 = 50_000;
 

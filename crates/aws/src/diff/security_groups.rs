@@ -2,9 +2,9 @@ use std::collections::BTreeMap;
 
 use super::AwsChange::*;
 use super::Steps;
+use crate::desired::RULES_PER_SECURITY_GROUP;
 use crate::naming::SHARED_RULE;
 use crate::resources::{Account, Id, Permission, SecurityGroup, Source};
-use crate::want::RULES_PER_SECURITY_GROUP;
 
 impl Steps {
     pub(super) fn security_group(
@@ -32,8 +32,8 @@ impl Steps {
     ) {
         let mut missing = new.clone();
         missing.retain(|permission, _| !old.permissions.contains_key(permission));
-        let (is_tight, first) =
-            (old.permissions.len() + missing.len() > RULES_PER_SECURITY_GROUP, self.all.len());
+        let is_tight = old.permissions.len() + missing.len() > RULES_PER_SECURITY_GROUP;
+        let first = self.all.len();
         if !missing.is_empty() {
             self.aws(Authorize(old.id.clone(), missing));
         }

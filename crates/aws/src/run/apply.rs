@@ -14,7 +14,8 @@ pub(super) type Failed = (Failure, Option<Subject>);
 
 impl World {
     pub(super) async fn apply(&self, steps: &[Step]) -> Vec<Failed> {
-        let (mut made, mut failed) = (Made::default(), Vec::new());
+        let mut made = Made::default();
+        let mut failed = Vec::new();
         for step in steps {
             match self.take(step, &mut made).await {
                 Ok(()) => {}

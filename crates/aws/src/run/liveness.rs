@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-const MOST_CONNECTIONS: usize = 256;
+const MAX_CONNECTIONS: usize = 256;
 
 pub(super) async fn serve(listener: TcpListener, is_ready: impl Fn() -> bool) {
     let service = service_fn(|request: Request<_>| {
@@ -30,7 +30,7 @@ pub(super) async fn serve(listener: TcpListener, is_ready: impl Fn() -> bool) {
     loop {
         tokio::select! {
             Some(_) = connections.next() => {}
-            accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS => match accepted {
+            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                 Ok((socket, _)) => {
                     let answer = Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), &service);
                     connections.push(timeout(PATIENCE, answer));

@@ -1,9 +1,9 @@
 //! The controller. Every replica watches and answers the webhook; the holder of the Lease writes.
 
 mod apply;
-mod board;
 mod liveness;
 mod probes;
+mod shared_state;
 mod stacks;
 mod suspects;
 mod targets;
@@ -17,14 +17,14 @@ use narthex_model::ObjectName;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 
-use self::board::Board;
+use self::shared_state::Board;
 use crate::aws::{Aws, Failure};
 use crate::cluster::Mirror;
 use crate::options::Options;
 
 const LEASE_TTL: Duration = Duration::from_secs(15);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
-const LONGEST_RETRY: Duration = Duration::from_secs(300);
+const MAX_RETRY: Duration = Duration::from_secs(300);
 
 /// What the controller and `plan` work with.
 pub(crate) struct World {
@@ -79,8 +79,8 @@ impl World {
             &ObjectName::new(namespace, &options.leader_election_id),
             LEASE_TTL,
         );
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         // Any step may be the last, so there is nothing to finish first.
         tokio::select! {
             () = self.follow() => {}
@@ -141,7 +141,7 @@ impl Backoff {
 
     fn next(&mut self) -> Duration {
         self.failures = self.failures.saturating_add(1);
-        FIRST_RETRY.saturating_mul(2_u32.saturating_pow(self.failures - 1)).min(LONGEST_RETRY)
+        FIRST_RETRY.saturating_mul(2_u32.saturating_pow(self.failures - 1)).min(MAX_RETRY)
     }
 
     fn is_news(self, failure: &Failure) -> bool {

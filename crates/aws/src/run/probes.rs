@@ -10,9 +10,9 @@ use reqwest::Client;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
-use super::board::Board;
+use super::shared_state::Board;
 
-const MOST_AT_ONCE: usize = 32;
+const MAX_AT_ONCE: usize = 32;
 
 pub(super) struct Prober {
     http1: Client,
@@ -52,9 +52,10 @@ impl Prober {
                 (name, check, pod, self.fault(check, pod.check_address()).await)
             });
             let outcomes: Vec<_> =
-                stream::iter(probes).buffer_unordered(MOST_AT_ONCE).collect().await;
+                stream::iter(probes).buffer_unordered(MAX_AT_ONCE).collect().await;
 
-            let (earlier, mut health) = (std::mem::take(&mut failures), board.health.borrow_mut());
+            let earlier = std::mem::take(&mut failures);
+            let mut health = board.health.borrow_mut();
             health.values_mut().for_each(|(_, standing)| standing.hidden.clear());
             for (name, check, pod, fault) in
                 outcomes.into_iter().filter(|(.., fault)| fault.is_some())

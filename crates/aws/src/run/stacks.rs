@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use narthex_compile::cloud::StackId;
+use narthex_compile::spec::StackId;
 use narthex_model::{Diagnosis, Subject};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::board::{Board, Topic};
+use super::shared_state::{Board, Topic};
 use super::suspects::Suspects;
 use super::{Backoff, World};
 use crate::aws::Failure;
 use crate::cluster::{Stack, Survey, write};
+use crate::desired::{Scene, certificates};
 use crate::leftovers;
 use crate::problem::Problem;
 use crate::resources::{Account, Certificates};
-use crate::want::{Scene, certificates};
 
 /// Objects that are applied together arrive apart.
 const SETTLE: Duration = Duration::from_millis(200);
@@ -72,7 +72,8 @@ pub(super) async fn run(world: &World, board: &Board) {
 
 impl Loop<'_> {
     async fn round(&mut self, survey: Survey) {
-        let (world, board) = (self.world, self.board);
+        let world = self.world;
+        let board = self.board;
         board.post(Topic::Manifests, survey.diagnoses.clone());
         self.claim(&survey).await;
         self.account = None;
@@ -124,7 +125,8 @@ impl Loop<'_> {
         stack: &Stack,
         diagnoses: &mut Vec<Diagnosis>,
     ) -> Result<(Left, Vec<Failure>), Failure> {
-        let (World { options, aws, .. }, mut suspects) = (self.world, Suspects::default());
+        let World { options, aws, .. } = self.world;
+        let mut suspects = Suspects::default();
         loop {
             let account = self.account().await?;
             let found = aws
@@ -168,7 +170,8 @@ impl Loop<'_> {
     }
 
     async fn sweep(&mut self, survey: &Survey) -> Result<Left, Failure> {
-        let (account, options) = (self.account().await?, &self.world.options);
+        let account = self.account().await?;
+        let options = &self.world.options;
         self.board.post(Topic::Leftovers, leftovers::orphans(options, &account, survey));
         let diff = leftovers::diff(options, &account, survey, &self.world.mirror.objects());
         match self.world.apply(&diff.steps).await.pop() {

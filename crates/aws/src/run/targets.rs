@@ -7,8 +7,8 @@ use std::time::Duration;
 use narthex_model::{Diagnosis, ObjectName, Subject};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::board::{Board, Topic};
-use super::{Backoff, LONGEST_RETRY, World};
+use super::shared_state::{Board, Topic};
+use super::{Backoff, MAX_RETRY, World};
 use crate::aws::Failure;
 use crate::cluster::Access;
 use crate::diff::Step;
@@ -144,13 +144,14 @@ impl Loop<'_> {
             let has_all = asked
                 .iter()
                 .all(|key| self.groups.iter().any(|group| group.id == *key || group.name == *key));
-            self.listed.done(asked, has_all.then_some(options.sync_period.min(LONGEST_RETRY)));
+            self.listed.done(asked, has_all.then_some(options.sync_period.min(MAX_RETRY)));
         }
         Some(demands(&mirror.objects(), options, &self.groups))
     }
 
     async fn fill(&self, demand: &Demand, own: &mut Seen) {
-        let (name, world) = (&demand.binding.name, self.world);
+        let name = &demand.binding.name;
+        let world = self.world;
         let outcome = async {
             if let Some(group) = &demand.group {
                 own.found = world
@@ -189,7 +190,8 @@ impl Loop<'_> {
     }
 
     fn wanted_group(&self, demand: &Demand) -> Option<TargetGroup> {
-        let (all, name) = (self.board.target_groups.borrow(), &demand.group.as_ref()?.name);
+        let all = self.board.target_groups.borrow();
+        let name = &demand.group.as_ref()?.name;
         all.values().flatten().find(|group| group.name == *name).cloned()
     }
 
@@ -223,10 +225,9 @@ impl Loop<'_> {
         if !targets.is_subset(&self.located)
             || (self.access.due <= Instant::now() && !targets.is_empty())
         {
-            (self.interfaces, self.located) = (
-                aws.interfaces().await.map_err(|it| it.during("list network interfaces"))?,
-                targets,
-            );
+            self.interfaces =
+                aws.interfaces().await.map_err(|it| it.during("list network interfaces"))?;
+            self.located = targets;
         }
         let security_groups =
             &aws.security_groups().await.map_err(|it| it.during("list security groups"))?;
@@ -282,7 +283,7 @@ impl<T: PartialEq> Watch<T> {
         if pause.is_some() {
             self.backoff = Backoff::default();
         }
-        (self.input, self.due) =
-            (Some(input), Instant::now() + pause.unwrap_or_else(|| self.backoff.next()));
+        self.input = Some(input);
+        self.due = Instant::now() + pause.unwrap_or_else(|| self.backoff.next());
     }
 }

@@ -26,11 +26,12 @@ impl Network<'_> {
     /// The steps come in batches, each for one source, so that a binding that names a wrong one holds
     /// up no other. While some binding's needs are not known, only sources that none names are revoked.
     pub(crate) fn diff(&self, demands: &[Demand]) -> (Vec<(Source, Vec<Step>)>, Vec<Diagnosis>) {
-        let (mut wanted, mut diagnoses) =
-            (BTreeMap::<&Id, BTreeSet<Permission>>::new(), Vec::new());
+        let mut wanted = BTreeMap::<&Id, BTreeSet<Permission>>::new();
+        let mut diagnoses = Vec::new();
         let sees_all = self.options.watch_namespace.is_none()
             && demands.iter().all(|it| it.binding.fault.is_none());
-        let (mut is_complete, mut named) = (true, BTreeSet::new());
+        let mut is_complete = true;
+        let mut named = BTreeSet::new();
         let mut groups = BTreeMap::new();
         for Demand { binding, targets, .. } in
             demands.iter().filter(|demand| !demand.binding.marks.is_deleting)
@@ -56,7 +57,8 @@ impl Network<'_> {
             diagnoses.extend(problem);
         }
 
-        let (mut batches, cluster) = (Vec::new(), &self.options.cluster_name);
+        let mut batches = Vec::new();
+        let cluster = &self.options.cluster_name;
         for group in self.security_groups {
             let is_used =
                 wanted.contains_key(&group.id) || group.tags.contains_key(&membership_tag(cluster));
@@ -111,10 +113,8 @@ impl Network<'_> {
             let problem = format!("no network interface in {} is that of {target}, so no rule lets the load balancer reach it", self.vpc.id);
             Problem::new(Reason::AwsResourceNotFound, problem, "If pods get no addresses from the VPC, use instance targets")
         })?;
-        let (tag, more) = (
-            membership_tag(&self.options.cluster_name),
-            &self.options.service_target_eni_security_group_tags,
-        );
+        let tag = membership_tag(&self.options.cluster_name);
+        let more = &self.options.service_target_eni_security_group_tags;
         let is_tagged = |group: &&SecurityGroup| {
             group.tags.contains_key(&tag)
                 && more.iter().all(|(key, value)| group.tags.get(key) == Some(value))

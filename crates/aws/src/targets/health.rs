@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use narthex_compile::GATE_PREFIXES;
-use narthex_compile::cloud::Check;
+use narthex_compile::spec::Check;
 use narthex_model::{
-    Checks, Codes, Health, HealthCheck, ObjectName, Probe, ProbeProtocol, Standing, State, Subject,
-    TargetPolicy,
+    BackendHealth, Checks, Codes, Health, HealthCheck, ObjectName, Probe, ProbeProtocol, State,
+    Subject, TargetPolicy,
 };
 
 use super::Demand;
@@ -108,7 +108,7 @@ impl Demand {
         })
     }
 
-    pub(crate) fn standing(&self, found: &Healths) -> Standing {
+    pub(crate) fn standing(&self, found: &Healths) -> BackendHealth {
         let has_healthy = found.values().any(|health| health.state == "healthy");
         let health = |TargetHealth { state, description, .. }: &TargetHealth| {
             // A target in a zone that its load balancer is not in is only called unused.
@@ -128,7 +128,7 @@ impl Demand {
             self.targets.iter().flatten().filter_map(|(target, endpoint)| {
                 Some((endpoint.address, health(found.get(target)?)))
             });
-        Standing { targets: all.collect(), hidden: BTreeMap::new() }
+        BackendHealth { targets: all.collect(), hidden: BTreeMap::new() }
     }
 }
 

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
 
 use kube::core::{Selector, SelectorExt};
-use narthex_compile::cloud::HELD;
+use narthex_compile::spec::HELD;
 use narthex_model::{Diagnosis, ObjectName, Reason, Target as Endpoint};
 
 pub(crate) use self::access::Network;
@@ -21,7 +21,7 @@ use crate::options::Options;
 use crate::problem::Problem;
 use crate::resources::{Target, TargetGroup, Vpc};
 
-const MOST_PER_CALL: usize = 200;
+const MAX_PER_CALL: usize = 200;
 
 /// What one binding asks for.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,7 +74,8 @@ fn check<'a>(
     group: Option<&'a TargetGroup>,
     taker: Option<&ObjectName>,
 ) -> Result<&'a TargetGroup, Box<Diagnosis>> {
-    let (spec, key) = (&binding.spec, binding.spec.group_key());
+    let spec = &binding.spec;
+    let key = binding.spec.group_key();
     let refuse = |reason, field: &str, problem: String, fix: &str| {
         Err(Problem::new(reason, problem, fix).holding(&binding.subject(), field).into())
     };
@@ -128,13 +129,16 @@ impl Demand {
         group: &TargetGroup,
     ) -> Result<(), Box<Diagnosis>> {
         // Without its Service it has no target, as other pods will get the old ones' addresses.
-        (self.group, self.targets) = (Some(group.clone()), Some(BTreeMap::new()));
+        self.group = Some(group.clone());
+        self.targets = Some(BTreeMap::new());
         if self.binding.marks.is_deleting {
             return Ok(());
         }
-        let (service, subject, is_ip) =
-            (self.binding.service(), self.binding.subject(), group.form.target_type == "ip");
-        let (port, check_port) = (&self.binding.spec.service_ref.port, group.check.port);
+        let service = self.binding.service();
+        let subject = self.binding.subject();
+        let is_ip = group.form.target_type == "ip";
+        let port = &self.binding.spec.service_ref.port;
+        let check_port = group.check.port;
         let backend = objects.parsed.backend(
             (&service, port),
             group.form.protocol == "UDP",
@@ -206,7 +210,8 @@ impl Demand {
     }
 
     pub(crate) fn diff(&self, found: &Healths, vpc: &Vpc) -> Vec<Step> {
-        let (mut steps, marks) = (Steps::default(), &self.binding.marks);
+        let mut steps = Steps::default();
+        let marks = &self.binding.marks;
         let has_finalizer = marks.finalizers.iter().any(|name| name == BINDING_FINALIZER);
         if let Some((group, wanted)) = self.group.as_ref().zip(self.targets.as_ref()) {
             if !has_finalizer && !marks.is_deleting {
@@ -224,7 +229,7 @@ impl Demand {
                 let (outside, inside): (Vec<_>, Vec<_>) =
                     targets.into_iter().cloned().partition(is_outside);
                 for (all, is_outside) in [(inside, false), (outside, true)] {
-                    all.chunks(MOST_PER_CALL).for_each(|batch| {
+                    all.chunks(MAX_PER_CALL).for_each(|batch| {
                         steps.aws(change(group.id.clone(), batch.to_vec(), is_outside))
                     });
                 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use narthex_compile::cloud::Backend;
+use narthex_compile::spec::Backend;
 use narthex_model::Target as Endpoint;
 
 use crate::cluster::Objects;

@@ -14,9 +14,9 @@ use narthex_model::{Diagnosis, ObjectName, Reason, Subject};
 use serde_json::{Value, json};
 
 use crate::cluster::{Marks, Objects};
+use crate::desired::Scene;
 use crate::options::Options;
 use crate::resources::{Account, Resources, Subnet, Vpc, is_new};
-use crate::want::Scene;
 
 fn options(flags: &[&str]) -> Options {
     Options::read(["narthex-aws", "--cluster-name=shop"].iter().chain(flags)).unwrap()

@@ -1,4 +1,4 @@
-use narthex_compile::cloud::StackId;
+use narthex_compile::spec::StackId;
 use narthex_model::ObjectName;
 
 use super::*;
@@ -128,11 +128,9 @@ fn a_quota_is_told_of_before_it_is_reached_and_holds_only_who_would_exceed_it() 
 #[test]
 fn subnets_are_found_by_role_one_for_each_zone_and_then_kept() {
     let mut lab = Lab::new();
-    let (role, own, other) = (
-        ("kubernetes.io/role/internal-elb", "1"),
-        "kubernetes.io/cluster/shop",
-        "kubernetes.io/cluster/other",
-    );
+    let role = ("kubernetes.io/role/internal-elb", "1");
+    let own = "kubernetes.io/cluster/shop";
+    let other = "kubernetes.io/cluster/other";
     lab.account.subnets.extend([
         subnet("subnet-1", "a", &[role]),
         subnet("subnet-2", "a", &[role, (own, "shared")]),

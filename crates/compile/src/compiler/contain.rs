@@ -6,8 +6,8 @@ use narthex_model::{Diagnosis, ObjectName, Reason, Subject};
 
 use super::{Built, Compiler, Unit, build_ingress};
 use crate::incremental::Reads;
-use crate::ingress::{CLASS_ANNOTATION, Context};
 use crate::objects::Ingress;
+use crate::shared::{CLASS_ANNOTATION, Context};
 
 pub(super) const PROBLEM: &str = "narthex has a bug, and failed to compile this";
 /// They say where an Ingress's rules stand.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use narthex_model::{Backend, BackendId, Checks, Diagnosis, Host, Hosts, ObjectName, Snapshot};
 
-use crate::alb::{self, Balancers};
+use crate::dialects::alb::{self, Balancers};
+use crate::dialects::nginx::{self, CanaryLink, Claims, Settings, Streams};
 use crate::incremental::{Graph, Reads};
-use crate::ingress::{BackendRef, Context};
-use crate::nginx::{self, CanaryLink, Claims, Settings, Streams};
 use crate::objects::{Ingress, Store};
-use crate::{Admission, Compiled, Kind, Object, Options, Update, Wanted};
+use crate::shared::{BackendRef, Context};
+use crate::{Admission, Compiled, FetchRequest, Kind, Object, Options, Update};
 
 /// Keeps routes in step with objects.
 ///
@@ -22,7 +22,7 @@ pub struct Compiler {
     store: Store,
     graph: Graph<Unit>,
     /// Units that keep their last result until these objects have been fetched.
-    waiting: BTreeMap<Unit, Vec<Wanted>>,
+    waiting: BTreeMap<Unit, Vec<FetchRequest>>,
 
     /// `None` until usable ones have been read. Nothing else is built before that.
     settings: Option<Arc<Settings>>,
@@ -119,7 +119,8 @@ impl Compiler {
     pub fn compile(&mut self) -> Option<Compiled> {
         let mut built_any = false;
         while let Some(unit) = self.graph.next() {
-            let (reads, mut diagnoses) = (Reads::default(), Vec::new());
+            let reads = Reads::default();
+            let mut diagnoses = Vec::new();
             let Some(built) = self.build_or_contain(&unit, &reads, &mut diagnoses) else {
                 continue;
             };
@@ -150,7 +151,7 @@ impl Compiler {
     }
 
     /// The Secrets and ConfigMaps to fetch. Answer each with [`Update::Fetched`].
-    pub fn wanted(&self) -> BTreeSet<Wanted> {
+    pub fn wanted(&self) -> BTreeSet<FetchRequest> {
         self.waiting.values().flatten().chain(self.store.outdated()).cloned().collect()
     }
 
@@ -213,8 +214,8 @@ impl Compiler {
                 Built::Alb(self.balancers.build(unit, context, &settings.proxy, taken, diagnoses))
             }
             (Unit::Backend(backend), _) => {
-                let (claimants, canaries) =
-                    (self.claims_by_backend.of(backend), self.canaries_of(backend));
+                let claimants = self.claims_by_backend.of(backend);
+                let canaries = self.canaries_of(backend);
                 Built::Backend(
                     backend.id(),
                     nginx::backend(backend, claimants, canaries, context, diagnoses),

@@ -13,7 +13,7 @@ use std::hash::{BuildHasher, Hash};
 pub(crate) use graph::Graph;
 pub(crate) use table::Table;
 
-use crate::Wanted;
+use crate::FetchRequest;
 
 /// Stands for something that can be read. Were two to collide, it would cost one needless rebuild.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,7 +24,7 @@ pub(crate) struct Input(u64);
 pub(crate) struct Reads {
     inputs: RefCell<Vec<Input>>,
     /// Objects that exist but whose content has not been fetched. The unit's result is void.
-    pub(crate) awaited: RefCell<Vec<Wanted>>,
+    pub(crate) awaited: RefCell<Vec<FetchRequest>>,
 }
 
 impl Input {

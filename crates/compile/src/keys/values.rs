@@ -48,10 +48,10 @@ macro_rules! choice {
 pub(crate) use {choice, values};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Number<const LEAST: i32, const MOST: i32>(pub(crate) i32);
+pub(crate) struct Number<const MIN: i32, const MAX: i32>(pub(crate) i32);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Seconds<const LEAST: u64, const MOST: u64>(pub(crate) Duration);
+pub(crate) struct Seconds<const MIN: u64, const MAX: u64>(pub(crate) Duration);
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct List(pub(crate) Vec<String>);
@@ -69,28 +69,24 @@ pub(crate) struct RequestTarget(pub(crate) String);
 /// The name of a header or a cookie.
 pub(crate) struct Token(pub(crate) String);
 
-impl<const LEAST: i32, const MOST: i32> Value for Number<LEAST, MOST> {
+impl<const MIN: i32, const MAX: i32> Value for Number<MIN, MAX> {
     fn form() -> String {
-        format!("a whole number from {LEAST} to {MOST}")
+        format!("a whole number from {MIN} to {MAX}")
     }
 
     fn parse(text: &str) -> Result<Self, Invalid> {
-        text.parse().ok().filter(|number| (LEAST..=MOST).contains(number)).map(Self).ok_or(None)
+        text.parse().ok().filter(|number| (MIN..=MAX).contains(number)).map(Self).ok_or(None)
     }
 }
 
-impl<const LEAST: u64, const MOST: u64> Value for Seconds<LEAST, MOST> {
+impl<const MIN: u64, const MAX: u64> Value for Seconds<MIN, MAX> {
     fn form() -> String {
-        format!("seconds, from {LEAST} to {MOST}")
+        format!("seconds, from {MIN} to {MAX}")
     }
 
     fn parse(text: &str) -> Result<Self, Invalid> {
         let seconds = text.strip_suffix('s').unwrap_or(text).parse().ok();
-        seconds
-            .filter(|n| (LEAST..=MOST).contains(n))
-            .map(Duration::from_secs)
-            .map(Self)
-            .ok_or(None)
+        seconds.filter(|n| (MIN..=MAX).contains(n)).map(Duration::from_secs).map(Self).ok_or(None)
     }
 }
 
@@ -138,7 +134,9 @@ fn items(text: &str) -> impl Iterator<Item = &str> {
 
 /// A backslash makes the next character plain.
 fn pairs(text: &str) -> Result<BTreeMap<String, String>, Invalid> {
-    let (mut entries, mut entry, mut characters) = (Vec::new(), String::new(), text.chars());
+    let mut entries = Vec::new();
+    let mut entry = String::new();
+    let mut characters = text.chars();
     while let Some(character) = characters.next() {
         match character {
             '\\' => entry.extend(characters.next()),

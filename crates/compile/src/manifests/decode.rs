@@ -37,7 +37,8 @@ pub(super) struct Fault {
 
 pub(super) fn any(mut document: Value) -> Result<Decoded, Fault> {
     let text = |key: &str| document.get(key).and_then(Value::as_str).unwrap_or_default().to_owned();
-    let (version, kind) = (text("apiVersion"), text("kind"));
+    let version = text("apiVersion");
+    let kind = text("kind");
     Ok(Decoded::Object(match (version.as_str(), kind.as_str()) {
         _ if document.is_null() => return Ok(Decoded::List(Vec::new())),
         ("", _) | (_, "") => {

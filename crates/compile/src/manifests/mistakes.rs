@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{MOST_EXPANDED, MOST_LEVELS, Manifest, Mistake};
+use super::{MAX_EXPANDED, MAX_LEVELS, Manifest, Mistake};
 
 pub(super) const RENDER: &str =
     "Render it first, as in helm template CHART | narthex check -f -, or with envsubst";
@@ -26,12 +26,12 @@ pub(super) fn of_syntax(manifest: &Manifest, error: &serde_saphyr::Error) -> Mis
     let (span, problem, fix) = match (template, tab) {
         _ if mentions(&["breached: Depth", "recursion limit"]) => (
             here,
-            format!("this is nested more than {MOST_LEVELS} levels deep"),
+            format!("this is nested more than {MAX_LEVELS} levels deep"),
             "Look for brackets that are never closed",
         ),
         _ if mentions(&["RecordedAnchor", "replay"]) => (
             here,
-            format!("its anchors and aliases expand to more than {MOST_EXPANDED} values"),
+            format!("its anchors and aliases expand to more than {MAX_EXPANDED} values"),
             "Write out what they stand for",
         ),
         (Some(at), _) => {

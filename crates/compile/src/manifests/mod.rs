@@ -18,8 +18,8 @@ use crate::Object;
 
 /// How much of a long line is shown on each side of what is marked.
 const MARGIN: usize = 100;
-const MOST_LEVELS: usize = 64;
-const MOST_EXPANDED: usize = 250_000;
+const MAX_LEVELS: usize = 64;
+const MAX_EXPANDED: usize = 250_000;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{line}: {message}")]
@@ -142,7 +142,8 @@ impl Manifest {
     }
 
     fn span_of_field(&self, place: &Place, field: &str) -> Range<usize> {
-        let (mut rest, mut path) = (field, Vec::new());
+        let mut rest = field;
+        let mut path = Vec::new();
         while !rest.is_empty() && !rest.starts_with(',') {
             let (step, after) = match rest.strip_prefix('[') {
                 Some(inner) => inner.split_once(']').unwrap_or((inner, "")),
@@ -158,10 +159,10 @@ impl Manifest {
         let budget = serde_saphyr::budget! {
             max_documents: 1_000_000, max_nodes: 10_000_000, max_events: 40_000_000,
             max_aliases: 1_000_000, max_anchors: 1_000_000, max_merge_keys: 1_000_000,
-            enforce_alias_anchor_ratio: false, max_depth: MOST_LEVELS,
-            max_recorded_anchor_events: MOST_EXPANDED,
+            enforce_alias_anchor_ratio: false, max_depth: MAX_LEVELS,
+            max_recorded_anchor_events: MAX_EXPANDED,
         };
-        let aliases = serde_saphyr::alias_limits! { max_total_replayed_events: MOST_EXPANDED };
+        let aliases = serde_saphyr::alias_limits! { max_total_replayed_events: MAX_EXPANDED };
         let options =
             serde_saphyr::options! { with_snippet: false, budget: budget, alias_limits: aliases };
         serde_saphyr::from_multiple_with_options(&self.text, options)

@@ -152,8 +152,8 @@ impl From<api::IngressBackend> for IngressBackend {
 
 impl From<api::IngressClass> for IngressClass {
     fn from(class: api::IngressClass) -> Self {
-        let (spec, annotations) =
-            (class.spec.unwrap_or_default(), class.metadata.annotations.unwrap_or_default());
+        let spec = class.spec.unwrap_or_default();
+        let annotations = class.metadata.annotations.unwrap_or_default();
         Self {
             controller: spec.controller.unwrap_or_default(),
             parameters: spec.parameters.map(|named| (named.kind, named.name)),

@@ -25,7 +25,8 @@ pub(crate) use self::service::{Endpoint, EndpointSlice, Port, Service, ServicePo
 pub(crate) use self::store::Store;
 pub use self::workload::GATE_PREFIXES;
 use self::workload::{Node, Pod};
-use crate::{Options, alb, nginx};
+use crate::Options;
+use crate::dialects::{alb, nginx};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
@@ -88,12 +89,12 @@ pub enum Update {
     /// The addresses that narthex writes to the status of Ingresses. No route depends on them.
     Published(Vec<String>),
     /// What was found for something [`crate::Compiler::wanted`].
-    Fetched(Wanted, Option<Object>),
+    Fetched(FetchRequest, Option<Object>),
 }
 
 /// A Secret or ConfigMap whose content is needed, in this version or a later one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Wanted {
+pub struct FetchRequest {
     pub kind: Kind,
     pub name: ObjectName,
     version: String,

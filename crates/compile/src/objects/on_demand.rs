@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use narthex_model::ObjectName;
 
-use super::{Kind, Wanted};
+use super::{FetchRequest, Kind};
 use crate::incremental::{Input, Reads, Table};
 
 /// Objects that are known by name, and fetched only when something reads them. A cluster's
@@ -13,7 +13,7 @@ pub(crate) struct OnDemand<T> {
     /// The newest version of each that is known to exist.
     versions: BTreeMap<ObjectName, String>,
     /// Content that stays in use until its newer version has been fetched.
-    outdated: BTreeMap<ObjectName, Wanted>,
+    outdated: BTreeMap<ObjectName, FetchRequest>,
 }
 
 #[derive(PartialEq)]
@@ -60,7 +60,7 @@ impl<T: PartialEq> OnDemand<T> {
         })
     }
 
-    pub(super) fn outdated(&self) -> impl Iterator<Item = &Wanted> {
+    pub(super) fn outdated(&self) -> impl Iterator<Item = &FetchRequest> {
         self.outdated.values()
     }
 
@@ -96,12 +96,12 @@ impl<T: PartialEq> OnDemand<T> {
     }
 
     /// Whether a fetch is still of use. One that was overtaken by a change may be out of date.
-    pub(super) fn still_wants(&self, wanted: &Wanted) -> bool {
+    pub(super) fn still_wants(&self, wanted: &FetchRequest) -> bool {
         self.versions.get(&wanted.name) == Some(&wanted.version)
     }
 
-    fn want(&self, name: &ObjectName) -> Option<Wanted> {
-        Some(Wanted {
+    fn want(&self, name: &ObjectName) -> Option<FetchRequest> {
+        Some(FetchRequest {
             kind: self.kind,
             name: name.clone(),
             version: self.versions.get(name)?.clone(),

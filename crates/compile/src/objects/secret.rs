@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as api;
-use narthex_model::{Authorities, Certificate, ObjectName};
+use narthex_model::{CaBundle, Certificate, ObjectName};
 use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer};
@@ -17,7 +17,7 @@ pub(crate) struct Secret {
     pub(crate) certificate: Option<Arc<Certificate>>,
     /// Why this version holds no usable certificate.
     pub(crate) fault: Option<CertificateFault>,
-    pub(crate) authorities: Option<Arc<Authorities>>,
+    pub(crate) authorities: Option<Arc<CaBundle>>,
     /// All but the certificates and the key.
     pub(crate) data: BTreeMap<String, Vec<u8>>,
 }
@@ -57,7 +57,7 @@ impl From<api::Secret> for Secret {
     }
 }
 
-fn authorities(data: &BTreeMap<String, Vec<u8>>) -> Option<Authorities> {
+fn authorities(data: &BTreeMap<String, Vec<u8>>) -> Option<CaBundle> {
     let entry = |key| data.get(key).map_or(&[][..], Vec::as_slice);
     let trusted: Vec<_> =
         CertificateDer::pem_slice_iter(entry("ca.crt")).collect::<Result<_, _>>().ok()?;
@@ -73,7 +73,7 @@ fn authorities(data: &BTreeMap<String, Vec<u8>>) -> Option<Authorities> {
     // ingress-nginx completes a peer's chain from the Secret's own.
     let own_chain = CertificateDer::pem_slice_iter(entry("tls.crt"));
     let intermediates: Vec<_> = own_chain.map_while(Result::ok).skip(1).collect();
-    Authorities::new(&trusted, &intermediates, &lists)
+    CaBundle::new(&trusted, &intermediates, &lists)
 }
 
 /// Go and OpenSSL take a key in any of its encodings under any of their labels.

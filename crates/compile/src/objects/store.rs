@@ -6,8 +6,8 @@ use narthex_model::{Certificate, ObjectName, Subject};
 use super::on_demand::OnDemand;
 use super::statuses::Statuses;
 use super::{
-    Body, ConfigMap, EndpointSlice, Ingress, IngressClass, Kind, Labels, Node, Object, Pod, Secret,
-    Service, Update, Wanted,
+    Body, ConfigMap, EndpointSlice, FetchRequest, Ingress, IngressClass, Kind, Labels, Node,
+    Object, Pod, Secret, Service, Update,
 };
 use crate::incremental::{Input, Reads, Table};
 
@@ -73,7 +73,7 @@ impl Store {
         certificate.expiry < self.now
     }
 
-    pub(crate) fn outdated(&self) -> impl Iterator<Item = &Wanted> {
+    pub(crate) fn outdated(&self) -> impl Iterator<Item = &FetchRequest> {
         self.secrets.outdated().chain(self.config_maps.outdated())
     }
 
@@ -108,7 +108,7 @@ impl Store {
         effects.changed
     }
 
-    fn still_wants(&self, wanted: &Wanted) -> bool {
+    fn still_wants(&self, wanted: &FetchRequest) -> bool {
         match wanted.kind {
             Kind::Secret => self.secrets.still_wants(wanted),
             _ => self.config_maps.still_wants(wanted),
@@ -215,7 +215,8 @@ impl Store {
         changed: &mut Vec<Input>,
     ) {
         let owner = |slice: Option<&EndpointSlice>| Some(name.sibling(slice?.service.as_ref()?));
-        let (old, new) = (owner(self.slices.untracked().get(name)), owner(slice.as_ref()));
+        let old = owner(self.slices.untracked().get(name));
+        let new = owner(slice.as_ref());
         if old != new {
             changed.extend(old.iter().chain(&new).map(slices_input));
             old.map(|service| self.slice_owners.remove(&(service, name.clone())));

@@ -30,8 +30,8 @@ pub(crate) struct Pod {
 
 impl From<api::Node> for Node {
     fn from(node: api::Node) -> Self {
-        let (mut labels, status) =
-            (node.metadata.labels.unwrap_or_default(), node.status.unwrap_or_default());
+        let mut labels = node.metadata.labels.unwrap_or_default();
+        let status = node.status.unwrap_or_default();
         let taints = node.spec.and_then(|spec| spec.taints).unwrap_or_default();
         let is_eligible =
             status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True")

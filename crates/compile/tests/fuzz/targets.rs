@@ -44,8 +44,8 @@ static GUARDED: LazyLock<Compiled> = LazyLock::new(|| {
 /// Any text as a kind of snippet. Unusable settings must be explained.
 pub fn snippets(input: &[u8]) {
     let [kind, text @ ..] = input else { return };
-    let (key, text) =
-        (SNIPPETS[usize::from(*kind) % SNIPPETS.len()], String::from_utf8_lossy(text));
+    let key = SNIPPETS[usize::from(*kind) % SNIPPETS.len()];
+    let text = String::from_utf8_lossy(text);
     let prefix = if key == "http-snippet" { "" } else { NGINX };
     let compiled = with(&[(NGINX, "auth-url", "http://auth.test/"), (prefix, key, &text)]);
     assert!(
@@ -110,10 +110,9 @@ pub fn requests(input: &[u8]) {
 
 /// A key without a prefix is a setting.
 fn with(entries: &[(&str, &str, &str)]) -> Compiled {
-    let (mut data, mut annotations) = (
-        json!({"allow-snippet-annotations": "true", "annotations-risk-level": "Critical"}),
-        json!({}),
-    );
+    let mut data =
+        json!({"allow-snippet-annotations": "true", "annotations-risk-level": "Critical"});
+    let mut annotations = json!({});
     let mut backend = json!({"name": "web", "port": {"number": 80}});
     for &(prefix, key, text) in entries {
         match prefix {

@@ -134,9 +134,10 @@ async fn follow_nodes(controller: &Controller, publish: impl Fn(Lookup)) {
     let internal_only = options.report_node_internal_ip_address;
     let address = move |node| node_address(node, internal_only);
     let nodes = watch::guarded(Api::all(client.clone()), Config::default(), address);
-    let (mut pod_changes, mut node_changes) =
-        (pin!(watch::mirror(pods)), pin!(watch::mirror(nodes)));
-    let (mut pods, mut nodes) = (None, None::<BTreeMap<_, Option<Address>>>);
+    let mut pod_changes = pin!(watch::mirror(pods));
+    let mut node_changes = pin!(watch::mirror(nodes));
+    let mut pods = None;
+    let mut nodes = None::<BTreeMap<_, Option<Address>>>;
     loop {
         tokio::select! {
             changed = pod_changes.next() => pods = changed,

@@ -3,20 +3,20 @@
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
-use narthex_model::{ObjectName, Standings, State};
+use narthex_model::{HealthByBackend, ObjectName, State};
 use serde_json::Value;
 
 use super::Views;
-use super::pace::Pace;
-use crate::view::{Gated, View};
+use super::throttle::WriteThrottle;
+use crate::view::{Gated, LeaderInput};
 use crate::{Controller, call};
 
 /// Why a gate is shut, by AWS's code and in words. `None` opens it.
 type Verdict = Option<(&'static str, String)>;
 
 pub(super) async fn run(controller: &Controller, mut views: Views) {
-    let (mut pace, mut observed) =
-        (Pace::new("write the status of Pod"), controller.observed.subscribe());
+    let mut pace = WriteThrottle::new("write the status of Pod");
+    let mut observed = controller.observed.subscribe();
     let write = async |name: &ObjectName, change: &Value| {
         let pods = Api::<Pod>::namespaced(controller.client.clone(), name.namespace());
         call(pods.patch_status(name.name(), &PatchParams::default(), &Patch::Strategic(change)))
@@ -24,8 +24,8 @@ pub(super) async fn run(controller: &Controller, mut views: Views) {
             .map(drop)
     };
     loop {
-        let (view, standings) =
-            (views.borrow_and_update().clone(), observed.borrow_and_update().standings.clone());
+        let view = views.borrow_and_update().clone();
+        let standings = observed.borrow_and_update().standings.clone();
         let due = view.iter().flat_map(|view| {
             view.facts.pods.iter().filter_map(|(name, pod)| {
                 Some((name.clone(), change(name, pod, view, &standings)?))
@@ -41,7 +41,12 @@ pub(super) async fn run(controller: &Controller, mut views: Views) {
     }
 }
 
-fn change(name: &ObjectName, pod: &Gated, view: &View, standings: &Standings) -> Option<Value> {
+fn change(
+    name: &ObjectName,
+    pod: &Gated,
+    view: &LeaderInput,
+    standings: &HealthByBackend,
+) -> Option<Value> {
     let verdict = judge(name, pod, view, standings);
     pod.patch(|gate| {
         // Beside narthex-aws, any other gate is likely to be its own.
@@ -54,7 +59,12 @@ fn change(name: &ObjectName, pod: &Gated, view: &View, standings: &Standings) ->
 }
 
 /// `None` if the pod is behind no target group.
-fn judge(name: &ObjectName, pod: &Gated, view: &View, standings: &Standings) -> Option<Verdict> {
+fn judge(
+    name: &ObjectName,
+    pod: &Gated,
+    view: &LeaderInput,
+    standings: &HealthByBackend,
+) -> Option<Verdict> {
     let checks = &view.compiled.snapshot.as_ref()?.checks;
     let mut gates = view.compiled.gates().filter(|gate| gate.covers(name, &pod.labels)).peekable();
     gates.peek()?;

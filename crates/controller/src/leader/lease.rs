@@ -13,9 +13,9 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::{CallError, Replica, call};
 
-const SHORTEST_TTL: Duration = Duration::from_secs(1);
-const LONGEST_TTL: Duration = Duration::from_secs(86_400);
-const LONGEST_RETRY: Duration = Duration::from_secs(2);
+const MIN_TTL: Duration = Duration::from_secs(1);
+const MAX_TTL: Duration = Duration::from_secs(86_400);
+const MAX_RETRY: Duration = Duration::from_secs(2);
 /// Shutting down does not wait long for an API server that is gone.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -37,7 +37,7 @@ impl Lease {
             api: Api::namespaced(replica.client.clone(), name.namespace()),
             name: name.name().into(),
             identity: replica.pod.name().to_owned(),
-            ttl: ttl.clamp(SHORTEST_TTL, LONGEST_TTL),
+            ttl: ttl.clamp(MIN_TTL, MAX_TTL),
             observed: None,
             claimed: None,
             is_failing: false,
@@ -144,6 +144,6 @@ impl Lease {
     }
 
     fn retry_pause(&self) -> Duration {
-        (self.ttl / 4).min(LONGEST_RETRY)
+        (self.ttl / 4).min(MAX_RETRY)
     }
 }

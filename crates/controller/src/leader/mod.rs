@@ -1,11 +1,11 @@
 //! What only one replica writes to the cluster. None of it is in traffic's way.
 
 mod addresses;
-mod fronts;
 mod gates;
+mod lb_services;
 mod lease;
-mod pace;
 mod status;
+mod throttle;
 
 use narthex_model::Subject;
 use tokio::sync::watch::{Receiver, channel};
@@ -15,9 +15,9 @@ use self::addresses::Lookup;
 pub use self::lease::Lease;
 use crate::Controller;
 use crate::events::{self, Messages};
-use crate::view::View;
+use crate::view::LeaderInput;
 
-type Views = Receiver<Option<View>>;
+type Views = Receiver<Option<LeaderInput>>;
 
 pub(crate) async fn run(controller: &Controller, views: Views, stop: impl Future<Output = ()>) {
     let options = &controller.options;
@@ -66,7 +66,7 @@ async fn lead(controller: &Controller, views: Views, is_elected: bool) {
     tokio::select! {
         () = addresses::follow(controller, &lookups), if writes_status => {}
         () = status::run(&controller.client, views.clone(), lookup.clone()), if writes_status => {}
-        () = fronts::run(controller, views.clone()), if is_elected && controller.serves_alb => {}
+        () = lb_services::run(controller, views.clone()), if is_elected && controller.serves_alb => {}
         () = gates::run(controller, views.clone()), if is_elected && controller.serves_alb => {}
         () = report(controller, views.clone(), lookup.clone()) => {}
     }
@@ -77,8 +77,8 @@ async fn report(controller: &Controller, mut views: Views, mut lookups: Receiver
     views.mark_changed();
     let news = || {
         (views.has_changed().ok()? || lookups.has_changed().ok()?).then_some(())?;
-        let (view, lookup) =
-            (views.borrow_and_update().clone()?, lookups.borrow_and_update().clone());
+        let view = views.borrow_and_update().clone()?;
+        let lookup = lookups.borrow_and_update().clone();
         let served = view.facts.ingresses.keys().filter(|name| view.compiled.shares_address(name));
         let unpublished = Vec::from_iter(
             served.map_while(|name| lookup.diagnosis(Subject::Ingress(name.clone()))),

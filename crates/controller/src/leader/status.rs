@@ -12,8 +12,8 @@ use tokio::sync::watch::Receiver;
 
 use super::Views;
 use super::addresses::{Address, Lookup, sibling_selector};
-use super::pace::{BATCH, Pace};
-use crate::view::View;
+use super::throttle::{BATCH, WriteThrottle};
+use crate::view::LeaderInput;
 use crate::{CallError, Controller, call};
 
 struct Status {
@@ -23,7 +23,7 @@ struct Status {
 }
 
 pub(super) async fn run(client: &Client, mut views: Views, mut lookups: Receiver<Lookup>) {
-    let mut pace = Pace::new("write the status of");
+    let mut pace = WriteThrottle::new("write the status of");
     loop {
         let addresses = lookups.borrow_and_update().addresses.clone();
         let view = views.borrow_and_update().clone();
@@ -67,7 +67,7 @@ pub(super) async fn clear_if_last(controller: &Controller, views: &Views) {
 }
 
 fn differing<'a>(
-    view: &'a View,
+    view: &'a LeaderInput,
     addresses: &'a [Address],
 ) -> impl Iterator<Item = (Subject, Status)> {
     let ingresses = view.facts.ingresses.iter().filter(move |(name, published)| {
@@ -78,7 +78,7 @@ fn differing<'a>(
     })
 }
 
-fn differing_fronts(view: &View) -> impl Iterator<Item = (Subject, Status)> {
+fn differing_fronts(view: &LeaderInput) -> impl Iterator<Item = (Subject, Status)> {
     let fronts = view.compiled.fronts().iter().filter(|front| !front.addresses.is_empty());
     fronts.flat_map(move |front| {
         front.owners.iter().filter_map(move |owner| {

@@ -20,8 +20,8 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use self::server::ReviewRequest;
 pub use self::server::bind;
-use crate::view::View;
-use crate::{Options, Replica, Vitals};
+use crate::view::LeaderInput;
+use crate::{ControllerMetrics, Options, Replica};
 
 /// An Ingress, and where its verdict goes.
 pub(crate) type Question = (Object, oneshot::Sender<Admission>);
@@ -29,8 +29,8 @@ pub(crate) type Question = (Object, oneshot::Sender<Admission>);
 pub(crate) struct Webhook {
     pub(crate) options: Arc<Options>,
     pub(crate) questions: mpsc::Sender<Question>,
-    pub(crate) views: watch::Receiver<Option<View>>,
-    pub(crate) vitals: Arc<Vitals>,
+    pub(crate) views: watch::Receiver<Option<LeaderInput>>,
+    pub(crate) vitals: Arc<ControllerMetrics>,
     pub(crate) own_identity: watch::Receiver<Option<Arc<ServerConfig>>>,
 }
 
@@ -81,7 +81,8 @@ impl Webhook {
             },
             // One that is being deleted must be free to drop its finalizers.
             Some(Ok(ingress)) if ingress.metadata.deletion_timestamp.is_none() => {
-                let (object, (reply, verdict)) = (Object::from(ingress), oneshot::channel());
+                let object = Object::from(ingress);
+                let (reply, verdict) = oneshot::channel();
                 let name = object.name.clone();
                 self.questions
                     .send((object, reply))

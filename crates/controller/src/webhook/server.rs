@@ -24,7 +24,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 /// A review holds the old object and the new, and the API server takes 3 MiB of each.
-const LARGEST_REVIEW: usize = 9 << 20;
+const MAX_REVIEW: usize = 9 << 20;
 const USUAL_REVIEW: u64 = 64 << 10;
 /// Bounds the memory that callers can take, as anyone in the cluster can reach the port.
 static READING: Semaphore = Semaphore::const_new(8);
@@ -104,7 +104,7 @@ async fn read(request: Request<Incoming>) -> Result<ReviewRequest, StatusCode> {
     // Callers that stall must not hold up the API server's usual reviews.
     let is_large = request.body().size_hint().exact().is_none_or(|size| size > USUAL_REVIEW);
     let _turn = OptionFuture::from(is_large.then(|| READING.acquire())).await;
-    let body = Limited::new(request.into_body(), LARGEST_REVIEW).collect().await;
+    let body = Limited::new(request.into_body(), MAX_REVIEW).collect().await;
     let body = body.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?.to_bytes();
     let Review { request } = serde_json::from_slice(&body).map_err(|_| StatusCode::BAD_REQUEST)?;
     Ok(request)

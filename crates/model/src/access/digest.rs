@@ -2,16 +2,16 @@
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 
-use super::{Opinion, Users, credentials, quoted};
+use super::{GuardResult, Users, credentials, quoted};
 use crate::Exchange;
 use crate::digest::md5_hex;
 
 /// A user's hash reads `realm:md5(user:realm:password)`, as in an htdigest file.
-pub(super) fn ask(realm: &str, users: &Users, exchange: &Exchange) -> Opinion {
+pub(super) fn ask(realm: &str, users: &Users, exchange: &Exchange) -> GuardResult {
     let world = exchange.world;
     let answered = answered_nonce(realm, users, exchange);
     if answered.is_some_and(|(nonce, count)| world.spend_nonce(nonce, count, exchange.id)) {
-        return Opinion::Consent;
+        return GuardResult::Consent;
     }
     // `stale` tells the client that its password was right, so that it need not ask its user again.
     let stale = if answered.is_some() { ", stale=\"true\"" } else { "" };
@@ -19,7 +19,7 @@ pub(super) fn ask(realm: &str, users: &Users, exchange: &Exchange) -> Opinion {
     let nonce = world.issue_nonce();
     let challenge =
         format!("Digest algorithm=\"MD5\", qop=\"auth\", realm={realm}, nonce=\"{nonce}\"{stale}");
-    Opinion::Unauthorized(vec![challenge.into()])
+    GuardResult::Unauthorized(vec![challenge.into()])
 }
 
 /// The nonce and its count, if the request has the right response to them.

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-use super::Opinion;
+use super::GuardResult;
 use crate::{Assignment, Call, Exchange, Response, Step, Template};
 
 /// Asks another server whether a request may pass. Variables can read its response afterwards.
@@ -37,19 +37,19 @@ impl ExternalAuth {
             && self.source == other.source
     }
 
-    pub(super) async fn ask<'a>(&'a self, exchange: &mut Exchange<'a>) -> Opinion {
-        let Some(response) = self.response(exchange).await else { return Opinion::Failed };
-        let opinion = match response.status {
-            status if status.is_success() => Opinion::Consent,
-            StatusCode::FORBIDDEN => Opinion::Forbidden,
-            StatusCode::UNAUTHORIZED => Opinion::Unauthorized(
+    pub(super) async fn ask<'a>(&'a self, exchange: &mut Exchange<'a>) -> GuardResult {
+        let Some(response) = self.response(exchange).await else { return GuardResult::Failed };
+        let result = match response.status {
+            status if status.is_success() => GuardResult::Consent,
+            StatusCode::FORBIDDEN => GuardResult::Forbidden,
+            StatusCode::UNAUTHORIZED => GuardResult::Unauthorized(
                 response.headers.get_all("www-authenticate").map(Vec::from).collect(),
             ),
-            _ => Opinion::Failed,
+            _ => GuardResult::Failed,
         };
         exchange.auth_response = Some(response);
         self.assignments.iter().for_each(|assignment| assignment.apply(exchange));
-        if exchange.memory.is_spoilt.take() { Opinion::Failed } else { opinion }
+        if exchange.memory.is_spoilt.take() { GuardResult::Failed } else { result }
     }
 
     async fn response<'a>(&'a self, exchange: &mut Exchange<'a>) -> Option<Response> {

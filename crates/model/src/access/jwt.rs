@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Opinion, credentials};
+use super::{GuardResult, credentials};
 use crate::{Exchange, Fetch, Url};
 
 const KEYS_MAX_AGE: Duration = Duration::from_secs(600);
@@ -60,8 +60,8 @@ struct Key {
 }
 
 impl Jwt {
-    pub(super) async fn ask(&self, exchange: &Exchange<'_>) -> Opinion {
-        let refusal = || Opinion::Unauthorized(vec![b"Bearer".to_vec()]);
+    pub(super) async fn ask(&self, exchange: &Exchange<'_>) -> GuardResult {
+        let refusal = || GuardResult::Unauthorized(vec![b"Bearer".to_vec()]);
         let token = credentials(&exchange.request.headers, "bearer ").and_then(Token::parse);
         let is_fit = |token: &Token| {
             token.header["alg"] == "RS256"
@@ -75,10 +75,10 @@ impl Jwt {
             let keys = exchange.world.fetch(fetch).await;
             let Some(KeySet { keys }) = keys.and_then(|keys| serde_json::from_slice(&keys).ok())
             else {
-                return Opinion::Failed;
+                return GuardResult::Failed;
             };
             if keys.iter().any(|key| token.is_signed_by(key).is_some()) {
-                return Opinion::Consent;
+                return GuardResult::Consent;
             }
         }
         refusal()
@@ -129,7 +129,8 @@ impl<'a> Token<'a> {
         if self.header["kid"].as_str().is_some_and(|id| key.kid.as_deref() != Some(id)) {
             return None;
         }
-        let (n, e) = (decode(key.n.as_ref()?)?, decode(key.e.as_ref()?)?);
+        let n = decode(key.n.as_ref()?)?;
+        let e = decode(key.e.as_ref()?)?;
         // Some issuers write the modulus as a signed number.
         let key = RsaPublicKeyComponents { n: n.strip_prefix(&[0]).unwrap_or(&n), e: &e };
         key.verify(&RSA_PKCS1_2048_8192_SHA256, self.signed, &self.signature).ok()

@@ -17,8 +17,8 @@ use ipnet::IpNet;
 
 pub use self::external::{AuthCache, ExternalAuth};
 pub use self::jwt::{Claim, ClaimForm, Jwt};
-pub use self::oidc::{Oidc, OidcClient, Strangers};
-use crate::{Condition, Excess, Exchange, Headers, Template};
+pub use self::oidc::{Oidc, OidcClient, OnUnauthenticated};
+use crate::{Condition, Exchange, Headers, LimitExceeded, Template};
 
 #[derive(Clone, Debug, Default)]
 pub struct Access {
@@ -84,9 +84,9 @@ pub struct Rate {
 
 /// The guards that a request has met, each with whether it consented. None is asked twice, as a
 /// hash is slow, a digest is good once, and an auth server counts its requests.
-pub(crate) type Opinions<'a> = Vec<(&'a Guard, bool)>;
+pub(crate) type GuardResults<'a> = Vec<(&'a Guard, bool)>;
 
-enum Opinion {
+enum GuardResult {
     Consent,
     None,
     Forbidden,
@@ -99,24 +99,24 @@ enum Opinion {
 }
 
 impl Access {
-    /// With `opinions`, it notes what each guard says.
+    /// With `results`, it notes what each guard says.
     pub(crate) async fn check<'a>(
         &'a self,
-        opinions: Option<&mut Opinions<'a>>,
+        results: Option<&mut GuardResults<'a>>,
         exchange: &mut Exchange<'a>,
     ) -> Result<(), StatusCode> {
         // A request that is routed again is still one request.
         if !exchange.is_counted {
             self.all_limits().try_for_each(|limits| limits.check(exchange))?;
         }
-        self.ask_guards(opinions, exchange).await
+        self.ask_guards(results, exchange).await
     }
 
     /// Whether it lets in a request that `earlier` has let in. What both have is not done again.
     pub(crate) async fn admits_after<'a>(
         &'a self,
         earlier: Option<&Self>,
-        mut opinions: Opinions<'a>,
+        mut results: GuardResults<'a>,
         exchange: &mut Exchange<'a>,
     ) -> bool {
         for limits in self.all_limits() {
@@ -125,7 +125,7 @@ impl Access {
                 return false;
             }
         }
-        self.ask_guards(Some(&mut opinions), exchange).await.is_ok()
+        self.ask_guards(Some(&mut results), exchange).await.is_ok()
     }
 
     fn all_limits(&self) -> impl Iterator<Item = &Limits> {
@@ -134,31 +134,34 @@ impl Access {
 
     async fn ask_guards<'a>(
         &'a self,
-        mut opinions: Option<&mut Opinions<'a>>,
+        mut results: Option<&mut GuardResults<'a>>,
         exchange: &mut Exchange<'a>,
     ) -> Result<(), StatusCode> {
-        let (mut is_forbidden, mut challenges) = (false, None);
+        let mut is_forbidden = false;
+        let mut challenges = None;
         for guard in &self.guards {
-            let known = opinions.as_deref().and_then(|opinions| {
-                opinions.iter().find(|(other, _)| guard.asks_the_same(other)).copied()
+            let known = results.as_deref().and_then(|results| {
+                results.iter().find(|(other, _)| guard.asks_the_same(other)).copied()
             });
-            let opinion = match known {
-                Some((_, true)) => Opinion::Consent,
-                Some((_, false)) => Opinion::Forbidden,
+            let result = match known {
+                Some((_, true)) => GuardResult::Consent,
+                Some((_, false)) => GuardResult::Forbidden,
                 None => guard.ask(exchange).await,
             };
-            if let Some(opinions) = &mut opinions {
-                opinions.push((guard, matches!(opinion, Opinion::Consent)));
+            if let Some(results) = &mut results {
+                results.push((guard, matches!(result, GuardResult::Consent)));
             }
-            let passes = matches!(opinion, Opinion::Consent | Opinion::None);
+            let passes = matches!(result, GuardResult::Consent | GuardResult::None);
             exchange.note(|trail| trail.asked(guard, passes, exchange));
-            match opinion {
-                Opinion::Consent if self.any_suffices => return Ok(()),
-                Opinion::Consent | Opinion::None => continue,
-                Opinion::Failed => return Err(StatusCode::INTERNAL_SERVER_ERROR),
-                Opinion::Answer(status) => return Err(status),
-                Opinion::Forbidden => is_forbidden = true,
-                Opinion::Unauthorized(more) => challenges.get_or_insert_with(Vec::new).extend(more),
+            match result {
+                GuardResult::Consent if self.any_suffices => return Ok(()),
+                GuardResult::Consent | GuardResult::None => continue,
+                GuardResult::Failed => return Err(StatusCode::INTERNAL_SERVER_ERROR),
+                GuardResult::Answer(status) => return Err(status),
+                GuardResult::Forbidden => is_forbidden = true,
+                GuardResult::Unauthorized(more) => {
+                    challenges.get_or_insert_with(Vec::new).extend(more)
+                }
             }
             if !self.any_suffices {
                 break;
@@ -185,8 +188,8 @@ impl Limits {
         }
         exchange.is_counted = true;
         exchange.world.admit(self, &key).map_err(|excess| match excess {
-            Excess::Rate => self.rate_status,
-            Excess::Concurrency => self.in_flight_status,
+            LimitExceeded::Rate => self.rate_status,
+            LimitExceeded::Concurrency => self.in_flight_status,
         })
     }
 }
@@ -213,27 +216,27 @@ impl Guard {
         }
     }
 
-    async fn ask<'a>(&'a self, exchange: &mut Exchange<'a>) -> Opinion {
+    async fn ask<'a>(&'a self, exchange: &mut Exchange<'a>) -> GuardResult {
         match self {
             Self::Addresses(rules) => match AddressRule::judge(rules, exchange.client) {
-                Some(true) => Opinion::Consent,
-                Some(false) => Opinion::Forbidden,
-                None => Opinion::None,
+                Some(true) => GuardResult::Consent,
+                Some(false) => GuardResult::Forbidden,
+                None => GuardResult::None,
             },
             Self::Basic { realm, users } => {
                 if let Some((user, password)) = basic_credentials(&exchange.request.headers)
                     && let Some(hash) = users.hash_of(&user)
                     && exchange.world.check_password(hash, password).await
                 {
-                    return Opinion::Consent;
+                    return GuardResult::Consent;
                 }
-                Opinion::Unauthorized(vec![format!("Basic realm={}", quoted(realm)).into()])
+                GuardResult::Unauthorized(vec![format!("Basic realm={}", quoted(realm)).into()])
             }
             Self::Digest { realm, users } => digest::ask(realm, users, exchange),
             Self::External(auth) => auth.ask(exchange).await,
             Self::Jwt(jwt) => jwt.ask(exchange).await,
             Self::SignIn(oidc) => oidc.ask(exchange).await,
-            Self::SignInCallback(oidc) => Opinion::Answer(oidc.finish_sign_in(exchange).await),
+            Self::SignInCallback(oidc) => GuardResult::Answer(oidc.finish_sign_in(exchange).await),
         }
     }
 }

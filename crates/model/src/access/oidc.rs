@@ -12,7 +12,7 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Opinion;
+use super::GuardResult;
 use super::jwt::Token;
 use super::session::{COOKIE_ATTRIBUTES, Seal, Session};
 use crate::digest::hex;
@@ -41,7 +41,7 @@ pub struct OidcClient {
     pub session_cookie: String,
     pub nonce_cookie: &'static str,
     pub session_lifetime: Duration,
-    pub strangers: Strangers,
+    pub strangers: OnUnauthenticated,
     /// Pods get `accesstoken`, `identity` and `data` in headers that begin with this.
     pub header_prefix: &'static str,
     pub provider_failure: StatusCode,
@@ -50,7 +50,7 @@ pub struct OidcClient {
 /// What becomes of a request without a session. With `Deny`, one whose session has ended is sent to
 /// sign in again.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Strangers {
+pub enum OnUnauthenticated {
     SignIn,
     Allow,
     Deny,
@@ -99,7 +99,7 @@ impl Oidc {
         (self.client.callback_path, Condition::StartsWith(state.into(), self.tag.as_str().into()))
     }
 
-    pub(super) async fn ask(&self, exchange: &mut Exchange<'_>) -> Opinion {
+    pub(super) async fn ask(&self, exchange: &mut Exchange<'_>) -> GuardResult {
         exchange.request.headers.remove_lookalikes(self.client.header_prefix);
         let held = Session::load(&self.client.session_cookie, &self.sessions, exchange);
         let is_stranger = held.is_none();
@@ -108,12 +108,16 @@ impl Oidc {
             None => None,
         };
         let outcome = match (session, self.client.strangers) {
-            (Some(session), _) => self.introduce(&session, exchange).map(|()| Opinion::Consent),
-            (None, Strangers::Allow) => Some(Opinion::Consent),
-            (None, Strangers::Deny) if is_stranger => Some(Opinion::Unauthorized(Vec::new())),
-            (None, Strangers::SignIn | Strangers::Deny) => self.begin_sign_in(exchange),
+            (Some(session), _) => self.introduce(&session, exchange).map(|()| GuardResult::Consent),
+            (None, OnUnauthenticated::Allow) => Some(GuardResult::Consent),
+            (None, OnUnauthenticated::Deny) if is_stranger => {
+                Some(GuardResult::Unauthorized(Vec::new()))
+            }
+            (None, OnUnauthenticated::SignIn | OnUnauthenticated::Deny) => {
+                self.begin_sign_in(exchange)
+            }
         };
-        outcome.unwrap_or(Opinion::Failed)
+        outcome.unwrap_or(GuardResult::Failed)
     }
 
     /// `None` if the session has expired, or the provider does not renew its token.
@@ -150,7 +154,7 @@ impl Oidc {
         Some(())
     }
 
-    fn begin_sign_in(&self, exchange: &mut Exchange) -> Option<Opinion> {
+    fn begin_sign_in(&self, exchange: &mut Exchange) -> Option<GuardResult> {
         let client = &self.client;
         // One that the browser has is kept, so that several tabs can sign in at once.
         let held = cookie(&exchange.request.headers, client.nonce_cookie).map(str::from_utf8);
@@ -177,7 +181,7 @@ impl Oidc {
         let joint = if endpoint.contains('?') { '&' } else { '?' };
         exchange.carried.append("Location", format!("{endpoint}{joint}{query}"));
         exchange.carried.append("Set-Cookie", line);
-        Some(Opinion::Answer(StatusCode::FOUND))
+        Some(GuardResult::Answer(StatusCode::FOUND))
     }
 
     pub(super) async fn finish_sign_in(&self, exchange: &mut Exchange<'_>) -> StatusCode {
@@ -215,7 +219,9 @@ impl Oidc {
         old: Option<&Session>,
         exchange: &Exchange<'_>,
     ) -> Option<Session> {
-        let (client, world, now) = (&self.client, exchange.world, exchange.unix_time());
+        let client = &self.client;
+        let world = exchange.world;
+        let now = exchange.unix_time();
         let form = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(grant)
             .extend_pairs([("client_id", &client.id), ("client_secret", &client.secret)])

@@ -12,7 +12,7 @@ use crate::variable::cookie;
 
 /// Browsers keep 4096 bytes of a cookie, with its name and attributes.
 const SHARD_SIZE: usize = 3800;
-const MOST_SHARDS: usize = 4;
+const MAX_SHARDS: usize = 4;
 /// The cookies outlast a short session, so that its user can be told from a stranger.
 const MIN_COOKIE_SECONDS: u64 = 7 * 24 * 60 * 60;
 pub(super) const COOKIE_ATTRIBUTES: &str = "Path=/; Secure; HttpOnly; SameSite=None";
@@ -60,7 +60,7 @@ impl Session {
     /// From the cookies `NAME-0`, `NAME-1` and so on. It may have expired.
     pub(super) fn load(name: &str, seal: &Seal, exchange: &Exchange) -> Option<Self> {
         let shard = |index| cookie(&exchange.request.headers, &format!("{name}-{index}"));
-        let sealed = Vec::from_iter((0..MOST_SHARDS).map_while(shard)).concat();
+        let sealed = Vec::from_iter((0..MAX_SHARDS).map_while(shard)).concat();
         seal.open(&sealed)
     }
 
@@ -68,11 +68,11 @@ impl Session {
     pub(super) fn store(&self, name: &str, seal: &Seal, exchange: &mut Exchange) -> Option<()> {
         let sealed = seal.close(self, exchange.world.random())?;
         let shards = Vec::from_iter(sealed.as_bytes().chunks(SHARD_SIZE).flat_map(str::from_utf8));
-        if shards.len() > MOST_SHARDS {
+        if shards.len() > MAX_SHARDS {
             return None;
         }
         let left = self.expiry.saturating_sub(exchange.unix_time()).max(MIN_COOKIE_SECONDS);
-        for index in 0..MOST_SHARDS {
+        for index in 0..MAX_SHARDS {
             let name = format!("{name}-{index}");
             let (value, seconds) = match shards.get(index) {
                 Some(shard) => (*shard, left),

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Backend;
-use crate::access::Opinions;
+use crate::access::GuardResults;
 use crate::{Access, ClientAuth, Condition, Exchange, Step};
 
 /// Another backend that takes a part of the traffic.
@@ -67,19 +67,19 @@ impl Canary {
 }
 
 impl CanaryGuards {
-    /// The request has passed `main`, whose guards gave these `opinions`. One that is turned away
+    /// The request has passed `main`, whose guards gave these `results`. One that is turned away
     /// is left as it was.
     pub(crate) async fn admit<'a>(
         &'a self,
         main: Option<&Access>,
-        opinions: Opinions<'a>,
+        results: GuardResults<'a>,
         exchange: &mut Exchange<'a>,
     ) -> bool {
         let client_verdict = exchange.client_verdict;
         let carried = exchange.carried.clone();
         let auth_response = exchange.auth_response.clone();
         let is_admitted = self.client_auth.as_ref().and_then(|auth| auth.unmet(exchange)).is_none()
-            && self.access.admits_after(main, opinions, exchange).await
+            && self.access.admits_after(main, results, exchange).await
             && Step::run_all(&self.steps, exchange).is_ok();
         if !is_admitted {
             exchange.client_verdict = client_verdict;

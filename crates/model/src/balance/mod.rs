@@ -136,7 +136,8 @@ impl Backend {
         match &self.balance {
             Balance::Hash { key, subset } => {
                 let key = key.render(exchange);
-                let (set, size) = (self.ring.find(&key)?, subset.map_or(1, NonZeroUsize::get));
+                let set = self.ring.find(&key)?;
+                let size = subset.map_or(1, NonZeroUsize::get);
                 let member = subset.map_or(0, |size| exchange.world.random() as usize % size);
                 // The last subset is filled up from the first endpoints.
                 let own = addresses.get((set * size + member).checked_rem(addresses.len())?);

@@ -1,9 +1,9 @@
 //! A request's way in words. It takes the very walk that traffic does, in a world where nothing
 //! is sent and nothing is counted.
 
-mod rehearsal;
+mod dry_run;
+mod text;
 mod trail;
-mod words;
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
@@ -11,9 +11,9 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use self::rehearsal::Rehearsal;
+use self::dry_run::DryRunWorld;
+pub use self::text::rule_test;
 pub(crate) use self::trail::Trail;
-pub use self::words::rule_test;
 use crate::{
     BackendId, Connection, Exchange, Headers, Listener, Origin, Request, Scope, Snapshot, Verdict,
     route,
@@ -112,8 +112,9 @@ pub fn explain(
     now: SystemTime,
     audience: Audience,
 ) -> Option<Explanation> {
-    let (trail, sent) = (Trail::new(audience), request.clone());
-    let world = Rehearsal { snapshot, listener, trail: &trail, now };
+    let trail = Trail::new(audience);
+    let sent = request.clone();
+    let world = DryRunWorld { snapshot, listener, trail: &trail, now };
     let scope = Scope::new(snapshot, listener);
     let mut exchange = Exchange::new(&scope, connection, request, &world);
     exchange.trail = Some(&trail);
@@ -137,9 +138,9 @@ pub fn explain(
             Outcome::Forward {
                 backend: forward.backend.clone(),
                 to_canary,
-                protocol: words::protocol(forward.protocol, forward.uses_tls(&exchange)),
+                protocol: text::protocol(forward.protocol, forward.uses_tls(&exchange)),
                 method: request.method.to_string(),
-                target: words::uri(&request.target, &sent.target, audience),
+                target: text::uri(&request.target, &sent.target, audience),
                 headers: shown(&request.headers, &sent, audience),
             }
         }
@@ -159,8 +160,8 @@ fn shown(headers: &Headers, sent: &Request, audience: Audience) -> Vec<(String, 
             || (HARMLESS_HEADERS.iter().any(is_usual)
                 && (!is_secret || lower == "www-authenticate"));
         let value = match audience == Audience::Author || is_harmless {
-            true => words::uri(value, &sent.target, audience),
-            false => words::HIDDEN.into(),
+            true => text::uri(value, &sent.target, audience),
+            false => text::HIDDEN.into(),
         };
         (name, value)
     };

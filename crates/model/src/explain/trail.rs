@@ -1,7 +1,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::{Audience, Contender, Stage, words};
+use super::{Audience, Contender, Stage, text};
 use crate::{
     Backend, Condition, Exchange, Guard, Hop, Host, PathMatch, Rule, Rules, Split, Step, Variable,
 };
@@ -17,7 +17,7 @@ pub(crate) struct Trail {
 /// How near a rule came to winning, nearest first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Miss {
-    Later,
+    LocalBoxFuture,
     Condition,
     Path,
 }
@@ -38,7 +38,8 @@ impl Trail {
 
     #[cold]
     pub(crate) fn entered(&self, host: &Host, exchange: &Exchange) {
-        let (asked, own) = (exchange.host_name(), &*host.name);
+        let asked = exchange.host_name();
+        let own = &*host.name;
         let text = match own {
             "" if exchange.scope.has_one_list => {
                 "This listener has one list of rules for all hosts".into()
@@ -67,7 +68,7 @@ impl Trail {
             let miss = match rule.path.matches(&exchange.uri.path).unwrap_or(false) {
                 false => Miss::Path,
                 true if failing(rule, exchange).is_some() => Miss::Condition,
-                true => Miss::Later,
+                true => Miss::LocalBoxFuture,
             };
             if losers.get(&place(rule)).is_none_or(|(nearest, ..)| miss <= *nearest) {
                 losers.insert(place(rule), (miss, rank, rule));
@@ -79,21 +80,21 @@ impl Trail {
         let lost = losers.into_iter().take(LISTED_LOSERS).map(|(miss, _, rule)| {
             let why = match (miss, failing(rule, exchange)) {
                 (Miss::Condition, Some(condition)) => {
-                    format!("it asks that {}", words::condition(condition, self.audience))
+                    format!("it asks that {}", text::condition(condition, self.audience))
                 }
-                (Miss::Path, _) => format!("it asks that {}", words::path(&rule.path)),
+                (Miss::Path, _) => format!("it asks that {}", text::path(&rule.path)),
                 _ => format!("it matches too, but {}", precedence(winner, rule, exchange)),
             };
             contender(rule, why)
         });
-        let won = winner.map(|rule| contender(rule, words::rule_test(rule, self.audience)));
+        let won = winner.map(|rule| contender(rule, text::rule_test(rule, self.audience)));
         self.stages.borrow_mut().push(Stage::Rule { won, lost: lost.collect(), more });
     }
 
     /// A test that fails is worth a word only if it would have changed the request's way.
     #[cold]
     pub(crate) fn tested(&self, condition: &Condition, holds: bool, steps: &[Step]) {
-        let text = words::condition(condition, self.audience);
+        let text = text::condition(condition, self.audience);
         if holds {
             self.say(format!("A step applies, as {text}"));
         } else if steps.iter().any(Step::rewrites) {
@@ -107,11 +108,11 @@ impl Trail {
             Step::Rewrite(_) | Step::SetQuery(_) | Step::SetTarget(_) => {
                 format!(
                     "The URI becomes {}",
-                    words::uri(&exchange.target(), &exchange.request.target, self.audience)
+                    text::uri(&exchange.target(), &exchange.request.target, self.audience)
                 )
             }
             Step::Store(assignment) => {
-                format!("{} is set", words::variable(&Variable::Slot(assignment.slot.clone())))
+                format!("{} is set", text::variable(&Variable::Slot(assignment.slot.clone())))
             }
             Step::SetHeader(header) => format!("The header {} is set", header.name),
             Step::FindClient(_) => format!("The client is taken to be {}", exchange.client),
@@ -151,7 +152,9 @@ impl Trail {
     #[cold]
     pub(crate) fn canary(&self, backend: &Backend, takes_it: bool) {
         let Some(canary) = &backend.canary else { return };
-        let (label, weight, total) = (&canary.label, canary.weight, canary.total);
+        let label = &canary.label;
+        let weight = canary.weight;
+        let total = canary.total;
         self.say(match takes_it {
             true => format!("The canary {label} takes it"),
             false => format!("The canary {label} takes {weight} in {total} requests by chance. The rest are followed here"),

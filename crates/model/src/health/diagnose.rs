@@ -1,13 +1,13 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use super::{Checks, Health, Standing, State, Target};
+use super::{BackendHealth, Checks, Health, State, Target};
 use crate::{Diagnosis, Reason};
 
 const NAMED_TARGETS: usize = 5;
 
 impl Checks {
-    pub fn diagnose(&self, standing: &Standing) -> Vec<Diagnosis> {
+    pub fn diagnose(&self, standing: &BackendHealth) -> Vec<Diagnosis> {
         let findings = [self.unhealthy(standing), self.hidden_failure(standing)];
         let for_owners = |(reason, problem, fix): (Reason, String, String)| {
             self.owners.iter().map(move |(subject, field)| Diagnosis {
@@ -22,7 +22,7 @@ impl Checks {
         findings.into_iter().flatten().flat_map(for_owners).collect()
     }
 
-    fn unhealthy(&self, standing: &Standing) -> Option<(Reason, String, String)> {
+    fn unhealthy(&self, standing: &BackendHealth) -> Option<(Reason, String, String)> {
         let failing = failing(&self.targets, &standing.targets)?;
         let serves = |address: &SocketAddr| standing.is(address, State::Unhealthy);
         let outcome = match self.in_service(standing).iter().any(serves) {
@@ -33,7 +33,7 @@ impl Checks {
         Some((Reason::TargetUnhealthy, format!("{failing}. {outcome}"), fix))
     }
 
-    fn hidden_failure(&self, standing: &Standing) -> Option<(Reason, String, String)> {
+    fn hidden_failure(&self, standing: &BackendHealth) -> Option<(Reason, String, String)> {
         let failing = failing(&self.hidden.as_ref()?.1, &standing.hidden)?;
         let problem = format!(
             "{failing}. Traffic goes through a NodePort, which does not know that and keeps \
@@ -47,7 +47,8 @@ impl Checks {
 fn failing(targets: &[Target], found: &BTreeMap<SocketAddr, Health>) -> Option<String> {
     let mut all = targets.iter().filter_map(|target| {
         let health = found.get(&target.address).filter(|it| it.state == State::Unhealthy)?;
-        let (address, fault) = (target.check_address(), health.fault.as_deref()?);
+        let address = target.check_address();
+        let fault = health.fault.as_deref()?;
         Some(match &target.name {
             Some(name) => format!("{name} at {address} fails its health check: {fault}"),
             None => format!("{address} fails its health check: {fault}"),

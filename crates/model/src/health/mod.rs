@@ -1,13 +1,13 @@
 //! Health checks: what is asked of whom, and what follows from the answers.
 
+mod backend;
 mod diagnose;
-mod standing;
 
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-pub use self::standing::{Health, Standing, Standings, State};
+pub use self::backend::{BackendHealth, Health, HealthByBackend, State};
 use crate::{ObjectName, Subject};
 
 /// How a backend's endpoints are looked after.

@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
-use crate::{Authorities, CertificateField, Exchange, Hop, Pattern, Reply, Route};
+use crate::{CaBundle, CertificateField, Exchange, Hop, Pattern, Reply, Route};
 
 /// A host's or a route's demand for client certificates.
 #[derive(Clone, Debug)]
 pub struct ClientAuth {
-    pub authorities: Arc<Authorities>,
+    pub authorities: Arc<CaBundle>,
     pub max_intermediates: usize,
     pub demand: Demand,
     pub subject: Option<SubjectDemand>,
@@ -103,7 +103,7 @@ impl ClientAuth {
         match (self.demand, exchange.client_verdict) {
             (Demand::Nothing, _) | (_, Some(Ok(()))) => {}
             (Demand::ValidOrNone | Demand::Any, None) => {}
-            (Demand::Any, Some(Err(Authorities::UNTRUSTED))) => {}
+            (Demand::Any, Some(Err(CaBundle::UNTRUSTED))) => {}
             _ => return Err(Fault::Certificate),
         }
         let Some(subject) = &self.subject else { return Ok(()) };

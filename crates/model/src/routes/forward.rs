@@ -139,7 +139,8 @@ impl Forward {
             .method
             .as_ref()
             .and_then(|method| Method::from_bytes(&method.render(exchange)).ok());
-        let (method, body) = (method.unwrap_or_else(|| exchange.method().clone()), received.body);
+        let method = method.unwrap_or_else(|| exchange.method().clone());
+        let body = received.body;
         Request { method, target: exchange.target(), version, headers, body }
     }
 

@@ -36,6 +36,6 @@ pub use settings::{
 };
 pub use snapshot::{Bind, Listener, Snapshot};
 pub use step::{Assignment, Hop, Reply, ReplyBody, Rewrite, SetHeader, Step};
-pub use stream::{Outlet, ProxyVersion, Stream};
+pub use stream::{ProxyVersion, Stream, StreamTarget};
 pub use substitution::{Replacements, Substitution};
 pub use trust::Trust;

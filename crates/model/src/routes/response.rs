@@ -48,7 +48,8 @@ impl Exchange<'_> {
         if let Some(status) =
             self.forced_status.filter(|_| head.status != http::StatusCode::SWITCHING_PROTOCOLS)
         {
-            (head.status, head.reason) = (status, None);
+            head.status = status;
+            head.reason = None;
         }
         self.response = Some(head);
         self.run(from.map_or(&[], |forward| &forward.response));
@@ -91,7 +92,8 @@ impl Exchange<'_> {
                     }
                 }
                 ResponseStep::Relocate { from, to } => {
-                    let (from, to) = (from.render(self), to.render(self));
+                    let from = from.render(self);
+                    let to = to.render(self);
                     self.edit(|headers| relocate(headers, &from, &to));
                 }
                 ResponseStep::CookieDomain { from, to } => self.edit_cookies("domain", |domain| {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use http::StatusCode;
 
 use crate::message::uri::Uri;
-use crate::variable::LONGEST_VALUE;
+use crate::variable::MAX_VALUE;
 use crate::{Answer, Condition, Exchange, Route, Template, Trust};
 
 /// One thing done to a request. No step does I/O.
@@ -138,8 +138,7 @@ impl Step {
             }
             Self::Store(assignment) => assignment.apply(exchange),
             Self::SetHeader(SetHeader { name, value }) => {
-                let value =
-                    Some(value.render(exchange)).filter(|value| value.len() <= LONGEST_VALUE);
+                let value = Some(value.render(exchange)).filter(|value| value.len() <= MAX_VALUE);
                 let value = value.ok_or_else(|| failure(exchange))?;
                 exchange.request.headers.set_or_remove(name, &value);
             }

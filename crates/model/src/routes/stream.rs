@@ -6,14 +6,14 @@ use crate::{AddressRule, Backend, Exchange, Origin};
 /// Bytes or datagrams that are passed on as they are.
 #[derive(Debug)]
 pub struct Stream {
-    pub outlets: Vec<Outlet>,
+    pub outlets: Vec<StreamTarget>,
     /// Whether a client's address decides on its outlet. Otherwise chance does.
     pub is_sticky: bool,
 }
 
 /// Where a share of a stream's connections goes.
 #[derive(Debug)]
-pub struct Outlet {
+pub struct StreamTarget {
     pub weight: u32,
     pub origin: Origin,
     /// Without endpoints, its connections are closed.
@@ -31,12 +31,13 @@ pub enum ProxyVersion {
 
 impl Stream {
     pub fn to(origin: Origin, backend: Backend, proxy_header: Option<ProxyVersion>) -> Self {
-        let outlet = Outlet { weight: 1, origin, backend: Some(backend), proxy_header, tls: false };
+        let outlet =
+            StreamTarget { weight: 1, origin, backend: Some(backend), proxy_header, tls: false };
         Self { outlets: vec![outlet], is_sticky: false }
     }
 
     /// Takes a connection to its outlet. `None` if it is to be closed.
-    pub fn route<'a>(&'a self, exchange: &mut Exchange<'a>) -> Option<&'a Outlet> {
+    pub fn route<'a>(&'a self, exchange: &mut Exchange<'a>) -> Option<&'a StreamTarget> {
         let chance = match self.is_sticky {
             true => crc32fast::hash(exchange.client.to_string().as_bytes()).into(),
             false => exchange.world.random(),
@@ -47,7 +48,7 @@ impl Stream {
     }
 }
 
-impl Outlet {
+impl StreamTarget {
     /// Whether its backend's lists of addresses let this client in.
     pub fn admits(&self, client: IpAddr) -> bool {
         let mut lists = self.backend.iter().flat_map(|backend| &backend.client_lists);

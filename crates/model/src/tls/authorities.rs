@@ -17,7 +17,7 @@ const MALFORMED: &str = "certificate is malformed";
 
 /// The certificates that others must lead back to, and what they have revoked.
 #[derive(PartialEq)]
-pub struct Authorities {
+pub struct CaBundle {
     trusted: Vec<Authority>,
     /// They complete a chain that lacks them, and vouch for nothing by themselves.
     intermediates: Vec<X509>,
@@ -36,7 +36,7 @@ pub enum Purpose<'a> {
     Server { name: &'a str },
 }
 
-impl Authorities {
+impl CaBundle {
     /// The chain leads to none of the authorities, and nothing else is wrong with it.
     pub(crate) const UNTRUSTED: &str = "unable to verify the first certificate";
 
@@ -188,7 +188,7 @@ impl PartialEq for Authority {
     }
 }
 
-impl fmt::Debug for Authorities {
+impl fmt::Debug for CaBundle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Authorities({}, {} revoked)", self.trusted.len(), self.lists.entries())
     }

@@ -6,7 +6,7 @@ use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::pki_types::CertificateDer;
 
-use super::{Authorities, Purpose, name};
+use super::{CaBundle, Purpose, name};
 use crate::CertificateField;
 use crate::digest::hex;
 
@@ -26,7 +26,7 @@ pub struct ClientCertificate {
 #[derive(Debug)]
 struct Verdict {
     /// It keeps their address from being used again, and does not keep their content.
-    authorities: Weak<Authorities>,
+    authorities: Weak<CaBundle>,
     max_intermediates: usize,
     outcome: Outcome,
 }
@@ -35,7 +35,7 @@ struct Verdict {
 #[derive(Clone, Debug, PartialEq)]
 pub struct HandshakeAuth {
     /// Without them a client may present any certificate, or none.
-    pub authorities: Option<Arc<Authorities>>,
+    pub authorities: Option<Arc<CaBundle>>,
     pub max_intermediates: usize,
     pub ignores_expiry: bool,
     /// Whether clients are told the names of the authorities.
@@ -72,7 +72,7 @@ impl ClientCertificate {
 
     pub(crate) fn verify(
         &self,
-        authorities: &Arc<Authorities>,
+        authorities: &Arc<CaBundle>,
         max_intermediates: usize,
         now: SystemTime,
     ) -> Outcome {
@@ -83,7 +83,7 @@ impl ClientCertificate {
 
     fn remember(
         &self,
-        authorities: &Arc<Authorities>,
+        authorities: &Arc<CaBundle>,
         max_intermediates: usize,
         verify: impl FnOnce() -> Outcome,
     ) -> Outcome {
@@ -107,7 +107,8 @@ impl ClientCertificate {
         let (_, leaf) = x509_parser::parse_x509_certificate(der).ok()?;
         let moment =
             |time: x509_parser::time::ASN1Time| jiff::Timestamp::from_second(time.timestamp()).ok();
-        let (from, until) = (moment(leaf.validity().not_before), moment(leaf.validity().not_after));
+        let from = moment(leaf.validity().not_before);
+        let until = moment(leaf.validity().not_after);
         let date = |time: jiff::Timestamp| time.strftime("%b %e %H:%M:%S %Y GMT").to_string();
         Some(match field {
             CertificateField::Subject => name::spell(leaf.subject()),

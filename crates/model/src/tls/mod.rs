@@ -12,7 +12,7 @@ mod strength;
 use std::fmt;
 use std::sync::Arc;
 
-pub use authorities::{Authorities, Purpose};
+pub use authorities::{CaBundle, Purpose};
 pub use certificate::Certificate;
 pub use client::{ClientCertificate, HandshakeAuth};
 use rustls::{CipherSuite, NamedGroup, ProtocolVersion};
@@ -50,7 +50,7 @@ pub struct BackendTls {
     pub name: Template,
     pub sends_name: bool,
     /// Without them any certificate is taken.
-    pub authorities: Option<Arc<Authorities>>,
+    pub authorities: Option<Arc<CaBundle>>,
     pub max_intermediates: usize,
     pub identity: Option<Arc<Certificate>>,
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use ipnet::IpNet;
 
-use super::memory::LONGEST_VALUE;
+use super::memory::MAX_VALUE;
 use crate::{Exchange, Pattern, Template};
 
 /// A value that is chosen by another.
@@ -31,7 +31,7 @@ impl Lookup {
         {
             return;
         }
-        let value = self.find(exchange).filter(|value| value.len() <= LONGEST_VALUE);
+        let value = self.find(exchange).filter(|value| value.len() <= MAX_VALUE);
         let Some(value) = value else { return memory.is_spoilt.set(true) };
         out.extend_from_slice(&value);
         if let Some(slot) = &self.slot {

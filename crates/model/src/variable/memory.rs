@@ -6,7 +6,7 @@ use crate::pattern::Captures;
 
 /// No stored value and no rewritten URI is longer, so a value that is doubled again and again ends
 /// in an error and not in all of the memory.
-pub(crate) const LONGEST_VALUE: usize = 64 << 10;
+pub(crate) const MAX_VALUE: usize = 64 << 10;
 
 /// What a request's steps have noted. Reading a [`super::Lookup`] can add to it.
 #[derive(Default)]
@@ -24,7 +24,7 @@ impl Memory {
     }
 
     pub(crate) fn store(&self, name: &Arc<str>, mut value: Vec<u8>) {
-        if value.len() > LONGEST_VALUE {
+        if value.len() > MAX_VALUE {
             self.is_spoilt.set(true);
             value = Vec::new();
         }

@@ -5,7 +5,7 @@ mod write;
 use std::sync::Arc;
 
 pub use lookup::Lookup;
-pub(crate) use memory::{LONGEST_VALUE, Memory};
+pub(crate) use memory::{MAX_VALUE, Memory};
 pub(crate) use write::{cookie, set_cookie};
 
 /// A fact about an exchange that a template can show.

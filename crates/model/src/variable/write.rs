@@ -28,7 +28,8 @@ impl Variable {
     pub(crate) fn write(&self, exchange: &Exchange, out: &mut Vec<u8>) -> Option<()> {
         let Exchange { connection, request, record, uri, origin, world, .. } = exchange;
         let tls = connection.tls.as_ref();
-        let (response, auth) = (exchange.response.as_ref(), exchange.auth_response.as_ref());
+        let response = exchange.response.as_ref();
+        let auth = exchange.auth_response.as_ref();
         match self {
             Self::ClientAddress => address(out, exchange.client),
             Self::PeerAddress => address(out, connection.peer.ip()),
@@ -241,7 +242,8 @@ fn request_line(exchange: &Exchange, out: &mut Vec<u8>) {
         return text(out, line);
     }
     let request = &exchange.request;
-    let (method, version) = (request.method.as_str().as_bytes(), version(request.version));
+    let method = request.method.as_str().as_bytes();
+    let version = version(request.version);
     for piece in [method, b" ", &request.target, b" ", version.as_bytes()] {
         text(out, piece);
     }

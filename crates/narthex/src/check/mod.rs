@@ -15,8 +15,8 @@ use serde::Serialize;
 
 use self::finding::{Finding, Location, Reference, Severity};
 use self::probe::Probed;
-use self::verdict::{Idle, Judged, Summary};
-use crate::survey::{Documents, Survey};
+use self::verdict::{Judged, NoEffect, Summary};
+use crate::input::{Documents, Input};
 
 const UNUSABLE_INPUT: &str = "InvalidManifest";
 
@@ -42,43 +42,39 @@ pub(crate) struct Report {
     assumes_settings: bool,
     findings: Vec<Finding>,
     objects: Vec<Judged>,
-    without_effect: Vec<Idle>,
+    without_effect: Vec<NoEffect>,
     probed: Option<Probed>,
 }
 
 impl Report {
-    pub(crate) async fn of(survey: &Survey, probes: bool) -> anyhow::Result<Self> {
+    pub(crate) async fn of(input: &Input, probes: bool) -> anyhow::Result<Self> {
         let mut probed = probes.then(Probed::default);
         let mut diagnoses = BTreeSet::new();
-        for view in &survey.views {
+        for view in &input.views {
             diagnoses.extend(
-                view.compiled
-                    .diagnoses()
-                    .into_iter()
-                    .filter(|it| !is_anothers(it, survey))
-                    .cloned(),
+                view.compiled.diagnoses().into_iter().filter(|it| !is_anothers(it, input)).cloned(),
             );
             if let Some(tally) = &mut probed {
                 diagnoses.extend(probe::probe(&view.compiled, tally).await?);
             }
         }
-        let mut findings = Vec::from_iter(survey.documents.iter().flat_map(of_text));
-        findings.extend(diagnoses.iter().map(|diagnosis| of_diagnosis(diagnosis, survey)));
-        findings.extend(of_installations(survey));
+        let mut findings = Vec::from_iter(input.documents.iter().flat_map(of_text));
+        findings.extend(diagnoses.iter().map(|diagnosis| of_diagnosis(diagnosis, input)));
+        findings.extend(of_installations(input));
         findings.sort_by_cached_key(|it| {
             (it.location.as_ref().map(|at| (at.file.clone(), at.line)), it.object.clone())
         });
-        let objects = verdict::judge(&survey.views, &findings);
+        let objects = verdict::judge(&input.views, &findings);
         Ok(Self {
             summary: Summary::of(&objects),
-            would_start: survey.views.iter().all(|view| !view.compiled.has_unusable_settings),
-            controllers: survey
+            would_start: input.views.iter().all(|view| !view.compiled.has_unusable_settings),
+            controllers: input
                 .installations
                 .iter()
                 .map(|it| Reference::new(&it.kind, &it.name))
                 .collect(),
-            assumes_settings: survey.views.iter().any(|view| view.assumes_settings),
-            without_effect: verdict::without_effect(&survey.views),
+            assumes_settings: input.views.iter().any(|view| view.assumes_settings),
+            without_effect: verdict::without_effect(&input.views),
             findings,
             objects,
             probed,
@@ -100,17 +96,17 @@ impl Report {
 }
 
 /// With several controllers, each takes the others' Ingresses for orphans.
-fn is_anothers(diagnosis: &Diagnosis, survey: &Survey) -> bool {
-    let is_served = |name| survey.views.iter().any(|view| view.compiled.serves(name));
+fn is_anothers(diagnosis: &Diagnosis, input: &Input) -> bool {
+    let is_served = |name| input.views.iter().any(|view| view.compiled.serves(name));
     matches!(diagnosis.reason, Reason::IngressClassNotFound | Reason::NoIngressClass)
         && diagnosis.subject.name().is_some_and(is_served)
 }
 
-fn of_diagnosis(diagnosis: &Diagnosis, survey: &Survey) -> Finding {
+fn of_diagnosis(diagnosis: &Diagnosis, input: &Input) -> Finding {
     let is_out_of_sight = match diagnosis.reason {
-        Reason::SecretNotFound => survey.documents.is_some() || !survey.may_read_secrets,
+        Reason::SecretNotFound => input.documents.is_some() || !input.may_read_secrets,
         Reason::ServiceNotFound | Reason::ConfigMapNotFound | Reason::IngressClassNotFound => {
-            survey.documents.is_some()
+            input.documents.is_some()
         }
         _ => false,
     };
@@ -125,7 +121,7 @@ fn of_diagnosis(diagnosis: &Diagnosis, survey: &Survey) -> Finding {
         Some(Location::new(&file.name, file.manifest.excerpt_for(place, diagnosis)))
     };
     let finding =
-        Finding { location: survey.documents.as_ref().and_then(locate), ..diagnosis.into() };
+        Finding { location: input.documents.as_ref().and_then(locate), ..diagnosis.into() };
     if is_out_of_sight {
         Finding { severity: Severity::Note, refuses: false, ..finding }
     } else {
@@ -191,10 +187,10 @@ fn of_text(documents: &Documents) -> Vec<Finding> {
     findings
 }
 
-fn of_installations(survey: &Survey) -> impl Iterator<Item = Finding> {
-    survey.installations.iter().zip(&survey.views).flat_map(move |(installation, view)| {
+fn of_installations(input: &Input) -> impl Iterator<Item = Finding> {
+    input.installations.iter().zip(&input.views).flat_map(move |(installation, view)| {
         swap::hazards(installation, view).into_iter().map(move |finding| {
-            let location = survey.documents.as_ref().zip(installation.spot.as_ref()).map(
+            let location = input.documents.as_ref().zip(installation.spot.as_ref()).map(
                 |(documents, (file, place))| {
                     let file = &documents.files()[*file];
                     Location::new(&file.name, file.manifest.excerpt(place, &finding.field))

@@ -10,8 +10,8 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use narthex_compile::Compiled;
 use narthex_model::{
-    Checks, Diagnosis, Encryption, Forward, Health, HealthCheck, Host, Incident, Leg, Observed,
-    Part, Snapshot, Standing, State, Step, Target,
+    BackendHealth, Checks, Diagnosis, Encryption, Forward, Health, HealthCheck, Host, Incident,
+    Observed, Part, RouteEndpoint, Snapshot, State, Step, Target,
 };
 use narthex_proxy::Prober;
 use serde::Serialize;
@@ -33,7 +33,8 @@ pub(super) async fn probe(
     tally: &mut Probed,
 ) -> anyhow::Result<BTreeSet<Diagnosis>> {
     let Some(snapshot) = &compiled.snapshot else { return Ok(BTreeSet::new()) };
-    let (prober, legs) = (&Prober::new()?, legs(snapshot));
+    let prober = &Prober::new()?;
+    let legs = legs(snapshot);
     let targets = snapshot.checks.values().flat_map(|checks| {
         checks.targets.iter().chain(checks.hidden.iter().flat_map(|(_, pods)| pods))
     });
@@ -47,13 +48,14 @@ pub(super) async fn probe(
     tally.reached += reached.len();
     tally.unreached += all.len() - reached.len();
 
-    let examine = async |leg: Leg| Some(Incident { symptom: prober.examine(&leg).await?, leg });
+    let examine =
+        async |leg: RouteEndpoint| Some(Incident { symptom: prober.examine(&leg).await?, leg });
     let legs = legs.into_iter().filter(|leg| reached.contains(&leg.endpoint));
     let incidents: Vec<_> = stream::iter(legs).map(examine).buffered(AT_ONCE).collect().await;
     let check = async |(id, checks): (&_, &Arc<Checks>)| {
-        let mut standing = Standing {
+        let mut standing = BackendHealth {
             targets: check_all(prober, &checks.check, &checks.targets, reached).await,
-            ..Standing::default()
+            ..BackendHealth::default()
         };
         if let Some((check, pods)) = &checks.hidden {
             standing.hidden = check_all(prober, check, pods, reached).await;
@@ -62,8 +64,8 @@ pub(super) async fn probe(
     };
     let standings: Vec<(narthex_model::BackendId, _)> =
         stream::iter(&snapshot.checks).map(check).buffered(AT_ONCE / 8).collect().await;
-    let (standings, incidents) =
-        (standings.into_iter().collect(), incidents.into_iter().flatten().collect());
+    let standings = standings.into_iter().collect();
+    let incidents = incidents.into_iter().flatten().collect();
     Ok(compiled.diagnose(&Observed { standings, incidents, ..Observed::default() }))
 }
 
@@ -100,7 +102,7 @@ async fn check_all(
 }
 
 /// Each route's way to each of its endpoints, once.
-fn legs(snapshot: &Snapshot) -> Vec<Leg> {
+fn legs(snapshot: &Snapshot) -> Vec<RouteEndpoint> {
     let mut legs = BTreeMap::new();
     for host in snapshot.listeners.values().flat_map(|listener| listener.hosts.sorted()) {
         for route in host.rules.iter().map(|rule| &rule.route).filter(|route| route.origin.id != 0)
@@ -111,7 +113,7 @@ fn legs(snapshot: &Snapshot) -> Vec<Leg> {
                 for &endpoint in
                     backend.with_canary().flat_map(|backend| backend.endpoints.addresses())
                 {
-                    legs.entry((origin.id, endpoint)).or_insert_with(|| Leg {
+                    legs.entry((origin.id, endpoint)).or_insert_with(|| RouteEndpoint {
                         origin: origin.clone(),
                         backend: forward.backend.clone(),
                         endpoint,

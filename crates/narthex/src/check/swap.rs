@@ -4,7 +4,7 @@ use narthex_model::Reason;
 use serde_json::Value;
 
 use super::finding::{Finding, Severity};
-use crate::survey::{Installation, View};
+use crate::input::{CompiledInput, Installation};
 
 const REASON: &str = "SwapHazard";
 /// The programs of ingress-nginx's image that narthex's has too.
@@ -13,7 +13,7 @@ const PROGRAMS: [&str; 3] = ["/nginx-ingress-controller", "/wait-shutdown", "/na
 const NGINX_FOLDERS: [&str; 4] =
     ["/etc/nginx", "/usr/local/nginx", "/usr/local/modsecurity", "/etc/modsecurity"];
 
-pub(super) fn hazards(installation: &Installation, view: &View) -> Vec<Finding> {
+pub(super) fn hazards(installation: &Installation, view: &CompiledInput) -> Vec<Finding> {
     let Installation { pod, pod_field, container: index, rejected, .. } = installation;
     let container = &pod["containers"][index];
     let mut findings = Vec::from_iter(programs(container).chain(mounts(container)));

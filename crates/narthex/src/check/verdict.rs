@@ -7,7 +7,7 @@ use narthex_model::{Reason, Subject};
 use serde::Serialize;
 
 use super::finding::{Finding, Reference, Severity};
-use crate::survey::View;
+use crate::input::CompiledInput;
 
 /// Of an Ingress or an NLB Service.
 #[derive(Serialize)]
@@ -45,14 +45,14 @@ pub(crate) struct Summary {
 
 /// An annotation, or a key of the ConfigMap, that narthex accepts and has no use for.
 #[derive(Serialize)]
-pub(crate) struct Idle {
+pub(crate) struct NoEffect {
     pub(crate) name: String,
     pub(crate) why: &'static str,
     pub(crate) objects: usize,
 }
 
-pub(super) fn judge(views: &[View], findings: &[Finding]) -> Vec<Judged> {
-    let mut servers = BTreeMap::<_, Option<(&View, &Object)>>::new();
+pub(super) fn judge(views: &[CompiledInput], findings: &[Finding]) -> Vec<Judged> {
+    let mut servers = BTreeMap::<_, Option<(&CompiledInput, &Object)>>::new();
     for view in views {
         for (object, is_served) in candidates(view) {
             let kind = if object.kind() == Kind::Ingress { "Ingress" } else { "Service" };
@@ -74,7 +74,7 @@ pub(super) fn judge(views: &[View], findings: &[Finding]) -> Vec<Judged> {
             narrowing.entry(settings).or_default().push(index);
         }
     }
-    let judge = |(object, server): (Reference, Option<(&View, &Object)>)| {
+    let judge = |(object, server): (Reference, Option<(&CompiledInput, &Object)>)| {
         let mut all = own.get(&Some(&object)).cloned().unwrap_or_default();
         if let Some((view, served)) = server
             && view.compiled.shares_address(&served.name)
@@ -85,8 +85,8 @@ pub(super) fn judge(views: &[View], findings: &[Finding]) -> Vec<Judged> {
         let those = |test: &dyn Fn(&Finding) -> bool| {
             Vec::from_iter(all.iter().copied().filter(|&at| test(&findings[at])))
         };
-        let (refusing, outdated) =
-            (those(&|it| it.refuses), those(&|it| is(it, Reason::RemovedApiVersion)));
+        let refusing = those(&|it| it.refuses);
+        let outdated = those(&|it| is(it, Reason::RemovedApiVersion));
         let (verdict, causes) = match server {
             None => (Verdict::Unserved, all.clone()),
             _ if !outdated.is_empty() => (Verdict::Unserved, outdated),
@@ -101,7 +101,7 @@ pub(super) fn judge(views: &[View], findings: &[Finding]) -> Vec<Judged> {
     servers.into_iter().map(judge).collect()
 }
 
-pub(super) fn without_effect(views: &[View]) -> Vec<Idle> {
+pub(super) fn without_effect(views: &[CompiledInput]) -> Vec<NoEffect> {
     let mut counts = BTreeMap::<_, usize>::new();
     for view in views {
         let is_settings = |object: &&Object| {
@@ -118,7 +118,7 @@ pub(super) fn without_effect(views: &[View]) -> Vec<Idle> {
     }
     counts
         .into_iter()
-        .map(|((name, why), objects)| Idle { name: name.into(), why, objects })
+        .map(|((name, why), objects)| NoEffect { name: name.into(), why, objects })
         .collect()
 }
 
@@ -135,7 +135,7 @@ impl Summary {
 }
 
 /// Every Ingress and each NLB Service, with whether this view serves it.
-fn candidates(view: &View) -> impl Iterator<Item = (&Object, bool)> {
+fn candidates(view: &CompiledInput) -> impl Iterator<Item = (&Object, bool)> {
     let owners = std::collections::BTreeSet::from_iter(
         view.compiled.fronts().iter().flat_map(|front| &front.owners),
     );
@@ -148,7 +148,7 @@ fn candidates(view: &View) -> impl Iterator<Item = (&Object, bool)> {
     })
 }
 
-fn is_skipped(finding: &Finding, object: &Object, view: &View) -> bool {
+fn is_skipped(finding: &Finding, object: &Object, view: &CompiledInput) -> bool {
     // The AWS controller skips ingress-nginx's annotations too.
     let is_foreign = !view.compiled.shares_address(&object.name)
         && finding.field.contains(&view.options.annotations_prefix);

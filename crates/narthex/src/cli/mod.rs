@@ -127,8 +127,8 @@ fn routing_flags(matches: &ArgMatches) -> Vec<String> {
         matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
     });
     let spell = |flag: &Arg| {
-        let (name, values) =
-            (flag.get_long().unwrap_or_default(), matches.get_raw(flag.get_id().as_str()));
+        let name = flag.get_long().unwrap_or_default();
+        let values = matches.get_raw(flag.get_id().as_str());
         Vec::from_iter(
             values.into_iter().flatten().map(|value| format!("--{name}={}", value.display())),
         )

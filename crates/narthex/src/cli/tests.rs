@@ -74,7 +74,8 @@ fn flag_table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
         let value = value.map(|name| format!("={name}")).unwrap_or_default();
         let default =
             flag.get_default_values().first().map(|value| format!("`{}`", value.display()));
-        let (name, help) = (flag.get_long().unwrap(), flag.get_help().unwrap());
+        let name = flag.get_long().unwrap();
+        let help = flag.get_help().unwrap();
         format!("| `--{name}{value}` | {help}. | {} |\n", default.unwrap_or_default())
     });
     format!("| Flag | Effect | Default |\n|---|---|---|\n{}", rows.collect::<String>())

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use tokio::task::LocalSet;
 
 use crate::check::{Report, Threshold};
+use crate::input::{AbsentServices, Source};
 use crate::output::Format;
-use crate::survey::{AbsentServices, Source};
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
@@ -34,8 +34,8 @@ pub(crate) struct Arguments {
 pub(crate) async fn run(
     Arguments { probe, fail_on, output, source }: Arguments,
 ) -> anyhow::Result<ExitCode> {
-    let survey = source.survey(AbsentServices::Report).await?;
-    let report = LocalSet::new().run_until(Report::of(&survey, probe)).await?;
+    let input = source.input(AbsentServices::Report).await?;
+    let report = LocalSet::new().run_until(Report::of(&input, probe)).await?;
     output.print(&report)?;
     Ok(report.exit_status(fail_on).into())
 }

@@ -11,8 +11,8 @@ use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
 use crate::metrics::{self, Metrics};
-use crate::scene::Scene;
-use crate::serving::{Journal, Server, Signals, Stop, Watchers};
+use crate::serving::{DiagnosisLog, Server, Signals, Stop, Watchers};
+use crate::state::ServingState;
 use crate::{admin, status};
 
 #[derive(clap::Args)]
@@ -52,13 +52,13 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let mut signals = Signals::listen()?;
     let controller = Controller::new(cluster).await?;
     routing.admin_ports = [healthz_port].into_iter().chain(controller.webhook_port()).collect();
-    let (scenes, scene) = watch::channel(None);
-    status.start(&mut routing, scene.clone());
+    let (states, state) = watch::channel(None);
+    status.start(&mut routing, state.clone());
     let metrics = Arc::new(Metrics::new(
         metrics,
         routing.controller_class.clone(),
         controller.vitals(),
-        scene,
+        state,
     ));
     let health = admin::start(
         healthz_host,
@@ -69,10 +69,11 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     .with_context(|| format!("cannot listen on port {healthz_port} (--healthz-port)"))?;
 
     let (publish, mut routes) = watch::channel(None);
-    let (resign, observations) = (Notify::new(), controller.observer());
+    let resign = Notify::new();
+    let observations = controller.observer();
     let mut controller = pin!(controller.run(routing, publish, resign.notified()));
     tracing::info!("narthex {} is loading the cluster's objects", env!("CARGO_PKG_VERSION"));
-    let mut journal = Journal::default();
+    let mut journal = DiagnosisLog::default();
     let mut server = loop {
         tokio::select! {
             _ = routes.changed() => {}
@@ -80,7 +81,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
             _ = signals.next() => return Ok(()),
         }
         let compiled = routes.borrow_and_update().clone().context("the watches ended")?;
-        scenes.send_replace(Some(Scene::still(&compiled)));
+        states.send_replace(Some(ServingState::without_traffic(&compiled)));
         if compiled.snapshot.is_some() {
             metrics.note_load(&compiled, true);
             break Server::start(&compiled, metrics.meters.clone(), journal)?;
@@ -90,7 +91,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     health.set(true);
 
-    let watchers = Watchers { scenes, observations, metrics: Some(metrics) };
+    let watchers = Watchers { states, observations, metrics: Some(metrics) };
     let grace = |stop, seconds: u32| {
         sleep(Duration::from_secs(if stop == Stop::Terminate { seconds.into() } else { 0 }))
     };

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::Context;
 use http::{Request, StatusCode};
 use hyper::body::Incoming;
-use narthex_compile::{Options, StandIn, manifests};
+use narthex_compile::{Options, StaticBackend, manifests};
 use narthex_model::ObjectName;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::serve::{compile, offline};
-use crate::serving::{Journal, Server, Signals, Watchers};
+use crate::serving::{DiagnosisLog, Server, Signals, Watchers};
 use crate::{admin, status};
 
 const MANIFESTS: &str = include_str!("demo.yaml");
@@ -46,10 +46,10 @@ pub(crate) struct Arguments {
 
 pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let mut signals = Signals::listen()?;
-    let mut stand_ins = Vec::new();
+    let mut static_backends = Vec::new();
     for (service, pod, behaviour) in PODS {
         let address = start_pod(pod, behaviour).await?;
-        stand_ins.push(StandIn {
+        static_backends.push(StaticBackend {
             service: ObjectName::new("demo", service),
             port: "80".into(),
             address,
@@ -59,21 +59,21 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let https_port = arguments.https_port.map_or_else(|| free_port(8443), Ok)?;
     let listen_address = Some(Ipv4Addr::LOCALHOST.into());
     let mut options =
-        Options { http_port, https_port, listen_address, stand_ins, ..Options::default() };
+        Options { http_port, https_port, listen_address, static_backends, ..Options::default() };
     options.check()?;
-    let (status_port, watchers) =
-        (arguments.status_port.map_or_else(|| free_port(10246), Ok)?, Watchers::default());
+    let status_port = arguments.status_port.map_or_else(|| free_port(10246), Ok)?;
+    let watchers = Watchers::default();
     status::Options { status_port, status_host: Ipv4Addr::LOCALHOST.into() }
-        .start(&mut options, watchers.scenes.subscribe());
+        .start(&mut options, watchers.states.subscribe());
     let compiled = compile(&mut offline(options), manifests::parse(MANIFESTS.as_bytes())?);
     let mut server = Server::start(
         &compiled.context("nothing was compiled")?,
         Arc::default(),
-        Journal::default(),
+        DiagnosisLog::default(),
     )?;
 
-    let (http, https) =
-        (format!("http://127.0.0.1:{http_port}"), format!("https://127.0.0.1:{https_port}"));
+    let http = format!("http://127.0.0.1:{http_port}");
+    let https = format!("https://127.0.0.1:{https_port}");
     write!(
         io::stdout(),
         "

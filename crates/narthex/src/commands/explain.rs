@@ -5,10 +5,10 @@ use std::net::IpAddr;
 use anyhow::{Context, bail};
 use narthex_model::explain::Audience;
 
-use crate::inquiry::Inquiry;
+use crate::explain::ExplainRequest;
+use crate::input::{AbsentServices, Source};
 use crate::output::Format;
-use crate::scene::Scene;
-use crate::survey::{AbsentServices, Source};
+use crate::state::ServingState;
 
 pub(crate) const EXAMPLES: &str = "\
 Examples:
@@ -43,17 +43,17 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { url, method, headers, client_ip, via, output, mut source } = arguments;
     let url = url.or_else(|| source.take_url());
     let url = url.context("name the request's URL, such as https://shop.example.com/cart")?;
-    let inquiry = Inquiry::new(&url, &method, headers.iter().map(String::as_str), client_ip, via)?;
-    let survey = source.survey(AbsentServices::Assume).await?;
+    let explain =
+        ExplainRequest::new(&url, &method, headers.iter().map(String::as_str), client_ip, via)?;
+    let input = source.input(AbsentServices::Assume).await?;
     if let Some((file, mistake)) =
-        survey.documents.as_ref().and_then(|documents| documents.mistakes().next())
+        input.documents.as_ref().and_then(|documents| documents.mistakes().next())
     {
         bail!("{}:{}: {}. {}", file.name, mistake.excerpt.line, mistake.problem, mistake.fix);
     }
-    let ways = survey
-        .views
-        .iter()
-        .map(|view| inquiry.answer(&Scene::still(&view.compiled), Audience::Author));
+    let ways = input.views.iter().map(|view| {
+        explain.answer(&ServingState::without_traffic(&view.compiled), Audience::Author)
+    });
     let way = ways.min_by_key(|way| way.as_ref().map_or(2, |way| u8::from(way.ingress.is_none())));
     Ok(output.print(&way.context("nothing was compiled")??)?)
 }

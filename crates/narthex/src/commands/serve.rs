@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
-use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StandIn, Update};
+use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StaticBackend, Update};
 use tokio::sync::watch;
 
 use crate::files::Listing;
-use crate::serving::{Journal, Server, Signals, Watchers};
+use crate::serving::{DiagnosisLog, Server, Signals, Watchers};
 use crate::status;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -27,8 +27,8 @@ pub(crate) struct Arguments {
     files: Vec<PathBuf>,
 
     /// Send a Service port's traffic to this address. Repeat it for more ports or more pods
-    #[arg(long, value_name = "NAMESPACE/SERVICE:PORT=HOST:PORT", value_parser = stand_in)]
-    backend: Vec<StandIn>,
+    #[arg(long, value_name = "NAMESPACE/SERVICE:PORT=HOST:PORT", value_parser = static_backend)]
+    backend: Vec<StaticBackend>,
 
     /// The address to listen on
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
@@ -50,12 +50,12 @@ pub(crate) async fn run(
     );
     let mut signals = Signals::listen()?;
     let watchers = Watchers::default();
-    status.start(&mut routing, watchers.scenes.subscribe());
+    status.start(&mut routing, watchers.states.subscribe());
     let mut compiler =
-        offline(Options { stand_ins: backend, listen_address: Some(listen), ..routing });
+        offline(Options { static_backends: backend, listen_address: Some(listen), ..routing });
     let listing = Listing::of(&files)?;
     let first = compile(&mut compiler, listing.read()?).context("nothing was compiled")?;
-    let mut server = Server::start(&first, Arc::default(), Journal::default())?;
+    let mut server = Server::start(&first, Arc::default(), DiagnosisLog::default())?;
 
     let (publish, routes) = watch::channel(None);
     tokio::select! {
@@ -91,7 +91,8 @@ async fn reload(
     mut compiler: Compiler,
     publish: watch::Sender<Option<Compiled>>,
 ) {
-    let (mut seen, mut is_handled) = (Ok(loaded), true);
+    let mut seen = Ok(loaded);
+    let mut is_handled = true;
     loop {
         tokio::time::sleep(POLL_INTERVAL).await;
         compiler.apply(Update::Time(SystemTime::now()));
@@ -101,7 +102,8 @@ async fn reload(
         let listing = Listing::of(paths).map_err(|error| format!("{error:#}"));
         // An editor may be halfway through saving, so a change has to hold still for a moment.
         if listing != seen {
-            (seen, is_handled) = (listing, false);
+            seen = listing;
+            is_handled = false;
         } else if !std::mem::replace(&mut is_handled, true) {
             match listing.and_then(|listing| listing.read().map_err(|error| format!("{error:#}"))) {
                 Ok(objects) => {
@@ -116,7 +118,7 @@ async fn reload(
     }
 }
 
-pub(crate) fn stand_in(text: &str) -> Result<StandIn, String> {
+pub(crate) fn static_backend(text: &str) -> Result<StaticBackend, String> {
     const FORM: &str =
         "expected NAMESPACE/SERVICE:PORT=HOST:PORT, such as default/web:80=127.0.0.1:3000";
     let (service, target) = text.split_once('=').ok_or(FORM)?;
@@ -124,5 +126,9 @@ pub(crate) fn stand_in(text: &str) -> Result<StandIn, String> {
     let addresses = target.to_socket_addrs().map_err(|error| format!("{target}: {error}"))?;
     // `localhost` has both, and most development servers listen on IPv4.
     let address = addresses.min_by_key(SocketAddr::is_ipv6).ok_or(FORM)?;
-    Ok(StandIn { service: service.parse().map_err(|_| FORM)?, port: port.to_owned(), address })
+    Ok(StaticBackend {
+        service: service.parse().map_err(|_| FORM)?,
+        port: port.to_owned(),
+        address,
+    })
 }

@@ -84,7 +84,8 @@ fn sample(
 ) {
     let issuer_serial =
         first(leaf.issuer().iter_by_oid(&x509_parser::oid_registry::OID_X509_SERIALNUMBER));
-    let (identifier, secret) = (format!("{issuer_serial}-{}", leaf.serial), &certificate.source);
+    let identifier = format!("{issuer_serial}-{}", leaf.serial);
+    let secret = &certificate.source;
     let labels = [
         ("class", class),
         ("host", host),

@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 
 use super::exposition::Exposition;
-use crate::scene::Scene;
+use crate::state::ServingState;
 
-pub(super) fn write(out: &mut Exposition, scene: &Scene) {
+pub(super) fn write(out: &mut Exposition, state: &ServingState) {
     let mut counts = BTreeMap::<_, f64>::new();
-    for diagnosis in scene.diagnoses() {
+    for diagnosis in state.diagnoses() {
         *counts.entry((&diagnosis.subject, diagnosis.reason)).or_default() += 1.0;
     }
     out.gauge("narthex_diagnoses", "Open diagnoses");

@@ -55,7 +55,8 @@ impl<'a> Exposition<'a> {
         if self.current.is_none() || histogram.counts.is_empty() {
             return;
         }
-        let (labels, mut total) = (self.own_labels.clone() + &render(labels), 0);
+        let labels = self.own_labels.clone() + &render(labels);
+        let mut total = 0;
         for (bound, count) in
             bounds.iter().copied().map(as_go_prints).chain(["+Inf".into()]).zip(&histogram.counts)
         {

@@ -12,12 +12,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use narthex_compile::Compiled;
-use narthex_controller::Vitals;
+use narthex_controller::ControllerMetrics;
 use narthex_model::{Bind, Reason, Subject};
 use narthex_proxy::{MeterSettings, Meters};
 
 use self::exposition::Exposition;
-use crate::serving::Scenes;
+use crate::serving::StateReceiver;
 
 #[derive(clap::Args)]
 #[group(id = "metrics")]
@@ -73,8 +73,8 @@ pub(crate) struct Options {
 
 pub(crate) struct Metrics {
     pub(crate) meters: Arc<Meters>,
-    pub(crate) vitals: Arc<Vitals>,
-    scenes: Scenes,
+    pub(crate) vitals: Arc<ControllerMetrics>,
+    states: StateReceiver,
     class: String,
     excluded: Vec<String>,
     started: SystemTime,
@@ -96,8 +96,8 @@ impl Metrics {
     pub(crate) fn new(
         options: Options,
         class: String,
-        vitals: Arc<Vitals>,
-        scenes: Scenes,
+        vitals: Arc<ControllerMetrics>,
+        states: StateReceiver,
     ) -> Self {
         let ascending = |mut bounds: Vec<f64>| {
             bounds.retain(|bound| bound.is_finite());
@@ -113,11 +113,12 @@ impl Metrics {
             length_buckets: ascending(options.length_buckets),
             size_buckets: ascending(options.size_buckets),
         });
-        let (meters, excluded) = (Arc::new(Meters::new(settings)), options.exclude_socket_metrics);
+        let meters = Arc::new(Meters::new(settings));
+        let excluded = options.exclude_socket_metrics;
         Self {
             meters,
             vitals,
-            scenes,
+            states,
             class,
             excluded,
             started: SystemTime::now(),
@@ -173,8 +174,8 @@ impl Metrics {
             .bare_sample(&[], self.meters.dropped_log_lines() as f64);
         out.counter("narthex_spans_dropped_total", "Spans that no collector took")
             .bare_sample(&[], self.meters.dropped_spans() as f64);
-        let scene = self.scenes.borrow().clone();
-        scene.iter().for_each(|scene| diagnoses::write(&mut out, scene));
+        let state = self.states.borrow().clone();
+        state.iter().for_each(|state| diagnoses::write(&mut out, state));
         out.finish()
     }
 
@@ -237,7 +238,8 @@ impl Metrics {
                 );
             }
         }
-        let (took, any) = (reviews.last_duration.as_secs_f64(), flag(!reviews.verdicts.is_empty()));
+        let took = reviews.last_duration.as_secs_f64();
+        let any = flag(!reviews.verdicts.is_empty());
         for series in [
             "admission_roundtrip_duration",
             "admission_render_duration",

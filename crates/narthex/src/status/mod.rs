@@ -17,9 +17,9 @@ use serde_json::json;
 
 use self::overview::Overview;
 use crate::admin::{self, Page, page, plain_text};
-use crate::inquiry::{Inquiry, Way};
-use crate::scene::Scene;
-use crate::serving::Scenes;
+use crate::explain::{ExplainRequest, Explained};
+use crate::serving::StateReceiver;
+use crate::state::ServingState;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'";
 
@@ -40,7 +40,7 @@ struct Query(HashMap<String, String>);
 
 impl Options {
     /// Traffic matters more than the page, so a failure is only logged.
-    pub(crate) fn start(&self, routing: &mut narthex_compile::Options, scenes: Scenes) {
+    pub(crate) fn start(&self, routing: &mut narthex_compile::Options, states: StateReceiver) {
         let address = SocketAddr::new(self.status_host, self.status_port);
         if self.status_port == 0 {
             return;
@@ -52,7 +52,7 @@ impl Options {
         routing.admin_ports.push(self.status_port);
         let is_private = self.status_host.is_loopback();
         match admin::spawn("status", &[address], move |request| {
-            guarded(answer(&request, &scenes, is_private))
+            guarded(answer(&request, &states, is_private))
         }) {
             Ok(()) => tracing::info!("the status page is at http://{address}/"),
             Err(error) => tracing::warn!(
@@ -62,7 +62,7 @@ impl Options {
     }
 }
 
-fn answer(request: &Request<Incoming>, scenes: &Scenes, is_private: bool) -> Page {
+fn answer(request: &Request<Incoming>, states: &StateReceiver, is_private: bool) -> Page {
     if is_private && !is_addressed_directly(request) {
         return plain_text(
             StatusCode::MISDIRECTED_REQUEST,
@@ -71,7 +71,7 @@ fn answer(request: &Request<Incoming>, scenes: &Scenes, is_private: bool) -> Pag
     } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
         return plain_text(StatusCode::METHOD_NOT_ALLOWED, "This page is read-only.".into());
     }
-    let Some(scene) = scenes.borrow().clone() else {
+    let Some(state) = states.borrow().clone() else {
         return plain_text(
             StatusCode::SERVICE_UNAVAILABLE,
             "narthex is still loading. Its log says what it waits for.".into(),
@@ -84,15 +84,15 @@ fn answer(request: &Request<Incoming>, scenes: &Scenes, is_private: bool) -> Pag
     );
     match request.uri().path() {
         "/" => {
-            let way = (!query.get("url").is_empty()).then(|| explain(&query, &scene));
-            let html = page::draw(&Overview::of(&scene, &query), &query, way);
+            let way = (!query.get("url").is_empty()).then(|| explain(&query, &state));
+            let html = page::draw(&Overview::of(&state, &query), &query, way);
             page(StatusCode::OK, "text/html; charset=utf-8", html.into_string())
         }
         "/style.css" => {
             page(StatusCode::OK, "text/css; charset=utf-8", include_str!("style.css").into())
         }
-        "/api/status" => as_json(StatusCode::OK, &Overview::of(&scene, &query)),
-        "/api/explain" => match explain(&query, &scene) {
+        "/api/status" => as_json(StatusCode::OK, &Overview::of(&state, &query)),
+        "/api/explain" => match explain(&query, &state) {
             Ok(way) => as_json(StatusCode::OK, &way),
             Err(error) => as_json(StatusCode::BAD_REQUEST, &json!({"error": error.to_string()})),
         },
@@ -112,20 +112,20 @@ fn is_addressed_directly(request: &Request<Incoming>) -> bool {
     })
 }
 
-fn explain(query: &Query, scene: &Scene) -> anyhow::Result<Way> {
+fn explain(query: &Query, state: &ServingState) -> anyhow::Result<Explained> {
     let given = |name| Some(query.get(name)).filter(|text| !text.is_empty());
     let client = given("client")
         .map(|text| text.parse().ok().with_context(|| format!("{text:?} is no IP address")))
         .transpose()?;
     let headers = query.get("headers").lines().filter(|line| !line.trim().is_empty());
-    let inquiry = Inquiry::new(
+    let explain = ExplainRequest::new(
         query.get("url"),
         given("method").unwrap_or("GET"),
         headers,
         client,
         given("via").map(Into::into),
     )?;
-    inquiry.answer(scene, Audience::Visitor)
+    explain.answer(state, Audience::Visitor)
 }
 
 fn as_json(status: StatusCode, value: &impl Serialize) -> Page {

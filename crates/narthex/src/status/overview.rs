@@ -10,7 +10,7 @@ use narthex_model::{
 use serde::Serialize;
 
 use super::Query;
-use crate::scene::{Destination, Problem, Scene, service_of};
+use crate::state::{Destination, Problem, ServingState, service_of};
 
 #[derive(Serialize)]
 pub(super) struct Overview {
@@ -62,19 +62,19 @@ enum Leads<'a> {
 }
 
 impl Overview {
-    pub(super) fn of(scene: &Scene, query: &Query) -> Self {
+    pub(super) fn of(state: &ServingState, query: &Query) -> Self {
         let wanted = query.get("q").to_lowercase();
         let has = |text: &str| wanted.is_empty() || text.to_lowercase().contains(&wanted);
-        let mut diagnoses = Vec::from_iter(scene.diagnoses());
+        let mut diagnoses = Vec::from_iter(state.diagnoses());
         diagnoses.sort_by_key(|diagnosis| !diagnosis.refuses);
         let mut by_object = HashMap::<_, Vec<_>>::new();
         for diagnosis in diagnoses.iter().filter(|it| !matches!(it.subject, Subject::ConfigMap(_)))
         {
             by_object.entry(diagnosis.subject.name()).or_default().push(*diagnosis);
         }
-        let snapshot = scene.compiled.snapshot.iter();
+        let snapshot = state.compiled.snapshot.iter();
         let mut routes =
-            Vec::from_iter(snapshot.clone().flat_map(|snapshot| routes(snapshot, scene)));
+            Vec::from_iter(snapshot.clone().flat_map(|snapshot| routes(snapshot, state)));
         routes.retain(|(entrance, leads)| {
             has(entrance) || leads.origin().is_some_and(|origin| has(&searchable(origin)))
         });
@@ -94,13 +94,13 @@ impl Overview {
             let object = leads.origin().and_then(|origin| origin.object.as_ref());
             leads.describe(
                 entrance,
-                scene,
+                state,
                 by_object.get(&object).filter(|_| object.is_some()).map_or(&[], Vec::as_slice),
             )
         };
         Self {
             version: env!("CARGO_PKG_VERSION"),
-            ingresses: scene.compiled.served_count(),
+            ingresses: state.compiled.served_count(),
             diagnoses: Part::of(&diagnoses, 10, query.get("diagnoses"), |it| Problem::from(*it)),
             routes: Part::of(&routes, 50, query.get("routes"), describe),
             certificates: Part::of(&certificates, 20, query.get("certificates"), |it| {
@@ -132,8 +132,8 @@ fn searchable(origin: &Origin) -> String {
     )
 }
 
-fn routes<'a>(snapshot: &'a Snapshot, scene: &Scene) -> Vec<(String, Leads<'a>)> {
-    let ports = scene
+fn routes<'a>(snapshot: &'a Snapshot, state: &ServingState) -> Vec<(String, Leads<'a>)> {
+    let ports = state
         .compiled
         .fronts()
         .iter()
@@ -168,7 +168,8 @@ fn routes<'a>(snapshot: &'a Snapshot, scene: &Scene) -> Vec<(String, Leads<'a>)>
             // One path can be several rules, of which the last is the widest.
             let mut paths = HashMap::new();
             for rule in host.rules.iter().filter(|rule| rule.route.origin.object.is_some()) {
-                let (origin, entry) = (&rule.route.origin, (name.to_owned(), Leads::Rule(rule)));
+                let origin = &rule.route.origin;
+                let entry = (name.to_owned(), Leads::Rule(rule));
                 let at = *paths
                     .entry((&origin.object, &origin.field, &origin.path))
                     .or_insert(routes.len());
@@ -187,7 +188,7 @@ impl Leads<'_> {
         }
     }
 
-    fn describe(&self, entrance: &str, scene: &Scene, diagnoses: &[&Diagnosis]) -> Route {
+    fn describe(&self, entrance: &str, state: &ServingState, diagnoses: &[&Diagnosis]) -> Route {
         let origin = self.origin().cloned().unwrap_or_default();
         let place = origin.field.trim_end_matches("backend").trim_end_matches('.');
         let concerning = diagnoses.iter().filter(|it| {
@@ -201,11 +202,11 @@ impl Leads<'_> {
                 } else {
                     None
                 };
-                (rule_test(rule, Audience::Visitor), answer, destinations(rule, scene))
+                (rule_test(rule, Audience::Visitor), answer, destinations(rule, state))
             }
             Self::Stream(stream) => {
                 let outlets = stream.outlets.iter().map(|it| {
-                    scene.destination(service_of(&it.origin), &it.origin, it.backend.as_ref())
+                    state.destination(service_of(&it.origin), &it.origin, it.backend.as_ref())
                 });
                 ("connections are passed on as they are".into(), None, outlets.collect())
             }
@@ -222,17 +223,17 @@ impl Leads<'_> {
     }
 }
 
-fn destinations(Rule { route, .. }: &Rule, scene: &Scene) -> Vec<Destination> {
+fn destinations(Rule { route, .. }: &Rule, state: &ServingState) -> Vec<Destination> {
     let mut all = Vec::new();
     for (origin, forward) in route.action.forwards(&route.origin) {
-        let backend = scene
+        let backend = state
             .compiled
             .snapshot
             .as_ref()
             .and_then(|snapshot| snapshot.backends.get(&forward.backend));
-        all.push(scene.destination(service_of(origin), origin, backend.map(AsRef::as_ref)));
+        all.push(state.destination(service_of(origin), origin, backend.map(AsRef::as_ref)));
         if let Some(canary) = backend.and_then(|backend| backend.canary.as_ref()) {
-            all.push(scene.destination(
+            all.push(state.destination(
                 format!("{} (canary)", canary.backend.id),
                 origin,
                 Some(&canary.backend),

@@ -4,14 +4,18 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::Query;
 use super::overview::{Expiring, Overview, Part, Route};
-use crate::inquiry::Way;
+use crate::explain::Explained;
 use crate::output::count;
-use crate::scene::{Destination, Pod, Problem};
+use crate::state::{Destination, Pod, Problem};
 
 /// cert-manager renews long before this.
 const FEW_DAYS: i64 = 14;
 
-pub(super) fn draw(overview: &Overview, query: &Query, way: Option<anyhow::Result<Way>>) -> Markup {
+pub(super) fn draw(
+    overview: &Overview,
+    query: &Query,
+    way: Option<anyhow::Result<Explained>>,
+) -> Markup {
     let Overview { version, ingresses, diagnoses, routes, certificates } = overview;
     html! {
         (DOCTYPE)
@@ -55,7 +59,7 @@ pub(super) fn draw(overview: &Overview, query: &Query, way: Option<anyhow::Resul
     }
 }
 
-fn explain_box(query: &Query, way: Option<anyhow::Result<Way>>) -> Markup {
+fn explain_box(query: &Query, way: Option<anyhow::Result<Explained>>) -> Markup {
     let method = Some(query.get("method")).filter(|given| !given.is_empty()).unwrap_or("GET");
     let has_more = ["headers", "client", "via"].iter().any(|name| !query.get(name).is_empty());
     html! {

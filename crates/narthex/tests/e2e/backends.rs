@@ -180,7 +180,8 @@ fn https_pods_are_reached_over_tls_and_plain_routes_never_share_their_connection
 #[test]
 fn an_external_name_follows_dns() {
     from_files(|lab| {
-        let (dns, pods) = (Dns::start(), lab.service::<2>("outside"));
+        let dns = Dns::start();
+        let pods = lab.service::<2>("outside");
         let spec = json!({"type": "ExternalName", "externalName": "db.other", "ports": [{"port": 80, "targetPort": 8080}]});
         lab.object("v1", "Service", "alias", json!({"spec": spec}));
         lab.ingress(&["/ Prefix alias:80"]).apply();

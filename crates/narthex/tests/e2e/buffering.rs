@@ -12,7 +12,8 @@ use crate::lab::*;
 fn a_buffered_response_frees_its_pod_before_the_client_reads() {
     from_files(|lab| {
         let body: Vec<u8> = (0..=250).cycle().take(48 << 20).collect();
-        let ((done, finished), sent) = (mpsc::channel(), body.clone());
+        let (done, finished) = mpsc::channel();
+        let sent = body.clone();
         lab.service::<1>("web")[0]
             .on_request(move |call| call.reply(200, &[], &sent).map(|()| done.send(()).unwrap()));
 

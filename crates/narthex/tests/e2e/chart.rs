@@ -130,10 +130,9 @@ fn the_operators_objects_select_the_metrics_and_carry_the_alerts() {
         let values = ["enabled", "serviceMonitor.enabled", "prometheusRule.enabled"]
             .map(|key| format!("controller.metrics.{key}=true"));
         let objects = render(&values.join(",")).unwrap();
-        let (monitor, service) = (
-            only("ServiceMonitor", &objects),
-            objects.iter().find(|it| it["metadata"]["name"] == "narthex-metrics").unwrap(),
-        );
+        let monitor = only("ServiceMonitor", &objects);
+        let service =
+            objects.iter().find(|it| it["metadata"]["name"] == "narthex-metrics").unwrap();
         for (label, value) in monitor["spec"]["selector"]["matchLabels"].as_object().unwrap() {
             assert_eq!(&service["metadata"]["labels"][label], value);
         }

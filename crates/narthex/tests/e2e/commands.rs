@@ -74,7 +74,8 @@ fn the_demos_curl_lines_work_even_if_its_usual_port_is_taken() {
 #[test]
 fn serve_follows_edits_and_keeps_the_last_good_routes() {
     from_files(|lab| {
-        let (file, pod) = (lab.file("site.yaml"), Pod::start("web"));
+        let file = lab.file("site.yaml");
+        let pod = Pod::start("web");
         fs::write(&file, INGRESS).unwrap();
         let backend = format!("--backend=default/web:80={}:8080", pod.ip);
         let narthex = Narthex::start(["serve", "-f", file.to_str().unwrap(), &backend], "");

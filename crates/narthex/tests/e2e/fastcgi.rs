@@ -31,7 +31,8 @@ fn write_parameters(mut record: &[u8], out: &mut Vec<u8>) {
 
 /// Answers with the parameters, a line each, and then the body.
 fn respond(mut socket: TcpStream) {
-    let (mut parameters, mut body) = (Vec::new(), Vec::new());
+    let mut parameters = Vec::new();
+    let mut body = Vec::new();
     loop {
         let mut head = [0; 8];
         socket.read_exact(&mut head).unwrap();

@@ -9,13 +9,13 @@ use rustix::process::Signal;
 
 use crate::lab::*;
 
-const MOST_REQUESTS: usize = 200_000;
+const MAX_REQUESTS: usize = 200_000;
 
 /// Runs `changes` while one client keeps its connection and another opens one for each request.
 pub(crate) fn under_load(request: &Request, changes: impl FnOnce()) {
     let done = AtomicBool::new(false);
     let load = |send: &mut dyn FnMut() -> Response| {
-        let rounds = (0..MOST_REQUESTS).take_while(|_| !done.load(Ordering::Relaxed));
+        let rounds = (0..MAX_REQUESTS).take_while(|_| !done.load(Ordering::Relaxed));
         let answered = rounds.map(|_| send()).inspect(|response| assert_eq!(response.status, 200));
         assert!(answered.inspect(|_| sleep(Duration::from_millis(2))).count() > 10);
     };
@@ -92,7 +92,8 @@ fn sigterm_fails_the_probe_finishes_requests_and_exits_cleanly() {
         });
         lab.ingress(&["/ Prefix web", "/slow Prefix slow"]).apply();
         let request = lab.get("/");
-        let (mut waiting, mut idle) = (lab.get("/slow").begin(), request.begin());
+        let mut waiting = lab.get("/slow").begin();
+        let mut idle = request.begin();
         idle.response();
         eventually("the pod has the request", || slow.requests().len() == 1);
 

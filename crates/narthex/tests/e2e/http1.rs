@@ -384,7 +384,8 @@ fn the_access_log_has_ingress_nginxs_format() {
             .header("Authorization", "Basic YW5uOnB3");
         let response = request.send();
         let line = lab.narthex().line_with("/logged");
-        let (sent, received) = (response.body.len(), request.bytes().len());
+        let sent = response.body.len();
+        let received = request.bytes().len();
         let id = response.seen().header("X-Request-ID").unwrap().to_owned();
         let pattern = format!(
             r#"^{CLIENT} - ann \[\d\d/\w{{3}}/\d{{4}}(:\d\d){{3}} [+-]\d{{4}}\] "GET /logged\?x=1 HTTP/1.1" 200 {sent} "-" "say \\x22hi\\x22" {received} \d\.\d{{3}} \[shop-web-80\] \[\] {}:8080 {sent} \d\.\d{{3}} 200 {id}$"#,
@@ -435,7 +436,8 @@ fn a_large_body_of_known_length_arrives_whole_or_visibly_cut_and_leaves_nothing_
         let [pod] = lab.service("web");
         lab.annotate(&[("proxy-request-buffering", "off"), ("proxy-body-size", "0")]);
         let body = Vec::from_iter((0..3_000_000u32).map(|index| (index % 251) as u8));
-        let (request, sent) = (lab.get("/").body(body.clone()), body.clone());
+        let request = lab.get("/").body(body.clone());
+        let sent = body.clone();
         pod.on_request(move |call| match call.head.target() {
             "/" => call.echo(),
             _ => call

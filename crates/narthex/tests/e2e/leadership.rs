@@ -78,7 +78,8 @@ fn status_is_written_once_and_leaves_the_rest_of_the_object_alone() {
 fn status_follows_a_service_of_any_type_and_is_never_emptied() {
     in_cluster(|lab| {
         lab.flags(&["--publish-service=edge/front"]);
-        let (ingress, cluster) = (lab.web(&[]), lab.cluster());
+        let ingress = lab.web(&[]);
+        let cluster = lab.cluster();
         let service = |mut spec: Value| {
             spec["ports"] = json!([{"port": 80}]);
             lab.object("v1", "Service", "edge/front", json!({"spec": spec}))
@@ -122,7 +123,8 @@ fn status_follows_a_service_of_any_type_and_is_never_emptied() {
 #[test]
 fn without_a_flag_status_holds_the_nodes_of_ready_replicas() {
     in_cluster(|lab| {
-        let (ingress, cluster) = (lab.web(&[]), lab.cluster());
+        let ingress = lab.web(&[]);
+        let cluster = lab.cluster();
         let nodes = [
             json!([{"type": "InternalIP", "address": "10.0.0.1"}, {"type": "ExternalIP", "address": "192.0.2.1"}]),
             json!([{"type": "InternalIP", "address": "10.0.0.2"}]),
@@ -149,7 +151,8 @@ fn without_a_flag_status_holds_the_nodes_of_ready_replicas() {
 #[test]
 fn both_replicas_serve_and_the_other_leads_when_the_leader_is_cut_off() {
     in_cluster(|lab| {
-        let (ingress, cluster) = (lab.web(&[]), lab.cluster());
+        let ingress = lab.web(&[]);
+        let cluster = lab.cluster();
         let first = replica(lab, 1, "4s");
         becomes(["192.0.2.1"], || cluster.addresses(&ingress));
         let _second = replica(lab, 2, "4s");
@@ -174,7 +177,8 @@ fn both_replicas_serve_and_the_other_leads_when_the_leader_is_cut_off() {
 #[test]
 fn a_leader_that_stops_hands_over_at_once_and_leaves_status_alone() {
     in_cluster(|lab| {
-        let (ingress, cluster) = (lab.web(&[]), lab.cluster());
+        let ingress = lab.web(&[]);
+        let cluster = lab.cluster();
         let mut first = replica(lab, 1, "1h");
         becomes("narthex-1", || holder(lab));
         let mut second = replica(lab, 2, "1h");
@@ -191,7 +195,8 @@ fn a_leader_that_stops_hands_over_at_once_and_leaves_status_alone() {
 fn only_the_last_replica_empties_status_and_only_if_told_to() {
     in_cluster(|lab| {
         lab.flags(&["--update-status-on-shutdown=true"]);
-        let (ingress, cluster) = (lab.web(&[]), lab.cluster());
+        let ingress = lab.web(&[]);
+        let cluster = lab.cluster();
         controller_pod(lab, "narthex-1", "node", "old");
         let sibling = controller_pod(lab, "narthex-2", "node", "new");
         let left_after_stopping = || {

@@ -9,7 +9,9 @@ use crate::lab::*;
 #[test]
 fn a_user_signs_in_through_oauth2_proxy() {
     with_tools(|lab| {
-        let (ip, users, jar) = (Pod::next_ip(), lab.file("users"), lab.file("cookies"));
+        let ip = Pod::next_ip();
+        let users = lab.file("users");
+        let jar = lab.file("cookies");
         fs::write(&users, "ann:{SHA}5en6G6MezRroT3XKqkdPOmY/BfQ=\n").unwrap();
         let arguments = format!(
             "--http-address={ip}:8080 --htpasswd-file={} --provider=github --client-id=a --client-secret=b \

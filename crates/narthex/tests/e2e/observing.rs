@@ -128,7 +128,8 @@ fn collector(ip: &str, statuses: &'static [u16]) -> Receiver<Span> {
 #[test]
 fn a_request_becomes_a_span_of_its_trace() {
     from_files(|lab| {
-        let (ip, trace) = (Pod::next_ip(), "ab".repeat(16));
+        let ip = Pod::next_ip();
+        let trace = "ab".repeat(16);
         let spans = collector(&ip, &[]);
         lab.settings(json!({"otlp-collector-host": ip, "worker-processes": "1"}));
         for trusted in [true, false] {

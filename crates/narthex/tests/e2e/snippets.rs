@@ -218,7 +218,8 @@ fn directives_restate_timeouts_retries_and_logging() {
 fn a_snippet_names_the_pod_for_tls() {
     from_files(|lab| {
         allow_snippets(lab, &[]);
-        let ([pod], certificate) = (lab.service("web"), Certificate::new("inner.test"));
+        let [pod] = lab.service("web");
+        let certificate = Certificate::new("inner.test");
         pod.use_tls(certificate.server_config_for("inner.test"));
         lab.annotate(&[("backend-protocol", "HTTPS")]);
         assert_eq!(lab.get("/").status(), 502);

@@ -67,7 +67,8 @@ fn a_udp_service_answers_through_its_port() {
 #[test]
 fn passthrough_leaves_the_handshake_to_the_pod() {
     from_files(|lab| {
-        let (pods, own) = (Certificate::new(HOST), Certificate::new("other.test"));
+        let pods = Certificate::new(HOST);
+        let own = Certificate::new("other.test");
         lab.flags(&["--enable-ssl-passthrough"]);
         lab.service::<1>("web")[0].use_tls(pods.server_config("http/1.1"));
         lab.web(&[("ssl-passthrough", "true"), ("server-alias", "alias.test")]);

@@ -21,8 +21,8 @@ use super::{Frame, PumpError, Reader, Source};
 
 const IN_MEMORY: usize = 256 << 10;
 /// A small piece counts as this much, which bounds the length of the queue.
-const LEAST_IN_MEMORY: usize = 256;
-const LEAST_ON_DISK: u64 = 16 << 10;
+const MIN_IN_MEMORY: usize = 256;
+const MIN_ON_DISK: u64 = 16 << 10;
 const PIECES_PER_SECOND: u64 = 10;
 
 #[derive(Default)]
@@ -69,7 +69,8 @@ pub(crate) fn pipe(
     Treatment { replacements, codec, disk, throttle }: Treatment,
 ) -> (Inlet, Source) {
     let (sender, segments) = unbounded_channel();
-    let (compressor, memory) = (codec.map(Compressor::new), Arc::new(Semaphore::new(IN_MEMORY)));
+    let compressor = codec.map(Compressor::new);
+    let memory = Arc::new(Semaphore::new(IN_MEMORY));
     let inlet = Inlet {
         segments: sender,
         replacer: replacements.map(Replacer::new),
@@ -130,9 +131,10 @@ impl Inlet {
         if data.is_empty() {
             return Ok(());
         }
-        let (share, size) = (data.len().clamp(LEAST_IN_MEMORY, IN_MEMORY), data.len() as u64);
-        if self.memory.available_permits() < share && self.disk_left >= size.max(LEAST_ON_DISK) {
-            self.disk_left -= size.max(LEAST_ON_DISK);
+        let share = data.len().clamp(MIN_IN_MEMORY, IN_MEMORY);
+        let size = data.len() as u64;
+        if self.memory.available_permits() < share && self.disk_left >= size.max(MIN_ON_DISK) {
+            self.disk_left -= size.max(MIN_ON_DISK);
             match Scratch::append(self.file.clone(), data.clone()).await {
                 Ok(file) => {
                     self.file_size += size;

@@ -63,8 +63,8 @@ mod tests {
         for (once, wanted) in [(false, "1 2 1 ab aa"), (true, "1 2 AAb ab aa")] {
             for size in 1..=body.len() {
                 let pairs = vec![(b"aab".into(), b"1".into()), (b"abx".into(), b"2".into())];
-                let (mut replacer, mut out) =
-                    (Replacer::new(Replacements { pairs, once }), Vec::new());
+                let mut replacer = Replacer::new(Replacements { pairs, once });
+                let mut out = Vec::new();
                 for frame in body.chunks(size) {
                     replacer.feed(frame);
                     out.extend(replacer.take(false).unwrap_or_default());

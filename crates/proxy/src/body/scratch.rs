@@ -27,7 +27,8 @@ impl Scratch {
     pub(super) async fn append(scratch: Option<Arc<Self>>, data: Bytes) -> io::Result<Arc<Self>> {
         let written = spawn_blocking(move || {
             let new = || tempfile::tempfile().map(|file| Arc::new(Self { file, size: 0.into() }));
-            let (scratch, size) = (scratch.map_or_else(new, Ok)?, data.len() as u64);
+            let scratch = scratch.map_or_else(new, Ok)?;
+            let size = data.len() as u64;
             let grow = |used: u64| Some(used + size).filter(|used| *used <= LIMIT.load(Relaxed));
             USED.fetch_update(Relaxed, Relaxed, grow).map_err(|_| {
                 io::Error::new(io::ErrorKind::StorageFull, "--buffer-space is used up")

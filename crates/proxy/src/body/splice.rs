@@ -15,10 +15,10 @@ use super::{PumpError, Reader, Sink, Source};
 use crate::http1::Connection;
 
 /// Below this, a copy is cheaper than the second system call.
-const SMALLEST_BODY: u64 = 32 << 10;
+const MIN_BODY: u64 = 32 << 10;
 const PIPE_SIZE: usize = 512 << 10;
 /// For each worker. Bodies beyond that are copied, so slow clients cannot use up descriptors.
-const MOST_PIPES: usize = 64;
+const MAX_PIPES: usize = 64;
 const KEPT_PIPES: usize = 16;
 
 thread_local!(static PIPES: RefCell<Pipes> = RefCell::default());
@@ -48,7 +48,7 @@ impl Splice {
     /// `None` if the body has to be copied, or is not worth it.
     pub(super) fn between(source: &Source, sink: &Sink) -> Option<Self> {
         let (Source::Http1(from), Sink::Http1(to)) = (source, sink) else { return None };
-        let left = from.bare_length(to).filter(|&left| left >= SMALLEST_BODY)?;
+        let left = from.bare_length(to).filter(|&left| left >= MIN_BODY)?;
         Some(Self { from: from.clone(), to: to.clone(), left, pipe: Pipe::take()? })
     }
 
@@ -100,7 +100,7 @@ impl Pipe {
     fn take() -> Option<Self> {
         PIPES.with_borrow_mut(|Pipes { empty, all }| {
             empty.pop().or_else(|| {
-                (Rc::strong_count(all) <= MOST_PIPES).then_some(())?;
+                (Rc::strong_count(all) <= MAX_PIPES).then_some(())?;
                 let (outlet, inlet) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).ok()?;
                 // Over its user's quota a pipe is tiny, and slower than copying.
                 fcntl_setpipe_size(&inlet, PIPE_SIZE).ok()?;

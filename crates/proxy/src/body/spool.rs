@@ -74,7 +74,8 @@ impl Replay {
             return Poll::Ready(Ok(Frame::END));
         }
         let reading = self.reading.get_or_insert_with(|| {
-            let (file, Range { start, end }) = (self.file.clone(), self.left.clone());
+            let file = self.file.clone();
+            let Range { start, end } = self.left.clone();
             spawn_blocking(move || file.read(start, (end - start).min(READ_SIZE) as usize))
         });
         let read = ready!(Pin::new(reading).poll(cx));

@@ -8,7 +8,7 @@ use narthex_model::Response;
 
 use super::lock;
 
-const MOST_BYTES: usize = 32 << 20;
+const MAX_BYTES: usize = 32 << 20;
 const ENTRY_OVERHEAD: usize = 512;
 
 /// What auth servers have answered. The least recently used goes first.
@@ -40,12 +40,12 @@ impl AuthAnswers {
 
     pub(crate) fn put(&self, key: &[u8], response: &Response, lifetime: Duration) {
         let size = |response: &Response| response.headers.size() + ENTRY_OVERHEAD;
-        let (key, entry) =
-            (digest(&SHA256, key).as_ref().to_vec(), (response.clone(), Instant::now() + lifetime));
+        let key = digest(&SHA256, key).as_ref().to_vec();
+        let entry = (response.clone(), Instant::now() + lifetime);
         let mut entries = lock(&self.0);
         entries.bytes += size(response);
         entries.bytes -= entries.by_key.put(key, entry).map_or(0, |(old, _)| size(&old));
-        while entries.bytes > MOST_BYTES
+        while entries.bytes > MAX_BYTES
             && let Some((_, (oldest, _))) = entries.by_key.pop_lru()
         {
             entries.bytes -= size(&oldest);
@@ -59,10 +59,11 @@ mod tests {
 
     #[test]
     fn the_oldest_answers_make_room() {
-        let (answers, mut response) = (AuthAnswers::new(), Response::default());
+        let answers = AuthAnswers::new();
+        let mut response = Response::default();
         response.headers.append("Set-Cookie", "x".repeat(1 << 20));
         (0..40).for_each(|key| answers.put(&[key], &response, Duration::from_secs(60)));
         assert_eq!([0, 39].map(|key| answers.get(&[key]).is_some()), [false, true]);
-        assert!(lock(&answers.0).bytes <= MOST_BYTES);
+        assert!(lock(&answers.0).bytes <= MAX_BYTES);
     }
 }

@@ -10,10 +10,10 @@ use narthex_model::Url;
 
 use super::lock;
 
-const MOST_DOCUMENTS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+const MAX_DOCUMENTS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 /// How long a copy outlasts a server that is down.
-const LONGEST_KEPT: Duration = Duration::from_secs(86_400);
+const MAX_KEPT: Duration = Duration::from_secs(86_400);
 
 /// Copies of documents, such as key sets. Each is fetched by one request at a time.
 pub(crate) struct Documents(Mutex<LruCache<String, Arc<Document>, RandomState>>);
@@ -28,7 +28,7 @@ struct Document {
 
 impl Documents {
     pub(crate) fn new() -> Self {
-        Self(Mutex::new(LruCache::with_hasher(MOST_DOCUMENTS, RandomState::default())))
+        Self(Mutex::new(LruCache::with_hasher(MAX_DOCUMENTS, RandomState::default())))
     }
 
     pub(crate) async fn get(
@@ -42,7 +42,7 @@ impl Documents {
             return Some(copy);
         }
         let mut last_failure =
-            match (document.last_failure.try_lock(), document.no_older_than(LONGEST_KEPT)) {
+            match (document.last_failure.try_lock(), document.no_older_than(MAX_KEPT)) {
                 (Ok(turn), _) => turn,
                 // The server is in trouble, and one request waiting for it is enough.
                 (Err(_), Some(copy)) if document.is_failing.load(Relaxed) => return Some(copy),
@@ -57,7 +57,7 @@ impl Documents {
                 None => *last_failure = Some(Instant::now()),
             }
         }
-        document.no_older_than(LONGEST_KEPT)
+        document.no_older_than(MAX_KEPT)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use lru::LruCache;
-use narthex_model::{Excess, Limits};
+use narthex_model::{LimitExceeded, Limits};
 
 use super::lock;
 
@@ -54,7 +54,7 @@ impl Limiter {
         &self,
         limits: &Limits,
         key: &[u8],
-    ) -> Result<Option<InFlight<'_>>, Excess> {
+    ) -> Result<Option<InFlight<'_>>, LimitExceeded> {
         self.admit_at(limits, key, Instant::now())
     }
 
@@ -63,7 +63,7 @@ impl Limiter {
         limits: &Limits,
         key: &[u8],
         now: Instant,
-    ) -> Result<Option<InFlight<'_>>, Excess> {
+    ) -> Result<Option<InFlight<'_>>, LimitExceeded> {
         let key = self.hasher.hash_one((&limits.zone, key));
         let shard = &self.shards[key as usize % SHARDS];
         let mut counts = lock(shard);
@@ -78,7 +78,7 @@ impl Limiter {
             (excess <= rate.burst).then_some(Bucket { excess, at: now })
         });
         for (index, bucket) in
-            filled.collect::<Option<Vec<_>>>().ok_or(Excess::Rate)?.into_iter().enumerate()
+            filled.collect::<Option<Vec<_>>>().ok_or(LimitExceeded::Rate)?.into_iter().enumerate()
         {
             counts.buckets.put((key, index), bucket);
             if counts.buckets.len() > BUCKETS_PER_SHARD {
@@ -88,7 +88,7 @@ impl Limiter {
         let Some(most) = limits.max_in_flight else { return Ok(None) };
         let in_flight = counts.in_flight.entry(key).or_default();
         if *in_flight >= most {
-            return Err(Excess::Concurrency);
+            return Err(LimitExceeded::Concurrency);
         }
         *in_flight += 1;
         Ok(Some(InFlight { shard, key }))
@@ -129,7 +129,8 @@ mod tests {
             max_in_flight: None,
             in_flight_status: StatusCode::SERVICE_UNAVAILABLE,
         };
-        let (limiter, start) = (Limiter::new(), Instant::now());
+        let limiter = Limiter::new();
+        let start = Instant::now();
         let admitted = |key: &str, second| {
             let now = start + Duration::from_secs(second);
             (0..100).filter(|_| limiter.admit_at(&limits, key.as_bytes(), now).is_ok()).count()

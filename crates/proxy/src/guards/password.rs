@@ -6,7 +6,7 @@ use tokio::sync::Semaphore;
 /// So that guessing at passwords cannot take every core from the traffic.
 static HASHERS: Semaphore = Semaphore::const_new(2);
 /// The cost of SHA-crypt grows with the square of a password's length.
-const LONGEST_PASSWORD: usize = 256;
+const MAX_PASSWORD: usize = 256;
 
 /// Takes the hashes of htpasswd files. Slow ones are computed off the worker's thread.
 pub(crate) async fn check_password(hash: String, password: Vec<u8>) -> bool {
@@ -22,7 +22,7 @@ pub(crate) async fn check_password(hash: String, password: Vec<u8>) -> bool {
             digest(&SHA1_FOR_LEGACY_USE_ONLY, &[&password, salt].concat()).as_ref(),
         );
     }
-    if password.len() > LONGEST_PASSWORD || !hash.is_ascii() {
+    if password.len() > MAX_PASSWORD || !hash.is_ascii() {
         return false;
     }
     let turn = HASHERS.acquire().await;

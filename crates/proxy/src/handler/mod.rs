@@ -165,7 +165,8 @@ fn report(session: &Session, exchange: &mut Exchange, began: Instant, progress: 
     if log.is_none() && !worker.meter.has_series() && exchange.span.is_none() {
         return;
     }
-    let (now, record) = (Instant::now(), &mut exchange.record);
+    let now = Instant::now();
+    let record = &mut exchange.record;
     record.finished = Some(SystemTime::now());
     record.duration = now - began;
     record.body_bytes_sent = progress.sent.get();

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use narthex_model::{
-    BackendId, Checks, Health, HealthCheck, Leg, OffLimits, Snapshot, Standing, State, Symptom,
+    BackendHealth, BackendId, Checks, Health, HealthCheck, OffLimits, RouteEndpoint, Snapshot,
+    State, Symptom,
 };
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::task::{AbortHandle, spawn_local};
@@ -22,7 +23,7 @@ type Orders = (imbl::HashMap<BackendId, Arc<Checks>>, OffLimits);
 /// The thread that checks and examines endpoints. It ends when this is dropped.
 pub(crate) struct Checker {
     orders: watch::Sender<Orders>,
-    suspects: mpsc::UnboundedSender<(Leg, oneshot::Sender<Option<Symptom>>)>,
+    suspects: mpsc::UnboundedSender<(RouteEndpoint, oneshot::Sender<Option<Symptom>>)>,
 }
 
 /// One target of one backend.
@@ -43,8 +44,8 @@ type Rounds = HashMap<Patient, Round>;
 
 impl Checker {
     pub(crate) fn start(shared: Arc<Shared>) -> io::Result<Self> {
-        let ((orders, inbox), (suspects, mut waiting)) =
-            (watch::channel(Orders::default()), mpsc::unbounded_channel());
+        let (orders, inbox) = watch::channel(Orders::default());
+        let (suspects, mut waiting) = mpsc::unbounded_channel();
         let checker = Self { orders, suspects };
         spawn_thread("health", async move || {
             spawn_local(run(shared.clone(), inbox));
@@ -63,7 +64,7 @@ impl Checker {
         }
     }
 
-    pub(crate) fn examine(&self, leg: Leg) -> Option<oneshot::Receiver<Option<Symptom>>> {
+    pub(crate) fn examine(&self, leg: RouteEndpoint) -> Option<oneshot::Receiver<Option<Symptom>>> {
         let (sender, finding) = oneshot::channel();
         self.suspects.send((leg, sender)).ok().map(|()| finding)
     }
@@ -99,8 +100,8 @@ fn reconcile(
     let hidden = (checks.hidden.iter())
         .flat_map(|(check, targets)| targets.iter().map(move |target| (check, target, true)));
     let rounds = visible.chain(hidden).map(|(check, target, is_hidden)| {
-        let (patient, at) =
-            (Patient { address: target.address, is_hidden }, target.check_address());
+        let patient = Patient { address: target.address, is_hidden };
+        let at = target.check_address();
         let kept = old.remove(&patient).filter(|round| round.check == *check && round.at == at);
         let round = kept.unwrap_or_else(|| {
             let allowed = may_reach(off_limits, at).map(|()| at).map_err(|why| why.to_string());
@@ -131,7 +132,8 @@ async fn look_after(
 ) {
     // Targets arrive together, and replicas start together. This spreads their later checks.
     let mut pause = check.interval.mul_f64(rand::random_range(0.5..=1.0));
-    let (mut last_passed, mut in_a_row) = (false, 0u32);
+    let mut last_passed = false;
+    let mut in_a_row = 0u32;
     loop {
         let turn = PROBING.acquire().await;
         let began = Instant::now();
@@ -159,7 +161,7 @@ async fn look_after(
 }
 
 impl Patient {
-    fn health(self, standing: &Standing) -> Option<&Health> {
+    fn health(self, standing: &BackendHealth) -> Option<&Health> {
         if self.is_hidden { &standing.hidden } else { &standing.targets }.get(&self.address)
     }
 
@@ -168,7 +170,7 @@ impl Patient {
         self,
         shared: &Shared,
         id: &BackendId,
-        judge: impl FnOnce(&Standing) -> Option<Health>,
+        judge: impl FnOnce(&BackendHealth) -> Option<Health>,
     ) {
         shared.standings.send_if_modified(|standings| {
             let standing = standings.entry(id.clone()).or_default();
@@ -176,7 +178,7 @@ impl Patient {
             if self.health(standing) == health.as_ref() {
                 return false;
             }
-            let Standing { targets, hidden } = Arc::make_mut(standing);
+            let BackendHealth { targets, hidden } = Arc::make_mut(standing);
             let all = if self.is_hidden { hidden } else { targets };
             match health {
                 Some(health) => all.insert(self.address, health),

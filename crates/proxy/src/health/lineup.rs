@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use narthex_model::{BackendId, Checks, Snapshot, Standing, Standings, State};
+use narthex_model::{BackendHealth, BackendId, Checks, HealthByBackend, Snapshot, State};
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
@@ -20,8 +20,8 @@ use crate::runtime::Worker;
 const VERDICT_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Lineups {
-    news: RefCell<watch::Receiver<Standings>>,
-    standings: RefCell<Standings>,
+    news: RefCell<watch::Receiver<HealthByBackend>>,
+    standings: RefCell<HealthByBackend>,
     by_backend: RefCell<HashMap<BackendId, Rc<Lineup>>>,
 }
 
@@ -29,7 +29,7 @@ pub(crate) struct Lineups {
 pub(crate) struct Lineup {
     pub(crate) in_service: Vec<SocketAddr>,
     checks: Arc<Checks>,
-    standing: Option<Arc<Standing>>,
+    standing: Option<Arc<BackendHealth>>,
     /// They are handed on to the next lineup, and outlive their endpoints.
     lines: RefCell<HashMap<SocketAddr, Rc<Line>>>,
 }
@@ -53,7 +53,7 @@ pub(crate) struct Tie {
 pub(crate) struct Loads(Mutex<HashMap<SocketAddr, Weak<AtomicUsize>>>);
 
 impl Lineups {
-    pub(crate) fn new(mut news: watch::Receiver<Standings>) -> Self {
+    pub(crate) fn new(mut news: watch::Receiver<HealthByBackend>) -> Self {
         let standings = RefCell::new(news.borrow_and_update().clone());
         Self { news: RefCell::new(news), standings, by_backend: RefCell::default() }
     }
@@ -61,11 +61,13 @@ impl Lineups {
     /// `None` if the backend is not checked.
     pub(crate) fn of(&self, id: &BackendId, snapshot: &Snapshot) -> Option<Rc<Lineup>> {
         let checks = snapshot.checks.get(id)?;
-        let (mut news, mut standings) = (self.news.borrow_mut(), self.standings.borrow_mut());
+        let mut news = self.news.borrow_mut();
+        let mut standings = self.standings.borrow_mut();
         if news.has_changed().unwrap_or(false) {
             *standings = news.borrow_and_update().clone();
         }
-        let (standing, mut all) = (standings.get(id), self.by_backend.borrow_mut());
+        let standing = standings.get(id);
+        let mut all = self.by_backend.borrow_mut();
         let old = all.get(id);
         let is_current = |old: &&Rc<Lineup>| {
             Arc::ptr_eq(&old.checks, checks)

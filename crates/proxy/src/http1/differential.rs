@@ -77,7 +77,8 @@ proptest! {
             let at = at.index(input.len());
             input.splice(at..=at, replacement.bytes());
         }
-        let (here, hyper) = (read_here(&input, step), read_with_hyper(&input));
+let here = read_here(&input, step);
+let hyper = read_with_hyper(&input);
         let shared = here.len().min(hyper.len());
         prop_assert_eq!(&here[..shared], &hyper[..shared]);
         prop_assert_eq!(read_here(&input, input.len()), here);

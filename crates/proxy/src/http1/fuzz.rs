@@ -25,8 +25,8 @@ pub fn wire(input: &[u8]) {
 
     let cx = &mut Context::from_waker(Waker::noop());
     let wire = || Wire::new(tokio::io::join(Cursor::new(input.to_vec()), tokio::io::sink()));
-    let (http, cgi) =
-        (Rc::new(Connection::new(wire(), Side::Pod)), Rc::new(fastcgi::Connection::new(wire())));
+    let http = Rc::new(Connection::new(wire(), Side::Pod));
+    let cgi = Rc::new(fastcgi::Connection::new(wire()));
     let heads = [
         ResponseReader::default().poll(cx, &http, &Method::GET, 1024, &|_| {}),
         cgi.poll_head(cx, 1024),

@@ -58,7 +58,8 @@ async fn serve_request(session: &Session, connection: &Rc<Connection>) {
         connection.wire.inbox().clear();
         return connection.close_after_message();
     };
-    let (mut version, mut persistent) = (Version::HTTP_11, false);
+    let mut version = Version::HTTP_11;
+    let mut persistent = false;
     match &request {
         Ok(request) => {
             connection.expect_request_body(request);

@@ -120,8 +120,8 @@ impl Batch {
                     .ok_or(io::ErrorKind::NotFound)?;
                 let socket =
                     UdpSocket::bind(if server.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" })?;
-                let (time, own) =
-                    (jiff::Zoned::now().strftime("%b %e %H:%M:%S"), rustix::system::uname());
+                let time = jiff::Zoned::now().strftime("%b %e %H:%M:%S");
+                let own = rustix::system::uname();
                 let start = format!(
                     "<{SYSLOG_PRIORITY}>{time} {} {tag}: ",
                     own.nodename().to_string_lossy()

@@ -6,7 +6,8 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use narthex_model::{
-    Bind, Endpoints, Incident, Leg, Listener, Origin, Snapshot, Stranger, Symptom,
+    Bind, Endpoints, Incident, Listener, Origin, ProxyProtocolMismatch, RouteEndpoint, Snapshot,
+    Symptom,
 };
 use tokio::sync::oneshot::{Receiver, error::TryRecvError};
 
@@ -14,14 +15,14 @@ use super::usage::{Case, Clue, Usages};
 use crate::guards::lock;
 
 /// One failure is worth an Event, so a success right after it does not wipe it out.
-const SHORTEST_LIFE: Duration = Duration::from_secs(6);
+const MIN_LIFE: Duration = Duration::from_secs(6);
 /// For what cannot be looked at again without a client.
-const LONGEST_LIFE: Duration = Duration::from_secs(300);
+const MAX_LIFE: Duration = Duration::from_secs(300);
 /// Between two looks at one endpoint for one route, and for mere 400s and 404s, for the route.
 const REST: Duration = Duration::from_secs(20);
 const LONG_REST: Duration = Duration::from_secs(600);
 const LOOKS_PER_TURN: usize = 32;
-const MOST_INCIDENTS: usize = 10_000;
+const MAX_INCIDENTS: usize = 10_000;
 
 /// A route's ID and an endpoint.
 type Key = (u64, SocketAddr);
@@ -29,7 +30,7 @@ type Key = (u64, SocketAddr);
 #[derive(Default)]
 pub(crate) struct Ledger {
     open: BTreeMap<Key, Open>,
-    looking: Vec<(Leg, Receiver<Option<Symptom>>)>,
+    looking: Vec<(RouteEndpoint, Receiver<Option<Symptom>>)>,
     /// When the next look is allowed. No endpoint stands for all of the route's.
     resting: BTreeMap<(u64, Option<SocketAddr>), Instant>,
 }
@@ -41,7 +42,7 @@ struct Open {
 
 /// The latest peer that disagreed with each listener.
 #[derive(Default)]
-pub(crate) struct Strangers(Mutex<BTreeMap<Bind, (Stranger, Instant)>>);
+pub(crate) struct Strangers(Mutex<BTreeMap<Bind, (ProxyProtocolMismatch, Instant)>>);
 
 impl Ledger {
     /// Call it once a second. `look` has an endpoint examined.
@@ -49,7 +50,7 @@ impl Ledger {
         &mut self,
         usages: &Usages,
         snapshot: &Snapshot,
-        mut look: impl FnMut(Leg) -> Option<Receiver<Option<Symptom>>>,
+        mut look: impl FnMut(RouteEndpoint) -> Option<Receiver<Option<Symptom>>>,
     ) {
         let now = Instant::now();
         self.resting.retain(|_, until| *until > now);
@@ -109,7 +110,7 @@ impl Ledger {
                     if self
                         .open
                         .get(&key(&leg))
-                        .is_some_and(|open| open.seen.elapsed() > SHORTEST_LIFE) =>
+                        .is_some_and(|open| open.seen.elapsed() > MIN_LIFE) =>
                 {
                     self.open.remove(&key(&leg));
                 }
@@ -119,8 +120,8 @@ impl Ledger {
         }
     }
 
-    fn note(&mut self, leg: Leg, symptom: Symptom) {
-        if self.open.len() < MOST_INCIDENTS || self.open.contains_key(&key(&leg)) {
+    fn note(&mut self, leg: RouteEndpoint, symptom: Symptom) {
+        if self.open.len() < MAX_INCIDENTS || self.open.contains_key(&key(&leg)) {
             self.open.insert(
                 key(&leg),
                 Open { incident: Incident { leg, symptom }, seen: Instant::now() },
@@ -139,38 +140,38 @@ impl Open {
         let is_routed = snapshot.backends.get(&leg.backend).is_some_and(|backend| {
             backend.with_canary().any(|backend| match &backend.endpoints {
                 Endpoints::Addresses(all) => all.contains(&leg.endpoint),
-                Endpoints::Dns { .. } | Endpoints::Assumed => self.seen.elapsed() < LONGEST_LIFE,
+                Endpoints::Dns { .. } | Endpoints::Assumed => self.seen.elapsed() < MAX_LIFE,
             })
         });
         let history = usages.history(leg.origin.id, leg.endpoint);
         let is_later = |answer: Option<Instant>| answer.is_some_and(|at| at > self.seen);
         let is_mended = match symptom {
             Symptom::OnlyRoot => usages.has_worked(leg.origin.id),
-            _ if self.seen.elapsed() < SHORTEST_LIFE => false,
+            _ if self.seen.elapsed() < MIN_LIFE => false,
             Symptom::OtherProtocol => {
                 history.is_some_and(|history| is_later(history.last_fit_answer))
             }
             _ => history.is_some_and(|history| is_later(history.last_answer)),
         };
-        is_routed && !is_mended && !(self.needs_client() && self.seen.elapsed() > LONGEST_LIFE)
+        is_routed && !is_mended && !(self.needs_client() && self.seen.elapsed() > MAX_LIFE)
     }
 }
 
-fn key(leg: &Leg) -> Key {
+fn key(leg: &RouteEndpoint) -> Key {
     (leg.origin.id, leg.endpoint)
 }
 
 impl Strangers {
-    pub(crate) fn note(&self, stranger: Stranger) {
+    pub(crate) fn note(&self, stranger: ProxyProtocolMismatch) {
         lock(&self.0).insert(stranger.bind, (stranger, Instant::now()));
     }
 
-    pub(crate) fn current(&self, snapshot: &Snapshot) -> Vec<Stranger> {
+    pub(crate) fn current(&self, snapshot: &Snapshot) -> Vec<ProxyProtocolMismatch> {
         let mut all = lock(&self.0);
         all.retain(|bind, (stranger, at)| {
             let disagrees =
                 |listener: &Listener| listener.expects_proxy_header != stranger.sent_header;
-            at.elapsed() < LONGEST_LIFE && snapshot.listeners.get(bind).is_some_and(disagrees)
+            at.elapsed() < MAX_LIFE && snapshot.listeners.get(bind).is_some_and(disagrees)
         });
         all.values().map(|(stranger, _)| *stranger).collect()
     }

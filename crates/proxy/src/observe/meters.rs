@@ -15,7 +15,7 @@ use super::usage::{History, Usage, Usages};
 use crate::guards::lock;
 
 /// For each worker. Requests that would begin another series are not counted.
-const MOST_SERIES: usize = 100_000;
+const MAX_SERIES: usize = 100_000;
 /// Clients can make up others without end.
 const WEBDAV_METHODS: [&str; 8] =
     ["COPY", "LOCK", "MKCOL", "MOVE", "PROPFIND", "PROPPATCH", "REPORT", "UNLOCK"];
@@ -172,15 +172,16 @@ impl Meter {
     }
 
     pub(crate) fn observe(&self, exchange: &Exchange, hosts: &Hosts) -> Option<()> {
-        let (settings, origin) = (self.settings.as_ref()?, exchange.origin?);
+        let settings = self.settings.as_ref()?;
+        let origin = exchange.origin?;
         let host = settings.per_host.then(|| exchange.host_name());
         if host.is_some_and(|host| !settings.undeclared_hosts && !hosts.declares(host)) {
             return None;
         }
         let status = exchange.response.as_ref()?.status.as_u16();
         let status = if settings.status_classes { status / 100 } else { status };
-        let (method, canary) =
-            (method_label(&exchange.request.method), exchange.canary.unwrap_or_default());
+        let method = method_label(&exchange.request.method);
+        let canary = exchange.canary.unwrap_or_default();
         let key = self.hasher.hash_one((
             &origin.object,
             host,
@@ -192,7 +193,7 @@ impl Meter {
         ));
 
         let mut all = lock(&self.series);
-        if all.len() >= MOST_SERIES && !all.contains_key(&key) {
+        if all.len() >= MAX_SERIES && !all.contains_key(&key) {
             return None;
         }
         let (_, series) = all.entry(key).or_insert_with(|| {

@@ -29,7 +29,7 @@ use crate::upstream::call::{self, Errand};
 use crate::upstream::grpc;
 
 /// For each worker. Spans beyond this are dropped.
-const MOST_WAITING: usize = 2048;
+const MAX_WAITING: usize = 2048;
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ATTEMPTS: u32 = 4;
 /// It doubles with each attempt.
@@ -48,11 +48,12 @@ pub(crate) struct Spans {
 impl Spans {
     pub(crate) fn record(&self, exchange: &Exchange, meters: &Meters) -> Option<()> {
         let span = exchange.span.filter(|span| span.is_sampled)?;
-        if self.waiting.borrow().len() >= MOST_WAITING {
+        if self.waiting.borrow().len() >= MAX_WAITING {
             meters.dropped_spans.fetch_add(1, Relaxed);
             return None;
         }
-        let (status, end) = (exchange.response.as_ref()?.status, exchange.record.finished?);
+        let status = exchange.response.as_ref()?.status;
+        let end = exchange.record.finished?;
         let nanos = |time: SystemTime| {
             time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
         };

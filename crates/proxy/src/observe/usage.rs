@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use http::StatusCode;
-use narthex_model::{Attempt, Leg, Origin, Symptom};
+use narthex_model::{Attempt, Origin, RouteEndpoint, Symptom};
 
 use crate::guards::lock;
 
@@ -15,12 +15,12 @@ use crate::guards::lock;
 const WINDOW: Duration = Duration::from_secs(30);
 /// That a route has worked is remembered for this long.
 const MEMORY: Duration = Duration::from_secs(3600);
-const MOST_ROUTES: usize = 100_000;
+const MAX_ROUTES: usize = 100_000;
 /// Pairs of a route and an endpoint. A large cluster has far more than anyone looks at.
 const MAX_HISTORIES: usize = 32_768;
 /// Room beyond that for pairs that have failed, as only a history shows when they are mended.
 const MAX_FAILING_HISTORIES: usize = 10_000;
-const MOST_WAITING_CASES: usize = 4096;
+const MAX_WAITING_CASES: usize = 4096;
 
 /// Of the last half to whole minute.
 #[derive(Clone, Copy, Default)]
@@ -34,7 +34,7 @@ pub struct Usage {
 
 /// Something about an attempt that calls for a closer look.
 pub(crate) struct Case {
-    pub(crate) leg: Leg,
+    pub(crate) leg: RouteEndpoint,
     pub(crate) clue: Clue,
 }
 
@@ -129,10 +129,10 @@ impl Tallies {
             if histories.len() < room || histories.contains_key(&key) {
                 histories.entry(key).or_insert_with(|| History::new(now)).add(counts, now);
             }
-            if counts.fit_answers > 0 && (worked.len() < MOST_ROUTES || worked.contains_key(&id)) {
+            if counts.fit_answers > 0 && (worked.len() < MAX_ROUTES || worked.contains_key(&id)) {
                 worked.insert(id, now);
             }
-            if cases.len() < MOST_WAITING_CASES {
+            if cases.len() < MAX_WAITING_CASES {
                 cases.extend(case.map(|case| *case));
             }
         }
@@ -185,18 +185,19 @@ impl History {
     fn turn(&mut self, now: Instant) {
         let age = now - self.began;
         if age >= 2 * WINDOW {
-            (self.began, self.previous, self.current) =
-                (now, Some(Counts::default()), Counts::default());
+            self.began = now;
+            self.previous = Some(Counts::default());
+            self.current = Counts::default();
         } else if age >= WINDOW {
-            (self.began, self.previous) =
-                (self.began + WINDOW, Some(std::mem::take(&mut self.current)));
+            self.began += WINDOW;
+            self.previous = Some(std::mem::take(&mut self.current));
         }
     }
 
     pub(crate) fn usage(mut self) -> Usage {
         self.turn(Instant::now());
-        let (mut all, span) =
-            (self.current, self.began.elapsed() + self.previous.map_or(Duration::ZERO, |_| WINDOW));
+        let mut all = self.current;
+        let span = self.began.elapsed() + self.previous.map_or(Duration::ZERO, |_| WINDOW);
         all.add(self.previous.unwrap_or_default());
         Usage {
             requests_per_second: f64::from(all.requests) / span.as_secs_f64(),

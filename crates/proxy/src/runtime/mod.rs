@@ -12,7 +12,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, mem};
 
-use narthex_model::{Bind, Observed, OffLimits, Origin, Snapshot, Standings};
+use narthex_model::{Bind, HealthByBackend, Observed, OffLimits, Origin, Snapshot};
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
@@ -31,7 +31,7 @@ use crate::observe::incidents::{Ledger, Strangers};
 use crate::tls::Tls;
 use crate::upstream::DnsCache;
 
-const MOST_WORKERS_BY_DEFAULT: usize = 8;
+const MAX_WORKERS_BY_DEFAULT: usize = 8;
 const TURNS_PER_SWEEP: u64 = 60;
 
 #[derive(Debug, thiserror::Error)]
@@ -55,7 +55,7 @@ pub(crate) struct Shared {
     pub(crate) nonces: Nonces,
     pub(crate) dns: Arc<DnsCache>,
     pub(crate) descriptors: Descriptors,
-    pub(crate) standings: watch::Sender<Standings>,
+    pub(crate) standings: watch::Sender<HealthByBackend>,
     pub(crate) loads: Loads,
     pub(crate) strangers: Strangers,
     pub(crate) geo: Geo,
@@ -190,10 +190,11 @@ impl Proxy {
     }
 
     fn resize(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
-        let by_default = self.cores.min(MOST_WORKERS_BY_DEFAULT);
+        let by_default = self.cores.min(MAX_WORKERS_BY_DEFAULT);
         let wanted = snapshot.settings.workers.map_or(by_default, NonZeroUsize::get);
         while self.workers.len() < wanted {
-            let (shared, log) = (self.shared.clone(), self.access_log.gatherer());
+            let shared = self.shared.clone();
+            let log = self.access_log.gatherer();
             let (commands, thread) =
                 worker::spawn(snapshot.clone(), shared, log).map_err(Error::Thread)?;
             self.workers.push(Handle { commands, thread, listening: BTreeSet::new() });

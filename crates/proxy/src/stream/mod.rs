@@ -7,7 +7,7 @@ use std::io;
 use std::time::{Instant, SystemTime};
 
 use http::StatusCode;
-use narthex_model::{Exchange, Outlet, Response};
+use narthex_model::{Exchange, Response, StreamTarget};
 pub(crate) use tcp::relay_tcp;
 pub(crate) use udp::relay_udp;
 
@@ -24,7 +24,7 @@ fn log(worker: &Worker, exchange: &mut Exchange, status: StatusCode, began: Inst
 }
 
 /// What a pod gets ahead of the client's first bytes.
-fn preamble(outlet: &Outlet, exchange: &Exchange) -> io::Result<Vec<u8>> {
+fn preamble(outlet: &StreamTarget, exchange: &Exchange) -> io::Result<Vec<u8>> {
     let header =
         |version| proxy_protocol::header(version, exchange.connection, exchange.public_port());
     outlet.proxy_header.map_or(Ok(Vec::new()), header)

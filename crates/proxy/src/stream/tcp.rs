@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use bytes::Buf;
 use http::StatusCode;
-use narthex_model::{Attempt, Exchange, Outlet, Protocol, Request, Scope, Stream};
+use narthex_model::{Attempt, Exchange, Protocol, Request, Scope, Stream, StreamTarget};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
@@ -26,7 +26,9 @@ pub(crate) async fn relay_tcp(
     client: Wire,
     protocol: Protocol,
 ) {
-    let (worker, facts, began) = (&*session.worker, &session.facts, Instant::now());
+    let worker = &*session.worker;
+    let facts = &session.facts;
+    let began = Instant::now();
     let world = Surroundings::new(worker, session.bind);
     let mut exchange = Exchange::new(scope, facts, Request::default(), &world);
     let Some(outlet) = stream.route(&mut exchange) else {
@@ -35,7 +37,9 @@ pub(crate) async fn relay_tcp(
     let Some((pod, tie)) = connect(worker, outlet, protocol, &mut exchange).await else {
         return super::log(worker, &mut exchange, StatusCode::BAD_GATEWAY, began);
     };
-    let (received, sent, active) = (Cell::new(0), Cell::new(0), Cell::new(began));
+    let received = Cell::new(0);
+    let sent = Cell::new(0);
+    let active = Cell::new(began);
     let idle = async {
         while let Some(left) =
             exchange.settings.stream.idle_timeout.checked_sub(active.get().elapsed())
@@ -48,18 +52,19 @@ pub(crate) async fn relay_tcp(
         () = idle => {}
         () = tie.cut() => {}
     }
-    (exchange.record.bytes_received, exchange.record.body_bytes_sent) =
-        (received.get(), sent.get());
+    exchange.record.bytes_received = received.get();
+    exchange.record.body_bytes_sent = sent.get();
     super::log(worker, &mut exchange, StatusCode::OK, began);
 }
 
 async fn connect<'a>(
     worker: &Worker,
-    outlet: &'a Outlet,
+    outlet: &'a StreamTarget,
     protocol: Protocol,
     exchange: &mut Exchange<'a>,
 ) -> Option<(Wire, Tie)> {
-    let (limits, began) = (&exchange.settings.stream, Instant::now());
+    let limits = &exchange.settings.stream;
+    let began = Instant::now();
     loop {
         let Chosen { address, among, tie } =
             upstream::choose(worker, outlet.backend.as_ref()?, exchange, false).await?;

@@ -26,9 +26,9 @@ use crate::runtime::Worker;
 use crate::upstream::{self, Chosen};
 use crate::world::Surroundings;
 
-const LARGEST_DATAGRAM: usize = 65_535;
+const MAX_DATAGRAM: usize = 65_535;
 /// For each worker and port. One more ends the session whose client has been silent longest.
-const MOST_SESSIONS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+const MAX_SESSIONS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 /// For each session. More are dropped, as a network would.
 const QUEUED_DATAGRAMS: usize = 64;
 
@@ -54,11 +54,11 @@ pub(crate) async fn relay_udp(
         SocketAddr::V4(_) => setsockopt(&socket, sockopt::Ipv4PacketInfo, &true)?,
         SocketAddr::V6(_) => setsockopt(&socket, sockopt::Ipv6RecvPacketInfo, &true)?,
     }
-    let buffer = RefCell::new(vec![0; LARGEST_DATAGRAM]);
+    let buffer = RefCell::new(vec![0; MAX_DATAGRAM]);
     let port = Rc::new(Port {
         bind,
         socket: UdpSocket::from_std(socket)?,
-        sessions: RefCell::new(LruCache::with_hasher(MOST_SESSIONS, RandomState::default())),
+        sessions: RefCell::new(LruCache::with_hasher(MAX_SESSIONS, RandomState::default())),
         buffer,
     });
     let _sessions = EndSessions(&port);
@@ -72,7 +72,8 @@ pub(crate) async fn relay_udp(
         if !sessions.contains(&flow) {
             let (sender, datagrams) = channel(QUEUED_DATAGRAMS);
             sessions.put(flow, sender);
-            let (worker, port) = (worker.clone(), port.clone());
+            let worker = worker.clone();
+            let port = port.clone();
             spawn_local(async move {
                 session(&worker, &port, flow, datagrams).await;
                 let mut sessions = port.sessions.borrow_mut();
@@ -121,7 +122,8 @@ async fn session(
     let mut preamble = super::preamble(outlet, &exchange).ok()?;
     exchange.record.attempts.push(Attempt::new(address, began));
 
-    let (limits, record) = (&exchange.settings.stream, &mut exchange.record);
+    let limits = &exchange.settings.stream;
+    let record = &mut exchange.record;
     let relayed = async {
         let any: IpAddr = if address.is_ipv4() {
             Ipv4Addr::UNSPECIFIED.into()
@@ -168,8 +170,8 @@ async fn session(
 impl Port {
     fn receive(&self) -> io::Result<Option<(Flow, Bytes)>> {
         let mut buffer = self.buffer.borrow_mut();
-        let (mut space, mut parts) =
-            (nix::cmsg_space!(libc::in6_pktinfo), [IoSliceMut::new(&mut buffer)]);
+        let mut space = nix::cmsg_space!(libc::in6_pktinfo);
+        let mut parts = [IoSliceMut::new(&mut buffer)];
         let message = recvmsg::<SockaddrStorage>(
             self.socket.as_raw_fd(),
             &mut parts,
@@ -197,7 +199,8 @@ impl Port {
         let mut buffer = self.buffer.borrow_mut();
         let size = nix::sys::socket::recv(pod.as_raw_fd(), &mut buffer, MsgFlags::empty())?;
         let send = |source| {
-            let (parts, peer) = ([IoSlice::new(&buffer[..size])], SockaddrStorage::from(peer));
+            let parts = [IoSlice::new(&buffer[..size])];
+            let peer = SockaddrStorage::from(peer);
             sendmsg(self.socket.as_raw_fd(), &parts, &[source], MsgFlags::empty(), Some(&peer))
                 .unwrap_or(0)
         };

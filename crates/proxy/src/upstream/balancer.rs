@@ -110,7 +110,8 @@ impl Balancer {
         tried: &[Attempt],
         lineup: Option<&Lineup>,
     ) -> SocketAddr {
-        let (count, mut turns) = (addresses.len(), self.turns.borrow_mut());
+        let count = addresses.len();
+        let mut turns = self.turns.borrow_mut();
         let turn = match turns.get_mut(id) {
             Some(turn) => turn,
             // A random start keeps workers and replicas from all favouring the first pod.
@@ -130,7 +131,8 @@ impl Balancer {
     }
 
     fn quicker_of_two(&self, addresses: &[SocketAddr], tried: &[Attempt]) -> Option<SocketAddr> {
-        let (latencies, now) = (self.latencies.borrow(), Instant::now());
+        let latencies = self.latencies.borrow();
+        let now = Instant::now();
         let first = rand::random_range(0..addresses.len());
         let second = (first + rand::random_range(1..addresses.len())) % addresses.len();
         let cost = |address: &SocketAddr| {

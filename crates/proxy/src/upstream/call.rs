@@ -27,9 +27,9 @@ const MAX_HEAD: usize = 64 << 10;
 /// A body is read only so that the connection can be kept, which is not worth a wait.
 const SKIP_TIMEOUT: Duration = Duration::from_millis(100);
 /// For each worker. A slow mirror must not use up the memory and sockets of real traffic.
-const MOST_MIRRORED: usize = 256;
+const MAX_MIRRORED: usize = 256;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
-const LARGEST_DOCUMENT: u64 = 256 << 10;
+const MAX_DOCUMENT: u64 = 256 << 10;
 
 pub(crate) struct Errand {
     pub(crate) url: Url,
@@ -122,12 +122,13 @@ pub(crate) async fn fetch(
     };
     let (head, source, _relay) =
         begin(worker, errand, Security::Public { name: url.host.as_str().into() }).await?;
-    let (activity, bytes_read) = (&Activity::since(Instant::now()), &Cell::new(0));
+    let activity = &Activity::since(Instant::now());
+    let bytes_read = &Cell::new(0);
     let reader = Reader {
         source,
         timeout: FETCH_TIMEOUT,
         activity,
-        max_bytes: Some(LARGEST_DOCUMENT),
+        max_bytes: Some(MAX_DOCUMENT),
         keeps_trailers: false,
         bytes_read,
     };
@@ -163,8 +164,8 @@ async fn begin<'a>(
         let security = if url.tls { security.clone() } else { Security::None };
         let target = Target { address: SocketAddr::new(address, url.port), protocol, security };
         let pooled = (index == 0).then(|| worker.pool.take(&target, Instant::now())).flatten();
-        let (was_pooled, record) =
-            (pooled.is_some(), &mut Attempt::new(target.address, Instant::now()));
+        let was_pooled = pooled.is_some();
+        let record = &mut Attempt::new(target.address, Instant::now());
         let attempt = Try {
             worker,
             target,
@@ -191,8 +192,7 @@ async fn begin<'a>(
 }
 
 pub(super) fn mirror(worker: &Rc<Worker>, mirror: &Mirror, exchange: &Exchange, payload: &Payload) {
-    let Some(copy) =
-        mirror.call.prepare(exchange).filter(|_| worker.mirrored.get() < MOST_MIRRORED)
+    let Some(copy) = mirror.call.prepare(exchange).filter(|_| worker.mirrored.get() < MAX_MIRRORED)
     else {
         return;
     };

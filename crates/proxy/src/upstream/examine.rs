@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use http::StatusCode;
-use narthex_model::{Leg, Protocol, Request, Symptom};
+use narthex_model::{Protocol, Request, RouteEndpoint, Symptom};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const MAX_HEAD: usize = 64 << 10;
 
 /// What is wrong with the endpoint, if anything is found.
-pub(crate) async fn examine(tls: &Tls, leg: &Leg) -> Option<Symptom> {
+pub(crate) async fn examine(tls: &Tls, leg: &RouteEndpoint) -> Option<Symptom> {
     let socket = match timeout(PATIENCE, TcpStream::connect(leg.endpoint)).await {
         Ok(Ok(socket)) => socket,
         Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused => {
@@ -47,7 +47,7 @@ pub(crate) async fn examine(tls: &Tls, leg: &Leg) -> Option<Symptom> {
 }
 
 /// An alert is TLS too.
-async fn speaks_tls(tls: &Tls, leg: &Leg) -> bool {
+async fn speaks_tls(tls: &Tls, leg: &RouteEndpoint) -> bool {
     let handshake = async {
         let socket = TcpStream::connect(leg.endpoint).await?;
         tls.connect(socket, leg.protocol, name(leg), None).await
@@ -61,7 +61,7 @@ async fn speaks_tls(tls: &Tls, leg: &Leg) -> bool {
 
 async fn get(
     tls: &Tls,
-    leg: &Leg,
+    leg: &RouteEndpoint,
     is_secure: bool,
     path: &str,
     socket: Option<TcpStream>,
@@ -93,6 +93,6 @@ async fn get(
     timeout(PATIENCE, ask).await.ok()?
 }
 
-fn name(leg: &Leg) -> Option<&str> {
+fn name(leg: &RouteEndpoint) -> Option<&str> {
     leg.host.split(':').next()
 }

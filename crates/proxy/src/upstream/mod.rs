@@ -17,7 +17,8 @@ use std::time::Instant;
 
 use http::{Method, StatusCode};
 use narthex_model::{
-    Attempt, Balance, Exchange, Forward, Leg, Protocol, Request, Response, Retry, Symptom, Template,
+    Attempt, Balance, Exchange, Forward, Protocol, Request, Response, Retry, RouteEndpoint,
+    Symptom, Template,
 };
 
 pub(crate) use self::attempt::Relay;
@@ -50,7 +51,8 @@ pub(crate) async fn forward<'a>(
     let security = security(forward, exchange);
     let retry = &forward.retry;
     let may_resend = retry.non_idempotent || is_idempotent(&request.method);
-    let (mut tries, mut may_reuse) = (0, true);
+    let mut tries = 0;
+    let mut may_reuse = true;
     let mut last_status = StatusCode::SERVICE_UNAVAILABLE;
     let mut first_began = None;
     loop {
@@ -73,7 +75,8 @@ pub(crate) async fn forward<'a>(
 
         let first_began = *first_began.get_or_insert(began);
         let record = exchange.record.attempts.push_mut(Attempt::new(address, began));
-        let (timeouts, max_head) = (forward.timeouts, forward.buffering.max_response_head);
+        let timeouts = forward.timeouts;
+        let max_head = forward.buffering.max_response_head;
         let attempt = Try { worker, target, request: &request, timeouts, max_head, on_interim };
         let outcome = tokio::select! {
             biased;
@@ -130,8 +133,8 @@ fn tally(
     failure: Option<&Failure>,
     was_pooled: bool,
 ) -> Option<()> {
-    let (origin, attempt) =
-        (exchange.origin.filter(|origin| origin.id != 0)?, exchange.record.attempts.last()?);
+    let origin = exchange.origin.filter(|origin| origin.id != 0)?;
+    let attempt = exchange.record.attempts.last()?;
     let prefix = || origin.prefix().filter(|_| request.target == exchange.request.target);
     let clue = match failure {
         None => attempt
@@ -157,7 +160,7 @@ fn tally(
         Some(Failure::Broken(_) | Failure::Malformed(_)) => Some(Clue::Garbled),
     };
     worker.tallies.record(origin, attempt, clue, |clue| {
-        let leg = Leg {
+        let leg = RouteEndpoint {
             origin: origin.clone(),
             backend: forward.backend.clone(),
             endpoint: attempt.endpoint,

@@ -79,7 +79,8 @@ impl<'a> Payload<'a> {
             Self::Spooled(spool) => {
                 let source = spool.replay();
                 Some(Box::pin(async move {
-                    let (activity, bytes_read) = (&Activity::since(Instant::now()), &Cell::new(0));
+                    let activity = &Activity::since(Instant::now());
+                    let bytes_read = &Cell::new(0);
                     let reader = Reader {
                         source,
                         timeout,

@@ -46,12 +46,14 @@ async fn ask(tls: &Tls, check: &HealthCheck, at: SocketAddr) -> io::Result<Resul
         security: if check.tls { Security::Unverified { name: None } } else { Security::None },
     };
     let mut request = Request { target: path.as_bytes().into(), ..Request::default() };
-    let (authority, usual_port) = (at.to_string(), if check.tls { ":443" } else { ":80" });
+    let authority = at.to_string();
+    let usual_port = if check.tls { ":443" } else { ":80" };
     request.headers.append("Host", authority.strip_suffix(usual_port).unwrap_or(&authority));
     request.headers.append("Connection", "close");
     request.headers.append("User-Agent", user_agent);
     if is_grpc {
-        (request.method, request.body) = (Method::POST, BodyLength::Unknown);
+        request.method = Method::POST;
+        request.body = BodyLength::Unknown;
         request.headers.append("content-type", "application/grpc");
         request.headers.append("te", "trailers");
     }

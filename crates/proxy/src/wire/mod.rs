@@ -12,10 +12,10 @@ use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
-const SMALLEST_READ: usize = 4 << 10;
-const LARGEST_READ: usize = 256 << 10;
+const MIN_READ: usize = 4 << 10;
+const MAX_READ: usize = 256 << 10;
 /// Copying up to a whole HTTP/2 frame costs less than a system call of its own.
-const LARGEST_GATHERED_WRITE: usize = (16 << 10) + 9;
+const MAX_GATHERED_WRITE: usize = (16 << 10) + 9;
 const OUTBOX_LIMIT: usize = 64 << 10;
 
 thread_local! {
@@ -94,7 +94,7 @@ impl Wire {
             transport: RefCell::new(transport),
             inbox: RefCell::default(),
             outbox: RefCell::default(),
-            read_size: Cell::new(SMALLEST_READ),
+            read_size: Cell::new(MIN_READ),
         }
     }
 
@@ -124,7 +124,8 @@ impl Wire {
 
     /// Reads into the inbox. Zero bytes mean that the peer has closed.
     pub(crate) fn poll_fill(&self, cx: &mut Context) -> Poll<io::Result<usize>> {
-        let (mut inbox, mut transport) = (self.inbox(), self.transport.borrow_mut());
+        let mut inbox = self.inbox();
+        let mut transport = self.transport.borrow_mut();
         // Most polls find nothing, and need no buffer to learn that.
         if let Transport::Plain(socket) = &*transport
             && socket.poll_read_ready(cx)?.is_pending()
@@ -136,7 +137,7 @@ impl Wire {
         if inbox.capacity() == 0 {
             *inbox = SPARE_INBOX.take();
         }
-        if inbox.is_empty() || inbox.capacity() - inbox.len() < SMALLEST_READ {
+        if inbox.is_empty() || inbox.capacity() - inbox.len() < MIN_READ {
             inbox.reserve(size);
         }
         let polled = pin!(transport.stream().read_buf(&mut *inbox)).poll(cx);
@@ -144,7 +145,7 @@ impl Wire {
             Poll::Ready(Ok(read)) => {
                 let next =
                     if read >= size { size * 4 } else { read.next_power_of_two().max(size / 2) };
-                self.read_size.set(next.clamp(SMALLEST_READ, LARGEST_READ));
+                self.read_size.set(next.clamp(MIN_READ, MAX_READ));
                 Poll::Ready(Ok(read))
             }
             // Many peers close TLS without close_notify. HTTP's own framing notices a cut.
@@ -165,7 +166,7 @@ impl Wire {
 
     /// So that little of the next body is copied along with its head.
     pub(crate) fn read_little(&self) {
-        self.read_size.set(SMALLEST_READ);
+        self.read_size.set(MIN_READ);
     }
 
     pub(crate) fn is_plain(&self) -> bool {
@@ -218,7 +219,7 @@ impl Wire {
         let size: usize = data.iter().map(|slice| slice.len()).sum();
         loop {
             let queued = self.outbox.borrow().len();
-            if size <= LARGEST_GATHERED_WRITE && queued + size <= OUTBOX_LIMIT {
+            if size <= MAX_GATHERED_WRITE && queued + size <= OUTBOX_LIMIT {
                 let mut outbox = self.outbox();
                 data.iter().for_each(|slice| outbox.extend_from_slice(slice));
                 return Poll::Ready(Ok(size));
@@ -268,7 +269,7 @@ impl Wire {
 fn release(inbox: &mut BytesMut) {
     if inbox.is_empty() {
         let mut spare = std::mem::take(inbox);
-        if spare.try_reclaim(SMALLEST_READ) && spare.capacity() <= 2 * SMALLEST_READ {
+        if spare.try_reclaim(MIN_READ) && spare.capacity() <= 2 * MIN_READ {
             SPARE_INBOX.set(spare);
         }
     }

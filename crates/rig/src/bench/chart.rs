@@ -11,12 +11,13 @@ const UNIT: f64 = 130.0;
 const LONGEST: f64 = 3.0;
 
 pub(super) fn draw(rows: &[Row]) -> String {
-    let (mut shapes, mut y) = (String::new(), 3 * LINE);
+    let mut shapes = String::new();
+    let mut y = 3 * LINE;
     for Row { title, bars } in rows {
         shapes += &format!("<text x='12' y='{y}'>{title}</text>\n");
         for (index, (name, ratio)) in bars.iter().enumerate() {
-            let (width, colour) =
-                (ratio.min(LONGEST) * UNIT, if index == 0 { "#2458c5" } else { "#b4bcc8" });
+            let width = ratio.min(LONGEST) * UNIT;
+            let colour = if index == 0 { "#2458c5" } else { "#b4bcc8" };
             let cut = if *ratio > LONGEST { "… " } else { "" };
             shapes += &format!(
                 "<text x='{}' y='{y}' text-anchor='end'>{name}</text><rect x='{LEFT}' y='{}' width='{width:.0}' height='14' fill='{colour}'/>\

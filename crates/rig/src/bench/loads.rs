@@ -52,7 +52,8 @@ impl Load<'_> {
                     .context(text)
             }
             Self::Handshakes(identity) => {
-                let (began, mut count) = (Instant::now(), 0.0);
+                let began = Instant::now();
+                let mut count = 0.0;
                 while began.elapsed() < TURN {
                     ensure!(proxy.client(Some(identity)).get(HOST, "/small")?.status == 200);
                     count += 1.0;
@@ -65,7 +66,8 @@ impl Load<'_> {
     /// For each proxy, the median of its microseconds of CPU for a request.
     pub(super) fn costs(self, proxies: &[Proxy], rounds: usize) -> Result<Vec<f64>> {
         let turns = in_turns(proxies, rounds, |proxy| {
-            let (before, answered) = (proxy.process.cpu_time()?, self.run(proxy)?);
+            let before = proxy.process.cpu_time()?;
+            let answered = self.run(proxy)?;
             Ok([(proxy.process.cpu_time()? - before).as_secs_f64() * 1e6 / answered])
         })?;
         Ok(turns.into_iter().map(median).collect())
@@ -91,7 +93,8 @@ pub(super) fn in_turns<S: IntoIterator<Item = f64>>(
 pub(super) fn steady_latencies(proxy: &Proxy) -> Result<Vec<f64>> {
     let start = Instant::now() + Duration::from_millis(50);
     let send = |index: u32| {
-        let (mut client, mut latencies) = (proxy.client(None), Vec::new());
+        let mut client = proxy.client(None);
+        let mut latencies = Vec::new();
         client.get(HOST, "/small")?;
         let times = (0..).map(|count| STEADY_PAUSE * index / STEADY_CLIENTS + STEADY_PAUSE * count);
         for due in times.take_while(|time| *time < TURN).map(|time| start + time) {

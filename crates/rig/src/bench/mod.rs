@@ -44,8 +44,9 @@ pub(crate) fn run(Arguments { parts, output, rounds }: Arguments) -> Result<()> 
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     std::fs::create_dir_all(&output)?;
-    let (output, folder, identity) =
-        (output.canonicalize()?, tempfile::tempdir()?, &Identity::new()?);
+    let output = output.canonicalize()?;
+    let folder = tempfile::tempdir()?;
+    let identity = &Identity::new()?;
     std::env::set_current_dir(&folder)?;
     let _origin = proxies::origin(identity)?;
     let is_wanted = |part| parts.is_empty() || parts.contains(&part);

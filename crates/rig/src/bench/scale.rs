@@ -31,10 +31,11 @@ pub(super) fn measure(identity: &Identity, data: &Path, rounds: usize) -> Result
     ] {
         fill(cluster, space, count, has_ballast)?;
         let start = |flags: &str| {
-            let (began, proxy) =
-                (Instant::now(), Proxy::spawn("narthex", 1031, &controller(1031, space, flags))?);
+            let began = Instant::now();
+            let proxy = Proxy::spawn("narthex", 1031, &controller(1031, space, flags))?;
             delay(&proxy, "h0.test", |_| true)?;
-            let (took, mut client) = (began.elapsed(), proxy.client(None));
+            let took = began.elapsed();
+            let mut client = proxy.client(None);
             for index in 0..count {
                 ensure!(
                     client.get(&format!("h{index}.test"), "/who")?.status == 200,
@@ -67,7 +68,8 @@ fn fill(cluster: &Cluster, space: &str, count: usize, has_ballast: bool) -> Resu
     cluster.apply(&[namespace(space)])?;
     let mut objects = Vec::new();
     for index in 0..count {
-        let (name, host) = (format!("s{index}"), format!("h{index}.test"));
+        let name = format!("s{index}");
+        let host = format!("h{index}.test");
         let mut site = ingress(space, &host, &name, &["/".into()]);
         if index % 10 == 0 {
             let made = rcgen::generate_simple_self_signed([host])?;
@@ -91,9 +93,11 @@ fn fill(cluster: &Cluster, space: &str, count: usize, has_ballast: bool) -> Resu
 
 /// Milliseconds from the API server's answer until a new route is served, and a moved pod.
 fn changes(cluster: &Cluster, proxy: &Proxy, space: &str) -> Result<(f64, f64)> {
-    let (mut routes, mut pods) = (Vec::new(), Vec::new());
+    let mut routes = Vec::new();
+    let mut pods = Vec::new();
     for index in 0..9 {
-        let (host, pod) = (format!("new{index}.test"), format!("10.245.0.{}", 3 + index % 2));
+        let host = format!("new{index}.test");
+        let pod = format!("10.245.0.{}", 3 + index % 2);
         let new = [ingress(space, &host, "s0", &["/".into()])];
         cluster.apply(&new)?;
         routes.push(delay(proxy, &host, |_| true)?);
@@ -112,7 +116,8 @@ fn churn(cluster: &Cluster, proxy: &Proxy, space: &str, rounds: usize) -> Result
     let mut site = [ingress(space, "h2.test", "s2", &["/".into()])];
     let mut size = 0;
     let mut round = || {
-        let (calm, is_over) = (SMALL.run(proxy)?, AtomicBool::new(false));
+        let calm = SMALL.run(proxy)?;
+        let is_over = AtomicBool::new(false);
         thread::scope(|scope| {
             let load = scope.spawn(|| (SMALL.run(proxy), is_over.store(true, Relaxed)).0);
             while !is_over.load(Relaxed) {
@@ -129,7 +134,8 @@ fn churn(cluster: &Cluster, proxy: &Proxy, space: &str, rounds: usize) -> Result
 }
 
 fn delay(proxy: &Proxy, host: &str, is_wanted: impl Fn(&str) -> bool) -> Result<f64> {
-    let (began, mut client) = (Instant::now(), proxy.client(None));
+    let began = Instant::now();
+    let mut client = proxy.client(None);
     while !client
         .get(host, "/who")
         .is_ok_and(|response| response.status == 200 && is_wanted(&response.body))

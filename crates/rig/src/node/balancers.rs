@@ -30,8 +30,9 @@ pub(super) fn two_groups_and_an_nlb() -> Result<()> {
         }},
         "spec": {"type": "LoadBalancer", "loadBalancerClass": "service.k8s.aws/nlb", "selector": {"app": "open"}, "ports": [{"port": 80, "targetPort": 8080}]},
     }))?;
-    let (open, walled, nlb) =
-        (address("ingress/open")?, address("ingress/walled")?, address("service/nlb")?);
+    let open = address("ingress/open")?;
+    let walled = address("ingress/walled")?;
+    let nlb = address("service/nlb")?;
 
     let replicas = sh!(
         "kubectl -n narthex get pods -o jsonpath={{..status.podIP}} | xargs -n1 | sort | xargs"

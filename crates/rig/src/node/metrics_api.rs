@@ -52,8 +52,8 @@ async fn serve(socket: TcpListener) -> Result<()> {
         .with_no_client_auth()
         .with_single_cert(vec![made.cert.into()], made.signing_key.into())?;
     socket.set_nonblocking(true)?;
-    let (acceptor, socket) =
-        (TlsAcceptor::from(Arc::new(config)), tokio::net::TcpListener::from_std(socket)?);
+    let acceptor = TlsAcceptor::from(Arc::new(config));
+    let socket = tokio::net::TcpListener::from_std(socket)?;
     loop {
         let Ok(stream) = acceptor.accept(socket.accept().await?.0).await else { continue };
         let service = service_fn(async |request| answer(request.uri().path()));

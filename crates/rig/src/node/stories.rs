@@ -47,11 +47,13 @@ fn hidden_pod() -> Result<()> {
             "pod=$(kubectl get pods -l app={app} -o jsonpath={{.items[{index}].status.podIP}}); curl -sS -o /dev/null $pod/sicken; echo $pod"
         )
     };
-    let (by_pod, by_node) = (statuses("by-pod")?, statuses("by-node")?);
+    let by_pod = statuses("by-pod")?;
+    let by_node = statuses("by-node")?;
     equals(&by_pod, "200")?;
     equals(&by_node, "200")?;
 
-    let (sick, hidden) = (sicken("by-pod", 0)?, sicken("by-node", 0)?);
+    let sick = sicken("by-pod", 0)?;
+    let hidden = sicken("by-node", 0)?;
     warning("by-pod", "TargetUnhealthy", &sick)?;
     equals(&by_pod, "200")?;
     warning("by-node", "UnhealthyPodBehindNodePort", &hidden)?;
@@ -84,7 +86,8 @@ fn groups_and_nlb() -> Result<()> {
     ["blue", "green", "red"].iter().try_for_each(|app| deploy(app, 1, "8080 --only-root"))?;
     deploy("echo", 1, "8080")?;
     sh!("kubectl apply -f {STORIES}/4-*")?;
-    let (alone, shared) = (address("ingress/first")?, address("ingress/second")?);
+    let alone = address("ingress/first")?;
+    let shared = address("ingress/second")?;
     ensure!(alone != shared, "two groups have one address");
     shows(&format!("{CURL} {}", address("service/echo-nlb")?), "pod=echo-")?;
     shows(&format!("{CURL} {alone}/blue"), "pod=blue-")?;

@@ -23,7 +23,8 @@ fn an_nlb_and_two_ingresses_of_which_one_joins_the_others_group() {
         let apply_first = |group| {
             lab.alb(&["/blue Prefix blue"], &[PUBLIC, ("group.name", group)]).name("first").apply()
         };
-        let (first, second) = (apply_first(""), lab.alb(&["/echo Prefix echo"], &[PUBLIC]).apply());
+        let first = apply_first("");
+        let second = lab.alb(&["/echo Prefix echo"], &[PUBLIC]).apply();
         let [of_service, alone, shared] =
             [&service, &first, &second].map(|object| lab.address_of(object));
         assert!(of_service != alone && alone != shared);
@@ -111,10 +112,8 @@ fn without_a_pool_each_gets_a_service_that_comes_and_goes_with_it() {
         cluster.allow_alb();
         lab.flags(&["--serve-alb"]);
         let owned_by = |kind: &str, name: &str, uid: &Value| json!([{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": uid, "controller": true}]);
-        let (labels, pod) = (
-            json!({"app": "narthex", "pod-template-hash": "1"}),
-            json!({"containers": [{"name": "a", "image": "a"}]}),
-        );
+        let labels = json!({"app": "narthex", "pod-template-hash": "1"});
+        let pod = json!({"containers": [{"name": "a", "image": "a"}]});
         let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
         let metadata = json!({"ownerReferences": owned_by("Deployment", "narthex", &json!("1"))});
         let set = lab.object(
@@ -144,7 +143,8 @@ fn without_a_pool_each_gets_a_service_that_comes_and_goes_with_it() {
         annotate(lab, &[PUBLIC]);
         becomes(json!("Local"), || fronts()[0]["spec"]["externalTrafficPolicy"].take());
         assert!(cluster.warning(&ingress, "NoAddressToPublish").contains("has no address yet"));
-        (front["apiVersion"], front["kind"]) = (json!("v1"), json!("Service"));
+        front["apiVersion"] = json!("v1");
+        front["kind"] = json!("Service");
         cluster.set_status(&front, json!({"loadBalancer": {"ingress": [{"hostname": "lb.test"}]}}));
         becomes(["lb.test"], || cluster.addresses(&ingress));
         lab.flags(&["--serve-alb"]);
@@ -250,8 +250,8 @@ fn a_class_that_narthex_aws_has_claimed_is_left_to_it() {
         };
         claim(json!("alb"));
         lab.service::<1>("web");
-        let (ingress, service) =
-            (lab.alb(&["/ Prefix web"], &[]).apply(), nlb(lab, "web", json!({}), &[]));
+        let ingress = lab.alb(&["/ Prefix web"], &[]).apply();
+        let service = nlb(lab, "web", json!({}), &[]);
         lab.address_of(&service);
         assert_eq!(lab.cluster().addresses(&ingress), [""; 0]);
 

@@ -97,7 +97,8 @@ fn a_listeners_attributes_set_and_rename_headers() {
                 (ATTRIBUTES, "routing.http.x_amzn_tls_version_and_cipher_suite.enabled=true"),
             ],
         );
-        let (plain, secure) = (get(lab, "/").send(), get(lab, "/").https().send());
+        let plain = get(lab, "/").send();
+        let secure = get(lab, "/").https().send();
         let headers = ["Server", "Access-Control-Allow-Methods"];
         assert_eq!(headers.map(|name| plain.header(name)), [Some("awselb/2.0"), None]);
         assert_eq!(headers.map(|name| secure.header(name)), [None, Some("GET, PUT")]);
@@ -199,8 +200,8 @@ fn an_expired_client_certificate_can_be_let_in() {
         let mut params = rcgen::CertificateParams::default();
         params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
         let authority = rcgen::CertifiedIssuer::self_signed(params, key).unwrap();
-        let (key, mut params) =
-            (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::default());
+        let key = rcgen::KeyPair::generate().unwrap();
+        let mut params = rcgen::CertificateParams::default();
         params.distinguished_name.push(rcgen::DnType::CommonName, "ann");
         params.not_after = rcgen::date_time_ymd(2020, 1, 1);
         std::fs::write(
@@ -222,7 +223,8 @@ fn an_expired_client_certificate_can_be_let_in() {
 #[test]
 fn a_connection_ends_once_its_certificate_is_no_longer_trusted() {
     alone(|lab| {
-        let (pki, [pod]) = (Pki::new(), lab.service("web"));
+        let pki = Pki::new();
+        let [pod] = lab.service("web");
         pki.issue("ann", "ca", LEAF);
         lab.secret("staff", json!({"ca.crt": pki.certificate("ca").pem}));
         annotate_tls(
@@ -234,7 +236,8 @@ fn a_connection_ends_once_its_certificate_is_no_longer_trusted() {
         );
         lab.narthex();
         let gate = std::sync::Arc::new(std::sync::Mutex::new(()));
-        let (held, waiting) = (gate.lock().unwrap(), gate.clone());
+        let held = gate.lock().unwrap();
+        let waiting = gate.clone();
         pod.on_request(move |call| {
             drop((call.head.target() == "/first").then(|| waiting.lock()));
             call.echo()

@@ -120,7 +120,8 @@ fn targets_get_a_proxy_header_where_it_is_asked_for() {
 #[test]
 fn a_port_can_end_tls_and_begin_it_anew() {
     alone(|lab| {
-        let ([pod], certificate) = (lab.service("web"), Certificate::new(HOST));
+        let [pod] = lab.service("web");
+        let certificate = Certificate::new(HOST);
         lab.flags(&[POOL, "--certificate-arn=arn:1=shop/tls"]);
         lab.tls_secret("tls", &certificate);
         let ports = json!([{"name": "http", "port": 80, "targetPort": 8080}, {"name": "https", "port": 443, "targetPort": 8080}]);
@@ -180,7 +181,8 @@ fn one_port_can_be_tcp_and_udp() {
 #[test]
 fn connections_are_divided_by_weight_or_kept_by_source() {
     alone(|lab| {
-        let ([a, b], [next]) = (lab.service("web"), lab.service("next"));
+        let [a, b] = lab.service("web");
+        let [next] = lab.service("next");
         let split = |base, weight| {
             let groups = json!([{"serviceName": "next", "servicePort": "http", "weight": weight}]);
             let action = json!({"type": "forward", "forwardConfig": {"baseServiceWeight": base, "targetGroups": groups}});

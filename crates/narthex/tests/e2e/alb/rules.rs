@@ -155,7 +155,9 @@ fn the_old_way_to_redirect_to_https_does_not_loop() {
 #[test]
 fn a_share_keeps_its_weight_and_with_a_cookie_its_clients() {
     alone(|lab| {
-        let (_, _, _) = (lab.service::<1>("a"), lab.service::<1>("b"), lab.service::<0>("empty"));
+        let _ = lab.service::<1>("a");
+        let _ = lab.service::<1>("b");
+        let _ = lab.service::<0>("empty");
         let split = |shares: &[(&str, u32)], is_sticky| {
             let groups = Value::from_iter(shares.iter().map(
                 |(name, weight)| json!({"serviceName": name, "servicePort": 80, "weight": weight}),

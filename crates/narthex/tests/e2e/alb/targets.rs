@@ -21,8 +21,8 @@ fn a_sick_pod_is_taken_out_or_behind_a_node_port_is_named() {
     in_cluster(|lab| {
         lab.cluster().allow_alb();
         lab.flags(&["--lb-address-pool=10.241.0.0/24"]);
-        let ([good, sick], [hidden_good, hidden_sick]) =
-            (lab.service("by-pod"), lab.service("by-node"));
+        let [good, sick] = lab.service("by-pod");
+        let [hidden_good, hidden_sick] = lab.service("by-node");
         let ports = json!([{"name": "http", "port": 80, "targetPort": 8080, "nodePort": 30080}]);
         lab.object(
             "v1",
@@ -181,7 +181,8 @@ fn a_services_annotations_win_over_the_ingresss() {
 
 /// Answers every call with this status, in trailers.
 fn grpc_pod(status: &'static str) -> String {
-    let (ip, (listening, is_listening)) = (Pod::next_ip(), channel());
+    let ip = Pod::next_ip();
+    let (listening, is_listening) = channel();
     let own = ip.clone();
     thread::spawn(move || {
         block_on(async {
@@ -206,7 +207,8 @@ fn grpc_pod(status: &'static str) -> String {
 #[test]
 fn grpc_targets_are_checked_by_their_status_and_take_only_http2() {
     alone(|lab| {
-        let (good, sick) = (grpc_pod("12"), grpc_pod("14"));
+        let good = grpc_pod("12");
+        let sick = grpc_pod("14");
         lab.service_of("web", &[&good, &sick]);
         annotate_tls(lab, &[FAST_CHECKS, ("backend-protocol-version", "GRPC")]);
         assert_eq!(get(lab, "/").https().method("POST").status(), 464);
@@ -327,7 +329,8 @@ fn the_target_with_the_fewest_requests_of_all_workers_is_chosen() {
 #[test]
 fn a_target_that_joins_starts_slowly() {
     alone(|lab| {
-        let ([a, b], new) = (lab.service("web"), Pod::start("web"));
+        let [a, b] = lab.service("web");
+        let new = Pod::start("web");
         annotate(lab, &[(ATTRIBUTES, "slow_start.duration_seconds=900")]);
         becomes(ips([&a, &b]), || get(lab, "/").pods());
         lab.endpoints("web", &[&a.ip, &b.ip, &new.ip]);

@@ -120,7 +120,8 @@ fn server<'a>(
         )
     };
     let annotation = |key| case.annotations.get(key);
-    let (mut before, mut others) = (String::new(), String::new());
+    let mut before = String::new();
+    let mut others = String::new();
     if let Some(range) = annotation("allowlist-source-range") {
         before += &format!("allow {range}; deny all;");
     }

@@ -88,8 +88,8 @@ fn header(random: &mut StdRng) -> (String, String) {
 
 /// The path as any server might read it: decoded once, and then resolved.
 fn is_in_guarded_place(target: &str) -> bool {
-    let (mut path, mut segments) =
-        (form_urlencoded::parse(target.split('?').next().unwrap().as_bytes()), Vec::new());
+    let mut path = form_urlencoded::parse(target.split('?').next().unwrap().as_bytes());
+    let mut segments = Vec::new();
     let decoded = path.next().unwrap_or_default().0;
     for segment in decoded.split('/').filter(|segment| !matches!(*segment, "" | ".")) {
         match segment {
@@ -103,8 +103,9 @@ fn is_in_guarded_place(target: &str) -> bool {
 #[test]
 fn no_spelling_of_a_path_a_host_or_a_header_gets_past() {
     from_files(|lab| {
-        let ([open], [secret], [auth]) =
-            (lab.service("open"), lab.service("secret"), lab.service("auth"));
+        let [open] = lab.service("open");
+        let [secret] = lab.service("secret");
+        let [auth] = lab.service("auth");
         auth.on_request(|call| call.reply(401, &[], ""));
         lab.secret("users", json!({"auth": "ann:{PLAIN}right"}));
         lab.secret("ca", json!({"ca.crt": Certificate::new("ca").pem}));
@@ -131,7 +132,9 @@ fn no_spelling_of_a_path_a_host_or_a_header_gets_past() {
         let mut statuses = std::collections::BTreeSet::new();
         for random in &mut SEEDS.map(StdRng::seed_from_u64) {
             for _ in 0..TRIES {
-                let (path, host, (name, value)) = (path(random), host(random), header(random));
+                let path = path(random);
+                let host = host(random);
+                let (name, value) = header(random);
                 let target = if random.random_ratio(1, 5) {
                     format!("http://{}{path}", self::host(random))
                 } else {
@@ -187,8 +190,9 @@ fn over_http2(request: &[u8]) {
 #[test]
 fn a_denial_outlasts_error_pages_retries_mirrors_and_rewrites() {
     from_files(|lab| {
-        let ([secret], [mirror], [_pages]) =
-            (lab.service("secret"), lab.service("mirror"), lab.service("pages"));
+        let [secret] = lab.service("secret");
+        let [mirror] = lab.service("mirror");
+        let [_pages] = lab.service("pages");
         let copy = format!("http://{}:8080/", mirror.ip);
         lab.secret("users", json!({"auth": "ann:{PLAIN}right"}));
         for guard in [
@@ -260,7 +264,8 @@ fn a_connection_that_was_left_in_doubt_is_not_used_again() {
 fn routes_with_other_certificates_never_share_a_connection() {
     from_files(|lab| {
         lab.settings(json!({"worker-processes": "1"}));
-        let ([pod], authority) = (lab.service("web"), Certificate::new("web"));
+        let [pod] = lab.service("web");
+        let authority = Certificate::new("web");
         pod.use_tls(authority.server_config("http/1.1"));
         for name in ["ann", "bob"] {
             let own = Certificate::new(name);

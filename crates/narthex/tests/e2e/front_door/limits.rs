@@ -131,8 +131,8 @@ fn floods_of_http2_frames_end_their_connection() {
 fn an_http2_connection_has_only_so_many_streams() {
     withstands(json!({"http2-max-concurrent-streams": "10"}), |_, pod| {
         pod.on_request(|call| if call.head.target() == "/" { call.echo() } else { Ok(()) });
-        let (mut socket, requests) =
-            (open(80), (0..50).flat_map(|index| get(2 * index + 1, HOST, "/hang", &[])));
+        let mut socket = open(80);
+        let requests = (0..50).flat_map(|index| get(2 * index + 1, HOST, "/hang", &[]));
         socket.write_all(&[preface(), requests.collect()].concat()).unwrap();
         becomes(10, || pod.request_count());
         sleep(Duration::from_millis(500));

@@ -210,8 +210,8 @@ fn call(method: &str, url: &str, format: &str, body: &Value) {
 }
 
 fn url(object: &Value) -> String {
-    let (version, kind) =
-        (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
+    let version = object["apiVersion"].as_str().unwrap();
+    let kind = object["kind"].as_str().unwrap();
     let root = if version == "v1" { "api" } else { "apis" };
     let metadata = &object["metadata"];
     let namespace = metadata["namespace"]

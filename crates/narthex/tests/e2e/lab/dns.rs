@@ -9,7 +9,8 @@ pub(crate) struct Dns(Arc<Mutex<HashMap<String, Option<Ipv4Addr>>>>);
 
 impl Dns {
     pub(crate) fn start() -> Self {
-        let (dns, socket) = (Self::default(), UdpSocket::bind("10.240.0.53:53").unwrap());
+        let dns = Self::default();
+        let socket = UdpSocket::bind("10.240.0.53:53").unwrap();
         let serving = dns.clone();
         thread::spawn(move || {
             let mut query = [0; 1500];
@@ -35,7 +36,8 @@ impl Dns {
 
     /// RFC 1035, section 4.1.
     fn answer(&self, query: &[u8]) -> Vec<u8> {
-        let (mut labels, mut at) = (Vec::new(), 12);
+        let mut labels = Vec::new();
+        let mut at = 12;
         while let length @ 1.. = usize::from(query[at]) {
             labels.push(String::from_utf8_lossy(&query[at + 1..][..length]).to_lowercase());
             at += 1 + length;

@@ -54,7 +54,7 @@ pub(super) fn isolated(needs_tools: bool, test: impl FnOnce()) {
         .env("PATH", format!("{path}:/usr/sbin:/sbin"))
         .output()
         .expect("the tests need unshare, from util-linux");
-    let (out, errors) =
-        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let out = String::from_utf8_lossy(&output.stdout);
+    let errors = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && out.contains(" 1 passed"), "{errors}");
 }

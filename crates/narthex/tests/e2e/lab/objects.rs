@@ -76,10 +76,8 @@ impl Lab {
         let status = json!({"addresses": [{"type": "InternalIP", "address": ip}], "conditions": [{"type": "Ready", "status": "True"}]});
         let node = self.object("v1", "Node", &format!("/{name}"), json!({"status": status}));
         self.cluster.iter().for_each(|cluster| cluster.set_status(&node, status.clone()));
-        let (listener, pods) = (
-            TcpListener::bind((&*ip, node_port)).unwrap(),
-            Vec::from_iter(pods.iter().map(|pod| pod.ip.clone())),
-        );
+        let listener = TcpListener::bind((&*ip, node_port)).unwrap();
+        let pods = Vec::from_iter(pods.iter().map(|pod| pod.ip.clone()));
         thread::spawn(move || {
             for (client, pod) in listener.incoming().flatten().zip(pods.iter().cycle()) {
                 let pod = TcpStream::connect((&**pod, 8080)).unwrap();

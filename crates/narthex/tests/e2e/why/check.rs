@@ -143,10 +143,8 @@ fn the_way_a_file_is_saved_makes_no_difference() {
         findings.sort_by_key(Value::to_string);
         [report["findings"].take(), report["summary"].take()]
     };
-    let (object, crlf) = (
-        serde_saphyr::from_str::<Value>(INGRESS).unwrap(),
-        format!("\u{feff}{}", INGRESS.replace('\n', "\r\n")),
-    );
+    let object = serde_saphyr::from_str::<Value>(INGRESS).unwrap();
+    let crlf = format!("\u{feff}{}", INGRESS.replace('\n', "\r\n"));
     let utf16 = Vec::from_iter(crlf.encode_utf16().flat_map(u16::to_le_bytes));
     let clean = essence(INGRESS.as_bytes());
     for variant in [
@@ -255,6 +253,7 @@ fn a_hook_can_choose_what_stops_it() {
 #[test]
 fn tls_that_narthex_lacks_is_a_difference() {
     const SECRET: &str = "\n    nginx.ingress.kubernetes.io/proxy-ssl-secret: default/ca";
+    const HTTPS: &str = "\n    nginx.ingress.kubernetes.io/backend-protocol: HTTPS";
     let verdict = |input: String| check_json(input).json()["objects"][0]["verdict"].clone();
     for (setting, expected) in [
         ("ssl-ciphers: 'ECDHE+AESGCM:ECDHE+CHACHA20'", "same"),
@@ -283,7 +282,8 @@ fn tls_that_narthex_lacks_is_a_difference() {
         ("proxy-ssl-ciphers: AES128-SHA", SECRET, "differs"),
         ("proxy-ssl-ciphers: AES128-SHA", "", "same"),
         ("proxy-ssl-protocols: TLSv1.1 TLSv1.2", SECRET, "differs"),
-        ("configuration-snippet: 'proxy_ssl_protocols TLSv1 TLSv1.2;'", "", "differs"),
+        ("configuration-snippet: 'proxy_ssl_protocols TLSv1 TLSv1.2;'", HTTPS, "differs"),
+        ("configuration-snippet: 'proxy_ssl_protocols TLSv1 TLSv1.2;'", "", "same"),
     ] {
         assert_eq!(verdict(with("site", &format!("{annotation}{more}"))), expected, "{annotation}");
     }

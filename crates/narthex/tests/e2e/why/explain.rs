@@ -34,7 +34,8 @@ fn what_is_explained_is_what_the_proxy_does() {
             let way =
                 explain(lab, &["-ojson", "--client-ip", CLIENT, &format!("http://{host}{target}")])
                     .json();
-            let (response, outcome) = (lab.get(target).host(host).send(), &way["outcome"]);
+            let response = lab.get(target).host(host).send();
+            let outcome = &way["outcome"];
             let Some(service) = response.service() else {
                 assert_eq!(outcome["status"], response.status, "{way}");
                 continue;

@@ -13,7 +13,8 @@ fn one_failed_request_reaches_the_event_the_log_and_the_metric_until_it_is_mende
         lab.flags(&[PUBLISH]);
         let [pod] = lab.service("web");
         pod.kill();
-        let (ingress, healthy) = (lab.annotate(&[]), lab.ingress(&["/fine Prefix fine"]).apply());
+        let ingress = lab.annotate(&[]);
+        let healthy = lab.ingress(&["/fine Prefix fine"]).apply();
         assert_eq!(lab.served(["/", "/fine"]), ["502", "fine"]);
         let address = format!("{}:8080", pod.ip);
         assert_has(

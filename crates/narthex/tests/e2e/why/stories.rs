@@ -80,7 +80,8 @@ fn a_sick_pod_is_found_before_any_user_meets_it() {
             }
             apply(lab, object);
         }
-        let ([_, sick], [_, hidden]) = (pods(lab, "by-pod", "", 80), pods(lab, "by-node", "", 80));
+        let [_, sick] = pods(lab, "by-pod", "", 80);
+        let [_, hidden] = pods(lab, "by-node", "", 80);
         // The node's check happens to reach a pod that is well.
         lab.node("one", 30080, &[&Pod::start("by-node")]);
         assert_eq!(probe(lab), [""; 0]);

@@ -344,7 +344,8 @@ fn each_known_flood_ends_its_connection() {
     let bomb = [&b"\x40\x01a\x7f\xa1\x1e"[..], &[b'x'; 4000], &[0xbe; 12_000]].concat();
     // Stream 1 is open. `NEW` stands for a new stream in each round.
     const NEW: u32 = u32::MAX;
-    let floods: [&[(u8, u8, u32, &[u8])]; 10] = [
+    type Sent<'a> = (u8, u8, u32, &'a [u8]);
+    let floods: [&[Sent]; 10] = [
         &[(frame::HEADERS, WHOLE_REQUEST, NEW, &hang), (frame::RST_STREAM, 0, NEW, &[0, 0, 0, 8])],
         &[(frame::HEADERS, WHOLE_REQUEST, NEW, &hang), (frame::WINDOW_UPDATE, 0, NEW, &[0; 4])],
         &[(frame::HEADERS, WHOLE_REQUEST, NEW, &hang)],

@@ -1,0 +1,92 @@
+//! The clients of a port, as the sources of a security group's rules.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use narthex_compile::spec::{Clients, Setting};
+use narthex_model::Subject;
+
+use super::Draft;
+use crate::resources::{Listener, Permission, Resources, Source};
+
+impl Draft<'_> {
+    pub(super) fn everyone(&self) -> BTreeSet<Source> {
+        let mut all = BTreeSet::from([Source::Range("0.0.0.0/0".into())]);
+        if self.is_dualstack() {
+            all.insert(Source::Range("::/0".into()));
+        }
+        all
+    }
+
+    /// IPv6 ranges let nobody in unless the load balancer has such an address.
+    pub(super) fn sources(&self, clients: &Clients) -> BTreeSet<Source> {
+        let ranges =
+            clients.ranges.iter().filter(|range| range.addr().is_ipv4() || self.is_dualstack());
+        let ranges = ranges.map(|range| Source::Range(range.to_string()));
+        ranges.chain(clients.prefix_lists.iter().cloned().map(Source::PrefixList)).collect()
+    }
+
+    /// Whether a port that has these sources is open to everyone, against the wish for `asked`.
+    pub(super) fn is_open(&self, admitted: &BTreeSet<Source>, asked: &BTreeSet<Source>) -> bool {
+        self.everyone().difference(asked).any(|source| admitted.contains(source))
+    }
+
+    /// Gives each port that would be open to everyone the clients that its held members ask for.
+    /// Returns who answers for it if AWS rejects them.
+    pub(super) fn restrict_for_held(&self, wanted: &mut Resources) -> Option<Subject> {
+        let group = wanted.security_group.as_mut()?;
+        let mut gatekeeper = None;
+        for (&port, listener) in &wanted.listeners {
+            let Some((subject, asked)) = self.undisputed_clients(port) else { continue };
+            let old = self.found.security_group.as_ref();
+            let is_new = old.is_none_or(|old| !asked.is_subset(&old.sources(port)));
+            // These very clients may be what AWS rejected.
+            let is_rejected = self.rejected.iter().any(|it| it.subject == *subject);
+            if !self.is_open(&group.sources(port), &asked) || (is_new && is_rejected) {
+                continue;
+            }
+            group.permissions.retain(|it, _| it.ports != (port.into(), port.into()));
+            group.permissions.extend(admitting(listener, &asked));
+            if is_new {
+                gatekeeper = Some(subject.clone());
+            }
+        }
+        gatekeeper
+    }
+
+    /// What all members of the port that name clients agree on, and the first of those members.
+    fn undisputed_clients(&self, port: u16) -> Option<(&Subject, BTreeSet<Source>)> {
+        let readable = self.members.iter().filter(|member| !member.is_opaque);
+        let mut wishes = readable.map(|member| member.wish).filter(|wish| {
+            wish.shared.clients != Setting::None
+                && wish.ports.contains_key(&port)
+                && !wish.has_unknown_ports
+        });
+        let first = wishes.next()?;
+        if wishes.any(|other| other.shared.clients != first.shared.clients) {
+            return None;
+        }
+        Some((&first.subject, self.sources(first.shared.clients.value()?)))
+    }
+}
+
+/// The rules that let these sources reach the listener. They have no description.
+pub(super) fn admitting(
+    listener: &Listener,
+    sources: &BTreeSet<Source>,
+) -> BTreeMap<Permission, String> {
+    let protocols: &[&str] = match listener.protocol.as_str() {
+        "UDP" => &["udp"],
+        "TCP_UDP" => &["tcp", "udp"],
+        _ => &["tcp"],
+    };
+    let ports = (listener.port.into(), listener.port.into());
+    let mut permissions = BTreeMap::new();
+    for source in sources {
+        for &protocol in protocols {
+            let permission =
+                Permission { source: source.clone(), protocol: protocol.into(), ports };
+            permissions.insert(permission, String::new());
+        }
+    }
+    permissions
+}

@@ -1,0 +1,193 @@
+//! A listener for each port that a member uses.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use narthex_compile::spec::{Action, Redirect, Setting};
+use narthex_model::Reason;
+
+use super::settle::{Current, field, resolved, settle, settle_pairs};
+use super::{Draft, Member, Objections, certificates};
+use crate::problem::Problem;
+use crate::resources::{Id, Listener, TargetGroup, Tls, new_id};
+
+impl<'a> Draft<'a> {
+    pub(super) fn listeners(
+        &self,
+        groups: &[TargetGroup],
+    ) -> Result<BTreeMap<u16, Listener>, Objections> {
+        let asked = self.served().flat_map(|member| member.wish.ports.keys());
+        let kept = self.found.listeners.keys().filter(|port| !self.on_port(**port).is_empty());
+        let mut protocols = BTreeMap::new();
+        for &port in BTreeSet::from_iter(asked.chain(kept)) {
+            let current =
+                Current::of(self.found.listeners.get(&port), |old| Some(old.protocol.clone()));
+            let protocol = settle("listen-ports", &self.on_port(port), current, |wish| {
+                Ok(wish
+                    .ports
+                    .get(&port)
+                    .map_or(Setting::Unreadable, |own| Setting::Is(own.protocol.clone())))
+            })?;
+            protocols.extend(protocol.map(|protocol| (port, protocol)));
+        }
+        let redirect = self.ssl_redirect(&protocols)?;
+        let listener = |(port, protocol): (u16, String)| {
+            let redirect = redirect.filter(|_| protocol == "HTTP");
+            Ok((port, self.listener(port, protocol, redirect, groups)?))
+        };
+        protocols.into_iter().map(listener).collect()
+    }
+
+    /// The members that ask for this port, and the held ones that may have something on it.
+    pub(super) fn on_port(&self, port: u16) -> Vec<Member<'a>> {
+        let rules = self.found.listeners.get(&port).map_or(&[][..], |old| &old.rules);
+        let holders = BTreeSet::from_iter(
+            rules.iter().filter_map(|rule| self.holder_of(rule)).map(|(at, _)| at),
+        );
+        let is_unasked = !self.served().any(|member| member.wish.ports.contains_key(&port));
+        let users = self.members.iter().enumerate().filter(|(at, member)| {
+            member.is_opaque
+                || member.wish.has_unknown_ports
+                || (is_unasked && member.wish.is_broken())
+                || member.wish.ports.contains_key(&port)
+                || holders.contains(at)
+        });
+        users.map(|(_, member)| *member).collect()
+    }
+
+    fn ssl_redirect(&self, protocols: &BTreeMap<u16, String>) -> Result<Option<u16>, Objections> {
+        let plain = self.found.listeners.values().find(|old| old.protocol == "HTTP");
+        let current = Current::of(plain, |old| match &old.default {
+            Action::Redirect(Redirect { port, .. }) => {
+                port.parse().ok().filter(|port| old.default == to_https(*port))
+            }
+            _ => None,
+        });
+        settle("ssl-redirect", &self.members, current, |wish| {
+            resolved(&wish.shared.ssl_redirect, |&port| match protocols.get(&port) {
+                Some(protocol) if protocol == "HTTPS" => Ok(port),
+                _ => Err(Problem::new(
+                    Reason::InvalidAnnotation,
+                    format!("{port} is no HTTPS port of the group"),
+                    "Add it to listen-ports",
+                )),
+            })
+        })
+    }
+
+    fn listener(
+        &self,
+        port: u16,
+        protocol: String,
+        redirect: Option<u16>,
+        groups: &[TargetGroup],
+    ) -> Result<Listener, Objections> {
+        let old = self.found.listeners.get(&port);
+        let users = &self.on_port(port)[..];
+        let id = old.map_or_else(
+            || new_id(format!("listener {port} of {}", self.names.stack)),
+            |old| old.id.clone(),
+        );
+        let default = match redirect {
+            Some(to) => to_https(to),
+            None => self.default_action(port, users, groups)?,
+        };
+        let is_tls = matches!(protocol.as_str(), "HTTPS" | "TLS");
+        let (tls, certificates) = is_tls.then(|| self.tls(port, users, old)).transpose()?.unzip();
+        let key = format!("listener-attributes.{protocol}-{port}");
+        let served = users.iter().filter(|user| !user.is_held);
+        let has_say = |user: &&Member| {
+            user.wish.shared.ssl_policy != Setting::None || !user.wish.certificates.is_empty()
+        };
+        Ok(Listener {
+            rules: self.rules(port, redirect.is_some(), groups)?,
+            attributes: settle_pairs(&key, users, old.map(|old| &old.attributes), |wish| {
+                Some(&wish.ports.get(&port)?.attributes)
+            })?,
+            tags: self.shared_tags(&port.to_string(), users, old.map(|old| &old.tags))?,
+            owner: served
+                .max_by_key(|user| (has_say(user), user.wish.created))
+                .map(|user| user.wish.subject.clone()),
+            certificates: certificates.unwrap_or_default(),
+            id,
+            port,
+            protocol,
+            tls,
+            mutual_authentication: old.and_then(|old| old.mutual_authentication.clone()),
+            default,
+        })
+    }
+
+    fn default_action(
+        &self,
+        port: u16,
+        users: &[Member],
+        groups: &[TargetGroup],
+    ) -> Result<Action, Objections> {
+        let not_found = Action::text(404, "");
+        let is_current = |action: &Action| *action != not_found && !self.is_leavers(action);
+        let current = Current::of(self.found.listeners.get(&port), |old| {
+            Some(old.default.clone()).filter(is_current)
+        });
+        let field = if self.is_network() { "spec.ports" } else { "spec.defaultBackend" };
+        let action = settle(field, users, current, |wish| match wish.ports.get(&port) {
+            Some(own) => resolved(&own.default, |action| self.with_ids(action, groups)),
+            None => Ok(Setting::Unreadable),
+        })?;
+        Ok(action.unwrap_or(not_found))
+    }
+
+    /// The first certificate of the first member that has one is the default.
+    fn tls(
+        &self,
+        port: u16,
+        users: &[Member],
+        old: Option<&Listener>,
+    ) -> Result<(Tls, BTreeSet<Id>), Objections> {
+        const KEY: &str = "certificate-arn";
+        let old = old.and_then(|old| Some((old.tls.as_ref()?, &old.certificates)));
+        let mut all = Vec::new();
+        // Which of them a held member needs is not known.
+        if let Some((tls, more)) = old.filter(|_| users.iter().any(|user| user.is_held)) {
+            all.extend([&tls.certificate].into_iter().chain(more).cloned());
+        }
+        let served = || users.iter().filter(|user| !user.is_held).map(|user| user.wish);
+        for wish in served() {
+            let own = certificates::of(wish, self.certificates);
+            all.extend(own.map_err(|problem| {
+                vec![problem.holding(&wish.subject, &field(&wish.subject, KEY))]
+            })?);
+        }
+        let Some(certificate) = all.first().cloned() else {
+            let problem =
+                format!("port {port} has no certificate, and no host by which to find one");
+            let problem = Problem::new(Reason::AwsResourceNotFound, problem, "Name one here");
+            return Err(served()
+                .map(|wish| problem.holding(&wish.subject, &field(&wish.subject, KEY)))
+                .collect());
+        };
+        let current = Current::of(old, |(tls, _)| Some(tls.policy.clone()));
+        let policy =
+            settle("ssl-policy", users, current, |wish| Ok(wish.shared.ssl_policy.clone()))?;
+        let more = all.into_iter().filter(|id| *id != certificate).collect();
+        let alpn = served().find_map(|wish| wish.ports.get(&port)?.alpn.clone());
+        Ok((
+            Tls {
+                policy: policy.unwrap_or(self.options.default_ssl_policy.clone()),
+                certificate,
+                alpn,
+            },
+            more,
+        ))
+    }
+}
+
+fn to_https(port: u16) -> Action {
+    Action::Redirect(Redirect {
+        status: "HTTP_301".into(),
+        protocol: "https".into(),
+        host: "#{host}".into(),
+        port: port.to_string(),
+        path: "/#{path}".into(),
+        query: "#{query}".into(),
+    })
+}

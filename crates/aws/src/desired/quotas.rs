@@ -1,0 +1,136 @@
+//! Tells of a quota when four fifths of it are used, and holds the member that would exceed it.
+
+use narthex_compile::spec::{Condition, LoadBalancerSpec, Patterns};
+use narthex_model::{Diagnosis, Reason};
+
+use super::{Draft, Objections, certificates};
+use crate::naming::OWNER_TAG;
+use crate::problem::Problem;
+use crate::resources::{Resources, is_new};
+
+const RAISE: &str = "Ask for more in Service Quotas, or use less";
+/// Elastic Load Balancing does not report it, so this is its default.
+pub(crate) const RULES_PER_SECURITY_GROUP: usize = 60;
+
+/// How much of a quota is in use with these resources.
+type Count<'a> = &'a dyn Fn(&Resources) -> usize;
+
+impl Draft<'_> {
+    pub(super) fn check_quotas(&self, wanted: &Resources) -> Result<Vec<Diagnosis>, Objections> {
+        self.served().try_for_each(|member| self.check_rules(member.wish))?;
+        let kind = if self.is_network() { "network" } else { "application" };
+        let balancers = self
+            .account
+            .balancers
+            .iter()
+            .filter(|other| other.kind == kind && !self.names.owns(&other.tags))
+            .count();
+        let groups =
+            self.account.target_groups.len().saturating_sub(self.found.target_groups.len());
+        let counts: [(String, Count); 6] = [
+            (format!("{kind}-load-balancers"), &|own| balancers + own.balancer.iter().len()),
+            ("target-groups".into(), &|own| groups + own.target_groups.len()),
+            (format!("listeners-per-{kind}-load-balancer"), &|own| own.listeners.len()),
+            (format!("target-groups-per-{kind}-load-balancer"), &|own| own.target_groups.len()),
+            (format!("rules-per-{kind}-load-balancer"), &|own| own.rules().count()),
+            (format!("certificates-per-{kind}-load-balancer"), &|own| {
+                own.listeners.values().map(|it| it.certificates.len()).sum()
+            }),
+        ];
+        let last = |name: &str| {
+            let wishes = self.served().map(|member| member.wish);
+            wishes.max_by_key(|wish| (self.growth(name, wish, wanted), wish.created))
+        };
+        let mut warnings = Vec::new();
+        let mut warn = |name: &str, used: usize, most: usize| {
+            let problem = Problem::new(
+                Reason::QuotaNearlyReached,
+                format!("{used} of {most} {name} are in use"),
+                RAISE,
+            );
+            warnings.extend(
+                last(name)
+                    .filter(|_| used * 5 >= most * 4)
+                    .map(|wish| problem.about(&wish.subject, "spec")),
+            );
+        };
+        for (name, count) in counts {
+            let (used, Some(&most)) = (count(wanted), self.account.quotas.get(&name)) else {
+                continue;
+            };
+            if let Some(wish) = last(&name).filter(|_| used > most && used > count(self.found)) {
+                let problem = format!("it needs {used} {name}, where AWS allows {most}");
+                return Err(vec![
+                    Problem::new(Reason::QuotaExceeded, problem, RAISE)
+                        .holding(&wish.subject, "spec"),
+                ]);
+            }
+            warn(&name, used, most);
+        }
+        let permissions = wanted.security_group.as_ref().map_or(0, |group| group.permissions.len());
+        warn("rules that a security group has by default", permissions, RULES_PER_SECURITY_GROUP);
+        Ok(warnings)
+    }
+
+    /// How much more of a quota one member uses than before.
+    fn growth(&self, quota: &str, wish: &LoadBalancerSpec, wanted: &Resources) -> usize {
+        let own = Some(&wish.subject);
+        let old = self.found;
+        match quota.split('-').next() {
+            Some("rules") => {
+                let name = wish.subject.name().map(ToString::to_string);
+                let added =
+                    wanted.rules().filter(|rule| is_new(&rule.id) && rule.owner.as_ref() == own);
+                let had = old.rules().filter(|rule| rule.tags.get(OWNER_TAG) == name.as_ref());
+                added.count().saturating_sub(
+                    had.filter(|old| wanted.rules().all(|rule| rule.id != old.id)).count(),
+                )
+            }
+            Some("listeners") => {
+                wish.ports.keys().filter(|port| !old.listeners.contains_key(port)).count()
+            }
+            Some("certificates") => {
+                let asked = certificates::of(wish, self.certificates).unwrap_or_default();
+                asked.iter().filter(|arn| !old.has_certificate(arn)).count()
+            }
+            _ => {
+                let groups =
+                    wanted.target_groups.iter().filter(|group| group.owner.as_ref() == own);
+                groups.filter(|new| old.target_groups.iter().all(|old| old.id != new.id)).count()
+            }
+        }
+    }
+
+    fn check_rules(&self, wish: &LoadBalancerSpec) -> Result<(), Objections> {
+        let size = |Patterns { globs, regexes }: &Patterns| globs.len() + regexes.len();
+        let values = |condition: &Condition| match condition {
+            Condition::Host(patterns)
+            | Condition::Path(patterns)
+            | Condition::Header(_, patterns) => size(patterns),
+            Condition::Method(values) | Condition::Source(values) => values.len(),
+            Condition::Query(pairs) => pairs.len(),
+            Condition::Foreign(_) => 1,
+        };
+        for rule in wish.ports.values().flat_map(|listener| &listener.rules) {
+            let counts = [
+                ("condition-values-per-alb-rule", rule.conditions.iter().map(values).sum()),
+                (
+                    "target-groups-per-action-on-application-load-balancer",
+                    rule.action.targets().len(),
+                ),
+            ];
+            for (name, used) in counts {
+                if let Some(most) = self.account.quotas.get(name).filter(|most| used > **most) {
+                    let problem = format!("a rule needs {used} {name}, where AWS allows {most}");
+                    let problem = Problem::new(
+                        Reason::QuotaExceeded,
+                        problem,
+                        "Split the rule. A Prefix path counts as two values",
+                    );
+                    return Err(vec![problem.holding(&wish.subject, "spec.rules")]);
+                }
+            }
+        }
+        Ok(())
+    }
+}

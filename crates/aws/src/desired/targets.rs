@@ -1,0 +1,255 @@
+//! Target groups, and the bindings that fill them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use narthex_compile::spec::{self as wish, Action, LoadBalancerSpec, Target};
+use narthex_model::Reason;
+
+use super::balancer::Front;
+use super::settle::field;
+use super::{Draft, Objections};
+use crate::cluster::{Access, Binding, Marks, Spec};
+use crate::naming::{self, binding_labels};
+use crate::problem::Problem;
+use crate::resources::{Listener, Source, TargetGroup, new_id};
+
+impl Draft<'_> {
+    /// One for each that [`Self::asked_groups`] gives, in that order.
+    pub(super) fn target_groups(&self) -> Result<Vec<TargetGroup>, Objections> {
+        let mut groups = Vec::<TargetGroup>::new();
+        for (wish, asked) in self.asked_groups() {
+            let is_same = |other: &&TargetGroup| self.names.resource(&other.tags) == asked.key;
+            let old =
+                self.found.target_groups.iter().filter(is_same).find(|old| old.form == asked.form);
+            let port = if let IntOrString::Int(number) = asked.traffic_port { number } else { 1 };
+            let owner = wish.subject.name().unwrap_or(&asked.service);
+            let name = old.map_or_else(
+                || self.names.target_group(owner, self.uid(), asked, port),
+                |old| old.name.clone(),
+            );
+            let is_taken =
+                old.is_none() && self.account.target_groups.iter().any(|other| other.name == name);
+            let is_anothers = old
+                .and_then(|old| self.owner_of_group(old))
+                .is_some_and(|owner| *owner != wish.subject);
+            if is_taken || is_anothers || groups.iter().any(|other| is_same(&other)) {
+                let problem = format!(
+                    "its target group {name} for {} would be mistaken for another's",
+                    asked.key
+                );
+                let problem = Problem::new(
+                    Reason::ProvisioningFailed,
+                    problem,
+                    "Rename the object, or delete the other group",
+                );
+                return Err(vec![problem.holding(&wish.subject, "metadata.name")]);
+            }
+            groups.push(TargetGroup {
+                id: old
+                    .map_or_else(|| new_id(format!("target group {name}")), |old| old.id.clone()),
+                name,
+                vpc: self.account.vpc.id.clone(),
+                port,
+                form: asked.form.clone(),
+                check: asked.check.clone(),
+                attributes: asked.attributes.clone(),
+                tags: self.tags(&asked.key, &asked.tags, old.map(|old| &old.tags)),
+                owner: Some(wish.subject.clone()),
+            });
+        }
+        Ok(groups)
+    }
+
+    fn asked_groups(&self) -> impl Iterator<Item = (&LoadBalancerSpec, &wish::TargetGroup)> {
+        self.served()
+            .flat_map(|member| member.wish.target_groups.iter().map(|group| (member.wish, group)))
+    }
+
+    /// The same action, with every target by its ARN or the stand-in for that.
+    pub(super) fn with_ids(
+        &self,
+        action: &Action,
+        groups: &[TargetGroup],
+    ) -> Result<Action, Problem> {
+        let Action::Forward { shares, stickiness } = action else { return Ok(action.clone()) };
+        let resolve = |(target, weight): (&Target, &u16)| {
+            let mut others = self.account.target_groups.iter();
+            let (group, name) = match target {
+                Target::Own(key) => {
+                    (groups.iter().find(|group| self.names.resource(&group.tags) == key), key)
+                }
+                Target::Arn(arn) => (others.find(|group| group.id == *arn), arn),
+                Target::Name(name) => (others.find(|group| group.name == *name), name),
+            };
+            let missing = || {
+                Problem::new(
+                    Reason::AwsResourceNotFound,
+                    format!("there is no target group {name}"),
+                    "Name one that exists",
+                )
+            };
+            Ok((Target::Arn(group.ok_or_else(missing)?.id.clone()), *weight))
+        };
+        Ok(Action::forward(
+            shares.iter().map(resolve).collect::<Result<_, Problem>>()?,
+            *stickiness,
+        ))
+    }
+
+    pub(super) fn bindings(
+        &self,
+        groups: &[TargetGroup],
+        front: &Front,
+    ) -> Result<Vec<Binding>, Objections> {
+        let binding =
+            |((wish, asked), group): ((&LoadBalancerSpec, &wish::TargetGroup), &TargetGroup)| {
+                let old = self.found.bindings.iter().find(|old| {
+                    old.spec.target_group == group.id
+                        && old.name.namespace() == asked.service.namespace()
+                });
+                let mut spec = Spec::default();
+                spec.target_group = group.id.clone();
+                spec.target_type = Some(group.form.target_type.clone());
+                spec.target_group_protocol = Some(group.form.protocol.clone());
+                spec.ip_address_type = Some("ipv4".into());
+                spec.vpc = Some(group.vpc.clone());
+                spec.service_ref.name = asked.service.name().into();
+                spec.service_ref.port = asked.service_port.clone();
+                spec.node_selector = (!asked.node_labels.is_empty()).then(|| LabelSelector {
+                    match_labels: Some(asked.node_labels.clone()),
+                    match_expressions: None,
+                });
+                spec.set_access(match &front.source {
+                    _ if front.balancer.security_groups.is_empty() => {
+                        self.access_without_groups(wish, asked, front)?
+                    }
+                    Some(id) => self.access_from(&Source::Group(id.clone()), asked),
+                    None => BTreeSet::new(),
+                });
+                let name =
+                    old.map_or_else(|| asked.service.sibling(&group.name), |old| old.name.clone());
+                Ok(Binding {
+                    name,
+                    created: 0,
+                    labels: binding_labels(self.names.stack),
+                    marks: Marks::default(),
+                    spec,
+                    fault: None,
+                })
+            };
+        self.asked_groups().zip(groups).map(binding).collect()
+    }
+
+    fn access_from(&self, source: &Source, group: &wish::TargetGroup) -> BTreeSet<Access> {
+        let all = traffic(source, group).chain([check(source, group)]);
+        all.map(|access| Access {
+            port: access.port.filter(|_| !self.options.disable_restricted_sg_rules),
+            ..access
+        })
+        .collect()
+    }
+
+    /// Behind an NLB that has no security group, the targets' own rules keep clients out.
+    fn access_without_groups(
+        &self,
+        wish: &LoadBalancerSpec,
+        group: &wish::TargetGroup,
+        front: &Front,
+    ) -> Result<BTreeSet<Access>, Objections> {
+        let is_udp = group.form.protocol.contains("UDP");
+        let preserves =
+            group.attributes.get("preserve_client_ip.enabled").map(|value| value == "true");
+        let sees_clients = is_udp || preserves.unwrap_or(group.form.target_type == "instance");
+        let manages = wish.shared.manages_backend_rules.value() != Some(&false);
+        let clients = wish.shared.clients.value();
+        if clients
+            .is_some_and(|clients| !sees_clients || !manages || !clients.prefix_lists.is_empty())
+        {
+            let problem = "its NLB has no security group, and the rules of its targets cannot keep other clients out";
+            let fix = "Create the Service anew, or set preserve_client_ip.enabled=true and give only CIDR ranges";
+            let problem = Problem::new(Reason::UnsupportedAnnotation, problem, fix);
+            return Err(vec![
+                problem.holding(&wish.subject, &field(&wish.subject, "inbound-cidrs")),
+            ]);
+        }
+        let subnets = self
+            .account
+            .subnets
+            .iter()
+            .filter(|subnet| front.balancer.subnets.contains(&subnet.id));
+        let subnets = Vec::from_iter(subnets.map(|subnet| Source::Range(subnet.range.clone())));
+        let ranges = match clients {
+            Some(clients) => {
+                // The targets have IPv4 addresses, so that is all that they see.
+                let ranges = clients.ranges.iter().filter(|range| range.addr().is_ipv4());
+                ranges.map(ToString::to_string).collect()
+            }
+            None if front.balancer.scheme == "internal" => {
+                self.account.vpc.ranges.iter().map(ToString::to_string).collect()
+            }
+            None => vec!["0.0.0.0/0".to_owned()],
+        };
+        let admits_checks = clients.is_none() || ranges.iter().any(|range| range == "0.0.0.0/0");
+        let sources = if sees_clients {
+            ranges.into_iter().map(Source::Range).collect()
+        } else {
+            subnets.clone()
+        };
+        let mut all = BTreeSet::from_iter(sources.iter().flat_map(|source| traffic(source, group)));
+        let is_checked_apart = subnets
+            .iter()
+            .any(|source| traffic(source, group).all(|own| own != check(source, group)));
+        if is_checked_apart || !admits_checks {
+            all.extend(subnets.iter().map(|source| check(source, group)));
+        }
+        Ok(if manages { all } else { BTreeSet::new() })
+    }
+
+    /// Adds the groups that rules still lead to, or that a held member may have made, with their bindings.
+    pub(super) fn keep_what_is_held(
+        &self,
+        listeners: &BTreeMap<u16, Listener>,
+        groups: &mut Vec<TargetGroup>,
+        bindings: &mut Vec<Binding>,
+    ) {
+        let used = BTreeSet::from_iter(
+            listeners.values().flat_map(Listener::actions).flat_map(Action::targets),
+        );
+        for old in &self.found.target_groups {
+            let is_held = self
+                .members
+                .iter()
+                .any(|it| it.is_held && self.possible_owners(old).contains(&&it.wish.subject));
+            if (is_held || used.contains(&Target::Arn(old.id.clone())))
+                && groups.iter().all(|group| group.id != old.id)
+            {
+                groups.push(old.clone());
+                bindings.extend(
+                    self.found.bindings.iter().filter(|it| it.spec.target_group == old.id).cloned(),
+                );
+            }
+        }
+    }
+}
+
+fn traffic(source: &Source, group: &wish::TargetGroup) -> impl Iterator<Item = Access> {
+    let protocols: &[&str] = match group.form.protocol.as_str() {
+        "UDP" => &["UDP"],
+        "TCP_UDP" => &["TCP", "UDP"],
+        _ => &["TCP"],
+    };
+    let port = Some(naming::text(&group.traffic_port));
+    protocols.iter().map(move |&protocol| Access {
+        source: source.clone(),
+        protocol: protocol.into(),
+        port: port.clone(),
+    })
+}
+
+fn check(source: &Source, group: &wish::TargetGroup) -> Access {
+    let port =
+        group.check.port.map_or_else(|| naming::text(&group.traffic_port), |port| port.to_string());
+    Access { source: source.clone(), protocol: "TCP".into(), port: Some(port) }
+}

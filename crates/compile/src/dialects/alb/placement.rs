@@ -1,0 +1,398 @@
+//! Gives each load balancer an address: one from the pool, or ports of the pod behind a Service.
+//!
+//! What the cluster records is kept. A newcomer's place follows from a hash of its name, so
+//! replicas agree on it before the leader has written anything. It never gets a place to which
+//! another's status or Service still leads clients.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::ops::Range;
+use std::sync::Arc;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use ipnet::IpNet;
+use narthex_model::{Bind, Diagnosis, Listener, ObjectName, Reason, Subject};
+
+use super::tables::Scheme;
+use crate::objects::{Ingress, Port, Service, ServicePort};
+use crate::report::{Finding, Report};
+use crate::shared::Context;
+
+/// On an Ingress or Service, the load balancer that its status belongs to. It tells a member that
+/// has moved from one that has stayed.
+pub const ADDRESS_OF: &str = "narthex.io/address-of";
+/// On each Service that narthex makes.
+pub const FRONT_LABEL: &str = "narthex.io/front";
+
+/// Below NodePorts and the kernel's own choice of ports.
+const POD_PORTS: Range<u16> = 20_000..30_000;
+
+/// A load balancer's identity. Clusters store how it prints, so that cannot change.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Key {
+    Group(String),
+    Ingress(ObjectName),
+    Service(ObjectName),
+}
+
+/// An address in a status, and whose it is said to be.
+#[derive(Clone)]
+pub(super) struct Claim {
+    address: IpAddr,
+    of: Option<String>,
+}
+
+pub(crate) struct Balancer {
+    pub(super) key: Key,
+    pub(super) created: i64,
+    pub(super) is_public: bool,
+    pub(super) owners: Vec<Subject>,
+    pub(super) claims: Vec<Claim>,
+    /// By port, each with whether it is UDP.
+    pub(super) listeners: Vec<(u16, bool, Listener)>,
+}
+
+/// How clients reach one load balancer.
+#[derive(Debug, PartialEq)]
+pub struct LbAddress {
+    /// The value of [`ADDRESS_OF`].
+    pub key: String,
+    /// The Service that leads here, unless the address is from the pool.
+    pub service: Option<ObjectName>,
+    pub is_public: bool,
+    pub ports: Vec<LbPort>,
+    /// Empty until there is one.
+    pub addresses: Vec<String>,
+    /// The objects whose status shows it.
+    pub owners: Vec<Subject>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct LbPort {
+    pub public: u16,
+    pub bind: Bind,
+}
+
+/// Oldest first, so that a newcomer never moves another.
+type Queue<'a> = Vec<&'a Balancer>;
+
+impl Claim {
+    pub(super) fn new(address: Option<IpAddr>, of: Option<&str>) -> Option<Self> {
+        Some(Self { address: address?, of: of.map(Into::into) })
+    }
+}
+
+/// The load balancer that an Ingress's status leads to.
+pub(super) struct Home {
+    pub(super) key: Key,
+    /// That of its Service.
+    pub(super) scheme: Option<Scheme>,
+}
+
+/// `None` unless narthex gave the Ingress an address, and its status still shows that.
+pub(super) fn recorded_home(
+    name: &ObjectName,
+    ingress: &Ingress,
+    context: &Context,
+) -> Option<Home> {
+    let key = match ingress.annotation(ADDRESS_OF)?.strip_prefix("group/") {
+        Some(group) => Key::Group(group.to_owned()),
+        None => Key::Ingress(name.clone()),
+    };
+    if let Some(pool) = context.options.lb_address_pool {
+        let is_shown = pool.contains(&ingress.ip_address()?);
+        return is_shown.then_some(Home { key, scheme: None });
+    }
+    let service = front_service(&key, context)?;
+    let is_public = service.exposure.is_some();
+    let address = ingress.address.as_deref()?;
+    let is_shown = addresses_of(service, is_public).iter().any(|own| own == address);
+    let scheme = if is_public { Scheme::InternetFacing } else { Scheme::Internal };
+    is_shown.then_some(Home { key, scheme: Some(scheme) })
+}
+
+/// `taken` has the ports that other listeners use.
+pub(super) fn place<'a>(
+    balancers: impl Iterator<Item = &'a Arc<Balancer>>,
+    taken: BTreeSet<u16>,
+    context: &Context,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> (Vec<LbAddress>, BTreeMap<Bind, Listener>) {
+    let mut queue = Queue::from_iter(balancers.map(Arc::as_ref));
+    queue.sort_by_key(|balancer| (balancer.created, &balancer.key));
+    let fronts = match context.options.lb_address_pool {
+        Some(pool) => in_pool(&queue, pool, context),
+        None => behind_services(&queue, taken, context),
+    };
+    let mut listeners = BTreeMap::new();
+    for (balancer, front) in queue.iter().zip(&fronts) {
+        for (number, is_udp, listener) in &balancer.listeners {
+            let port = front
+                .ports
+                .iter()
+                .find(|port| (port.public, port.bind.is_udp) == (*number, *is_udp));
+            listeners.extend(port.map(|port| (port.bind, listener.clone())));
+        }
+        if let Some(finding) = missing_address(front, context) {
+            let tell = |owner: &Subject| {
+                Report::new(owner.clone(), diagnoses).add("status.loadBalancer", finding.clone())
+            };
+            front.owners.iter().for_each(tell);
+        }
+    }
+    (fronts, listeners)
+}
+
+fn missing_address(front: &LbAddress, context: &Context) -> Option<Finding> {
+    let (problem, fix) = match (context.options.lb_address_pool, &front.service) {
+        _ if !front.addresses.is_empty() => return None,
+        (Some(pool), _) => (
+            format!("every address of {pool} is taken, so it is not served"),
+            "Widen --lb-address-pool, or empty the status of an object that shows an address and no longer uses it",
+        ),
+        (None, service) => (
+            format!("Service {}, which leads to it, has no address yet", service.as_ref()?),
+            "If the cluster has no load balancers, use that Service's NodePorts, or start narthex with --lb-address-pool",
+        ),
+    };
+    Some(Finding::new(Reason::NoAddressToPublish, problem, fix))
+}
+
+fn in_pool(queue: &Queue, pool: IpNet, Context { store, reads, .. }: &Context) -> Vec<LbAddress> {
+    let address = |bits: u128| match pool {
+        IpNet::V4(_) => IpAddr::from(Ipv4Addr::from_bits(bits as u32)),
+        IpNet::V6(_) => Ipv6Addr::from_bits(bits).into(),
+    };
+    let number = |address| match address {
+        IpAddr::V4(address) => u128::from(address.to_bits()),
+        IpAddr::V6(address) => address.to_bits(),
+    };
+    let first = pool.hosts().next().map_or(0, number);
+    let last = pool.hosts().next_back().map_or(0, number);
+    let recorded = |balancer: &Balancer, of: Option<&str>| {
+        let claims = balancer
+            .claims
+            .iter()
+            .filter(|claim| claim.of.as_deref() == of && pool.contains(&claim.address));
+        Vec::from_iter(claims.map(|claim| number(claim.address)))
+    };
+    let wishes = queue.iter().map(|balancer| {
+        let key = balancer.key.to_string();
+        AllocationRequest {
+            certain: recorded(balancer, Some(&key)),
+            likely: recorded(balancer, None),
+            name: key,
+        }
+    });
+    // DNS follows the status, so the holder's clients would reach the newcomer.
+    let is_held = |newcomer: usize, bits| {
+        let owners = &queue[newcomer].owners;
+        store.statuses.showing(address(bits), reads).any(|holder| !owners.contains(holder))
+    };
+    let range = first..last.saturating_add(1);
+    let chosen = allocate(&Vec::from_iter(wishes), range, BTreeSet::new(), is_held);
+    let front = |(balancer, chosen): (&&Balancer, Option<u128>)| {
+        let address = chosen.map(address);
+        let ports = balancer.listeners.iter().filter(|_| address.is_some());
+        let ports = ports.map(|&(port, is_udp, _)| LbPort {
+            public: port,
+            bind: Bind { address, port, is_udp },
+        });
+        balancer.front(None, ports.collect(), address.iter().map(ToString::to_string).collect())
+    };
+    queue.iter().zip(chosen).map(front).collect()
+}
+
+fn behind_services(queue: &Queue, taken: BTreeSet<u16>, context: &Context) -> Vec<LbAddress> {
+    let options = context.options;
+    let service = |balancer: &Balancer| front_service(&balancer.key, context);
+    let wishes = queue.iter().flat_map(|balancer| {
+        balancer.listeners.iter().map(|&(port, is_udp, _)| AllocationRequest {
+            name: format!("{} {port} {is_udp}", balancer.key),
+            certain: Vec::from_iter(
+                service(balancer).and_then(|service| recorded_port(service, port, is_udp)),
+            ),
+            likely: Vec::new(),
+        })
+    });
+    let taken =
+        taken.into_iter().chain(options.admin_ports.iter().copied()).map(u128::from).collect();
+    // A Service can outlast its load balancer, and would lead its clients to the newcomer.
+    let held = target_ports_of_fronts(context);
+    let is_held = |_, port| held.contains(&port);
+    let range = POD_PORTS.start.into()..POD_PORTS.end.into();
+    let mut chosen = allocate(&Vec::from_iter(wishes), range, taken, is_held).into_iter();
+    let front = |balancer: &&Balancer| {
+        let ports = balancer.listeners.iter().filter_map(|&(public, is_udp, _)| {
+            let bind =
+                Bind { address: options.listen_address, port: chosen.next()?? as u16, is_udp };
+            Some(LbPort { public, bind })
+        });
+        let addresses = service(balancer).map(|service| addresses_of(service, balancer.is_public));
+        let name = front_name(&balancer.key, context);
+        balancer.front(name, ports.collect(), addresses.unwrap_or_default())
+    };
+    queue.iter().map(front).collect()
+}
+
+fn front_name(key: &Key, context: &Context) -> Option<ObjectName> {
+    Some(ObjectName::new(context.options.own_namespace.as_ref()?, &key.service_name()))
+}
+
+fn front_service<'a>(key: &Key, context: &Context<'a>) -> Option<&'a Service> {
+    let service = context.store.services.get(&front_name(key, context)?, context.reads)?;
+    service.is_front.then_some(service)
+}
+
+fn addresses_of(front: &Service, is_public: bool) -> Vec<String> {
+    match (&front.exposure, is_public) {
+        (Some(exposure), true) => exposure.addresses.clone(),
+        (None, false) => front.cluster_ip.iter().map(ToString::to_string).collect(),
+        // Its type is about to change.
+        _ => Vec::new(),
+    }
+}
+
+fn target_ports_of_fronts(Context { options, store, reads }: &Context) -> BTreeSet<u128> {
+    let Some(namespace) = &options.own_namespace else { return BTreeSet::new() };
+    if !options.serves_alb() {
+        return BTreeSet::new();
+    }
+    let names = store.services.names_in(namespace, reads);
+    let services =
+        names.filter_map(|name| store.services.get(&ObjectName::new(namespace, name), reads));
+    let fronts = services.filter(|service| service.is_front);
+    fronts.flat_map(|front| &front.ports).filter_map(target_port).collect()
+}
+
+fn recorded_port(service: &Service, number: u16, is_udp: bool) -> Option<u128> {
+    let is_meant = |port: &&ServicePort| port.number == i32::from(number) && port.is_udp == is_udp;
+    target_port(service.ports.iter().find(is_meant)?)
+}
+
+fn target_port(port: &ServicePort) -> Option<u128> {
+    match port.target {
+        Port::Number(target) => target.try_into().ok(),
+        Port::Name(_) => None,
+    }
+}
+
+/// For one number from a range.
+struct AllocationRequest {
+    name: String,
+    /// Recorded as its own.
+    certain: Vec<u128>,
+    /// Recorded, with no word of whose they are.
+    likely: Vec<u128>,
+}
+
+/// `is_held` says whether the wish at an index must do without a number that it has no record of.
+fn allocate(
+    wishes: &[AllocationRequest],
+    range: Range<u128>,
+    mut taken: BTreeSet<u128>,
+    is_held: impl Fn(usize, u128) -> bool,
+) -> Vec<Option<u128>> {
+    let mut chosen = vec![None; wishes.len()];
+    for round in 0..3 {
+        for (index, (wish, place)) in wishes.iter().zip(&mut chosen).enumerate() {
+            if place.is_some() {
+                continue;
+            }
+            let is_free = |number: &u128| range.contains(number) && !taken.contains(number);
+            *place = match round {
+                0 => wish.certain.iter().copied().find(is_free),
+                1 => wish.likely.iter().copied().find(is_free),
+                _ => {
+                    let start = range.start
+                        + u128::from(stable_hash(&wish.name)) % (range.end - range.start).max(1);
+                    let mut numbers = (start..range.end).chain(range.start..start);
+                    numbers.find(|number| is_free(number) && !is_held(index, *number))
+                }
+            };
+            taken.extend(*place);
+        }
+    }
+    chosen
+}
+
+/// The same in every release.
+pub(super) fn stable_hash(text: &str) -> u64 {
+    digest(&SHA256, text.as_bytes())
+        .as_ref()
+        .first_chunk()
+        .map_or(0, |start| u64::from_be_bytes(*start))
+}
+
+impl Balancer {
+    fn front(
+        &self,
+        service: Option<ObjectName>,
+        ports: Vec<LbPort>,
+        addresses: Vec<String>,
+    ) -> LbAddress {
+        LbAddress {
+            key: self.key.to_string(),
+            service,
+            is_public: self.is_public,
+            ports,
+            addresses,
+            owners: self.owners.clone(),
+        }
+    }
+}
+
+impl Key {
+    fn service_name(&self) -> String {
+        let (kind, name) = match self {
+            Self::Group(name) => ("alb", name.as_str()),
+            Self::Ingress(name) => ("alb", name.name()),
+            Self::Service(name) => ("nlb", name.name()),
+        };
+        let stem = String::from_iter(name.replace('.', "-").chars().take(40));
+        format!("{kind}-{stem}-{:010x}", stable_hash(&self.to_string()) >> 24)
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Group(name) => write!(f, "group/{name}"),
+            Self::Ingress(name) => write!(f, "ingress/{name}"),
+            Self::Service(name) => write!(f, "service/{name}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wish(name: &str, certain: &[u128], likely: &[u128]) -> AllocationRequest {
+        AllocationRequest { name: name.into(), certain: certain.into(), likely: likely.into() }
+    }
+
+    #[test]
+    fn what_is_recorded_is_kept_whoever_is_older() {
+        let wishes = [
+            wish("new", &[], &[]),
+            wish("unsure", &[], &[1, 2]),
+            wish("sure", &[1], &[]),
+            wish("late", &[9], &[]),
+        ];
+        let chosen = allocate(&wishes, 1..4, BTreeSet::new(), |_, _| false);
+        assert_eq!(chosen, [Some(3), Some(2), Some(1), None]);
+    }
+
+    #[test]
+    fn what_is_held_goes_only_to_one_that_has_a_record_of_it() {
+        let wishes = [wish("new", &[], &[]), wish("sure", &[1], &[])];
+        assert_eq!(allocate(&wishes, 1..3, BTreeSet::new(), |_, _| true), [None, Some(1)]);
+    }
+
+    #[test]
+    fn the_names_that_clusters_store_never_change() {
+        assert_eq!(Key::Group("my.site".into()).service_name(), "alb-my-site-07bf9e560b");
+    }
+}

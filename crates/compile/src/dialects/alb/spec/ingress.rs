@@ -1,0 +1,208 @@
+//! From an Ingress to its wish.
+
+use std::collections::BTreeMap;
+use std::convert::identity;
+
+use narthex_model::{ObjectName, Reason, Subject};
+use serde::Deserialize;
+
+use super::read::{self, BalancerName, Scope, is_idle, opinion, pairs, unsupported, verbatim};
+use super::rules::Builder;
+use super::{Defaults, HELD, Listener, LoadBalancerSpec, Setting, Shared, StackId, Subnets};
+use crate::dialects::alb::class::{CONTROLLER, default_class, of_class};
+use crate::dialects::alb::listener::report_strays;
+use crate::dialects::alb::tables::ingress::*;
+use crate::dialects::alb::tables::json::{Json, MutualAuth};
+use crate::keys::{List, Notes, Pairs, Reader, Value, keys};
+use crate::objects::{Ingress, IngressClass};
+use crate::report::Finding;
+use crate::shared::{CLASS_ANNOTATION, Context};
+
+/// Fields of IngressClassParams that no annotation stands for, and that are not provided.
+const REFUSED_PARAMETERS: [&str; 2] = ["ipamConfiguration", "minimumLoadBalancerCapacity"];
+/// Each guards the whole load balancer.
+const FIREWALLS: [&str; 5] =
+    ["wafv2-acl-arn", "wafv2-acl-name", "waf-acl-id", "web-acl-id", "shield-advanced-protection"];
+
+keys! {
+    CLOUD_KEYS:
+    /// The name of a new load balancer.
+    NAME: BalancerName = "load-balancer-name";
+    /// By ID or name.
+    SUBNETS: List = "subnets";
+    /// Instead of one that is made.
+    SECURITY_GROUPS: List = "security-groups";
+    /// Lets a load balancer with security groups of its own reach the targets.
+    MANAGES_BACKEND_RULES: bool = "manage-backend-security-group-rules";
+    /// These clients can connect too.
+    PREFIX_LISTS: List = "security-group-prefix-lists";
+    /// For all that is made.
+    TAGS: Pairs = "tags";
+    /// Only these nodes are targets.
+    NODE_LABELS: Pairs = "target-node-labels";
+}
+
+pub(super) const SCOPE_OF_INGRESS: Scope = Scope {
+    table: &TABLE,
+    also: CLOUD_KEYS,
+    except: &["auth-type", "create-acm-cert", "jwt-validation", "mutual-authentication"],
+    harmless: &["acm-pca-arn", "auth-idp-cognito", "dry-run-plan", "frontend-nlb-*"],
+};
+
+/// `None` if it is surely another controller's.
+pub(super) fn wish(
+    name: &ObjectName,
+    ingress: &Ingress,
+    defaults: &Defaults,
+    context: &Context,
+) -> Option<LoadBalancerSpec> {
+    let (class_name, class) = match (ingress.annotation(CLASS_ANNOTATION), &ingress.class) {
+        (Some(given), _) => (given == defaults.ingress_class).then_some((given, Ok(None)))?,
+        (None, Some(named)) => {
+            let class = context.store.classes.get(&ObjectName::new("", named), context.reads);
+            (named.as_str(), class.map(Some).ok_or(format!("there is no IngressClass {named}")))
+        }
+        (None, None) => match default_class(context) {
+            Some((name, class)) => (name, Ok(Some(class))),
+            None => ("", Err("it names no class, and none is the default".into())),
+        },
+    };
+    if matches!(class, Ok(Some(class)) if class.controller != CONTROLLER) {
+        return None;
+    }
+    let mut wish =
+        LoadBalancerSpec::new(Subject::Ingress(name.clone()), class_name, ingress.created);
+    let notes = Notes::default();
+    let missing =
+        |problem| Finding::new(Reason::IngressClassNotFound, problem, "Create it, or name another");
+    let default = (TARGET_TYPE.0.name, defaults.target_type.as_str());
+    let is_incomplete = match class {
+        Ok(class) => class.is_some_and(|class| lacks_parameters(class, context)),
+        Err(_) => true,
+    };
+    if is_incomplete {
+        let unreported = Notes::default();
+        let reader = SCOPE_OF_INGRESS.reader(None, &ingress.annotations, default, &unreported);
+        wish.awaited_by = reader.given(&GROUP).map(|group| StackId::Group(group.0));
+    }
+    let parameters = class.map_err(missing).and_then(|class| {
+        Ok((class, class.map_or(Ok(None), |class| of_class(class, name.namespace(), context))?))
+    });
+    match parameters {
+        Ok((class, parameters)) => {
+            let reader =
+                &SCOPE_OF_INGRESS.reader(parameters, &ingress.annotations, default, &notes);
+            fill(&mut wish, name, ingress, reader, context);
+            class.and_then(|class| apply_parameters(&mut wish, class, reader, context));
+        }
+        Err(finding) => notes
+            .borrow_mut()
+            .push(("spec.ingressClassName".into(), finding.so(HELD).refusing(true))),
+    }
+    wish.report(notes.take());
+    Some(wish)
+}
+
+fn lacks_parameters(class: &IngressClass, context: &Context) -> bool {
+    class.parameters.as_ref().is_some_and(|(kind, name)| {
+        let found = context.store.class_params.get(&ObjectName::new("", name), context.reads);
+        kind != "IngressClassParams" || found.is_none()
+    })
+}
+
+fn fill(
+    wish: &mut LoadBalancerSpec,
+    name: &ObjectName,
+    ingress: &Ingress,
+    reader: &Reader,
+    context: &Context,
+) {
+    wish.stack = match opinion(reader, &GROUP, |group| group.0) {
+        Setting::None => Some(StackId::Ingress(name.clone())),
+        Setting::Unreadable => None,
+        Setting::Is(group) => Some(StackId::Group(group)),
+    };
+    wish.order = reader.get(&ORDER).map_or(0, |order| order.0);
+    wish.shared = Shared {
+        name: opinion(reader, &NAME, |name| name.0),
+        scheme: opinion(reader, &SCHEME, read::scheme),
+        subnets: opinion(reader, &SUBNETS, |list| Subnets::Named(list.0)),
+        security_groups: opinion(reader, &SECURITY_GROUPS, |list| list.0),
+        manages_backend_rules: opinion(reader, &MANAGES_BACKEND_RULES, identity),
+        ssl_redirect: opinion(reader, &SSL_REDIRECT, identity),
+        clients: read::clients(
+            opinion(reader, &INBOUND, identity),
+            opinion(reader, &PREFIX_LISTS, identity),
+        ),
+        ssl_policy: verbatim(reader, &SSL_POLICY),
+    };
+    wish.firewall =
+        FIREWALLS.into_iter().find(|name| reader.text(name).is_some_and(|text| !is_idle(text)));
+    wish.mutual_authentication = mutual_authentication(reader);
+    wish.tags = pairs(reader, &TAGS, "");
+    wish.attributes = pairs(reader, &ATTRIBUTES, "");
+    wish.certificates = reader.get(&CERTIFICATES).map(|list| list.0).unwrap_or_default();
+    let hosts = ingress
+        .rules
+        .iter()
+        .map(|rule| &rule.host)
+        .chain(ingress.tls.iter().flat_map(|tls| &tls.hosts));
+    wish.hosts = hosts.filter(|host| !host.is_empty()).cloned().collect();
+
+    let mut builder = Builder { name, reader, context, target_groups: Vec::new() };
+    let entries = builder.entries(ingress);
+    let default = builder.default(ingress);
+    let usual = if wish.certificates.is_empty() { (80, false) } else { (443, true) };
+    let mut labels = Vec::new();
+    let ports = opinion(reader, &PORTS, |ports| ports.0);
+    wish.has_unknown_ports = ports == Setting::Unreadable;
+    for (port, is_tls) in ports.value().cloned().unwrap_or([usual].into()) {
+        let protocol = if is_tls { "HTTPS" } else { "HTTP" };
+        let label = labels.push_mut(format!("{protocol}-{port}"));
+        let listener = Listener {
+            protocol: protocol.into(),
+            alpn: None,
+            attributes: pairs(reader, &LISTENER_ATTRIBUTES, label),
+            default: default.clone(),
+            rules: entries.iter().filter_map(|entry| entry.on(port, is_tls, reader)).collect(),
+        };
+        wish.ports.insert(port, listener);
+    }
+    report_strays(reader, &LISTENER_ATTRIBUTES, &labels);
+    wish.target_groups = builder.target_groups;
+}
+
+/// The annotation is refused whatever it says, so a mistake in it is not reported as well.
+fn mutual_authentication(reader: &Reader) -> Setting<BTreeMap<u16, String>> {
+    let text = reader.text(MUTUAL_AUTH.0.name).filter(|text| !is_idle(text));
+    Setting::from(text).and_then(|text| {
+        let entries = Json::<Vec<MutualAuth>>::parse(text).ok()?.0;
+        let demands = entries.into_iter().filter(|entry| entry.mode != "off");
+        Some(demands.map(|entry| (entry.port, entry.mode)).collect())
+    })
+}
+
+fn apply_parameters(
+    wish: &mut LoadBalancerSpec,
+    class: &IngressClass,
+    reader: &Reader,
+    context: &Context,
+) -> Option<()> {
+    let (_, name) = class.parameters.as_ref()?;
+    let spec = context.store.class_params.get(&ObjectName::new("", name), context.reads)?;
+    let place = |field| format!("IngressClassParams {name}, spec.{field}");
+    for field in REFUSED_PARAMETERS.into_iter().filter(|field| !spec[field].is_null()) {
+        reader.refuse_at(place(field), unsupported());
+    }
+    match BTreeMap::deserialize(spec.pointer("/subnets/tags")?) {
+        Ok(tags) => wish.shared.subnets = Setting::Is(Subnets::Tagged(tags)),
+        Err(error) => {
+            let fix = "Give each tag a list of values";
+            reader.refuse_at(
+                place("subnets.tags"),
+                Finding::new(Reason::InvalidAnnotation, error.to_string(), fix),
+            );
+        }
+    }
+    Some(())
+}

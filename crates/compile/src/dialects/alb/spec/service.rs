@@ -1,0 +1,231 @@
+//! From an NLB Service to its wish.
+
+use std::collections::BTreeMap;
+use std::convert::identity;
+
+use narthex_model::{ObjectName, Subject};
+
+use super::read::{self, BalancerName, Scope, opinion, pairs, verbatim};
+use super::targets::Draft;
+use super::{
+    Action, Defaults, Listener, LoadBalancerSpec, Setting, Shared, StackId, Subnets, Target,
+    TargetGroup,
+};
+use crate::dialects::alb::nlb::is_of_class;
+use crate::dialects::alb::nlb_ports::{
+    Door, doors, own_annotations, sends_proxy_header, source_ranges,
+};
+use crate::dialects::alb::rules::invalid;
+use crate::dialects::alb::tables::service::*;
+use crate::dialects::alb::tables::{Scheme, attributes as attribute};
+use crate::dialects::alb::targets::checks::{nlb_check, nlb_target_type};
+use crate::keys::{List, Networks, Notes, Pairs, Reader, keys};
+use crate::objects::{Port, Service};
+use crate::shared::{BackendRef, Context};
+
+keys! {
+    CLOUD_KEYS:
+    /// The name of a new load balancer.
+    NAME: BalancerName = "aws-load-balancer-name";
+    /// By ID or name.
+    SUBNETS: List = "aws-load-balancer-subnets";
+    /// Instead of one that is made.
+    SECURITY_GROUPS: List = "aws-load-balancer-security-groups";
+    /// It is to have no security group at all.
+    WITHOUT_GROUPS: bool = "aws-load-balancer-disable-nlb-sg";
+    /// Lets a load balancer with security groups of its own, or with none, reach the targets.
+    MANAGES_BACKEND_RULES: bool = "aws-load-balancer-manage-backend-security-group-rules";
+    /// These clients can connect too.
+    PREFIX_LISTS: List = "aws-load-balancer-security-group-prefix-lists";
+    /// For all that is made.
+    TAGS: Pairs = "aws-load-balancer-additional-resource-tags";
+    /// Only these nodes are targets.
+    NODE_LABELS: Pairs = "aws-load-balancer-target-node-labels";
+    /// This and the next two are older spellings of attributes.
+    LOGS: bool = "aws-load-balancer-access-log-enabled";
+    /// Where the log goes.
+    LOG_BUCKET: String = "aws-load-balancer-access-log-s3-bucket-name";
+    /// Where in the bucket.
+    LOG_PREFIX: String = "aws-load-balancer-access-log-s3-bucket-prefix";
+}
+
+const SCOPE: Scope = Scope {
+    table: &TABLE,
+    also: CLOUD_KEYS,
+    except: &[],
+    harmless: &["aws-load-balancer-access-log-emit-interval", "aws-load-balancer-connection-*"],
+};
+
+struct Builder<'a> {
+    name: &'a ObjectName,
+    reader: &'a Reader<'a>,
+    context: &'a Context<'a>,
+    target_groups: Vec<TargetGroup>,
+}
+
+pub(super) fn wish(
+    name: &ObjectName,
+    service: &Service,
+    defaults: &Defaults,
+    context: &Context,
+) -> Option<LoadBalancerSpec> {
+    is_of_class(service, &defaults.service_class).then_some(())?;
+    let created = service.exposure.as_ref().map_or(0, |exposure| exposure.created);
+    let mut wish =
+        LoadBalancerSpec::new(Subject::Service(name.clone()), &defaults.service_class, created);
+    let notes = Notes::default();
+    let default = (TARGET_TYPE.0.name, defaults.target_type.as_str());
+    let reader = &SCOPE.reader(None, &own_annotations(service), default, &notes);
+    let old_scheme = |is_internal| {
+        read::scheme(if is_internal { Scheme::Internal } else { Scheme::InternetFacing })
+    };
+    wish.stack = Some(StackId::Service(name.clone()));
+    wish.shared = Shared {
+        name: opinion(reader, &NAME, |name| name.0),
+        scheme: match opinion(reader, &SCHEME, read::scheme) {
+            Setting::None => opinion(reader, &INTERNAL, old_scheme),
+            given => given,
+        },
+        subnets: opinion(reader, &SUBNETS, |list| Subnets::Named(list.0)),
+        security_groups: match reader.is_on(&WITHOUT_GROUPS) {
+            true => Setting::Is(Vec::new()),
+            false => opinion(reader, &SECURITY_GROUPS, |list| list.0),
+        },
+        manages_backend_rules: opinion(reader, &MANAGES_BACKEND_RULES, identity),
+        ssl_redirect: Setting::None,
+        clients: read::clients(ranges(service, reader), opinion(reader, &PREFIX_LISTS, identity)),
+        ssl_policy: verbatim(reader, &SSL_POLICY),
+    };
+    wish.tags = pairs(reader, &TAGS, "");
+    wish.attributes = attributes(reader);
+    wish.certificates = reader.get(&CERTIFICATES).map(|list| list.0).unwrap_or_default();
+    let mut builder = Builder { name, reader, context, target_groups: Vec::new() };
+    for door in doors(service, reader) {
+        // TCP and UDP on one number share a listener.
+        wish.ports.entry(door.number).or_insert_with(|| builder.listener(&door));
+    }
+    wish.target_groups = builder.target_groups;
+    wish.report(notes.take());
+    Some(wish)
+}
+
+fn ranges(service: &Service, reader: &Reader) -> Setting<Networks> {
+    let is_in_spec = service.exposure.as_ref().is_some_and(|it| !it.source_ranges.is_empty());
+    match source_ranges(service, reader) {
+        None if is_in_spec || reader.has(&SOURCE_RANGES, "") => Setting::Unreadable,
+        ranges => ranges.into(),
+    }
+}
+
+fn attributes(reader: &Reader) -> super::Pairs {
+    let logs = reader.given(&LOGS);
+    let older = [
+        (attribute::CROSS_ZONE.0.name, reader.given(&CROSS_ZONE).map(|is_on| is_on.to_string())),
+        ("access_logs.s3.enabled", logs.filter(|is_on| *is_on).map(|is_on| is_on.to_string())),
+        ("access_logs.s3.bucket", reader.given(&LOG_BUCKET).filter(|_| logs == Some(true))),
+        ("access_logs.s3.prefix", reader.given(&LOG_PREFIX).filter(|_| logs == Some(true))),
+    ];
+    let older = older.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+    pairs(reader, &ATTRIBUTES, "").into_iter().chain(older).collect()
+}
+
+impl Builder<'_> {
+    fn listener(&mut self, door: &Door) -> Listener {
+        let reader = self.reader;
+        let label = &door.label;
+        let protocol = label.split('-').next().unwrap_or_default();
+        let alpn = reader.get(&ALPN).filter(|_| door.is_tls).and_then(|alpn| match alpn {
+            Alpn::None => None,
+            Alpn::Http1Only => Some("HTTP1Only"),
+            Alpn::Http2Only => Some("HTTP2Only"),
+            Alpn::Http2Optional => Some("HTTP2Optional"),
+            Alpn::Http2Preferred => Some("HTTP2Preferred"),
+        });
+        let action = self
+            .action(door, protocol)
+            .map_err(|why| reader.refuse(&format!("actions.{label}"), invalid(why)));
+        Listener {
+            protocol: protocol.into(),
+            alpn: alpn.map(Into::into),
+            // AWS has none for TLS.
+            attributes: if door.is_tls {
+                [].into()
+            } else {
+                pairs(reader, &LISTENER_ATTRIBUTES, label)
+            },
+            default: action.ok().flatten().map_or(Setting::Unreadable, Setting::Is),
+            rules: Vec::new(),
+        }
+    }
+
+    /// `None` once the reader has been told why.
+    fn action(&mut self, door: &Door, protocol: &str) -> Result<Option<Action>, String> {
+        let reader = self.reader;
+        let decrypts =
+            door.is_tls && reader.get(&BACKEND_PROTOCOL).is_none_or(|word| word != "ssl");
+        let own =
+            BackendRef { service: self.name.clone(), port: Some(Port::Number(door.port.number)) };
+        let Some(own) = self.target(own, door, if decrypts { "TCP" } else { protocol }) else {
+            return Ok(None);
+        };
+        let Some(action) = reader.named(&ACTIONS, &door.label) else {
+            return Ok(Some(Action::forward([(own, 1)].into(), None)));
+        };
+        let config = action.0.forward_config.filter(|_| action.0.r#type == "forward");
+        let config = config.ok_or("an NLB's action needs the type forward and a forwardConfig")?;
+        let weight = |weight: Option<u16>| {
+            weight
+                .filter(|weight| *weight <= 999)
+                .ok_or("baseServiceWeight and each weight must be from 0 to 999")
+        };
+        let mut shares = BTreeMap::from([(own, weight(config.base_service_weight)?)]);
+        for share in &config.target_groups {
+            let target = match share.backend(self.name)? {
+                Some(backend) => self.target(
+                    backend,
+                    door,
+                    if door.is_tls && share.decrypt { "TCP" } else { protocol },
+                ),
+                None => Some(share.foreign()?),
+            };
+            let Some(target) = target else { return Ok(None) };
+            shares.insert(target, weight(share.weight)?);
+        }
+        Ok(Some(Action::forward(
+            shares,
+            config.target_group_stickiness_config.enabled.then_some(0),
+        )))
+    }
+
+    fn target(&mut self, backend: BackendRef, door: &Door, protocol: &str) -> Option<Target> {
+        let reader = self.reader;
+        let is_udp = door.port.is_udp;
+        let refuse = |finding| reader.refuse_at(format!("spec.ports[{}]", door.index), finding);
+        let (service, port) =
+            super::targets::find_service(&backend, is_udp, self.context).map_err(refuse).ok()?;
+        let number = port.number.to_string();
+        let key = format!("{}:{number}", backend.service);
+        if self.target_groups.iter().all(|known| known.key != key) {
+            let given = reader.pairs(&[(&PORT_ATTRIBUTES, &number), (&TARGET_ATTRIBUTES, "")]);
+            let mut attributes = given.entries();
+            attributes.insert(
+                attribute::PROXY.0.name.into(),
+                sends_proxy_header(reader, &given, &number).to_string(),
+            );
+            let draft = Draft {
+                key: key.clone(),
+                backend: &BackendRef { port: Some(Port::Number(port.number)), ..backend },
+                is_udp,
+                target_type: nlb_target_type(reader)?,
+                protocol,
+                version: None,
+                check: nlb_check(reader, Some(service), false)?,
+                attributes,
+                tags: pairs(reader, &TAGS, ""),
+                node_labels: pairs(reader, &NODE_LABELS, ""),
+            };
+            self.target_groups.push(draft.finish(self.context).map_err(refuse).ok()?);
+        }
+        Some(Target::Own(key))
+    }
+}

@@ -1,0 +1,88 @@
+//! Lists of headers. Routes that add nothing to one share it.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use narthex_model::{Condition, ObjectName, Reason, ResponseStep, SetHeader, Variable};
+
+use super::tables::Config;
+use super::variables::{self, Names};
+use crate::objects::ConfigMap;
+use crate::report::{Finding, create_or_choose};
+use crate::shared::Context;
+
+/// How the values of a ConfigMap of headers are read.
+#[derive(Clone, Copy)]
+pub(super) enum Values<'a> {
+    Literal,
+    Templates(&'a Names),
+}
+
+pub(super) fn extended<T: Clone>(shared: &Arc<[T]>, more: Vec<T>) -> Arc<[T]> {
+    if more.is_empty() { shared.clone() } else { shared.iter().cloned().chain(more).collect() }
+}
+
+/// Each of `own` takes the place of the header of its name, or goes at the end.
+pub(super) fn overridden(
+    shared: &Arc<[SetHeader]>,
+    own: impl IntoIterator<Item = SetHeader>,
+) -> Arc<[SetHeader]> {
+    let mut own = own.into_iter().peekable();
+    if own.peek().is_none() {
+        return shared.clone();
+    }
+    let mut headers = shared.to_vec();
+    for header in own {
+        match headers.iter_mut().find(|other| other.name.eq_ignore_ascii_case(&header.name)) {
+            Some(other) => *other = header,
+            None => headers.push(header),
+        }
+    }
+    headers.into()
+}
+
+pub(super) fn config_map<'a>(
+    name: &ObjectName,
+    context: &Context<'a>,
+) -> Result<&'a ConfigMap, Finding> {
+    let Context { store, reads, .. } = context;
+    store.config_maps.get(name, reads).ok_or_else(|| {
+        let fix =
+            create_or_choose(name.name(), store.config_maps.names_in(name.namespace(), reads));
+        Finding::new(Reason::ConfigMapNotFound, format!("there is no ConfigMap {name}"), fix)
+    })
+}
+
+/// One entry of a ConfigMap of headers, or what is wrong with it.
+pub(super) fn entry(name: &str, value: &str, values: Values) -> Result<SetHeader, String> {
+    if http::HeaderName::try_from(name).is_err() || is_framing(name) {
+        return Err(format!("the header {name:?} cannot be set"));
+    }
+    Ok(match values {
+        Values::Literal => SetHeader::new(name, value.trim()),
+        Values::Templates(names) => SetHeader::new(
+            name,
+            variables::parse(value.trim(), names).map_err(|why| format!("in {name}, {why}"))?,
+        ),
+    })
+}
+
+/// For the statuses on which nginx's `add_header` and `expires` act.
+pub(super) fn on_success(steps: Vec<ResponseStep>) -> ResponseStep {
+    let statuses = [200, 201, 204, 206, 301, 302, 303, 304, 307, 308]
+        .into_iter()
+        .flat_map(StatusCode::from_u16);
+    ResponseStep::When(Condition::StatusIn(statuses.collect()), steps)
+}
+
+/// Only the proxy may say where a message ends.
+pub(super) fn is_framing(name: &str) -> bool {
+    name.eq_ignore_ascii_case("content-length") || name.eq_ignore_ascii_case("transfer-encoding")
+}
+
+pub(super) fn forwarded_for(config: &Config) -> Variable {
+    match config.use_forwarded_headers && config.compute_full_forwarded_for {
+        true => variables::full_forwarded_for(),
+        false => Variable::ClientAddress,
+    }
+}

@@ -1,0 +1,77 @@
+use std::sync::Arc;
+
+use narthex_model::{Certificate, HostCertificate, ObjectName, Reason};
+
+use super::Context;
+use crate::objects::Ingress;
+use crate::report::{Finding, Report, create_or_choose};
+
+const INSTEAD: &str = "the default certificate is served";
+
+/// The certificate in a Secret. Whatever is wrong with it is reported under `field`.
+pub(crate) fn read_certificate(
+    name: &ObjectName,
+    field: &str,
+    context: &Context,
+    report: &mut Report,
+) -> Option<Arc<Certificate>> {
+    let Context { store, reads, .. } = context;
+    let Some(secret) = store.secrets.get(name, reads) else {
+        let problem = format!("there is no Secret {name}, so {INSTEAD}");
+        let fix = create_or_choose(name.name(), store.secrets.names_in(name.namespace(), reads));
+        report.add(field, Finding::new(Reason::SecretNotFound, problem, fix));
+        return None;
+    };
+    if let Some(fault) = &secret.fault {
+        let instead = match secret.certificate {
+            Some(_) => "its last valid certificate is served until narthex restarts",
+            None => INSTEAD,
+        };
+        let problem = format!("Secret {name} is unusable because {fault}, so {instead}");
+        let fix = "Put the PEM certificate chain in tls.crt and its key in tls.key";
+        report.add(field, Finding::new(Reason::CertificateUnusable, problem, fix));
+    }
+    if let Some(expired) = secret.certificate.as_ref().filter(|it| store.has_expired(it, reads)) {
+        let names = expired.names.join(", ");
+        let date = expired.expiry.strftime("%Y-%m-%d at %H:%M UTC");
+        let problem = format!(
+            "the certificate for {names:?} in Secret {name} expired on {date}, so browsers refuse it"
+        );
+        let fix = "Renew it. If cert-manager issues it, kubectl describe certificate says what holds that up";
+        report.add(field, Finding::new(Reason::CertificateExpired, problem, fix));
+    }
+    secret.certificate.clone()
+}
+
+/// What an Ingress offers for one of its rules' hosts, given the certificate of each `spec.tls`
+/// entry. The entry that lists the host decides, or else the first certificate that covers it.
+pub(crate) fn certificate_for(
+    host: &str,
+    ingress: &Ingress,
+    certificates: &[Option<Arc<Certificate>>],
+    report: &mut Report,
+) -> Option<HostCertificate> {
+    if ingress.tls.is_empty() || host.is_empty() {
+        return None;
+    }
+    let listing = ingress.tls.iter().position(|tls| tls.hosts.iter().any(|listed| listed == host));
+    let chosen = match listing {
+        Some(entry) => certificates.get(entry)?.as_ref(),
+        None => certificates.iter().flatten().find(|certificate| certificate.covers(host)),
+    };
+    match (chosen, listing) {
+        (Some(certificate), _) if certificate.covers(host) => {
+            return Some(HostCertificate::Own(certificate.clone()));
+        }
+        (Some(certificate), Some(entry)) => {
+            let names = certificate.names.join(", ");
+            let problem =
+                format!("the certificate is for {names:?} and not for {host}, so {INSTEAD}");
+            let fix = format!("Issue one that names {host}");
+            let finding = Finding::new(Reason::CertificateHostMismatch, problem, fix);
+            report.add(format!("spec.tls[{entry}].hosts"), finding);
+        }
+        _ => {}
+    }
+    Some(HostCertificate::Default)
+}

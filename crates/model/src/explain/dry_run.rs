@@ -1,0 +1,97 @@
+use std::future::ready;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+
+use super::Trail;
+use crate::{
+    BackendId, BackendState, Counter, Fetch, GeoField, Host, LimitExceeded, Limits, Listener,
+    LocalBoxFuture, Response, Snapshot, Subrequest, World,
+};
+
+/// Answers for the outside world, and says so each time.
+pub(super) struct DryRunWorld<'a> {
+    pub(super) snapshot: &'a Snapshot,
+    pub(super) listener: &'a Listener,
+    pub(super) trail: &'a Trail,
+    pub(super) now: SystemTime,
+}
+
+impl World for DryRunWorld<'_> {
+    fn host(&self, name: &str) -> Arc<Host> {
+        self.listener.hosts.find(name).clone()
+    }
+
+    fn has_certificate(&self, name: &str) -> bool {
+        self.listener.hosts.certificate(name).is_some()
+    }
+
+    fn backend(&self, id: &BackendId) -> BackendState {
+        self.snapshot.backend_state(id)
+    }
+
+    fn now(&self) -> SystemTime {
+        self.now
+    }
+
+    /// The last of any round number of lots, so a canary wins only with the full weight.
+    fn random(&self) -> u128 {
+        999_999_999
+    }
+
+    fn admit(&self, _: &Limits, _: &[u8]) -> Result<(), LimitExceeded> {
+        self.trail.say(
+            "It counts against a rate or connection limit, which is taken to have room".into(),
+        );
+        Ok(())
+    }
+
+    fn check_password(&self, _: &str, _: Vec<u8>) -> LocalBoxFuture<'_, bool> {
+        self.trail.say("The password is not checked here, and is taken to be right".into());
+        Box::pin(ready(true))
+    }
+
+    fn issue_nonce(&self) -> String {
+        "explained".into()
+    }
+
+    fn spend_nonce(&self, _: &str, _: u32, _: u128) -> bool {
+        self.trail.say("The nonce is not checked here, and is taken to be fresh".into());
+        true
+    }
+
+    fn ask<'a>(
+        &'a self,
+        Subrequest { url, .. }: Subrequest<'a>,
+    ) -> LocalBoxFuture<'a, Option<Response>> {
+        let server = url.authority();
+        self.trail.say(format!(
+            "The auth server at {server} is not asked here, and is taken to answer 200"
+        ));
+        Box::pin(ready(Some(Response::default())))
+    }
+
+    fn fetch(&self, Fetch { url, .. }: Fetch) -> LocalBoxFuture<'_, Option<Bytes>> {
+        let server = url.authority();
+        self.trail
+            .say(format!("{server} is not asked here, so what follows is as if it were down"));
+        Box::pin(ready(None))
+    }
+
+    fn locate(&self, _: IpAddr, _: &GeoField) -> Option<String> {
+        self.trail.say("The client's location is not looked up here".into());
+        None
+    }
+
+    fn count(&self, _: Counter) -> u64 {
+        0
+    }
+
+    fn machine_name(&self) -> String {
+        "narthex".into()
+    }
+
+    fn log_rewrite(&self, _: &[u8], _: &[u8]) {}
+}

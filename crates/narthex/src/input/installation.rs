@@ -1,0 +1,181 @@
+//! Finds ingress-nginx among workloads, and reads its flags.
+
+use std::ffi::OsString;
+
+use anyhow::Context;
+use clap::error::ErrorKind;
+use narthex_compile::Options;
+use narthex_controller::{Reader, Right};
+use narthex_model::ObjectName;
+use serde_json::Value;
+
+use super::Spot;
+use crate::cli::Cli;
+
+const PROGRAM: &str = "nginx-ingress-controller";
+const IMAGES: [&str; 2] = ["ingress-nginx/controller", PROGRAM];
+
+/// A workload that runs ingress-nginx, or narthex with its arguments.
+pub(crate) struct Installation {
+    pub(crate) kind: String,
+    pub(crate) name: ObjectName,
+    pub(crate) spot: Option<Spot>,
+    /// The pod's spec, and where the workload has it.
+    pub(crate) pod: Value,
+    pub(crate) pod_field: &'static str,
+    /// The index of the controller among the pod's containers.
+    pub(crate) container: usize,
+    /// The arguments that narthex takes.
+    pub(crate) arguments: Vec<String>,
+    /// The others, each with narthex's complaint.
+    pub(crate) rejected: Vec<(String, String)>,
+    /// Known only in a cluster.
+    pub(crate) missing_rights: Vec<Right>,
+}
+
+impl Installation {
+    pub(super) fn of((spot, object): (Option<Spot>, &Value)) -> Option<Self> {
+        let kind = object["kind"].as_str()?;
+        let (pod, pod_field) = match kind {
+            "Pod"
+                if !matches!(object["status"]["phase"].as_str(), Some("Succeeded" | "Failed")) =>
+            {
+                (&object["spec"], "spec")
+            }
+            "Deployment" | "DaemonSet" | "StatefulSet" => {
+                (&object["spec"]["template"]["spec"], "spec.template.spec")
+            }
+            _ => return None,
+        };
+        let namespace = object["metadata"]["namespace"].as_str().unwrap_or("default");
+        let containers = pod["containers"].as_array()?.iter().enumerate();
+        let (container, words) =
+            containers.into_iter().find_map(|(at, it)| Some((at, arguments_of(it, namespace)?)))?;
+        let (arguments, rejected) = sort_out(words);
+        let name = ObjectName::new(namespace, object["metadata"]["name"].as_str()?);
+        Some(Self {
+            kind: kind.into(),
+            name,
+            spot,
+            pod: pod.clone(),
+            pod_field,
+            container,
+            arguments,
+            rejected,
+            missing_rights: Vec::new(),
+        })
+    }
+
+    /// A Deployment speaks for its pods.
+    pub(super) fn distinct(all: impl Iterator<Item = Self>) -> Vec<Self> {
+        let mut all = Vec::from_iter(all);
+        all.sort_by_key(|it| it.kind == "Pod");
+        let mut kept = Vec::<Self>::new();
+        for it in all {
+            let is_known = |other: &Self| {
+                let is_child = it.kind == "Pod"
+                    && it.name.name().starts_with(&format!("{}-", other.name.name()));
+                other.name.namespace() == it.name.namespace()
+                    && (is_child || other.arguments == it.arguments)
+            };
+            if !kept.iter().any(is_known) {
+                kept.push(it);
+            }
+        }
+        kept
+    }
+
+    pub(super) fn options(&self, overrides: &[String]) -> anyhow::Result<Options> {
+        let cli = parse(&[&self.arguments, overrides].concat());
+        Ok(cli
+            .with_context(|| {
+                format!("cannot combine these flags with those of {} {}", self.kind, self.name)
+            })?
+            .controller
+            .routing)
+    }
+
+    pub(super) async fn ask_for_rights(&mut self, reader: &Reader) {
+        let Some(Cli { controller, .. }) = self.parsed() else { return };
+        let account = ObjectName::new(
+            self.name.namespace(),
+            self.pod["serviceAccountName"].as_str().unwrap_or("default"),
+        );
+        self.missing_rights =
+            reader.missing_rights(&account, &controller.cluster, &controller.routing).await;
+    }
+
+    pub(crate) fn parsed(&self) -> Option<Cli> {
+        parse(&self.arguments).ok()
+    }
+}
+
+/// What follows the program's name, with variables filled in as the kubelet would.
+fn arguments_of(container: &Value, namespace: &str) -> Option<Vec<String>> {
+    let texts =
+        |key: &str| container[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+    // A shell gets its whole script as one argument.
+    let is_wrapped = texts("command").chain(texts("args")).any(|word| word == "-c");
+    let words = texts("command")
+        .chain(texts("args"))
+        .flat_map(|word| word.split(move |c: char| is_wrapped && c.is_whitespace()));
+    let words = Vec::from_iter(words.filter(|word| !matches!(*word, "" | "\\")));
+    let image = container["image"].as_str().unwrap_or_default();
+    let is_ours = IMAGES.iter().any(|known| image.contains(known))
+        || image.rsplit('/').next().and_then(|last| last.split([':', '@']).next())
+            == Some("narthex");
+    let start = match words.iter().position(|word| word.starts_with('/') && word.ends_with(PROGRAM))
+    {
+        Some(at) => at + 1,
+        None if is_ours && words.first().is_none_or(|word| word.starts_with('-')) => 0,
+        None => return None,
+    };
+    let variables = container["env"].as_array().into_iter().flatten().filter_map(|variable| {
+        let is_namespace = variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.namespace";
+        Some((
+            variable["name"].as_str()?,
+            if is_namespace { namespace } else { variable["value"].as_str()? },
+        ))
+    });
+    let variables = Vec::from_iter(variables.chain([("POD_NAMESPACE", namespace)]));
+    let expand = |word: &&str| {
+        variables.iter().fold((*word).to_owned(), |word, (name, value)| {
+            word.replace(&format!("$({name})"), value)
+        })
+    };
+    Some(words[start..].iter().map(expand).collect())
+}
+
+fn sort_out(words: Vec<String>) -> (Vec<String>, Vec<(String, String)>) {
+    let complaint = |error: clap::Error| {
+        let text = error.to_string();
+        text.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
+    };
+    let mut taken = Vec::new();
+    let mut rejected = Vec::new();
+    for flag in words.chunk_by(|_, next| !next.starts_with('-')) {
+        match parse(&[&taken, flag].concat()) {
+            // The flag that it needs may be yet to come.
+            Err(error) if error.kind() != ErrorKind::MissingRequiredArgument => {
+                rejected.push((flag.join(" "), complaint(error)))
+            }
+            _ => taken.extend_from_slice(flag),
+        }
+    }
+    if let Err(error) = parse(&taken) {
+        rejected.push(("--validating-webhook".into(), complaint(error)));
+        taken = taken
+            .chunk_by(|_, next| !next.starts_with('-'))
+            .filter(|flag| !flag[0].starts_with("--validating-webhook"))
+            .flatten()
+            .cloned()
+            .collect();
+    }
+    (taken, rejected)
+}
+
+fn parse(arguments: &[String]) -> Result<Cli, clap::Error> {
+    Cli::from_args(
+        ["narthex"].into_iter().chain(arguments.iter().map(String::as_str)).map(OsString::from),
+    )
+}

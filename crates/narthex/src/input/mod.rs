@@ -1,0 +1,174 @@
+//! What `check` and `explain` work from: files or a cluster, compiled as each ingress-nginx among
+//! them is set up.
+
+mod documents;
+mod installation;
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StaticBackend, manifests};
+use narthex_controller::Reader;
+use narthex_model::ObjectName;
+
+pub(crate) use self::documents::{Documents, Spot};
+pub(crate) use self::installation::Installation;
+use crate::commands::serve::{compile, static_backend};
+
+/// What ingress-nginx's chart and its static manifests have called the ConfigMap.
+const USUAL_CONFIG_MAPS: [&str; 2] = ["ingress-nginx-controller", "nginx-configuration"];
+/// Whoever wrote a snippet had them allowed.
+const ASSUMED_CONFIG_MAP: &str = "
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: assumed}
+data: {allow-snippet-annotations: 'true', annotations-risk-level: Critical}
+";
+
+#[derive(clap::Args)]
+#[group(id = "source")]
+#[command(mut_arg("watch_namespace", |flag| flag.short('n').alias("namespace")))]
+pub(crate) struct Source {
+    /// Manifest files, folders that hold them, or - for standard input. Without any, the cluster is read
+    #[arg(short, long = "filename", value_name = "PATH", num_args = 1.., conflicts_with_all = ["kubeconfig", "context"])]
+    files: Vec<PathBuf>,
+    /// How to reach the cluster, instead of $KUBECONFIG or ~/.kube/config
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The context of the kubeconfig, instead of its current one
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// Take this address for a Service port's pod. Repeat it for more ports or more pods
+    #[arg(long, value_name = "NAMESPACE/SERVICE:PORT=HOST:PORT", value_parser = static_backend)]
+    backend: Vec<StaticBackend>,
+    #[command(flatten)]
+    routing: Options,
+    /// Those of `routing` that were given. They win over an installation's.
+    #[arg(skip)]
+    pub(crate) overrides: Vec<String>,
+}
+
+pub(crate) struct Input {
+    /// `None` for a cluster.
+    pub(crate) documents: Option<Documents>,
+    pub(crate) installations: Vec<Installation>,
+    /// One for each installation, and one if there is none.
+    pub(crate) views: Vec<CompiledInput>,
+    pub(crate) may_read_secrets: bool,
+}
+
+pub(crate) struct CompiledInput {
+    pub(crate) options: Options,
+    pub(crate) compiled: Compiled,
+    pub(crate) objects: Vec<Object>,
+    /// The ConfigMap is not at hand, so snippets are taken to be allowed.
+    pub(crate) assumes_settings: bool,
+}
+
+/// What to make of a Service that the files name and do not hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum AbsentServices {
+    Report,
+    Assume,
+}
+
+impl Source {
+    /// `-f` takes every word up to the next flag, and so also a URL that follows the files.
+    pub(crate) fn take_url(&mut self) -> Option<String> {
+        let has_scheme = |word: &PathBuf| word.to_string_lossy().contains("://");
+        let is_no_file = |word: &PathBuf| word.as_os_str() != "-" && !word.exists();
+        // The first word is a file in any case.
+        let rest = self.files.get(1..)?;
+        let at = rest.iter().rposition(has_scheme).or_else(|| rest.iter().rposition(is_no_file))?;
+        Some(self.files.remove(at + 1).to_string_lossy().into_owned())
+    }
+
+    pub(crate) async fn input(self, absent: AbsentServices) -> anyhow::Result<Input> {
+        if self.files.is_empty() { self.of_cluster().await } else { self.of_files(absent) }
+    }
+
+    fn of_files(self, absent: AbsentServices) -> anyhow::Result<Input> {
+        let documents = Documents::read(&self.files)?;
+        let installations = Installation::distinct(documents.others().filter_map(Installation::of));
+        let mut objects = documents.objects();
+        if absent == AbsentServices::Assume {
+            objects.extend(Object::implied_services(&objects));
+        }
+        let view = |options: Options| {
+            let mut options = Options {
+                is_partial: true,
+                assume_class: true,
+                watch_namespace_selector: None,
+                ..options
+            };
+            let mut all = objects.clone();
+            let found = config_map(&objects, options.configmap.as_ref());
+            let assumes_settings = found.is_none();
+            all.extend(
+                manifests::parse(ASSUMED_CONFIG_MAP.as_bytes())?
+                    .into_iter()
+                    .filter(|_| assumes_settings),
+            );
+            options.configmap = found.or(all.last().map(|assumed| assumed.name.clone()));
+            let compiled = compile(&mut Compiler::new(options.clone()), all)
+                .context("nothing was compiled")?;
+            anyhow::Ok(CompiledInput {
+                options,
+                compiled,
+                objects: objects.clone(),
+                assumes_settings,
+            })
+        };
+        let views = self.setups(&installations)?.into_iter().map(view).collect::<Result<_, _>>()?;
+        Ok(Input { documents: Some(documents), installations, views, may_read_secrets: true })
+    }
+
+    async fn of_cluster(self) -> anyhow::Result<Input> {
+        let reader = Reader::new(self.kubeconfig.as_deref(), self.context.as_deref());
+        let reader = reader.context("give files with -f, or a cluster with --kubeconfig")?;
+        let found = reader.workloads(|object| Installation::of((None, &object))).await?;
+        let mut installations = Installation::distinct(found.into_iter());
+        for installation in &mut installations {
+            installation.ask_for_rights(&reader).await;
+        }
+        let mut views = Vec::new();
+        let mut may_read_secrets = true;
+        for options in self.setups(&installations)? {
+            let reading = reader.compile(options.clone()).await?;
+            may_read_secrets &= !reading.forbidden.contains(&Kind::Secret);
+            let compiled = reading.compiled.context("nothing was compiled")?;
+            views.push(CompiledInput {
+                options,
+                compiled,
+                objects: reading.objects,
+                assumes_settings: false,
+            });
+        }
+        Ok(Input { documents: None, installations, views, may_read_secrets })
+    }
+
+    fn setups(&self, installations: &[Installation]) -> anyhow::Result<Vec<Options>> {
+        let mut setups = installations
+            .iter()
+            .map(|it| it.options(&self.overrides))
+            .collect::<Result<Vec<_>, _>>()?;
+        setups.extend(installations.is_empty().then(|| self.routing.clone()));
+        let takes_alb = !self.overrides.iter().any(|flag| flag == "--serve-alb=false");
+        let dry = |(index, options)| Options {
+            is_dry_run: true,
+            serve_alb: takes_alb && index == 0,
+            static_backends: self.backend.clone(),
+            ..options
+        };
+        Ok(setups.into_iter().enumerate().map(dry).collect())
+    }
+}
+
+fn config_map(objects: &[Object], named: Option<&ObjectName>) -> Option<ObjectName> {
+    let mut names =
+        objects.iter().filter(|object| object.kind() == Kind::ConfigMap).map(|object| &object.name);
+    let is_meant = |name: &&ObjectName| {
+        named.map_or(USUAL_CONFIG_MAPS.contains(&name.name()), |named| named == *name)
+    };
+    names.find(is_meant).cloned()
+}
