@@ -40,7 +40,9 @@ pub use health::{
 };
 pub use message::{BodyLength, Headers, Request, Response, Url};
 pub use name::ObjectName;
-pub use observed::{Incident, Observed, ProxyProtocolMismatch, RouteEndpoint, Symptom};
+pub use observed::{
+    Incident, Observed, ProxyProtocolMismatch, RouteEndpoint, Symptom, UnavailablePort,
+};
 pub use pattern::{Case, Pattern, PatternError};
 pub use router::{Answer, Verdict, after_failure, after_response, route};
 pub use routes::*;

@@ -12,6 +12,7 @@ pub struct Observed {
     pub standings: HealthByBackend,
     pub incidents: Vec<Incident>,
     pub strangers: Vec<ProxyProtocolMismatch>,
+    pub unavailable_ports: Vec<UnavailablePort>,
     /// All of that in words, once the compiler has been asked.
     pub diagnoses: BTreeSet<Diagnosis>,
 }
@@ -55,6 +56,14 @@ pub struct ProxyProtocolMismatch {
     pub bind: Bind,
     pub peer: IpAddr,
     pub sent_header: bool,
+}
+
+/// A listener whose socket cannot be opened. The proxy keeps trying.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UnavailablePort {
+    pub bind: Bind,
+    /// What the kernel said.
+    pub error: std::io::ErrorKind,
 }
 
 impl Origin {

@@ -12,7 +12,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, mem};
 
-use narthex_model::{Bind, HealthByBackend, Observed, OffLimits, Origin, Snapshot};
+use narthex_model::{
+    Bind, HealthByBackend, Observed, OffLimits, Origin, Snapshot, UnavailablePort,
+};
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
@@ -75,6 +77,7 @@ pub struct Proxy {
     access_log: access_log::Writer,
     checker: Checker,
     ledger: Ledger,
+    unavailable_ports: Vec<UnavailablePort>,
     turns: u64,
     /// How many lines of the access log had been dropped when that was last reported.
     reported_drops: u64,
@@ -110,6 +113,7 @@ impl Proxy {
         Ok(Self {
             checker: Checker::start(shared.clone()).map_err(Error::Thread)?,
             ledger: Ledger::default(),
+            unavailable_ports: Vec::new(),
             turns: 0,
             reported_drops: 0,
             shared,
@@ -147,6 +151,12 @@ impl Proxy {
         // Every port is tried, whichever fails.
         let outcomes: Vec<_> =
             snapshot.listeners.keys().map(|&bind| self.listen(bind, &snapshot)).collect();
+        self.unavailable_ports.clear();
+        for outcome in &outcomes {
+            if let Err(Error::Listen(bind, error)) = outcome {
+                self.unavailable_ports.push(UnavailablePort { bind: *bind, error: error.kind() });
+            }
+        }
         outcomes.into_iter().collect()
     }
 
@@ -177,6 +187,7 @@ impl Proxy {
             standings,
             incidents: self.ledger.incidents(),
             strangers: strangers.current(snapshot),
+            unavailable_ports: self.unavailable_ports.clone(),
             ..Observed::default()
         }
     }
