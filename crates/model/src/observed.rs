@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{BackendId, Bind, Diagnosis, HealthByBackend, Origin, Protocol};
+use crate::{BackendHealth, BackendId, Bind, Diagnosis, Origin, Protocol};
 
 /// What one replica's traffic and health checks show.
 #[derive(Clone, Default)]
@@ -17,7 +18,7 @@ pub struct Observed {
     pub diagnoses: BTreeSet<Diagnosis>,
 }
 
-/// One route's way to one endpoint.
+/// One route, and one endpoint that it leads to.
 #[derive(Clone, Debug)]
 pub struct RouteEndpoint {
     pub origin: Origin,
@@ -71,6 +72,12 @@ impl Origin {
     pub fn prefix(&self) -> Option<&str> {
         let bare = self.path.trim_end_matches('*');
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-_.~".contains(c);
-        (bare.len() > 1 && bare.starts_with('/') && bare.chars().all(is_plain)).then_some(bare)
+        if bare.len() > 1 && bare.starts_with('/') && bare.chars().all(is_plain) {
+            Some(bare)
+        } else {
+            None
+        }
     }
 }
+
+pub type HealthByBackend = imbl::HashMap<BackendId, Arc<BackendHealth>>;

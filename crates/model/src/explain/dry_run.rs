@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use super::Trail;
+use crate::router::trail::Trail;
 use crate::{
     BackendId, BackendState, Counter, Fetch, GeoField, Host, LimitExceeded, Limits, Listener,
     LocalBoxFuture, Response, Snapshot, Subrequest, World,

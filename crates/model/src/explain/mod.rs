@@ -1,9 +1,7 @@
-//! A request's way in words. It takes the very walk that traffic does, in a world where nothing
+//! A request's way in words. It takes the very way that traffic does, in a world where nothing
 //! is sent and nothing is counted.
 
 mod dry_run;
-mod text;
-mod trail;
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
@@ -12,8 +10,8 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use self::dry_run::DryRunWorld;
-pub use self::text::rule_test;
-pub(crate) use self::trail::Trail;
+pub use crate::router::trail::{Audience, Contender, Stage, rule_test};
+use crate::router::trail::{HIDDEN, Trail, protocol, uri};
 use crate::{
     BackendId, Connection, Exchange, Headers, Listener, Origin, Request, Scope, Snapshot, Verdict,
     route,
@@ -37,15 +35,6 @@ const HARMLESS_HEADERS: [&str; 14] = [
     "x-scheme",
 ];
 
-/// Who reads it.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Audience {
-    /// Someone who can read the manifests anyway.
-    Author,
-    /// Someone who is not to learn a token that a manifest holds.
-    Visitor,
-}
-
 #[derive(Serialize)]
 pub struct Explanation {
     pub way: Vec<Stage>,
@@ -53,32 +42,6 @@ pub struct Explanation {
     /// Of the rule that matched last.
     #[serde(skip)]
     pub origin: Option<Origin>,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "stage", rename_all = "camelCase")]
-pub enum Stage {
-    Host {
-        text: String,
-    },
-    /// `more` counts the rules that lost and are not listed.
-    Rule {
-        won: Option<Contender>,
-        lost: Vec<Contender>,
-        more: usize,
-    },
-    Step {
-        text: String,
-    },
-}
-
-#[derive(Serialize)]
-pub struct Contender {
-    /// Absent for a rule of narthex's own.
-    pub ingress: Option<String>,
-    pub field: String,
-    pub path: String,
-    pub why: String,
 }
 
 #[derive(Serialize)]
@@ -138,9 +101,9 @@ pub fn explain(
             Outcome::Forward {
                 backend: forward.backend.clone(),
                 to_canary,
-                protocol: text::protocol(forward.protocol, forward.uses_tls(&exchange)),
+                protocol: protocol(forward.protocol, forward.uses_tls(&exchange)),
                 method: request.method.to_string(),
-                target: text::uri(&request.target, &sent.target, audience),
+                target: uri(&request.target, &sent.target, audience),
                 headers: shown(&request.headers, &sent, audience),
             }
         }
@@ -159,9 +122,10 @@ fn shown(headers: &Headers, sent: &Request, audience: Audience) -> Vec<(String, 
         let is_harmless = sent.headers.get_all(&name).any(|own| own == value)
             || (HARMLESS_HEADERS.iter().any(is_usual)
                 && (!is_secret || lower == "www-authenticate"));
-        let value = match audience == Audience::Author || is_harmless {
-            true => text::uri(value, &sent.target, audience),
-            false => text::HIDDEN.into(),
+        let value = if audience == Audience::Author || is_harmless {
+            uri(value, &sent.target, audience)
+        } else {
+            HIDDEN.into()
         };
         (name, value)
     };

@@ -1,12 +1,8 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Instant;
 
 use super::{Checks, HealthCheck, Target};
-use crate::BackendId;
-
-pub type HealthByBackend = imbl::HashMap<BackendId, Arc<BackendHealth>>;
 
 /// What the checks of one backend have found. A target is absent until its first has ended.
 #[derive(Clone, Debug, Default)]
@@ -53,26 +49,26 @@ impl BackendHealth {
 
 impl Checks {
     /// The endpoints that get traffic. None while a first check may still find a healthy one.
-    pub fn in_service(&self, standing: &BackendHealth) -> Vec<SocketAddr> {
+    pub fn in_service(&self, backend: &BackendHealth) -> Vec<SocketAddr> {
         let those = |keep: &dyn Fn(&Target) -> bool| {
             Vec::from_iter(self.targets.iter().filter(|t| keep(t)).map(|target| target.address))
         };
-        let is_healthy = |target: &Target| standing.is(&target.address, State::Healthy);
+        let is_healthy = |target: &Target| backend.is(&target.address, State::Healthy);
         let healthy = those(&is_healthy);
-        let checked = those(&|target| standing.targets.contains_key(&target.address));
+        let checked = those(&|target| backend.targets.contains_key(&target.address));
         let by_share = (self.targets.len() * self.policy.least_healthy_percent).div_ceil(100);
         if healthy.len() >= self.policy.least_healthy.max(by_share).max(1) {
             let near = those(&|target| target.is_near && is_healthy(target));
             if near.is_empty() { healthy } else { near }
-        } else if checked.len() < self.targets.len() && !self.has_unhealthy(standing) {
+        } else if checked.len() < self.targets.len() && !self.has_unhealthy(backend) {
             healthy
         } else {
             checked
         }
     }
 
-    fn has_unhealthy(&self, standing: &BackendHealth) -> bool {
-        self.targets.iter().any(|target| standing.is(&target.address, State::Unhealthy))
+    fn has_unhealthy(&self, backend: &BackendHealth) -> bool {
+        self.targets.iter().any(|target| backend.is(&target.address, State::Unhealthy))
     }
 }
 
@@ -115,8 +111,8 @@ mod tests {
         let known = states.iter().enumerate().filter_map(|(at, state)| {
             Some((address(at), Health { state: (*state)?, ..Health::default() }))
         });
-        let standing = BackendHealth { targets: known.collect(), ..BackendHealth::default() };
-        checks.in_service(&standing).iter().map(SocketAddr::port).collect()
+        let backend = BackendHealth { targets: known.collect(), ..BackendHealth::default() };
+        checks.in_service(&backend).iter().map(SocketAddr::port).collect()
     }
 
     #[test]

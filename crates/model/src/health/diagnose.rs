@@ -7,8 +7,8 @@ use crate::{Diagnosis, Reason};
 const NAMED_TARGETS: usize = 5;
 
 impl Checks {
-    pub fn diagnose(&self, standing: &BackendHealth) -> Vec<Diagnosis> {
-        let findings = [self.unhealthy(standing), self.hidden_failure(standing)];
+    pub fn diagnose(&self, backend: &BackendHealth) -> Vec<Diagnosis> {
+        let findings = [self.unhealthy(backend), self.hidden_failure(backend)];
         let for_owners = |(reason, problem, fix): (Reason, String, String)| {
             self.owners.iter().map(move |(subject, field)| Diagnosis {
                 subject: subject.clone(),
@@ -22,19 +22,20 @@ impl Checks {
         findings.into_iter().flatten().flat_map(for_owners).collect()
     }
 
-    fn unhealthy(&self, standing: &BackendHealth) -> Option<(Reason, String, String)> {
-        let failing = failing(&self.targets, &standing.targets)?;
-        let serves = |address: &SocketAddr| standing.is(address, State::Unhealthy);
-        let outcome = match self.in_service(standing).iter().any(serves) {
-            true => "Too few targets are healthy, so all of them get traffic",
-            false => "Only the healthy targets get traffic",
+    fn unhealthy(&self, backend: &BackendHealth) -> Option<(Reason, String, String)> {
+        let failing = failing(&self.targets, &backend.targets)?;
+        let serves = |address: &SocketAddr| backend.is(address, State::Unhealthy);
+        let outcome = if self.in_service(backend).iter().any(serves) {
+            "Too few targets are healthy, so all of them get traffic"
+        } else {
+            "Only the healthy targets get traffic"
         };
         let fix = format!("Look at its log. If the check is what is wrong, {}", self.how_to_adjust);
         Some((Reason::TargetUnhealthy, format!("{failing}. {outcome}"), fix))
     }
 
-    fn hidden_failure(&self, standing: &BackendHealth) -> Option<(Reason, String, String)> {
-        let failing = failing(&self.hidden.as_ref()?.1, &standing.hidden)?;
+    fn hidden_failure(&self, backend: &BackendHealth) -> Option<(Reason, String, String)> {
+        let failing = failing(&self.hidden.as_ref()?.1, &backend.hidden)?;
         let problem = format!(
             "{failing}. Traffic goes through a NodePort, which does not know that and keeps \
              sending it requests"

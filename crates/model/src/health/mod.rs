@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-pub use self::backend::{BackendHealth, Health, HealthByBackend, State};
+pub use self::backend::{BackendHealth, Health, State};
 use crate::{ObjectName, Subject};
 
 /// How a backend's endpoints are looked after.

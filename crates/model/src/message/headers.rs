@@ -144,8 +144,8 @@ impl Headers {
     pub(crate) fn replace_values(&mut self, name: &str, change: impl Fn(&[u8]) -> Option<Vec<u8>>) {
         for at in 0..self.fields.len() {
             let field = self.fields[at];
-            if let Some(value) =
-                field.is(&self.text, name).then(|| change(field.value(&self.text))).flatten()
+            if field.is(&self.text, name)
+                && let Some(value) = change(field.value(&self.text))
             {
                 let name = field.name(&self.text).to_vec();
                 self.fields[at] = self.write_line(&name, |text| text.extend(value));
@@ -158,9 +158,8 @@ impl Headers {
         self.text[..size.min(self.text.len())].split(|&byte| byte == b'\n').filter_map(
             move |line| {
                 let (key, rest) = line.split_at_checked(name.len())?;
-                rest.strip_prefix(b": ")?
-                    .strip_suffix(b"\r")
-                    .filter(|_| key.eq_ignore_ascii_case(name.as_bytes()))
+                let value = rest.strip_prefix(b": ")?.strip_suffix(b"\r")?;
+                if key.eq_ignore_ascii_case(name.as_bytes()) { Some(value) } else { None }
             },
         )
     }

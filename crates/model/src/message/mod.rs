@@ -49,7 +49,7 @@ impl Request {
     pub fn upgrade(&self) -> Option<&[u8]> {
         let protocol = self.headers.get("upgrade").filter(|value| !value.is_empty())?;
         let allowed = self.version == Version::HTTP_11 && !self.headers.has_token("upgrade", "h2c");
-        allowed.then_some(protocol)
+        if allowed { Some(protocol) } else { None }
     }
 }
 

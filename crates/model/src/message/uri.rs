@@ -84,7 +84,7 @@ fn decode(path: &[u8]) -> Option<Vec<u8>> {
         path.get(at + 1..at + 3).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit))
     });
     let decoded: Vec<u8> = percent_decode(path).collect();
-    (escapes_are_whole && !decoded.contains(&0)).then_some(decoded)
+    if escapes_are_whole && !decoded.contains(&0) { Some(decoded) } else { None }
 }
 
 fn resolve_segments(path: &[u8]) -> Option<Vec<u8>> {

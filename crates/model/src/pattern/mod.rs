@@ -107,7 +107,8 @@ impl Pattern {
     pub(crate) fn captures(&self, text: &[u8]) -> Result<Option<Captures>, PatternError> {
         let regex = match &self.0.engine {
             Engine::Regex(regex) if regex.captures_len() > 1 => regex,
-            _ => return Ok(self.is_match(text)?.then(Captures::new)),
+            _ if self.is_match(text)? => return Ok(Some(Captures::new())),
+            _ => return Ok(None),
         };
         let search = |text| regex.captures(text).map_err(Box::new);
         let found = match (search(text)?, before_final_newline(text)) {

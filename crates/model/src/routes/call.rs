@@ -1,9 +1,8 @@
 use std::time::Duration;
 
-use http::{Method, Version};
+use http::Method;
 
-use super::forward::outgoing_headers;
-use crate::{BodyLength, Exchange, Request, SetHeader, Subrequest, Template, Timeouts, Url};
+use crate::{SetHeader, Template, Timeouts};
 
 /// A request to a URL that carries the client's headers.
 #[derive(Clone, Debug)]
@@ -24,23 +23,4 @@ pub struct Call {
 pub struct Mirror {
     pub call: Call,
     pub has_body: bool,
-}
-
-impl Call {
-    /// The request has no body. `None` if the variables make no URL.
-    pub fn prepare(&self, exchange: &Exchange) -> Option<Subrequest<'_>> {
-        let url = Url::parse(&self.url.render(exchange))?;
-        let mut headers = outgoing_headers(&self.headers, exchange);
-        if !self.headers.iter().any(|header| header.name.eq_ignore_ascii_case("host")) {
-            headers.set("Host", &url.host);
-        }
-        let request = Request {
-            method: self.method.as_ref().unwrap_or(exchange.method()).clone(),
-            target: url.target.clone().into(),
-            version: Version::HTTP_11,
-            headers,
-            body: BodyLength::None,
-        };
-        Some(Subrequest { call: self, url, request, cache: None })
-    }
 }

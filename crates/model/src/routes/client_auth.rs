@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::{CaBundle, CertificateField, Exchange, Hop, Pattern, Reply, Route};
+use crate::{CaBundle, Hop, Pattern, Reply};
 
 /// A host's or a route's demand for client certificates.
 #[derive(Clone, Debug)]
@@ -39,23 +39,6 @@ pub enum Refusal {
     Page(Hop),
 }
 
-/// A demand, and how a request falls short of it.
-#[derive(Clone, Copy)]
-pub(crate) struct Unmet<'a> {
-    pub(crate) auth: &'a ClientAuth,
-    pub(crate) fault: Fault<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Fault<'a> {
-    /// The handshake was another host's, which may not have asked for a certificate.
-    Misdirected,
-    /// The request came without TLS. A redirect may still answer it.
-    PlainHttp,
-    Certificate,
-    Subject(&'a SubjectDemand),
-}
-
 impl ClientAuth {
     /// Whether it keeps out every client that has no certificate.
     pub fn requires_certificate(&self) -> bool {
@@ -71,63 +54,5 @@ impl ClientAuth {
             && self.demand == other.demand
             && self.covers_plain_http == other.covers_plain_http
             && pattern == other_pattern
-    }
-
-    /// `None` if the request meets the demand, or is on its way to this demand's error page.
-    pub(crate) fn unmet<'a>(&'a self, exchange: &mut Exchange) -> Option<Unmet<'a>> {
-        if exchange.excused_from.is_some_and(|excused| std::ptr::eq(excused, self)) {
-            return None;
-        }
-        self.check(exchange).err().map(|fault| Unmet { auth: self, fault })
-    }
-
-    fn check(&self, exchange: &mut Exchange) -> Result<(), Fault<'_>> {
-        let Some(tls) = &exchange.connection.tls else {
-            return match &self.subject {
-                Some(subject) => Err(Fault::Subject(subject)),
-                None if self.demand == Demand::Valid && self.covers_plain_http => {
-                    Err(Fault::PlainHttp)
-                }
-                None => Ok(()),
-            };
-        };
-        let is_misdirected =
-            tls.server_name.as_ref().is_some_and(|name| *name != exchange.host_name);
-        if is_misdirected && self.demand != Demand::Nothing {
-            return Err(Fault::Misdirected);
-        }
-        let verify = |client: &crate::ClientCertificate| {
-            client.verify(&self.authorities, self.max_intermediates, exchange.world.now())
-        };
-        exchange.client_verdict = tls.client.as_ref().map(verify);
-        match (self.demand, exchange.client_verdict) {
-            (Demand::Nothing, _) | (_, Some(Ok(()))) => {}
-            (Demand::ValidOrNone | Demand::Any, None) => {}
-            (Demand::Any, Some(Err(CaBundle::UNTRUSTED))) => {}
-            _ => return Err(Fault::Certificate),
-        }
-        let Some(subject) = &self.subject else { return Ok(()) };
-        let name = tls.client.as_ref().and_then(|client| client.field(CertificateField::Subject));
-        match subject.pattern.is_match(name.unwrap_or_default().as_bytes()) {
-            Ok(true) => Ok(()),
-            Ok(false) | Err(_) => Err(Fault::Subject(subject)),
-        }
-    }
-}
-
-impl Route {
-    /// Over TLS the host's demand is judged before a rule is chosen. Over plain HTTP it is judged
-    /// here, because the route may be spared.
-    pub(crate) fn unmet_demand<'a>(&'a self, exchange: &mut Exchange<'a>) -> Option<Unmet<'a>> {
-        let own = self.client_auth.as_deref();
-        if exchange.connection.tls.is_some() {
-            return own?.unmet(exchange);
-        }
-        let of_host = exchange.host.and_then(|host| host.client_auth.as_deref());
-        let unmet = of_host.into_iter().chain(own).find_map(|auth| auth.unmet(exchange))?;
-        match &self.open_over_plain_http {
-            Some(is_open) if is_open.holds(exchange).unwrap_or(false) => None,
-            _ => Some(unmet),
-        }
     }
 }

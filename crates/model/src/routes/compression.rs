@@ -1,6 +1,4 @@
-use http::Version;
-
-use crate::{Condition, Exchange, Headers};
+use crate::Condition;
 
 /// When responses are compressed in one way.
 #[derive(Clone, Debug)]
@@ -20,59 +18,10 @@ pub enum Codec {
 }
 
 impl Codec {
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Gzip(_) => "gzip",
             Self::Brotli(_) => "br",
         }
     }
-}
-
-impl Exchange<'_> {
-    /// Chooses how to compress the response, and changes its head to say so.
-    pub fn negotiate_compression(&mut self) -> Option<Codec> {
-        let own = self.route.and_then(|route| route.compression.as_deref());
-        let choices = own.unwrap_or(&self.settings.compression);
-        let response = self.response.as_ref().filter(|_| !choices.is_empty())?;
-        response.headers.get("content-type")?;
-        if !matches!(response.status.as_u16(), 200 | 403 | 404)
-            || !response.has_body(&self.request.method)
-            || response.headers.get("content-encoding").is_some()
-        {
-            return None;
-        }
-        let mut fitting = choices.iter().filter(|choice| {
-            response.length.is_none_or(|length| length >= choice.min_length)
-                && response.headers.has_media_type(&choice.types)
-        });
-        fitting.clone().next()?;
-        let chosen = fitting.find(|choice| {
-            self.request.version != Version::HTTP_10
-                && accepts(&self.request.headers, choice.codec.name())
-                && !choice.unless.as_ref().is_some_and(|unless| unless.holds(self).unwrap_or(true))
-        });
-        let codec = chosen.map(|choice| choice.codec);
-
-        let response = self.response.as_mut()?;
-        let headers = &mut response.headers;
-        if !headers.has_token("vary", "accept-encoding") {
-            headers.append("Vary", "Accept-Encoding");
-        }
-        headers.append("Content-Encoding", codec?.name());
-        headers.remove("accept-ranges");
-        headers.weaken_tag();
-        response.length = None;
-        codec
-    }
-}
-
-fn accepts(headers: &Headers, coding: &str) -> bool {
-    headers.list("accept-encoding").any(|item| {
-        let mut parts = item.split(|&byte| byte == b';').map(<[u8]>::trim_ascii);
-        let is_zero = |weight: &[u8]| {
-            weight.iter().all(|byte| matches!(byte, b'q' | b'Q' | b'=' | b'0' | b'.'))
-        };
-        parts.next().is_some_and(|name| name.eq_ignore_ascii_case(coding.as_bytes()))
-            && !parts.any(is_zero)
-    })
 }

@@ -19,24 +19,21 @@ pub enum Expiry {
 }
 
 impl Expiry {
-    /// Sets `Expires` and `Cache-Control`.
-    pub(super) fn apply(self, headers: &mut Headers, now: SystemTime) -> Option<()> {
+    /// The values of `Expires` and `Cache-Control` for a response with these headers.
+    pub(crate) fn values(self, headers: &Headers, now: SystemTime) -> Option<(String, String)> {
         let now = Timestamp::from_second(Timestamp::try_from(now).ok()?.as_second()).ok()?;
         let changed = || DateTimeParser::new().parse_timestamp(headers.get("last-modified")?).ok();
         let (from, seconds) = match self {
             Self::After(seconds) => (now, seconds),
-            Self::AfterChange(seconds) => {
-                (changed().filter(|_| seconds != 0).unwrap_or(now), seconds)
-            }
+            Self::AfterChange(0) => (now, 0),
+            Self::AfterChange(seconds) => (changed().unwrap_or(now), seconds),
             Self::Daily(seconds) => (next_time_of_day(now, seconds)?, 0),
         };
         let stale = from.checked_add(SignedDuration::from_secs(seconds)).ok()?;
-        headers.set("Expires", DateTimePrinter::new().timestamp_to_rfc9110_string(&stale).ok()?);
-        match stale.as_second() - now.as_second() {
-            left if left < 0 || seconds < 0 => headers.set("Cache-Control", "no-cache"),
-            left => headers.set("Cache-Control", format!("max-age={left}")),
-        }
-        Some(())
+        let left = stale.as_second() - now.as_second();
+        let control =
+            if left < 0 || seconds < 0 { "no-cache".into() } else { format!("max-age={left}") };
+        Some((DateTimePrinter::new().timestamp_to_rfc9110_string(&stale).ok()?, control))
     }
 }
 

@@ -146,7 +146,7 @@ impl Hosts {
         let stream = host.passthrough.as_ref()?;
         let is_own = *host.name == *name
             || self.find_wildcard(name).is_some_and(|wildcard| wildcard.name == host.name);
-        is_own.then_some(stream)
+        if is_own { Some(stream) } else { None }
     }
 
     pub(crate) fn head_limits(&self) -> impl Iterator<Item = &HeadLimits> {
@@ -173,14 +173,18 @@ impl Hosts {
         let is_a_host = |alias: &str| {
             alias.strip_prefix("*.").is_some_and(|parent| self.wildcard.contains_key(parent))
         };
-        let find = |alias: &str| self.aliases.get(alias).filter(|_| !is_a_host(alias))?.first();
+        let find = |alias: &str| {
+            let hosts = self.aliases.get(alias)?;
+            if is_a_host(alias) { None } else { hosts.first() }
+        };
         find(name).or_else(|| leading.chain(trailing).find_map(|alias| find(&alias)))
     }
 
     fn find_wildcard(&self, name: &str) -> Option<&Arc<Host>> {
         let (label, parent) = name.split_once('.')?;
         let is_label_byte = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
-        self.wildcard.get(parent).filter(|_| !label.is_empty() && label.bytes().all(is_label_byte))
+        let host = self.wildcard.get(parent)?;
+        if !label.is_empty() && label.bytes().all(is_label_byte) { Some(host) } else { None }
     }
 
     fn find_pattern(&self, name: &str) -> Option<&Arc<Host>> {

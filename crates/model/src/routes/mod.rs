@@ -1,35 +1,58 @@
-//! The compiled routes, from the snapshot down to a single step.
+//! The compiled routes, from the snapshot down to a single step. They are data, and know nothing of a
+//! request.
 
+mod access;
+mod backend;
+mod backend_tls;
 mod call;
 mod client_auth;
 mod compression;
 mod condition;
 mod expiry;
+mod external_auth;
 mod forward;
 mod hosts;
+mod jwt;
+mod lookup;
 mod off_limits;
+mod oidc;
 mod response;
 mod route;
 mod rules;
+mod seal;
 mod settings;
 mod snapshot;
 mod step;
 mod stream;
 mod substitution;
+mod template;
+mod trace;
 mod trust;
+mod variable;
 
+pub use access::{Access, AddressRule, Guard, Limits, Rate, Users};
+pub(crate) use backend::Ring;
+pub use backend::{
+    Affinity, Backend, BackendId, BackendState, Balance, Canary, CanaryAccess, CanaryGuards,
+    Endpoints, Share, Split, Stickiness, StickyCookie,
+};
+pub use backend_tls::BackendTls;
 pub use call::{Call, Mirror};
 pub use client_auth::{ClientAuth, Demand, Refusal, SubjectDemand};
-pub(crate) use client_auth::{Fault, Unmet};
 pub use compression::{Codec, Compression};
 pub use condition::Condition;
 pub use expiry::Expiry;
+pub use external_auth::{AuthCache, ExternalAuth};
 pub use forward::{Buffering, Encryption, Forward, Protocol, Retry, Throttle, Timeouts};
 pub use hosts::{Alias, Host, HostCertificate, Hosts};
+pub use jwt::{Claim, ClaimForm, Jwt};
+pub use lookup::Lookup;
 pub use off_limits::OffLimits;
+pub use oidc::{Oidc, OidcClient, OnUnauthenticated};
 pub use response::ResponseStep;
 pub use route::{Action, ErrorRoute, KeepAlive, Origin, Route};
 pub use rules::{PathMatch, Rule, Rules};
+pub(crate) use seal::Seal;
 pub use settings::{
     AccessLog, ClientLimits, Destination, GeoSettings, HeadLimits, HeaderNames, PoolLimits,
     Settings, StreamLimits, TlsSettings,
@@ -38,4 +61,7 @@ pub use snapshot::{Bind, Listener, Snapshot};
 pub use step::{Assignment, Hop, Reply, ReplyBody, Rewrite, SetHeader, Step};
 pub use stream::{ProxyVersion, Stream, StreamTarget};
 pub use substitution::{Replacements, Substitution};
+pub use template::{Escape, Part, Template};
+pub use trace::{Collector, Tracing};
 pub use trust::Trust;
+pub use variable::{AttemptField, Counter, Encoding, GeoField, Variable};

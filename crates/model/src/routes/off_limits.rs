@@ -37,7 +37,7 @@ impl OffLimits {
         }
         let is_admin = self.admin_ports.contains(&address.port())
             && (ip.is_loopback() || ip.is_unspecified() || is_own(ip));
-        is_admin.then_some("narthex's own admin ports are off limits")
+        if is_admin { Some("narthex's own admin ports are off limits") } else { None }
     }
 }
 

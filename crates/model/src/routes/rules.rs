@@ -42,7 +42,7 @@ struct Index {
 
 impl Rules {
     pub fn new(rules: Vec<Rule>) -> Self {
-        let index = (rules.len() > SCANNED).then(|| Box::new(Index::new(&rules)));
+        let index = if rules.len() > SCANNED { Some(Box::new(Index::new(&rules))) } else { None };
         Self { rules, index }
     }
 
@@ -63,7 +63,7 @@ impl Rules {
             let matches = || {
                 Ok(rule.path.matches(path)? && rule.condition.as_ref().map_or(Ok(true), &holds)?)
             };
-            matches().map(|matches| matches.then_some(rule)).transpose()
+            matches().map(|matches| if matches { Some(rule) } else { None }).transpose()
         };
         match &self.index {
             Some(index) => index.candidates(path).into_iter().find_map(test).transpose(),

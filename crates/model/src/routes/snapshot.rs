@@ -61,7 +61,10 @@ impl Snapshot {
         let listener = self.listeners.get(bind)?;
         let is_stray = bind.address.is_none() && self.is_pooled(local);
         let is_known = |clients: &[IpNet]| clients.iter().any(|net| net.contains(&peer));
-        (!is_stray && listener.clients.as_deref().is_none_or(is_known)).then_some(listener)
+        if is_stray || !listener.clients.as_deref().is_none_or(is_known) {
+            return None;
+        }
+        Some(listener)
     }
 
     pub fn backend_state(&self, id: &BackendId) -> BackendState {

@@ -3,9 +3,7 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
-use crate::message::uri::Uri;
-use crate::variable::MAX_VALUE;
-use crate::{Answer, Condition, Exchange, Route, Template, Trust};
+use crate::{Condition, Route, Template, Trust};
 
 /// One thing done to a request. No step does I/O.
 #[derive(Clone, Debug)]
@@ -55,12 +53,6 @@ pub struct Assignment {
     pub value: Template,
 }
 
-/// Why steps end early.
-enum End {
-    Answer(Answer),
-    Stop,
-}
-
 /// Replaces the whole path.
 #[derive(Clone, Debug)]
 pub struct Rewrite {
@@ -101,91 +93,11 @@ impl Step {
             other => matches!(other, Self::Rewrite(_) | Self::SetTarget(_) | Self::Adopt(_)),
         }
     }
-
-    /// Runs the steps until one answers or stops them.
-    pub(crate) fn run_all<'a>(
-        steps: &'a [Self],
-        exchange: &mut Exchange<'a>,
-    ) -> Result<(), Answer> {
-        match steps.iter().try_for_each(|step| step.run(exchange)) {
-            _ if exchange.memory.is_spoilt.take() => Err(Answer::failure(exchange)),
-            Err(End::Answer(answer)) => Err(answer),
-            Ok(()) | Err(End::Stop) => Ok(()),
-        }
-    }
-
-    fn run<'a>(&'a self, exchange: &mut Exchange<'a>) -> Result<(), End> {
-        match self {
-            Self::Reply(reply) => return Err(End::Answer(reply.answer(exchange))),
-            Self::HangUp(status) => return Err(End::Answer(Answer::hang_up(*status))),
-            Self::When(condition, steps) => {
-                let holds = condition.capture(exchange).map_err(|_| failure(exchange))?;
-                exchange.note(|trail| trail.tested(condition, holds, steps));
-                if holds {
-                    steps.iter().try_for_each(|step| step.run(exchange))?;
-                }
-            }
-            Self::Shared(steps) => steps.iter().try_for_each(|step| step.run(exchange))?,
-            Self::Stop => return Err(End::Stop),
-            Self::Rewrite(rewrite) => rewrite.apply(exchange).ok_or_else(|| failure(exchange))?,
-            Self::SetQuery(query) => {
-                let uri = Uri { path: exchange.uri.path.clone(), query: query.render(exchange) };
-                exchange.set_uri(uri).ok_or_else(|| failure(exchange))?;
-            }
-            Self::SetTarget(target) => {
-                let uri = Uri::parse(&target.render(exchange));
-                uri.and_then(|uri| exchange.set_uri(uri)).ok_or_else(|| failure(exchange))?;
-            }
-            Self::Store(assignment) => assignment.apply(exchange),
-            Self::SetHeader(SetHeader { name, value }) => {
-                let value = Some(value.render(exchange)).filter(|value| value.len() <= MAX_VALUE);
-                let value = value.ok_or_else(|| failure(exchange))?;
-                exchange.request.headers.set_or_remove(name, &value);
-            }
-            Self::RemoveHeaders(start) => exchange.request.headers.remove_lookalikes(start),
-            Self::DropBody => exchange.drop_body(),
-            Self::FindClient(trust) => {
-                exchange.client = trust.client_of(exchange.connection, &exchange.request.headers)
-            }
-            Self::SetStatus(status) => exchange.forced_status = Some(*status),
-            Self::Reroute(hop) => exchange.next_hop = hop.as_ref(),
-            Self::Adopt(route) => {
-                (exchange.route, exchange.is_logged) = (Some(&**route), route.logged)
-            }
-        }
-        exchange.note(|trail| trail.ran(self, exchange));
-        Ok(())
-    }
-}
-
-fn failure(exchange: &Exchange) -> End {
-    End::Answer(Answer::failure(exchange))
-}
-
-impl Assignment {
-    pub(crate) fn apply(&self, exchange: &Exchange) {
-        exchange.memory.store(&self.slot, self.value.render(exchange));
-    }
 }
 
 impl Rewrite {
     pub fn to(path: impl Into<Template>) -> Self {
         Self { path: path.into(), query: None, keeps_query: true, is_logged: false }
-    }
-
-    /// `None` if no path is left, or too long a URI.
-    fn apply(&self, exchange: &mut Exchange) -> Option<()> {
-        let path = Some(self.path.render(exchange)).filter(|path| !path.is_empty())?;
-        let mut query = self.query.as_ref().map(|query| query.render(exchange)).unwrap_or_default();
-        if self.keeps_query && !exchange.uri.query.is_empty() {
-            query.extend(self.query.as_ref().map(|_| b'&'));
-            query.extend_from_slice(&exchange.uri.query);
-        }
-        if self.is_logged {
-            exchange.world.log_rewrite(&exchange.uri.path, &path);
-        }
-        exchange.is_internal = true;
-        exchange.set_uri(Uri { path, query })
     }
 }
 
@@ -201,17 +113,6 @@ impl Reply {
     pub fn text(status: StatusCode, media_type: &str, text: impl Into<Template>) -> Self {
         let headers = vec![SetHeader::new("Content-Type", media_type)];
         Self { status, headers, body: ReplyBody::Text(text.into()) }
-    }
-
-    pub(crate) fn answer(&self, exchange: &Exchange) -> Answer {
-        let mut answer = match &self.body {
-            ReplyBody::Page => Answer::page(self.status, exchange),
-            ReplyBody::Text(text) => Answer::new(self.status, text.render(exchange).into()),
-        };
-        for SetHeader { name, value } in &self.headers {
-            answer.head.headers.append_with(name, |out| value.write(exchange, out));
-        }
-        answer
     }
 }
 

@@ -1,7 +1,6 @@
 use std::net::IpAddr;
 
-use crate::balance::by_weight;
-use crate::{AddressRule, Backend, Exchange, Origin};
+use crate::{AddressRule, Backend, Origin};
 
 /// Bytes or datagrams that are passed on as they are.
 #[derive(Debug)]
@@ -34,17 +33,6 @@ impl Stream {
         let outlet =
             StreamTarget { weight: 1, origin, backend: Some(backend), proxy_header, tls: false };
         Self { outlets: vec![outlet], is_sticky: false }
-    }
-
-    /// Takes a connection to its outlet. `None` if it is to be closed.
-    pub fn route<'a>(&'a self, exchange: &mut Exchange<'a>) -> Option<&'a StreamTarget> {
-        let chance = match self.is_sticky {
-            true => crc32fast::hash(exchange.client.to_string().as_bytes()).into(),
-            false => exchange.world.random(),
-        };
-        let outlet = by_weight(&self.outlets, |outlet| outlet.weight, chance)?;
-        exchange.origin = Some(&outlet.origin);
-        if outlet.admits(exchange.client) { Some(outlet) } else { None }
     }
 }
 

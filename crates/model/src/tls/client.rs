@@ -3,12 +3,10 @@ use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::pki_types::CertificateDer;
 
 use super::{CaBundle, Purpose, name};
-use crate::CertificateField;
-use crate::digest::hex;
 
 /// How many a connection remembers, so that its chain is not verified for each request.
 const MAX_VERDICTS: usize = 8;
@@ -113,8 +111,10 @@ impl ClientCertificate {
         Some(match field {
             CertificateField::Subject => name::spell(leaf.subject()),
             CertificateField::Issuer => name::spell(leaf.issuer()),
-            CertificateField::Serial => hex(&leaf.serial.to_bytes_be()).to_ascii_uppercase(),
-            CertificateField::Fingerprint => hex(digest(&SHA1_FOR_LEGACY_USE_ONLY, der).as_ref()),
+            CertificateField::Serial => hex::encode(leaf.serial.to_bytes_be()).to_ascii_uppercase(),
+            CertificateField::Fingerprint => {
+                hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, der).as_ref())
+            }
             CertificateField::NotBefore => date(from?),
             CertificateField::NotAfter => date(until?),
             CertificateField::Validity => format!("NotBefore={};NotAfter={}", from?, until?),
@@ -131,6 +131,21 @@ fn last_valid_moment(certificate: &CertificateDer) -> Option<SystemTime> {
 }
 
 fn pem(der: &CertificateDer) -> String {
-    let lines: String = der.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
-    format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
+    let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+    pem::encode_config(&Pem::new("CERTIFICATE", der.to_vec()), config)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CertificateField {
+    Subject,
+    Issuer,
+    Serial,
+    Fingerprint,
+    NotBefore,
+    NotAfter,
+    /// Both, in ISO 8601.
+    Validity,
+    Pem,
+    /// In PEM, with all that the client sent along.
+    Chain,
 }

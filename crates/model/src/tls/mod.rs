@@ -10,14 +10,11 @@ mod revocation;
 mod strength;
 
 use std::fmt;
-use std::sync::Arc;
 
 pub use authorities::{CaBundle, Purpose};
 pub use certificate::Certificate;
-pub use client::{ClientCertificate, HandshakeAuth};
+pub use client::{CertificateField, ClientCertificate, HandshakeAuth};
 use rustls::{CipherSuite, NamedGroup, ProtocolVersion};
-
-use crate::Template;
 
 /// What a handshake may agree on.
 #[derive(Clone, PartialEq)]
@@ -40,19 +37,6 @@ pub struct TlsSession {
     pub group: Option<NamedGroup>,
     /// The client has proved that it holds the key. Whether to trust it is decided for each request.
     pub client: Option<ClientCertificate>,
-}
-
-/// More than encryption between the proxy and a pod.
-#[derive(Clone, Debug)]
-pub struct BackendTls {
-    pub policy: TlsPolicy,
-    /// The name that the pod's certificate must have.
-    pub name: Template,
-    pub sends_name: bool,
-    /// Without them any certificate is taken.
-    pub authorities: Option<Arc<CaBundle>>,
-    pub max_intermediates: usize,
-    pub identity: Option<Arc<Certificate>>,
 }
 
 impl fmt::Debug for TlsPolicy {

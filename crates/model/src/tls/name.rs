@@ -5,8 +5,6 @@ use openssl::nid::Nid;
 use x509_parser::asn1_rs::{Any, Tag, ToDer};
 use x509_parser::prelude::{AttributeTypeAndValue, RelativeDistinguishedName, X509Name};
 
-use crate::digest::hex;
-
 /// The attributes that OpenSSL has a name for, and AWS-LC has none or another.
 const MORE_NAMES: [(&str, &str); 12] = [
     ("0.9.2342.19200300.100.1.44", "uid"),
@@ -42,7 +40,7 @@ fn attribute(attribute: &AttributeTypeAndValue) -> String {
         (Some(name), Some(text)) => format!("{name}={}", escape(&text)),
         (name, _) => {
             let der = value.to_der_vec().unwrap_or_default();
-            format!("{}=#{}", name.unwrap_or(&oid), hex(&der).to_ascii_uppercase())
+            format!("{}=#{}", name.unwrap_or(&oid), hex::encode(&der).to_ascii_uppercase())
         }
     }
 }

@@ -1,0 +1,327 @@
+//! The phases of routing. Each says which comes next, so this file is a request's whole way.
+
+use http::{Method, StatusCode};
+
+use super::access::GuardResults;
+use super::action::{Choice, choose_action};
+use super::client_auth::{Fault, Unmet};
+use super::steps::Flow;
+use crate::message::uri::Uri;
+use crate::{
+    Action, Answer, BodyLength, CanaryAccess, Exchange, Forward, Hop, Host, Refusal, Response,
+    Route, Step,
+};
+
+const MAX_HOPS: u8 = 10;
+/// What a pod says about content that it has another route deliver.
+const KEPT_ON_REDIRECT: [&str; 6] = [
+    "Accept-Ranges",
+    "Cache-Control",
+    "Content-Disposition",
+    "Content-Type",
+    "Expires",
+    "Set-Cookie",
+];
+
+/// How routing ends.
+pub enum Verdict<'a> {
+    Answer(Answer),
+    Forward {
+        forward: &'a Forward,
+        /// The backend's canary gets the request instead of the backend.
+        to_canary: bool,
+    },
+}
+
+enum Phase<'a> {
+    /// The host's steps run.
+    HostSteps(&'a Host),
+    /// The first of the host's rules that matches gives a route.
+    Match(&'a Host),
+    /// The route's demand for a certificate and its body limit are checked, and its steps run.
+    RouteSteps(&'a Route),
+    /// The route's limits and guards are asked, and its action is chosen.
+    Access(&'a Route),
+    /// The proxy has an answer, which an error route may still take over.
+    Answer(Answer),
+    Done(Verdict<'a>),
+}
+
+/// Takes a request through its listener's routes.
+pub async fn route<'a>(exchange: &mut Exchange<'a>) -> Verdict<'a> {
+    run(admit(exchange), exchange).await
+}
+
+/// What becomes of a request whose backend could not answer it.
+pub async fn after_failure<'a>(exchange: &mut Exchange<'a>, status: StatusCode) -> Verdict<'a> {
+    // The backend may have been sent some of the body, which cannot be read again.
+    exchange.drop_body();
+    run(page(status, exchange), exchange).await
+}
+
+/// What becomes of a request if the client is not to get this response from a pod.
+pub async fn after_response<'a>(
+    exchange: &mut Exchange<'a>,
+    forward: &Forward,
+    head: &Response,
+) -> Option<Verdict<'a>> {
+    let mut carry = |name| {
+        for value in head.headers.get_all(name) {
+            exchange.carried.append(name, value);
+        }
+    };
+    if let Some(target) = forward.redirect_header.and_then(|name| head.headers.get(name)) {
+        KEPT_ON_REDIRECT.into_iter().for_each(carry);
+        return Some(Box::pin(run(redirect(target, exchange), exchange)).await);
+    }
+    if !forward.intercepts_errors || exchange.route?.error_route(head.status).is_none() {
+        return None;
+    }
+    if head.status == StatusCode::UNAUTHORIZED {
+        carry("WWW-Authenticate");
+    }
+    Some(Box::pin(after_failure(exchange, head.status)).await)
+}
+
+async fn run<'a>(mut phase: Phase<'a>, exchange: &mut Exchange<'a>) -> Verdict<'a> {
+    loop {
+        phase = match phase {
+            Phase::HostSteps(host) => host_steps(host, exchange),
+            Phase::Match(host) => match_rule(host, exchange),
+            Phase::RouteSteps(route) => route_steps(route, exchange),
+            Phase::Access(route) => access(route, exchange).await,
+            Phase::Answer(answer) => catch_error(answer, exchange),
+            Phase::Done(verdict) => return verdict,
+        };
+    }
+}
+
+/// Finds the host, and holds the client to what the listener and the host demand of its handshake.
+fn admit<'a>(exchange: &mut Exchange<'a>) -> Phase<'a> {
+    let host = match exchange.admit() {
+        Ok(host) => host,
+        Err(status) => return page(status, exchange),
+    };
+    exchange.note(|trail| trail.entered(host, exchange));
+    let Some(tls) = &exchange.connection.tls else { return Phase::HostSteps(host) };
+    if let Some(demand) = &exchange.settings.tls.clients
+        && !demand.admits(tls.client.as_ref(), exchange.world.now())
+    {
+        exchange.note(|trail| trail.say("The listener demands a valid client certificate".into()));
+        return Phase::Answer(Answer::hang_up(StatusCode::FORBIDDEN));
+    }
+    match host.client_auth.as_ref().and_then(|auth| auth.unmet(exchange)) {
+        Some(unmet) => turn_away(unmet, exchange),
+        None => Phase::HostSteps(host),
+    }
+}
+
+fn host_steps<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
+    if let Some(outer) = &host.outer_route {
+        exchange.enter(outer);
+    }
+    // The rules come next whatever hop a step asks for.
+    let Flow::Answer(answer) = Step::run_all(&host.steps, None, exchange) else {
+        return Phase::Match(host);
+    };
+    // No route will see this request, which may have come over plain HTTP.
+    if answer.head.status.is_success()
+        && let Some(unmet) = host.client_auth.as_ref().and_then(|auth| auth.unmet(exchange))
+    {
+        return turn_away(unmet, exchange);
+    }
+    Phase::Answer(answer)
+}
+
+fn match_rule<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
+    let found = host.rules.find(&exchange.uri.path, |condition| condition.holds(exchange));
+    let winner = found.as_ref().ok().copied().flatten();
+    exchange.note(|trail| trail.matched(&host.rules, winner, exchange));
+    let route = match found {
+        Ok(Some(rule)) => &*rule.route,
+        Ok(None) => return page(StatusCode::NOT_FOUND, exchange),
+        Err(_) => return Phase::Answer(Answer::failure(exchange)),
+    };
+    exchange.origin = Some(&route.origin);
+    exchange.is_logged = route.logged;
+    if let (None, Some(tracing)) = (exchange.span, &route.tracing) {
+        exchange.span = tracing.begin(exchange);
+    }
+    Phase::RouteSteps(route)
+}
+
+fn route_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> {
+    let unmet = route.unmet_demand(exchange);
+    // A request over plain HTTP may yet be redirected, so it is turned away only after the steps.
+    if let Some(unmet) = unmet
+        && !matches!(unmet.fault, Fault::PlainHttp)
+    {
+        return turn_away(unmet, exchange);
+    }
+    let next = match run_route_steps(route, exchange) {
+        Flow::Answer(answer) => Phase::Answer(answer),
+        Flow::Continue(Some(hop)) | Flow::Stop(Some(hop)) => return take_hop(hop, exchange),
+        Flow::Continue(None) | Flow::Stop(None) => Phase::Access(exchange.route.unwrap_or(route)),
+    };
+    match unmet {
+        Some(unmet) if next.would_serve() => turn_away(unmet, exchange),
+        _ => next,
+    }
+}
+
+fn run_route_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Flow<'a> {
+    exchange.route = Some(route);
+    if let BodyLength::Known(size) = exchange.request.body
+        && route.max_body.is_some_and(|max| size > max)
+    {
+        exchange.note(|trail| trail.say("The body is larger than this route allows".into()));
+        return Flow::Answer(Answer::page(StatusCode::PAYLOAD_TOO_LARGE, exchange));
+    }
+    match Step::run_all(&route.steps, None, exchange) {
+        Flow::Continue(hop) | Flow::Stop(hop) => {
+            // A step may have adopted another route.
+            let route = exchange.route.unwrap_or(route);
+            Step::run_all(&route.last_steps, hop, exchange)
+        }
+        answer => answer,
+    }
+}
+
+async fn access<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> {
+    let Some(choice) = choose_action(&route.action, exchange) else {
+        return page(StatusCode::SERVICE_UNAVAILABLE, exchange);
+    };
+    let mut results = GuardResults::new();
+    if let Some(access) = &route.access {
+        // Only a canary's guards have use for what the route's have said.
+        let has_canary = matches!(choice, Choice::Forward { canary: Some(_), .. });
+        let noted = if has_canary { Some(&mut results) } else { None };
+        if let Err(status) = Box::pin(access.check(noted, exchange)).await {
+            return page(status, exchange);
+        }
+    }
+    match choice {
+        Choice::Reply(reply) => Phase::Answer(reply.answer(exchange)),
+        Choice::Forward { forward, canary: None } => {
+            Phase::Done(Verdict::Forward { forward, to_canary: false })
+        }
+        Choice::Forward { forward, canary: Some(canary) } => {
+            let to_canary = match canary.access_for(exchange) {
+                CanaryAccess::Open => true,
+                CanaryAccess::Shut => false,
+                CanaryAccess::Guarded(guards) => {
+                    Box::pin(guards.admit(route.access.as_deref(), results, exchange)).await
+                }
+            };
+            if !to_canary {
+                exchange.canary = None;
+                exchange.note(|trail| {
+                    trail.say(
+                        "The canary's own guards turn it away, so the main backend gets it".into(),
+                    )
+                });
+            }
+            Phase::Done(Verdict::Forward { forward, to_canary })
+        }
+    }
+}
+
+/// Hands a standard page to the route that catches its status, but only once.
+fn catch_error<'a>(answer: Answer, exchange: &mut Exchange<'a>) -> Phase<'a> {
+    if !answer.is_page {
+        return Phase::Done(Verdict::Answer(answer));
+    }
+    let status = answer.head.status;
+    let may_catch = exchange.rerouting.caught.is_none() && exchange.rerouting.hops <= MAX_HOPS;
+    if may_catch && let Some(catcher) = exchange.route.and_then(|route| route.error_route(status)) {
+        exchange.note(|trail| trail.say(format!("The {} goes to an error page", status.as_u16())));
+        exchange.rerouting.caught = Some(status);
+        if status == StatusCode::PAYLOAD_TOO_LARGE {
+            exchange.drop_body();
+        }
+        return Phase::RouteSteps(catcher);
+    }
+    exchange.rerouting.forced_status = None;
+    Phase::Done(Verdict::Answer(answer))
+}
+
+/// Answers a client that lacks a fitting certificate, or sends it to the page for that.
+fn turn_away<'a>(unmet: Unmet<'a>, exchange: &mut Exchange<'a>) -> Phase<'a> {
+    exchange.note(|trail| trail.say("The demand for a client certificate stops it".into()));
+    // The route's error pages could lead to the very pods that it is kept from.
+    exchange.route = None;
+    exchange.rerouting.forced_status = None;
+    match (unmet.fault, &unmet.auth.refusal) {
+        (Fault::Misdirected, _) => page(StatusCode::MISDIRECTED_REQUEST, exchange),
+        (Fault::Subject(subject), _) => Phase::Answer(subject.refusal.answer(exchange)),
+        (_, Refusal::Reply(reply)) => Phase::Answer(reply.answer(exchange)),
+        (_, Refusal::Page(_)) if exchange.excused_from.is_some() => {
+            page(StatusCode::BAD_REQUEST, exchange)
+        }
+        (_, Refusal::Page(hop)) => {
+            exchange.excused_from = Some(unmet.auth);
+            exchange.drop_body();
+            take_hop(hop, exchange)
+        }
+    }
+}
+
+/// Routes the request again, to the target that a pod has named.
+fn redirect<'a>(target: &[u8], exchange: &mut Exchange<'a>) -> Phase<'a> {
+    exchange.request.body = BodyLength::None;
+    if let Some(name) = target.strip_prefix(b"@") {
+        return take_hop(&Hop::Named(String::from_utf8_lossy(name).into()), exchange);
+    }
+    if Uri::climbs(target) {
+        // Applications put a name from the client there, and the routes that it leads to trust them.
+        return page(StatusCode::NOT_FOUND, exchange);
+    }
+    let next =
+        count_hop(exchange).and_then(|host| get_instead(Uri::parse(target)?, host, exchange));
+    next.unwrap_or_else(|| Phase::Answer(Answer::failure(exchange)))
+}
+
+fn take_hop<'a>(hop: &Hop, exchange: &mut Exchange<'a>) -> Phase<'a> {
+    let next = count_hop(exchange).and_then(|host| match hop {
+        Hop::Rules => Some(Phase::Match(host)),
+        Hop::Get(target) => get_instead(Uri::split(&target.render(exchange)), host, exchange),
+        Hop::Named(name) => {
+            let route = host.named_routes.get(name)?;
+            exchange.is_logged = route.logged;
+            Some(Phase::RouteSteps(route))
+        }
+    });
+    next.unwrap_or_else(|| Phase::Answer(Answer::failure(exchange)))
+}
+
+/// The host to route in again, or `None` if the request has been round too often.
+fn count_hop<'a>(exchange: &mut Exchange<'a>) -> Option<&'a Host> {
+    let rerouting = &mut exchange.rerouting;
+    rerouting.hops = rerouting.hops.saturating_add(1);
+    rerouting.is_internal = true;
+    if rerouting.hops <= MAX_HOPS { exchange.host } else { None }
+}
+
+/// `None` if the URI is too long.
+fn get_instead<'a>(uri: Uri, host: &'a Host, exchange: &mut Exchange<'a>) -> Option<Phase<'a>> {
+    if !exchange.set_uri(uri) {
+        return None;
+    }
+    exchange.rerouting.is_sent_on_as_get = exchange.request.method != Method::HEAD;
+    Some(Phase::HostSteps(host))
+}
+
+fn page<'a>(status: StatusCode, exchange: &Exchange) -> Phase<'a> {
+    Phase::Answer(Answer::page(status, exchange))
+}
+
+impl Phase<'_> {
+    /// Whether it leads to more than a redirect or an error.
+    fn would_serve(&self) -> bool {
+        match self {
+            Self::Access(Route { action: Action::Reply(reply), .. }) => reply.status.is_success(),
+            Self::Answer(answer) => answer.head.status.is_success(),
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Runs the steps of a response.
+
+use crate::{Exchange, Forward, Headers, Response, ResponseStep, SetHeader};
+
+impl Exchange<'_> {
+    /// Makes `head` the response, and takes it through the steps of the backend that it came from,
+    /// of the whole proxy, and of the route.
+    pub fn respond(&mut self, mut head: Response, from: Option<&Forward>) {
+        self.pod_header_size = from.map_or(0, |_| head.headers.size());
+        if !self.carried.is_empty() {
+            head.headers.retain(|name| {
+                !name.eq_ignore_ascii_case(b"content-type")
+                    || self.carried.get("content-type").is_none()
+            });
+            self.carried.iter().for_each(|(name, value)| head.headers.append(name, value));
+        }
+        // What follows a 101 is no HTTP, which any other status would hide.
+        if let Some(status) = self.rerouting.forced_status
+            && head.status != http::StatusCode::SWITCHING_PROTOCOLS
+        {
+            head.status = status;
+            head.reason = None;
+        }
+        self.response = Some(head);
+        self.run(from.map_or(&[], |forward| &forward.response));
+        if let Some(head) = &mut self.response {
+            std::mem::take(&mut self.cookies).add_to(&mut head.headers);
+        }
+        self.run(&self.settings.response);
+        self.run(self.route.map_or(&[], |route| &route.response));
+    }
+
+    fn run(&mut self, steps: &[ResponseStep]) {
+        for step in steps {
+            match step {
+                ResponseStep::When(condition, steps) => {
+                    if condition.holds(self).unwrap_or(false) {
+                        self.run(steps);
+                    }
+                }
+                ResponseStep::Set(SetHeader { name, value }) => {
+                    let value = value.render(self);
+                    self.edit(|headers| headers.set_or_remove(name, &value));
+                }
+                ResponseStep::Add(SetHeader { name, value }) => {
+                    let value = value.render(self);
+                    self.edit(|headers| headers.append_with(name, |out| out.extend(value)));
+                }
+                ResponseStep::RemoveFamily(start) => {
+                    self.edit(|headers| headers.remove_family(start))
+                }
+                ResponseStep::Expire(expiry) => {
+                    let now = self.world.now();
+                    self.edit(|headers| {
+                        if let Some((expires, control)) = expiry.values(headers, now) {
+                            headers.set("Expires", expires);
+                            headers.set("Cache-Control", control);
+                        }
+                    });
+                }
+                ResponseStep::Remove(name) => self.edit(|headers| headers.remove(name)),
+                ResponseStep::CopyFromAuth(name) => {
+                    if let (Some(auth), Some(head)) = (&self.auth_response, &mut self.response) {
+                        auth.headers
+                            .get_all(name)
+                            .for_each(|value| head.headers.append(&**name, value));
+                    }
+                }
+                ResponseStep::Relocate { from, to } => {
+                    let from = from.render(self);
+                    let to = to.render(self);
+                    self.edit(|headers| relocate(headers, &from, &to));
+                }
+                ResponseStep::CookieDomain { from, to } => self.edit_cookies("domain", |domain| {
+                    let (dot, name) = domain.split_at(usize::from(domain.starts_with(b".")));
+                    if !name.eq_ignore_ascii_case(from.trim_start_matches('.').as_bytes()) {
+                        return None;
+                    }
+                    Some([dot, to.trim_start_matches('.').as_bytes()].concat())
+                }),
+                ResponseStep::CookiePath { from, to } => {
+                    self.edit_cookies("path", |path| {
+                        replace_start(path, from.as_bytes(), to.as_bytes())
+                    });
+                }
+            }
+        }
+    }
+
+    fn edit(&mut self, change: impl FnOnce(&mut Headers)) {
+        if let Some(head) = &mut self.response {
+            change(&mut head.headers);
+        }
+    }
+
+    fn edit_cookies(&mut self, attribute: &str, change: impl Fn(&[u8]) -> Option<Vec<u8>>) {
+        let edit_attribute = |part: &[u8]| {
+            let at = memchr::memchr(b'=', part)?;
+            if !part[..at].trim_ascii().eq_ignore_ascii_case(attribute.as_bytes()) {
+                return None;
+            }
+            Some([&part[..=at], &change(part[at + 1..].trim_ascii())?].concat())
+        };
+        self.edit(|headers| {
+            headers.replace_values("set-cookie", |cookie| {
+                let mut parts = cookie.split(|&byte| byte == b';');
+                // The first part is the cookie itself, whatever its name.
+                let mut edited = parts.next()?.to_vec();
+                for part in parts {
+                    edited.push(b';');
+                    edited.extend_from_slice(edit_attribute(part).as_deref().unwrap_or(part));
+                }
+                Some(edited)
+            });
+        });
+    }
+}
+
+fn relocate(headers: &mut Headers, from: &[u8], to: &[u8]) {
+    headers.replace_values("location", |url| replace_start(url, from, to));
+    headers.replace_values("refresh", |value| {
+        let (delay, url) =
+            value.split_at(value.windows(4).position(|key| key.eq_ignore_ascii_case(b"url="))? + 4);
+        Some([delay, &replace_start(url, from, to)?].concat())
+    });
+}
+
+fn replace_start(text: &[u8], from: &[u8], to: &[u8]) -> Option<Vec<u8>> {
+    text.strip_prefix(from).map(|rest| [to, rest].concat())
+}

@@ -1,0 +1,237 @@
+mod text;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+pub use self::text::rule_test;
+pub(crate) use self::text::{HIDDEN, protocol, uri};
+use crate::{
+    Backend, Condition, Exchange, Guard, Hop, Host, PathMatch, Rule, Rules, Split, Step, Variable,
+};
+
+const LISTED_LOSERS: usize = 25;
+
+/// What the walk notes as it goes.
+pub(crate) struct Trail {
+    stages: RefCell<Vec<Stage>>,
+    audience: Audience,
+}
+
+/// How near a rule came to winning, nearest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Miss {
+    Later,
+    Condition,
+    Path,
+}
+
+impl Trail {
+    pub(crate) fn new(audience: Audience) -> Self {
+        Self { stages: RefCell::default(), audience }
+    }
+
+    pub(crate) fn take(&self) -> Vec<Stage> {
+        self.stages.take()
+    }
+
+    #[cold]
+    pub(crate) fn say(&self, text: String) {
+        self.stages.borrow_mut().push(Stage::Step { text });
+    }
+
+    #[cold]
+    pub(crate) fn entered(&self, host: &Host, exchange: &Exchange) {
+        let asked = exchange.host_name();
+        let own = &*host.name;
+        let text = match own {
+            "" if exchange.scope.has_one_list => {
+                "This listener has one list of rules for all hosts".into()
+            }
+            "" => format!("No rule names {asked}, so the rules without a host apply"),
+            _ if own == asked => own.to_owned(),
+            _ => format!("{own}, which also takes {asked}"),
+        };
+        self.stages.borrow_mut().push(Stage::Host { text });
+    }
+
+    #[cold]
+    pub(crate) fn matched(&self, rules: &Rules, winner: Option<&Rule>, exchange: &Exchange) {
+        let place = |rule: &Rule| {
+            (
+                rule.route.origin.object.clone(),
+                rule.route.origin.field.clone(),
+                rule.route.origin.path.clone(),
+            )
+        };
+        // One path of an Ingress can be several rules, of which the nearest speaks for it.
+        let mut losers = BTreeMap::<_, (Miss, usize, &Rule)>::new();
+        let is_rival =
+            |rule: &&Rule| rule.route.origin.id != 0 && winner.map(place) != Some(place(rule));
+        for (rank, rule) in rules.iter().filter(is_rival).enumerate() {
+            let miss = if !rule.path.matches(&exchange.uri.path).unwrap_or(false) {
+                Miss::Path
+            } else if failing(rule, exchange).is_some() {
+                Miss::Condition
+            } else {
+                Miss::Later
+            };
+            if losers.get(&place(rule)).is_none_or(|(nearest, ..)| miss <= *nearest) {
+                losers.insert(place(rule), (miss, rank, rule));
+            }
+        }
+        let mut losers = Vec::from_iter(losers.into_values());
+        losers.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
+        let more = losers.len().saturating_sub(LISTED_LOSERS);
+        let lost = losers.into_iter().take(LISTED_LOSERS).map(|(miss, _, rule)| {
+            let why = match (miss, failing(rule, exchange)) {
+                (Miss::Condition, Some(condition)) => {
+                    format!("it asks that {}", text::condition(condition, self.audience))
+                }
+                (Miss::Path, _) => format!("it asks that {}", text::path(&rule.path)),
+                _ => format!("it matches too, but {}", precedence(winner, rule, exchange)),
+            };
+            contender(rule, why)
+        });
+        let won = winner.map(|rule| contender(rule, text::rule_test(rule, self.audience)));
+        self.stages.borrow_mut().push(Stage::Rule { won, lost: lost.collect(), more });
+    }
+
+    /// A test that fails is worth a word only if it would have changed the request's way.
+    #[cold]
+    pub(crate) fn tested(&self, condition: &Condition, holds: bool, steps: &[Step]) {
+        let text = text::condition(condition, self.audience);
+        if holds {
+            self.say(format!("A step applies, as {text}"));
+        } else if steps.iter().any(Step::rewrites) {
+            self.say(format!("A rewrite does not apply, as it asks that {text}"));
+        }
+    }
+
+    #[cold]
+    pub(crate) fn ran(&self, step: &Step, exchange: &Exchange) {
+        self.say(match step {
+            Step::Rewrite(_) | Step::SetQuery(_) | Step::SetTarget(_) => {
+                format!(
+                    "The URI becomes {}",
+                    text::uri(&exchange.target(), &exchange.request.target, self.audience)
+                )
+            }
+            Step::Store(assignment) => {
+                format!("{} is set", text::variable(&Variable::Slot(assignment.slot.clone())))
+            }
+            Step::SetHeader(header) => format!("The header {} is set", header.name),
+            Step::FindClient(_) => format!("The client is taken to be {}", exchange.client),
+            Step::Reroute(Some(Hop::Named(name))) => format!("It goes on to {name}"),
+            Step::Reroute(Some(_)) => "It is routed again".into(),
+            Step::DropBody => "The body is dropped".into(),
+            _ => return,
+        });
+    }
+
+    #[cold]
+    pub(crate) fn asked(&self, guard: &Guard, passes: bool, exchange: &Exchange) {
+        let what = match guard {
+            Guard::Addresses(_) => {
+                &format!("The list of clients, asked about {},", exchange.client)
+            }
+            Guard::Basic { .. } | Guard::Digest { .. } => "The demand for a password",
+            Guard::External(_) => "The auth server",
+            Guard::Jwt(_) => "The demand for a bearer token",
+            Guard::SignIn(_) | Guard::SignInCallback(_) => "Sign-in",
+        };
+        self.say(format!("{what} {}", if passes { "lets it pass" } else { "stops it" }));
+    }
+
+    #[cold]
+    pub(crate) fn split(&self, split: &Split) {
+        let shares = split
+            .shares
+            .iter()
+            .map(|share| format!("{} to {:?}", share.weight, share.origin.service));
+        self.say(format!(
+            "Requests are divided by weight: {}. One share is followed here",
+            Vec::from_iter(shares).join(", ")
+        ));
+    }
+
+    #[cold]
+    pub(crate) fn canary(&self, backend: &Backend, takes_it: bool) {
+        let Some(canary) = &backend.canary else { return };
+        let label = &canary.label;
+        let weight = canary.weight;
+        let total = canary.total;
+        self.say(if takes_it {
+ format!("The canary {label} takes it")
+ } else {
+ format!("The canary {label} takes {weight} in {total} requests by chance. The rest are followed here")
+        });
+    }
+}
+
+/// The part of a rule's condition that does not hold.
+fn failing<'a>(rule: &'a Rule, exchange: &Exchange) -> Option<&'a Condition> {
+    let parts = match rule.condition.as_ref()? {
+        Condition::All(parts) => parts,
+        whole => std::slice::from_ref(whole),
+    };
+    parts.iter().find(|part| !part.holds(exchange).unwrap_or(false))
+}
+
+fn precedence(winner: Option<&Rule>, loser: &Rule, exchange: &Exchange) -> &'static str {
+    match (winner.map(|rule| &rule.path), &loser.path) {
+        _ if exchange.scope.has_one_list => "it comes later, and the first match wins",
+        (Some(PathMatch::Exact(_)), PathMatch::Prefix(_)) => "an exact path goes before a prefix",
+        (Some(PathMatch::Prefix(_)), PathMatch::Prefix(_)) => "the longer prefix goes first",
+        (Some(PathMatch::Pattern(_)), PathMatch::Pattern(_)) => {
+            "expressions are tried in turn, an Ingress's longest first"
+        }
+        _ => "it comes later, and the first match wins",
+    }
+}
+
+fn contender(rule: &Rule, why: String) -> Contender {
+    let origin = &rule.route.origin;
+    Contender {
+        ingress: origin.object.as_ref().map(ToString::to_string),
+        field: origin.field.trim_end_matches(".backend").into(),
+        path: origin.path.clone(),
+        why,
+    }
+}
+
+/// Who reads it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// Someone who can read the manifests anyway.
+    Author,
+    /// Someone who is not to learn a token that a manifest holds.
+    Visitor,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "stage", rename_all = "camelCase")]
+pub enum Stage {
+    Host {
+        text: String,
+    },
+    /// `more` counts the rules that lost and are not listed.
+    Rule {
+        won: Option<Contender>,
+        lost: Vec<Contender>,
+        more: usize,
+    },
+    Step {
+        text: String,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Contender {
+    /// Absent for a rule of narthex's own.
+    pub ingress: Option<String>,
+    pub field: String,
+    pub path: String,
+    pub why: String,
+}

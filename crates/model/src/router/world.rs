@@ -1,0 +1,93 @@
+use std::net::IpAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+
+use crate::{
+    AuthCache, BackendId, BackendState, Call, Counter, GeoField, Host, Limits, Request, Response,
+    Url,
+};
+
+pub type LocalBoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
+
+/// All that routes need from outside: the current snapshot, time, chance, shared state and other servers.
+pub trait World {
+    /// The listener's host for a name in lower case.
+    fn host(&self, name: &str) -> Arc<Host>;
+
+    /// Whether a host asks for TLS under this name.
+    fn has_certificate(&self, name: &str) -> bool;
+
+    fn backend(&self, id: &BackendId) -> BackendState;
+
+    fn now(&self) -> SystemTime;
+
+    fn random(&self) -> u128;
+
+    /// Counts this request against the limits, for as long as it lasts.
+    fn admit(&self, limits: &Limits, key: &[u8]) -> Result<(), LimitExceeded>;
+
+    /// Hashes can be slow on purpose.
+    fn check_password(&self, hash: &str, password: Vec<u8>) -> LocalBoxFuture<'_, bool>;
+
+    /// A nonce for a digest challenge, which no other challenge has.
+    fn issue_nonce(&self) -> String;
+
+    /// Whether the nonce is fresh, and no request but this one has used it with this count.
+    fn spend_nonce(&self, nonce: &str, count: u32, request: u128) -> bool;
+
+    /// The head of the response, or `None` if there is none.
+    fn ask<'a>(&'a self, subrequest: Subrequest<'a>) -> LocalBoxFuture<'a, Option<Response>>;
+
+    /// The body of a 200 from a server that a public authority vouches for.
+    fn fetch(&self, fetch: Fetch) -> LocalBoxFuture<'_, Option<Bytes>>;
+
+    fn locate(&self, address: IpAddr, field: &GeoField) -> Option<String>;
+
+    fn count(&self, counter: Counter) -> u64;
+
+    fn machine_name(&self) -> String;
+
+    fn log_rewrite(&self, from: &[u8], to: &[u8]);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum LimitExceeded {
+    Rate,
+    Concurrency,
+}
+
+/// A request that a route makes of another server.
+pub struct Subrequest<'a> {
+    pub call: &'a Call,
+    pub url: Url,
+    pub request: Request,
+    /// With the key under which the response may be found and kept.
+    pub cache: Option<(&'a AuthCache, Vec<u8>)>,
+}
+
+/// A request for a small document.
+pub struct Fetch {
+    pub url: Url,
+    pub bearer_token: Option<String>,
+    /// Makes it a POST.
+    pub form: Option<String>,
+    /// An earlier answer will do if it is no older than this, or if there is no newer to be had.
+    pub max_age: Option<Duration>,
+    /// A body that fails this counts as no answer, and never replaces a copy.
+    pub is_usable: fn(&[u8]) -> bool,
+}
+
+impl Fetch {
+    pub(crate) fn get(url: &Url) -> Self {
+        Self {
+            url: url.clone(),
+            bearer_token: None,
+            form: None,
+            max_age: None,
+            is_usable: |_| true,
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Backends, and how each is to be balanced.
+
+mod affinity;
+mod canary;
+mod ring;
+mod split;
+mod sticky;
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+pub use self::affinity::Affinity;
+pub use self::canary::{Canary, CanaryAccess, CanaryGuards};
+pub(crate) use self::ring::Ring;
+pub use self::split::{Share, Split};
+pub use self::sticky::{Stickiness, StickyCookie};
+use crate::{AddressRule, Checks, Template};
+
+/// A backend's name. It is the same in every snapshot, so the proxy keys its state by it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BackendId(Arc<str>);
+
+#[derive(Debug)]
+pub struct Backend {
+    pub id: BackendId,
+    pub endpoints: Endpoints,
+    pub balance: Balance,
+    pub canary: Option<Box<Canary>>,
+    pub checks: Option<Arc<Checks>>,
+    /// For a stream, which has no route to guard it. Each list must let a client in.
+    pub client_lists: Box<[Vec<AddressRule>]>,
+    /// The pod or node of each address, in their order. Only messages read this.
+    pub names: Box<[Option<Box<str>>]>,
+    /// With the token of each endpoint.
+    pub(crate) stickiness: Option<Box<(Stickiness, Vec<String>)>>,
+    pub(crate) ring: Ring,
+}
+
+#[derive(Debug)]
+pub enum Endpoints {
+    /// Never empty. Sorted, so that all replicas agree.
+    Addresses(Vec<SocketAddr>),
+    /// Whatever DNS answers when a request needs it.
+    Dns { name: String, port: u16 },
+    /// Pods that the objects at hand say nothing of. Only a dry run has these.
+    Assumed,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Balance {
+    #[default]
+    RoundRobin,
+    /// The quicker of two random endpoints, by a moving average.
+    Latency,
+    /// By the requests of the whole process.
+    FewestInFlight,
+    Random,
+    /// Consistent hashing, to one endpoint or to any of a subset.
+    Hash {
+        key: Template,
+        subset: Option<NonZeroUsize>,
+    },
+    Cookie(Arc<Affinity>),
+}
+
+impl BackendId {
+    pub fn new(name: impl Into<Arc<str>>) -> Self {
+        Self(name.into())
+    }
+}
+
+impl Backend {
+    pub fn new(id: BackendId, endpoints: Endpoints, balance: Balance) -> Self {
+        let addresses = endpoints.addresses();
+        let ring = match &balance {
+            Balance::Hash { subset: Some(size), .. } => {
+                Ring::spread((1..=addresses.len().div_ceil(size.get())).map(|n| format!("set{n}")))
+            }
+            Balance::Cookie(affinity) if affinity.is_persistent => {
+                Ring::exact(addresses.iter().map(|address| affinity.persistent_key(address)))
+            }
+            Balance::Hash { .. } | Balance::Cookie(_) => {
+                Ring::spread(addresses.iter().map(ToString::to_string))
+            }
+            _ => Ring::default(),
+        };
+        Self {
+            id,
+            endpoints,
+            balance,
+            canary: None,
+            checks: None,
+            client_lists: Box::default(),
+            names: Box::default(),
+            stickiness: None,
+            ring,
+        }
+    }
+
+    pub fn name_of(&self, endpoint: SocketAddr) -> Option<&str> {
+        self.names.get(self.endpoints.addresses().binary_search(&endpoint).ok()?)?.as_deref()
+    }
+
+    /// Itself, and then its canary.
+    pub fn with_canary(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.canary.as_ref().map(|canary| &canary.backend))
+    }
+
+    pub fn sticky(self, stickiness: Stickiness) -> Self {
+        let addresses = self.endpoints.addresses().iter();
+        let tokens = addresses.map(|address| stickiness.cookie.token(address)).collect();
+        Self { stickiness: Some(Box::new((stickiness, tokens))), ..self }
+    }
+}
+
+impl Endpoints {
+    /// None for a name, which only the proxy can resolve.
+    pub fn addresses(&self) -> &[SocketAddr] {
+        match self {
+            Self::Addresses(addresses) => addresses,
+            Self::Dns { .. } | Self::Assumed => &[],
+        }
+    }
+}
+
+impl fmt::Display for BackendId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for BackendId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// What routing has to know of a backend.
+pub enum BackendState {
+    NoEndpoints,
+    Plain,
+    WithCanary(Arc<Backend>),
+}
