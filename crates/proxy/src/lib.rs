@@ -4,32 +4,25 @@
 //! on the worker that accepted it, and a request is driven to its pod in the request's own task.
 
 mod body;
-mod client;
-mod fastcgi;
-mod geo;
+mod diagnose;
+mod downstream;
+mod error;
 mod guards;
-mod handler;
-mod health;
-mod http1;
-mod http2;
-mod observe;
-mod prober;
-mod proxy_protocol;
+mod io;
+mod protocol;
+mod request;
 mod runtime;
-mod session;
-mod stream;
-mod time;
-mod tls;
+mod snapshot;
+mod telemetry;
 mod upstream;
-mod wire;
-mod world;
 
+pub use diagnose::Prober;
+pub use error::Error;
 #[cfg(any(test, fuzzing))]
-pub use http1::fuzz::wire as fuzz_wire;
+pub use protocol::fuzz::wire as fuzz_wire;
 #[cfg(any(test, fuzzing))]
-pub use http2::fuzz::http2 as fuzz_http2;
-pub use observe::meters::{Histogram, Labels, MeterSettings, Meters, Series};
-pub use observe::usage::Usage;
-pub use prober::Prober;
-pub use proxy_protocol::skip_proxy_header;
-pub use runtime::{Error, Proxy};
+pub use protocol::http2::fuzz::http2 as fuzz_http2;
+pub use protocol::proxy_protocol::skip_proxy_header;
+pub use runtime::Proxy;
+pub use telemetry::meters::{Histogram, Labels, MeterSettings, Meters, Series};
+pub use telemetry::usage::Usage;

@@ -13,11 +13,12 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use super::Scratch;
+use super::TempFile;
 use super::compress::Compressor;
 use super::replace::Replacer;
 use super::spool::Replay;
-use super::{Frame, PumpError, Reader, Source};
+use super::{PumpError, Reader, Source};
+use crate::protocol::Frame;
 
 const IN_MEMORY: usize = 256 << 10;
 /// A small piece counts as this much, which bounds the length of the queue.
@@ -26,7 +27,7 @@ const MIN_ON_DISK: u64 = 16 << 10;
 const PIECES_PER_SECOND: u64 = 10;
 
 #[derive(Default)]
-pub(crate) struct Treatment {
+pub(crate) struct BodyFilters {
     pub(crate) replacements: Option<Replacements>,
     pub(crate) codec: Option<Codec>,
     /// How much may wait on disk.
@@ -40,17 +41,17 @@ enum Segment {
     End(Option<Headers>),
 }
 
-pub(crate) struct Inlet {
+pub(crate) struct PipeWriter {
     segments: UnboundedSender<Segment>,
     replacer: Option<Replacer>,
     compressor: Option<Compressor>,
     memory: Arc<Semaphore>,
-    file: Option<Arc<Scratch>>,
+    file: Option<Arc<TempFile>>,
     file_size: u64,
     disk_left: u64,
 }
 
-pub(crate) struct Outlet {
+pub(crate) struct PipeReader {
     segments: UnboundedReceiver<Segment>,
     replay: Option<Replay>,
     /// What the pace has held back.
@@ -66,12 +67,12 @@ struct Pace {
 }
 
 pub(crate) fn pipe(
-    Treatment { replacements, codec, disk, throttle }: Treatment,
-) -> (Inlet, Source) {
+    BodyFilters { replacements, codec, disk, throttle }: BodyFilters,
+) -> (PipeWriter, Source) {
     let (sender, segments) = unbounded_channel();
     let compressor = codec.map(Compressor::new);
     let memory = Arc::new(Semaphore::new(IN_MEMORY));
-    let inlet = Inlet {
+    let inlet = PipeWriter {
         segments: sender,
         replacer: replacements.map(Replacer::new),
         compressor,
@@ -87,10 +88,13 @@ pub(crate) fn pipe(
         sent: 0,
         pause: Box::pin(sleep_until(began)),
     });
-    (inlet, Source::Piped(Box::new(Outlet { segments, replay: None, rest: Bytes::new(), pace })))
+    (
+        inlet,
+        Source::Piped(Box::new(PipeReader { segments, replay: None, rest: Bytes::new(), pace })),
+    )
 }
 
-impl Inlet {
+impl PipeWriter {
     /// If this fails or is dropped, the outlet fails once it has given out what came before.
     pub(crate) async fn fill(mut self, mut reader: Reader<'_>) -> Result<(), PumpError> {
         let trailers = loop {
@@ -135,7 +139,7 @@ impl Inlet {
         let size = data.len() as u64;
         if self.memory.available_permits() < share && self.disk_left >= size.max(MIN_ON_DISK) {
             self.disk_left -= size.max(MIN_ON_DISK);
-            match Scratch::append(self.file.clone(), data.clone()).await {
+            match TempFile::append(self.file.clone(), data.clone()).await {
                 Ok(file) => {
                     self.file_size += size;
                     self.file = Some(file.clone());
@@ -158,7 +162,7 @@ impl Inlet {
     }
 }
 
-impl Outlet {
+impl PipeReader {
     pub(super) fn poll_frame(&mut self, cx: &mut Context) -> Poll<io::Result<Frame>> {
         while self.rest.is_empty() {
             if let Some(replay) = &mut self.replay {

@@ -2,11 +2,14 @@ use std::cell::Cell;
 use std::future::poll_fn;
 use std::io;
 use std::task::{Context, Poll, ready};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::splice::Splice;
-use super::{Frame, Sink, Source};
-use crate::time::within;
+use super::{Sink, Source};
+use crate::io::within;
+use crate::protocol::Frame;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PumpError {
@@ -79,21 +82,23 @@ impl Reader<'_> {
     }
 
     pub(crate) async fn next(&mut self) -> Result<Frame, PumpError> {
-        self.patiently(Self::poll_frame).await
+        self.unless_idle(Self::poll_frame).await
     }
 
     /// Waits for as long as the exchange is not idle.
-    pub(super) async fn patiently<T>(
+    pub(super) async fn unless_idle<T>(
         &mut self,
         mut poll: impl FnMut(&mut Self, &mut Context) -> Poll<Result<T, PumpError>>,
     ) -> Result<T, PumpError> {
-        let mut patience = self.timeout;
+        let mut limit = self.timeout;
         loop {
-            if let Some(outcome) = within(patience, poll_fn(|cx| poll(self, cx))).await {
+            if let Some(outcome) = within(limit, poll_fn(|cx| poll(self, cx))).await {
                 return outcome;
             }
-            let left = self.timeout.checked_sub(self.activity.0.get().elapsed());
-            patience = left.ok_or(PumpError::ReadTimeout)?;
+            limit = self.timeout.saturating_sub(self.activity.0.get().elapsed());
+            if limit.is_zero() {
+                return Err(PumpError::ReadTimeout);
+            }
         }
     }
 }
@@ -116,7 +121,7 @@ pub(crate) async fn pump(
                 flush(sink).await?;
                 let abandoned = |()| Err(PumpError::Write(io::ErrorKind::BrokenPipe.into()));
                 reader
-                    .patiently(|reader, cx| match reader.poll_frame(cx) {
+                    .unless_idle(|reader, cx| match reader.poll_frame(cx) {
                         Poll::Pending => sink.poll_abandoned(cx).map(abandoned),
                         ready => ready,
                     })
@@ -134,7 +139,8 @@ pub(crate) async fn pump(
                 }
                 None
             }
-            Frame::End { trailers } => trailers.filter(|_| reader.keeps_trailers),
+            Frame::End { trailers } if reader.keeps_trailers => trailers,
+            Frame::End { .. } => None,
         };
         sink.end(trailers).map_err(PumpError::Write)?;
         return flush(sink).await;
@@ -146,4 +152,42 @@ pub(super) async fn write<T>(
     poll: impl FnMut(&mut Context) -> Poll<io::Result<T>> + Unpin,
 ) -> Result<T, PumpError> {
     within(timeout, poll_fn(poll)).await.ok_or(PumpError::WriteTimeout)?.map_err(PumpError::Write)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use tokio::io::duplex;
+    use tokio::time::sleep;
+
+    use super::*;
+    use crate::io::Wire;
+    use crate::protocol::http1::{Connection, Side};
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_direction_times_out_only_once_the_other_is_silent_too() {
+        let (_peer, socket) = duplex(64);
+        let connection = Connection::new(Wire::new(socket), Side::Pod);
+        connection.upgrade();
+        let began = Instant::now();
+        let activity = &Activity::since(began);
+        let mut reader = Reader {
+            source: Source::Http1(Rc::new(connection)),
+            timeout: Duration::from_secs(60),
+            activity,
+            max_bytes: None,
+            keeps_trailers: false,
+            bytes_read: &Cell::new(0),
+        };
+        let other_direction = async {
+            for _ in 0..3 {
+                sleep(Duration::from_secs(50)).await;
+                activity.note();
+            }
+        };
+        let (read, ()) = tokio::join!(reader.next(), other_direction);
+        assert!(matches!(read, Err(PumpError::ReadTimeout)));
+        assert_eq!(began.elapsed().as_secs(), 3 * 50 + 60);
+    }
 }

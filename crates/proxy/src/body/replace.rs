@@ -36,12 +36,15 @@ impl Replacer {
                 Some(start) => start.eq_ignore_ascii_case(old),
                 None => !has_ended && input.eq_ignore_ascii_case(&old[..input.len()]),
             };
-            match (plain == 0).then(|| pairs.iter().position(begins_here)).flatten() {
+            let found = if plain == 0 { pairs.iter().position(begins_here) } else { None };
+            match found {
                 Some(at) if pairs[at].0.len() > input.len() => break,
                 Some(at) => {
                     input.advance(pairs[at].0.len());
                     out.extend_from_slice(&pairs[at].1);
-                    once.then(|| pairs.remove(at));
+                    if *once {
+                        pairs.remove(at);
+                    }
                 }
                 None => {
                     out.extend_from_slice(&input[..plain.max(1)]);
@@ -49,7 +52,7 @@ impl Replacer {
                 }
             }
         }
-        (!out.is_empty()).then(|| out.into())
+        if out.is_empty() { None } else { Some(out.into()) }
     }
 }
 

@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use narthex_model::Headers;
 
-use crate::{fastcgi, http1, http2};
+use crate::protocol::{fastcgi, http1, http2};
 
 /// Where a body goes. Dropping one before its end tells the peer that the body was cut.
 pub(crate) enum Sink {

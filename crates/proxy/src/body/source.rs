@@ -3,11 +3,10 @@ use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use narthex_model::Headers;
 
-use super::pipe::Outlet;
+use super::pipe::PipeReader;
 use super::spool::Replay;
-use crate::{fastcgi, http1, http2};
+use crate::protocol::{Frame, fastcgi, http1, http2};
 
 /// Where a body comes from.
 pub(crate) enum Source {
@@ -17,20 +16,7 @@ pub(crate) enum Source {
     Http2Request(Rc<http2::Stream>),
     Http2Response(h2::RecvStream),
     FastCgi(Rc<fastcgi::Connection>),
-    Piped(Box<Outlet>),
-}
-
-#[derive(Debug)]
-pub(crate) enum Frame {
-    Data(Bytes),
-    /// The body is complete. A body that is cut short ends in an error instead.
-    End {
-        trailers: Option<Headers>,
-    },
-}
-
-impl Frame {
-    pub(crate) const END: Self = Self::End { trailers: None };
+    Piped(Box<PipeReader>),
 }
 
 impl Source {

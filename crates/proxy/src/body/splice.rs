@@ -12,12 +12,12 @@ use tokio::io::Interest;
 
 use super::pump::write;
 use super::{PumpError, Reader, Sink, Source};
-use crate::http1::Connection;
+use crate::protocol::http1::Connection;
 
 /// Below this, a copy is cheaper than the second system call.
 const MIN_BODY: u64 = 32 << 10;
 const PIPE_SIZE: usize = 512 << 10;
-/// For each worker. Bodies beyond that are copied, so slow clients cannot use up descriptors.
+/// A worker has so many. Bodies beyond that are copied, so slow clients cannot use up descriptors.
 const MAX_PIPES: usize = 64;
 const KEPT_PIPES: usize = 16;
 
@@ -63,7 +63,7 @@ impl Splice {
         write(write_timeout, |cx| to.wire.poll_flush(cx)).await?;
         while left > 0 {
             let wanted = left.min(PIPE_SIZE as u64) as usize;
-            let fill = reader.patiently(|_, cx| {
+            let fill = reader.unless_idle(|_, cx| {
                 match from
                     .wire
                     .poll_call(cx, Interest::READABLE, |socket| shift(socket, &pipe.inlet, wanted))
@@ -90,7 +90,9 @@ impl Splice {
         }
         // Only here is it known to hold nothing of this body.
         PIPES.with_borrow_mut(|pipes| {
-            pipes.empty.extend((pipes.empty.len() < KEPT_PIPES).then_some(pipe))
+            if pipes.empty.len() < KEPT_PIPES {
+                pipes.empty.push(pipe);
+            }
         });
         Ok(())
     }
@@ -100,7 +102,9 @@ impl Pipe {
     fn take() -> Option<Self> {
         PIPES.with_borrow_mut(|Pipes { empty, all }| {
             empty.pop().or_else(|| {
-                (Rc::strong_count(all) <= MAX_PIPES).then_some(())?;
+                if Rc::strong_count(all) > MAX_PIPES {
+                    return None;
+                }
                 let (outlet, inlet) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).ok()?;
                 // Over its user's quota a pipe is tiny, and slower than copying.
                 fcntl_setpipe_size(&inlet, PIPE_SIZE).ok()?;

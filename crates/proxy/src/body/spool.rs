@@ -7,7 +7,8 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::{Frame, PumpError, Reader, Scratch, Source};
+use super::{PumpError, Reader, Source, TempFile};
+use crate::protocol::Frame;
 
 const READ_SIZE: u64 = 256 << 10;
 
@@ -15,12 +16,12 @@ const READ_SIZE: u64 = 256 << 10;
 #[derive(Clone)]
 pub(crate) enum Spool {
     Memory(Bytes),
-    Disk { file: Arc<Scratch>, size: u64 },
+    Disk { file: Arc<TempFile>, size: u64 },
 }
 
 /// One pass over a part of a file.
 pub(crate) struct Replay {
-    file: Arc<Scratch>,
+    file: Arc<TempFile>,
     left: Range<u64>,
     reading: Option<JoinHandle<io::Result<Vec<u8>>>>,
 }
@@ -34,7 +35,7 @@ impl Spool {
             held.extend_from_slice(&data);
             if held.len() > in_memory {
                 file = Some(
-                    Scratch::append(file, std::mem::take(&mut held).into())
+                    TempFile::append(file, std::mem::take(&mut held).into())
                         .await
                         .map_err(PumpError::Write)?,
                 );
@@ -43,7 +44,7 @@ impl Spool {
         if file.is_none() {
             return Ok(Self::Memory(held.into()));
         }
-        let file = Scratch::append(file, held.into()).await.map_err(PumpError::Write)?;
+        let file = TempFile::append(file, held.into()).await.map_err(PumpError::Write)?;
         Ok(Self::Disk { file, size: reader.bytes_read.get() })
     }
 
@@ -65,7 +66,7 @@ impl Spool {
 }
 
 impl Replay {
-    pub(super) fn new(file: Arc<Scratch>, part: Range<u64>) -> Self {
+    pub(super) fn new(file: Arc<TempFile>, part: Range<u64>) -> Self {
         Self { file, left: part, reading: None }
     }
 

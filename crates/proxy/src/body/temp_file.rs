@@ -13,12 +13,12 @@ static LIMIT: AtomicU64 = AtomicU64::new(u64::MAX);
 static USED: AtomicU64 = AtomicU64::new(0);
 
 /// It has no name, so it goes when it is dropped or the process ends.
-pub(crate) struct Scratch {
+pub(crate) struct TempFile {
     file: File,
     size: AtomicU64,
 }
 
-impl Scratch {
+impl TempFile {
     pub(crate) fn set_limit(bytes: u64) {
         LIMIT.store(bytes, Relaxed);
     }
@@ -45,7 +45,7 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for TempFile {
     fn drop(&mut self) {
         USED.fetch_sub(*self.size.get_mut(), Relaxed);
     }

@@ -1,4 +1,4 @@
-//! From the clues in traffic to incidents, and back once they are mended.
+//! From the failures in traffic to incidents, and back once they are mended.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -11,8 +11,8 @@ use narthex_model::{
 };
 use tokio::sync::oneshot::{Receiver, error::TryRecvError};
 
-use super::usage::{Case, Clue, Usages};
-use crate::guards::lock;
+use crate::io::lock;
+use crate::telemetry::usage::{FailureHint, SuspectAttempt, Usages};
 
 /// One failure is worth an Event, so a success right after it does not wipe it out.
 const MIN_LIFE: Duration = Duration::from_secs(6);
@@ -21,14 +21,14 @@ const MAX_LIFE: Duration = Duration::from_secs(300);
 /// Between two looks at one endpoint for one route, and for mere 400s and 404s, for the route.
 const REST: Duration = Duration::from_secs(20);
 const LONG_REST: Duration = Duration::from_secs(600);
-const LOOKS_PER_TURN: usize = 32;
+const MAX_INSPECTIONS: usize = 32;
 const MAX_INCIDENTS: usize = 10_000;
 
 /// A route's ID and an endpoint.
 type Key = (u64, SocketAddr);
 
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct IncidentTracker {
     open: BTreeMap<Key, Open>,
     looking: Vec<(RouteEndpoint, Receiver<Option<Symptom>>)>,
     /// When the next look is allowed. No endpoint stands for all of the route's.
@@ -42,10 +42,10 @@ struct Open {
 
 /// The latest peer that disagreed with each listener.
 #[derive(Default)]
-pub(crate) struct Strangers(Mutex<BTreeMap<Bind, (ProxyProtocolMismatch, Instant)>>);
+pub(crate) struct Mismatches(Mutex<BTreeMap<Bind, (ProxyProtocolMismatch, Instant)>>);
 
-impl Ledger {
-    /// Call it once a second. `look` has an endpoint examined.
+impl IncidentTracker {
+    /// Call it once a second. `look` has an endpoint inspected.
     pub(crate) fn update(
         &mut self,
         usages: &Usages,
@@ -57,12 +57,12 @@ impl Ledger {
         self.take_findings();
         self.open.retain(|_, open| open.stands(usages, snapshot));
         let mut suspects = Vec::new();
-        for Case { leg, clue } in usages.take_cases() {
-            match clue {
-                Clue::Declined if usages.has_worked(leg.origin.id) => {}
-                Clue::Declined => suspects.push((None, LONG_REST, leg)),
-                Clue::Garbled => suspects.push((Some(leg.endpoint), REST, leg)),
-                Clue::Certain(symptom) => {
+        for SuspectAttempt { target: leg, hint } in usages.take_suspects() {
+            match hint {
+                FailureHint::Declined if usages.has_worked(leg.origin.id) => {}
+                FailureHint::Declined => suspects.push((None, LONG_REST, leg)),
+                FailureHint::Garbled => suspects.push((Some(leg.endpoint), REST, leg)),
+                FailureHint::Certain(symptom) => {
                     // A pod that waits for the end of a line lets a handshake time out.
                     if leg.tls && symptom == Symptom::Unreachable {
                         suspects.push((Some(leg.endpoint), REST, leg.clone()));
@@ -84,7 +84,7 @@ impl Ledger {
             quiet.map(|open| (Some(open.incident.leg.endpoint), REST, open.incident.leg.clone())),
         );
         for (endpoint, rest, leg) in suspects {
-            if self.looking.len() < LOOKS_PER_TURN
+            if self.looking.len() < MAX_INSPECTIONS
                 && !self.resting.contains_key(&(leg.origin.id, endpoint))
             {
                 self.resting.insert((leg.origin.id, endpoint), now + rest);
@@ -161,18 +161,18 @@ fn key(leg: &RouteEndpoint) -> Key {
     (leg.origin.id, leg.endpoint)
 }
 
-impl Strangers {
-    pub(crate) fn note(&self, stranger: ProxyProtocolMismatch) {
-        lock(&self.0).insert(stranger.bind, (stranger, Instant::now()));
+impl Mismatches {
+    pub(crate) fn note(&self, mismatch: ProxyProtocolMismatch) {
+        lock(&self.0).insert(mismatch.bind, (mismatch, Instant::now()));
     }
 
     pub(crate) fn current(&self, snapshot: &Snapshot) -> Vec<ProxyProtocolMismatch> {
         let mut all = lock(&self.0);
-        all.retain(|bind, (stranger, at)| {
+        all.retain(|bind, (mismatch, at)| {
             let disagrees =
-                |listener: &Listener| listener.expects_proxy_header != stranger.sent_header;
+                |listener: &Listener| listener.expects_proxy_header != mismatch.sent_header;
             at.elapsed() < MAX_LIFE && snapshot.listeners.get(bind).is_some_and(disagrees)
         });
-        all.values().map(|(stranger, _)| *stranger).collect()
+        all.values().map(|(mismatch, _)| *mismatch).collect()
     }
 }

@@ -11,10 +11,10 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::grpc;
-use super::link::{Link, Security, Target};
-use crate::proxy_protocol;
-use crate::tls::Tls;
+use crate::io::tls::Tls;
+use crate::protocol::proxy_protocol;
+use crate::upstream::grpc;
+use crate::upstream::{PoolKey, Security, UpstreamConnection};
 
 const MAX_HEAD: usize = 64 << 10;
 const EMPTY_GRPC_MESSAGE: &[u8] = &[0; 5];
@@ -40,7 +40,7 @@ async fn ask(tls: &Tls, check: &HealthCheck, at: SocketAddr) -> io::Result<Resul
         return Ok(Ok(()));
     };
     let is_grpc = *protocol == ProbeProtocol::Grpc;
-    let target = Target {
+    let target = PoolKey {
         address: at,
         protocol: if *protocol == ProbeProtocol::Http1 { Protocol::Http1 } else { Protocol::Http2 },
         security: if check.tls { Security::Unverified { name: None } } else { Security::None },
@@ -58,8 +58,8 @@ async fn ask(tls: &Tls, check: &HealthCheck, at: SocketAddr) -> io::Result<Resul
         request.headers.append("te", "trailers");
     }
 
-    let mut link = Link::over(socket, tls, target).await?;
-    let (mut sink, mut pending) = link.send(&request, !is_grpc).map_err(io::Error::other)?;
+    let mut connection = UpstreamConnection::over(socket, tls, target).await?;
+    let (mut sink, mut pending) = connection.send(&request, !is_grpc).map_err(io::Error::other)?;
     if is_grpc {
         // A server that lacks the method answers without reading the message.
         let message = &mut Bytes::from_static(EMPTY_GRPC_MESSAGE);
@@ -71,6 +71,8 @@ async fn ask(tls: &Tls, check: &HealthCheck, at: SocketAddr) -> io::Result<Resul
     let what = if is_grpc { "gRPC status " } else { "" };
     let code =
         if is_grpc { grpc::read_reply(&head, body).await?.status } else { head.status.as_u16() };
-    let failure = || format!("{} {path} got {what}{code} and not {passing}", request.method);
-    Ok(passing.contains(code).then_some(()).ok_or_else(failure))
+    if passing.contains(code) {
+        return Ok(Ok(()));
+    }
+    Ok(Err(format!("{} {path} got {what}{code} and not {passing}", request.method)))
 }

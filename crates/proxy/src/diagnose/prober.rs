@@ -2,9 +2,10 @@ use std::net::SocketAddr;
 
 use narthex_model::{HealthCheck, RouteEndpoint, Symptom};
 
+use super::inspect::inspect;
+use super::probe::probe;
 use crate::Error;
-use crate::tls::Tls;
-use crate::upstream::{examine, probe};
+use crate::io::tls::Tls;
 
 /// Looks at endpoints as a running proxy would, with no traffic. Use it within a `LocalSet`.
 pub struct Prober(Tls);
@@ -14,8 +15,8 @@ impl Prober {
         Tls::new().map(Self)
     }
 
-    pub async fn examine(&self, leg: &RouteEndpoint) -> Option<Symptom> {
-        examine(&self.0, leg).await
+    pub async fn examine(&self, target: &RouteEndpoint) -> Option<Symptom> {
+        inspect(&self.0, target).await
     }
 
     /// The error says how the check failed.

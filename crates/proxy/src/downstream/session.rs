@@ -17,42 +17,49 @@ use narthex_model::{
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::runtime::Worker;
-use crate::time::Alarm;
-use crate::tls::read_hello;
-use crate::wire::Wire;
-use crate::{http1, http2, proxy_protocol, stream};
+use super::{Downstream, http1, stream};
+use crate::io::tls::read_hello;
+use crate::io::{Alarm, Wire};
+use crate::protocol::{http2, proxy_protocol};
+use crate::request::ClientConnection;
 
 /// While draining, a request that is already on its way still gets this long to arrive.
 const LAST_CALL: Duration = Duration::from_secs(1);
 
-pub(crate) struct Session {
-    pub(crate) worker: Rc<Worker>,
+pub(super) struct Session {
+    pub(crate) downstream: Rc<Downstream>,
     pub(crate) bind: Bind,
     pub(crate) facts: Connection,
     /// Plain HTTP was sent to a TLS port.
     pub(crate) lacks_tls: bool,
-    /// By ALPN.
+    /// The handshake chose HTTP/2.
     agreed_on_http2: bool,
     /// How many requests have begun.
     pub(crate) requests: Cell<u64>,
-    /// From the last request's route.
-    pub(crate) keep_alive: Cell<KeepAlive>,
+    /// The last request's route gave it.
+    keep_alive: Cell<KeepAlive>,
     opened: Instant,
     alarm: Alarm,
 }
 
-pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer: SocketAddr) {
-    if worker.meter.open() >= worker.snapshot().settings.max_connections {
-        return worker.warn(format_args!(
+pub(crate) async fn serve(
+    downstream: Rc<Downstream>,
+    bind: Bind,
+    socket: TcpStream,
+    peer: SocketAddr,
+) {
+    if downstream.handler.telemetry.meter.open()
+        >= downstream.handler.snapshot.get().settings.max_connections
+    {
+        return downstream.handler.telemetry.failures.warn(format_args!(
             "closed a connection from {peer}, as max-worker-connections is reached"
         ));
     }
-    let _counted = worker.meter.connection();
+    let _counted = downstream.handler.telemetry.meter.connection();
     let Ok(local) = socket.set_nodelay(true).and_then(|()| socket.local_addr()) else { return };
     let facts = Connection { peer, local, is_udp: false, proxied: None, tls: None };
     let mut session = Session {
-        worker: worker.clone(),
+        downstream: downstream.clone(),
         bind,
         facts,
         lacks_tls: false,
@@ -63,7 +70,7 @@ pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer:
         alarm: Alarm::default(),
     };
     // This has the task woken when draining begins, so that its waits need only look at a flag.
-    let mut draining = pin!(worker.draining());
+    let mut draining = pin!(downstream.drain.beginning());
     poll_fn(|cx| Poll::Ready(draining.as_mut().poll(cx).is_ready())).await;
     let Ok(Some(wire)) = Box::pin(session.open(socket)).await else { return };
     if session.agreed_on_http2 {
@@ -81,13 +88,37 @@ pub(crate) async fn run(worker: Rc<Worker>, bind: Bind, socket: TcpStream, peer:
         && session.facts.proxied.is_none()
         && session.facts.tls.is_none()
     {
-        session.note_stranger(true);
+        session.note_mismatch(true);
     }
     // A client that knows of HTTP/2 beforehand just sends its preface.
     if wire.inbox().starts_with(b"PRI ") && !session.lacks_tls && session.limits().http2 {
         Box::pin(http2::serve(Rc::new(session), wire)).await;
     } else {
         http1::serve(&session, wire).await;
+    }
+}
+
+impl ClientConnection for Session {
+    fn bind(&self) -> Bind {
+        self.bind
+    }
+
+    fn facts(&self) -> &Connection {
+        &self.facts
+    }
+
+    fn scope(&self) -> Option<Scope> {
+        let snapshot = self.downstream.handler.snapshot.get();
+        let listener = self.listener(&snapshot).filter(|listener| listener.stream.is_none())?;
+        Some(Scope::new(&snapshot, listener))
+    }
+
+    fn set_keep_alive(&self, keep_alive: KeepAlive) {
+        self.keep_alive.set(keep_alive);
+    }
+
+    fn is_closing(&self) -> bool {
+        self.downstream.drain.has_begun() || self.is_spent() || self.idle_timeout().is_zero()
     }
 }
 
@@ -116,7 +147,7 @@ impl Session {
         };
         if !hello.is_tls() {
             self.lacks_tls = true;
-            return Ok(self.http_scope().map(|_| undecrypted(socket)));
+            return Ok(self.scope().map(|_| undecrypted(socket)));
         }
         let passthrough =
             self.read_listener(|listener| listener.hosts.passthrough(hello.exact_name()?).cloned());
@@ -125,10 +156,10 @@ impl Session {
             return Ok(None);
         }
         let (stream, tls) = {
-            let snapshot = self.worker.snapshot();
+            let snapshot = self.downstream.handler.snapshot.get();
             let Some(listener) = self.listener(&snapshot) else { return Ok(None) };
             let settings = snapshot.settings_at(&self.bind);
-            let handshake = self.worker.shared.tls.accept(socket, hello, &listener.hosts, settings);
+            let handshake = self.downstream.tls.accept(socket, hello, &listener.hosts, settings);
             timeout(limits.head_timeout, handshake).await??
         };
         self.facts.tls = Some(tls);
@@ -146,9 +177,12 @@ impl Session {
         if let Err(error) = &header
             && error.kind() == io::ErrorKind::InvalidData
         {
-            self.note_stranger(false);
+            self.note_mismatch(false);
             let peer = self.facts.peer;
-            self.worker
+            self.downstream
+                .handler
+                .telemetry
+                .failures
                 .warn(format_args!("closed a connection from {peer} to {}: {error}", self.bind));
         }
         self.facts.proxied = header?;
@@ -166,20 +200,13 @@ impl Session {
 
     /// What `read` finds in the listener as it is now, with the scope for an exchange there.
     fn read_listener<T>(&self, read: impl FnOnce(&Listener) -> Option<T>) -> Option<(Scope, T)> {
-        let snapshot = self.worker.snapshot();
+        let snapshot = self.downstream.handler.snapshot.get();
         let listener = self.listener(&snapshot)?;
         read(listener).map(|found| (Scope::new(&snapshot, listener), found))
     }
 
-    /// `None` if the listener is gone, has shut this client out, or speaks no HTTP.
-    pub(crate) fn http_scope(&self) -> Option<Scope> {
-        let snapshot = self.worker.snapshot();
-        let listener = self.listener(&snapshot).filter(|listener| listener.stream.is_none())?;
-        Some(Scope::new(&snapshot, listener))
-    }
-
-    fn note_stranger(&self, sent_header: bool) {
-        self.worker.shared.strangers.note(ProxyProtocolMismatch {
+    fn note_mismatch(&self, sent_header: bool) {
+        self.downstream.mismatches.note(ProxyProtocolMismatch {
             bind: self.bind,
             peer: self.facts.peer.ip(),
             sent_header,
@@ -198,7 +225,7 @@ impl Session {
     }
 
     pub(crate) fn limits(&self) -> ClientLimits {
-        self.worker.snapshot().settings_at(&self.bind).client
+        self.downstream.handler.snapshot.get().settings_at(&self.bind).client
     }
 
     /// `None` once the listener is gone, or has shut this client out.
@@ -207,11 +234,11 @@ impl Session {
     }
 
     pub(crate) fn head_limits(&self) -> HeadLimits {
-        self.worker.snapshot().widest_head(&self.bind)
+        self.downstream.handler.snapshot.get().widest_head(&self.bind)
     }
 
     /// False if the client closes or stays silent, or if the worker stops.
-    pub(crate) async fn wait_for_request(&self, wire: &Wire, patience: Duration) -> bool {
+    pub(crate) async fn wait_for_request(&self, wire: &Wire, limit: Duration) -> bool {
         let input = async {
             loop {
                 // Some clients send an empty line after a body (RFC 9112, section 2.2).
@@ -225,20 +252,16 @@ impl Session {
                 }
             }
         };
-        self.unless_idle(patience, input).await == Some(true)
+        self.unless_idle(limit, input).await == Some(true)
     }
 
-    async fn unless_idle<T>(
-        &self,
-        patience: Duration,
-        input: impl Future<Output = T>,
-    ) -> Option<T> {
+    async fn unless_idle<T>(&self, limit: Duration, input: impl Future<Output = T>) -> Option<T> {
         let mut input = pin!(input);
         let unless_draining = poll_fn(|cx| match input.as_mut().poll(cx) {
-            Poll::Pending if self.worker.is_draining() => Poll::Ready(None),
+            Poll::Pending if self.downstream.drain.has_begun() => Poll::Ready(None),
             other => other.map(Some),
         });
-        match self.alarm.within(patience, unless_draining).await? {
+        match self.alarm.within(limit, unless_draining).await? {
             None => self.alarm.within(LAST_CALL, input).await,
             arrived => arrived,
         }

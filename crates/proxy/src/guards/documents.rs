@@ -1,14 +1,15 @@
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::fast::RandomState;
 use lru::LruCache;
 use narthex_model::Url;
+use tokio::time::Instant;
 
-use super::lock;
+use crate::io::lock;
 
 const MAX_DOCUMENTS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
@@ -64,5 +65,32 @@ impl Documents {
 impl Document {
     fn no_older_than(&self, age: Duration) -> Option<Bytes> {
         lock(&self.copy).clone().filter(|(_, at)| at.elapsed() <= age).map(|(body, _)| body)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::ready;
+
+    use tokio::time::advance;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_copy_is_renewed_when_it_is_old_and_outlasts_its_server_for_a_day() {
+        const MINUTE: Duration = Duration::from_secs(60);
+        let documents = Documents::new();
+        let url = Url::parse(b"https://keys.test/").unwrap();
+        let get = |served: Option<&'static str>| {
+            documents.get(&url, MINUTE, ready(served.map(Bytes::from)))
+        };
+        assert_eq!(get(Some("first")).await.unwrap(), "first");
+        assert_eq!(get(Some("second")).await.unwrap(), "first");
+        advance(2 * MINUTE).await;
+        assert_eq!(get(Some("second")).await.unwrap(), "second");
+        advance(MAX_KEPT).await;
+        assert_eq!(get(None).await.unwrap(), "second");
+        advance(MINUTE).await;
+        assert_eq!(get(None).await, None);
     }
 }

@@ -9,7 +9,7 @@ use maxminddb::{PathElement, Reader};
 use narthex_model::{GeoField, GeoSettings};
 use serde_json::Value;
 
-use crate::guards::lock;
+use crate::io::lock;
 
 #[derive(Default)]
 pub(crate) struct Geo {

@@ -1,13 +1,13 @@
 use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Mutex;
-use std::time::Instant;
 
 use foldhash::HashMap;
 use lru::LruCache;
 use narthex_model::{LimitExceeded, Limits};
+use tokio::time::Instant;
 
-use super::lock;
+use crate::io::lock;
 
 const SHARDS: usize = 64;
 /// About a quarter of a million in all. Beyond that, the longest silent are forgotten.
@@ -55,15 +55,7 @@ impl Limiter {
         limits: &Limits,
         key: &[u8],
     ) -> Result<Option<InFlight<'_>>, LimitExceeded> {
-        self.admit_at(limits, key, Instant::now())
-    }
-
-    fn admit_at(
-        &self,
-        limits: &Limits,
-        key: &[u8],
-        now: Instant,
-    ) -> Result<Option<InFlight<'_>>, LimitExceeded> {
+        let now = Instant::now();
         let key = self.hasher.hash_one((&limits.zone, key));
         let shard = &self.shards[key as usize % SHARDS];
         let mut counts = lock(shard);
@@ -75,7 +67,7 @@ impl Limiter {
                 .buckets
                 .get(&(key, index))
                 .map_or(0.0, |bucket| (drain(bucket) + 1.0).max(0.0));
-            (excess <= rate.burst).then_some(Bucket { excess, at: now })
+            if excess <= rate.burst { Some(Bucket { excess, at: now }) } else { None }
         });
         for (index, bucket) in
             filled.collect::<Option<Vec<_>>>().ok_or(LimitExceeded::Rate)?.into_iter().enumerate()
@@ -115,9 +107,8 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn a_burst_passes_at_once_and_then_the_rate() {
-        let limits = Limits {
+    fn limits() -> Limits {
+        Limits {
             zone: "shop".into(),
             key: "".into(),
             exempt: None,
@@ -128,20 +119,37 @@ mod tests {
             rate_status: StatusCode::SERVICE_UNAVAILABLE,
             max_in_flight: None,
             in_flight_status: StatusCode::SERVICE_UNAVAILABLE,
-        };
-        let limiter = Limiter::new();
-        let start = Instant::now();
-        let admitted = |key: &str, second| {
-            let now = start + Duration::from_secs(second);
-            (0..100).filter(|_| limiter.admit_at(&limits, key.as_bytes(), now).is_ok()).count()
-        };
-        // In the third second the slower rate is the one that binds.
-        assert_eq!([0, 1, 2, 3].map(|second| admitted("ann", second)), [51, 10, 4, 1]);
-        assert_eq!(admitted("bob", 3), 51);
+        }
+    }
 
-        // Clients can make up keys without end.
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_passes_at_once_and_then_the_rate() {
+        let limiter = Limiter::new();
+        let admitted = |key| (0..100).filter(|_| limiter.admit(&limits(), key).is_ok()).count();
+        // In the third second the slower rate is the one that binds.
+        for expected in [51, 10, 4, 1] {
+            assert_eq!(admitted(b"ann"), expected);
+            tokio::time::advance(Duration::from_secs(1)).await;
+        }
+        assert_eq!(admitted(b"bob"), 51);
+    }
+
+    #[test]
+    fn a_request_that_ends_frees_its_place() {
+        let limits = Limits { rates: Vec::new(), max_in_flight: Some(1), ..limits() };
+        let limiter = Limiter::new();
+        let first = limiter.admit(&limits, b"ann");
+        assert!(matches!(limiter.admit(&limits, b"ann"), Err(LimitExceeded::Concurrency)));
+        drop(first);
+        assert!(limiter.admit(&limits, b"ann").is_ok());
+    }
+
+    #[test]
+    fn clients_cannot_make_up_keys_without_end() {
+        let limits = limits();
+        let limiter = Limiter::new();
         for key in 0..SHARDS * BUCKETS_PER_SHARD {
-            assert!(limiter.admit_at(&limits, &key.to_le_bytes(), start).is_ok());
+            assert!(limiter.admit(&limits, &key.to_le_bytes()).is_ok());
         }
         assert!(limiter.shards.iter().all(|shard| lock(shard).buckets.len() <= BUCKETS_PER_SHARD));
     }

@@ -11,7 +11,7 @@ use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use tokio::time::Instant;
 
-use super::lock;
+use crate::io::lock;
 
 const LIFETIME: Duration = Duration::from_secs(60);
 /// Only a right password adds one. Beyond this, the oldest nonces go stale early.

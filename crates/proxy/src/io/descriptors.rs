@@ -17,16 +17,16 @@ pub(crate) struct Descriptors {
 }
 
 /// Counts a client's connection until it is dropped.
-pub(super) struct ClientSlot(Arc<AtomicU64>);
+pub(crate) struct ClientSlot(Arc<AtomicU64>);
 
 impl Descriptors {
     /// The limit is read each time, as an operator can change it under a running process.
-    pub(super) fn has_room_for_client(&self) -> bool {
+    pub(crate) fn has_room_for_client(&self) -> bool {
         let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         self.clients.load(Relaxed) < limit.saturating_mul(CLIENTS_PERCENT) / 100
     }
 
-    pub(super) fn count_client(&self) -> ClientSlot {
+    pub(crate) fn count_client(&self) -> ClientSlot {
         self.clients.fetch_add(1, Relaxed);
         ClientSlot(self.clients.clone())
     }
@@ -36,7 +36,7 @@ impl Descriptors {
         self.shortages.fetch_add(1, Relaxed);
     }
 
-    pub(super) fn shortages(&self) -> u64 {
+    pub(crate) fn shortages(&self) -> u64 {
         self.shortages.load(Relaxed)
     }
 }

@@ -68,3 +68,32 @@ pub(crate) fn with_http_date<T>(read: impl FnOnce(&str) -> T) -> T {
         read(&date.1)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::future::{pending, ready};
+
+    use super::*;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    #[tokio::test(start_paused = true)]
+    async fn a_wait_ends_with_its_future_or_at_its_limit() {
+        let began = Instant::now();
+        assert_eq!(within(Duration::ZERO, ready(1)).await, Some(1));
+        assert_eq!(within(2 * MINUTE, pin!(sleep(MINUTE))).await, Some(()));
+        assert_eq!(within(MINUTE, pending::<()>()).await, None);
+        assert_eq!(began.elapsed(), 2 * MINUTE);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn each_wait_of_an_alarm_has_its_own_limit() {
+        let alarm = Alarm::default();
+        let began = Instant::now();
+        assert_eq!(alarm.within(Duration::MAX, pin!(sleep(MINUTE))).await, Some(()));
+        assert_eq!(alarm.within(MINUTE, pending::<()>()).await, None);
+        assert_eq!(alarm.within(3 * MINUTE, pin!(sleep(2 * MINUTE))).await, Some(()));
+        assert_eq!(alarm.within(5 * MINUTE, pending::<()>()).await, None);
+        assert_eq!(began.elapsed(), 9 * MINUTE);
+    }
+}

@@ -8,9 +8,9 @@ use bytes::{Buf, Bytes, BytesMut};
 use http::StatusCode;
 use narthex_model::{BodyLength, Headers, Request, Response};
 
-use crate::body::Frame;
-use crate::http1::{Scanner, add_field, content_length, lines};
-use crate::wire::Wire;
+use crate::io::Wire;
+use crate::protocol::Frame;
+use crate::protocol::http1::{Scanner, add_field, content_length, lines};
 
 const BEGIN_REQUEST: u8 = 1;
 const END_REQUEST: u8 = 3;

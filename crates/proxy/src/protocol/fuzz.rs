@@ -1,19 +1,16 @@
 //! For fuzzing: HTTP/1, FastCGI and the PROXY protocol, as they are read from a socket.
 
-use std::io::Cursor;
-use std::rc::Rc;
+use std::io::{self, Cursor};
 use std::task::{Context, Poll, Waker};
 
 use bytes::{Buf, BytesMut};
 use http::Method;
-use narthex_model::BodyLength;
+use narthex_model::{BodyLength, Response};
 
-use super::decoder::Decoder;
-use super::head::{Scanner, parse_request};
-use super::{Connection, ResponseReader, Side};
-use crate::body::{Frame, Source};
-use crate::wire::Wire;
-use crate::{fastcgi, proxy_protocol};
+use super::http1::decoder::Decoder;
+use super::http1::{Connection, ResponseReader, Scanner, Side, parse_request};
+use super::{Frame, fastcgi, proxy_protocol};
+use crate::io::Wire;
 
 /// The method and the body of each whole request.
 pub(super) type Requests = Vec<(String, Vec<u8>)>;
@@ -25,24 +22,26 @@ pub fn wire(input: &[u8]) {
 
     let cx = &mut Context::from_waker(Waker::noop());
     let wire = || Wire::new(tokio::io::join(Cursor::new(input.to_vec()), tokio::io::sink()));
-    let http = Rc::new(Connection::new(wire(), Side::Pod));
-    let cgi = Rc::new(fastcgi::Connection::new(wire()));
-    let heads = [
-        ResponseReader::default().poll(cx, &http, &Method::GET, 1024, &|_| {}),
-        cgi.poll_head(cx, 1024),
-    ];
-    for (head, mut body) in heads.into_iter().zip([Source::Http1(http), Source::FastCgi(cgi)]) {
-        let Poll::Ready(Ok(head)) = head else { continue };
-        assert!(
-            head.headers
-                .iter()
-                .all(|(name, value)| !name.contains(&b'\n') && !value.contains(&b'\n'))
-        );
-        let mut size = 0;
-        while let Poll::Ready(Ok(Frame::Data(data))) = body.poll_frame(cx) {
-            size += data.len();
-            assert!(size < input.len());
-        }
+    let http = Connection::new(wire(), Side::Pod);
+    let head = ResponseReader::default().poll(cx, &http, &Method::GET, 1024, &|_| {});
+    check_response(input, head, || http.poll_frame(cx));
+    let cgi = fastcgi::Connection::new(wire());
+    check_response(input, cgi.poll_head(cx, 1024), || cgi.poll_frame(cx));
+}
+
+fn check_response(
+    input: &[u8],
+    head: Poll<io::Result<Response>>,
+    mut next_frame: impl FnMut() -> Poll<io::Result<Frame>>,
+) {
+    let Poll::Ready(Ok(head)) = head else { return };
+    for (name, value) in head.headers.iter() {
+        assert!(!name.contains(&b'\n') && !value.contains(&b'\n'));
+    }
+    let mut size = 0;
+    while let Poll::Ready(Ok(Frame::Data(data))) = next_frame() {
+        size += data.len();
+        assert!(size < input.len());
     }
 }
 

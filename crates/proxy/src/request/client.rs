@@ -2,10 +2,26 @@ use std::io;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 
-use narthex_model::Response;
+use narthex_model::{Bind, Connection, KeepAlive, Response, Scope};
 
 use crate::body::Sink;
-use crate::{http1, http2};
+use crate::protocol::{http1, http2};
+
+/// What a request asks of the connection that it came on.
+pub(crate) trait ClientConnection {
+    fn bind(&self) -> Bind;
+
+    fn facts(&self) -> &Connection;
+
+    /// `None` if the listener is gone, has shut this client out, or speaks no HTTP.
+    fn scope(&self) -> Option<Scope>;
+
+    /// The last request's route decides what the connection may do next.
+    fn set_keep_alive(&self, keep_alive: KeepAlive);
+
+    /// Whether the connection is to close after this response.
+    fn is_closing(&self) -> bool;
+}
 
 /// The way back to whoever sent a request.
 pub(crate) enum Client {

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use http::{StatusCode, Version};
 use narthex_model::{Request, Response};
 
-use crate::client::Client;
+use super::Client;
 
 /// They are queued whether or not the client reads, so there is a limit for each request.
 const MAX_HINTS: u8 = 8;

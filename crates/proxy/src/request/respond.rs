@@ -5,37 +5,56 @@ use std::future::pending;
 use std::time::{Duration, Instant};
 
 use http::StatusCode;
-use narthex_model::{Buffering, Exchange, Response};
+use narthex_model::{Answer, Buffering, Exchange, Forward, Response};
 
-use super::{Outcome, Progress};
-use crate::body::{PumpError, Reader, Sink, Source, Treatment, pipe, pump};
-use crate::client::{Client, Outline};
-use crate::runtime::Worker;
-use crate::session::Session;
-use crate::upstream::Relay;
+use super::client::{Client, Outline};
+use super::progress::Progress;
+use crate::body::{BodyFilters, PumpError, Reader, Sink, Source, pipe, pump};
+use crate::upstream::{Relay, Upstream};
 
 /// Sockets hold this much anyway, so reading it ahead would gain nothing.
 const SMALL_RESPONSE: u64 = 16 << 10;
+
+/// A response that is ready to begin.
+pub(super) struct Outgoing<'a, 'p> {
+    pub(super) head: Response,
+    pub(super) body: Source,
+    pub(super) source: ResponseSource<'a, 'p>,
+}
+
+/// Who made a response.
+pub(super) enum ResponseSource<'a, 'p> {
+    Proxy,
+    Pod { forward: &'a Forward, relay: Relay<'p> },
+}
+
+impl From<Answer> for Outgoing<'_, '_> {
+    fn from(answer: Answer) -> Self {
+        Self { head: *answer.head, body: Source::Whole(answer.body), source: ResponseSource::Proxy }
+    }
+}
 
 /// A response's body, once its head is on its way. It borrows nothing from the routes.
 pub(super) struct Transfer<'p> {
     source: Source,
     sink: Sink,
     relay: Option<Relay<'p>>,
-    treatment: Option<Treatment>,
+    filters: Option<BodyFilters>,
     is_upgrade: bool,
     send_timeout: Duration,
 }
 
 /// Runs the response's steps and queues its head. `None` if the client has left.
-pub(super) fn start<'p>(
-    session: &Session,
+pub(super) fn respond<'p>(
     exchange: &mut Exchange<'_>,
-    Outcome { head, body, from }: Outcome<'_, 'p>,
+    Outgoing { head, body, source }: Outgoing<'_, 'p>,
     client: Client,
+    is_last: bool,
 ) -> Option<Transfer<'p>> {
-    let worker = &session.worker;
-    let (forward, relay) = from.unzip();
+    let (forward, relay) = match source {
+        ResponseSource::Proxy => (None, None),
+        ResponseSource::Pod { forward, relay } => (Some(forward), Some(relay)),
+    };
     let brings_body = head.has_body(&exchange.request.method);
     let is_upgrade = head.status == StatusCode::SWITCHING_PROTOCOLS;
     let request_was_broken = relay.is_none() && matches!(head.status.as_u16(), 400 | 408 | 413);
@@ -44,47 +63,49 @@ pub(super) fn start<'p>(
     // By now it may have another status.
     let has_body =
         exchange.response.as_ref().is_some_and(|head| head.has_body(&exchange.request.method));
-    if let Some(head) = exchange.response.as_mut().filter(|_| has_body && !brings_body) {
+    if has_body
+        && !brings_body
+        && let Some(head) = &mut exchange.response
+    {
         head.length = Some(0);
     }
     let source = if has_body || is_upgrade { body } else { Source::EMPTY };
-    let read_ahead = read_ahead.filter(|_| has_body);
-    let treatment = match (exchange.prepare_replacements(), exchange.negotiate_compression()) {
+    let read_ahead = if has_body { read_ahead } else { None };
+    let filters = match (exchange.prepare_replacements(), exchange.negotiate_compression()) {
         (None, None) => read_ahead,
         (replacements, codec) => {
-            Some(Treatment { replacements, codec, ..read_ahead.unwrap_or_default() })
+            Some(BodyFilters { replacements, codec, ..read_ahead.unwrap_or_default() })
         }
     };
 
-    let is_finished = source.is_finished() && treatment.is_none();
-    let is_last = worker.is_draining() || session.is_spent() || session.idle_timeout().is_zero();
+    let is_finished = source.is_finished() && filters.is_none();
     let outline = Outline { has_body, is_finished, close: request_was_broken || is_last };
     let (sink, head_size) = client.start(exchange.response.as_ref()?, outline).ok()?;
     exchange.record.head_bytes_sent = head_size as u64;
     let send_timeout = exchange.settings.client.send_timeout;
-    Some(Transfer { source, sink, relay, treatment, is_upgrade, send_timeout })
+    Some(Transfer { source, sink, relay, filters, is_upgrade, send_timeout })
 }
 
 impl Transfer<'_> {
     /// Returns whether the whole response went out.
-    pub(super) async fn run(self, worker: &Worker, progress: &Progress) -> bool {
-        let Self { source, mut sink, relay, treatment, is_upgrade, send_timeout } = self;
+    pub(super) async fn run(self, upstream: &Upstream, progress: &Progress) -> bool {
+        let Self { source, mut sink, relay, filters, is_upgrade, send_timeout } = self;
         let read_timeout = relay.as_ref().map_or(send_timeout, |relay| relay.timeouts.read);
         let body = progress.reader(source, read_timeout, &progress.sent);
-        match (treatment, &relay) {
+        match (filters, &relay) {
             (_, Some(relay)) if is_upgrade => {
                 Box::pin(tunnel(body, &mut sink, relay, send_timeout, progress)).await
             }
             (None, _) => {
-                read_out(worker, progress, relay, pump(body, &mut sink, send_timeout)).await
+                read_out(upstream, progress, relay, pump(body, &mut sink, send_timeout)).await
             }
-            (Some(treatment), _) => {
+            (Some(filters), _) => {
                 Box::pin(async {
-                    let (inlet, outlet) = pipe(treatment);
+                    let (inlet, outlet) = pipe(filters);
                     let size = Cell::new(0);
                     let fill = async {
                         let filled = inlet.fill(Reader { bytes_read: &size, ..body });
-                        read_out(worker, progress, relay, filled).await;
+                        read_out(upstream, progress, relay, filled).await;
                         progress.read_ahead.set(Some((size.get(), Instant::now())));
                         pending().await
                     };
@@ -102,22 +123,25 @@ impl Transfer<'_> {
     }
 }
 
-fn read_ahead(buffering: &Buffering, head: &Response) -> Option<Treatment> {
-    let wish = buffering.response_header.and_then(|name| head.headers.get(name));
-    let is_wanted = wish.map_or(buffering.response, |wish| wish.eq_ignore_ascii_case(b"yes"));
+fn read_ahead(buffering: &Buffering, head: &Response) -> Option<BodyFilters> {
+    let asked = buffering.response_header.and_then(|name| head.headers.get(name));
+    let is_wanted = asked.map_or(buffering.response, |asked| asked.eq_ignore_ascii_case(b"yes"));
     let is_worth_it =
         buffering.throttle.is_some() || head.length.is_none_or(|length| length > SMALL_RESPONSE);
-    (is_wanted && is_worth_it).then_some(Treatment {
+    if !is_wanted || !is_worth_it {
+        return None;
+    }
+    Some(BodyFilters {
         disk: buffering.response_disk,
         throttle: buffering.throttle,
-        ..Treatment::default()
+        ..BodyFilters::default()
     })
 }
 
 /// Runs the transfer of a response's body, beside what is left of the request's. After that, the
 /// connection to the pod is free.
 async fn read_out(
-    worker: &Worker,
+    upstream: &Upstream,
     progress: &Progress,
     relay: Option<Relay<'_>>,
     transfer: impl Future<Output = Result<(), PumpError>>,
@@ -130,7 +154,7 @@ async fn read_out(
     };
     let is_whole = moved.is_ok();
     match moved {
-        Ok(()) => relay.release(worker),
+        Ok(()) => relay.release(upstream),
         Err(error @ (PumpError::Read(_) | PumpError::ReadTimeout)) => {
             progress.pod_error.set(Some(error))
         }
@@ -159,6 +183,6 @@ async fn tunnel(
         biased;
         moved = pump(from_pod, to_client, client_timeout) => moved.is_ok(),
         moved = pump(from_client, to_pod, relay.timeouts.send) => moved.is_ok(),
-        () = relay.tie.cut() => false,
+        () = relay.lease.cut() => false,
     }
 }

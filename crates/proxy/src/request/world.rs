@@ -9,38 +9,38 @@ use narthex_model::{
     LocalBoxFuture, Response, Subrequest, World,
 };
 
+use super::Handler;
 use crate::guards::{InFlight, check_password};
-use crate::runtime::Worker;
-use crate::upstream::call;
+use crate::upstream::OutboundRequest;
 
-/// What one exchange may ask of its worker.
-pub(crate) struct Surroundings<'a> {
-    worker: &'a Worker,
+/// Answers what the routes of one exchange ask of the outside world.
+pub(crate) struct LiveWorld<'a> {
+    handler: &'a Handler,
     bind: Bind,
     in_flight: RefCell<Vec<InFlight<'a>>>,
 }
 
-impl<'a> Surroundings<'a> {
-    pub(crate) fn new(worker: &'a Worker, bind: Bind) -> Self {
-        Self { worker, bind, in_flight: RefCell::default() }
+impl<'a> LiveWorld<'a> {
+    pub(crate) fn new(handler: &'a Handler, bind: Bind) -> Self {
+        Self { handler, bind, in_flight: RefCell::default() }
     }
 }
 
-impl World for Surroundings<'_> {
+impl World for LiveWorld<'_> {
     fn host(&self, name: &str) -> Arc<Host> {
-        let snapshot = self.worker.snapshot();
+        let snapshot = self.handler.snapshot.get();
         let listener = snapshot.listeners.get(&self.bind);
         listener.map(|listener| listener.hosts.find(name).clone()).unwrap_or_default()
     }
 
     fn has_certificate(&self, name: &str) -> bool {
-        let snapshot = self.worker.snapshot();
+        let snapshot = self.handler.snapshot.get();
         let listener = snapshot.listeners.get(&self.bind);
         listener.is_some_and(|listener| listener.hosts.certificate(name).is_some())
     }
 
     fn backend(&self, id: &BackendId) -> BackendState {
-        self.worker.snapshot().backend_state(id)
+        self.handler.snapshot.get().backend_state(id)
     }
 
     fn now(&self) -> SystemTime {
@@ -52,8 +52,8 @@ impl World for Surroundings<'_> {
     }
 
     fn admit(&self, limits: &Limits, key: &[u8]) -> Result<(), LimitExceeded> {
-        self.worker
-            .shared
+        self.handler
+            .guards
             .limiter
             .admit(limits, key)
             .map(|place| self.in_flight.borrow_mut().extend(place))
@@ -64,11 +64,11 @@ impl World for Surroundings<'_> {
     }
 
     fn issue_nonce(&self) -> String {
-        self.worker.shared.nonces.issue()
+        self.handler.guards.nonces.issue()
     }
 
     fn spend_nonce(&self, nonce: &str, count: u32, request: u128) -> bool {
-        self.worker.shared.nonces.spend(nonce, count, request)
+        self.handler.guards.nonces.spend(nonce, count, request)
     }
 
     fn ask<'a>(
@@ -76,15 +76,16 @@ impl World for Surroundings<'_> {
         Subrequest { call, url, request, cache }: Subrequest<'a>,
     ) -> LocalBoxFuture<'a, Option<Response>> {
         Box::pin(async move {
-            let answers = &self.worker.shared.auth_answers;
-            if let Some(known) = cache.as_ref().and_then(|(_, key)| answers.get(key)) {
+            let responses = &self.handler.guards.auth_responses;
+            if let Some(known) = cache.as_ref().and_then(|(_, key)| responses.get(key)) {
                 return Some(known);
             }
-            let response = call::send(self.worker, call::Errand::of(call, url, request)).await?;
+            let response =
+                self.handler.upstream.send(OutboundRequest::of(call, url, request)).await?;
             if let Some((cache, key)) = cache
                 && let Some(lifetime) = cache.lifetime(&response)
             {
-                answers.put(&key, &response, lifetime);
+                responses.put(&key, &response, lifetime);
             }
             Some(response)
         })
@@ -96,20 +97,20 @@ impl World for Surroundings<'_> {
             let max_age = fetch.max_age;
             let is_usable = fetch.is_usable;
             let fresh =
-                async { call::fetch(self.worker, fetch).await.filter(|body| is_usable(body)) };
+                async { self.handler.upstream.fetch(fetch).await.filter(|body| is_usable(body)) };
             match max_age {
-                Some(max_age) => self.worker.shared.documents.get(&url, max_age, fresh).await,
+                Some(max_age) => self.handler.guards.documents.get(&url, max_age, fresh).await,
                 None => fresh.await,
             }
         })
     }
 
     fn locate(&self, address: IpAddr, field: &GeoField) -> Option<String> {
-        self.worker.shared.geo.locate(address, field)
+        self.handler.guards.geo.locate(address, field)
     }
 
     fn count(&self, counter: Counter) -> u64 {
-        self.worker.shared.meters.count(counter)
+        self.handler.telemetry.meters.count(counter)
     }
 
     fn machine_name(&self) -> String {

@@ -1,94 +1,63 @@
-//! Threads and listening sockets.
+//! Threads and listening sockets. It builds the other layers, and none of them imports it.
 
-mod descriptors;
+mod accept;
+mod export;
 mod sockets;
 mod worker;
 
 use std::collections::BTreeSet;
-use std::net::{SocketAddr, UdpSocket};
+use std::mem;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{io, mem};
 
-use narthex_model::{
-    Bind, HealthByBackend, Observed, OffLimits, Origin, Snapshot, UnavailablePort,
-};
-use tokio::runtime::{Builder, LocalOptions};
+use narthex_model::{Bind, Observed, Origin, Snapshot, UnavailablePort};
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::watch;
 
-use self::descriptors::Descriptors;
-pub(crate) use self::descriptors::is_shortage;
 use self::worker::Command;
-pub(crate) use self::worker::Worker;
-use crate::Meters;
-use crate::body::Scratch;
-use crate::geo::Geo;
-use crate::guards::{AuthAnswers, Documents, Limiter, Nonces};
-use crate::health::{Checker, Loads};
-use crate::observe::access_log;
-use crate::observe::incidents::{Ledger, Strangers};
-use crate::tls::Tls;
-use crate::upstream::DnsCache;
+use crate::Error;
+use crate::body::TempFile;
+use crate::diagnose::{Checker, IncidentTracker, Mismatches};
+use crate::guards::Guards;
+use crate::io::Descriptors;
+use crate::io::tls::Tls;
+use crate::telemetry::access_log;
+use crate::telemetry::meters::Meters;
+use crate::upstream::{SharedUpstream, may_reach};
 
 const MAX_WORKERS_BY_DEFAULT: usize = 8;
 const TURNS_PER_SWEEP: u64 = 60;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot listen on {0}: {1}")]
-    Listen(Bind, io::Error),
-    #[error("cannot start a thread: {0}")]
-    Thread(io::Error),
-    #[error("cannot set up TLS: {0}")]
-    Tls(#[from] rustls::Error),
-    #[error("cannot make the fallback certificate: {0}")]
-    FallbackCertificate(#[from] rcgen::Error),
-}
-
 /// What all workers share. It outlives every snapshot.
-pub(crate) struct Shared {
-    pub(crate) tls: Tls,
-    pub(crate) limiter: Limiter,
-    pub(crate) auth_answers: AuthAnswers,
-    pub(crate) documents: Documents,
-    pub(crate) nonces: Nonces,
-    pub(crate) dns: Arc<DnsCache>,
-    pub(crate) descriptors: Descriptors,
-    pub(crate) standings: watch::Sender<HealthByBackend>,
-    pub(crate) loads: Loads,
-    pub(crate) strangers: Strangers,
-    pub(crate) geo: Geo,
-    pub(crate) meters: Arc<Meters>,
-}
-
-/// Fails for an address that no manifest may lead to.
-pub(crate) fn may_reach(rule: &OffLimits, address: SocketAddr) -> io::Result<()> {
-    let why = rule.forbids(address, |ip| UdpSocket::bind((ip, 0)).is_ok());
-    why.map_or(Ok(()), |why| Err(io::Error::new(io::ErrorKind::PermissionDenied, why)))
+#[derive(Clone)]
+struct Shared {
+    guards: Arc<Guards>,
+    upstream: Arc<SharedUpstream>,
+    descriptors: Arc<Descriptors>,
+    mismatches: Arc<Mismatches>,
+    meters: Arc<Meters>,
 }
 
 /// Owns the workers. It opens no port before it is given its first snapshot.
 pub struct Proxy {
-    shared: Arc<Shared>,
+    shared: Shared,
     latest: Option<Snapshot>,
     access_log: access_log::Writer,
     checker: Checker,
-    ledger: Ledger,
+    incidents: IncidentTracker,
     unavailable_ports: Vec<UnavailablePort>,
     turns: u64,
     /// How many lines of the access log had been dropped when that was last reported.
     reported_drops: u64,
-    workers: Vec<Handle>,
+    workers: Vec<WorkerHandle>,
     /// Workers that take no new connection, and end with their last one.
-    retired: Vec<Handle>,
+    retired: Vec<WorkerHandle>,
     /// Asking the cgroup reads files, so it is asked once.
     cores: usize,
 }
 
-struct Handle {
+struct WorkerHandle {
     commands: UnboundedSender<Command>,
     thread: JoinHandle<()>,
     listening: BTreeSet<Bind>,
@@ -96,23 +65,17 @@ struct Handle {
 
 impl Proxy {
     pub fn new(meters: Arc<Meters>) -> Result<Self, Error> {
-        let shared = Arc::new(Shared {
-            tls: Tls::new()?,
-            limiter: Limiter::new(),
-            auth_answers: AuthAnswers::new(),
-            documents: Documents::new(),
-            nonces: Nonces::new(),
-            dns: Arc::new(DnsCache::new()),
-            descriptors: Descriptors::default(),
-            standings: watch::Sender::default(),
-            loads: Loads::default(),
-            strangers: Strangers::default(),
-            geo: Geo::default(),
+        let descriptors = Arc::new(Descriptors::default());
+        let shared = Shared {
+            guards: Arc::new(Guards::new()),
+            upstream: Arc::new(SharedUpstream::new(Arc::new(Tls::new()?), descriptors.clone())),
+            descriptors,
+            mismatches: Arc::default(),
             meters: meters.clone(),
-        });
+        };
         Ok(Self {
-            checker: Checker::start(shared.clone()).map_err(Error::Thread)?,
-            ledger: Ledger::default(),
+            checker: Checker::start(shared.upstream.clone()).map_err(Error::Thread)?,
+            incidents: IncidentTracker::default(),
             unavailable_ports: Vec::new(),
             turns: 0,
             reported_drops: 0,
@@ -129,8 +92,8 @@ impl Proxy {
     ///
     /// A port that cannot be opened is an error, but the rest is served all the same.
     pub fn serve(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
-        self.shared.geo.refresh(snapshot.settings.geo.as_ref());
-        Scratch::set_limit(snapshot.settings.max_spooled_bytes);
+        self.shared.guards.geo.refresh(snapshot.settings.geo.as_ref());
+        TempFile::set_limit(snapshot.settings.max_spooled_bytes);
         self.retired.retain(|worker| !worker.thread.is_finished());
         for worker in self.workers.iter().chain(&self.retired) {
             worker.send(Command::Serve(Box::new(snapshot.clone())));
@@ -145,7 +108,7 @@ impl Proxy {
     /// Call it now and then. It tries again what has failed, and reads databases that have changed.
     pub fn maintain(&mut self) -> Result<(), Error> {
         let Some(snapshot) = self.latest.clone() else { return Ok(()) };
-        self.shared.geo.refresh(snapshot.settings.geo.as_ref());
+        self.shared.guards.geo.refresh(snapshot.settings.geo.as_ref());
         self.checker.follow(&snapshot);
         self.resize(&snapshot)?;
         // Every port is tried, whichever fails.
@@ -164,10 +127,10 @@ impl Proxy {
     /// whether a route is still as it was.
     pub fn observe(&mut self, is_current: impl Fn(&Origin) -> bool) -> Observed {
         let Some(snapshot) = &self.latest else { return Observed::default() };
-        let Shared { standings, loads, strangers, meters, .. } = &*self.shared;
+        let Shared { upstream, mismatches, meters, .. } = &self.shared;
         self.turns += 1;
         if self.turns.is_multiple_of(TURNS_PER_SWEEP) {
-            loads.sweep();
+            upstream.loads.sweep();
             meters.usages.sweep();
         }
         let drops = meters.dropped_log_lines() - self.reported_drops;
@@ -177,16 +140,16 @@ impl Proxy {
             );
             self.reported_drops += drops;
         }
-        self.ledger.update(&meters.usages, snapshot, |leg| {
-            may_reach(&snapshot.settings.off_limits, leg.endpoint).ok()?;
-            self.checker.examine(leg)
+        self.incidents.update(&meters.usages, snapshot, |target| {
+            may_reach(&snapshot.settings.off_limits, target.endpoint).ok()?;
+            self.checker.inspect(target)
         });
-        self.ledger.retain(is_current);
-        let standings = standings.borrow().clone();
+        self.incidents.retain(is_current);
+        let standings = upstream.health.borrow().clone();
         Observed {
             standings,
-            incidents: self.ledger.incidents(),
-            strangers: strangers.current(snapshot),
+            incidents: self.incidents.incidents(),
+            strangers: mismatches.current(snapshot),
             unavailable_ports: self.unavailable_ports.clone(),
             ..Observed::default()
         }
@@ -205,10 +168,10 @@ impl Proxy {
         let wanted = snapshot.settings.workers.map_or(by_default, NonZeroUsize::get);
         while self.workers.len() < wanted {
             let shared = self.shared.clone();
-            let log = self.access_log.gatherer();
+            let log = self.access_log.buffer();
             let (commands, thread) =
                 worker::spawn(snapshot.clone(), shared, log).map_err(Error::Thread)?;
-            self.workers.push(Handle { commands, thread, listening: BTreeSet::new() });
+            self.workers.push(WorkerHandle { commands, thread, listening: BTreeSet::new() });
         }
         for worker in self.workers.drain(wanted..) {
             worker.send(Command::Retire);
@@ -238,7 +201,7 @@ impl Proxy {
     }
 }
 
-impl Handle {
+impl WorkerHandle {
     fn send(&self, command: Command) {
         // A worker that has ended needs no orders.
         let _ = self.commands.send(command);
@@ -249,26 +212,4 @@ async fn until(done: impl Fn() -> bool) {
     while !done() {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
-}
-
-/// Starts a thread with a runtime of its own, which lives for as long as the task.
-pub(crate) fn spawn_thread<F: Future<Output = ()>>(
-    name: &str,
-    task: impl FnOnce() -> F + Send + 'static,
-) -> io::Result<JoinHandle<()>> {
-    let (started, start) = std::sync::mpsc::channel();
-    let thread =
-        thread::Builder::new().name(name.into()).spawn(
-            move || match Builder::new_current_thread()
-                .enable_all()
-                .build_local(LocalOptions::default())
-            {
-                Ok(runtime) => {
-                    drop(started);
-                    runtime.block_on(task());
-                }
-                Err(error) => drop(started.send(error)),
-            },
-        )?;
-    start.recv().map_or(Ok(thread), Err)
 }

@@ -10,7 +10,9 @@ const BACKLOG: i32 = 65_535;
 /// One worker's sockets for a listener. The kernel spreads connections over those of all workers.
 pub(super) fn open(bind: Bind, is_pooled: bool) -> io::Result<Vec<Socket>> {
     let sockets = bound(bind, is_pooled, true)?;
-    sockets.iter().filter(|_| !bind.is_udp).try_for_each(|socket| socket.listen(BACKLOG))?;
+    if !bind.is_udp {
+        sockets.iter().try_for_each(|socket| socket.listen(BACKLOG))?;
+    }
     Ok(sockets)
 }
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 use narthex_model::{AccessLog, Destination, Exchange};
 use tokio::time::{Instant, sleep};
 
-use crate::Meters;
+use super::meters::Meters;
 
 const BATCH_SIZE: usize = 32 << 10;
 const MAX_QUEUED_BYTES: usize = 8 << 20;
@@ -37,14 +37,14 @@ struct Queue {
     meters: Arc<Meters>,
 }
 
-/// The thread that writes. It ends when every [`Gatherer`] has gone.
+/// The thread that writes. It ends when every [`LogBuffer`] has gone.
 pub(crate) struct Writer {
     queue: Queue,
     thread: JoinHandle<()>,
 }
 
 /// One worker's end of the log.
-pub(crate) struct Gatherer {
+pub(crate) struct LogBuffer {
     batch: RefCell<Option<Batch>>,
     queue: Queue,
 }
@@ -72,8 +72,8 @@ impl Writer {
         Ok(Self { queue, thread })
     }
 
-    pub(crate) fn gatherer(&self) -> Gatherer {
-        Gatherer { batch: RefCell::default(), queue: self.queue.clone() }
+    pub(crate) fn buffer(&self) -> LogBuffer {
+        LogBuffer { batch: RefCell::default(), queue: self.queue.clone() }
     }
 
     /// Waits until all that is queued is written, for as long as the reader keeps taking it.
@@ -136,7 +136,7 @@ impl Batch {
     }
 }
 
-impl Gatherer {
+impl LogBuffer {
     pub(crate) fn write(&self, log: &AccessLog, exchange: &Exchange) {
         let mut slot = self.batch.borrow_mut();
         self.send(slot.take_if(|batch| batch.destination != log.destination));

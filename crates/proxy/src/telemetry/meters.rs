@@ -12,9 +12,9 @@ use http::Method;
 use narthex_model::{Counter, Exchange, Hosts, ObjectName, Origin};
 
 use super::usage::{History, Usage, Usages};
-use crate::guards::lock;
+use crate::io::lock;
 
-/// For each worker. Requests that would begin another series are not counted.
+/// A worker has so many. Requests that would begin another series are not counted.
 const MAX_SERIES: usize = 100_000;
 /// Clients can make up others without end.
 const WEBDAV_METHODS: [&str; 8] =
@@ -72,7 +72,7 @@ pub struct Histogram {
     pub sum: f64,
 }
 
-/// One worker's. Its lock is only ever contended by a scrape.
+/// The counts of one worker. Its lock is only ever contended by a scrape.
 #[derive(Default)]
 #[repr(align(128))]
 pub(crate) struct Meter {
@@ -171,14 +171,14 @@ impl Meter {
         self.settings.is_some()
     }
 
-    pub(crate) fn observe(&self, exchange: &Exchange, hosts: &Hosts) -> Option<()> {
-        let settings = self.settings.as_ref()?;
-        let origin = exchange.origin?;
-        let host = settings.per_host.then(|| exchange.host_name());
+    pub(crate) fn observe(&self, exchange: &Exchange, hosts: &Hosts) {
+        let Some(settings) = &self.settings else { return };
+        let (Some(origin), Some(response)) = (exchange.origin, &exchange.response) else { return };
+        let host = if settings.per_host { Some(exchange.host_name()) } else { None };
         if host.is_some_and(|host| !settings.undeclared_hosts && !hosts.declares(host)) {
-            return None;
+            return;
         }
-        let status = exchange.response.as_ref()?.status.as_u16();
+        let status = response.status.as_u16();
         let status = if settings.status_classes { status / 100 } else { status };
         let method = method_label(&exchange.request.method);
         let canary = exchange.canary.unwrap_or_default();
@@ -194,7 +194,7 @@ impl Meter {
 
         let mut all = lock(&self.series);
         if all.len() >= MAX_SERIES && !all.contains_key(&key) {
-            return None;
+            return;
         }
         let (_, series) = all.entry(key).or_insert_with(|| {
             let labels = Labels {
@@ -215,11 +215,14 @@ impl Meter {
         series.response_length.observe(sent, &settings.length_buckets);
         series.response_size.observe(sent, &settings.size_buckets);
         // A request that was tried again has no one time for any of these.
-        let [attempt] = &record.attempts[..] else { return None };
+        let [attempt] = &record.attempts[..] else { return };
         series.response_time.observe(attempt.duration.as_secs_f64(), &settings.time_buckets);
-        series.connect_time.observe(attempt.connected_after?.as_secs_f64(), &settings.time_buckets);
-        series.header_time.observe(attempt.answered_after?.as_secs_f64(), &settings.time_buckets);
-        Some(())
+        if let Some(time) = attempt.connected_after {
+            series.connect_time.observe(time.as_secs_f64(), &settings.time_buckets);
+        }
+        if let Some(time) = attempt.answered_after {
+            series.header_time.observe(time.as_secs_f64(), &settings.time_buckets);
+        }
     }
 }
 

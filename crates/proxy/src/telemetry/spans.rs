@@ -1,59 +1,37 @@
-//! Sends spans to a collector, by OTLP over gRPC.
+//! Makes OTLP spans of finished requests, and keeps them until they are exported.
 
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::cell::RefCell;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use bytes::Bytes;
-use http::{Method, Version};
-use narthex_model::{
-    Collector, Exchange, Headers, Protocol, Request, Template, Timeouts, Url, Variable,
-};
-use opentelemetry_proto::tonic::collector::trace::v1::{
-    ExportTraceServiceRequest, ExportTraceServiceResponse,
-};
+use narthex_model::{Exchange, Template, Variable};
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value::Value};
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::{
     ResourceSpans, ScopeSpans, Span, Status, span::SpanKind, status::StatusCode,
 };
-use prost::Message;
-use tokio::task::spawn_local;
-use tokio::time::sleep;
 
-use crate::Meters;
-use crate::body::Spool;
-use crate::runtime::Worker;
-use crate::upstream::call::{self, Errand};
-use crate::upstream::grpc;
+use super::meters::Meters;
 
-/// For each worker. Spans beyond this are dropped.
+/// A worker drops the spans beyond this.
 const MAX_WAITING: usize = 2048;
-const TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_ATTEMPTS: u32 = 4;
-/// It doubles with each attempt.
-const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(500);
-/// The gRPC statuses after which OTLP has a client try again: CANCELLED, DEADLINE_EXCEEDED,
-/// ABORTED, OUT_OF_RANGE, UNAVAILABLE and DATA_LOSS.
-const TRANSIENT: [u16; 6] = [1, 4, 10, 11, 14, 15];
-const EXPORT: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
 
 #[derive(Default)]
-pub(crate) struct Spans {
+pub(crate) struct SpanBuffer {
     waiting: RefCell<Vec<Span>>,
-    is_exporting: Cell<bool>,
 }
 
-impl Spans {
-    pub(crate) fn record(&self, exchange: &Exchange, meters: &Meters) -> Option<()> {
-        let span = exchange.span.filter(|span| span.is_sampled)?;
+impl SpanBuffer {
+    pub(crate) fn record(&self, exchange: &Exchange, meters: &Meters) {
+        let Some(span) = exchange.span.filter(|span| span.is_sampled) else { return };
+        let (Some(response), Some(end)) = (&exchange.response, exchange.record.finished) else {
+            return;
+        };
         if self.waiting.borrow().len() >= MAX_WAITING {
             meters.dropped_spans.fetch_add(1, Relaxed);
-            return None;
+            return;
         }
-        let status = exchange.response.as_ref()?.status;
-        let end = exchange.record.finished?;
+        let status = response.status;
         let nanos = |time: SystemTime| {
             time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
         };
@@ -86,117 +64,30 @@ impl Spans {
             start_time_unix_nano: nanos(end - exchange.record.duration),
             end_time_unix_nano: nanos(end),
             attributes: texts.into_iter().chain(numbers).map(attribute).collect(),
-            status: status
-                .is_server_error()
-                .then(|| Status { code: StatusCode::Error.into(), ..Status::default() }),
+            status: if status.is_server_error() {
+                Some(Status { code: StatusCode::Error.into(), ..Status::default() })
+            } else {
+                None
+            },
             ..Span::default()
         });
-        Some(())
+    }
+
+    /// All that are waiting, as the spans of this service, and how many they are.
+    pub(crate) fn take(&self, service_name: &str) -> (ResourceSpans, u64) {
+        let spans = self.waiting.take();
+        let count = spans.len() as u64;
+        let service = attribute(("service.name", Value::StringValue(service_name.into())));
+        let batch = ResourceSpans {
+            resource: Some(Resource { attributes: vec![service], ..Resource::default() }),
+            scope_spans: vec![ScopeSpans { spans, ..ScopeSpans::default() }],
+            ..ResourceSpans::default()
+        };
+        (batch, count)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.waiting.borrow().is_empty()
-    }
-}
-
-/// Sends what is waiting, unless the last batch is still on its way.
-pub(crate) fn export(worker: &Rc<Worker>) {
-    if worker.spans.is_empty() || worker.spans.is_exporting.get() {
-        return;
-    }
-    let spans = worker.spans.waiting.take();
-    let Some(collector) = worker.snapshot().settings.collector.clone() else { return };
-    let worker = worker.clone();
-    worker.spans.is_exporting.set(true);
-    spawn_local(async move {
-        let count = spans.len() as u64;
-        if let Err((dropped, why)) =
-            send(&worker, &collector, encode(&collector, spans), count).await
-        {
-            worker.shared.meters.dropped_spans.fetch_add(dropped, Relaxed);
-            let host = &collector.host;
-            worker.warn(format_args!("dropped {dropped} spans, as the collector at {host} {why}"));
-        }
-        worker.spans.is_exporting.set(false);
-    });
-}
-
-/// The error says how many of the `count` spans are lost, and what the collector did.
-async fn send(
-    worker: &Worker,
-    collector: &Collector,
-    message: Bytes,
-    count: u64,
-) -> Result<(), (u64, String)> {
-    let mut attempts = 0;
-    loop {
-        let reply = call::unary(worker, errand(collector, message.clone())).await;
-        let why = match &reply {
-            Some(grpc::Reply { status: 0, message }) => return check_accepted(message, count),
-            Some(reply) => format!("answered with gRPC status {}", reply.status),
-            None => "did not answer".to_owned(),
-        };
-        attempts += 1;
-        let is_transient = reply.is_none_or(|reply| TRANSIENT.contains(&reply.status));
-        if !is_transient || attempts == MAX_ATTEMPTS || worker.is_draining() {
-            return Err((count, why));
-        }
-        let pause = FIRST_RETRY_PAUSE * (1 << (attempts - 1));
-        sleep(pause.mul_f64(rand::random_range(0.5..=1.0))).await;
-    }
-}
-
-/// A collector may take a batch and reject some of it, which must not be sent again.
-fn check_accepted(reply: &[u8], count: u64) -> Result<(), (u64, String)> {
-    let reply = ExportTraceServiceResponse::decode(reply).unwrap_or_default();
-    let partial = reply.partial_success.unwrap_or_default();
-    match u64::try_from(partial.rejected_spans) {
-        Ok(rejected @ 1..) => {
-            Err((rejected.min(count), format!("rejected them: {:?}", partial.error_message)))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn encode(collector: &Collector, spans: Vec<Span>) -> Bytes {
-    let service = attribute(("service.name", Value::StringValue(collector.service_name.clone())));
-    let resource_spans = vec![ResourceSpans {
-        resource: Some(Resource { attributes: vec![service], ..Resource::default() }),
-        scope_spans: vec![ScopeSpans { spans, ..ScopeSpans::default() }],
-        ..ResourceSpans::default()
-    }];
-    grpc::frame(&ExportTraceServiceRequest { resource_spans }.encode_to_vec()).into()
-}
-
-fn errand(collector: &Collector, message: Bytes) -> Errand {
-    let mut headers = Headers::default();
-    for (name, value) in [
-        ("host", collector.host.as_str()),
-        ("content-type", "application/grpc"),
-        ("te", "trailers"),
-    ] {
-        headers.append(name, value);
-    }
-    Errand {
-        url: Url {
-            tls: false,
-            host: collector.host.clone(),
-            port: collector.port,
-            target: EXPORT.into(),
-        },
-        is_operators: true,
-        protocol: Protocol::Http2,
-        request: Request {
-            method: Method::POST,
-            target: EXPORT.into(),
-            version: Version::HTTP_2,
-            headers,
-            ..Request::default()
-        },
-        body: Some(Spool::Memory(message)),
-        timeouts: Timeouts { connect: TIMEOUT, send: TIMEOUT, read: TIMEOUT },
-        max_requests: u64::MAX,
-        idle_timeout: Duration::from_secs(60),
     }
 }
 

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use http::StatusCode;
 use narthex_model::{Attempt, Origin, RouteEndpoint, Symptom};
 
-use crate::guards::lock;
+use crate::io::lock;
 
 /// Figures are of the current window and the one before.
 const WINDOW: Duration = Duration::from_secs(30);
@@ -20,9 +20,9 @@ const MAX_ROUTES: usize = 100_000;
 const MAX_HISTORIES: usize = 32_768;
 /// Room beyond that for pairs that have failed, as only a history shows when they are mended.
 const MAX_FAILING_HISTORIES: usize = 10_000;
-const MAX_WAITING_CASES: usize = 4096;
+const MAX_SUSPECTS: usize = 4096;
 
-/// Of the last half to whole minute.
+/// The figures of the last half to whole minute.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub requests_per_second: f64,
@@ -33,17 +33,17 @@ pub struct Usage {
 }
 
 /// Something about an attempt that calls for a closer look.
-pub(crate) struct Case {
-    pub(crate) leg: RouteEndpoint,
-    pub(crate) clue: Clue,
+pub(crate) struct SuspectAttempt {
+    pub(crate) target: RouteEndpoint,
+    pub(crate) hint: FailureHint,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Clue {
+pub(crate) enum FailureHint {
     Certain(Symptom),
     /// A failure that the wrong protocol would explain.
     Garbled,
-    /// A 400 or a 404, which is a clue only while the pod has never answered otherwise.
+    /// A 400 or a 404, which is a hint only while the pod has never answered otherwise.
     Declined,
 }
 
@@ -64,7 +64,7 @@ pub(crate) struct Tallies(RefCell<HashMap<(u64, SocketAddr), Tally>>);
 #[derive(Default)]
 struct Tally {
     counts: Counts,
-    case: Option<Box<Case>>,
+    suspect: Option<Box<SuspectAttempt>>,
 }
 
 #[derive(Default)]
@@ -73,7 +73,7 @@ pub(crate) struct Usages {
     histories: Mutex<HashMap<(u64, SocketAddr), History>>,
     /// When each route last had an answer other than 400 and 404.
     worked: Mutex<HashMap<u64, Instant>>,
-    cases: Mutex<Vec<Case>>,
+    suspects: Mutex<Vec<SuspectAttempt>>,
 }
 
 #[derive(Clone, Copy)]
@@ -86,17 +86,18 @@ pub(crate) struct History {
 }
 
 impl Tallies {
-    /// `case` is called only for the first clue of each second.
+    /// `suspect` is called only for the first hint of each second.
     pub(crate) fn record(
         &self,
         origin: &Origin,
         attempt: &Attempt,
-        clue: Option<Clue>,
-        case: impl FnOnce(Clue) -> Case,
+        hint: Option<FailureHint>,
+        suspect: impl FnOnce(FailureHint) -> SuspectAttempt,
     ) {
         let mut all = self.0.borrow_mut();
-        let Tally { counts, case: known } = all.entry((origin.id, attempt.endpoint)).or_default();
-        let status = attempt.status.filter(|_| attempt.answered_after.is_some());
+        let Tally { counts, suspect: known } =
+            all.entry((origin.id, attempt.endpoint)).or_default();
+        let status = if attempt.answered_after.is_some() { attempt.status } else { None };
         counts.add(Counts {
             requests: 1,
             errors: status.is_none_or(|status| status.is_server_error()).into(),
@@ -104,13 +105,13 @@ impl Tallies {
             fit_answers: status.is_some_and(|status| !is_declined(status)).into(),
             waited: attempt.answered_after.unwrap_or_default(),
         });
-        let is_news = |clue: &Clue| {
-            known
-                .as_ref()
-                .is_none_or(|known| known.clue == Clue::Declined && *clue != Clue::Declined)
+        let is_news = |hint: &FailureHint| {
+            known.as_ref().is_none_or(|known| {
+                known.hint == FailureHint::Declined && *hint != FailureHint::Declined
+            })
         };
-        if let Some(clue) = clue.filter(is_news) {
-            *known = Some(Box::new(case(clue)));
+        if let Some(hint) = hint.filter(is_news) {
+            *known = Some(Box::new(suspect(hint)));
         }
     }
 
@@ -122,18 +123,18 @@ impl Tallies {
         let now = Instant::now();
         let mut histories = lock(&usages.histories);
         let mut worked = lock(&usages.worked);
-        let mut cases = lock(&usages.cases);
-        for (key @ (id, _), Tally { counts, case }) in tallies {
+        let mut suspects = lock(&usages.suspects);
+        for (key @ (id, _), Tally { counts, suspect }) in tallies {
             let room = MAX_HISTORIES
-                + if counts.errors > 0 || case.is_some() { MAX_FAILING_HISTORIES } else { 0 };
+                + if counts.errors > 0 || suspect.is_some() { MAX_FAILING_HISTORIES } else { 0 };
             if histories.len() < room || histories.contains_key(&key) {
                 histories.entry(key).or_insert_with(|| History::new(now)).add(counts, now);
             }
             if counts.fit_answers > 0 && (worked.len() < MAX_ROUTES || worked.contains_key(&id)) {
                 worked.insert(id, now);
             }
-            if cases.len() < MAX_WAITING_CASES {
-                cases.extend(case.map(|case| *case));
+            if suspects.len() < MAX_SUSPECTS {
+                suspects.extend(suspect.map(|suspect| *suspect));
             }
         }
     }
@@ -153,8 +154,8 @@ impl Usages {
         lock(&self.worked).contains_key(&id)
     }
 
-    pub(crate) fn take_cases(&self) -> Vec<Case> {
-        std::mem::take(&mut lock(&self.cases))
+    pub(crate) fn take_suspects(&self) -> Vec<SuspectAttempt> {
+        std::mem::take(&mut lock(&self.suspects))
     }
 
     pub(crate) fn sweep(&self) {
@@ -178,8 +179,12 @@ impl History {
     fn add(&mut self, counts: Counts, now: Instant) {
         self.turn(now);
         self.current.add(counts);
-        self.last_answer = (counts.answers > 0).then_some(now).or(self.last_answer);
-        self.last_fit_answer = (counts.fit_answers > 0).then_some(now).or(self.last_fit_answer);
+        if counts.answers > 0 {
+            self.last_answer = Some(now);
+        }
+        if counts.fit_answers > 0 {
+            self.last_fit_answer = Some(now);
+        }
     }
 
     fn turn(&mut self, now: Instant) {

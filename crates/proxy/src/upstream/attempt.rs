@@ -8,15 +8,14 @@ use std::time::Instant;
 use http::StatusCode;
 use narthex_model::{Attempt, PoolLimits, Request, Response, Timeouts};
 
-use super::link::{Link, Target};
+use super::connection::{PoolKey, UpstreamConnection};
 use super::payload::{Payload, Upload, status_for_client_fault};
+use super::{EndpointLease, Upstream};
 use crate::body::{PumpError, Source};
-use crate::health::Tie;
-use crate::runtime::Worker;
-use crate::time::within;
+use crate::io::within;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Failure {
+pub(crate) enum Failure {
     #[error("cannot connect: {0}")]
     Connect(io::Error),
     #[error("connecting timed out")]
@@ -36,9 +35,9 @@ pub(super) enum Failure {
     Request(StatusCode),
 }
 
-pub(super) struct Try<'a> {
-    pub(super) worker: &'a Worker,
-    pub(super) target: Target,
+pub(super) struct AttemptContext<'a> {
+    pub(super) upstream: &'a Upstream,
+    pub(super) target: PoolKey,
     pub(super) request: &'a Request,
     pub(super) timeouts: Timeouts,
     pub(super) max_head: usize,
@@ -47,28 +46,30 @@ pub(super) struct Try<'a> {
 
 /// What is left of an attempt once its response has begun.
 pub(crate) struct Relay<'a> {
-    link: Box<Link>,
+    connection: Box<UpstreamConnection>,
     /// A pod may answer before it has the whole request.
     upload: Option<Upload<'a>>,
     pub(crate) timeouts: Timeouts,
-    pub(crate) tie: Tie,
+    pub(crate) lease: EndpointLease,
 }
 
-impl Try<'_> {
+impl AttemptContext<'_> {
     pub(super) async fn run<'a>(
         self,
-        pooled: Option<Box<Link>>,
+        pooled: Option<Box<UpstreamConnection>>,
         payload: &mut Payload<'a>,
         record: &mut Attempt,
     ) -> Result<(Response, Source, Relay<'a>), Failure> {
-        let Self { worker, target, request, timeouts, max_head, on_interim } = self;
-        let mut link = match pooled {
-            Some(link) => link,
-            None => Box::pin(Link::open(worker, target, timeouts.connect)).await?.into(),
+        let Self { upstream, target, request, timeouts, max_head, on_interim } = self;
+        let mut connection = match pooled {
+            Some(connection) => connection,
+            None => {
+                Box::pin(UpstreamConnection::open(upstream, target, timeouts.connect)).await?.into()
+            }
         };
         record.connected_after = Some(record.began.elapsed());
 
-        let (sink, mut response) = link.send(request, payload.is_empty())?;
+        let (sink, mut response) = connection.send(request, payload.is_empty())?;
         if payload.is_empty() {
             let flushed = within(timeouts.send, poll_fn(|cx| sink.poll_flush(cx))).await;
             flushed.ok_or(Failure::Timeout)?.map_err(Failure::Broken)?;
@@ -97,7 +98,7 @@ impl Try<'_> {
             if let Some(head) = early {
                 break head?;
             }
-            early = link.alarm.within(time_left, &mut head).await;
+            early = connection.alarm.within(time_left, &mut head).await;
             if early.is_none() {
                 let since = last_interim.take().ok_or(Failure::Timeout)?;
                 time_left = timeouts.read.saturating_sub(since.elapsed());
@@ -111,7 +112,7 @@ impl Try<'_> {
         record.duration = record.began.elapsed();
         record.answered_after = Some(record.duration);
         record.status = Some(head.status);
-        Ok((head, body, Relay { link, upload, timeouts, tie: Tie::default() }))
+        Ok((head, body, Relay { connection, upload, timeouts, lease: EndpointLease::default() }))
     }
 }
 
@@ -126,8 +127,8 @@ fn check(uploaded: Result<(), PumpError>) -> Result<(), Failure> {
 }
 
 impl Relay<'_> {
-    pub(super) fn tied(self, tie: Tie) -> Self {
-        Self { tie, ..self }
+    pub(super) fn with_lease(self, lease: EndpointLease) -> Self {
+        Self { lease, ..self }
     }
 
     /// Goes on sending the request body, and returns only if the exchange has to end.
@@ -136,23 +137,23 @@ impl Relay<'_> {
             let uploaded = tokio::select! {
                 biased;
                 uploaded = upload => uploaded,
-                () = self.tie.cut() => return,
+                () = self.lease.cut() => return,
             };
             self.upload = None;
             if check(uploaded).is_err() {
                 return;
             }
         }
-        self.tie.cut().await;
+        self.lease.cut().await;
     }
 
     /// Keeps the connection for another request, if it is fit for one.
-    pub(crate) fn release(self, worker: &Worker) {
-        self.release_within(worker, &worker.snapshot().settings.pool);
+    pub(crate) fn release(self, upstream: &Upstream) {
+        self.release_within(upstream, &upstream.snapshot.get().settings.pool);
     }
 
-    pub(super) fn release_within(self, worker: &Worker, limits: &PoolLimits) {
-        worker.pool.put(self.link, limits);
+    pub(super) fn release_within(self, upstream: &Upstream, limits: &PoolLimits) {
+        upstream.pool.put(self.connection, limits);
     }
 }
 

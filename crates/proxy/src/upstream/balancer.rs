@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use narthex_model::{Attempt, Backend, BackendId, Balance, Endpoints, Exchange};
 
-use crate::health::{Lineup, Tie};
-use crate::runtime::Worker;
+use super::Upstream;
+use super::in_service::{EndpointLease, InService};
 
 /// How fast an endpoint's average forgets.
 const DECAY: Duration = Duration::from_secs(10);
@@ -38,57 +38,64 @@ pub(crate) struct Chosen {
     pub(crate) address: SocketAddr,
     /// How many endpoints there were to choose from.
     pub(crate) among: usize,
-    pub(crate) tie: Tie,
+    pub(crate) lease: EndpointLease,
 }
 
-pub(crate) async fn choose(
-    worker: &Worker,
-    backend: &Backend,
-    exchange: &mut Exchange<'_>,
-    sets_cookie: bool,
-) -> Option<Chosen> {
-    let resolved;
-    let backend = match &backend.endpoints {
-        Endpoints::Addresses(_) => backend,
-        Endpoints::Assumed => return None,
-        Endpoints::Dns { name, port } => {
-            let found = Box::pin(worker.resolve(name))
-                .await
-                .into_iter()
-                .map(|ip| SocketAddr::new(ip, *port));
-            resolved = Box::new(Backend::new(
-                backend.id.clone(),
-                Endpoints::Addresses(found.collect()),
-                backend.balance.clone(),
-            ));
-            &resolved
-        }
-    };
-    let Worker { balancer, lineups, shared, .. } = worker;
-    let mut lineup =
-        backend.checks.as_ref().and_then(|_| lineups.of(&backend.id, &worker.snapshot()));
-    if lineup.as_ref().is_some_and(|lineup| lineup.in_service.is_empty()) {
-        lineup = Box::pin(lineups.once_checked(&backend.id, worker)).await;
-    }
-    let lineup = lineup.as_deref();
-    let addresses = lineup.map_or(backend.endpoints.addresses(), |lineup| &lineup.in_service);
-    let address = backend.bound_endpoint(addresses, exchange, sets_cookie).or_else(|| {
-        let tried = &exchange.record.attempts;
-        match (addresses, &backend.balance, lineup) {
-            ([] | [_], ..) => addresses.first().copied(),
-            (_, Balance::Latency, _) => balancer.quicker_of_two(addresses, tried),
-            (_, Balance::Random, _) => cheapest(addresses, tried, |_| 0),
-            (_, Balance::FewestInFlight, Some(lineup)) => {
-                cheapest(addresses, tried, |address| lineup.load(address, &shared.loads))
+impl Upstream {
+    pub(crate) async fn choose(
+        &self,
+        backend: &Backend,
+        exchange: &mut Exchange<'_>,
+        sets_cookie: bool,
+    ) -> Option<Chosen> {
+        let resolved;
+        let backend = match &backend.endpoints {
+            Endpoints::Addresses(_) => backend,
+            Endpoints::Assumed => return None,
+            Endpoints::Dns { name, port } => {
+                let found = Box::pin(self.resolve(name))
+                    .await
+                    .into_iter()
+                    .map(|ip| SocketAddr::new(ip, *port));
+                resolved = Box::new(Backend::new(
+                    backend.id.clone(),
+                    Endpoints::Addresses(found.collect()),
+                    backend.balance.clone(),
+                ));
+                &resolved
             }
-            _ => Some(balancer.next_in_turn(&backend.id, addresses, tried, lineup)),
+        };
+        let Self { balancer, shared, .. } = self;
+        let mut in_service = if backend.checks.is_some() {
+            self.in_service.of(&backend.id, &self.snapshot.get())
+        } else {
+            None
+        };
+        if in_service.as_ref().is_some_and(|in_service| in_service.addresses.is_empty()) {
+            in_service = Box::pin(self.in_service.once_checked(&backend.id, &self.snapshot)).await;
         }
-    })?;
-    backend.remember(address, exchange);
-    let is_counted = matches!(backend.balance, Balance::FewestInFlight);
-    let tie =
-        lineup.map(|lineup| lineup.tie(address, &shared.loads, is_counted)).unwrap_or_default();
-    Some(Chosen { address, among: addresses.len(), tie })
+        let in_service = in_service.as_deref();
+        let addresses =
+            in_service.map_or(backend.endpoints.addresses(), |in_service| &in_service.addresses);
+        let address = backend.bound_endpoint(addresses, exchange, sets_cookie).or_else(|| {
+            let tried = &exchange.record.attempts;
+            match (addresses, &backend.balance, in_service) {
+                ([] | [_], ..) => addresses.first().copied(),
+                (_, Balance::Latency, _) => balancer.quicker_of_two(addresses, tried),
+                (_, Balance::Random, _) => cheapest(addresses, tried, |_| 0),
+                (_, Balance::FewestInFlight, Some(in_service)) => {
+                    cheapest(addresses, tried, |address| in_service.load(address, &shared.loads))
+                }
+                _ => Some(balancer.next_in_turn(&backend.id, addresses, tried, in_service)),
+            }
+        })?;
+        backend.remember(address, exchange);
+        let is_counted = matches!(backend.balance, Balance::FewestInFlight);
+        let lease = in_service
+            .map(|in_service| in_service.lease(address, &shared.loads, is_counted))
+            .unwrap_or_default();
+        Some(Chosen { address, among: addresses.len(), lease })
+    }
 }
 
 /// Chance decides between equals.
@@ -108,7 +115,7 @@ impl Balancer {
         id: &BackendId,
         addresses: &[SocketAddr],
         tried: &[Attempt],
-        lineup: Option<&Lineup>,
+        in_service: Option<&InService>,
     ) -> SocketAddr {
         let count = addresses.len();
         let mut turns = self.turns.borrow_mut();
@@ -121,8 +128,9 @@ impl Balancer {
         };
         // Other requests take turns between two attempts, so the turn alone could repeat a dead pod.
         let mut order = (1..=count).map(|step| (turn.at + step) % count);
-        let is_warm =
-            |address| lineup.is_none_or(|lineup| rand::random_bool(lineup.warmth(address)));
+        let is_warm = |address| {
+            in_service.is_none_or(|in_service| rand::random_bool(in_service.warmth(address)))
+        };
         let at = order
             .find(|&at| is_untried(addresses[at], tried) && is_warm(&addresses[at]))
             .unwrap_or((turn.at + 1) % count);

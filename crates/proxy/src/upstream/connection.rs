@@ -7,37 +7,38 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use h2::client::{ResponseFuture, SendRequest};
 use http::{Method, StatusCode};
 use narthex_model::{BackendTls, Protocol, Request, Response};
 use tokio::net::TcpStream;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
+use super::Upstream;
 use super::attempt::Failure;
 use crate::body::{Sink, Source};
-use crate::fastcgi;
-use crate::http1::{self, ResponseReader, Side};
-use crate::http2;
-use crate::runtime::{Worker, is_shortage};
-use crate::time::Alarm;
-use crate::tls::Tls;
-use crate::wire::Wire;
+use crate::io::Alarm;
+use crate::io::Wire;
+use crate::io::is_shortage;
+use crate::io::tls::Tls;
+use crate::protocol::fastcgi;
+use crate::protocol::http1::{self, ResponseReader, Side};
+use crate::protocol::http2;
 
 const SHORTAGE_PAUSE: Duration = Duration::from_millis(20);
 
 /// All that a connection is made from. Two requests share one only if they agree on all of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Target {
-    pub(super) address: SocketAddr,
-    pub(super) protocol: Protocol,
-    pub(super) security: Security,
+pub(crate) struct PoolKey {
+    pub(crate) address: SocketAddr,
+    pub(crate) protocol: Protocol,
+    pub(crate) security: Security,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Security {
+pub(crate) enum Security {
     None,
     Unverified {
         name: Option<Box<str>>,
@@ -46,37 +47,39 @@ pub(super) enum Security {
     Public {
         name: Box<str>,
     },
-    Demanding {
-        demands: Demands,
+    Configured {
+        identity: TlsIdentity,
         name: Box<str>,
     },
 }
 
-/// Equal only to itself, so that no connection is reused under another identity or other trust.
+/// A route's settings for TLS. No connection is reused under another identity or other trust, and
+/// settings that are compiled anew to the same content keep theirs.
 #[derive(Clone)]
-pub(super) struct Demands(pub(super) Arc<BackendTls>);
+pub(crate) struct TlsIdentity(pub(crate) Arc<BackendTls>);
 
-impl PartialEq for Demands {
+impl PartialEq for TlsIdentity {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
     }
 }
 
-impl Eq for Demands {}
+impl Eq for TlsIdentity {}
 
-impl Hash for Demands {
+/// The address and the name beside it already tell nearly all keys apart.
+impl Hash for TlsIdentity {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        Arc::as_ptr(&self.0).hash(state);
+        self.0.identity.as_ref().map(|certificate| certificate.expiry).hash(state);
     }
 }
 
 /// Carries one request at a time, in HTTP/2 as well. No stream can then stall another, or wait for
 /// a pod's limit on streams.
-pub(super) struct Link {
-    pub(super) target: Target,
-    pub(super) opened: Instant,
-    pub(super) requests: u64,
-    pub(super) alarm: Alarm,
+pub(crate) struct UpstreamConnection {
+    pub(crate) target: PoolKey,
+    pub(crate) opened: Instant,
+    pub(crate) requests: u64,
+    pub(crate) alarm: Alarm,
     channel: Channel,
 }
 
@@ -87,28 +90,28 @@ enum Channel {
 }
 
 /// A response whose head has yet to come.
-pub(super) enum Pending {
+pub(crate) enum PendingResponse {
     Http1(Rc<http1::Connection>, ResponseReader),
     Http2(ResponseFuture),
     FastCgi(Rc<fastcgi::Connection>),
 }
 
-impl Link {
+impl UpstreamConnection {
     /// Waits for a file descriptor if there is none, as each request that ends frees one.
-    pub(super) async fn open(
-        worker: &Worker,
-        target: Target,
+    pub(crate) async fn open(
+        upstream: &Upstream,
+        target: PoolKey,
         limit: Duration,
     ) -> Result<Self, Failure> {
-        worker.may_reach(target.address).map_err(Failure::Connect)?;
+        upstream.may_reach(target.address).map_err(Failure::Connect)?;
         let began = Instant::now();
         loop {
             let open = async {
                 let socket = TcpStream::connect(target.address).await?;
-                Self::over(socket, &worker.shared.tls, target.clone()).await
+                Self::over(socket, &upstream.shared.tls, target.clone()).await
             };
             match timeout(limit, open).await.map_err(|_| Failure::ConnectTimeout)? {
-                Err(error) if is_shortage(&error) => worker.shared.descriptors.note_shortage(),
+                Err(error) if is_shortage(&error) => upstream.shared.descriptors.note_shortage(),
                 outcome => return outcome.map_err(Failure::Connect),
             }
             if began.elapsed() >= limit {
@@ -118,19 +121,23 @@ impl Link {
         }
     }
 
-    pub(super) async fn over(socket: TcpStream, tls: &Tls, target: Target) -> io::Result<Self> {
+    pub(crate) async fn over(socket: TcpStream, tls: &Tls, target: PoolKey) -> io::Result<Self> {
         socket.set_nodelay(true)?;
-        let secure = |socket, name, demands| tls.connect(socket, target.protocol, name, demands);
+        let secure = |socket, name, identity| tls.connect(socket, target.protocol, name, identity);
         let wire = match &target.security {
             Security::None => Wire::plain(socket),
             Security::Unverified { name } => {
                 Wire::new(secure(socket, name.as_deref(), None).await?)
             }
             Security::Public { name } => Wire::new(tls.connect_public(socket, name).await?),
-            Security::Demanding { demands, name } => {
-                Wire::new(secure(socket, Some(name), Some(&demands.0)).await?)
+            Security::Configured { identity, name } => {
+                Wire::new(secure(socket, Some(name), Some(&identity.0)).await?)
             }
         };
+        Self::start(wire, target).await
+    }
+
+    pub(super) async fn start(wire: Wire, target: PoolKey) -> io::Result<Self> {
         let channel = match target.protocol {
             Protocol::Http10 | Protocol::Http1 => {
                 Channel::Http1(Rc::new(http1::Connection::new(wire, Side::Pod)))
@@ -142,16 +149,17 @@ impl Link {
     }
 
     /// Queues the head. Returns where the body goes and where the response will come from.
-    pub(super) fn send(
+    pub(crate) fn send(
         &mut self,
         request: &Request,
         is_whole: bool,
-    ) -> Result<(Sink, Pending), Failure> {
+    ) -> Result<(Sink, PendingResponse), Failure> {
         self.requests += 1;
         match &mut self.channel {
             Channel::Http1(connection) => {
                 connection.start_request(request);
-                let response = Pending::Http1(connection.clone(), ResponseReader::default());
+                let response =
+                    PendingResponse::Http1(connection.clone(), ResponseReader::default());
                 Ok((Sink::Http1(connection.clone()), response))
             }
             Channel::FastCgi(connection) => {
@@ -159,7 +167,10 @@ impl Link {
                 if is_whole {
                     connection.end_body();
                 }
-                Ok((Sink::FastCgi(connection.clone()), Pending::FastCgi(connection.clone())))
+                Ok((
+                    Sink::FastCgi(connection.clone()),
+                    PendingResponse::FastCgi(connection.clone()),
+                ))
             }
             Channel::Http2(sender) => {
                 let head = http2::to_request(request, self.target.security != Security::None)
@@ -168,12 +179,12 @@ impl Link {
                     .send_request(head, is_whole)
                     .map_err(|error| Failure::Connect(io::Error::other(error)))?;
                 let sink = if is_whole { Sink::Ended } else { Sink::Http2Request(stream) };
-                Ok((sink, Pending::Http2(response)))
+                Ok((sink, PendingResponse::Http2(response)))
             }
         }
     }
 
-    pub(super) fn is_reusable(&mut self) -> bool {
+    pub(crate) fn is_reusable(&mut self) -> bool {
         match &mut self.channel {
             Channel::Http1(connection) => connection.is_reusable(),
             Channel::FastCgi(_) => false,
@@ -185,8 +196,8 @@ impl Link {
     }
 }
 
-impl Pending {
-    pub(super) fn poll(
+impl PendingResponse {
+    pub(crate) fn poll(
         &mut self,
         cx: &mut Context,
         method: &Method,

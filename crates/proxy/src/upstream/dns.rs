@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use tokio::task::spawn_local;
 use tokio::time::{Instant, timeout};
 
-use crate::guards::lock;
+use crate::io::lock;
 
 /// Variables in a URL let clients make up names. Beyond this, the least recently used is forgotten.
 const MAX_NAMES: NonZeroUsize = NonZeroUsize::new(16_384).unwrap();

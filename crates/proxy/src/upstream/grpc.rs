@@ -6,7 +6,8 @@ use std::io;
 use http::StatusCode;
 use narthex_model::{Headers, Response};
 
-use crate::body::{Frame, Source};
+use crate::body::Source;
+use crate::protocol::Frame;
 
 const MAX_REPLY: usize = 64 << 10;
 /// A flag for compression, and the length.

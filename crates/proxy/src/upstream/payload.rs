@@ -1,9 +1,9 @@
 use std::cell::Cell;
 use std::pin::Pin;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use http::StatusCode;
-use narthex_model::{BodyLength, Forward, Request};
+use tokio::time::Instant;
 
 use crate::body::{Activity, PumpError, Reader, Sink, Spool, pump};
 
@@ -11,7 +11,7 @@ use crate::body::{Activity, PumpError, Reader, Sink, Spool, pump};
 pub(super) type Upload<'a> = Pin<Box<dyn Future<Output = Result<(), PumpError>> + 'a>>;
 
 /// A request's body, as attempts draw on it.
-pub(super) enum Payload<'a> {
+pub(crate) enum Payload<'a> {
     Empty,
     Spooled(Spool),
     /// Passed on as it arrives, so only one attempt can have it.
@@ -19,49 +19,12 @@ pub(super) enum Payload<'a> {
 }
 
 impl<'a> Payload<'a> {
-    /// Reads the body now if the route buffers it, and then tells the request its length.
-    pub(super) async fn prepare(
-        body: Option<Reader<'a>>,
-        request: &mut Request,
-        forward: &Forward,
-    ) -> Result<Self, StatusCode> {
-        let Some(mut body) =
-            body.filter(|_| !matches!(request.body, BodyLength::None | BodyLength::Known(0)))
-        else {
-            return Ok(Self::Empty);
-        };
-        if !forward.buffering.request {
-            // A call that streams both ways may be silent for as long as its response may.
-            body.timeout = body.timeout.max(forward.timeouts.read);
-            return Ok(Self::Streamed(Some(body)));
-        }
-        let spool = Box::pin(Spool::fill(body, forward.buffering.request_memory)).await.map_err(
-            |error| {
-                status_for_client_fault(&error).unwrap_or_else(|| {
-                    tracing::error!(
-                        "cannot buffer a request body in the temporary folder: {error}"
-                    );
-                    match error {
-                        PumpError::Write(error)
-                            if error.kind() == std::io::ErrorKind::StorageFull =>
-                        {
-                            StatusCode::INSUFFICIENT_STORAGE
-                        }
-                        _ => StatusCode::INTERNAL_SERVER_ERROR,
-                    }
-                })
-            },
-        )?;
-        request.body = BodyLength::Known(spool.size());
-        Ok(Self::spooled(spool))
-    }
-
-    pub(super) fn spooled(spool: Spool) -> Self {
-        if spool.size() == 0 { Self::Empty } else { Self::Spooled(spool) }
-    }
-
     pub(super) fn is_empty(&self) -> bool {
-        matches!(self, Self::Empty)
+        match self {
+            Self::Empty => true,
+            Self::Spooled(spool) => spool.size() == 0,
+            Self::Streamed(_) => false,
+        }
     }
 
     pub(super) fn can_be_sent(&self) -> bool {
@@ -72,6 +35,7 @@ impl<'a> Payload<'a> {
     pub(super) fn upload(&mut self, mut sink: Sink, timeout: Duration) -> Option<Upload<'a>> {
         match self {
             Self::Empty => None,
+            Self::Spooled(spool) if spool.size() == 0 => None,
             Self::Streamed(reader) => {
                 let reader = reader.take()?;
                 Some(Box::pin(async move { pump(reader, &mut sink, timeout).await }))
@@ -97,7 +61,7 @@ impl<'a> Payload<'a> {
 }
 
 /// `None` if the fault lies where the body was going.
-pub(super) fn status_for_client_fault(error: &PumpError) -> Option<StatusCode> {
+pub(crate) fn status_for_client_fault(error: &PumpError) -> Option<StatusCode> {
     match error {
         PumpError::Read(_) => Some(StatusCode::BAD_REQUEST),
         PumpError::ReadTimeout => Some(StatusCode::REQUEST_TIMEOUT),

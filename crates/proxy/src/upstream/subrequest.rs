@@ -15,23 +15,22 @@ use narthex_model::{
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 
-use super::attempt::{Failure, Relay, Try};
-use super::grpc;
-use super::link::{Security, Target};
+use super::attempt::{AttemptContext, Failure, Relay};
+use super::connection::{PoolKey, Security};
 use super::payload::Payload;
+use super::{Upstream, grpc};
 use crate::body::{Activity, Reader, Source, Spool};
-use crate::runtime::Worker;
 
 const ATTEMPTS: usize = 3;
 const MAX_HEAD: usize = 64 << 10;
 /// A body is read only so that the connection can be kept, which is not worth a wait.
 const SKIP_TIMEOUT: Duration = Duration::from_millis(100);
-/// For each worker. A slow mirror must not use up the memory and sockets of real traffic.
+/// A worker has so many. A slow mirror must not use up the memory and sockets of real traffic.
 const MAX_MIRRORED: usize = 256;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_DOCUMENT: u64 = 256 << 10;
 
-pub(crate) struct Errand {
+pub(crate) struct OutboundRequest {
     pub(crate) url: Url,
     /// Its host is the operator's choice, and so may be a short name or `localhost`.
     pub(crate) is_operators: bool,
@@ -43,7 +42,7 @@ pub(crate) struct Errand {
     pub(crate) idle_timeout: Duration,
 }
 
-impl Errand {
+impl OutboundRequest {
     pub(crate) fn of(call: &Call, url: Url, request: Request) -> Self {
         let Call { timeouts, max_requests, idle_timeout, .. } = *call;
         Self {
@@ -58,153 +57,167 @@ impl Errand {
         }
     }
 
-    fn pool_limits(&self, worker: &Worker) -> PoolLimits {
+    fn pool_limits(&self, upstream: &Upstream) -> PoolLimits {
         let Self { max_requests, idle_timeout, .. } = *self;
-        PoolLimits { max_requests, idle_timeout, ..worker.snapshot().settings.pool }
+        PoolLimits { max_requests, idle_timeout, ..upstream.snapshot.get().settings.pool }
     }
 }
 
-/// The head of the response. Its body is dropped.
-pub(crate) async fn send(worker: &Worker, errand: Errand) -> Option<Response> {
-    let limits = errand.pool_limits(worker);
-    let security = Security::Unverified { name: Some(errand.url.host.as_str().into()) };
-    let (head, body, relay) = begin(worker, errand, security).await?;
-    if timeout(SKIP_TIMEOUT, body.skip()).await == Ok(true) {
-        relay.release_within(worker, &limits);
-    }
-    Some(head)
-}
-
-/// Makes a unary gRPC call. If there is no reply, the log says why.
-pub(crate) async fn unary(worker: &Worker, errand: Errand) -> Option<grpc::Reply> {
-    let limits = errand.pool_limits(worker);
-    let read_timeout = errand.timeouts.read;
-    let authority = errand.url.authority();
-    let (head, body, relay) = begin(worker, errand, Security::None).await?;
-    let reply = timeout(read_timeout, grpc::read_reply(&head, body)).await;
-    match reply.map_err(io::Error::from).flatten() {
-        Ok(reply) => {
-            relay.release_within(worker, &limits);
-            Some(reply)
+impl Upstream {
+    /// The head of the response. Its body is dropped.
+    pub(crate) async fn send(&self, outbound: OutboundRequest) -> Option<Response> {
+        let limits = outbound.pool_limits(self);
+        let security = Security::Unverified { name: Some(outbound.url.host.as_str().into()) };
+        let (head, body, relay) = self.begin(outbound, security).await?;
+        if timeout(SKIP_TIMEOUT, body.skip()).await == Ok(true) {
+            relay.release_within(self, &limits);
         }
-        Err(why) => {
-            worker.warn(format_args!("a request to {authority} failed: {why}"));
-            None
-        }
+        Some(head)
     }
-}
 
-/// The body of a 200. Anything else is logged.
-pub(crate) async fn fetch(
-    worker: &Worker,
-    Fetch { url, bearer_token, form, .. }: Fetch,
-) -> Option<Bytes> {
-    let mut request = Request { target: url.target.clone().into(), ..Request::default() };
-    request.headers.append("Host", url.authority());
-    request.headers.append("Accept", "application/json");
-    request.headers.append("User-Agent", "narthex");
-    if let Some(token) = bearer_token {
-        request.headers.append("Authorization", format!("Bearer {token}"));
-    }
-    if form.is_some() {
-        request.method = Method::POST;
-        request.headers.append("Content-Type", "application/x-www-form-urlencoded");
-    }
-    let errand = Errand {
-        url: url.clone(),
-        is_operators: false,
-        protocol: Protocol::Http1,
-        request,
-        body: form.map(|form| Spool::Memory(form.into())),
-        timeouts: Timeouts { connect: FETCH_TIMEOUT, send: FETCH_TIMEOUT, read: FETCH_TIMEOUT },
-        max_requests: 1,
-        idle_timeout: Duration::ZERO,
-    };
-    let (head, source, _relay) =
-        begin(worker, errand, Security::Public { name: url.host.as_str().into() }).await?;
-    let activity = &Activity::since(Instant::now());
-    let bytes_read = &Cell::new(0);
-    let reader = Reader {
-        source,
-        timeout: FETCH_TIMEOUT,
-        activity,
-        max_bytes: Some(MAX_DOCUMENT),
-        keeps_trailers: false,
-        bytes_read,
-    };
-    let why = match timeout(FETCH_TIMEOUT, Spool::fill(reader, usize::MAX)).await {
-        Ok(Ok(Spool::Memory(body))) if head.status == StatusCode::OK => return Some(body),
-        Ok(Ok(_)) => format!("it answered {}", head.status),
-        Ok(Err(error)) => error.to_string(),
-        Err(_) => "its answer took too long".into(),
-    };
-    worker.warn(format_args!("a request to {}{} failed: {why}", url.authority(), url.target));
-    None
-}
-
-/// `security` applies if the URL asks for TLS.
-async fn begin<'a>(
-    worker: &Worker,
-    errand: Errand,
-    security: Security,
-) -> Option<(Response, Source, Relay<'a>)> {
-    let Errand { url, is_operators, protocol, mut request, body, timeouts, .. } = errand;
-    let addresses = match url.host.trim_matches(['[', ']']).parse() {
-        Ok(address) => vec![address],
-        Err(_) if is_operators => worker.resolve_any(&url.host).await,
-        Err(_) => worker.resolve(&format!("{}.", url.host)).await,
-    };
-    request.body = body.as_ref().map_or(request.body, |body| BodyLength::Known(body.size()));
-    let mut payload = body.map_or(Payload::Empty, Payload::spooled);
-    let mut failure = None;
-    // One more than there are addresses, for a kept connection that turns out to be closed.
-    for (index, &address) in
-        addresses.iter().cycle().take(ATTEMPTS.min(addresses.len() + 1)).enumerate()
-    {
-        let security = if url.tls { security.clone() } else { Security::None };
-        let target = Target { address: SocketAddr::new(address, url.port), protocol, security };
-        let pooled = (index == 0).then(|| worker.pool.take(&target, Instant::now())).flatten();
-        let was_pooled = pooled.is_some();
-        let record = &mut Attempt::new(target.address, Instant::now());
-        let attempt = Try {
-            worker,
-            target,
-            request: &request,
-            timeouts,
-            max_head: MAX_HEAD,
-            on_interim: &|_| {},
-        };
-        match attempt.run(pooled, &mut payload, record).await {
-            Ok(answer) => return Some(answer),
-            Err(error) => {
-                let may_repeat = matches!(error, Failure::Connect(_) | Failure::ConnectTimeout)
-                    || (was_pooled && matches!(error, Failure::Broken(_)));
-                failure = Some(error);
-                if !may_repeat {
-                    break;
-                }
+    /// Makes a unary gRPC call. If there is no reply, the log says why.
+    pub(crate) async fn unary(&self, outbound: OutboundRequest) -> Option<grpc::Reply> {
+        let limits = outbound.pool_limits(self);
+        let read_timeout = outbound.timeouts.read;
+        let authority = outbound.url.authority();
+        let (head, body, relay) = self.begin(outbound, Security::None).await?;
+        let reply = timeout(read_timeout, grpc::read_reply(&head, body)).await;
+        match reply.map_err(io::Error::from).flatten() {
+            Ok(reply) => {
+                relay.release_within(self, &limits);
+                Some(reply)
+            }
+            Err(why) => {
+                self.telemetry
+                    .failures
+                    .warn(format_args!("a request to {authority} failed: {why}"));
+                None
             }
         }
     }
-    let why = failure.map_or("it has no address".into(), |failure| failure.to_string());
-    worker.warn(format_args!("a request to {}:{} failed: {why}", url.host, url.port));
-    None
-}
 
-pub(super) fn mirror(worker: &Rc<Worker>, mirror: &Mirror, exchange: &Exchange, payload: &Payload) {
-    let Some(copy) = mirror.call.prepare(exchange).filter(|_| worker.mirrored.get() < MAX_MIRRORED)
-    else {
-        return;
-    };
-    let body = if let Payload::Spooled(spool) = payload { Some(spool.clone()) } else { None };
-    let errand = Errand {
-        body: body.filter(|_| mirror.has_body),
-        ..Errand::of(copy.call, copy.url, copy.request)
-    };
-    let worker = worker.clone();
-    worker.mirrored.update(|count| count + 1);
-    spawn_local(async move {
-        send(&worker, errand).await;
-        worker.mirrored.update(|count| count - 1);
-    });
+    /// The body of a 200. Anything else is logged.
+    pub(crate) async fn fetch(
+        &self,
+        Fetch { url, bearer_token, form, .. }: Fetch,
+    ) -> Option<Bytes> {
+        let mut request = Request { target: url.target.clone().into(), ..Request::default() };
+        request.headers.append("Host", url.authority());
+        request.headers.append("Accept", "application/json");
+        request.headers.append("User-Agent", "narthex");
+        if let Some(token) = bearer_token {
+            request.headers.append("Authorization", format!("Bearer {token}"));
+        }
+        if form.is_some() {
+            request.method = Method::POST;
+            request.headers.append("Content-Type", "application/x-www-form-urlencoded");
+        }
+        let outbound = OutboundRequest {
+            url: url.clone(),
+            is_operators: false,
+            protocol: Protocol::Http1,
+            request,
+            body: form.map(|form| Spool::Memory(form.into())),
+            timeouts: Timeouts { connect: FETCH_TIMEOUT, send: FETCH_TIMEOUT, read: FETCH_TIMEOUT },
+            max_requests: 1,
+            idle_timeout: Duration::ZERO,
+        };
+        let (head, source, _relay) =
+            self.begin(outbound, Security::Public { name: url.host.as_str().into() }).await?;
+        let activity = &Activity::since(Instant::now().into());
+        let bytes_read = &Cell::new(0);
+        let reader = Reader {
+            source,
+            timeout: FETCH_TIMEOUT,
+            activity,
+            max_bytes: Some(MAX_DOCUMENT),
+            keeps_trailers: false,
+            bytes_read,
+        };
+        let why = match timeout(FETCH_TIMEOUT, Spool::fill(reader, usize::MAX)).await {
+            Ok(Ok(Spool::Memory(body))) if head.status == StatusCode::OK => return Some(body),
+            Ok(Ok(_)) => format!("it answered {}", head.status),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "its answer took too long".into(),
+        };
+        self.telemetry.failures.warn(format_args!(
+            "a request to {}{} failed: {why}",
+            url.authority(),
+            url.target
+        ));
+        None
+    }
+
+    /// `security` applies if the URL asks for TLS.
+    async fn begin<'a>(
+        &self,
+        outbound: OutboundRequest,
+        security: Security,
+    ) -> Option<(Response, Source, Relay<'a>)> {
+        let OutboundRequest { url, is_operators, protocol, mut request, body, timeouts, .. } =
+            outbound;
+        let addresses = match url.host.trim_matches(['[', ']']).parse() {
+            Ok(address) => vec![address],
+            Err(_) if is_operators => self.resolve_any(&url.host).await,
+            Err(_) => self.resolve(&format!("{}.", url.host)).await,
+        };
+        request.body = body.as_ref().map_or(request.body, |body| BodyLength::Known(body.size()));
+        let mut payload = body.map_or(Payload::Empty, Payload::Spooled);
+        let mut failure = None;
+        // One more than there are addresses, for a kept connection that turns out to be closed.
+        for (index, &address) in
+            addresses.iter().cycle().take(ATTEMPTS.min(addresses.len() + 1)).enumerate()
+        {
+            let security = if url.tls { security.clone() } else { Security::None };
+            let target =
+                PoolKey { address: SocketAddr::new(address, url.port), protocol, security };
+            let pooled =
+                if index == 0 { self.pool.take(&target, Instant::now().into()) } else { None };
+            let was_pooled = pooled.is_some();
+            let record = &mut Attempt::new(target.address, Instant::now());
+            let attempt = AttemptContext {
+                upstream: self,
+                target,
+                request: &request,
+                timeouts,
+                max_head: MAX_HEAD,
+                on_interim: &|_| {},
+            };
+            match attempt.run(pooled, &mut payload, record).await {
+                Ok(answer) => return Some(answer),
+                Err(error) => {
+                    let may_repeat = matches!(error, Failure::Connect(_) | Failure::ConnectTimeout)
+                        || (was_pooled && matches!(error, Failure::Broken(_)));
+                    failure = Some(error);
+                    if !may_repeat {
+                        break;
+                    }
+                }
+            }
+        }
+        let why = failure.map_or("it has no address".into(), |failure| failure.to_string());
+        self.telemetry
+            .failures
+            .warn(format_args!("a request to {}:{} failed: {why}", url.host, url.port));
+        None
+    }
+
+    pub(super) fn mirror(self: &Rc<Self>, mirror: &Mirror, exchange: &Exchange, payload: &Payload) {
+        if self.mirrored.get() >= MAX_MIRRORED {
+            return;
+        }
+        let Some(copy) = mirror.call.prepare(exchange) else { return };
+        let body = match payload {
+            Payload::Spooled(spool) if mirror.has_body => Some(spool.clone()),
+            _ => None,
+        };
+        let outbound =
+            OutboundRequest { body, ..OutboundRequest::of(copy.call, copy.url, copy.request) };
+        let upstream = self.clone();
+        self.mirrored.update(|count| count + 1);
+        spawn_local(async move {
+            upstream.send(outbound).await;
+            upstream.mirrored.update(|count| count - 1);
+        });
+    }
 }

@@ -8,18 +8,18 @@ use std::time::{Instant, SystemTime};
 
 use http::StatusCode;
 use narthex_model::{Exchange, Response, StreamTarget};
-pub(crate) use tcp::relay_tcp;
+pub(super) use tcp::relay_tcp;
 pub(crate) use udp::relay_udp;
 
-use crate::proxy_protocol;
-use crate::runtime::Worker;
+use crate::protocol::proxy_protocol;
+use crate::telemetry::Telemetry;
 
-fn log(worker: &Worker, exchange: &mut Exchange, status: StatusCode, began: Instant) {
+fn log(telemetry: &Telemetry, exchange: &mut Exchange, status: StatusCode, began: Instant) {
     if let Some(log) = &exchange.settings.stream_log {
         exchange.response = Some(Response::new(status));
         exchange.record.finished = Some(SystemTime::now());
         exchange.record.duration = began.elapsed();
-        worker.access_log.write(log, exchange);
+        telemetry.access_log.write(log, exchange);
     }
 }
 

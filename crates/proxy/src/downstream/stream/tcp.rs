@@ -10,32 +10,30 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
-use crate::health::Tie;
-use crate::runtime::Worker;
-use crate::session::Session;
-use crate::upstream::{self, Chosen};
-use crate::wire::Wire;
-use crate::world::Surroundings;
+use crate::downstream::session::Session;
+use crate::io::Wire;
+use crate::request::{Handler, LiveWorld};
+use crate::upstream::{Chosen, EndpointLease};
 
 /// Returns when both sides have closed, or either has failed or idled. A pod that is spoken to in
 /// TLS is offered `protocol`.
-pub(crate) async fn relay_tcp(
+pub(in crate::downstream) async fn relay_tcp(
     session: &Session,
     scope: &Scope,
     stream: &Stream,
     client: Wire,
     protocol: Protocol,
 ) {
-    let worker = &*session.worker;
+    let handler = &session.downstream.handler;
     let facts = &session.facts;
     let began = Instant::now();
-    let world = Surroundings::new(worker, session.bind);
+    let world = LiveWorld::new(handler, session.bind);
     let mut exchange = Exchange::new(scope, facts, Request::default(), &world);
     let Some(outlet) = stream.route(&mut exchange) else {
-        return super::log(worker, &mut exchange, StatusCode::FORBIDDEN, began);
+        return super::log(&handler.telemetry, &mut exchange, StatusCode::FORBIDDEN, began);
     };
-    let Some((pod, tie)) = connect(worker, outlet, protocol, &mut exchange).await else {
-        return super::log(worker, &mut exchange, StatusCode::BAD_GATEWAY, began);
+    let Some((pod, lease)) = connect(handler, outlet, protocol, &mut exchange).await else {
+        return super::log(&handler.telemetry, &mut exchange, StatusCode::BAD_GATEWAY, began);
     };
     let received = Cell::new(0);
     let sent = Cell::new(0);
@@ -50,38 +48,39 @@ pub(crate) async fn relay_tcp(
     tokio::select! {
         _ = async { tokio::try_join!(copy(&client, &pod, &received, &active), copy(&pod, &client, &sent, &active)) } => {}
         () = idle => {}
-        () = tie.cut() => {}
+        () = lease.cut() => {}
     }
     exchange.record.bytes_received = received.get();
     exchange.record.body_bytes_sent = sent.get();
-    super::log(worker, &mut exchange, StatusCode::OK, began);
+    super::log(&handler.telemetry, &mut exchange, StatusCode::OK, began);
 }
 
 async fn connect<'a>(
-    worker: &Worker,
+    handler: &Handler,
     outlet: &'a StreamTarget,
     protocol: Protocol,
     exchange: &mut Exchange<'a>,
-) -> Option<(Wire, Tie)> {
+) -> Option<(Wire, EndpointLease)> {
     let limits = &exchange.settings.stream;
     let began = Instant::now();
     loop {
-        let Chosen { address, among, tie } =
-            upstream::choose(worker, outlet.backend.as_ref()?, exchange, false).await?;
+        let Chosen { address, among, lease } =
+            handler.upstream.choose(outlet.backend.as_ref()?, exchange, false).await?;
         exchange.record.attempts.push(Attempt::new(address, Instant::now()));
         let open = async {
-            worker.may_reach(address)?;
+            handler.upstream.may_reach(address)?;
             let mut socket = TcpStream::connect(address).await?;
             socket.set_nodelay(true)?;
             socket.write_all(&super::preamble(outlet, exchange)?).await?;
-            Ok(match outlet.tls {
-                true => Wire::new(worker.shared.tls.connect(socket, protocol, None, None).await?),
-                false => Wire::plain(socket),
+            Ok(if outlet.tls {
+                Wire::new(handler.upstream.shared.tls.connect(socket, protocol, None, None).await?)
+            } else {
+                Wire::plain(socket)
             })
         };
         match timeout(limits.connect_timeout, open).await.map_err(io::Error::from).flatten() {
-            Ok(wire) => return Some((wire, tie)),
-            Err(error) => worker.report_failure(exchange, &error),
+            Ok(wire) => return Some((wire, lease)),
+            Err(error) => handler.telemetry.failures.attempt_failed(exchange, &error),
         }
         if exchange.record.attempts.len()
             >= limits.attempts.map_or(among, |attempts| attempts as usize)

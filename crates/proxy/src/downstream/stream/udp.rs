@@ -22,14 +22,14 @@ use tokio::sync::mpsc::{Receiver, Sender, channel};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
-use crate::runtime::Worker;
-use crate::upstream::{self, Chosen};
-use crate::world::Surroundings;
+use crate::downstream::Downstream;
+use crate::request::{Handler, LiveWorld};
+use crate::upstream::Chosen;
 
 const MAX_DATAGRAM: usize = 65_535;
-/// For each worker and port. One more ends the session whose client has been silent longest.
+/// A worker has so many on each port. One more ends the session whose client has been silent longest.
 const MAX_SESSIONS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
-/// For each session. More are dropped, as a network would.
+/// A session queues so many. More are dropped, as a network would.
 const QUEUED_DATAGRAMS: usize = 64;
 
 /// A client's address, and the one that it sent to.
@@ -45,7 +45,7 @@ struct Port {
 
 /// Runs until it is dropped, which also ends the sessions.
 pub(crate) async fn relay_udp(
-    worker: &Rc<Worker>,
+    downstream: &Rc<Downstream>,
     bind: Bind,
     socket: std::net::UdpSocket,
 ) -> io::Result<()> {
@@ -72,10 +72,10 @@ pub(crate) async fn relay_udp(
         if !sessions.contains(&flow) {
             let (sender, datagrams) = channel(QUEUED_DATAGRAMS);
             sessions.put(flow, sender);
-            let worker = worker.clone();
+            let downstream = downstream.clone();
             let port = port.clone();
             spawn_local(async move {
-                session(&worker, &port, flow, datagrams).await;
+                session(&downstream.handler, &port, flow, datagrams).await;
                 let mut sessions = port.sessions.borrow_mut();
                 // Otherwise it was ended early, and this is its successor.
                 if sessions.peek(&flow).is_some_and(Sender::is_closed) {
@@ -83,7 +83,9 @@ pub(crate) async fn relay_udp(
                 }
             });
         }
-        sessions.get(&flow).map(|session| session.try_send(datagram));
+        if let Some(session) = sessions.get(&flow) {
+            let _dropped_if_full = session.try_send(datagram);
+        }
     }
 }
 
@@ -96,16 +98,17 @@ impl Drop for EndSessions<'_> {
 }
 
 async fn session(
-    worker: &Worker,
+    handler: &Handler,
     port: &Port,
     flow @ (peer, local): Flow,
     mut datagrams: Receiver<Bytes>,
-) -> Option<()> {
+) {
     let began = Instant::now();
     let (scope, stream) = {
-        let snapshot = worker.snapshot();
-        let listener = snapshot.listener_for(&port.bind, peer.ip(), local)?;
-        (Scope::new(&snapshot, listener), listener.stream.clone()?)
+        let snapshot = handler.snapshot.get();
+        let Some(listener) = snapshot.listener_for(&port.bind, peer.ip(), local) else { return };
+        let Some(stream) = &listener.stream else { return };
+        (Scope::new(&snapshot, listener), stream.clone())
     };
     let facts = Connection {
         peer,
@@ -114,12 +117,13 @@ async fn session(
         proxied: None,
         tls: None,
     };
-    let world = Surroundings::new(worker, port.bind);
+    let world = LiveWorld::new(handler, port.bind);
     let mut exchange = Exchange::new(&scope, &facts, Request::default(), &world);
-    let outlet = stream.route(&mut exchange)?;
-    let Chosen { address, tie, .. } =
-        upstream::choose(worker, outlet.backend.as_ref()?, &mut exchange, false).await?;
-    let mut preamble = super::preamble(outlet, &exchange).ok()?;
+    let Some(target) = stream.route(&mut exchange) else { return };
+    let Some(backend) = &target.backend else { return };
+    let chosen = handler.upstream.choose(backend, &mut exchange, false).await;
+    let Some(Chosen { address, lease, .. }) = chosen else { return };
+    let Ok(mut preamble) = super::preamble(target, &exchange) else { return };
     exchange.record.attempts.push(Attempt::new(address, began));
 
     let limits = &exchange.settings.stream;
@@ -130,7 +134,7 @@ async fn session(
         } else {
             Ipv6Addr::UNSPECIFIED.into()
         };
-        worker.may_reach(address)?;
+        handler.upstream.may_reach(address)?;
         let pod = UdpSocket::bind((any, 0)).await?;
         pod.connect(address).await?;
         let mut owed = 0u64;
@@ -153,18 +157,19 @@ async fn session(
                     owed += u64::from(limits.responses);
                 }
                 () = sleep(limits.idle_timeout) => return Ok(()),
-                () = tie.cut() => return Ok(()),
+                () = lease.cut() => return Ok(()),
             }
         }
     };
-    let outcome = relayed.await.inspect_err(|error| worker.report_failure(&exchange, error));
+    let outcome = relayed
+        .await
+        .inspect_err(|error| handler.telemetry.failures.attempt_failed(&exchange, error));
     super::log(
-        worker,
+        &handler.telemetry,
         &mut exchange,
         outcome.map_or(StatusCode::BAD_GATEWAY, |()| StatusCode::OK),
         began,
     );
-    Some(())
 }
 
 impl Port {

@@ -105,8 +105,10 @@ impl Tls {
                 algorithms,
             }),
             (None, Some(auth)) => {
-                let named = auth.authorities.iter().filter(|_| auth.names_authorities);
-                let hints = named.flat_map(|authorities| authorities.subjects()).collect();
+                let hints = match &auth.authorities {
+                    Some(authorities) if auth.names_authorities => authorities.subjects(),
+                    _ => Vec::new(),
+                };
                 Arc::new(ClientVerifier { hints, auth: Some(auth.clone()), hides_name, algorithms })
             }
             (None, None) => WebPkiClientVerifier::no_client_auth(),
@@ -123,9 +125,10 @@ impl Tls {
         let may_resume = host.client_auth.is_none() && settings.tls.clients.is_none();
         // Nor could it be told from the session of another name that is hidden.
         let may_resume = may_resume && !hides_name;
-        config.session_storage = match may_resume && settings.tls.caches_sessions {
-            true => self.sessions.clone(),
-            false => Arc::new(NoServerSessionStorage {}),
+        config.session_storage = if may_resume && settings.tls.caches_sessions {
+            self.sessions.clone()
+        } else {
+            Arc::new(NoServerSessionStorage {})
         };
         if may_resume && settings.tls.issues_tickets {
             config.ticketer = self.tickets.clone();

@@ -166,7 +166,7 @@ pub(super) mod tests {
     }
 
     /// Of TLS 1.0, with another extension before the name.
-    pub(in crate::tls) fn message(name: &str) -> Vec<u8> {
+    pub(in crate::io::tls) fn message(name: &str) -> Vec<u8> {
         let names = sized(2, &[&[0], &sized(2, name.as_bytes())[..]].concat());
         let extensions = [&[0, 23, 0, 0, 0, 0], &sized(2, &names)[..]].concat();
         let body = [&[3, 1][..], &[0; 33], &[0, 2, 0, 0x2f, 1, 0], &sized(2, &extensions)].concat();

@@ -64,14 +64,13 @@ impl Tls {
         if !policy.groups.is_empty() {
             provider.kx_groups.retain(|group| policy.groups.contains(&group.name()));
         }
-        let versions =
-            [(policy.allows_tls13, &version::TLS13), (policy.allows_tls12, &version::TLS12)];
-        (
-            Arc::new(provider),
-            versions
-                .into_iter()
-                .filter_map(|(allowed, version)| allowed.then_some(version))
-                .collect(),
-        )
+        let mut versions = Vec::new();
+        if policy.allows_tls13 {
+            versions.push(&version::TLS13);
+        }
+        if policy.allows_tls12 {
+            versions.push(&version::TLS12);
+        }
+        (Arc::new(provider), versions)
     }
 }

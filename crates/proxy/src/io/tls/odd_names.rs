@@ -164,7 +164,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::tls::hello::tests::message;
+    use crate::io::tls::hello::tests::message;
 
     proptest! {
         #[test]

@@ -43,7 +43,7 @@ impl Tls {
         if protocol == Protocol::Http2 {
             config.alpn_protocols = vec![b"h2".to_vec()];
         }
-        let sent = name.filter(|_| demands.is_none_or(|demands| demands.sends_name));
+        let sent = if demands.is_none_or(|demands| demands.sends_name) { name } else { None };
         let sent = sent.and_then(|name| ServerName::try_from(name.to_owned()).ok());
         // An address is never sent as a name.
         let name = sent.unwrap_or(socket.peer_addr()?.ip().into());

@@ -161,10 +161,11 @@ fn verify_tls12(
         .iter()
         .filter(|(scheme, _)| *scheme == signed.scheme)
         .flat_map(|(_, list)| *list);
-    match candidates
+    if candidates
         .any(|&algorithm| key.verify_signature(algorithm, message, signed.signature()).is_ok())
     {
-        true => Ok(HandshakeSignatureValid::assertion()),
-        false => Err(CertificateError::BadSignature.into()),
+        Ok(HandshakeSignatureValid::assertion())
+    } else {
+        Err(CertificateError::BadSignature.into())
     }
 }

@@ -6,8 +6,8 @@ use bytes::{Buf, Bytes};
 use narthex_model::{BodyLength, Headers, Request};
 
 use super::decoder::Decoder;
-use crate::body::Frame;
-use crate::wire::Wire;
+use crate::io::Wire;
+use crate::protocol::Frame;
 
 /// An unread request body up to this size is skipped, so that the connection can be kept.
 const SKIPPED_BODY_LIMIT: u64 = 1 << 20;
@@ -58,7 +58,7 @@ impl Connection {
         self.decoder.replace(decoder);
     }
 
-    pub(super) fn expect_request_body(&self, request: &Request) {
+    pub(crate) fn expect_request_body(&self, request: &Request) {
         self.expect_body(match request.body {
             BodyLength::None => Decoder::Done,
             BodyLength::Known(length) => Decoder::of_length(length),
@@ -66,6 +66,11 @@ impl Connection {
         });
         let may_wait = !self.is_read_to_end() && request.version == http::Version::HTTP_11;
         self.owes_continue.set(may_wait && request.headers.has_token("expect", "100-continue"));
+    }
+
+    /// After a head that cannot be used, whatever follows is read and dropped as the connection closes.
+    pub(crate) fn expect_anything(&self) {
+        self.expect_body(Decoder::UntilClose);
     }
 
     pub(crate) fn is_read_to_end(&self) -> bool {
@@ -175,7 +180,7 @@ impl Connection {
     pub(crate) fn bare_length(&self, other: &Self) -> Option<u64> {
         let Decoder::Length(left) = *self.decoder.borrow() else { return None };
         let is_bare = !self.owes_continue.get() && self.wire.is_bare() && other.wire.is_plain();
-        (is_bare && other.encoder.get() == Encoder::Length(left)).then_some(left)
+        if is_bare && other.encoder.get() == Encoder::Length(left) { Some(left) } else { None }
     }
 
     /// Takes note that so much of the body is left to read, after the socket was used directly.
@@ -183,7 +188,7 @@ impl Connection {
         self.expect_body(Decoder::of_length(left));
     }
 
-    /// The same for sending.
+    /// Takes note that so much of the body is left to send.
     pub(crate) fn owe_rest(&self, left: u64) {
         self.start_body(Encoder::Length(left));
     }
@@ -212,7 +217,7 @@ impl Connection {
         self.close_after_message();
     }
 
-    pub(super) fn close_after_message(&self) {
+    pub(crate) fn close_after_message(&self) {
         self.closing.set(true);
     }
 
@@ -220,12 +225,12 @@ impl Connection {
         self.closing.get()
     }
 
-    pub(super) fn is_sent_to_end(&self) -> bool {
+    pub(crate) fn is_sent_to_end(&self) -> bool {
         self.encoder.get() == Encoder::Done && !self.wire.has_unsent()
     }
 
     /// Whether all that we sent was whole, and neither side has asked to close.
-    pub(super) fn is_kept(&self) -> bool {
+    pub(crate) fn is_kept(&self) -> bool {
         !self.is_closing() && self.is_sent_to_end()
     }
 

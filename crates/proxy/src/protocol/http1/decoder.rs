@@ -6,7 +6,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use narthex_model::Headers;
 
 use super::add_field;
-use crate::body::Frame;
+use crate::protocol::Frame;
 
 const MAX_CHUNK_LINE: usize = 4 << 10;
 const MAX_TRAILERS: usize = 16 << 10;
@@ -14,7 +14,7 @@ const MAX_TRAILERS: usize = 16 << 10;
 const SHARED_FROM: usize = 4 << 10;
 
 #[derive(Debug)]
-pub(super) enum Decoder {
+pub(crate) enum Decoder {
     /// This many bytes are left, and never none.
     Length(u64),
     ChunkSize,
@@ -27,12 +27,12 @@ pub(super) enum Decoder {
 }
 
 impl Decoder {
-    pub(super) fn of_length(length: u64) -> Self {
+    pub(crate) fn of_length(length: u64) -> Self {
         if length == 0 { Self::Done } else { Self::Length(length) }
     }
 
     /// Takes the next frame out of `input`. `None` if more input is needed.
-    pub(super) fn decode(&mut self, input: &mut BytesMut) -> io::Result<Option<Frame>> {
+    pub(crate) fn decode(&mut self, input: &mut BytesMut) -> io::Result<Option<Frame>> {
         loop {
             match self {
                 Self::Done => return Ok(Some(Frame::END)),
@@ -88,7 +88,7 @@ impl Decoder {
     }
 
     /// The peer has closed, which only a body without framing may take for its end.
-    pub(super) fn close(&mut self) -> io::Result<Frame> {
+    pub(crate) fn close(&mut self) -> io::Result<Frame> {
         match self {
             Self::UntilClose => {
                 *self = Self::Done;

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tokio::io::AsyncWriteExt;
 
-use super::fuzz::{Requests, read_here, wire};
+use crate::protocol::fuzz::{Requests, read_here, wire};
 
 fn read_with_hyper(input: &[u8]) -> Requests {
     let requests = RefCell::new(Requests::new());

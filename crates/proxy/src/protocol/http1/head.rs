@@ -54,7 +54,7 @@ impl Scanner {
     }
 }
 
-pub(super) fn parse_request(input: &[u8], extent: Extent) -> Result<Request, StatusCode> {
+pub(crate) fn parse_request(input: &[u8], extent: Extent) -> Result<Request, StatusCode> {
     let mut lines = lines(&input[..extent.size]);
     let (method, target, version) = lines.next().and_then(parse_request_line).ok_or(BAD)?;
     let mut headers = Headers::with_capacity(extent.fields, extent.size);
@@ -118,8 +118,10 @@ fn body_length(headers: &Headers, version: Version) -> Option<BodyLength> {
     let mut codings = headers.get_all("transfer-encoding");
     match (codings.next(), codings.next(), declared) {
         (None, ..) => Some(declared),
-        (Some(coding), None, BodyLength::None) if version == Version::HTTP_11 => {
-            coding.eq_ignore_ascii_case(b"chunked").then_some(BodyLength::Unknown)
+        (Some(coding), None, BodyLength::None)
+            if version == Version::HTTP_11 && coding.eq_ignore_ascii_case(b"chunked") =>
+        {
+            Some(BodyLength::Unknown)
         }
         _ => None,
     }
@@ -138,7 +140,7 @@ pub(crate) fn content_length(headers: &Headers) -> Option<BodyLength> {
 }
 
 /// RFC 9112, section 9.3.
-pub(super) fn is_persistent(headers: &Headers, version: Version) -> bool {
+pub(crate) fn is_persistent(headers: &Headers, version: Version) -> bool {
     !headers.has_token("connection", "close")
         && (version == Version::HTTP_11 || headers.has_token("connection", "keep-alive"))
 }

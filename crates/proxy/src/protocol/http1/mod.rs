@@ -4,16 +4,14 @@
 //! disagree about where a message ends.
 
 mod connection;
-mod decoder;
+pub(super) mod decoder;
 #[cfg(test)]
 mod differential;
 mod fields;
-#[cfg(any(test, fuzzing))]
-pub(crate) mod fuzz;
 mod head;
-mod server;
+mod responder;
 
 pub(crate) use connection::{Connection, Side};
 pub(crate) use fields::{add_field, is_name_byte, is_target_byte, lines, trim_blanks};
-pub(crate) use head::{ResponseReader, Scanner, content_length};
-pub(crate) use server::{Responder, serve};
+pub(crate) use head::{ResponseReader, Scanner, content_length, is_persistent, parse_request};
+pub(crate) use responder::Responder;

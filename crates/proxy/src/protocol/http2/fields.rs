@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_encode_byte;
 
-use crate::http1::trim_blanks;
+use crate::protocol::http1::trim_blanks;
 
 /// These manage an HTTP/1 connection, and make an HTTP/2 message malformed (RFC 9113, 8.2.2).
 pub(super) fn is_connection_specific(name: &[u8], value: &[u8]) -> bool {

@@ -10,4 +10,4 @@ mod server;
 pub(crate) use client::{from_map, from_response, handshake, to_map, to_request};
 #[cfg(any(test, fuzzing))]
 pub(crate) use server::fuzz;
-pub(crate) use server::{Stream, serve};
+pub(crate) use server::{NewStream, Service, Stream, serve};

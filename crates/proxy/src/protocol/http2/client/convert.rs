@@ -5,8 +5,8 @@ use http::uri::{InvalidUri, PathAndQuery};
 use http::{Uri, Version, response};
 use narthex_model::{BodyLength, Headers, Request, Response};
 
-use crate::http1::content_length;
-use crate::http2::fields::{escape, escape_controls, is_connection_specific};
+use crate::protocol::http1::content_length;
+use crate::protocol::http2::fields::{escape, escape_controls, is_connection_specific};
 
 pub(crate) fn from_map(map: &HeaderMap) -> Headers {
     let mut headers = Headers::with_capacity(map.len(), 256);

@@ -11,7 +11,7 @@ use tokio::task::spawn_local;
 
 pub(crate) use self::convert::{from_map, from_response, to_map, to_request};
 use self::gather::Gathered;
-use crate::wire::Wire;
+use crate::io::Wire;
 
 /// How much of a response may arrive before its client has taken any.
 const WINDOW: u32 = 256 << 10;

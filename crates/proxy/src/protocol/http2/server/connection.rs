@@ -12,7 +12,7 @@ use super::flood::FloodBudget;
 use super::frame::{DEFAULT_WINDOW, ErrorCode};
 use super::output::{MAX_QUEUED_DATA, Output};
 use super::stream::Stream;
-use crate::wire::Wire;
+use crate::io::Wire;
 
 /// A stream's turn is for no less data than this, however many wait.
 const MIN_TURN: usize = 1 << 10;

@@ -12,7 +12,7 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::connection::Connection;
 use super::frame::{self, ErrorCode, Frame, MAX_STREAM_ID};
 use super::input::{Input, NewStream, SHUTDOWN_PING};
-use crate::wire::Wire;
+use crate::io::Wire;
 
 /// How long a client without streams gets to acknowledge a GOAWAY, or to begin its next request.
 const MIN_IDLE_TIMEOUT: Duration = Duration::from_secs(1);

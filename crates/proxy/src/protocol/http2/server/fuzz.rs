@@ -10,9 +10,9 @@ use narthex_model::{BodyLength, HeadLimits, HeaderNames, Request, Response};
 use super::connection::Connection;
 use super::frame::{self, Frame, PREFACE};
 use super::input::{Input, NewStream};
-use crate::body;
-use crate::http1::{is_name_byte, is_target_byte};
-use crate::wire::Wire;
+use crate::io::Wire;
+use crate::protocol;
+use crate::protocol::http1::{is_name_byte, is_target_byte};
 
 /// No frames may cause a panic, or give a request that an HTTP/1 pod could read as another.
 pub fn http2(frames: &[u8]) {
@@ -58,12 +58,12 @@ fn echo(cx: &mut Context, new: &NewStream, size: &mut u64) -> bool {
         _ => None,
     };
     match new.stream.poll_frame(cx) {
-        Poll::Ready(Ok(body::Frame::Data(mut data))) => {
+        Poll::Ready(Ok(protocol::Frame::Data(mut data))) => {
             *size += data.len() as u64;
             assert!(declared.is_none_or(|declared| *size <= declared));
             !matches!(new.stream.poll_send(cx, &mut data, false), Poll::Ready(Err(_)))
         }
-        Poll::Ready(Ok(body::Frame::End { .. })) => {
+        Poll::Ready(Ok(protocol::Frame::End { .. })) => {
             assert!(declared.is_none_or(|declared| *size == declared));
             assert!(new.stream.end(None).is_ok());
             false

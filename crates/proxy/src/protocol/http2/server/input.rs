@@ -56,9 +56,9 @@ struct BlockStart {
 }
 
 pub(crate) struct NewStream {
-    pub(super) stream: Rc<Stream>,
-    pub(super) request: Result<Request, StatusCode>,
-    pub(super) head_size: usize,
+    pub(crate) stream: Rc<Stream>,
+    pub(crate) request: Result<Request, StatusCode>,
+    pub(crate) head_size: usize,
 }
 
 impl Input {

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::frame::{self, ErrorCode, Frame, MAX_PAYLOAD, flag};
 use super::hpack::EMPTY_TABLE;
-use crate::wire::Wire;
+use crate::io::Wire;
 
 /// Bodies wait while the outbox holds this much.
 pub(super) const MAX_QUEUED_DATA: usize = 64 << 10;

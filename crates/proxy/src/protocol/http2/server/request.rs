@@ -3,8 +3,8 @@
 use http::{Method, StatusCode, Version};
 use narthex_model::{BodyLength, HeadLimits, Headers, Request};
 
-use crate::http1::{content_length, is_name_byte, is_target_byte, trim_blanks};
-use crate::http2::fields::is_connection_specific;
+use crate::protocol::http1::{content_length, is_name_byte, is_target_byte, trim_blanks};
+use crate::protocol::http2::fields::is_connection_specific;
 
 /// What a field costs beside its text, as in HTTP/1, so that both have the same limits.
 const FIELD_OVERHEAD: usize = ": \r\n".len();

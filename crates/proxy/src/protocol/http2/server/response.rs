@@ -4,8 +4,8 @@ use http::StatusCode;
 use narthex_model::{Headers, Response};
 
 use super::hpack::{encode_field, encode_status};
-use crate::http2::fields::{escape_controls, is_connection_specific};
-use crate::time::with_http_date;
+use crate::io::with_http_date;
+use crate::protocol::http2::fields::{escape_controls, is_connection_specific};
 
 pub(super) fn encode_head(head: &Response, block: &mut Vec<u8>) {
     encode_status(head.status, block);

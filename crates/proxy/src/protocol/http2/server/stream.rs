@@ -14,7 +14,7 @@ use super::connection::Connection;
 use super::frame::{self, ErrorCode, MAX_PAYLOAD, MAX_WINDOW, flag};
 use super::response::{encode_fields, encode_head};
 use super::upload::Upload;
-use crate::body::Frame;
+use crate::protocol::Frame;
 
 /// At most so many streams of a connection have a wide window, which bounds its memory.
 const MAX_WIDE_WINDOWS: usize = 16;
@@ -195,7 +195,7 @@ impl Stream {
         self.wake();
     }
 
-    pub(super) fn is_reset(&self) -> bool {
+    pub(crate) fn is_reset(&self) -> bool {
         self.is_reset.get()
     }
 

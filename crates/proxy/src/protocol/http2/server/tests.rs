@@ -10,7 +10,6 @@ use narthex_model::{ClientLimits, HeadLimits, HeaderNames, Request, Response};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
-use tokio::runtime::{Builder, LocalOptions};
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep};
 
@@ -19,8 +18,8 @@ use super::frame::{self, ErrorCode, Frame, MAX_WINDOW, PREFACE, flag};
 use super::fuzz;
 use super::hpack::encode_field;
 use super::input::{NewStream, SHUTDOWN_PING};
-use crate::body;
-use crate::wire::Wire;
+use crate::io::{Wire, on_paused_clock};
+use crate::protocol;
 
 const LIMITS: ClientLimits = ClientLimits {
     head_timeout: Duration::from_secs(10),
@@ -81,7 +80,7 @@ impl Echo {
         } else if let Ok(size) = String::from_utf8_lossy(&request.target[1..]).parse() {
             body.resize(size, 0);
         } else {
-            while let body::Frame::Data(data) = poll_fn(|cx| stream.poll_frame(cx)).await? {
+            while let protocol::Frame::Data(data) = poll_fn(|cx| stream.poll_frame(cx)).await? {
                 body.extend(data);
             }
         }
@@ -92,12 +91,6 @@ impl Echo {
         }
         stream.end(None)
     }
-}
-
-fn on_paused_clock<T>(test: impl Future<Output = T>) -> T {
-    let mut builder = Builder::new_current_thread();
-    builder.enable_time().start_paused(true);
-    builder.build_local(LocalOptions::default()).unwrap().block_on(test)
 }
 
 /// The client's end holds `buffer` bytes in each direction.

@@ -2,7 +2,7 @@
 
 use super::huffman;
 use super::table::{MAX_TABLE_SIZE, Table};
-use crate::http2::server::frame::ErrorCode;
+use crate::protocol::http2::server::frame::ErrorCode;
 
 /// Four bytes after the prefix hold more than any index or length that a block can use.
 const MAX_INTEGER_BYTES: u32 = 4;

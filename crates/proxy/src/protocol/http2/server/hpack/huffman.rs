@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::http2::server::frame::ErrorCode;
+use crate::protocol::http2::server::frame::ErrorCode;
 
 /// The length of each byte's code, and then that of the end marker (RFC 7541, appendix B). The
 /// code is canonical, so all else follows from these.

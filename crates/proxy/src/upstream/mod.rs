@@ -1,0 +1,134 @@
+//! The pod's side: choosing an endpoint, connecting, and trying again.
+
+mod attempt;
+mod balancer;
+mod connection;
+mod dns;
+mod forward;
+pub(crate) mod grpc;
+mod in_service;
+mod payload;
+mod pool;
+mod subrequest;
+
+use std::cell::Cell;
+use std::io;
+use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use narthex_model::{HealthByBackend, OffLimits};
+use tokio::sync::watch;
+
+pub(crate) use self::attempt::Relay;
+use self::balancer::Balancer;
+pub(crate) use self::balancer::Chosen;
+pub(crate) use self::connection::{PoolKey, Security, UpstreamConnection};
+use self::dns::{Dns, DnsCache};
+pub(crate) use self::in_service::EndpointLease;
+use self::in_service::{InServiceCache, Loads};
+pub(crate) use self::payload::{Payload, status_for_client_fault};
+use self::pool::Pool;
+pub(crate) use self::subrequest::OutboundRequest;
+use crate::io::Descriptors;
+use crate::io::tls::Tls;
+use crate::snapshot::CurrentSnapshot;
+use crate::telemetry::Telemetry;
+
+/// What the workers share on their way to pods. It outlives every snapshot.
+pub(crate) struct SharedUpstream {
+    pub(crate) tls: Arc<Tls>,
+    /// What health checks have found.
+    pub(crate) health: watch::Sender<HealthByBackend>,
+    pub(crate) loads: Loads,
+    descriptors: Arc<Descriptors>,
+    dns: Arc<DnsCache>,
+}
+
+/// One worker's way to pods.
+pub(crate) struct Upstream {
+    pub(crate) shared: Arc<SharedUpstream>,
+    snapshot: CurrentSnapshot,
+    telemetry: Rc<Telemetry>,
+    pool: Pool,
+    balancer: Balancer,
+    dns: Dns,
+    in_service: InServiceCache,
+    /// How many copies are on their way to mirrors.
+    mirrored: Cell<usize>,
+    /// How many shortages of descriptors there had been when the pool was last emptied.
+    shortages: Cell<u64>,
+}
+
+impl SharedUpstream {
+    pub(crate) fn new(tls: Arc<Tls>, descriptors: Arc<Descriptors>) -> Self {
+        Self {
+            tls,
+            health: watch::Sender::default(),
+            loads: Loads::default(),
+            descriptors,
+            dns: Arc::new(DnsCache::new()),
+        }
+    }
+}
+
+impl Upstream {
+    pub(crate) fn new(
+        shared: Arc<SharedUpstream>,
+        snapshot: CurrentSnapshot,
+        telemetry: Rc<Telemetry>,
+    ) -> Self {
+        Self {
+            snapshot,
+            telemetry,
+            pool: Pool::default(),
+            balancer: Balancer::default(),
+            dns: Dns::new(shared.dns.clone()),
+            in_service: InServiceCache::new(shared.health.subscribe()),
+            mirrored: Cell::new(0),
+            shortages: Cell::new(shared.descriptors.shortages()),
+            shared,
+        }
+    }
+
+    /// Fails for an address that no manifest may lead to.
+    pub(crate) fn may_reach(&self, address: SocketAddr) -> io::Result<()> {
+        may_reach(&self.snapshot.get().settings.off_limits, address)
+    }
+
+    /// Closes the idle connections if any worker has lacked a descriptor since the last call.
+    pub(crate) fn relieve_shortage(&self) {
+        let shortages = self.shared.descriptors.shortages();
+        if self.shortages.replace(shortages) != shortages {
+            self.pool.clear();
+        }
+    }
+
+    /// Call it once a second.
+    pub(crate) fn sweep(&self) {
+        self.pool.sweep();
+        self.balancer.sweep();
+        self.in_service.sweep(&self.snapshot.get());
+    }
+
+    /// Resolves a name from a manifest. Loopback is the proxy's own machine, so it is left out.
+    async fn resolve(&self, name: &str) -> Vec<IpAddr> {
+        let mut found = self.resolve_any(name).await;
+        found.retain(|ip| !ip.to_canonical().is_loopback() && !ip.to_canonical().is_unspecified());
+        found
+    }
+
+    async fn resolve_any(&self, name: &str) -> Vec<IpAddr> {
+        let found = self.dns.lookup(name).await;
+        let takes_ipv6 = self.snapshot.get().settings.resolves_ipv6;
+        found.iter().copied().filter(|address| takes_ipv6 || address.is_ipv4()).collect()
+    }
+}
+
+/// Fails for an address that no manifest may lead to.
+pub(crate) fn may_reach(rule: &OffLimits, address: SocketAddr) -> io::Result<()> {
+    match rule.forbids(address, |ip| UdpSocket::bind((ip, 0)).is_ok()) {
+        Some(why) => Err(io::Error::new(io::ErrorKind::PermissionDenied, why)),
+        None => Ok(()),
+    }
+}
