@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use narthex_model::{Diagnosis, Reason, Subject};
+use narthex_model::{Diagnosis, FieldPath, Reason, Subject};
 
 use crate::cluster::{Objects, Survey};
 use crate::diff::{Diff, Steps};
@@ -33,7 +33,7 @@ pub(crate) fn orphans(options: &Options, account: &Account, survey: &Survey) -> 
             problem,
             "Restore the objects, or delete these yourself",
         );
-        problem.about(&Subject::Controller, &format!("stack {stack}"))
+        problem.about(&Subject::Controller, FieldPath::label(format_args!("stack {stack}")))
     };
     orphans.into_iter().map(diagnosis).collect()
 }

@@ -4,7 +4,7 @@
 use aws_lc_rs::digest::{SHA256, digest};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use narthex_compile::spec::{Pairs, StackId, TargetGroup};
-use narthex_model::{ObjectName, Subject};
+use narthex_model::{ObjectKind, ObjectName, Subject};
 
 pub(crate) const CLUSTER_TAG: &str = "elbv2.k8s.aws/cluster";
 const OLD_CLUSTER_TAG: &str = "ingress.k8s.aws/cluster";
@@ -168,10 +168,10 @@ pub(crate) fn finalizer(stack: &StackId) -> String {
 
 /// The stack that a finalizer ties its object to.
 pub(crate) fn stack_of_finalizer(name: &str, object: &Subject) -> Option<StackId> {
-    let stack = match (object, name.strip_prefix(GROUP_FINALIZER)) {
-        (Subject::Ingress(_), Some(group)) => StackId::Group(group.into()),
-        (Subject::Ingress(own), _) => StackId::Ingress(own.clone()),
-        (Subject::Service(own), _) => StackId::Service(own.clone()),
+    let stack = match (object.kind_and_name()?, name.strip_prefix(GROUP_FINALIZER)) {
+        ((ObjectKind::INGRESS, _), Some(group)) => StackId::Group(group.into()),
+        ((ObjectKind::INGRESS, own), _) => StackId::Ingress(own.clone()),
+        ((ObjectKind::SERVICE, own), _) => StackId::Service(own.clone()),
         _ => return None,
     };
     (finalizer(&stack) == name).then_some(stack)

@@ -1,5 +1,5 @@
 use narthex_compile::spec::HELD;
-use narthex_model::{Diagnosis, Reason, Subject};
+use narthex_model::{Consequence, Diagnosis, FieldPath, Reason, Subject};
 
 /// A diagnosis that does not know yet whom it concerns.
 #[derive(Clone, Debug)]
@@ -14,7 +14,7 @@ impl Problem {
         Self { reason, problem: problem.into(), fix: fix.into() }
     }
 
-    pub(crate) fn about(&self, subject: &Subject, field: &str) -> Diagnosis {
+    pub(crate) fn about(&self, subject: &Subject, field: impl Into<FieldPath>) -> Diagnosis {
         let Self { reason, problem, fix } = self.clone();
         Diagnosis {
             subject: subject.clone(),
@@ -22,13 +22,14 @@ impl Problem {
             field: field.into(),
             problem,
             fix,
-            refuses: false,
+            position: None,
+            consequence: Consequence::Warns,
         }
     }
 
     /// For an object whose changes wait because of it.
-    pub(crate) fn holding(&self, subject: &Subject, field: &str) -> Diagnosis {
+    pub(crate) fn holding(&self, subject: &Subject, field: impl Into<FieldPath>) -> Diagnosis {
         let problem = format!("{}, so {HELD}", self.problem);
-        Diagnosis { problem, refuses: true, ..self.about(subject, field) }
+        Diagnosis { problem, consequence: Consequence::Refuses, ..self.about(subject, field) }
     }
 }

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use narthex_model::{Diagnosis, ObjectName, Origin, Snapshot};
+use narthex_model::{Diagnosis, ObjectKind, ObjectName, Origin, Snapshot};
 
 use crate::Options;
 use crate::compiler::Unit;
@@ -45,7 +45,8 @@ impl Compiled {
         origin
             .object
             .as_ref()
-            .and_then(fingerprint)
+            .filter(|object| object.kind == ObjectKind::INGRESS)
+            .and_then(|object| fingerprint(&object.name))
             .is_some_and(|whole| whole.route_id(&origin.field) == origin.id)
     }
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_model::{
-    Diagnosis, Incident, Observed, Protocol, ProxyProtocolMismatch, Reason, RouteEndpoint, Subject,
-    Symptom,
+    Diagnosis, FieldPath, Incident, Observed, Protocol, ProxyProtocolMismatch, Reason,
+    RouteEndpoint, Subject, Symptom,
 };
 
 use crate::Compiled;
@@ -36,13 +36,13 @@ impl Compiled {
                 continue;
             };
             let finding =
-                self.finding(first, &self.endpoints(&incidents), !self.shares_address(&owner));
-            Report::new(Subject::Ingress(owner), &mut diagnoses)
+                self.finding(first, &self.endpoints(&incidents), !self.shares_address(&owner.name));
+            Report::new(Subject::Object(owner), &mut diagnoses)
                 .add(&first.leg.origin.field, finding);
         }
         for stranger in &observed.strangers {
             Report::new(Subject::Controller, &mut diagnoses)
-                .add(stranger.bind.to_string(), self.disagreement(stranger));
+                .add(FieldPath::label(stranger.bind), self.disagreement(stranger));
         }
         diagnoses.into_iter().collect()
     }

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use clap::Parser;
 use ipnet::IpNet;
-use narthex_model::ObjectName;
+use narthex_model::{FieldPath, ObjectName};
 
 use crate::Kind;
 
@@ -246,8 +246,8 @@ impl Options {
         format!("{}/{key}", self.annotations_prefix)
     }
 
-    pub(crate) fn annotation_field(&self, key: &str) -> String {
-        format!("metadata.annotations[{}]", self.annotation(key))
+    pub(crate) fn annotation_field(&self, key: &str) -> FieldPath {
+        FieldPath::annotation(&self.annotation(key))
     }
 }
 

@@ -1,4 +1,4 @@
-use narthex_model::{Diagnosis, Reason, Subject};
+use narthex_model::{Consequence, Diagnosis, FieldPath, Position, Reason, Subject};
 
 pub(crate) const REFUSAL: &str = "every request to this Ingress gets 503";
 
@@ -18,7 +18,8 @@ pub(crate) struct Finding {
     pub(crate) reason: Reason,
     pub(crate) problem: String,
     pub(crate) fix: String,
-    refuses: bool,
+    position: Option<Position>,
+    consequence: Consequence,
 }
 
 impl<'a> Report<'a> {
@@ -26,28 +27,50 @@ impl<'a> Report<'a> {
         Self { subject, diagnoses }
     }
 
-    pub(crate) fn add(&mut self, field: impl Into<String>, finding: Finding) {
+    pub(crate) fn add(&mut self, field: impl Into<FieldPath>, finding: Finding) {
         self.diagnoses.push(finding.about(&self.subject, field));
     }
 
-    pub(crate) fn extend(&mut self, notes: Vec<(String, Finding)>) {
+    pub(crate) fn extend(&mut self, notes: Vec<(FieldPath, Finding)>) {
         notes.into_iter().for_each(|(field, finding)| self.add(field, finding));
     }
 }
 
 impl Finding {
     pub(crate) fn new(reason: Reason, problem: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { reason, problem: problem.into(), fix: fix.into(), refuses: false }
+        let consequence = match reason {
+            Reason::UnsupportedAnnotation | Reason::UnsupportedDirective => Consequence::Differs,
+            _ => Consequence::Warns,
+        };
+        Self { reason, problem: problem.into(), fix: fix.into(), position: None, consequence }
     }
 
-    pub(crate) fn about(self, subject: &Subject, field: impl Into<String>) -> Diagnosis {
-        let Self { reason, problem, fix, refuses } = self;
-        Diagnosis { subject: subject.clone(), reason, field: field.into(), problem, fix, refuses }
+    pub(crate) fn about(self, subject: &Subject, field: impl Into<FieldPath>) -> Diagnosis {
+        let Self { reason, problem, fix, position, consequence } = self;
+        Diagnosis {
+            subject: subject.clone(),
+            reason,
+            field: field.into(),
+            problem,
+            fix,
+            position,
+            consequence,
+        }
     }
 
     /// Says whether traffic is turned away because of it.
     pub(crate) fn refusing(self, refuses: bool) -> Self {
-        Self { refuses: self.refuses || refuses, ..self }
+        if refuses { self.with_consequence(Consequence::Refuses) } else { self }
+    }
+
+    /// Overrides the consequence that follows from the reason.
+    pub(crate) fn with_consequence(self, consequence: Consequence) -> Self {
+        Self { consequence, ..self }
+    }
+
+    /// Places the problem within a snippet.
+    pub(crate) fn at(self, position: Position) -> Self {
+        Self { position: Some(position), ..self }
     }
 
     /// Adds what follows from the problem.

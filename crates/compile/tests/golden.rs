@@ -117,7 +117,7 @@ fn describe(compiled: &Compiled) -> String {
 fn route(route: &Route) -> String {
     let mut text = action(&route.action);
     if let Some(owner) = &route.origin.object {
-        write!(text, ", of {}", owner.name()).unwrap();
+        write!(text, ", of {}", owner.name.name()).unwrap();
     }
     if let Some(limit) = route.max_body.filter(|&limit| limit != 1 << 20) {
         write!(text, ", up to {limit} bytes").unwrap();

@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kube::Api;
 use kube::api::{Patch, PatchParams, PostParams};
-use narthex_model::{Diagnosis, Reason, Subject};
+use narthex_model::{Diagnosis, FieldPath, ObjectKind, ObjectRef, Reason, Subject};
 use serde_json::json;
 use tokio::sync::watch::Receiver;
 
@@ -31,9 +31,9 @@ const NAME_STEM_LENGTH: usize = 200;
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
     /// With its uid. `None` is the controller's own pod.
-    object: Option<(Subject, String)>,
+    object: Option<(ObjectRef, String)>,
     reason: Reason,
-    field: String,
+    field: FieldPath,
 }
 
 struct Open {
@@ -81,11 +81,13 @@ impl Messages {
     ) -> Self {
         let keyed = |diagnosis: &Diagnosis| {
             let (object, message) = match &diagnosis.subject {
-                Subject::ConfigMap(name) => {
-                    (None, format!("ConfigMap {name}, {}", diagnosis.message()))
+                Subject::Object(object) if object.kind == ObjectKind::CONFIG_MAP => {
+                    (None, format!("{object}, {}", diagnosis.message()))
                 }
                 Subject::Controller => (None, diagnosis.message()),
-                subject => (Some((subject.clone(), uid(subject)?)), diagnosis.message()),
+                Subject::Object(object) => {
+                    (Some((object.clone(), uid(&diagnosis.subject)?)), diagnosis.message())
+                }
             };
             Some((
                 Key { object, reason: diagnosis.reason, field: diagnosis.field.clone() },
@@ -122,17 +124,13 @@ async fn write(
     message: &str,
 ) -> Result<(), CallError> {
     let (api_version, kind, name, uid) = match &key.object {
-        Some((Subject::Ingress(name), uid)) => {
-            ("networking.k8s.io/v1", "Ingress", name, Some(uid.clone()))
+        Some((ObjectRef { kind, name }, uid)) => {
+            (kind.api_version(), kind.kind, name, Some(uid.clone()))
         }
-        Some((Subject::Service(name), uid)) => ("v1", "Service", name, Some(uid.clone())),
-        Some((Subject::TargetGroupBinding(name), uid)) => {
-            ("elbv2.k8s.aws/v1beta1", "TargetGroupBinding", name, Some(uid.clone()))
-        }
-        _ => {
+        None => {
             let pods = Api::<Pod>::namespaced(client.clone(), own.namespace());
             let pod = call(pods.get_opt(own.name())).await?;
-            ("v1", "Pod", own, pod.and_then(|pod| pod.metadata.uid))
+            ("v1".into(), "Pod", own, pod.and_then(|pod| pod.metadata.uid))
         }
     };
     let stem: String = name.name().chars().take(NAME_STEM_LENGTH).collect();
@@ -142,7 +140,7 @@ async fn write(
     let event = Event {
         metadata: ObjectMeta { name: Some(event_name.clone()), ..ObjectMeta::default() },
         involved_object: ObjectReference {
-            api_version: Some(api_version.into()),
+            api_version: Some(api_version),
             kind: Some(kind.into()),
             namespace: Some(name.namespace().into()),
             name: Some(name.name().into()),

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{Pod, Service, ServiceSpec};
 use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
 use kube::ResourceExt;
 use narthex_compile::{ADDRESS_OF, AWS_CLAIMS, Compiled, FRONT_LABEL, GATE_PREFIXES, Kind, Labels};
-use narthex_model::{ObjectName, Subject};
+use narthex_model::{ObjectKind, ObjectName, Subject};
 use serde_json::{Value, json};
 
 use crate::leader::Address;
@@ -62,9 +62,9 @@ pub struct Gated {
 
 impl ObjectStatus {
     pub(crate) fn of(&self, subject: &Subject) -> Option<&Published> {
-        match subject {
-            Subject::Ingress(name) => self.ingresses.get(name),
-            Subject::Service(name) => self.services.get(name),
+        match subject.kind_and_name()? {
+            (ObjectKind::INGRESS, name) => self.ingresses.get(name),
+            (ObjectKind::SERVICE, name) => self.services.get(name),
             _ => None,
         }
     }

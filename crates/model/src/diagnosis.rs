@@ -1,29 +1,39 @@
+//! What narthex tells the owner of an object that does not work as meant.
+
 use std::fmt;
 
-use crate::ObjectName;
+use crate::{FieldPath, ObjectKind, ObjectName, ObjectRef, Position};
 
 /// Something that does not work as its author meant, and how to mend it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Diagnosis {
     pub subject: Subject,
     pub reason: Reason,
-    /// Where in the subject, such as `spec.tls[0].secretName`.
-    pub field: String,
+    pub field: FieldPath,
+    /// The place within the field, if that holds a snippet.
+    pub position: Option<Position>,
     /// What was seen, and what happens because of it.
     pub problem: String,
     /// The change that mends it.
     pub fix: String,
+    pub consequence: Consequence,
+}
+
+/// What a problem does to traffic, from the mildest to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Consequence {
+    /// The controller that the object was written for does no better.
+    Warns,
+    /// narthex serves the object without something that its own controller applies.
+    Differs,
     /// narthex turns traffic away rather than serve it without what it cannot apply.
-    pub refuses: bool,
+    Refuses,
 }
 
 /// The object whose owner can mend the problem.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
-    Ingress(ObjectName),
-    Service(ObjectName),
-    ConfigMap(ObjectName),
-    TargetGroupBinding(ObjectName),
+    Object(ObjectRef),
     /// narthex's own flags.
     Controller,
 }
@@ -73,31 +83,60 @@ pub enum Reason {
 }
 
 impl Diagnosis {
+    pub fn refuses(&self) -> bool {
+        self.consequence == Consequence::Refuses
+    }
+
+    /// The problem, after its position if it has one.
+    pub fn problem_text(&self) -> String {
+        match self.position {
+            Some(position) => format!("{position}: {}", self.problem),
+            None => self.problem.clone(),
+        }
+    }
+
     /// The text for a place that already shows the subject and the reason.
     pub fn message(&self) -> String {
-        format!("{}: {}. {}.", self.field, self.problem, self.fix)
+        format!("{}: {}. {}.", self.field, self.problem_text(), self.fix)
     }
 }
 
 impl Subject {
-    pub fn kind(&self) -> &'static str {
+    pub fn ingress(name: ObjectName) -> Self {
+        Self::Object(ObjectKind::INGRESS.named(name))
+    }
+
+    pub fn service(name: ObjectName) -> Self {
+        Self::Object(ObjectKind::SERVICE.named(name))
+    }
+
+    pub fn config_map(name: ObjectName) -> Self {
+        Self::Object(ObjectKind::CONFIG_MAP.named(name))
+    }
+
+    pub fn object(&self) -> Option<&ObjectRef> {
         match self {
-            Self::Ingress(_) => "Ingress",
-            Self::Service(_) => "Service",
-            Self::ConfigMap(_) => "ConfigMap",
-            Self::TargetGroupBinding(_) => "TargetGroupBinding",
-            Self::Controller => "Controller",
+            Self::Object(object) => Some(object),
+            Self::Controller => None,
         }
     }
 
+    /// The object's kind and name, in a form that a `match` can take apart.
+    pub fn kind_and_name(&self) -> Option<(&'static ObjectKind, &ObjectName)> {
+        self.object().map(|object| (object.kind, &object.name))
+    }
+
+    pub fn is(&self, kind: &ObjectKind) -> bool {
+        self.object().is_some_and(|object| object.kind == kind)
+    }
+
+    /// The kind as metrics and JSON show it.
+    pub fn kind(&self) -> &'static str {
+        self.object().map_or("Controller", |object| object.kind.kind)
+    }
+
     pub fn name(&self) -> Option<&ObjectName> {
-        match self {
-            Self::Ingress(name)
-            | Self::Service(name)
-            | Self::ConfigMap(name)
-            | Self::TargetGroupBinding(name) => Some(name),
-            Self::Controller => None,
-        }
+        self.object().map(|object| &object.name)
     }
 }
 
@@ -109,9 +148,9 @@ impl fmt::Display for Diagnosis {
 
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.name() {
-            Some(name) => write!(f, "{} {name}", self.kind()),
-            None => f.write_str("the controller"),
+        match self {
+            Self::Object(object) => object.fmt(f),
+            Self::Controller => f.write_str("the controller"),
         }
     }
 }

@@ -10,9 +10,11 @@ mod diagnosis;
 mod digest;
 mod exchange;
 pub mod explain;
+mod field;
 mod health;
 mod message;
 mod name;
+mod object;
 mod observed;
 mod pattern;
 mod router;
@@ -32,14 +34,16 @@ pub use balance::{
     Affinity, Backend, BackendId, Balance, Canary, CanaryAccess, CanaryGuards, Endpoints, Share,
     Split, Stickiness, StickyCookie,
 };
-pub use diagnosis::{Diagnosis, Reason, Subject};
+pub use diagnosis::{Consequence, Diagnosis, Reason, Subject};
 pub use exchange::{Attempt, Connection, Exchange, Proxied, Record};
+pub use field::{FieldPath, Position, Segment};
 pub use health::{
     BackendHealth, Checks, Codes, Health, HealthByBackend, HealthCheck, Probe, ProbeProtocol,
     State, Target, TargetPolicy,
 };
 pub use message::{BodyLength, Headers, Request, Response, Url};
 pub use name::ObjectName;
+pub use object::{ObjectKind, ObjectRef};
 pub use observed::{
     Incident, Observed, ProxyProtocolMismatch, RouteEndpoint, Symptom, UnavailablePort,
 };

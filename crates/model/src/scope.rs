@@ -6,7 +6,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use crate::{Backend, Host, Listener, Origin, Settings, Snapshot, Tracing};
+use crate::{Backend, Host, Listener, ListenerOwner, Origin, Settings, Snapshot, Tracing};
 
 /// Owns all that an [`crate::Exchange`] borrows until its response has begun: the listener's
 /// settings, the request's host, and any canary that it meets.
@@ -44,7 +44,7 @@ impl Scope {
             settings: listener.settings.as_ref().unwrap_or(&snapshot.settings).clone(),
             public_port: listener.public_port,
             has_own_head_limits: listener.hosts.head_limits().next().is_some(),
-            has_one_list: listener.settings.is_some(),
+            has_one_list: listener.owner == ListenerOwner::LoadBalancer,
             host: OnceCell::new(),
             backends: OnceCell::new(),
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use narthex_compile::Compiled;
-use narthex_model::{Diagnosis, Listener, Observed};
+use narthex_model::{Diagnosis, Listener, ListenerOwner, Observed};
 use narthex_proxy::{Error, Meters, Proxy};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch::{Receiver, Sender};
@@ -66,7 +66,7 @@ impl Server {
         journal.update(compiled.diagnoses());
         let snapshot = compiled.snapshot.as_ref().context("the settings cannot be used")?;
         let mut proxy = Proxy::new(meters.clone())?;
-        let is_own = |listener: &Listener| listener.stream.is_none() && listener.settings.is_none();
+        let is_own = |listener: &Listener| listener.owner == ListenerOwner::Controller;
         match proxy.serve(snapshot) {
             // The port of one TCP service or load balancer is no reason to serve nothing.
             Err(error @ Error::Listen(bind, _)) if !is_own(&snapshot.listeners[&bind]) => {
@@ -74,7 +74,10 @@ impl Server {
             }
             outcome => outcome?,
         }
-        let own = snapshot.listeners.iter().filter(|(_, listener)| listener.settings.is_none());
+        let own = snapshot
+            .listeners
+            .iter()
+            .filter(|(_, listener)| listener.owner != ListenerOwner::LoadBalancer);
         let binds: Vec<_> = own.map(|(bind, _)| bind.to_string()).collect();
         tracing::info!(
             "serving {} on {}",

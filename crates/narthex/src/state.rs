@@ -159,15 +159,16 @@ impl PodHealth {
 }
 
 impl From<&Diagnosis> for Problem {
-    fn from(Diagnosis { subject, reason, field, problem, fix, refuses }: &Diagnosis) -> Self {
+    fn from(diagnosis: &Diagnosis) -> Self {
+        let Diagnosis { subject, reason, field, fix, .. } = diagnosis;
         Self {
             reason: reason.to_string(),
             kind: subject.kind(),
             object: subject.name().map(ToString::to_string),
-            field: field.clone(),
-            problem: without_credentials(problem),
+            field: field.to_string(),
+            problem: without_credentials(&diagnosis.problem_text()),
             fix: without_credentials(fix),
-            refuses: *refuses,
+            refuses: diagnosis.refuses(),
         }
     }
 }

@@ -10,13 +10,16 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::Resource;
 use kube::api::ObjectMeta;
 use narthex_compile::{Labels, Object};
-use narthex_model::{ObjectName, Subject};
+use narthex_model::{FieldPath, ObjectKind, ObjectName, Subject, field};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Marks;
 use crate::naming;
 use crate::resources::{Id, Source};
+
+pub(super) const KIND: &ObjectKind =
+    &ObjectKind { group: "elbv2.k8s.aws", version: "v1beta1", kind: "TargetGroupBinding" };
 
 /// As the API server has it.
 #[derive(Clone, Debug, Deserialize)]
@@ -122,7 +125,7 @@ impl Binding {
     }
 
     pub(crate) fn subject(&self) -> Subject {
-        Subject::TargetGroupBinding(self.name.clone())
+        Subject::Object(KIND.named(self.name.clone()))
     }
 
     pub(crate) fn service(&self) -> ObjectName {
@@ -137,13 +140,13 @@ impl Spec {
     }
 
     /// The field that asks for what narthex-aws does not provide, and what that is.
-    pub(crate) fn unsupported(&self) -> Option<(&'static str, &'static str)> {
+    pub(crate) fn unsupported(&self) -> Option<(FieldPath, &'static str)> {
         if self.multi_cluster_target_group {
-            Some(("spec.multiClusterTargetGroup", "groups that clusters share"))
+            Some((field!(spec.multiClusterTargetGroup), "groups that clusters share"))
         } else if !self.iam_role_arn_to_assume.is_empty() {
-            Some(("spec.iamRoleArnToAssume", "groups in other accounts"))
+            Some((field!(spec.iamRoleArnToAssume), "groups in other accounts"))
         } else if self.ip_address_type.as_deref() == Some("ipv6") {
-            Some(("spec.ipAddressType", "IPv6 targets"))
+            Some((field!(spec.ipAddressType), "IPv6 targets"))
         } else {
             None
         }

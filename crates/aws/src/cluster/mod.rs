@@ -60,8 +60,8 @@ impl Objects {
     }
 
     pub(crate) fn uid(&self, subject: &Subject) -> Option<String> {
-        match subject {
-            Subject::TargetGroupBinding(name) => Some(self.bindings.get(name)?.marks.uid.clone()),
+        match subject.kind_and_name() {
+            Some((binding::KIND, name)) => Some(self.bindings.get(name)?.marks.uid.clone()),
             _ => Some(self.marks.get(subject)?.uid.clone()),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_compile::ADDRESS_OF;
 use narthex_compile::spec::{LoadBalancerSpec, StackId};
-use narthex_model::{Diagnosis, Reason, Subject};
+use narthex_model::{Diagnosis, Reason, Subject, field};
 
 use super::{Binding, Marks, Objects};
 use crate::naming::{binding_labels, stack_of_finalizer};
@@ -160,5 +160,5 @@ fn conflict(wish: &LoadBalancerSpec) -> Diagnosis {
         "Pass --leave-class={}, or stop that proxy and remove the annotation {ADDRESS_OF} from the class's objects",
         wish.class
     );
-    Problem::new(Reason::ClassConflict, problem, fix).about(&wish.subject, "spec")
+    Problem::new(Reason::ClassConflict, problem, fix).about(&wish.subject, field!(spec))
 }

@@ -14,7 +14,7 @@ use kube::runtime::watcher::Config;
 use kube::{Api, Client, Resource};
 use narthex_compile::{ADDRESS_OF, Kind, Object, Update};
 use narthex_controller::parts::{Change, ClassParams, Gated, Watched, changes};
-use narthex_model::{ObjectName, Subject};
+use narthex_model::{ObjectKind, ObjectName, Subject};
 use tokio::sync::watch::{Receiver, Sender};
 
 use super::binding::TargetGroupBinding;
@@ -128,10 +128,9 @@ impl Objects {
         let (update, has_changed) = match news {
             News::Plain(kind, change) => (to_update(kind, &change), false),
             News::Marked(kind, change) => {
-                let key = if kind == Kind::Ingress { Subject::Ingress } else { Subject::Service };
-                let is_listed = |subject: &Subject| {
-                    matches!(subject, Subject::Ingress(_)) == (kind == Kind::Ingress)
-                };
+                let key = if kind == Kind::Ingress { Subject::ingress } else { Subject::service };
+                let is_listed =
+                    |subject: &Subject| subject.is(ObjectKind::INGRESS) == (kind == Kind::Ingress);
                 (
                     to_update(kind, &change),
                     keep(marks, &change, key, is_listed, |item| Some(item.1.clone())),

@@ -8,11 +8,11 @@ use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, Po
 use kube::{Api, Client, ResourceExt};
 use narthex_compile::AWS_CLAIMS;
 use narthex_controller::parts::{CallError, call};
-use narthex_model::{ObjectName, Subject};
+use narthex_model::{ObjectKind, ObjectName, Subject};
 use serde_json::{Value, json};
 
 use super::Binding;
-use super::binding::TargetGroupBinding;
+use super::binding::{KIND, TargetGroupBinding};
 use crate::naming::BINDING_FINALIZER;
 
 type Outcome = Result<(), CallError>;
@@ -68,7 +68,7 @@ pub(crate) async fn update_binding(client: &Client, binding: &Binding) -> Outcom
 }
 
 pub(crate) async fn delete_binding(client: &Client, name: &ObjectName) -> Outcome {
-    let (api, _) = api(client, &Subject::TargetGroupBinding(name.clone()));
+    let (api, _) = api(client, &Subject::Object(KIND.named(name.clone())));
     unless(404, call(api.delete(name.name(), &DeleteParams::default())).await.map(drop))
 }
 
@@ -102,9 +102,9 @@ async fn edit(
 }
 
 fn api(client: &Client, subject: &Subject) -> (Api<DynamicObject>, ApiResource) {
-    let resource = match subject {
-        Subject::Ingress(_) => ApiResource::erase::<Ingress>(&()),
-        Subject::Service(_) => ApiResource::erase::<Service>(&()),
+    let resource = match subject.kind_and_name() {
+        Some((ObjectKind::INGRESS, _)) => ApiResource::erase::<Ingress>(&()),
+        Some((ObjectKind::SERVICE, _)) => ApiResource::erase::<Service>(&()),
         _ => ApiResource::erase::<TargetGroupBinding>(&()),
     };
     let namespace = subject.name().map_or("", ObjectName::namespace);

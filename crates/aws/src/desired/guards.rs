@@ -79,7 +79,7 @@ impl Draft<'_> {
         let problem = Problem::new(Reason::InvalidAnnotation, problem, fix);
         let exposed = self.served().map(|member| member.wish).filter(exposes);
         let objections = Vec::from_iter(
-            exposed.map(|wish| problem.holding(&wish.subject, &field(&wish.subject, "group.name"))),
+            exposed.map(|wish| problem.holding(&wish.subject, field(&wish.subject, "group.name"))),
         );
         if objections.is_empty() { Ok(()) } else { Err(objections) }
     }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_compile::spec::{Action, Redirect, Setting};
-use narthex_model::Reason;
+use narthex_model::{Reason, field};
 
-use super::settle::{Current, field, resolved, settle, settle_pairs};
+use super::settle::{Current, field, resolved, settle, settle_at, settle_pairs};
 use super::{Draft, Member, Objections, certificates};
 use crate::problem::Problem;
 use crate::resources::{Id, Listener, TargetGroup, Tls, new_id};
@@ -128,11 +128,17 @@ impl<'a> Draft<'a> {
         let current = Current::of(self.found.listeners.get(&port), |old| {
             Some(old.default.clone()).filter(is_current)
         });
-        let field = if self.is_network() { "spec.ports" } else { "spec.defaultBackend" };
-        let action = settle(field, users, current, |wish| match wish.ports.get(&port) {
-            Some(own) => resolved(&own.default, |action| self.with_ids(action, groups)),
-            None => Ok(Setting::Unreadable),
-        })?;
+        let place =
+            if self.is_network() { field!(spec.ports) } else { field!(spec.defaultBackend) };
+        let action = settle_at(
+            |_| place.clone(),
+            users,
+            current,
+            |wish| match wish.ports.get(&port) {
+                Some(own) => resolved(&own.default, |action| self.with_ids(action, groups)),
+                None => Ok(Setting::Unreadable),
+            },
+        )?;
         Ok(action.unwrap_or(not_found))
     }
 
@@ -154,7 +160,7 @@ impl<'a> Draft<'a> {
         for wish in served() {
             let own = certificates::of(wish, self.certificates);
             all.extend(own.map_err(|problem| {
-                vec![problem.holding(&wish.subject, &field(&wish.subject, KEY))]
+                vec![problem.holding(&wish.subject, field(&wish.subject, KEY))]
             })?);
         }
         let Some(certificate) = all.first().cloned() else {
@@ -162,7 +168,7 @@ impl<'a> Draft<'a> {
                 format!("port {port} has no certificate, and no host by which to find one");
             let problem = Problem::new(Reason::AwsResourceNotFound, problem, "Name one here");
             return Err(served()
-                .map(|wish| problem.holding(&wish.subject, &field(&wish.subject, KEY)))
+                .map(|wish| problem.holding(&wish.subject, field(&wish.subject, KEY)))
                 .collect());
         };
         let current = Current::of(old, |(tls, _)| Some(tls.policy.clone()));

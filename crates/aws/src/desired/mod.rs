@@ -18,7 +18,7 @@ mod targets;
 use std::collections::BTreeSet;
 
 use narthex_compile::spec::{LoadBalancerSpec, StackId};
-use narthex_model::{Diagnosis, Reason, Subject};
+use narthex_model::{Diagnosis, Reason, Subject, field};
 
 pub(crate) use self::quotas::RULES_PER_SECURITY_GROUP;
 pub(crate) use self::rules::interleave;
@@ -250,7 +250,9 @@ impl<'a> Draft<'a> {
         let problem =
             self.twin().or_else(|| self.unseen_members()).or_else(|| self.unapproved_deletion());
         problem
-            .map(|problem| everyone.map(|subject| problem.holding(subject, "metadata")).collect())
+            .map(|problem| {
+                everyone.map(|subject| problem.holding(subject, field!(metadata))).collect()
+            })
             .unwrap_or_default()
     }
 

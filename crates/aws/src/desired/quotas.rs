@@ -1,7 +1,7 @@
 //! Tells of a quota when four fifths of it are used, and holds the member that would exceed it.
 
 use narthex_compile::spec::{Condition, LoadBalancerSpec, Patterns};
-use narthex_model::{Diagnosis, Reason};
+use narthex_model::{Diagnosis, Reason, field};
 
 use super::{Draft, Objections, certificates};
 use crate::naming::OWNER_TAG;
@@ -51,7 +51,7 @@ impl Draft<'_> {
             warnings.extend(
                 last(name)
                     .filter(|_| used * 5 >= most * 4)
-                    .map(|wish| problem.about(&wish.subject, "spec")),
+                    .map(|wish| problem.about(&wish.subject, field!(spec))),
             );
         };
         for (name, count) in counts {
@@ -62,7 +62,7 @@ impl Draft<'_> {
                 let problem = format!("it needs {used} {name}, where AWS allows {most}");
                 return Err(vec![
                     Problem::new(Reason::QuotaExceeded, problem, RAISE)
-                        .holding(&wish.subject, "spec"),
+                        .holding(&wish.subject, field!(spec)),
                 ]);
             }
             warn(&name, used, most);
@@ -127,7 +127,7 @@ impl Draft<'_> {
                         problem,
                         "Split the rule. A Prefix path counts as two values",
                     );
-                    return Err(vec![problem.holding(&wish.subject, "spec.rules")]);
+                    return Err(vec![problem.holding(&wish.subject, field!(spec.rules))]);
                 }
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use narthex_compile::spec::{self as wish, Action, Condition, Patterns, Target};
-use narthex_model::{ObjectName, Subject};
+use narthex_model::{ObjectName, Subject, field};
 
 use super::{Draft, Objections};
 use crate::naming::OWNER_TAG;
@@ -24,8 +24,8 @@ impl Draft<'_> {
                     continue;
                 }
                 let action = self.with_ids(&body.action, groups);
-                let action =
-                    action.map_err(|problem| vec![problem.holding(&wish.subject, "spec.rules")])?;
+                let action = action
+                    .map_err(|problem| vec![problem.holding(&wish.subject, field!(spec.rules))])?;
                 let key = format!("{port}:{}", rules.len() + 1);
                 let mut tags = self.tags(&key, &wish.tags, None);
                 tags.extend(wish.subject.name().map(|name| (OWNER_TAG.into(), name.to_string())));
@@ -80,7 +80,7 @@ impl Draft<'_> {
     pub(super) fn holder_of(&self, rule: &Rule) -> Option<(usize, bool)> {
         let first = self.members.iter().position(|member| member.is_held)?;
         let tagged =
-            rule.tags.get(OWNER_TAG).and_then(|name| name.parse().ok()).map(Subject::Ingress);
+            rule.tags.get(OWNER_TAG).and_then(|name| name.parse().ok()).map(Subject::ingress);
         let owner = tagged.or_else(|| self.owner_of(&rule.body.action).cloned());
         let Some(owner) = owner else { return Some((first, false)) };
         self.members

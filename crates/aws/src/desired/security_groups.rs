@@ -145,7 +145,7 @@ impl Draft<'_> {
             "Put those clients in these groups, and remove that limit",
         );
         let object = |member: &Member| {
-            problem.holding(&member.wish.subject, &field(&member.wish.subject, "security-groups"))
+            problem.holding(&member.wish.subject, field(&member.wish.subject, "security-groups"))
         };
         Err(self.served().filter(names_groups).map(object).collect())
     }

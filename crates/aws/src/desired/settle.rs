@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use narthex_compile::spec::{LoadBalancerSpec, Pairs, Setting};
-use narthex_model::{Reason, Subject};
+use narthex_model::{FieldPath, ObjectKind, Reason, Subject, field};
 
 use super::{Draft, Member, Objections};
 use crate::naming::is_foreign_tag;
@@ -29,6 +29,16 @@ pub(super) fn settle<T: Clone + PartialEq>(
     current: Current<T>,
     opinion: impl Fn(&LoadBalancerSpec) -> Result<Setting<T>, Problem>,
 ) -> Result<Option<T>, Objections> {
+    settle_at(|subject| field(subject, key), voters, current, opinion)
+}
+
+/// The same for a setting that each object has at `field`.
+pub(super) fn settle_at<T: Clone + PartialEq>(
+    field: impl Fn(&Subject) -> FieldPath,
+    voters: &[Member],
+    current: Current<T>,
+    opinion: impl Fn(&LoadBalancerSpec) -> Result<Setting<T>, Problem>,
+) -> Result<Option<T>, Objections> {
     let mut votes = Vec::new();
     let mut held_votes = Vec::new();
     for Member { wish, is_held, is_opaque, .. } in voters {
@@ -39,7 +49,7 @@ pub(super) fn settle<T: Clone + PartialEq>(
             }
             Ok(given) => votes.extend(given.value().map(|value| (*wish, value.clone()))),
             Err(problem) => {
-                return Err(vec![problem.holding(&wish.subject, &field(&wish.subject, key))]);
+                return Err(vec![problem.holding(&wish.subject, field(&wish.subject))]);
             }
         }
     }
@@ -67,7 +77,7 @@ pub(super) fn settle<T: Clone + PartialEq>(
             problem,
             "Make the two agree, and mend what else is wrong with that one",
         )
-        .holding(&wish.subject, &field(&wish.subject, key))
+        .holding(&wish.subject, field(&wish.subject))
     };
     let losers = Vec::from_iter(
         votes.iter().filter(|(_, value)| Some(value) != outcome.as_ref()).map(object),
@@ -144,23 +154,21 @@ impl Draft<'_> {
     /// Holds every member that is served.
     pub(super) fn object_all(&self, key: &str, problem: &Problem) -> Objections {
         self.served()
-            .map(|member| problem.holding(&member.wish.subject, &field(&member.wish.subject, key)))
+            .map(|member| problem.holding(&member.wish.subject, field(&member.wish.subject, key)))
             .collect()
     }
 }
 
-/// Where an object has this annotation. A key that begins with `spec` is no annotation.
-pub(super) fn field(subject: &Subject, key: &str) -> String {
-    if key.starts_with("spec") {
-        return key.into();
-    } else if matches!(subject, Subject::Ingress(_)) {
-        return format!("metadata.annotations[alb.ingress.kubernetes.io/{key}]");
+/// Where an object has this annotation.
+pub(super) fn field(subject: &Subject, key: &str) -> FieldPath {
+    if subject.is(ObjectKind::INGRESS) {
+        return FieldPath::annotation(&format!("alb.ingress.kubernetes.io/{key}"));
     }
     let key = match key {
-        "inbound-cidrs" => return "spec.loadBalancerSourceRanges".into(),
+        "inbound-cidrs" => return field!(spec.loadBalancerSourceRanges),
         "certificate-arn" => "ssl-cert",
         "tags" => "additional-resource-tags",
         _ => key.trim_start_matches("load-balancer-"),
     };
-    format!("metadata.annotations[service.beta.kubernetes.io/aws-load-balancer-{key}]")
+    FieldPath::annotation(&format!("service.beta.kubernetes.io/aws-load-balancer-{key}"))
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use narthex_compile::spec::{self as wish, Action, LoadBalancerSpec, Target};
-use narthex_model::Reason;
+use narthex_model::{Reason, field};
 
 use super::balancer::Front;
 use super::settle::field;
@@ -44,7 +44,7 @@ impl Draft<'_> {
                     problem,
                     "Rename the object, or delete the other group",
                 );
-                return Err(vec![problem.holding(&wish.subject, "metadata.name")]);
+                return Err(vec![problem.holding(&wish.subject, field!(metadata.name))]);
             }
             groups.push(TargetGroup {
                 id: old
@@ -171,7 +171,7 @@ impl Draft<'_> {
             let fix = "Create the Service anew, or set preserve_client_ip.enabled=true and give only CIDR ranges";
             let problem = Problem::new(Reason::UnsupportedAnnotation, problem, fix);
             return Err(vec![
-                problem.holding(&wish.subject, &field(&wish.subject, "inbound-cidrs")),
+                problem.holding(&wish.subject, field(&wish.subject, "inbound-cidrs")),
             ]);
         }
         let subnets = self

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use narthex_compile::spec::StackId;
-use narthex_model::{Diagnosis, Subject};
+use narthex_model::{Diagnosis, FieldPath, Subject, field};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::shared_state::{Board, Topic};
@@ -92,7 +92,7 @@ impl Loop<'_> {
                     diagnoses.extend(
                         stack
                             .subjects()
-                            .map(|subject| Problem::from(failure).about(subject, "status")),
+                            .map(|subject| Problem::from(failure).about(subject, field!(status))),
                     );
                 }
                 failures.iter().for_each(|failure| tracing::debug!("{failure}"));
@@ -108,7 +108,8 @@ impl Loop<'_> {
         }
         if self.leftovers.due <= Instant::now() {
             let left = self.sweep(&survey).await.unwrap_or_else(|failure| {
-                let diagnosis = Problem::from(&failure).about(&Subject::Controller, "leftovers");
+                let diagnosis = Problem::from(&failure)
+                    .about(&Subject::Controller, FieldPath::label("leftovers"));
                 board.post(
                     Topic::Leftovers,
                     self.leftovers.backoff.is_news(&failure).then_some(diagnosis),
@@ -159,7 +160,9 @@ impl Loop<'_> {
                 continue;
             }
             let left = match diff.is_waiting {
-                _ if !failed.is_empty() || diagnoses.iter().any(|diagnosis| diagnosis.refuses) => {
+                _ if !failed.is_empty()
+                    || diagnoses.iter().any(|diagnosis| diagnosis.refuses()) =>
+                {
                     Left::Trouble
                 }
                 true => Left::Waiting,
@@ -190,7 +193,9 @@ impl Loop<'_> {
             {
                 let failure = Failure::other(error.to_string())
                     .during(format!("mark IngressClass {class} as claimed"));
-                diagnoses.push(Problem::from(&failure).about(&Subject::Controller, "claims"));
+                diagnoses.push(
+                    Problem::from(&failure).about(&Subject::Controller, FieldPath::label("claims")),
+                );
             }
         }
         self.board.post(Topic::Claims, diagnoses);

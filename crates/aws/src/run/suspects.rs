@@ -1,6 +1,6 @@
 //! Finds the members whose changes AWS rejects. A call may carry the wishes of several.
 
-use narthex_model::{Diagnosis, Subject};
+use narthex_model::{Diagnosis, Subject, field};
 
 use crate::aws::Failure;
 use crate::problem::Problem;
@@ -16,7 +16,7 @@ impl Suspects {
     pub(super) fn diagnoses(&self) -> Vec<Diagnosis> {
         self.held
             .iter()
-            .map(|(subject, failure)| Problem::from(failure).holding(subject, "spec"))
+            .map(|(subject, failure)| Problem::from(failure).holding(subject, field!(spec)))
             .collect()
     }
 

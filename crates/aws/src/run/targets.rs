@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use narthex_model::{Diagnosis, ObjectName, Subject};
+use narthex_model::{Diagnosis, FieldPath, ObjectName, Subject, field};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::shared_state::{Board, Topic};
@@ -110,7 +110,8 @@ impl Loop<'_> {
         self.board.post(
             Topic::Gates,
             failed.first().map(|(failure, _)| {
-                Problem::from(failure).about(&Subject::Controller, "readiness gates")
+                Problem::from(failure)
+                    .about(&Subject::Controller, FieldPath::label("readiness gates"))
             }),
         );
 
@@ -134,7 +135,7 @@ impl Loop<'_> {
                 Ok(found) => (self.vpc, self.groups) = found,
                 Err(failure) => {
                     let diagnosis = Problem::from(&failure.during("list target groups"))
-                        .about(&Subject::Controller, "targets");
+                        .about(&Subject::Controller, FieldPath::label("targets"));
                     self.board.post(Topic::Groups, [diagnosis]);
                     self.listed.due = Instant::now() + self.listed.backoff.next();
                     return None;
@@ -167,7 +168,8 @@ impl Loop<'_> {
             .as_ref()
             .filter(|failure| own.watch.backoff.is_news(failure))
             .map(Problem::from);
-        let problem = problem.map(|problem| problem.about(&demand.binding.subject(), "status"));
+        let problem =
+            problem.map(|problem| problem.about(&demand.binding.subject(), field!(status)));
         let wanted = self.wanted_group(demand);
         let owner = wanted.as_ref().and_then(|group| group.owner.as_ref());
         self.board.post(
@@ -207,7 +209,10 @@ impl Loop<'_> {
             return;
         }
         let diagnoses = self.set_rules(all).await.unwrap_or_else(|failure| {
-            vec![Problem::from(&failure).about(&Subject::Controller, "security groups")]
+            vec![
+                Problem::from(&failure)
+                    .about(&Subject::Controller, FieldPath::label("security groups")),
+            ]
         });
         self.access.done(needs, diagnoses.is_empty().then_some(self.world.options.sync_period));
         self.board.post(Topic::Access, diagnoses);
@@ -244,7 +249,7 @@ impl Loop<'_> {
             found.extend(
                 subjects
                     .iter()
-                    .map(|subject| Problem::from(&failure).about(subject, "spec.networking")),
+                    .map(|subject| Problem::from(&failure).about(subject, field!(spec.networking))),
             );
         }
         let for_owner = |diagnosis: &Diagnosis| {
@@ -263,7 +268,7 @@ impl Loop<'_> {
 fn also_for(owner: Option<&Subject>, diagnosis: &Diagnosis) -> Vec<Diagnosis> {
     let copy = owner.map(|owner| Diagnosis {
         subject: owner.clone(),
-        field: diagnosis.subject.to_string(),
+        field: FieldPath::label(&diagnosis.subject),
         ..diagnosis.clone()
     });
     copy.into_iter().chain([diagnosis.clone()]).collect()

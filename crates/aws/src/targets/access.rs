@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
-use narthex_model::{Diagnosis, Reason};
+use narthex_model::{Diagnosis, Reason, field};
 
 use super::Demand;
 use crate::cluster::Access;
@@ -50,7 +50,9 @@ impl Network<'_> {
                         .entry(id)
                         .or_default()
                         .extend(access.iter().map(|access| permission(access, target))),
-                    Err(own) => problem = Some(own.about(&binding.subject(), "spec.networking")),
+                    Err(own) => {
+                        problem = Some(own.about(&binding.subject(), field!(spec.networking)))
+                    }
                 }
             }
             is_complete &= problem.is_none();

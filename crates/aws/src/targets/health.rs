@@ -6,8 +6,8 @@ use std::time::Duration;
 use narthex_compile::GATE_PREFIXES;
 use narthex_compile::spec::Check;
 use narthex_model::{
-    BackendHealth, Checks, Codes, Health, HealthCheck, ObjectName, Probe, ProbeProtocol, State,
-    Subject, TargetPolicy,
+    BackendHealth, Checks, Codes, FieldPath, Health, HealthCheck, ObjectKind, ObjectName, Probe,
+    ProbeProtocol, State, TargetPolicy,
 };
 
 use super::Demand;
@@ -78,9 +78,11 @@ impl Demand {
     pub(crate) fn checks(&self, wanted: Option<&TargetGroup>) -> Option<Checks> {
         let group = self.group.as_ref()?;
         let owner = wanted.and_then(|group| group.owner.clone()).unwrap_or(self.binding.subject());
-        let (how_to_adjust, how_to_uncover) = match owner {
-            Subject::Ingress(_) => ("set healthcheck-path or success-codes", "set target-type: ip"),
-            Subject::Service(_) => (
+        let (how_to_adjust, how_to_uncover) = match owner.kind_and_name() {
+            Some((ObjectKind::INGRESS, _)) => {
+                ("set healthcheck-path or success-codes", "set target-type: ip")
+            }
+            Some((ObjectKind::SERVICE, _)) => (
                 "change the aws-load-balancer-healthcheck annotations",
                 "set aws-load-balancer-nlb-target-type: ip",
             ),
@@ -102,7 +104,7 @@ impl Demand {
                 .then(|| (check.clone(), self.hidden.clone())),
             check,
             policy: TargetPolicy::default(),
-            owners: vec![(owner, format!("target group {}", group.name))],
+            owners: vec![(owner, FieldPath::label(format!("target group {}", group.name)))],
             how_to_adjust,
             how_to_uncover,
         })

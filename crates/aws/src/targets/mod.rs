@@ -10,7 +10,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use kube::core::{Selector, SelectorExt};
 use narthex_compile::spec::HELD;
-use narthex_model::{Diagnosis, ObjectName, Reason, Target as Endpoint};
+use narthex_model::{Diagnosis, FieldPath, ObjectName, Reason, Target as Endpoint, field};
 
 pub(crate) use self::access::Network;
 pub(crate) use self::health::{Healths, gates};
@@ -76,7 +76,7 @@ fn check<'a>(
 ) -> Result<&'a TargetGroup, Box<Diagnosis>> {
     let spec = &binding.spec;
     let key = binding.spec.group_key();
-    let refuse = |reason, field: &str, problem: String, fix: &str| {
+    let refuse = |reason, field: FieldPath, problem: String, fix: &str| {
         Err(Problem::new(reason, problem, fix).holding(&binding.subject(), field).into())
     };
     if let Some((field, what)) = spec.unsupported() {
@@ -90,19 +90,19 @@ fn check<'a>(
     match (&binding.fault, group, taker) {
         (Some(fault), ..) => refuse(
             Reason::UnsupportedBackend,
-            "spec",
+            field!(spec),
             format!("it cannot be read ({fault})"),
             "Correct that",
         ),
         (_, None, _) => refuse(
             Reason::AwsResourceNotFound,
-            "spec.targetGroupARN",
+            field!(spec.targetGroupARN),
             format!("there is no target group {key:?}"),
             "Name one that exists",
         ),
         (.., Some(other)) => refuse(
             Reason::ProvisioningFailed,
-            "spec.targetGroupARN",
+            field!(spec.targetGroupARN),
             format!("the older binding {other} fills that group"),
             "Delete one of the two",
         ),
@@ -113,7 +113,7 @@ fn check<'a>(
             }
             (own, _) => refuse(
                 Reason::UnsupportedBackend,
-                "spec.targetType",
+                field!(spec.targetType),
                 format!("the group's targets are of the type {own}"),
                 "Name a group of this type",
             ),
@@ -162,13 +162,13 @@ impl Demand {
         }
 
         self.targets = None;
-        let held = |reason, field, problem: String, fix| {
+        let held = |reason, field: FieldPath, problem: String, fix| {
             Box::new(Problem::new(reason, problem, fix).holding(&subject, field))
         };
         let node_port = backend.node_port.ok_or_else(|| {
             held(
                 Reason::ServicePortNotFound,
-                "spec.serviceRef",
+                field!(spec.serviceRef),
                 format!("Service {service} has no NodePort"),
                 "Give it type: NodePort",
             )
@@ -176,7 +176,12 @@ impl Demand {
         let selector =
             Selector::try_from(self.binding.spec.node_selector.clone().unwrap_or_default());
         let selector = selector.map_err(|error| {
-            held(Reason::UnsupportedBackend, "spec.nodeSelector", error.to_string(), "Correct that")
+            held(
+                Reason::UnsupportedBackend,
+                field!(spec.nodeSelector),
+                error.to_string(),
+                "Correct that",
+            )
         })?;
         let target = |(name, address): (&ObjectName, IpAddr)| {
             let id = objects
@@ -199,7 +204,7 @@ impl Demand {
             let problem = format!("no node is ready, selected and an EC2 instance, so {HELD}");
             let fix = "Look at the nodes' conditions, labels and spec.providerID";
             return Err(Problem::new(Reason::NoReadyEndpoints, problem, fix)
-                .about(&subject, "spec.nodeSelector")
+                .about(&subject, field!(spec.nodeSelector))
                 .into());
         }
         self.picks_nodes =

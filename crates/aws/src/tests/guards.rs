@@ -1,6 +1,7 @@
 //! What becomes of a group while the member that guards it is held.
 
 use k8s_openapi::api::networking::v1::IngressClass;
+use narthex_model::field;
 
 use super::*;
 use crate::problem::Problem;
@@ -19,9 +20,9 @@ const MUTUAL: Annotation =
 
 impl Lab {
     fn reject(&mut self, name: &str) -> &mut Self {
-        let subject = Subject::Ingress(ObjectName::new("shop", name));
+        let subject = Subject::ingress(ObjectName::new("shop", name));
         let problem = Problem::new(Reason::ProvisioningFailed, "AWS said no", "Change it");
-        self.rejected.push(problem.holding(&subject, "spec"));
+        self.rejected.push(problem.holding(&subject, field!(spec)));
         self
     }
 
@@ -40,7 +41,7 @@ impl Lab {
         let ingress: Ingress = serde_json::from_value(ingress).unwrap();
         let finalizers = finalizers.iter().map(ToString::to_string).collect();
         let marks = Marks { finalizers, ..Marks::default() };
-        self.objects.marks.insert(Subject::Ingress(ObjectName::new("shop", name)), marks);
+        self.objects.marks.insert(Subject::ingress(ObjectName::new("shop", name)), marks);
         self.objects.parsed.apply(Update::Put(ingress.into()));
         self
     }

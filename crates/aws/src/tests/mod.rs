@@ -91,7 +91,7 @@ impl Lab {
         let ingress: Ingress = serde_json::from_value(ingress).unwrap();
         let marks =
             Marks { finalizers: vec!["group.ingress.k8s.aws/site".into()], ..Marks::default() };
-        self.objects.marks.insert(Subject::Ingress(Object::name_of(&ingress.metadata)), marks);
+        self.objects.marks.insert(Subject::ingress(Object::name_of(&ingress.metadata)), marks);
         self.objects.parsed.apply(Update::Put(ingress.into()));
         self
     }

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use narthex_model::{Diagnosis, ObjectName, Reason, Subject};
+use narthex_model::{Consequence, Diagnosis, FieldPath, ObjectName, Reason, Subject};
 
 use super::{Built, Compiler, Unit, build_ingress};
 use crate::incremental::Reads;
@@ -29,7 +29,7 @@ impl Compiler {
         caught(|| self.build(unit, reads, diagnoses)).unwrap_or_else(|| {
             let (subject, refusal) = match unit {
                 Unit::Ingress(name) => {
-                    (Subject::Ingress(name.clone()), caught(|| self.refusal(name, reads)).flatten())
+                    (Subject::ingress(name.clone()), caught(|| self.refusal(name, reads)).flatten())
                 }
                 _ => (Subject::Controller, None),
             };
@@ -39,13 +39,18 @@ impl Compiler {
                 subject,
                 reason: Reason::InternalError,
                 field: if let Unit::Host(name) = unit {
-                    format!("host {name}")
+                    FieldPath::label(format_args!("host {name}"))
                 } else {
-                    "routes".into()
+                    FieldPath::label("routes")
                 },
+                position: None,
                 problem: format!("{PROBLEM}, so {outcome}"),
                 fix: "Undo the last change, and report it with the panic from the log".into(),
-                refuses: refusal.is_some(),
+                consequence: if refusal.is_some() {
+                    Consequence::Refuses
+                } else {
+                    Consequence::Warns
+                },
             }];
             Some(refusal.unwrap_or(Built::Nothing))
         })

@@ -11,6 +11,7 @@ use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash};
 
 pub(crate) use graph::Graph;
+use narthex_model::FieldPath;
 pub(crate) use table::Table;
 
 use crate::FetchRequest;
@@ -33,7 +34,7 @@ impl Input {
     }
 
     /// The ID of the route at `field` of an object with this fingerprint.
-    pub(crate) fn route_id(self, field: &str) -> u64 {
+    pub(crate) fn route_id(self, field: &FieldPath) -> u64 {
         Self::of((self.0, field)).0.max(1)
     }
 

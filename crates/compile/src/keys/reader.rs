@@ -2,7 +2,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use narthex_model::Reason;
+use narthex_model::{FieldPath, Reason};
 
 use super::{Entry, Group, Invalid, Key, Pairs, Table, Value, wildcard};
 use crate::report::{Finding, nearest};
@@ -10,15 +10,24 @@ use crate::report::{Finding, nearest};
 const QUOTED_LENGTH: usize = 80;
 
 /// Findings, each with its field.
-pub(crate) type Notes = RefCell<Vec<(String, Finding)>>;
+pub(crate) type Notes = RefCell<Vec<(FieldPath, Finding)>>;
 
 /// The values that one object gives, by their names without a prefix.
 pub(crate) struct Source {
     entries: BTreeMap<String, String>,
-    /// What stands before and after a name in a diagnosis's field.
-    field: (String, &'static str),
+    place: Place,
     /// Its attributes override those of later sources one by one, and not as a whole.
     merges: bool,
+}
+
+/// Where a source's values are written.
+enum Place {
+    /// The owner is empty for the object that the diagnoses go to.
+    Annotations { owner: FieldPath, prefix: String },
+    /// Within the value of this field.
+    Attributes(FieldPath),
+    /// In another object, whose fields stand in for annotations.
+    Overrides(FieldPath),
 }
 
 /// Reads keys from the first source that has them, and notes what is wrong with the values.
@@ -35,24 +44,38 @@ pub(crate) struct Reader<'a> {
 
 impl Source {
     /// `owner` names the object, unless it is the one that the diagnoses go to.
-    pub(crate) fn annotations(annotations: &[(String, String)], prefix: &str, owner: &str) -> Self {
+    pub(crate) fn annotations(
+        annotations: &[(String, String)],
+        prefix: &str,
+        owner: FieldPath,
+    ) -> Self {
         let own = annotations.iter().filter_map(|(name, text)| {
             Some((name.strip_prefix(prefix)?.to_owned(), text.trim().to_owned()))
         });
         let entries = own.filter(|(_, text)| !text.is_empty()).collect();
         Self {
             entries,
-            field: (format!("{owner}metadata.annotations[{prefix}"), "]"),
+            place: Place::Annotations { owner, prefix: prefix.to_owned() },
             merges: false,
         }
     }
 
-    pub(crate) fn other(entries: BTreeMap<String, String>, place: String) -> Self {
-        Self { entries, field: (place, ""), merges: true }
+    pub(crate) fn attributes(entries: BTreeMap<String, String>, field: FieldPath) -> Self {
+        Self { entries, place: Place::Attributes(field), merges: true }
     }
 
-    fn field(&self, name: &str) -> String {
-        format!("{}{name}{}", self.field.0, self.field.1)
+    pub(crate) fn overrides(entries: BTreeMap<String, String>, owner: FieldPath) -> Self {
+        Self { entries, place: Place::Overrides(owner), merges: true }
+    }
+
+    fn field(&self, name: &str) -> FieldPath {
+        match &self.place {
+            Place::Annotations { owner, prefix } => {
+                owner.join(&FieldPath::annotation(&format!("{prefix}{name}")))
+            }
+            Place::Attributes(field) => field.labelled(name),
+            Place::Overrides(owner) => owner.labelled(format_args!("in place of {name}")),
+        }
     }
 }
 
@@ -110,8 +133,8 @@ impl<'a> Reader<'a> {
             let name = key.0.name.replace('*', part);
             for source in self.sources.iter().filter(|source| source.entries.contains_key(&name)) {
                 let pairs = self.parse(key, source, &name);
-                let place = format!("{}, ", source.field(&name));
-                sources.extend(pairs.map(|pairs| Rc::new(Source::other(pairs.0, place))));
+                let place = source.field(&name);
+                sources.extend(pairs.map(|pairs| Rc::new(Source::attributes(pairs.0, place))));
                 if !source.merges {
                     break;
                 }
@@ -165,16 +188,16 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub(crate) fn field(&self, name: &str) -> String {
+    pub(crate) fn field(&self, name: &str) -> FieldPath {
         let source = self.source_of(name).or(self.sources.last().map(Rc::as_ref));
-        source.map_or_else(|| name.to_owned(), |source| source.field(name))
+        source.map_or_else(|| FieldPath::label(name), |source| source.field(name))
     }
 
     pub(crate) fn warn(&self, name: &str, finding: Finding) {
         self.warn_at(self.field(name), finding);
     }
 
-    pub(crate) fn warn_at(&self, field: String, finding: Finding) {
+    pub(crate) fn warn_at(&self, field: FieldPath, finding: Finding) {
         self.notes.borrow_mut().push((field, finding));
     }
 
@@ -182,7 +205,7 @@ impl<'a> Reader<'a> {
         self.refuse_at(self.field(name), finding);
     }
 
-    pub(crate) fn refuse_at(&self, field: String, finding: Finding) {
+    pub(crate) fn refuse_at(&self, field: FieldPath, finding: Finding) {
         self.refuses.set(true);
         self.notes.borrow_mut().push((field, finding.so(self.refusal).refusing(true)));
     }

@@ -8,7 +8,7 @@ mod outline;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use narthex_model::Diagnosis;
+use narthex_model::{Diagnosis, FieldPath, Position, Segment, field};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -83,7 +83,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Object>, Error> {
         Entry::Object(_, object) => Some(Ok(object)),
         Entry::Other(..) => None,
         Entry::Outdated { place, version, .. } => Some(Err(Error {
-            line: manifest.excerpt(&place, "apiVersion").line,
+            line: manifest.excerpt(&place, &field!(apiVersion)).line,
             message: format!(
                 "Kubernetes 1.22 removed {version}. Convert the Ingress to networking.k8s.io/v1, which narthex check prints"
             ),
@@ -117,21 +117,21 @@ impl Manifest {
     }
 
     /// Where a field was written, or as much of the way to it as was.
-    pub fn excerpt(&self, place: &Place, field: &str) -> Excerpt {
+    pub fn excerpt(&self, place: &Place, field: &FieldPath) -> Excerpt {
         self.mark(self.span_of_field(place, field))
     }
 
     /// The same, but for a diagnosis about one directive of a snippet, that directive.
     pub fn excerpt_for(&self, place: &Place, diagnosis: &Diagnosis) -> Excerpt {
         let field = self.span_of_field(place, &diagnosis.field);
-        self.mark(self.directive(field.start, &diagnosis.problem).unwrap_or(field))
+        let directive = diagnosis.position.and_then(|at| self.directive(field.start, at));
+        self.mark(directive.unwrap_or(field))
     }
 
     /// Only a literal block keeps a snippet's lines as they are in the file.
-    fn directive(&self, key: usize, problem: &str) -> Option<Range<usize>> {
-        let (line, column) =
-            problem.strip_prefix("line ")?.split_once(':')?.0.split_once(", column ")?;
-        let (line, column): (usize, usize) = (line.parse().ok()?, column.parse().ok()?);
+    fn directive(&self, key: usize, position: Position) -> Option<Range<usize>> {
+        let line = position.line as usize;
+        let column = position.column as usize;
         let (index, head) = self.line_at(key);
         self.text[head.clone()].trim_end().trim_end_matches(['-', '+']).strip_suffix('|')?;
         let first = self.text[head.end..].lines().find(|line| !line.trim().is_empty())?;
@@ -141,17 +141,13 @@ impl Manifest {
         Some(at..at + self.text[at..].find([' ', ';', '\r', '\n'])?.max(1))
     }
 
-    fn span_of_field(&self, place: &Place, field: &str) -> Range<usize> {
-        let mut rest = field;
-        let mut path = Vec::new();
-        while !rest.is_empty() && !rest.starts_with(',') {
-            let (step, after) = match rest.strip_prefix('[') {
-                Some(inner) => inner.split_once(']').unwrap_or((inner, "")),
-                None => rest.split_at(rest.find(['.', '[', ',']).unwrap_or(rest.len())),
-            };
-            path.push(step.to_owned());
-            rest = after.trim_start_matches('.');
-        }
+    fn span_of_field(&self, place: &Place, field: &FieldPath) -> Range<usize> {
+        let path = Vec::from_iter(field.segments().iter().map_while(|segment| match segment {
+            Segment::Name(name) => Some(name.to_string()),
+            Segment::Index(index) => Some(index.to_string()),
+            Segment::Key(key) => Some(key.to_string()),
+            Segment::Label(_) => None,
+        }));
         self.span(place, &path)
     }
 

@@ -192,7 +192,7 @@ impl Store {
     ) {
         let old = self.ingresses.untracked().get(name).and_then(|old| old.ip_address());
         let new = ingress.as_ref().and_then(|new| new.ip_address());
-        self.statuses.set_shown(Subject::Ingress(name.clone()), old, new, changed);
+        self.statuses.set_shown(Subject::ingress(name.clone()), old, new, changed);
         self.ingresses.set(name, ingress, changed);
     }
 
@@ -204,7 +204,7 @@ impl Store {
     ) {
         let old = self.services.untracked().get(name).and_then(|old| old.ip_address());
         let new = service.as_ref().and_then(|new| new.ip_address());
-        self.statuses.set_shown(Subject::Service(name.clone()), old, new, changed);
+        self.statuses.set_shown(Subject::service(name.clone()), old, new, changed);
         self.services.set(name, service, changed);
     }
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use narthex_model::{Certificate, HostCertificate, ObjectName, Reason};
+use narthex_model::{Certificate, FieldPath, HostCertificate, ObjectName, Reason, field};
 
 use super::Context;
 use crate::objects::Ingress;
@@ -11,7 +11,7 @@ const INSTEAD: &str = "the default certificate is served";
 /// The certificate in a Secret. Whatever is wrong with it is reported under `field`.
 pub(crate) fn read_certificate(
     name: &ObjectName,
-    field: &str,
+    field: &FieldPath,
     context: &Context,
     report: &mut Report,
 ) -> Option<Arc<Certificate>> {
@@ -69,7 +69,7 @@ pub(crate) fn certificate_for(
                 format!("the certificate is for {names:?} and not for {host}, so {INSTEAD}");
             let fix = format!("Issue one that names {host}");
             let finding = Finding::new(Reason::CertificateHostMismatch, problem, fix);
-            report.add(format!("spec.tls[{entry}].hosts"), finding);
+            report.add(field!(spec.tls[entry].hosts), finding);
         }
         _ => {}
     }

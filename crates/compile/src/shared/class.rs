@@ -1,4 +1,4 @@
-use narthex_model::{ObjectName, Reason};
+use narthex_model::{ObjectName, Reason, field};
 
 use super::Context;
 use crate::Kind;
@@ -32,7 +32,7 @@ pub(crate) fn is_ours(
         if !is_ours && is_unclassed && (ingress.address.is_none() || was_ours(ingress, context)) {
             no_class(context)
                 .into_iter()
-                .for_each(|finding| report.add("spec.ingressClassName", finding));
+                .for_each(|finding| report.add(field!(spec.ingressClassName), finding));
         }
         return is_ours;
     };
@@ -54,7 +54,10 @@ pub(crate) fn is_ours(
         // Some controllers serve an Ingress without an IngressClass.
         return false;
     };
-    report.add("spec.ingressClassName", Finding::new(Reason::IngressClassNotFound, problem, fix));
+    report.add(
+        field!(spec.ingressClassName),
+        Finding::new(Reason::IngressClassNotFound, problem, fix),
+    );
     false
 }
 

@@ -50,7 +50,7 @@ pub fn snippets(input: &[u8]) {
     let compiled = with(&[(NGINX, "auth-url", "http://auth.test/"), (prefix, key, &text)]);
     assert!(
         compiled.snapshot.is_some()
-            || compiled.diagnoses().iter().any(|found| found.problem.starts_with("line "))
+            || compiled.diagnoses().iter().any(|found| found.position.is_some())
     );
 }
 

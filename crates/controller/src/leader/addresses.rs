@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::{Node, Pod, Service};
 
 use kube::Api;
 use kube::runtime::watcher::Config;
-use narthex_model::{Diagnosis, ObjectName, Reason, Subject};
+use narthex_model::{Consequence, Diagnosis, ObjectName, Reason, Subject, field};
 use tokio::sync::watch::Sender;
 
 use crate::{CallError, Controller, call, watch};
@@ -223,12 +223,13 @@ impl Lookup {
         Some(Diagnosis {
             subject,
             reason: Reason::NoAddressToPublish,
-            field: "status.loadBalancer".into(),
+            field: field!(status.loadBalancer),
             problem: self.problem.clone()?,
             fix: "Start narthex with --publish-status-address=ADDRESS, \
                   or with --publish-service naming a Service that has an outside address"
                 .into(),
-            refuses: false,
+            position: None,
+            consequence: Consequence::Warns,
         })
     }
 

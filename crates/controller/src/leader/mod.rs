@@ -81,7 +81,7 @@ async fn report(controller: &Controller, mut views: Views, mut lookups: Receiver
         let lookup = lookups.borrow_and_update().clone();
         let served = view.facts.ingresses.keys().filter(|name| view.compiled.shares_address(name));
         let unpublished = Vec::from_iter(
-            served.map_while(|name| lookup.diagnosis(Subject::Ingress(name.clone()))),
+            served.map_while(|name| lookup.diagnosis(Subject::ingress(name.clone()))),
         );
         Some(Messages::of(view.compiled.diagnoses().into_iter().chain(&unpublished), |subject| {
             view.facts.uid(subject)

@@ -6,7 +6,7 @@ use k8s_openapi::api::networking::v1::Ingress;
 use kube::api::{ApiResource, DynamicObject, ListParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use narthex_compile::ADDRESS_OF;
-use narthex_model::Subject;
+use narthex_model::{ObjectKind, Subject};
 use serde_json::json;
 use tokio::sync::watch::Receiver;
 
@@ -74,7 +74,7 @@ fn differing<'a>(
         published.addresses.as_deref() != Some(addresses) && view.compiled.shares_address(name)
     });
     ingresses.map(|(name, _)| {
-        (Subject::Ingress(name.clone()), Status { addresses: addresses.into(), of: None })
+        (Subject::ingress(name.clone()), Status { addresses: addresses.into(), of: None })
     })
 }
 
@@ -100,8 +100,8 @@ async fn write(
     Status { addresses, of }: &Status,
 ) -> Result<(), CallError> {
     let mut entries = Vec::from_iter(addresses.iter().map(|address| json!(address)));
-    let (resource, name) = match subject {
-        Subject::Service(name) => {
+    let (resource, name) = match subject.kind_and_name() {
+        Some((ObjectKind::SERVICE, name)) => {
             // Without this, kube-proxy would take the address's traffic straight to the pods.
             entries
                 .iter_mut()
@@ -109,7 +109,7 @@ async fn write(
                 .for_each(|entry| entry["ipMode"] = json!("Proxy"));
             (ApiResource::erase::<Service>(&()), name)
         }
-        Subject::Ingress(name) => (ApiResource::erase::<Ingress>(&()), name),
+        Some((ObjectKind::INGRESS, name)) => (ApiResource::erase::<Ingress>(&()), name),
         _ => return Ok(()),
     };
     let api = Api::<DynamicObject>::namespaced_with(client.clone(), name.namespace(), &resource);

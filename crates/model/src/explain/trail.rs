@@ -186,8 +186,8 @@ fn precedence(winner: Option<&Rule>, loser: &Rule, exchange: &Exchange) -> &'sta
 fn contender(rule: &Rule, why: String) -> Contender {
     let origin = &rule.route.origin;
     Contender {
-        ingress: origin.object.as_ref().map(ToString::to_string),
-        field: origin.field.trim_end_matches(".backend").into(),
+        ingress: origin.object.as_ref().map(|object| object.name.to_string()),
+        field: origin.field.without_last("backend").to_string(),
         path: origin.path.clone(),
         why,
     }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use super::{BackendHealth, Checks, Health, State, Target};
-use crate::{Diagnosis, Reason};
+use crate::{Consequence, Diagnosis, Reason};
 
 const NAMED_TARGETS: usize = 5;
 
@@ -14,9 +14,10 @@ impl Checks {
                 subject: subject.clone(),
                 reason,
                 field: field.clone(),
+                position: None,
                 problem: problem.clone(),
                 fix: fix.clone(),
-                refuses: false,
+                consequence: Consequence::Warns,
             })
         };
         findings.into_iter().flatten().flat_map(for_owners).collect()

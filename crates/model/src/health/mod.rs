@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 pub use self::backend::{BackendHealth, Health, HealthByBackend, State};
-use crate::{ObjectName, Subject};
+use crate::{FieldPath, ObjectName, Subject};
 
 /// How a backend's endpoints are looked after.
 #[derive(Debug)]
@@ -20,7 +20,7 @@ pub struct Checks {
     pub hidden: Option<(HealthCheck, Vec<Target>)>,
     pub policy: TargetPolicy,
     /// Whom to tell of a failure, and under which field.
-    pub owners: Vec<(Subject, String)>,
+    pub owners: Vec<(Subject, FieldPath)>,
     /// How an owner changes the check, and how one has the hidden pods checked in earnest.
     pub how_to_adjust: &'static str,
     pub how_to_uncover: &'static str,

@@ -34,7 +34,7 @@ pub use settings::{
     AccessLog, ClientLimits, Destination, GeoSettings, HeadLimits, HeaderNames, PoolLimits,
     Settings, StreamLimits, TlsSettings,
 };
-pub use snapshot::{Bind, Listener, Snapshot};
+pub use snapshot::{Bind, Listener, ListenerOwner, Snapshot};
 pub use step::{Assignment, Hop, Reply, ReplyBody, Rewrite, SetHeader, Step};
 pub use stream::{ProxyVersion, Stream, StreamTarget};
 pub use substitution::{Replacements, Substitution};

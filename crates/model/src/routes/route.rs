@@ -4,8 +4,8 @@ use std::time::Duration;
 use http::StatusCode;
 
 use crate::{
-    Access, ClientAuth, Compression, Condition, Forward, ObjectName, Reply, ResponseStep, Split,
-    Step, Substitution, Tracing,
+    Access, ClientAuth, Compression, Condition, FieldPath, Forward, ObjectRef, Reply, ResponseStep,
+    Split, Step, Substitution, Tracing,
 };
 
 /// What happens to the requests that a rule matches. The fields are its phases, in order.
@@ -48,13 +48,13 @@ pub struct KeepAlive {
 /// Where a route came from, as its author wrote it. Only logs and messages read this.
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
-    pub object: Option<ObjectName>,
+    pub object: Option<ObjectRef>,
     pub path: String,
     pub service: String,
     pub port: String,
     pub backend: String,
     /// Where in the object its backend is named.
-    pub field: String,
+    pub field: FieldPath,
     /// Tells it from every other, and from itself before its object was changed. 0 is none.
     pub id: u64,
 }

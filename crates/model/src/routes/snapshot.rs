@@ -34,6 +34,7 @@ pub struct Bind {
 
 #[derive(Clone, Debug, Default)]
 pub struct Listener {
+    pub owner: ListenerOwner,
     /// Every connection begins with a header of the PROXY protocol.
     pub expects_proxy_header: bool,
     pub tls: bool,
@@ -46,6 +47,18 @@ pub struct Listener {
     pub settings: Option<Arc<Settings>>,
     /// Anyone else is shut out before a byte is read.
     pub clients: Option<Arc<[IpNet]>>,
+}
+
+/// Whom a listener's port is opened for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ListenerOwner {
+    /// narthex's own HTTP or HTTPS port. All such ports have the same hosts.
+    #[default]
+    Controller,
+    /// One TCP or UDP service on narthex's own address.
+    StreamService,
+    /// A load balancer, which has an address and settings of its own.
+    LoadBalancer,
 }
 
 impl Snapshot {

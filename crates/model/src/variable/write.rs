@@ -128,8 +128,8 @@ impl Variable {
             }
             Self::Geo(field) => text(out, world.locate(exchange.client, field)?),
 
-            Self::Namespace => text(out, origin.as_ref()?.object.as_ref()?.namespace()),
-            Self::Ingress => text(out, origin.as_ref()?.object.as_ref()?.name()),
+            Self::Namespace => text(out, origin.as_ref()?.object.as_ref()?.name.namespace()),
+            Self::Ingress => text(out, origin.as_ref()?.object.as_ref()?.name.name()),
             Self::Service => text(out, &origin.as_ref()?.service),
             Self::ServicePort => text(out, &origin.as_ref()?.port),
             Self::RulePath => text(out, &origin.as_ref()?.path),

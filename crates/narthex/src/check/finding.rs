@@ -1,28 +1,39 @@
 use narthex_compile::manifests::Excerpt;
-use narthex_model::{Diagnosis, ObjectName};
-use serde::Serialize;
+use narthex_model::{Consequence, Diagnosis, FieldPath, ObjectName, Reason};
+use serde::{Serialize, Serializer};
 
 /// A diagnosis, or something that only `check` can see. Its JSON is an interface.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Serialize)]
 pub(crate) struct Finding {
     pub(crate) severity: Severity,
-    pub(crate) reason: String,
+    #[serde(serialize_with = "as_text")]
+    pub(crate) reason: FindingReason,
     /// `None` where the text could not be read as an object.
     pub(crate) object: Option<Reference>,
-    pub(crate) field: String,
+    #[serde(serialize_with = "as_text")]
+    pub(crate) field: FieldPath,
     pub(crate) problem: String,
     pub(crate) fix: String,
-    pub(crate) refuses: bool,
+    #[serde(rename = "refuses", serialize_with = "whether_it_refuses")]
+    pub(crate) consequence: Consequence,
     pub(crate) location: Option<Location>,
     /// The whole object as it should be.
     pub(crate) replacement: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// A finding's name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FindingReason {
+    Diagnosis(Reason),
+    DuplicateObject,
+    InvalidManifest,
+    SwapHazard,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Severity {
     Error,
-    #[default]
     Warning,
     /// It does not change the exit status.
     Note,
@@ -47,28 +58,33 @@ pub(crate) struct Location {
 impl Finding {
     pub(super) fn new(
         severity: Severity,
-        reason: &str,
+        reason: FindingReason,
         problem: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
         Self {
             severity,
-            reason: reason.into(),
+            reason,
+            object: None,
+            field: FieldPath::default(),
             problem: problem.into(),
             fix: fix.into(),
-            ..Self::default()
+            consequence: Consequence::Warns,
+            location: None,
+            replacement: None,
         }
     }
 }
 
 impl From<&Diagnosis> for Finding {
-    fn from(Diagnosis { subject, reason, field, problem, fix, refuses }: &Diagnosis) -> Self {
-        let severity = if *refuses { Severity::Error } else { Severity::Warning };
+    fn from(diagnosis: &Diagnosis) -> Self {
+        let Diagnosis { subject, reason, field, fix, .. } = diagnosis;
+        let severity = if diagnosis.refuses() { Severity::Error } else { Severity::Warning };
         Self {
             object: subject.name().map(|name| Reference::new(subject.kind(), name)),
             field: field.clone(),
-            refuses: *refuses,
-            ..Self::new(severity, &reason.to_string(), problem, fix)
+            consequence: diagnosis.consequence,
+            ..Self::new(severity, FindingReason::Diagnosis(*reason), diagnosis.problem_text(), fix)
         }
     }
 }
@@ -89,4 +105,21 @@ impl Location {
     pub(super) fn new(file: &str, Excerpt { line, column, text }: Excerpt) -> Self {
         Self { file: file.into(), line, column, text }
     }
+}
+
+impl std::fmt::Display for FindingReason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Diagnosis(reason) => write!(f, "{reason}"),
+            own => write!(f, "{own:?}"),
+        }
+    }
+}
+
+fn as_text<S: Serializer>(value: &impl std::fmt::Display, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(value)
+}
+
+fn whether_it_refuses<S: Serializer>(consequence: &Consequence, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_bool(*consequence == Consequence::Refuses)
 }

@@ -10,15 +10,13 @@ use std::collections::BTreeSet;
 
 use narthex_compile::Kind;
 use narthex_compile::manifests::Entry;
-use narthex_model::{Diagnosis, Reason, Subject};
+use narthex_model::{Consequence, Diagnosis, ObjectKind, Reason, field};
 use serde::Serialize;
 
-use self::finding::{Finding, Location, Reference, Severity};
+use self::finding::{Finding, FindingReason, Location, Reference, Severity};
 use self::probe::Probed;
 use self::verdict::{Judged, NoEffect, Summary};
 use crate::input::{Documents, Input};
-
-const UNUSABLE_INPUT: &str = "InvalidManifest";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Threshold {
@@ -88,7 +86,7 @@ impl Report {
             Threshold::Error => has(Severity::Error),
             Threshold::Refusal => self.summary.refuses > 0,
         };
-        match self.findings.iter().any(|finding| finding.reason == UNUSABLE_INPUT) {
+        match self.findings.iter().any(|finding| finding.reason == FindingReason::InvalidManifest) {
             true => 2,
             false => u8::from(fails || !self.would_start),
         }
@@ -111,11 +109,11 @@ fn of_diagnosis(diagnosis: &Diagnosis, input: &Input) -> Finding {
         _ => false,
     };
     let locate = |documents: &Documents| {
-        let (file, place) = match &diagnosis.subject {
-            Subject::Ingress(name) => documents.spot(Kind::Ingress, name),
-            Subject::Service(name) => documents.spot(Kind::Service, name),
-            Subject::ConfigMap(name) => documents.spot(Kind::ConfigMap, name),
-            Subject::TargetGroupBinding(_) | Subject::Controller => None,
+        let (file, place) = match diagnosis.subject.kind_and_name()? {
+            (ObjectKind::INGRESS, name) => documents.spot(Kind::Ingress, name),
+            (ObjectKind::SERVICE, name) => documents.spot(Kind::Service, name),
+            (ObjectKind::CONFIG_MAP, name) => documents.spot(Kind::ConfigMap, name),
+            _ => None,
         }?;
         let file = &documents.files()[*file];
         Some(Location::new(&file.name, file.manifest.excerpt_for(place, diagnosis)))
@@ -123,7 +121,7 @@ fn of_diagnosis(diagnosis: &Diagnosis, input: &Input) -> Finding {
     let finding =
         Finding { location: input.documents.as_ref().and_then(locate), ..diagnosis.into() };
     if is_out_of_sight {
-        Finding { severity: Severity::Note, refuses: false, ..finding }
+        Finding { severity: Severity::Note, consequence: Consequence::Warns, ..finding }
     } else {
         finding
     }
@@ -133,7 +131,12 @@ fn of_diagnosis(diagnosis: &Diagnosis, input: &Input) -> Finding {
 fn of_text(documents: &Documents) -> Vec<Finding> {
     let mut findings = Vec::from_iter(documents.mistakes().map(|(file, mistake)| Finding {
         location: Some(Location::new(&file.name, mistake.excerpt.clone())),
-        ..Finding::new(Severity::Error, UNUSABLE_INPUT, &mistake.problem, &mistake.fix)
+        ..Finding::new(
+            Severity::Error,
+            FindingReason::InvalidManifest,
+            &mistake.problem,
+            &mistake.fix,
+        )
     }));
     for file in documents.files() {
         for entry in &file.entries {
@@ -144,15 +147,15 @@ fn of_text(documents: &Documents) -> Vec<Finding> {
             let fix = "Replace it with its networking.k8s.io/v1 form";
             findings.push(Finding {
                 object: Some(Reference::new("Ingress", &object.name)),
-                field: "apiVersion".into(),
+                field: field!(apiVersion),
                 location: Some(Location::new(
                     &file.name,
-                    file.manifest.excerpt(place, "apiVersion"),
+                    file.manifest.excerpt(place, &field!(apiVersion)),
                 )),
                 replacement: Some(yaml.clone()),
                 ..Finding::new(
                     Severity::Error,
-                    &Reason::RemovedApiVersion.to_string(),
+                    FindingReason::Diagnosis(Reason::RemovedApiVersion),
                     problem,
                     fix,
                 )
@@ -166,7 +169,7 @@ fn of_text(documents: &Documents) -> Vec<Finding> {
         };
         let [own, last] = [&spot, last].map(|(file, place)| {
             let file = &documents.files()[*file];
-            Location::new(&file.name, file.manifest.excerpt(place, "metadata.name"))
+            Location::new(&file.name, file.manifest.excerpt(place, &field!(metadata.name)))
         });
         let problem = format!(
             "{}:{} has the same name and replaces it, so this one is not checked",
@@ -174,11 +177,11 @@ fn of_text(documents: &Documents) -> Vec<Finding> {
         );
         findings.push(Finding {
             object: Some(Reference::new("Ingress", &object.name)),
-            field: "metadata.name".into(),
+            field: field!(metadata.name),
             location: Some(own),
             ..Finding::new(
                 Severity::Warning,
-                "DuplicateObject",
+                FindingReason::DuplicateObject,
                 problem,
                 "Rename one, or check them apart",
             )

@@ -1,12 +1,12 @@
 //! What in an ingress-nginx pod would break if only its image were changed.
 
-use narthex_model::Reason;
+use narthex_model::{FieldPath, Reason, Segment, field};
 use serde_json::Value;
 
-use super::finding::{Finding, Severity};
+use super::finding::{Finding, FindingReason, Severity};
 use crate::input::{CompiledInput, Installation};
 
-const REASON: &str = "SwapHazard";
+const REASON: FindingReason = FindingReason::SwapHazard;
 /// The programs of ingress-nginx's image that narthex's has too.
 const PROGRAMS: [&str; 3] = ["/nginx-ingress-controller", "/wait-shutdown", "/narthex"];
 /// What is mounted under these was read by nginx.
@@ -17,7 +17,7 @@ pub(super) fn hazards(installation: &Installation, view: &CompiledInput) -> Vec<
     let Installation { pod, pod_field, container: index, rejected, .. } = installation;
     let container = &pod["containers"][index];
     let mut findings = Vec::from_iter(programs(container).chain(mounts(container)));
-    let on_arguments = |finding| Finding { field: "args".into(), ..finding };
+    let on_arguments = |finding| Finding { field: field!(args), ..finding };
     findings.extend(rejected.iter().map(|(flag, why)| {
         let problem = format!("narthex would not start with {flag}: {why}");
         on_arguments(Finding::new(Severity::Error, REASON, problem, "Remove or correct it"))
@@ -39,14 +39,14 @@ pub(super) fn hazards(installation: &Installation, view: &CompiledInput) -> Vec<
             let fix = "Replace it with --publish-status-address=ADDRESS, or make the Service a LoadBalancer";
             findings.push(on_arguments(Finding::new(
                 Severity::Warning,
-                &Reason::NoAddressToPublish.to_string(),
+                FindingReason::Diagnosis(Reason::NoAddressToPublish),
                 problem,
                 fix,
             )));
         }
     }
     for finding in &mut findings {
-        finding.field = format!("{pod_field}.containers[{index}].{}", finding.field);
+        finding.field = pod_field.join(&field!(containers[*index])).join(&finding.field);
     }
     findings.extend(neighbours(installation));
     findings.extend(installation.missing_rights.iter().map(|right| {
@@ -57,7 +57,7 @@ pub(super) fn hazards(installation: &Installation, view: &CompiledInput) -> Vec<
             problem,
             format!("Give its role the rule {right}"),
         );
-        Finding { field: format!("{pod_field}.serviceAccountName"), ..finding }
+        Finding { field: pod_field.child("serviceAccountName"), ..finding }
     }));
     findings
 }
@@ -84,7 +84,7 @@ fn programs(container: &Value) -> impl Iterator<Item = Finding> {
         let problem =
             format!("it runs {program}, and narthex's image has neither that nor any shell");
         (!PROGRAMS.contains(&program)).then(|| Finding {
-            field: field.into(),
+            field: field.split('.').map(Segment::Name).collect(),
             ..Finding::new(Severity::Error, REASON, problem, fix)
         })
     })
@@ -103,7 +103,7 @@ fn mounts(container: &Value) -> impl Iterator<Item = Finding> {
     let unread = unread.map(|(at, path)| {
         let problem = format!("narthex reads no nginx template, Lua or module, so what is mounted at {path} has no effect");
         let fix = "Say the same with annotations or the ConfigMap, and remove the mount";
-        Finding { field: format!("volumeMounts[{at}].mountPath"), ..Finding::new(Severity::Warning, REASON, problem, fix) }
+        Finding { field: field!(volumeMounts[at].mountPath), ..Finding::new(Severity::Warning, REASON, problem, fix) }
     });
     let has_tmp = paths.clone().any(|path| path.trim_end_matches('/') == "/tmp");
     let lacks_tmp = (container["securityContext"]["readOnlyRootFilesystem"] == true && !has_tmp)
@@ -111,7 +111,7 @@ fn mounts(container: &Value) -> impl Iterator<Item = Finding> {
             let problem =
                 "narthex keeps large uploads in /tmp, which is read-only here, so those would fail";
             Finding {
-                field: "securityContext.readOnlyRootFilesystem".into(),
+                field: field!(securityContext.readOnlyRootFilesystem),
                 ..Finding::new(Severity::Error, REASON, problem, "Mount an emptyDir at /tmp")
             }
         });
@@ -139,7 +139,14 @@ fn neighbours(
                 problem,
                 "Keep the old image for it, or give it one such as busybox",
             );
-            Finding { field: format!("{pod_field}.{list}[{at}].image"), ..finding }
+            Finding {
+                field: pod_field.join(&FieldPath::from_iter([
+                    Segment::Name(list),
+                    Segment::Index(at),
+                    Segment::Name("image"),
+                ])),
+                ..finding
+            }
         })
     })
 }

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use clap::builder::styling::{AnsiColor, Style};
+use narthex_model::Segment;
 
 use super::Report;
 use super::finding::{Finding, Location, Severity};
@@ -89,11 +90,15 @@ impl Report {
                     writeln!(f, "    {name}: its class is not one of narthex's")?;
                 }
                 for cause in judged.causes.iter().map(|&at| &self.findings[at]) {
-                    let field = cause
-                        .field
-                        .trim_start_matches("metadata.annotations[")
-                        .trim_end_matches(']');
-                    writeln!(f, "    {name}: {}: {}", inert(field), inert(&cause.problem))?;
+                    let field = match cause.field.segments() {
+                        [
+                            Segment::Name("metadata"),
+                            Segment::Name("annotations"),
+                            Segment::Key(name),
+                        ] => name.to_string(),
+                        _ => cause.field.to_string(),
+                    };
+                    writeln!(f, "    {name}: {}: {}", inert(&field), inert(&cause.problem))?;
                 }
             }
         }
@@ -122,7 +127,7 @@ fn write_notes(notes: &[&Finding], f: &mut Formatter<'_>) -> fmt::Result {
     for note in notes.iter().take(LISTED_NOTES) {
         let place = match (&note.location, &note.object) {
             (Some(at), _) => format!("{}:{}", at.file, at.line),
-            (None, object) => object.as_ref().map_or(note.field.clone(), ToString::to_string),
+            (None, object) => object.as_ref().map_or(note.field.to_string(), ToString::to_string),
         };
         writeln!(f, "  {}", inert(&format!("{place}: {}: {}", note.reason, note.problem)))?;
     }
@@ -136,8 +141,9 @@ impl Display for Finding {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
         let owner = self.object.as_ref().map(|object| format!("{object}: ")).unwrap_or_default();
-        let title =
-            level.primary_title(inert(&format!("{owner}{}", self.problem))).id(&*self.reason);
+        let title = level
+            .primary_title(inert(&format!("{owner}{}", self.problem)))
+            .id(self.reason.to_string());
         let group = Group::with_title(title);
         let group = match &self.location {
             Some(Location { file, line, text: Some((text, marked)), .. }) => {
@@ -147,7 +153,7 @@ impl Display for Finding {
             Some(Location { file, line, column, .. }) => group.element(
                 Origin::path(inert(file)).line(*line as usize).char_column(*column as usize),
             ),
-            None => group.element(Origin::path(inert(&self.field))),
+            None => group.element(Origin::path(inert(&self.field.to_string()))),
         };
         let replacement = self
             .replacement

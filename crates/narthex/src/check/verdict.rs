@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use narthex_compile::{Kind, Object};
-use narthex_model::{Reason, Subject};
+use narthex_model::{Consequence, Reason, Subject};
 use serde::Serialize;
 
-use super::finding::{Finding, Reference, Severity};
+use super::finding::{Finding, FindingReason, Reference, Severity};
 use crate::input::CompiledInput;
 
 /// Of an Ingress or an NLB Service.
@@ -85,14 +85,15 @@ pub(super) fn judge(views: &[CompiledInput], findings: &[Finding]) -> Vec<Judged
         let those = |test: &dyn Fn(&Finding) -> bool| {
             Vec::from_iter(all.iter().copied().filter(|&at| test(&findings[at])))
         };
-        let refusing = those(&|it| it.refuses);
-        let outdated = those(&|it| is(it, Reason::RemovedApiVersion));
+        let refusing = those(&|it| it.consequence == Consequence::Refuses);
+        let outdated =
+            those(&|it| it.reason == FindingReason::Diagnosis(Reason::RemovedApiVersion));
         let (verdict, causes) = match server {
             None => (Verdict::Unserved, all.clone()),
             _ if !outdated.is_empty() => (Verdict::Unserved, outdated),
             _ if !refusing.is_empty() => (Verdict::Refuses, refusing),
-            Some((view, served)) => {
-                let skipped = those(&|finding| is_skipped(finding, served, view));
+            Some(_) => {
+                let skipped = those(&|it| it.consequence == Consequence::Differs);
                 (if skipped.is_empty() { Verdict::Same } else { Verdict::Differs }, skipped)
             }
         };
@@ -142,28 +143,14 @@ fn candidates(view: &CompiledInput) -> impl Iterator<Item = (&Object, bool)> {
     view.objects.iter().filter_map(move |object| match object.kind() {
         Kind::Ingress => Some((object, view.compiled.serves(&object.name))),
         Kind::Service => {
-            owners.contains(&Subject::Service(object.name.clone())).then_some((object, true))
+            owners.contains(&Subject::service(object.name.clone())).then_some((object, true))
         }
         _ => None,
     })
 }
 
-fn is_skipped(finding: &Finding, object: &Object, view: &CompiledInput) -> bool {
-    // The AWS controller skips ingress-nginx's annotations too.
-    let is_foreign = !view.compiled.shares_address(&object.name)
-        && finding.field.contains(&view.options.annotations_prefix);
-    (is(finding, Reason::UnsupportedAnnotation) && !is_foreign)
-        || is(finding, Reason::UnsupportedDirective)
-        || narrows_handshakes(finding)
-}
-
 /// Of the ConfigMap. Every host on the shared address then turns away some clients that nginx took.
 fn narrows_handshakes(finding: &Finding) -> bool {
-    const FIELDS: [&str; 4] =
-        ["data[ssl-ciphers]", "data[ssl-dh-param]", "data[ssl-ecdh-curve]", "data[ssl-protocols]"];
-    is(finding, Reason::UnsupportedSetting) && FIELDS.contains(&finding.field.as_str())
-}
-
-fn is(finding: &Finding, reason: Reason) -> bool {
-    finding.reason == reason.to_string()
+    finding.reason == FindingReason::Diagnosis(Reason::UnsupportedSetting)
+        && finding.consequence == Consequence::Differs
 }

@@ -10,8 +10,8 @@ use http::{HeaderName, HeaderValue};
 use narthex_compile::LbAddress;
 use narthex_model::explain::{Audience, Explanation, Outcome, Stage, explain};
 use narthex_model::{
-    Bind, BodyLength, Connection, HostCertificate, Listener, Origin, Request, Snapshot, Subject,
-    TlsSession, Url,
+    Bind, BodyLength, Connection, HostCertificate, Listener, ListenerOwner, Origin, Request,
+    Snapshot, Subject, TlsSession, Url,
 };
 use rustls::{CipherSuite, ProtocolVersion};
 use serde::Serialize;
@@ -150,13 +150,13 @@ impl ExplainRequest {
             also_via: others.take(LISTED_BALANCERS).collect(),
             certificate: self.url.tls.then(|| self.certificate(snapshot, door)),
             destination: destination(state, snapshot, &outcome, &origin),
-            ingress: origin.object.as_ref().map(ToString::to_string),
+            ingress: origin.object.as_ref().map(|object| object.name.to_string()),
             diagnoses: Vec::new(),
             way,
             outcome,
         };
         self.stop_early(door, state, &mut way);
-        let subject = origin.object.map(Subject::Ingress);
+        let subject = origin.object.map(Subject::Object);
         way.diagnoses.extend(
             state
                 .diagnoses()
@@ -175,8 +175,7 @@ impl ExplainRequest {
         let Url { tls, port, host, .. } = &self.url;
         let usual = if *tls { 443 } else { 80 };
         let own = snapshot.listeners.iter().find(|(bind, listener)| {
-            listener.settings.is_none()
-                && listener.stream.is_none()
+            listener.owner == ListenerOwner::Controller
                 && listener.tls == *tls
                 && [usual, bind.port].contains(port)
         });

@@ -6,7 +6,7 @@ use anyhow::Context;
 use clap::error::ErrorKind;
 use narthex_compile::Options;
 use narthex_controller::{Reader, Right};
-use narthex_model::ObjectName;
+use narthex_model::{FieldPath, ObjectName, field};
 use serde_json::Value;
 
 use super::Spot;
@@ -22,7 +22,7 @@ pub(crate) struct Installation {
     pub(crate) spot: Option<Spot>,
     /// The pod's spec, and where the workload has it.
     pub(crate) pod: Value,
-    pub(crate) pod_field: &'static str,
+    pub(crate) pod_field: FieldPath,
     /// The index of the controller among the pod's containers.
     pub(crate) container: usize,
     /// The arguments that narthex takes.
@@ -40,10 +40,10 @@ impl Installation {
             "Pod"
                 if !matches!(object["status"]["phase"].as_str(), Some("Succeeded" | "Failed")) =>
             {
-                (&object["spec"], "spec")
+                (&object["spec"], field!(spec))
             }
             "Deployment" | "DaemonSet" | "StatefulSet" => {
-                (&object["spec"]["template"]["spec"], "spec.template.spec")
+                (&object["spec"]["template"]["spec"], field!(spec.template.spec))
             }
             _ => return None,
         };

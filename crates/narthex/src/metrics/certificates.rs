@@ -1,5 +1,5 @@
 use narthex_compile::Compiled;
-use narthex_model::{Certificate, HostCertificate, Snapshot};
+use narthex_model::{Certificate, HostCertificate, ListenerOwner, Snapshot};
 use x509_parser::prelude::{AttributeTypeAndValue, X509Certificate};
 use x509_parser::public_key::PublicKey;
 
@@ -10,7 +10,8 @@ const ANY_HOST: &str = "_";
 /// Only the leader shows expiry, so that an alert fires once.
 pub(super) fn write(out: &mut Exposition, compiled: &Compiled, class: &str, is_leader: bool) {
     let Some(snapshot) = &compiled.snapshot else { return };
-    let own = snapshot.listeners.values().find(|it| it.tls && it.settings.is_none());
+    let own =
+        snapshot.listeners.values().find(|it| it.tls && it.owner == ListenerOwner::Controller);
     let hosts = own.map(|listener| listener.hosts.sorted()).unwrap_or_default();
     let default = snapshot.settings.tls.default_certificate.as_deref();
     let of_hosts = hosts.iter().filter_map(|host| match &host.certificate {

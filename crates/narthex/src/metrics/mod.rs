@@ -13,7 +13,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use narthex_compile::Compiled;
 use narthex_controller::ControllerMetrics;
-use narthex_model::{Bind, Reason, Subject};
+use narthex_model::{Bind, ObjectKind, Reason};
 use narthex_proxy::{MeterSettings, Meters};
 
 use self::exposition::Exposition;
@@ -208,10 +208,12 @@ impl Metrics {
             .sample(&lease, flag(self.vitals.is_leader()));
 
         let orphans = compiled.diagnoses().into_iter().filter_map(|diagnosis| {
-            match (&diagnosis.subject, diagnosis.reason) {
-                (Subject::Ingress(name), Reason::ServiceNotFound) => Some((name, "no-service")),
+            match (diagnosis.subject.kind_and_name()?, diagnosis.reason) {
+                ((ObjectKind::INGRESS, name), Reason::ServiceNotFound) => {
+                    Some((name, "no-service"))
+                }
                 (
-                    Subject::Ingress(name),
+                    (ObjectKind::INGRESS, name),
                     Reason::NoReadyEndpoints | Reason::ServicePortNotFound,
                 ) => Some((name, "no-endpoint")),
                 _ => None,

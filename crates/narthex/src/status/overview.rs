@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use jiff::Timestamp;
 use narthex_model::explain::{Audience, rule_test};
 use narthex_model::{
-    Action, Bind, Certificate, Diagnosis, HostCertificate, Origin, Rule, Snapshot, Stream, Subject,
+    Action, Bind, Certificate, Diagnosis, HostCertificate, ListenerOwner, ObjectKind, Origin, Rule,
+    Snapshot, Stream, field,
 };
 use serde::Serialize;
 
@@ -66,11 +67,10 @@ impl Overview {
         let wanted = query.get("q").to_lowercase();
         let has = |text: &str| wanted.is_empty() || text.to_lowercase().contains(&wanted);
         let mut diagnoses = Vec::from_iter(state.diagnoses());
-        diagnoses.sort_by_key(|diagnosis| !diagnosis.refuses);
+        diagnoses.sort_by_key(|diagnosis| !diagnosis.refuses());
         let mut by_object = HashMap::<_, Vec<_>>::new();
-        for diagnosis in diagnoses.iter().filter(|it| !matches!(it.subject, Subject::ConfigMap(_)))
-        {
-            by_object.entry(diagnosis.subject.name()).or_default().push(*diagnosis);
+        for diagnosis in diagnoses.iter().filter(|it| !it.subject.is(ObjectKind::CONFIG_MAP)) {
+            by_object.entry(diagnosis.subject.object()).or_default().push(*diagnosis);
         }
         let snapshot = state.compiled.snapshot.iter();
         let mut routes =
@@ -87,7 +87,7 @@ impl Overview {
             routes.iter().filter_map(|(_, leads)| leads.origin()?.object.as_ref()),
         );
         diagnoses.retain(|it| {
-            it.subject.name().is_some_and(|name| found.contains(name))
+            it.subject.object().is_some_and(|object| found.contains(object))
                 || has(&format!("{} {}", it.reason, it.subject))
         });
         let describe = |(entrance, leads): &(String, Leads)| {
@@ -126,7 +126,7 @@ impl<T> Part<T> {
 fn searchable(origin: &Origin) -> String {
     format!(
         "{} {} {}",
-        origin.object.as_ref().map(ToString::to_string).unwrap_or_default(),
+        origin.object.as_ref().map(|object| object.name.to_string()).unwrap_or_default(),
         origin.path,
         origin.service
     )
@@ -153,7 +153,9 @@ fn routes<'a>(snapshot: &'a Snapshot, state: &ServingState) -> Vec<(String, Lead
                 Leads::Stream(stream),
             ));
             continue;
-        } else if listener.settings.is_none() && std::mem::replace(&mut has_own, true) {
+        } else if listener.owner == ListenerOwner::Controller
+            && std::mem::replace(&mut has_own, true)
+        {
             // narthex's own ports all have the same hosts.
             continue;
         }
@@ -190,10 +192,10 @@ impl Leads<'_> {
 
     fn describe(&self, entrance: &str, state: &ServingState, diagnoses: &[&Diagnosis]) -> Route {
         let origin = self.origin().cloned().unwrap_or_default();
-        let place = origin.field.trim_end_matches("backend").trim_end_matches('.');
+        let place = origin.field.without_last("backend");
+        let rules = field!(spec.rules);
         let concerning = diagnoses.iter().filter(|it| {
-            !it.field.starts_with("spec.rules")
-                || (!place.is_empty() && it.field.starts_with(place))
+            !it.field.starts_with(&rules) || (!place.is_empty() && it.field.starts_with(&place))
         });
         let (test, answer, destinations) = match self {
             Self::Rule(rule) => {
@@ -213,7 +215,7 @@ impl Leads<'_> {
         };
         Route {
             entrance: entrance.into(),
-            object: origin.object.as_ref().map(ToString::to_string),
+            object: origin.object.as_ref().map(|object| object.name.to_string()),
             diagnoses: concerning.map(|it| it.reason.to_string()).collect(),
             path: origin.path,
             test,

@@ -198,7 +198,7 @@ impl Meter {
         }
         let (_, series) = all.entry(key).or_insert_with(|| {
             let labels = Labels {
-                ingress: origin.object.clone(),
+                ingress: origin.object.as_ref().map(|object| object.name.clone()),
                 host: host.map(Into::into),
                 path: origin.path.clone(),
                 service: origin.service.clone(),

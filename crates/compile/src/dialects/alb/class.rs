@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use narthex_model::{ObjectName, Reason};
+use narthex_model::{FieldPath, ObjectName, Reason};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -164,7 +164,10 @@ pub(super) fn of_class(
     });
     let entries = plain.chain(of_listeners).map(|(key, value)| (key, as_annotation(value)));
     let entries = BTreeMap::from_iter(entries.filter(|(_, text)| !text.is_empty()));
-    Ok(Some(Source::other(entries, format!("IngressClassParams {name}, in place of "))))
+    Ok(Some(Source::overrides(
+        entries,
+        FieldPath::label(format_args!("IngressClassParams {name}")),
+    )))
 }
 
 fn as_annotation(value: &Value) -> String {

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use narthex_model::{Certificate, Diagnosis, HandshakeAuth, ObjectName, Reason, Subject};
+use narthex_model::{
+    Certificate, Consequence, Diagnosis, FieldPath, HandshakeAuth, ObjectName, Reason, Subject,
+    field,
+};
 
 use super::class::Class;
 use super::listener::tls::{self, Demands};
@@ -23,8 +26,6 @@ use crate::keys::{Networks, Notes, Reader, Source};
 use crate::objects::Ingress;
 use crate::report::{Finding, REFUSAL, Report};
 use crate::shared::Context;
-
-const CLASS_FIELD: &str = "spec.ingressClassName";
 
 pub(crate) struct Member {
     pub(super) name: ObjectName,
@@ -64,7 +65,7 @@ pub(super) fn member(
     context: &Context,
     diagnoses: &mut Vec<Diagnosis>,
 ) -> Option<Option<Member>> {
-    let report = &mut Report::new(Subject::Ingress(name.clone()), diagnoses);
+    let report = &mut Report::new(Subject::ingress(name.clone()), diagnoses);
     let mut stranded = None;
     let parameters = match class::of_ingress(name, ingress, context)? {
         Class::Found(parameters) => parameters,
@@ -81,8 +82,11 @@ pub(super) fn member(
         },
     };
     let notes = Notes::default();
-    let sources =
-        parameters.into_iter().chain([Source::annotations(&ingress.annotations, TABLE.prefix, "")]);
+    let sources = parameters.into_iter().chain([Source::annotations(
+        &ingress.annotations,
+        TABLE.prefix,
+        FieldPath::default(),
+    )]);
     let reader = &Reader::new(sources.map(Rc::new).collect(), &notes, REFUSAL);
     let unenforced = restrictions::audit(name, reader, context.options);
     report_nginx_annotations(ingress, context, report);
@@ -132,7 +136,7 @@ pub(super) fn member(
             let reason = missing.finding.reason;
             member.unapplied.push(Unapplied { what, reason, scope: Scope::Group });
         }
-        reader.refuse_at(CLASS_FIELD.into(), missing.finding);
+        reader.refuse_at(field!(spec.ingressClassName), missing.finding);
     }
     // Last, as all that is wrong above makes these refuse.
     let mut builder = Builder {
@@ -151,7 +155,7 @@ pub(super) fn member(
 }
 
 fn turned_away(finding: Finding, report: &mut Report) -> Option<Member> {
-    report.add(CLASS_FIELD, finding.so("this Ingress is not served"));
+    report.add(field!(spec.ingressClassName), finding.so("this Ingress is not served"));
     None
 }
 
@@ -202,6 +206,8 @@ fn report_nginx_annotations(ingress: &Ingress, context: &Context, report: &mut R
             "an ALB does not read ingress-nginx's annotations",
             fix,
         );
-        report.add(format!("metadata.annotations[{name}]"), finding.so("it has no effect"));
+        // The AWS controller skips them too.
+        let finding = finding.so("it has no effect").with_consequence(Consequence::Warns);
+        report.add(FieldPath::annotation(name), finding);
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use narthex_model::{
-    Certificate, Diagnosis, Listener, ObjectName, Origin, ProxyVersion, Reason, Settings, Stream,
-    StreamLimits, StreamTarget, Subject, TlsSettings,
+    Certificate, Diagnosis, FieldPath, Listener, ListenerOwner, ObjectName, Origin, ProxyVersion,
+    Reason, Settings, Stream, StreamLimits, StreamTarget, Subject, TlsSettings, field,
 };
 
 use super::listener::{self, tls};
@@ -61,9 +61,13 @@ pub(super) fn balancer(
     diagnoses: &mut Vec<Diagnosis>,
 ) -> (Balancer, Vec<ReadinessGate>) {
     let notes = Notes::default();
-    let subject = Subject::Service(name.clone());
+    let subject = Subject::service(name.clone());
     let reader = &Reader::new(
-        vec![Rc::new(Source::annotations(&own_annotations(service), TABLE.prefix, ""))],
+        vec![Rc::new(Source::annotations(
+            &own_annotations(service),
+            TABLE.prefix,
+            FieldPath::default(),
+        ))],
         &notes,
         REFUSAL,
     );
@@ -164,6 +168,7 @@ impl Builder<'_> {
         let mut settings = Settings { stream: limits, ..listener::neutral(base) };
         let is_tls = tls.map(|tls| settings.tls = tls).is_some();
         Some(Listener {
+            owner: ListenerOwner::LoadBalancer,
             tls: is_tls,
             public_port: port.number.try_into().ok()?,
             stream: Some(Arc::new(
@@ -182,7 +187,7 @@ impl Builder<'_> {
         encrypts: bool,
     ) -> Result<Stream, Finding> {
         let own = BackendRef { service: self.name.clone(), port: Some(Port::Number(port.number)) };
-        let own = self.outlet(own, port, format!("spec.ports[{index}]"), encrypts);
+        let own = self.outlet(own, port, field!(spec.ports[index]), encrypts);
         let Some(action) = self.reader.named(&ACTIONS, label) else {
             return Ok(Stream { outlets: vec![own], is_sticky: false });
         };
@@ -213,7 +218,7 @@ impl Builder<'_> {
         &mut self,
         backend: BackendRef,
         port: &ServicePort,
-        field: String,
+        field: FieldPath,
         tls: bool,
     ) -> StreamTarget {
         let reader = self.reader;
@@ -227,7 +232,7 @@ impl Builder<'_> {
         let origin = origin_of(&backend, &Origin::default());
         let service = context.store.services.get(&backend.service, context.reads).map(Box::as_ref);
         let group =
-            TargetGroup::plain((Subject::Service(self.name.clone()), field), backend, port.is_udp);
+            TargetGroup::plain((Subject::service(self.name.clone()), field), backend, port.is_udp);
         let group = group.for_nlb(reader, attributes, service, sends_header);
         self.gates.extend(group.as_ref().and_then(|group| group.gate(context)));
         let backend = group.and_then(|group| group.backend(context, self.diagnoses));

@@ -1,6 +1,6 @@
 //! What an NLB Service asks of its ports.
 
-use narthex_model::Reason;
+use narthex_model::{Reason, field};
 
 use super::listener;
 use super::tables::attributes as attribute;
@@ -38,7 +38,7 @@ pub(super) fn source_ranges(service: &Service, reader: &Reader) -> Option<Networ
         Err(why) => {
             let finding =
                 Finding::new(Reason::InvalidAnnotation, why.unwrap_or_default(), "Mend it");
-            reader.refuse_at("spec.loadBalancerSourceRanges".into(), finding);
+            reader.refuse_at(field!(spec.loadBalancerSourceRanges), finding);
             None
         }
     }

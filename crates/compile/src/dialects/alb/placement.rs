@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use ipnet::IpNet;
-use narthex_model::{Bind, Diagnosis, Listener, ObjectName, Reason, Subject};
+use narthex_model::{Bind, Diagnosis, Listener, ObjectName, Reason, Subject, field};
 
 use super::tables::Scheme;
 use crate::objects::{Ingress, Port, Service, ServicePort};
@@ -136,7 +136,8 @@ pub(super) fn place<'a>(
         }
         if let Some(finding) = missing_address(front, context) {
             let tell = |owner: &Subject| {
-                Report::new(owner.clone(), diagnoses).add("status.loadBalancer", finding.clone())
+                Report::new(owner.clone(), diagnoses)
+                    .add(field!(status.loadBalancer), finding.clone())
             };
             front.owners.iter().for_each(tell);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use narthex_model::{ObjectName, Reason};
+use narthex_model::{FieldPath, ObjectName, Reason};
 
 use super::claims::{Claims, Place};
 use super::{Settings, claims};
@@ -79,7 +79,7 @@ pub(crate) fn admit<'a>(
                 diagnosis.field == context.options.annotation_field(key)
                     && !context.options.exempts(key, Some(name))
             };
-            !diagnosis.refuses
+            !diagnosis.refuses()
                 && diagnosis.reason == Reason::InvalidAnnotation
                 && SNIPPETS.iter().any(is_its_field)
         });
@@ -159,7 +159,7 @@ pub(super) fn forbidden_catch_all(ingress: &Ingress, options: &Options) -> Optio
 pub(super) fn suspect_paths(
     ingress: &Ingress,
     options: &Options,
-) -> impl Iterator<Item = (String, Finding)> {
+) -> impl Iterator<Item = (FieldPath, Finding)> {
     paths(ingress).filter(|_| options.deep_inspect).filter_map(|(place, path, _)| {
         let is_directive =
             |word: &&str| path.split_once(word).is_some_and(|(_, rest)| rest.contains(';'));
@@ -172,7 +172,7 @@ pub(super) fn suspect_paths(
             format!("it holds {word:?}"),
             "Change the path, or start narthex with --deep-inspect=false",
         );
-        Some((format!("{place}.path"), finding.so(REFUSAL)))
+        Some((place.field().child("path"), finding.so(REFUSAL)))
     })
 }
 

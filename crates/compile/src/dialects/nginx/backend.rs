@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use narthex_model::{Affinity, Backend, Balance, Canary, Diagnosis, Subject};
+use narthex_model::{Affinity, Backend, Balance, Canary, Diagnosis, FieldPath, Subject};
 
 use super::canary::access_elsewhere;
 use super::claims::Place;
@@ -49,15 +49,16 @@ pub(crate) fn backend<'a>(
             let Some(if_empty) = used.if_empty else { continue };
             let field = match used.place {
                 Place::FallbackBackend => context.options.annotation_field("default-backend"),
-                place => format!("{}.service", place.backend_field()),
+                place => place.backend_field().child("service"),
             };
-            Report::new(Subject::Ingress(claims.name().clone()), diagnoses)
+            Report::new(Subject::ingress(claims.name().clone()), diagnoses)
                 .add(field, finding.clone().so(if_empty));
         }
     }
     if is_default {
         let finding = finding.so("requests that match no rule get 404");
-        Report::new(Subject::Controller, diagnoses).add("--default-backend-service", finding);
+        Report::new(Subject::Controller, diagnoses)
+            .add(FieldPath::label("--default-backend-service"), finding);
     }
     None
 }

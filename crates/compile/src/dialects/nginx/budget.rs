@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use narthex_model::{ObjectName, Pattern, Reason};
+use narthex_model::{FieldPath, ObjectName, Pattern, Reason, field};
 
 use super::tables::Annotations;
 use crate::Options;
@@ -31,7 +31,7 @@ pub(super) struct Budget {
     /// How many copies of its guards and response headers snippets make.
     pub(super) copies: usize,
     /// The first field that did not fit, and why.
-    excess: Option<(String, Finding)>,
+    excess: Option<(FieldPath, Finding)>,
     /// What its paths take beyond that, should another Ingress make patterns of them.
     dormant_patterns: usize,
 }
@@ -45,7 +45,7 @@ impl Budget {
         let count = paths().count() + hosts;
         let mut budget =
             Self { spent: 0, paths: count, hosts, copies: 0, excess: None, dormant_patterns: 0 };
-        budget.spend(|| "spec.rules".into(), count * ROUTE_BYTES, "Split the Ingress");
+        budget.spend(|| field!(spec.rules), count * ROUTE_BYTES, "Split the Ingress");
 
         for (key, text) in &ingress.annotations {
             let is_copied = key.starts_with(&options.annotations_prefix)
@@ -53,7 +53,7 @@ impl Budget {
             if is_copied {
                 let each = text.len().saturating_sub(USUAL_ANNOTATION_LENGTH) * BYTES_PER_CHARACTER;
                 budget.spend(
-                    || format!("metadata.annotations[{key}]"),
+                    || field!(metadata.annotations[key]),
                     each.saturating_mul(count),
                     "Shorten it, or give it to fewer paths",
                 );
@@ -68,7 +68,7 @@ impl Budget {
         let distinct: HashSet<&str> = paths().collect();
         let patterns = distinct.into_iter().map(size).fold(0, usize::saturating_add);
         if annotations.use_regex || is_rewritten {
-            budget.spend(|| "spec.rules".into(), patterns, SMALLER_PATTERNS);
+            budget.spend(|| field!(spec.rules), patterns, SMALLER_PATTERNS);
         } else {
             budget.dormant_patterns = patterns;
         }
@@ -116,7 +116,7 @@ impl Budget {
     }
 
     /// Returns whether all that was spent so far fits.
-    pub(super) fn spend(&mut self, field: impl Fn() -> String, bytes: usize, fix: &str) -> bool {
+    pub(super) fn spend(&mut self, field: impl Fn() -> FieldPath, bytes: usize, fix: &str) -> bool {
         self.spent = self.spent.saturating_add(bytes);
         if self.spent > MAX_BYTES && self.excess.is_none() {
             let finding = too_large("with this, the Ingress's routes", self.spent, fix);
@@ -125,7 +125,7 @@ impl Budget {
         self.excess.is_none()
     }
 
-    pub(super) fn excess(&self) -> Option<(String, Finding)> {
+    pub(super) fn excess(&self) -> Option<(FieldPath, Finding)> {
         self.excess.clone()
     }
 

@@ -40,7 +40,7 @@ pub(super) fn link(
     if canary.refuses {
         return Vec::new();
     }
-    let mut report = Report::new(Subject::Ingress(canary.name().clone()), diagnoses);
+    let mut report = Report::new(Subject::ingress(canary.name().clone()), diagnoses);
     let own = Candidate::paths_of(canary, host.name)
         .chain(canary.is_catch_all.then(|| Candidate::root_of(canary)));
     let mut links = Vec::new();
@@ -51,7 +51,7 @@ pub(super) fn link(
         let main_backend = main.and_then(|main| main.claim.backend.as_ref());
         let (Some(&main), Some(main_backend), Some(backend)) = (main, main_backend, &claim.backend)
         else {
-            report.add(claim.place.to_string(), without_main(claim));
+            report.add(claim.place.field(), without_main(claim));
             continue;
         };
         if main_backend == backend {

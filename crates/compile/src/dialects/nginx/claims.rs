@@ -5,8 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use narthex_model::{
-    Action, Alias, BackendTls, Diagnosis, Encryption, HostCertificate, ObjectName, Reason, Route,
-    Step, Subject, Template,
+    Action, Alias, BackendTls, Diagnosis, Encryption, FieldPath, HostCertificate, ObjectName,
+    Reason, Route, Step, Subject, Template, field,
 };
 
 use super::Settings;
@@ -108,12 +108,12 @@ pub(crate) fn claims(
     settings: &Settings,
     diagnoses: &mut Vec<Diagnosis>,
 ) -> Option<Claims> {
-    let report = &mut Report::new(Subject::Ingress(name.clone()), diagnoses);
+    let report = &mut Report::new(Subject::ingress(name.clone()), diagnoses);
     if !is_ours(name, ingress, context, report) {
         return None;
     }
     if let Some(finding) = admission::forbidden_catch_all(ingress, context.options) {
-        report.add("spec.defaultBackend", finding);
+        report.add(field!(spec.defaultBackend), finding);
         return None;
     }
     let (annotations, names, findings) =
@@ -205,7 +205,7 @@ impl Paths<'_, '_> {
         let Builder { name, context, report, .. } = &mut self.builder;
         let mut certificates = Vec::new();
         for (entry, tls) in ingress.tls.iter().enumerate() {
-            let field = format!("spec.tls[{entry}].secretName");
+            let field = field!(spec.tls[entry].secretName);
             let secret = tls.secret.as_ref().map(|secret| name.sibling(secret));
             certificates
                 .push(secret.and_then(|secret| read_certificate(&secret, &field, context, report)));
@@ -365,20 +365,24 @@ impl PathClaim {
 }
 
 impl Place {
-    pub(super) fn backend_field(self) -> String {
+    pub(super) fn field(self) -> FieldPath {
         match self {
-            Self::Path { .. } => format!("{self}.backend"),
-            Self::DefaultBackend | Self::FallbackBackend => self.to_string(),
+            Self::Path { rule, path } => field!(spec.rules[rule].http.paths[path]),
+            Self::DefaultBackend => field!(spec.defaultBackend),
+            Self::FallbackBackend => FieldPath::label("default-backend"),
+        }
+    }
+
+    pub(super) fn backend_field(self) -> FieldPath {
+        match self {
+            Self::Path { .. } => self.field().child("backend"),
+            Self::DefaultBackend | Self::FallbackBackend => self.field(),
         }
     }
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Path { rule, path } => write!(f, "spec.rules[{rule}].http.paths[{path}]"),
-            Self::DefaultBackend => f.write_str("spec.defaultBackend"),
-            Self::FallbackBackend => f.write_str("default-backend"),
-        }
+        self.field().fmt(f)
     }
 }

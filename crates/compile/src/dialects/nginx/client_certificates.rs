@@ -88,7 +88,7 @@ pub(super) fn report(
     let Some(of_host) = &host.client_auth else { return };
     for owner in owners {
         let Some(own) = demand_of(owner) else { continue };
-        let mut report = Report::new(Subject::Ingress(owner.name().clone()), diagnoses);
+        let mut report = Report::new(Subject::ingress(owner.name().clone()), diagnoses);
         if of_host.demand != Demand::Nothing && own.authorities != of_host.authorities {
             let problem = "an older Ingress names other authorities for this whole host, so a \
                            client of this Ingress needs a certificate that both accept";

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use narthex_model::{
-    Backend, Checks, Codes, Diagnosis, HealthCheck, Probe, ProbeProtocol, Reason, Subject,
-    TargetPolicy,
+    Backend, Checks, Codes, Diagnosis, FieldPath, HealthCheck, Probe, ProbeProtocol, Reason,
+    Subject, TargetPolicy,
 };
 
 use super::Claims;
@@ -62,7 +62,7 @@ pub(super) fn read(
     report: &mut Report,
 ) -> Option<CheckSpec> {
     let notes = Notes::default();
-    let source = Source::annotations(&ingress.annotations, TABLE.prefix, "");
+    let source = Source::annotations(&ingress.annotations, TABLE.prefix, FieldPath::default());
     let reader = Reader::new(vec![Rc::new(source)], &notes, "");
     reader.audit(&TABLE, |_| None);
     let is_wanted = KEYS.iter().any(|entry| reader.text(entry.name).is_some());
@@ -127,12 +127,12 @@ pub(super) fn checks(
             problem,
             "Name one of its ports, or give a number",
         );
-        let field = format!("metadata.annotations[{}{}]", TABLE.prefix, PORT.0.name);
-        Report::new(Subject::Ingress(asker.name().clone()), diagnoses).add(field, finding);
+        let field = FieldPath::annotation(&format!("{}{}", TABLE.prefix, PORT.0.name));
+        Report::new(Subject::ingress(asker.name().clone()), diagnoses).add(field, finding);
         return None;
     };
     let owner = |(claims, place): (&Claims, super::claims::Place)| {
-        (Subject::Ingress(claims.name().clone()), place.backend_field())
+        (Subject::ingress(claims.name().clone()), place.backend_field())
     };
     Some(Checks {
         check: wish.check.clone(),

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use narthex_model::{Backend, Balance, Diagnosis, Origin, Reason, Stream, Subject};
+use narthex_model::{Backend, Balance, Diagnosis, Origin, Reason, Stream, Subject, field};
 
 use super::paths::Candidate;
 use super::{Claims, acme};
@@ -37,13 +37,13 @@ pub(super) fn stream(
             }
             if owner.refuses {
                 is_closed = true;
-                let report = &mut Report::new(Subject::Ingress(owner.name().clone()), diagnoses);
-                report.add("spec.rules", refused(target));
+                let report = &mut Report::new(Subject::ingress(owner.name().clone()), diagnoses);
+                report.add(field!(spec.rules), refused(target));
             }
         }
         for key in guards {
             is_closed = true;
-            Report::new(Subject::Ingress(owner.name().clone()), diagnoses)
+            Report::new(Subject::ingress(owner.name().clone()), diagnoses)
                 .add(context.options.annotation_field(key), unapplied(key, owner));
         }
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use http::StatusCode;
 use narthex_model::{
     Case, Condition, Diagnosis, Encoding, PathMatch, Pattern, PatternError, Reason, Reply, Route,
-    Rule, Step, Subject, Variable, template,
+    Rule, Step, Subject, Variable, field, template,
 };
 
 use super::budget::{SMALLER_PATTERNS, too_large};
@@ -135,7 +135,7 @@ fn compile(
             let what = "another Ingress makes patterns of this host's paths, and as such these";
             let finding = too_large(what, bytes, SMALLER_PATTERNS)
                 .so("those with special characters get 503");
-            report_on(owner, diagnoses).add("spec.rules", finding);
+            report_on(owner, diagnoses).add(field!(spec.rules), finding);
         }
         return None;
     }
@@ -152,7 +152,7 @@ fn compile(
     let fix = "Mend it, or escape its special characters. Every path of a host is a regular \
                expression once one Ingress there has use-regex or rewrite-target";
     report_on(owner, diagnoses).add(
-        format!("{}.path", claim.place),
+        claim.place.field().child("path"),
         Finding::new(Reason::InvalidPath, problem, fix).refusing(true),
     );
     None
@@ -202,7 +202,7 @@ fn first_of_each<'a, K: Ord>(
         Entry::Occupied(winner) => {
             if path.is_written() {
                 let finding = conflict(path, *winner.get());
-                report_on(path.owner, diagnoses).add(path.claim.place.to_string(), finding);
+                report_on(path.owner, diagnoses).add(path.claim.place.field(), finding);
             }
             false
         }
@@ -225,7 +225,7 @@ fn conflict(loser: Candidate, winner: Candidate) -> Finding {
 }
 
 fn report_on<'a>(owner: &Claims, diagnoses: &'a mut Vec<Diagnosis>) -> Report<'a> {
-    Report::new(Subject::Ingress(owner.name().clone()), diagnoses)
+    Report::new(Subject::ingress(owner.name().clone()), diagnoses)
 }
 
 /// nginx answers `/docs` with a redirect when there is a rule for `/docs/`.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, Encryption, ErrorRoute, Forward, KeepAlive, Origin, Protocol, Reply, Rewrite, Route,
-    SetHeader, Step, Variable,
+    Action, Encryption, ErrorRoute, Forward, KeepAlive, ObjectRef, Origin, Protocol, Reply,
+    Rewrite, Route, SetHeader, Step, Variable,
 };
 
 use super::features::{Builder, Features, Guarding};
@@ -142,8 +142,11 @@ impl Builder<'_, '_> {
     }
 
     fn origin(&self, path: &str, backend: Option<&BackendRef>) -> Origin {
-        let origin =
-            Origin { object: Some(self.name.clone()), path: path.to_owned(), ..Origin::default() };
+        let origin = Origin {
+            object: Some(ObjectRef::ingress(self.name.clone())),
+            path: path.to_owned(),
+            ..Origin::default()
+        };
         let Some(backend @ BackendRef { service, port: Some(port) }) = backend else {
             return Origin { backend: DEFAULT_BACKEND_NAME.to_owned(), ..origin };
         };

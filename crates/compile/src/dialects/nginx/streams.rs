@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use narthex_model::{
-    Backend, Balance, Diagnosis, Listener, Origin, ProxyVersion, Reason, Stream, Subject,
+    Backend, Balance, Diagnosis, Listener, ListenerOwner, Origin, ProxyVersion, Reason, Stream,
+    Subject, field,
 };
 
 use super::route::label;
@@ -29,8 +30,8 @@ pub(crate) fn streams(context: &Context, diagnoses: &mut Vec<Diagnosis>) -> Stre
             match stream(key, value.trim(), is_udp, context) {
                 Ok((port, listener)) => streams.push((port, is_udp, listener)),
                 Err(finding) => {
-                    let mut report = Report::new(Subject::ConfigMap(name.clone()), diagnoses);
-                    report.add(format!("data[{key}]"), finding.so("the port stays closed"));
+                    let mut report = Report::new(Subject::config_map(name.clone()), diagnoses);
+                    report.add(field!(data[key]), finding.so("the port stays closed"));
                 }
             }
         }
@@ -80,6 +81,7 @@ fn stream(
     Ok((
         port,
         Listener {
+            owner: ListenerOwner::StreamService,
             expects_proxy_header,
             public_port: port,
             stream: Some(Arc::new(stream)),

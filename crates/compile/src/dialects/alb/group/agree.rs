@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
-use narthex_model::{HandshakeAuth, Reason};
+use narthex_model::{FieldPath, HandshakeAuth, Reason};
 
 use super::{Group, annotation};
 use crate::dialects::alb::member::{Member, PortWish};
@@ -122,8 +122,9 @@ impl<'a> Group<'a> {
             self.members.iter().filter_map(|member| of(member)).flat_map(BTreeMap::keys),
         );
         let settled = names.into_iter().filter_map(|name| {
-            let value = self.settle(
-                &format!("{key}], {name}"),
+            let value = self.settle_at(
+                key,
+                &annotation(key).labelled(name),
                 None,
                 |member| of(member)?.get(name),
                 |_| Refusal::Nothing,
@@ -175,6 +176,18 @@ impl<'a> Group<'a> {
         wish: impl Fn(&'a Member) -> Option<T>,
         refusal: impl Fn(&T) -> Refusal,
     ) -> Option<T> {
+        self.settle_at(key, &annotation(key), port, wish, refusal)
+    }
+
+    /// The same, where those who lose are told at `field`.
+    fn settle_at<T: PartialEq>(
+        &mut self,
+        key: &str,
+        field: &FieldPath,
+        port: Option<u16>,
+        wish: impl Fn(&'a Member) -> Option<T>,
+        refusal: impl Fn(&T) -> Refusal,
+    ) -> Option<T> {
         let mut wishes =
             self.members.clone().into_iter().filter_map(|member| Some((member, wish(member)?)));
         let (winner, won) = wishes.next()?;
@@ -193,7 +206,7 @@ impl<'a> Group<'a> {
                     finding.so(&format!("the group's requests{place} get 503")).refusing(true)
                 }
             };
-            self.report(&loser.name, annotation(key), finding);
+            self.report(&loser.name, field.clone(), finding);
         }
         Some(won)
     }

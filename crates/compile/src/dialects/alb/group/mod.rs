@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, Alias, Condition, Diagnosis, Guard, HandshakeAuth, Host, Listener, ObjectName,
-    PathMatch, Reason, Reply, Route, Rule, Rules, Settings, Subject, TlsSettings, Variable,
-    template,
+    Access, Action, Alias, Condition, Diagnosis, FieldPath, Guard, HandshakeAuth, Host, Listener,
+    ObjectName, PathMatch, Reason, Reply, Route, Rule, Rules, Settings, Subject, TlsSettings,
+    Variable, field, template,
 };
 
 use super::listener::{self, Port, tls};
@@ -40,7 +40,7 @@ struct Group<'a> {
     /// Members that refuse on one port, or on all.
     refusing: BTreeSet<(&'a ObjectName, Option<u16>)>,
     /// For each entry, the one that takes its requests, unless it gets some on any listener.
-    hidden: BTreeMap<(&'a ObjectName, &'a str), Option<Placed<'a>>>,
+    hidden: BTreeMap<(&'a ObjectName, &'a FieldPath), Option<Placed<'a>>>,
 }
 
 pub(super) fn balancer(
@@ -84,7 +84,7 @@ pub(super) fn balancer(
         key: key.clone(),
         created: oldest,
         is_public: group.is_public,
-        owners: all.iter().map(|member| Subject::Ingress(member.name.clone())).collect(),
+        owners: all.iter().map(|member| Subject::ingress(member.name.clone())).collect(),
         claims: group.members.iter().filter_map(|member| member.claim.clone()).collect(),
         listeners,
     })
@@ -159,7 +159,7 @@ impl<'a> Group<'a> {
             let fix = "Name a Secret here, or give certificate-arn one by --certificate-arn";
             self.report(
                 &member.name,
-                "spec.tls".into(),
+                field!(spec.tls),
                 Finding::new(Reason::CertificateUnusable, problem, fix),
             );
         }
@@ -225,18 +225,13 @@ impl<'a> Group<'a> {
         }
     }
 
-    fn report(&mut self, member: &ObjectName, field: String, finding: Finding) {
-        Report::new(Subject::Ingress(member.clone()), self.diagnoses).add(field, finding);
+    fn report(&mut self, member: &ObjectName, field: FieldPath, finding: Finding) {
+        Report::new(Subject::ingress(member.clone()), self.diagnoses).add(field, finding);
     }
 }
 
-/// `key` may go on past its bracket, to name an attribute.
-fn annotation(key: &str) -> String {
-    format!(
-        "metadata.annotations[{}{key}{}",
-        TABLE.prefix,
-        if key.contains(']') { "" } else { "]" }
-    )
+fn annotation(key: &str) -> FieldPath {
+    FieldPath::annotation(&format!("{}{key}", TABLE.prefix))
 }
 
 /// The rules that take users back from their providers.

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 use narthex_model::{
-    ClientLimits, HeaderNames, Host, Hosts, Listener, Reason, Settings, TlsSettings, Trust,
+    ClientLimits, FieldPath, HeaderNames, Host, Hosts, Listener, ListenerOwner, Reason, Settings,
+    TlsSettings, Trust,
 };
 
 use super::tables::attributes::{DROPS_INVALID, HTTP2, IDLE_TIMEOUT, KEEP_ALIVE};
@@ -60,6 +61,7 @@ impl Port<'_> {
             ..neutral(base)
         };
         Some(Listener {
+            owner: ListenerOwner::LoadBalancer,
             tls: self.tls.is_some(),
             public_port: self.number,
             hosts,
@@ -90,7 +92,7 @@ pub(super) fn checked(attributes: Reader, table: &Table) -> BTreeMap<String, Str
 
 /// A reader of attributes that are known to be valid.
 pub(super) fn settled(attributes: BTreeMap<String, String>, unheard: &Notes) -> Reader<'_> {
-    Reader::new(vec![Rc::new(Source::other(attributes, String::new()))], unheard, "")
+    Reader::new(vec![Rc::new(Source::attributes(attributes, FieldPath::default()))], unheard, "")
 }
 
 /// Notes each annotation of this family that is for none of `listeners`.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use narthex_model::{
-    CaBundle, Certificate, HandshakeAuth, ObjectName, Reason, Settings, TlsSettings,
+    CaBundle, Certificate, HandshakeAuth, ObjectName, Reason, Settings, TlsSettings, field,
 };
 
 use crate::dialects::alb::tables::SslPolicy;
@@ -60,7 +60,7 @@ pub(crate) fn of_ingress(
         return Vec::new();
     }
     let own = Vec::from_iter(ingress.tls.iter().enumerate().map(|(entry, tls)| {
-        let field = format!("spec.tls[{entry}].secretName");
+        let field = field!(spec.tls[entry].secretName);
         read_certificate(&name.sibling(tls.secret.as_ref()?), &field, context, report)
     }));
     for rule in &ingress.rules {

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, Buffering, Case, Condition, Encryption, Forward, Lookup, ObjectName, Origin, Part,
-    Protocol, Reason, Reply, ResponseStep, Retry, Route, Share, Split, Step, StickyCookie, Subject,
-    Template, Timeouts, Variable, template,
+    Action, Buffering, Case, Condition, Encryption, FieldPath, Forward, Lookup, ObjectName, Origin,
+    Part, Protocol, Reason, Reply, ResponseStep, Retry, Route, Share, Split, Step, StickyCookie,
+    Subject, Template, Timeouts, Variable, template,
 };
 
 use super::matching::{Matcher, regex};
@@ -47,14 +47,14 @@ impl<'a> Builder<'a> {
         &mut self,
         backend: &IngressBackend,
         origin: Origin,
-        field: &str,
+        field: &FieldPath,
         reader: &Reader<'a>,
     ) -> Option<Outcome> {
         let IngressBackend::Service { name, port } = backend else {
             let fix = "Name a Service and its port under service";
             let finding =
                 Finding::new(Reason::UnsupportedBackend, "only a Service can be a backend", fix);
-            reader.refuse_at(field.into(), finding);
+            reader.refuse_at(field.clone(), finding);
             return None;
         };
         let reply = |reply, redirect| {
@@ -71,7 +71,7 @@ impl<'a> Builder<'a> {
                 vec![(Some(backend), 1)],
                 None,
                 origin,
-                &format!("{field}.service"),
+                &field.child("service"),
                 reader,
             );
         } else if !reader.has(&ACTIONS, name) {
@@ -136,7 +136,7 @@ impl<'a> Builder<'a> {
         backends: Vec<(Option<BackendRef>, u16)>,
         cookie: Option<StickyCookie>,
         origin: Origin,
-        field: &str,
+        field: &FieldPath,
         reader: &Reader<'a>,
     ) -> Option<Outcome> {
         let mut shares = Vec::new();
@@ -171,10 +171,15 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn forward(&mut self, backend: &BackendRef, field: &str, reader: &Reader) -> Option<Action> {
+    fn forward(
+        &mut self,
+        backend: &BackendRef,
+        field: &FieldPath,
+        reader: &Reader,
+    ) -> Option<Action> {
         let service = self.context.store.services.get(&backend.service, self.context.reads);
         let mut group = TargetGroup::plain(
-            (Subject::Ingress(self.name.clone()), field.into()),
+            (Subject::ingress(self.name.clone()), field.clone()),
             backend.clone(),
             false,
         );

@@ -10,7 +10,9 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use http::StatusCode;
-use narthex_model::{Action, ObjectName, Oidc, Origin, Reason, Reply, Route, Subject};
+use narthex_model::{
+    Action, FieldPath, ObjectName, ObjectRef, Oidc, Origin, Reason, Reply, Route, Subject, field,
+};
 
 use self::actions::Redirect;
 pub(super) use self::actions::{no_service, origin_of};
@@ -33,7 +35,7 @@ pub(super) const CHALLENGES: &str = "/.well-known/acme-challenge/";
 
 /// One path of an Ingress, or its default backend.
 pub(super) struct Entry {
-    pub(super) place: String,
+    pub(super) place: FieldPath,
     matcher: Matcher,
     route: Route,
     refuses: bool,
@@ -64,12 +66,12 @@ impl<'a> Builder<'a> {
 
     pub(super) fn default_entry(&mut self, ingress: &Ingress) -> Option<Entry> {
         let backend = ingress.default_backend.as_ref()?;
-        let place = "spec.defaultBackend";
+        let place = field!(spec.defaultBackend);
         let reader = self.reader.apart(REFUSAL);
-        Some(self.entry(Matcher::default(), backend, "", place.into(), place, &reader))
+        Some(self.entry(Matcher::default(), backend, "", place.clone(), &place, &reader))
     }
 
-    fn path(&mut self, host: &str, path: &Path, place: String, takes_regexes: bool) -> Entry {
+    fn path(&mut self, host: &str, path: &Path, place: FieldPath, takes_regexes: bool) -> Entry {
         let reader = &self.reader.apart(REFUSAL);
         let name = match &path.backend {
             IngressBackend::Service { name, .. } => name.as_str(),
@@ -77,7 +79,7 @@ impl<'a> Builder<'a> {
         };
         let mut matcher = Matcher::of(host, path, takes_regexes).unwrap_or_else(|broken| {
             let (finding, widest) = *broken;
-            reader.refuse_at(format!("{place}.path"), finding);
+            reader.refuse_at(place.child("path"), finding);
             widest
         });
         if reader.has(&CONDITIONS, name) {
@@ -92,7 +94,7 @@ impl<'a> Builder<'a> {
         let steps = steps
             .transpose()
             .map_err(|why| reader.refuse(&format!("transforms.{name}"), invalid(why)));
-        let field = format!("{place}.backend");
+        let field = place.child("backend");
         let mut entry = self.entry(matcher, &path.backend, &path.path, place, &field, reader);
         entry
             .route
@@ -106,14 +108,14 @@ impl<'a> Builder<'a> {
         matcher: Matcher,
         backend: &IngressBackend,
         path: &str,
-        place: String,
-        field: &str,
+        place: FieldPath,
+        field: &FieldPath,
         reader: &Reader<'a>,
     ) -> Entry {
         let origin = Origin {
-            object: Some(self.name.clone()),
+            object: Some(ObjectRef::ingress(self.name.clone())),
             path: path.into(),
-            field: field.into(),
+            field: field.clone(),
             id: self.fingerprint.route_id(field),
             ..Origin::default()
         };
@@ -158,7 +160,7 @@ impl<'a> Builder<'a> {
 }
 
 /// By precedence, each with its host and its field.
-pub(super) fn paths_in_order(ingress: &Ingress) -> impl Iterator<Item = (&str, &Path, String)> {
+pub(super) fn paths_in_order(ingress: &Ingress) -> impl Iterator<Item = (&str, &Path, FieldPath)> {
     ingress.rules.iter().enumerate().flat_map(|(r, rule)| {
         let mut paths = Vec::from_iter(rule.paths.iter().enumerate());
         paths.sort_by_key(|(_, path)| match path.kind {
@@ -166,8 +168,7 @@ pub(super) fn paths_in_order(ingress: &Ingress) -> impl Iterator<Item = (&str, &
             PathKind::Prefix => (1, Reverse(path.path.len())),
             PathKind::ImplementationSpecific => (2, Reverse(0)),
         });
-        let placed =
-            move |(p, path)| (&*rule.host, path, format!("spec.rules[{r}].http.paths[{p}]"));
+        let placed = move |(p, path)| (&*rule.host, path, field!(spec.rules[r].http.paths[p]));
         paths.into_iter().map(placed)
     })
 }
@@ -182,8 +183,8 @@ pub(super) fn with_service<'a>(
     let annotations = service.map_or(&[][..], |service| &service.annotations);
     let mut annotations = annotations.to_vec();
     annotations.retain(|(name, _)| !name.ends_with("/jwt-validation"));
-    let owner = format!("{}, ", Subject::Service(name.clone()));
-    reader.overridden_by(Source::annotations(&annotations, TABLE.prefix, &owner))
+    let owner = FieldPath::label(Subject::service(name.clone()));
+    reader.overridden_by(Source::annotations(&annotations, TABLE.prefix, owner))
 }
 
 fn refusal(origin: Origin) -> Route {

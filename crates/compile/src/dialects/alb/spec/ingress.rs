@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::convert::identity;
 
-use narthex_model::{ObjectName, Reason, Subject};
+use narthex_model::{FieldPath, ObjectName, Reason, Subject, field};
 use serde::Deserialize;
 
 use super::read::{self, BalancerName, Scope, is_idle, opinion, pairs, unsupported, verbatim};
@@ -71,7 +71,7 @@ pub(super) fn wish(
         return None;
     }
     let mut wish =
-        LoadBalancerSpec::new(Subject::Ingress(name.clone()), class_name, ingress.created);
+        LoadBalancerSpec::new(Subject::ingress(name.clone()), class_name, ingress.created);
     let notes = Notes::default();
     let missing =
         |problem| Finding::new(Reason::IngressClassNotFound, problem, "Create it, or name another");
@@ -97,7 +97,7 @@ pub(super) fn wish(
         }
         Err(finding) => notes
             .borrow_mut()
-            .push(("spec.ingressClassName".into(), finding.so(HELD).refusing(true))),
+            .push((field!(spec.ingressClassName), finding.so(HELD).refusing(true))),
     }
     wish.report(notes.take());
     Some(wish)
@@ -190,7 +190,9 @@ fn apply_parameters(
 ) -> Option<()> {
     let (_, name) = class.parameters.as_ref()?;
     let spec = context.store.class_params.get(&ObjectName::new("", name), context.reads)?;
-    let place = |field| format!("IngressClassParams {name}, spec.{field}");
+    let place = |field| {
+        FieldPath::label(format_args!("IngressClassParams {name}")).child("spec").child(field)
+    };
     for field in REFUSED_PARAMETERS.into_iter().filter(|field| !spec[field].is_null()) {
         reader.refuse_at(place(field), unsupported());
     }
@@ -199,7 +201,7 @@ fn apply_parameters(
         Err(error) => {
             let fix = "Give each tag a list of values";
             reader.refuse_at(
-                place("subnets.tags"),
+                place("subnets").child("tags"),
                 Finding::new(Reason::InvalidAnnotation, error.to_string(), fix),
             );
         }

@@ -228,7 +228,7 @@ impl LoadBalancerSpec {
     }
 
     pub fn is_broken(&self) -> bool {
-        self.diagnoses.iter().any(|diagnosis| diagnosis.refuses)
+        self.diagnoses.iter().any(|diagnosis| diagnosis.refuses())
     }
 }
 

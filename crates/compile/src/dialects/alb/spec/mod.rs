@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use narthex_model::{Diagnosis, ObjectName, Reason, Subject, Target as Endpoint};
+use narthex_model::{Diagnosis, FieldPath, ObjectName, Reason, Subject, Target as Endpoint, field};
 
 pub use self::load_balancer::*;
 pub use self::unready::Unready;
@@ -128,7 +128,7 @@ impl Objects {
             let pods = match resolve(&backend, way, context) {
                 Ok(pods) => pod_targets(service, pods.addresses(), &checked, None, context),
                 Err(finding) if finding.reason == Reason::NoReadyEndpoints => None,
-                Err(finding) => return Err(finding.about(asker, "spec.serviceRef").into()),
+                Err(finding) => return Err(finding.about(asker, field!(spec.serviceRef)).into()),
             };
             let port = found.and_then(|it| find_port(it, backend.port.as_ref(), way));
             Ok(Backend {
@@ -152,7 +152,7 @@ impl Objects {
 }
 
 impl LoadBalancerSpec {
-    fn report(&mut self, notes: Vec<(String, Finding)>) {
+    fn report(&mut self, notes: Vec<(FieldPath, Finding)>) {
         Report::new(self.subject.clone(), &mut self.diagnoses).extend(notes);
         self.diagnoses.sort();
         self.diagnoses.dedup();

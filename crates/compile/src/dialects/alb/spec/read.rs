@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ipnet::IpNet;
-use narthex_model::Reason;
+use narthex_model::{FieldPath, Reason};
 
 use super::{Clients, HELD, Pairs, Setting};
 use crate::dialects::alb::tables::Scheme;
@@ -50,7 +50,11 @@ impl Scope {
     ) -> Reader<'a> {
         let mut given = vec![(format!("{}{key}", self.table.prefix), default.to_owned())];
         given.extend_from_slice(annotations);
-        let sources = class.into_iter().chain([Source::annotations(&given, self.table.prefix, "")]);
+        let sources = class.into_iter().chain([Source::annotations(
+            &given,
+            self.table.prefix,
+            FieldPath::default(),
+        )]);
         let mut reader = Reader::new(sources.map(Rc::new).collect(), notes, HELD);
         reader.is_strict = true;
         self.audit(&reader);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use narthex_model::{ObjectName, Reason};
+use narthex_model::{FieldPath, ObjectName, Reason, field};
 
 use super::ingress::{NODE_LABELS, SCOPE_OF_INGRESS, TAGS};
 use super::read::pairs;
@@ -27,7 +27,7 @@ pub(super) struct Builder<'a> {
 
 /// One path, before it is put on a listener.
 pub(super) struct Entry {
-    place: String,
+    place: FieldPath,
     matcher: Matcher,
     rule: Rule,
 }
@@ -41,17 +41,17 @@ impl Builder<'_> {
 
     pub(super) fn default(&mut self, ingress: &Ingress) -> Setting<Action> {
         Setting::from(ingress.default_backend.as_ref())
-            .and_then(|backend| self.action(backend, "spec.defaultBackend"))
+            .and_then(|backend| self.action(backend, &field!(spec.defaultBackend)))
     }
 
     /// `None`, here and below, once the reader has been told why.
-    fn entry(&mut self, host: &str, path: &Path, place: String) -> Option<Entry> {
+    fn entry(&mut self, host: &str, path: &Path, place: FieldPath) -> Option<Entry> {
         let reader = self.reader;
-        let action = self.action(&path.backend, &format!("{place}.backend"))?;
+        let action = self.action(&path.backend, &place.child("backend"))?;
         let IngressBackend::Service { name, .. } = &path.backend else { return None };
         let refuse = |family: &str, why| reader.refuse(&format!("{family}.{name}"), invalid(why));
         let mut matcher = Matcher::of(host, path, reader.is_on(&REGEX_PATHS))
-            .map_err(|broken| reader.refuse_at(format!("{place}.path"), broken.0))
+            .map_err(|broken| reader.refuse_at(place.child("path"), broken.0))
             .ok()?;
         let paths = match matcher.path_globs() {
             Some(globs) => Patterns {
@@ -79,18 +79,18 @@ impl Builder<'_> {
         })
     }
 
-    fn action(&mut self, backend: &IngressBackend, field: &str) -> Option<Action> {
+    fn action(&mut self, backend: &IngressBackend, field: &FieldPath) -> Option<Action> {
         let reader = self.reader;
         let IngressBackend::Service { name, port } = backend else {
             let problem = "only a Service can be a backend";
             let fix = "Name a Service and its port under service";
-            reader.refuse_at(field.into(), Finding::new(Reason::UnsupportedBackend, problem, fix));
+            reader.refuse_at(field.clone(), Finding::new(Reason::UnsupportedBackend, problem, fix));
             return None;
         };
         let key = format!("actions.{name}");
         if *port != Port::Name("use-annotation".into()) {
             let backend = BackendRef { service: self.name.sibling(name), port: Some(port.clone()) };
-            return self.only(&backend, &format!("{field}.service"));
+            return self.only(&backend, &field.child("service"));
         } else if !reader.has(&ACTIONS, name) {
             let problem =
                 format!("{field} names this action, and there is none, so its requests get 503");
@@ -145,7 +145,11 @@ impl Builder<'_> {
         action.map_err(|why| reader.refuse(&key, invalid(why))).ok()?
     }
 
-    fn weighted(&mut self, config: &json::Forward, field: &str) -> Result<Option<Action>, String> {
+    fn weighted(
+        &mut self,
+        config: &json::Forward,
+        field: &FieldPath,
+    ) -> Result<Option<Action>, String> {
         let mut shares = BTreeMap::new();
         for (share, weight) in config.weighted()? {
             let target = match share.backend(self.name)? {
@@ -162,11 +166,11 @@ impl Builder<'_> {
     }
 
     /// A missing Service is no mistake if it is the only one.
-    fn only(&mut self, backend: &BackendRef, field: &str) -> Option<Action> {
+    fn only(&mut self, backend: &BackendRef, field: &FieldPath) -> Option<Action> {
         if let Err(finding) = find_service(backend, false, self.context)
             && !self.exists(backend)
         {
-            self.reader.warn_at(field.into(), finding.so("its requests get 503"));
+            self.reader.warn_at(field.clone(), finding.so("its requests get 503"));
             return Some(Action::text(503, "Backend service does not exist"));
         }
         Some(Action::forward([(self.target(backend, field)?, 1)].into(), None))
@@ -176,7 +180,7 @@ impl Builder<'_> {
         self.context.store.services.untracked().contains_key(&backend.service)
     }
 
-    fn target(&mut self, backend: &BackendRef, field: &str) -> Option<Target> {
+    fn target(&mut self, backend: &BackendRef, field: &FieldPath) -> Option<Target> {
         let key = format!("{}-{}:{}", self.name, backend.service.name(), backend.port.as_ref()?);
         if self.target_groups.iter().all(|known| known.key != key) {
             let reader = &with_service(self.reader, &backend.service, self.context);
@@ -206,7 +210,7 @@ impl Builder<'_> {
             };
             let group = draft
                 .finish(self.context)
-                .map_err(|finding| reader.refuse_at(field.into(), finding));
+                .map_err(|finding| reader.refuse_at(field.clone(), finding));
             self.target_groups.push(group.ok()?);
         }
         Some(Target::Own(key))

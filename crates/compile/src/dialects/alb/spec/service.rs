@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::convert::identity;
 
-use narthex_model::{ObjectName, Subject};
+use narthex_model::{ObjectName, Subject, field};
 
 use super::read::{self, BalancerName, Scope, opinion, pairs, verbatim};
 use super::targets::Draft;
@@ -72,7 +72,7 @@ pub(super) fn wish(
     is_of_class(service, &defaults.service_class).then_some(())?;
     let created = service.exposure.as_ref().map_or(0, |exposure| exposure.created);
     let mut wish =
-        LoadBalancerSpec::new(Subject::Service(name.clone()), &defaults.service_class, created);
+        LoadBalancerSpec::new(Subject::service(name.clone()), &defaults.service_class, created);
     let notes = Notes::default();
     let default = (TARGET_TYPE.0.name, defaults.target_type.as_str());
     let reader = &SCOPE.reader(None, &own_annotations(service), default, &notes);
@@ -200,7 +200,7 @@ impl Builder<'_> {
     fn target(&mut self, backend: BackendRef, door: &Door, protocol: &str) -> Option<Target> {
         let reader = self.reader;
         let is_udp = door.port.is_udp;
-        let refuse = |finding| reader.refuse_at(format!("spec.ports[{}]", door.index), finding);
+        let refuse = |finding| reader.refuse_at(field!(spec.ports[door.index]), finding);
         let (service, port) =
             super::targets::find_service(&backend, is_udp, self.context).map_err(refuse).ok()?;
         let number = port.number.to_string();

@@ -5,7 +5,7 @@ mod resolve;
 mod settings;
 
 use narthex_model::{
-    BackendId, Balance, HealthCheck, ObjectName, Stickiness, Subject, TargetPolicy,
+    BackendId, Balance, FieldPath, HealthCheck, ObjectName, Stickiness, Subject, TargetPolicy,
 };
 
 use super::tables::TargetType;
@@ -17,7 +17,7 @@ pub(super) struct TargetGroup {
     pub(super) backend: BackendRef,
     pub(super) is_udp: bool,
     /// With the field that names the backend.
-    pub(super) owner: (Subject, String),
+    pub(super) owner: (Subject, FieldPath),
     kind: TargetType,
     /// cert-manager's solver has none.
     check: Option<(HealthCheck, CheckPort)>,

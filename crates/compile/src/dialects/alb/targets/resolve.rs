@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use narthex_model::{
-    Backend, Checks, Diagnosis, Endpoints, HealthCheck, Probe, Reason, Subject, Target,
+    Backend, Checks, Diagnosis, Endpoints, HealthCheck, ObjectKind, Probe, Reason, Target,
 };
 
 use super::{ReadinessGate, TargetGroup};
@@ -27,8 +27,8 @@ impl TargetGroup {
         diagnoses: &mut Vec<Diagnosis>,
     ) -> Option<Backend> {
         let (subject, field) = &self.owner;
-        let (outcome, how_to_adjust, how_to_uncover) = match subject {
-            Subject::Service(_) => (
+        let (outcome, how_to_adjust, how_to_uncover) = match subject.kind_and_name() {
+            Some((ObjectKind::SERVICE, _)) => (
                 "its connections are closed",
                 "change the aws-load-balancer-healthcheck annotations",
                 "set aws-load-balancer-nlb-target-type: ip, which takes such a pod out",

@@ -1,7 +1,8 @@
 //! From annotations to a target group.
 
 use narthex_model::{
-    BackendId, Balance, Reason, Stickiness, StickyCookie, Subject, TargetPolicy, Variable,
+    BackendId, Balance, FieldPath, Reason, Stickiness, StickyCookie, Subject, TargetPolicy,
+    Variable,
 };
 
 use super::TargetGroup;
@@ -17,7 +18,7 @@ use crate::shared::BackendRef;
 
 impl TargetGroup {
     /// Round robin over the pods, unchecked.
-    pub(crate) fn plain(owner: (Subject, String), backend: BackendRef, is_udp: bool) -> Self {
+    pub(crate) fn plain(owner: (Subject, FieldPath), backend: BackendRef, is_udp: bool) -> Self {
         let transport = if is_udp { "/UDP" } else { "" };
         Self {
             id: BackendId::new(format!("{}{transport} for {}", backend.id(), owner.0)),

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use http::StatusCode;
 use narthex_model::{
-    self as model, Bind, Condition, Diagnosis, Hosts, Listener, ObjectName, Reason, Reply,
-    ResponseStep, SetHeader, Step, Subject, Timeouts, Variable,
+    self as model, Bind, Condition, Consequence, Diagnosis, FieldPath, Hosts, Listener, ObjectName,
+    Reason, Reply, ResponseStep, SetHeader, Step, Subject, Timeouts, Variable, field,
 };
 
 pub(super) use self::proxy::{gzip, with_html};
@@ -62,20 +62,20 @@ impl Settings {
         let default_certificate = options.default_ssl_certificate.as_ref().and_then(|secret| {
             read_certificate(
                 secret,
-                "--default-ssl-certificate",
+                &FieldPath::label("--default-ssl-certificate"),
                 context,
                 &mut Report::new(Subject::Controller, diagnoses),
             )
         });
         let data = options.configmap.as_ref().and_then(|name| store.config_maps.get(name, reads));
         let report = &mut Report::new(
-            options.configmap.clone().map_or(Subject::Controller, Subject::ConfigMap),
+            options.configmap.clone().map_or(Subject::Controller, Subject::config_map),
             diagnoses,
         );
         let mut values = read_config_map(data.unwrap_or(&ConfigMap::new()), options, report);
         let (snippets, findings) = Snippets::of_config_map(&values, options);
         for (key, finding, standing) in findings {
-            report.add(format!("data[{key}]"), finding);
+            report.add(field!(data[key]), finding);
             values.is_unusable |= standing != Acceptance::Served;
         }
         let config = &values.config;
@@ -162,7 +162,13 @@ impl Settings {
 fn report_gaps(values: &tables::Values, report: &mut Report) {
     let config = &values.config;
     let mut add = |key: &str, reason, problem: String, fix: &str| {
-        report.add(format!("data[{key}]"), Finding::new(reason, problem, fix))
+        // What is unsupported here narrows the handshakes of every host.
+        let differs = reason == Reason::UnsupportedSetting;
+        let consequence = if differs { Consequence::Differs } else { Consequence::Warns };
+        report.add(
+            field!(data[key]),
+            Finding::new(reason, problem, fix).with_consequence(consequence),
+        )
     };
     for (key, format) in [
         ("log-format-upstream", &config.log_format_upstream),
@@ -220,7 +226,7 @@ fn header_map(
         reference.namespace.as_deref().unwrap_or(settings.namespace()),
         &reference.name,
     );
-    let mut complain = |finding| report.add(format!("data[{key}]"), finding);
+    let mut complain = |finding| report.add(field!(data[key]), finding);
     let data = headers::config_map(&name, context)
         .map_err(|finding| complain(finding.so("its headers are not set")));
     let entries = data

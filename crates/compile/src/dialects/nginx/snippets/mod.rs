@@ -20,7 +20,7 @@ mod syntax;
 
 use std::sync::Arc;
 
-use narthex_model::{ObjectName, Reason};
+use narthex_model::{ObjectName, Position, Reason};
 
 pub(super) use self::block::Block;
 pub(super) use self::directives::reference;
@@ -29,7 +29,6 @@ pub(super) use self::placed::{Placed, Role};
 pub(super) use self::routes::Annotated;
 pub(super) use self::server::Server;
 use self::source::{Owner, Source};
-use self::syntax::Position;
 use super::Settings;
 use super::budget::Budget;
 use super::tables::{Acceptance, Annotations, Values};
@@ -68,8 +67,8 @@ pub(super) fn skipped(text: &str, why: &str) -> Finding {
     let first = syntax::parse(text).ok().and_then(|directives| directives.into_iter().next());
     let (at, name) = first.map_or((Position::START, "it".into()), |first| (first.at, first.name));
     let problem =
-        format!("{at}: {name:.80} cannot be honoured, as {why}, so the whole snippet is skipped");
-    Finding::new(Reason::UnsupportedDirective, problem, "Remove it")
+        format!("{name:.80} cannot be honoured, as {why}, so the whole snippet is skipped");
+    Finding::new(Reason::UnsupportedDirective, problem, "Remove it").at(at)
 }
 
 impl Snippets {

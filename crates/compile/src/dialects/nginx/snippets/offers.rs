@@ -46,7 +46,7 @@ impl<'a> Offers<'a> {
             }
             others.push((block, owner.name()));
             if owner.rejections.is_empty() {
-                Report::new(Subject::Ingress(owner.name().clone()), diagnoses)
+                Report::new(Subject::ingress(owner.name().clone()), diagnoses)
                     .add(&field, not_in_force(block, own));
             }
         }
@@ -59,7 +59,7 @@ impl<'a> Offers<'a> {
                 refuses = true;
                 let what = "with this, the routes of an Ingress on its host";
                 let finding = too_large(what, bytes, "Shorten it, or split that Ingress");
-                Report::new(Subject::Ingress(name.clone()), diagnoses)
+                Report::new(Subject::ingress(name.clone()), diagnoses)
                     .add(&field, finding.so("every request to that host gets 503"));
             }
         }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, AddressRule, Condition, Diagnosis, ErrorRoute, HeadLimits, ObjectName, Origin,
-    PathMatch, Reason, Reply, Route, Rule, Step, Subject, Variable,
+    Access, Action, AddressRule, Condition, Diagnosis, ErrorRoute, HeadLimits, ObjectName,
+    ObjectRef, Origin, PathMatch, Reason, Reply, Route, Rule, Step, Subject, Variable,
 };
 
 use super::block::{Block, ErrorPage, Location, Scope};
@@ -174,7 +174,11 @@ impl<'a> Server<'a> {
     /// nginx would look for a file there, and find none.
     fn blank(&self, owner: Option<&ObjectName>, path: &str) -> Route {
         Route {
-            origin: Origin { object: owner.cloned(), path: path.into(), ..Origin::default() },
+            origin: Origin {
+                object: owner.cloned().map(ObjectRef::ingress),
+                path: path.into(),
+                ..Origin::default()
+            },
             max_body: Some(DEFAULT_BODY_LIMIT),
             ..Route::new(Action::Reply(Reply::page(StatusCode::NOT_FOUND)))
         }
@@ -216,7 +220,8 @@ impl<'a> Server<'a> {
         };
 
         // A nested location inherits the guards, but neither the steps nor the backend.
-        let Route { origin, action, .. } = self.blank(rule.route.origin.object.as_ref(), "");
+        let Route { origin, action, .. } =
+            self.blank(rule.route.origin.object.as_ref().map(|object| &object.name), "");
         let inner = Route { origin, action, steps: Vec::new(), ..Route::clone(&rule.route) };
         let nested = block
             .locations
@@ -292,8 +297,8 @@ fn is_displaced(
                 problem,
                 "Move that location's directives to configuration-snippet",
             );
-            Report::new(Subject::Ingress(path.owner.name().clone()), diagnoses)
-                .add(path.claim.place.to_string(), finding);
+            Report::new(Subject::ingress(path.owner.name().clone()), diagnoses)
+                .add(path.claim.place.field(), finding);
             true
         }
         _ => taken.contains(&key),

@@ -113,7 +113,7 @@ impl Source<'_> {
         } else if !self.is_canary() {
             let reason =
                 if owner.is_some() { Reason::InvalidAnnotation } else { Reason::InvalidSetting };
-            let finding = Finding::new(reason, format!("{at}: {problem}"), fix);
+            let finding = Finding::new(reason, problem, fix).at(at);
             self.findings.push(if refuses {
                 (key, finding.so(self.refusal(place, false)), Acceptance::Refusing)
             } else {
@@ -206,7 +206,7 @@ impl Source<'_> {
     ) -> (&'static str, Finding, Acceptance) {
         let Fault { at, name, why, outcome, is_confined } = fault;
         let refuses = *outcome == Instead::Refused;
-        let problem = format!("{at}: {name:.80} cannot be honoured, as {why}");
+        let problem = format!("{name:.80} cannot be honoured, as {why}");
         let (instead, fix) = if refuses {
             let on =
                 self.ingress.as_ref().map(|owner| format!("@{}", owner.name)).unwrap_or_default();
@@ -222,7 +222,10 @@ impl Source<'_> {
         let is_fatal = refuses && (self.ingress.is_none() || !is_confined);
         (
             key,
-            Finding::new(Reason::UnsupportedDirective, problem, fix).so(instead).refusing(refuses),
+            Finding::new(Reason::UnsupportedDirective, problem, fix)
+                .at(*at)
+                .so(instead)
+                .refusing(refuses),
             if is_fatal { Acceptance::Refusing } else { Acceptance::Served },
         )
     }

@@ -1,8 +1,9 @@
 //! nginx's configuration syntax: words, quotes, comments and blocks.
 
-use std::fmt;
 use std::iter::Peekable;
 use std::str::Chars;
+
+use narthex_model::Position;
 
 const MAX_SNIPPET: usize = 256 << 10;
 const DEEPEST_NESTING: usize = 8;
@@ -14,13 +15,6 @@ pub(super) struct Directive {
     pub(super) arguments: Vec<String>,
     /// Empty for a block of Lua.
     pub(super) block: Option<Vec<Directive>>,
-}
-
-/// Within the snippet. Both count from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Position {
-    line: u32,
-    column: u32,
 }
 
 #[derive(Debug, PartialEq)]
@@ -38,7 +32,7 @@ struct Parser<'a> {
 pub(super) fn parse(text: &str) -> Result<Vec<Directive>, SyntaxError> {
     if text.len() > MAX_SNIPPET {
         let problem = format!("it is longer than {} KiB", MAX_SNIPPET >> 10);
-        return Err(Position::START.error(problem, "Shorten it"));
+        return Err(SyntaxError::new(Position::START, problem, "Shorten it"));
     }
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     Parser { rest: text.chars().peekable(), at: Position::START }.block(None, 0)
@@ -55,12 +49,19 @@ impl Parser<'_> {
         loop {
             match (self.skip_blanks(), opened) {
                 (None, None) => return Ok(directives),
-                (None, Some(opened)) => return Err(opened.unclosed('{')),
+                (None, Some(opened)) => return Err(SyntaxError::unclosed(opened, '{')),
                 (Some('}'), Some(_)) => {
-                    return self.next().map(|_| directives).ok_or(self.at.unclosed('{'));
+                    return self
+                        .next()
+                        .map(|_| directives)
+                        .ok_or(SyntaxError::unclosed(self.at, '{'));
                 }
                 (Some(c @ (';' | '{' | '}')), _) => {
-                    return Err(self.at.error(format!("this {c} belongs to nothing"), "Remove it"));
+                    return Err(SyntaxError::new(
+                        self.at,
+                        format!("this {c} belongs to nothing"),
+                        "Remove it",
+                    ));
                 }
                 (Some(_), _) => directives.push(self.directive(depth)?),
             }
@@ -76,19 +77,22 @@ impl Parser<'_> {
             let here = self.at;
             match next {
                 None | Some('}') => {
-                    return Err(
-                        at.error(format!("{name:.40} has no end"), "End it with a semicolon")
-                    );
+                    return Err(SyntaxError::new(
+                        at,
+                        format!("{name:.40} has no end"),
+                        "End it with a semicolon",
+                    ));
                 }
                 Some(';') => break self.next().and(None),
                 Some('{') if depth == DEEPEST_NESTING => {
-                    return Err(here.error(
+                    return Err(SyntaxError::new(
+                        here,
                         format!("blocks are nested more than {DEEPEST_NESTING} deep"),
                         "Flatten them",
                     ));
                 }
                 Some('{') if name.ends_with("_by_lua_block") => {
-                    self.skip_lua().ok_or(here.unclosed('{'))?;
+                    self.skip_lua().ok_or(SyntaxError::unclosed(here, '{'))?;
                     break Some(Vec::new());
                 }
                 Some('{') => {
@@ -114,11 +118,12 @@ impl Parser<'_> {
             return Ok(word);
         };
         while self.next_if(|c| c == quote).is_none() {
-            let c = self.next().ok_or(start.unclosed(quote))?;
+            let c = self.next().ok_or(SyntaxError::unclosed(start, quote))?;
             self.push(c, &mut word);
         }
         match self.rest.peek() {
-            Some(&c) if !is_blank(c) && !matches!(c, ';' | '{' | ')') => Err(self.at.error(
+            Some(&c) if !is_blank(c) && !matches!(c, ';' | '{' | ')') => Err(SyntaxError::new(
+                self.at,
                 format!("{c:?} follows a closing quote"),
                 "Put a space or a semicolon before it",
             )),
@@ -197,21 +202,13 @@ fn is_blank(c: char) -> bool {
     matches!(c, ' ' | '\t' | '\r' | '\n')
 }
 
-impl Position {
-    pub(super) const START: Self = Self { line: 1, column: 1 };
-
-    fn error(self, problem: String, fix: &'static str) -> SyntaxError {
-        SyntaxError { at: self, problem, fix }
+impl SyntaxError {
+    fn new(at: Position, problem: String, fix: &'static str) -> Self {
+        Self { at, problem, fix }
     }
 
-    fn unclosed(self, opener: char) -> SyntaxError {
-        self.error(format!("this {opener} is never closed"), "Close it")
-    }
-}
-
-impl fmt::Display for Position {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}, column {}", self.line, self.column)
+    fn unclosed(at: Position, opener: char) -> Self {
+        Self::new(at, format!("this {opener} is never closed"), "Close it")
     }
 }
 

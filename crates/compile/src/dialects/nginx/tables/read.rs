@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use narthex_model::{ObjectName, Reason};
+use narthex_model::{Consequence, ObjectName, Reason, field};
 
 use super::modsecurity::{self, Engine};
 use super::policy::SnippetGate;
@@ -236,15 +236,16 @@ pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut 
             (Some(Entry::Unsupported(entry)), _) => {
                 let blocks = key == "modsecurity-snippet" && modsecurity_engine == Engine::Blocking;
                 let is_fatal = blocks && !names_of(key).any(|name| options.exempts(name, None));
-                Some((
-                    unsupported(
-                        Reason::UnsupportedSetting,
-                        entry,
-                        is_fatal.then(|| key.clone()),
-                        UNUSABLE,
-                    ),
-                    is_fatal,
-                ))
+                let mut finding = unsupported(
+                    Reason::UnsupportedSetting,
+                    entry,
+                    is_fatal.then(|| key.clone()),
+                    UNUSABLE,
+                );
+                if key == "ssl-dh-param" {
+                    finding = finding.with_consequence(Consequence::Differs);
+                }
+                Some((finding, is_fatal))
             }
             (None, Some(field)) if field.key == Key::Global => {
                 set_key(field, &mut values.global_auth, text, names)
@@ -253,7 +254,7 @@ pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut 
             (None, None) => Some((unknown_key(key, shared.keys()), false)),
         };
         if let Some((finding, is_fatal)) = outcome {
-            report.add(format!("data[{key}]"), finding.refusing(is_fatal));
+            report.add(field!(data[key]), finding.refusing(is_fatal));
             values.is_unusable |= is_fatal;
         }
     }

@@ -11,14 +11,14 @@ mod unsupported;
 
 use std::ops::RangeInclusive;
 
-use narthex_model::{Part, Template, Variable};
+use narthex_model::{Part, Position, Template, Variable};
 
 pub(super) use self::limits::Zone;
 pub(super) use self::settings::for_each_forward;
 pub(super) use self::summary::{Effect, Summary};
 use super::block::Block;
 use super::script::into_runs;
-use super::syntax::{Directive, Position};
+use super::syntax::Directive;
 use crate::dialects::nginx::tables::{BackendProtocol, Invalid, Value};
 use crate::dialects::nginx::variables::{self, Names};
 
