@@ -1,3 +1,5 @@
+//! Collects findings, and turns them into the diagnoses of an object.
+
 use narthex_model::{Consequence, Diagnosis, FieldPath, Position, Reason, Subject};
 
 pub(crate) const REFUSAL: &str = "every request to this Ingress gets 503";
@@ -20,6 +22,17 @@ pub(crate) struct Finding {
     pub(crate) fix: String,
     position: Option<Position>,
     consequence: Consequence,
+    pub(crate) acceptance: Acceptance,
+}
+
+/// What becomes of a whole object, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Acceptance {
+    Served,
+    /// Its traffic is refused.
+    Refusing,
+    /// Its traffic is refused, and the webhook denies it.
+    Rejected,
 }
 
 impl<'a> Report<'a> {
@@ -32,7 +45,9 @@ impl<'a> Report<'a> {
     }
 
     pub(crate) fn extend(&mut self, notes: Vec<(FieldPath, Finding)>) {
-        notes.into_iter().for_each(|(field, finding)| self.add(field, finding));
+        for (field, finding) in notes {
+            self.add(field, finding);
+        }
     }
 }
 
@@ -42,11 +57,18 @@ impl Finding {
             Reason::UnsupportedAnnotation | Reason::UnsupportedDirective => Consequence::Differs,
             _ => Consequence::Warns,
         };
-        Self { reason, problem: problem.into(), fix: fix.into(), position: None, consequence }
+        Self {
+            reason,
+            problem: problem.into(),
+            fix: fix.into(),
+            position: None,
+            consequence,
+            acceptance: Acceptance::Served,
+        }
     }
 
     pub(crate) fn about(self, subject: &Subject, field: impl Into<FieldPath>) -> Diagnosis {
-        let Self { reason, problem, fix, position, consequence } = self;
+        let Self { reason, problem, fix, position, consequence, .. } = self;
         Diagnosis {
             subject: subject.clone(),
             reason,
@@ -61,6 +83,11 @@ impl Finding {
     /// Says whether traffic is turned away because of it.
     pub(crate) fn refusing(self, refuses: bool) -> Self {
         if refuses { self.with_consequence(Consequence::Refuses) } else { self }
+    }
+
+    /// Says what becomes of the whole object because of it.
+    pub(crate) fn with_acceptance(self, acceptance: Acceptance) -> Self {
+        Self { acceptance, ..self.refusing(acceptance != Acceptance::Served) }
     }
 
     /// Overrides the consequence that follows from the reason.

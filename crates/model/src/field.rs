@@ -60,6 +60,11 @@ impl FieldPath {
         self.with(Segment::Name(name))
     }
 
+    /// An entry of this field, which is a map.
+    pub fn key(&self, key: &str) -> Self {
+        self.with(key.into())
+    }
+
     /// A part of this field's value, such as one attribute.
     pub fn labelled(&self, text: impl fmt::Display) -> Self {
         self.with(Segment::Label(text.to_string().into()))

@@ -1,40 +1,28 @@
+//! Turns text into the values of keys, and notes what cannot be used.
+
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use narthex_model::{FieldPath, Reason};
 
-use super::{Entry, Group, Invalid, Key, Pairs, Table, Value, wildcard};
-use crate::report::{Finding, nearest};
+use super::wording::Standard;
+use super::{
+    Entry, Invalid, Key, Names, Pairs, Record, Source, Support, Table, Value, Wording, wildcard,
+};
+use crate::report::{Acceptance, Finding};
 
-const QUOTED_LENGTH: usize = 80;
+const SKIPPED: &str = "it is skipped";
 
 /// Findings, each with its field.
 pub(crate) type Notes = RefCell<Vec<(FieldPath, Finding)>>;
-
-/// The values that one object gives, by their names without a prefix.
-pub(crate) struct Source {
-    entries: BTreeMap<String, String>,
-    place: Place,
-    /// Its attributes override those of later sources one by one, and not as a whole.
-    merges: bool,
-}
-
-/// Where a source's values are written.
-enum Place {
-    /// The owner is empty for the object that the diagnoses go to.
-    Annotations { owner: FieldPath, prefix: String },
-    /// Within the value of this field.
-    Attributes(FieldPath),
-    /// In another object, whose fields stand in for annotations.
-    Overrides(FieldPath),
-}
 
 /// Reads keys from the first source that has them, and notes what is wrong with the values.
 #[derive(Clone)]
 pub(crate) struct Reader<'a> {
     sources: Vec<Rc<Source>>,
     notes: &'a Notes,
+    wording: &'a dyn Wording,
     /// What follows when a value that guards traffic cannot be used.
     refusal: &'static str,
     refuses: Rc<Cell<bool>>,
@@ -42,52 +30,28 @@ pub(crate) struct Reader<'a> {
     pub(crate) is_strict: bool,
 }
 
-impl Source {
-    /// `owner` names the object, unless it is the one that the diagnoses go to.
-    pub(crate) fn annotations(
-        annotations: &[(String, String)],
-        prefix: &str,
-        owner: FieldPath,
-    ) -> Self {
-        let own = annotations.iter().filter_map(|(name, text)| {
-            Some((name.strip_prefix(prefix)?.to_owned(), text.trim().to_owned()))
-        });
-        let entries = own.filter(|(_, text)| !text.is_empty()).collect();
-        Self {
-            entries,
-            place: Place::Annotations { owner, prefix: prefix.to_owned() },
-            merges: false,
-        }
-    }
-
-    pub(crate) fn attributes(entries: BTreeMap<String, String>, field: FieldPath) -> Self {
-        Self { entries, place: Place::Attributes(field), merges: true }
-    }
-
-    pub(crate) fn overrides(entries: BTreeMap<String, String>, owner: FieldPath) -> Self {
-        Self { entries, place: Place::Overrides(owner), merges: true }
-    }
-
-    fn field(&self, name: &str) -> FieldPath {
-        match &self.place {
-            Place::Annotations { owner, prefix } => {
-                owner.join(&FieldPath::annotation(&format!("{prefix}{name}")))
-            }
-            Place::Attributes(field) => field.labelled(name),
-            Place::Overrides(owner) => owner.labelled(format_args!("in place of {name}")),
-        }
-    }
-}
-
 impl<'a> Reader<'a> {
     pub(crate) fn new(sources: Vec<Rc<Source>>, notes: &'a Notes, refusal: &'static str) -> Self {
-        Self { sources, notes, refusal, refuses: Rc::default(), is_strict: false }
+        Self {
+            sources,
+            notes,
+            wording: &Standard,
+            refusal,
+            refuses: Rc::default(),
+            is_strict: false,
+        }
+    }
+
+    pub(crate) fn worded(self, wording: &'a dyn Wording) -> Self {
+        Self { wording, ..self }
     }
 
     /// The value, or else the default.
     pub(crate) fn get<T: Value>(&self, key: &Key<T>) -> Option<T> {
-        let default = || Some(key.0.default).filter(|text| !text.is_empty());
-        self.given(key).or_else(|| T::parse(default()?).ok())
+        match self.given(key) {
+            None if !key.0.default.is_empty() => T::parse(key.0.default).ok(),
+            given => given,
+        }
     }
 
     pub(crate) fn given<T: Value>(&self, key: &Key<T>) -> Option<T> {
@@ -98,7 +62,7 @@ impl<'a> Reader<'a> {
         self.get(key) == Some(true)
     }
 
-    /// With `part` in place of the key's star.
+    /// The value of the name that has `part` in place of the key's star.
     pub(crate) fn named<T: Value>(&self, key: &Key<T>, part: &str) -> Option<T> {
         let name = key.0.name.replace('*', part);
         self.parse(key, self.source_of(&name)?, &name)
@@ -126,7 +90,7 @@ impl<'a> Reader<'a> {
         reader
     }
 
-    /// The same, whatever their names.
+    /// A reader of those pairs that accepts any name.
     pub(crate) fn pairs(&self, keys: &[(&Key<Pairs>, &str)]) -> Self {
         let mut sources = Vec::new();
         for (key, part) in keys {
@@ -135,7 +99,7 @@ impl<'a> Reader<'a> {
                 let pairs = self.parse(key, source, &name);
                 let place = source.field(&name);
                 sources.extend(pairs.map(|pairs| Rc::new(Source::attributes(pairs.0, place))));
-                if !source.merges {
+                if !source.merges() {
                     break;
                 }
             }
@@ -145,10 +109,28 @@ impl<'a> Reader<'a> {
 
     /// Whether the table honours this name, and its value is valid.
     pub(crate) fn validate(&self, name: &str, table: &Table) -> bool {
-        let entry = table.honoured.iter().find(|entry| wildcard(entry.name, name).is_some());
-        entry
-            .zip(self.source_of(name))
-            .is_some_and(|(entry, source)| self.judge(entry, source, name, entry.check).is_some())
+        let (Some(entry), Some(source)) = (table.entry(name), self.source_of(name)) else {
+            return false;
+        };
+        self.judge(entry, source, name, entry.check).is_some()
+    }
+
+    /// Parses the value of `name` into the field that `record` has for `entry`. The caller notes
+    /// the finding.
+    pub(crate) fn store(
+        &self,
+        name: &str,
+        entry: &Entry,
+        record: &mut impl Record,
+        names: &Names,
+    ) -> Result<(), Finding> {
+        let Some(text) = self.text(name) else { return Ok(()) };
+        self.admit(entry, text)?;
+        match record.set(entry, text, names) {
+            // An empty value clears a list or a text, and is no mistake anywhere else.
+            Err(why) if !text.is_empty() => Err(self.invalid(entry, text, why, entry.if_invalid)),
+            _ => Ok(()),
+        }
     }
 
     /// All that is given, as text.
@@ -159,33 +141,33 @@ impl<'a> Reader<'a> {
     /// Notes each name that has no effect. `waiver` gives the flag's value that would waive a name,
     /// or `None` if it is waived.
     pub(crate) fn audit(&self, table: &Table, waiver: impl Fn(&str) -> Option<String>) {
-        for (name, text) in self.entries() {
-            let matches = |pattern: &&str| wildcard(pattern, &name).is_some();
-            let why = |groups: &[Group]| {
-                Some(groups.iter().find(|(_, names)| names.iter().any(matches))?.0)
-            };
-            let is_off = bool::parse(&text) == Ok(false) || text == "none";
-            let unsupported =
-                |why: &str, fix: &str| Finding::new(Reason::UnsupportedAnnotation, why, fix);
-            match (why(table.unenforceable), why(table.unsupported)) {
-                (Some(_), _) | (_, Some(_)) if is_off => {}
-                (Some(why), _) => match waiver(&name) {
-                    Some(flag) => {
-                        let fix = format!(
-                            "Remove it, or serve without it by --ignore-unsupported={flag}"
-                        );
-                        self.refuse(&name, unsupported(why, &fix));
-                    }
-                    None => self.warn(&name, unsupported(why, "Remove it").so("it is skipped")),
-                },
-                (_, Some(why)) => {
-                    self.warn(&name, unsupported(why, "Remove it").so("it is skipped"))
-                }
-                _ if table.honoured.iter().any(|entry| matches(&entry.name)) => {}
-                _ if why(table.without_effect).is_some() => {}
-                _ => self.warn(&name, unknown(&name, table)),
+        for name in self.entries().keys() {
+            if let Some(finding) = self.unused(name, table.support(name), table, &waiver) {
+                self.warn(name, finding);
             }
         }
+    }
+
+    /// What there is to say of a name that is given and not honoured. The caller notes it.
+    pub(crate) fn unused(
+        &self,
+        name: &str,
+        support: Support,
+        table: &Table,
+        waiver: impl Fn(&str) -> Option<String>,
+    ) -> Option<Finding> {
+        let (why, flag) = match support {
+            Support::Honoured(_) | Support::WithoutEffect(_) => return None,
+            Support::Unknown => return Some(self.wording.unknown(name, table)),
+            _ if self.is_off(name) => return None,
+            Support::Unsupported(why) => (why, None),
+            Support::Unenforceable(why) => (why, waiver(name)),
+        };
+        let finding = self.wording.unsupported(why, flag.as_deref());
+        Some(match flag {
+            Some(_) => finding.so(self.refusal).with_acceptance(Acceptance::Refusing),
+            None => finding.so(SKIPPED),
+        })
     }
 
     pub(crate) fn field(&self, name: &str) -> FieldPath {
@@ -197,7 +179,11 @@ impl<'a> Reader<'a> {
         self.warn_at(self.field(name), finding);
     }
 
+    /// Notes a finding as it is. The reader refuses only if the finding's acceptance says so.
     pub(crate) fn warn_at(&self, field: FieldPath, finding: Finding) {
+        if finding.acceptance != Acceptance::Served {
+            self.refuses.set(true);
+        }
         self.notes.borrow_mut().push((field, finding));
     }
 
@@ -206,24 +192,23 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn refuse_at(&self, field: FieldPath, finding: Finding) {
-        self.refuses.set(true);
-        self.notes.borrow_mut().push((field, finding.so(self.refusal).refusing(true)));
+        self.warn_at(field, finding.so(self.refusal).with_acceptance(Acceptance::Refusing));
     }
 
     pub(crate) fn refuses(&self) -> bool {
         self.refuses.get()
     }
 
-    /// The same, with `source` put just before the last. A refusal by either holds for both.
+    /// A reader with `source` put just before the last. A refusal by either reader holds for both.
     pub(crate) fn overridden_by(&self, source: Source) -> Self {
         let mut reader = self.clone();
         reader.sources.insert(self.sources.len().saturating_sub(1), Rc::new(source));
         reader
     }
 
-    /// For a part that can refuse alone.
+    /// A reader of the same sources, for a part that can refuse alone.
     pub(crate) fn apart(&self, refusal: &'static str) -> Self {
-        Self::new(self.sources.clone(), self.notes, refusal)
+        Self::new(self.sources.clone(), self.notes, refusal).worded(self.wording)
     }
 
     fn source_of(&self, name: &str) -> Option<&Source> {
@@ -242,36 +227,50 @@ impl<'a> Reader<'a> {
         parse: fn(&str) -> Result<T, Invalid>,
     ) -> Option<T> {
         let text = source.entries.get(name)?;
-        let complain = |why: Option<String>| {
-            let quoted = String::from_iter(text.chars().take(QUOTED_LENGTH));
-            let problem = why.unwrap_or_else(|| format!("{quoted:?} is not valid"));
-            let finding = Finding::new(
-                Reason::InvalidAnnotation,
-                problem,
-                format!("Write {}", (entry.form)()),
-            );
-            let instead = match entry.default {
-                _ if entry.guards || self.is_strict => {
-                    return self.refuse_at(source.field(name), finding);
-                }
-                "" => "it is skipped".to_owned(),
-                default => format!("{default} is used"),
-            };
-            self.notes.borrow_mut().push((source.field(name), finding.so(&instead)));
-        };
-        parse(text).map_err(complain).ok()
+        let parsed = self.admit(entry, text).and_then(|()| {
+            parse(text).map_err(|why| self.invalid(entry, text, why, entry.if_invalid))
+        });
+        match parsed {
+            Ok(value) => Some(value),
+            Err(finding) => {
+                self.warn_at(source.field(name), finding);
+                None
+            }
+        }
     }
-}
 
-pub(crate) fn unknown(name: &str, table: &Table) -> Finding {
-    let groups = [table.without_effect, table.unsupported, table.unenforceable].concat();
-    let others = groups.iter().flat_map(|(_, names)| names.iter().copied());
-    let part = name.rsplit('.').next().unwrap_or_default();
-    let known = table.honoured.iter().map(|entry| entry.name).chain(others);
-    let known = Vec::from_iter(known.map(|known| known.replace('*', part)));
-    let fix = match nearest(name, known.iter().map(String::as_str)) {
-        Some(meant) => format!("Write {meant}"),
-        None => "Check its spelling, or remove it".to_owned(),
-    };
-    Finding::new(Reason::UnknownAnnotation, "there is no such name, so it has no effect", fix)
+    /// Checks what an entry demands beside the form of its value.
+    fn admit(&self, entry: &Entry, text: &str) -> Result<(), Finding> {
+        if let Some(other) = entry.needs
+            && self.is_off(other)
+        {
+            let problem = format!("{other} is not set");
+            let fix = format!("Set {other} too, or remove this one");
+            return Err(
+                Finding::new(Reason::InvalidAnnotation, problem, fix).so("this has no effect")
+            );
+        }
+        match entry.forbidden_in(text) {
+            Some(c) => {
+                let why = format!("{c:?} is not allowed");
+                Err(self.invalid(entry, text, Some(why), entry.if_forbidden))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn invalid(&self, entry: &Entry, text: &str, why: Invalid, acceptance: Acceptance) -> Finding {
+        let finding = self.wording.invalid(entry, text, why);
+        if acceptance != Acceptance::Served || self.is_strict {
+            finding.so(self.refusal).with_acceptance(acceptance.max(Acceptance::Refusing))
+        } else if entry.default.is_empty() {
+            finding.so(SKIPPED)
+        } else {
+            finding.so(&self.wording.default_is_used(entry))
+        }
+    }
+
+    fn is_off(&self, name: &str) -> bool {
+        self.text(name).is_none_or(|text| self.wording.is_off(text))
+    }
 }

@@ -1,47 +1,87 @@
 //! The forms that values take, spelled as Go programs accept them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ipnet::IpNet;
-use narthex_model::Codes;
+use narthex_model::{Codes, Variable};
 
 /// What exactly is wrong, if there is more to say than that the form is not met.
 pub(crate) type Invalid = Option<String>;
 
+/// The variables that snippets declare, which a value may use beside the built-in ones.
+pub(crate) type Names = imbl::HashMap<Arc<str>, Variable>;
+
 pub(crate) trait Value: Sized {
-    /// Completes "Write …".
+    /// How to write one. It completes the sentence "Write …".
     fn form() -> String;
+
     fn parse(text: &str) -> Result<Self, Invalid>;
+
+    /// Parses text in which declared variables may stand. Most values hold none.
+    fn parse_with(text: &str, _: &Names) -> Result<Self, Invalid> {
+        Self::parse(text)
+    }
 }
 
-/// Implements [`Value`] for each type, from its form and its parser.
+/// Implements [`Value`] for each `Type, "form", |text| result;`. A value that may hold variables
+/// takes `|text, names|`.
 macro_rules! values {
-    ($($type:ty, $form:expr, |$text:ident| $parse:expr;)*) => {$(
+    (@parse |$text:ident| $parse:expr) => {
+        fn parse($text: &str) -> Result<Self, $crate::keys::Invalid> {
+            $parse
+        }
+    };
+    (@parse |$text:ident, $names:ident| $parse:expr) => {
+        fn parse(text: &str) -> Result<Self, $crate::keys::Invalid> {
+            Self::parse_with(text, &$crate::keys::Names::new())
+        }
+
+        fn parse_with(
+            $text: &str,
+            $names: &$crate::keys::Names,
+        ) -> Result<Self, $crate::keys::Invalid> {
+            $parse
+        }
+    };
+    ($($type:ty, $form:expr, |$text:ident $(, $names:ident)?| $parse:expr;)*) => {$(
         impl $crate::keys::Value for $type {
             fn form() -> String {
                 $form.into()
             }
 
-            fn parse($text: &str) -> Result<Self, $crate::keys::Invalid> {
-                $parse
-            }
+            $crate::keys::values!(@parse |$text $(, $names)?| $parse);
         }
     )*};
 }
 
-/// Declares an enum whose variants are spelled as given, in any letter case.
+/// Declares enums whose variants are spelled as given, in any letter case. The first variant is the
+/// default. The form lists the spellings, unless one is given after `as`.
 macro_rules! choice {
-    ($($name:ident { $($variant:ident = $word:literal),+ })*) => {$(
-        #[derive(Clone, Copy, PartialEq)]
-        pub(crate) enum $name { $($variant),+ }
+    (@form [$form:literal] $words:expr) => { $form };
+    (@form [] $words:expr) => { $words.join(" or ") };
+    ($(
+        $(#[$doc:meta])*
+        $name:ident $(as $form:literal)? {
+            $first:ident = $($first_word:literal)|+ $(, $variant:ident = $($word:literal)|+)*
+        }
+    )*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+        pub(crate) enum $name {
+            #[default]
+            $first,
+            $($variant,)*
+        }
 
         $crate::keys::values! {
-            $name, [$($word),+].join(" or "), |text| {
-                let words = [$(($word, Self::$variant)),+];
-                let found = words.into_iter().find(|(word, _)| word.eq_ignore_ascii_case(text));
-                found.map(|(_, variant)| variant).ok_or(None)
-            };
+            $name,
+            $crate::keys::choice!(@form [$($form)?] [$($first_word,)+ $($($word,)+)*]),
+            |text| $crate::keys::one_of(
+                text,
+                [$(($first_word, Self::$first),)+ $($(($word, Self::$variant),)+)*],
+            );
         }
     )*};
 }
@@ -59,7 +99,7 @@ pub(crate) struct List(pub(crate) Vec<String>);
 #[derive(Clone, PartialEq)]
 pub(crate) struct Pairs(pub(crate) BTreeMap<String, String>);
 
-/// Sorted.
+/// CIDR ranges, in sorted order.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Networks(pub(crate) Vec<IpNet>);
 
@@ -68,6 +108,21 @@ pub(crate) struct RequestTarget(pub(crate) String);
 
 /// The name of a header or a cookie.
 pub(crate) struct Token(pub(crate) String);
+
+/// An empty text is `None`.
+impl<T: Value> Value for Option<T> {
+    fn form() -> String {
+        T::form()
+    }
+
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        Self::parse_with(text, &Names::new())
+    }
+
+    fn parse_with(text: &str, names: &Names) -> Result<Self, Invalid> {
+        if text.is_empty() { Ok(None) } else { T::parse_with(text, names).map(Some) }
+    }
+}
 
 impl<const MIN: i32, const MAX: i32> Value for Number<MIN, MAX> {
     fn form() -> String {
@@ -114,21 +169,28 @@ values! {
         let range = |item: &str| {
             let (first, last) = item.split_once('-').unwrap_or((item, item));
             let range = first.trim().parse().ok()?..=last.trim().parse().ok()?;
-            (!range.is_empty() && *range.end() < 600).then_some(range)
+            if range.is_empty() || *range.end() >= 600 { None } else { Some(range) }
         };
         let ranges = items(text).map(range).collect::<Option<Vec<_>>>();
         ranges.filter(|ranges| !ranges.is_empty()).map(Self).ok_or(None)
     };
     RequestTarget, "a path that begins with a slash", |text| {
         let is_valid = text.starts_with('/') && text.bytes().all(|byte| byte.is_ascii_graphic());
-        is_valid.then(|| Self(text.to_owned())).ok_or(None)
+        if is_valid { Ok(Self(text.to_owned())) } else { Err(None) }
     };
     Token, "a name of letters, digits and dashes", |text| {
         http::HeaderName::try_from(text).map(|_| Self(text.to_owned())).map_err(|_| None)
     };
 }
 
-fn items(text: &str) -> impl Iterator<Item = &str> {
+/// The choice that `text` spells, in any letter case.
+pub(crate) fn one_of<T, const N: usize>(text: &str, choices: [(&str, T); N]) -> Result<T, Invalid> {
+    let found = choices.into_iter().find(|(word, _)| word.eq_ignore_ascii_case(text));
+    found.map(|(_, value)| value).ok_or(None)
+}
+
+/// The items of a list with commas between.
+pub(crate) fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 

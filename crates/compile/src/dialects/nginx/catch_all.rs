@@ -11,8 +11,8 @@ use narthex_model::{
 use super::Settings;
 use super::features::Builder;
 use super::snippets::{Placed, Role, Snippets};
-use super::tables::{Acceptance, Annotations, Networks};
-use crate::report::Report;
+use super::tables::{Annotations, Networks};
+use crate::report::{Acceptance, Report};
 use crate::shared::Context;
 
 pub(super) fn add_own_rules(rules: &mut Vec<Placed>, context: &Context, settings: &Settings) {

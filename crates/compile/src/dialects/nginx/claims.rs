@@ -9,15 +9,14 @@ use narthex_model::{
     Reason, Route, Step, Subject, Template, field,
 };
 
-use super::Settings;
 use super::budget::Budget;
 use super::features::{Balancing, Builder, CanaryClaim, Features, HostTls, OwnGuards};
 use super::snippets::{Annotated, Snippets};
-use super::tables::{Acceptance, Annotations};
-use super::{acme, admission, health_checks};
+use super::tables::{AnnotationReader, ParsedAnnotations};
+use super::{Settings, acme, admission, health_checks};
 use crate::incremental::Input;
 use crate::objects::{Ingress, IngressBackend, PathKind};
-use crate::report::{Finding, Report};
+use crate::report::{Acceptance, Finding, REFUSAL, Report};
 use crate::shared::{BackendRef, Context, certificate_for, is_ours, read_certificate};
 
 pub(crate) struct Claims {
@@ -116,29 +115,28 @@ pub(crate) fn claims(
         report.add(field!(spec.defaultBackend), finding);
         return None;
     }
-    let (annotations, names, findings) =
-        Annotations::read(name, ingress, context.options, &settings.values);
+    let ParsedAnnotations { annotations, names, mut findings } =
+        read_annotations(name, ingress, context, settings);
     let mut budget = Budget::of(ingress, &annotations, context.options);
     let (snippets, faults) =
         Snippets::of_ingress(name, &annotations, &names, settings, context.options, &mut budget);
     budget.pay_for_copies(name, &annotations, context);
-    let faults =
-        faults.into_iter().map(|(key, finding, standing)| (key.to_owned(), finding, standing));
-    let findings = findings.into_iter().chain(faults).map(|(key, finding, standing)| {
-        (context.options.annotation_field(&key), finding, standing)
-    });
-    let suspects = admission::suspect_paths(ingress, context.options)
-        .chain(budget.excess())
-        .map(|(field, finding)| (field, finding, Acceptance::Rejected));
+    for (key, finding, acceptance) in faults {
+        findings.push((context.options.annotation_field(key), finding.with_acceptance(acceptance)));
+    }
+    for (field, finding) in
+        admission::suspect_paths(ingress, context.options).chain(budget.excess())
+    {
+        findings.push((field, finding.with_acceptance(Acceptance::Rejected)));
+    }
     let mut standing = Acceptance::Served;
     let mut rejections = Vec::new();
-    for (field, finding, outcome) in findings.chain(suspects) {
-        standing = standing.max(outcome);
-        rejections.extend(
-            (outcome == Acceptance::Rejected)
-                .then(|| format!("{field}: {}. {}.", finding.problem, finding.fix)),
-        );
-        report.add(field, finding.refusing(outcome != Acceptance::Served));
+    for (field, finding) in findings {
+        standing = standing.max(finding.acceptance);
+        if finding.acceptance == Acceptance::Rejected {
+            rejections.push(format!("{field}: {}. {}.", finding.problem, finding.fix));
+        }
+        report.add(field, finding);
     }
 
     let health = health_checks::read(ingress, annotations.backend_protocol, report).map(Box::new);
@@ -191,6 +189,24 @@ pub(crate) fn claims(
         annotated: features.annotated,
         snippets,
     })
+}
+
+fn read_annotations(
+    name: &ObjectName,
+    ingress: &Ingress,
+    context: &Context,
+    settings: &Settings,
+) -> ParsedAnnotations {
+    let reader = AnnotationReader {
+        owner: name,
+        refusal: REFUSAL,
+        defaults: &settings.values.annotations,
+        names: &settings.values.names,
+        policy: &settings.values.policy,
+        options: context.options,
+    };
+    let map = ingress.annotations.iter().map(|(key, text)| (key.as_str(), text.as_str()));
+    reader.read(map, field!(metadata.annotations), &context.options.annotation(""))
 }
 
 struct Paths<'a, 'r> {

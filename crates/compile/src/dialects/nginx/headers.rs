@@ -6,7 +6,8 @@ use http::StatusCode;
 use narthex_model::{Condition, ObjectName, Reason, ResponseStep, SetHeader, Variable};
 
 use super::tables::Config;
-use super::variables::{self, Names};
+use super::variables;
+use crate::keys::Names;
 use crate::objects::ConfigMap;
 use crate::report::{Finding, create_or_choose};
 use crate::shared::Context;

@@ -9,8 +9,8 @@ use narthex_model::{
 };
 
 use super::features::{Builder, Features, Guarding};
-use super::tables::Acceptance;
 use super::{acme, headers};
+use crate::report::Acceptance;
 use crate::shared::BackendRef;
 
 const DEFAULT_BACKEND_NAME: &str = "upstream-default-backend";

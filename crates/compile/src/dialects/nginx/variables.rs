@@ -6,8 +6,7 @@ use narthex_model::{
     AttemptField, CertificateField, Encoding, GeoField, Lookup, Part, Template, Variable,
 };
 
-/// The variables that snippets declare.
-pub(crate) type Names = imbl::HashMap<Arc<str>, Variable>;
+use crate::keys::Names;
 
 /// Where nginx would look for files.
 pub(super) const DOCUMENT_ROOT: &str = "/usr/local/nginx/html";

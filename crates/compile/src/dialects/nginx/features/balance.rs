@@ -8,9 +8,9 @@ use narthex_model::{
 };
 
 use super::Builder;
-use crate::dialects::nginx::tables::{Acceptance, AffinityMode, Algorithm, SameSite};
+use crate::dialects::nginx::tables::{AffinityMode, Algorithm, SameSite};
 use crate::objects::Ingress;
-use crate::report::Finding;
+use crate::report::{Acceptance, Finding};
 
 /// Browsers that take `SameSite=None` for `Strict`, or drop the cookie.
 static MISREAD_SAME_SITE_NONE: LazyLock<Option<Pattern>> = LazyLock::new(|| {

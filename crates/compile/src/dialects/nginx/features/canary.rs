@@ -8,8 +8,8 @@ use narthex_model::{
 
 use super::{Builder, Features, Guarding, HostTls, OwnGuards};
 use crate::dialects::nginx::headers;
-use crate::dialects::nginx::tables::{Acceptance, CanaryAffinity};
-use crate::report::Finding;
+use crate::dialects::nginx::tables::CanaryAffinity;
+use crate::report::{Acceptance, Finding};
 
 pub(crate) struct CanaryClaim {
     pub(crate) rules: Vec<(Condition, bool)>,

@@ -27,10 +27,10 @@ pub(super) use self::upstream::{body_memory, response_head_limit};
 use super::Settings;
 use super::headers::{self, Values};
 use super::snippets::{Annotated, Snippets};
-use super::tables::{Acceptance, Annotations, Reference, Satisfy};
-use super::variables::Names;
+use super::tables::{Annotations, Reference, Satisfy};
+use crate::keys::Names;
 use crate::objects::{ConfigMap, Secret};
-use crate::report::{Finding, REFUSAL, Report, create_or_choose};
+use crate::report::{Acceptance, Finding, REFUSAL, Report, create_or_choose};
 use crate::shared::Context;
 
 /// One Ingress, as its features are built.

@@ -5,10 +5,10 @@ use narthex_model::{AddressRule, Reason};
 
 use super::Builder;
 use super::access::{address_rules, newer_name};
-use crate::dialects::nginx::tables::{Acceptance, Satisfy};
+use crate::dialects::nginx::tables::Satisfy;
 use crate::incremental::Input;
 use crate::objects::Ingress;
-use crate::report::Finding;
+use crate::report::{Acceptance, Finding};
 
 pub(crate) struct OwnGuards {
     /// Equal for two Ingresses of which one has copied the other's guards.

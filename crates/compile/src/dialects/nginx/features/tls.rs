@@ -10,9 +10,9 @@ use narthex_model::{
 use rustls::CipherSuite;
 
 use super::Builder;
-use crate::dialects::nginx::tables::{Acceptance, ErrorPage, Reference, VerifyClient, VerifyPod};
+use crate::dialects::nginx::tables::{ErrorPage, Reference, VerifyClient, VerifyPod};
 use crate::objects::{Ingress, Secret};
-use crate::report::Finding;
+use crate::report::{Acceptance, Finding};
 
 /// What an Ingress asks of the TLS of its whole hosts.
 #[derive(Default)]

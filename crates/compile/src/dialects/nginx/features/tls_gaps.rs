@@ -3,8 +3,8 @@
 use narthex_model::Reason;
 
 use super::Builder;
-use crate::dialects::nginx::tables::{Acceptance, Reference, VerifyClient, VerifyPod};
-use crate::report::Finding;
+use crate::dialects::nginx::tables::{Reference, VerifyClient, VerifyPod};
+use crate::report::{Acceptance, Finding};
 
 const CIPHERS: &str = "Name only ECDHE ciphers with AES-GCM or ChaCha20";
 const VERSIONS: &str = "Name only TLSv1.2 and TLSv1.3";

@@ -15,13 +15,13 @@ use narthex_model::{
 
 pub(super) use self::proxy::{gzip, with_html};
 use super::snippets::Snippets;
-use super::tables::{self, Acceptance, Config, Reference, read_config_map};
-use super::variables::Names;
+use super::tables::{self, Config, Reference, read_config_map};
 use super::{Streams, default_backend, headers};
 use crate::Options;
 use crate::incremental::Input;
+use crate::keys::Names;
 use crate::objects::ConfigMap;
-use crate::report::{Finding, Report};
+use crate::report::{Acceptance, Finding, Report};
 use crate::shared::{BackendRef, Context, read_certificate};
 
 /// nginx's own, for all that ingress-nginx has no setting for.

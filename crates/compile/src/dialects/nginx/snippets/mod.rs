@@ -31,10 +31,10 @@ pub(super) use self::server::Server;
 use self::source::{Owner, Source};
 use super::Settings;
 use super::budget::Budget;
-use super::tables::{Acceptance, Annotations, Values};
-use super::variables::Names;
+use super::tables::{Annotations, Values};
 use crate::Options;
-use crate::report::Finding;
+use crate::keys::Names;
+use crate::report::{Acceptance, Finding};
 
 /// The snippets of the ConfigMap, or of one Ingress.
 #[derive(Default)]
@@ -50,7 +50,10 @@ pub(super) struct Snippets {
 pub(super) type Findings = Vec<(&'static str, Finding, Acceptance)>;
 
 /// `outer`, and the variables that these entries' snippets declare.
-pub(super) fn names<'a>(outer: &Names, entries: impl Iterator<Item = (&'a str, &'a str)>) -> Names {
+pub(super) fn declared_names<'a>(
+    outer: &Names,
+    entries: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Names {
     let mut names = outer.clone();
     let snippets = entries.filter(|(key, _)| key.ends_with("-snippet"));
     let parsed: Vec<_> =
@@ -75,7 +78,7 @@ impl Snippets {
     pub(super) fn of_config_map(values: &Values, options: &Options) -> (Self, Findings) {
         let mut source = Source {
             ingress: None,
-            config: &values.config,
+            policy: &values.policy,
             names: &values.names,
             options,
             zones: Vec::new(),
@@ -105,7 +108,7 @@ impl Snippets {
     ) -> (Self, Findings) {
         let mut source = Source {
             ingress: Some(Owner { name, annotations, budget }),
-            config: &settings.values.config,
+            policy: &settings.values.policy,
             names,
             options,
             zones: settings.snippets.zones.clone(),

@@ -7,8 +7,9 @@ use narthex_model::{Case, Lookup, Pattern, Template, Variable};
 
 use super::directives::Problem;
 use super::syntax::Directive;
-use crate::dialects::nginx::tables::{Networks, Value};
-use crate::dialects::nginx::variables::{self, Names};
+use crate::dialects::nginx::tables::Networks;
+use crate::dialects::nginx::variables;
+use crate::keys::{Names, Value};
 
 /// A map can read another, but no deeper than this.
 const DEEPEST_MAPS: usize = 8;
@@ -119,7 +120,7 @@ fn by_network(mut lookup: Lookup, entries: &[Directive], _: &Names) -> Result<Lo
         match (
             name.as_str(),
             &arguments[..],
-            Networks::plain(name).unwrap_or_default().0.as_slice(),
+            Networks::parse(name).unwrap_or_default().0.as_slice(),
         ) {
             ("default", [value], _) => lookup.otherwise = value.as_str().into(),
             (_, [value], [network]) => lookup.networks.push((*network, value.as_str().into())),

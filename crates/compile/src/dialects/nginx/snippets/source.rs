@@ -12,11 +12,10 @@ use super::{Findings, names};
 use crate::Options;
 use crate::dialects::nginx::budget::Budget;
 use crate::dialects::nginx::tables::{
-    Acceptance, Annotations, BackendProtocol, Config, Snippet, SnippetGate, UNUSABLE, snippet_gate,
-    snippets_are_off,
+    Annotations, BackendProtocol, Policy, Snippet, SnippetGate, UNUSABLE, snippets_are_off,
 };
-use crate::dialects::nginx::variables::Names;
-use crate::report::{Finding, REFUSAL};
+use crate::keys::Names;
+use crate::report::{Acceptance, Finding, REFUSAL};
 
 /// For each snippet. Those that refuse traffic come first.
 const MAX_FINDINGS: usize = 10;
@@ -26,7 +25,7 @@ const HOST_REFUSAL: &str = "every request to this Ingress's hosts gets 503";
 pub(super) struct Source<'a> {
     /// `None` is the ConfigMap.
     pub(super) ingress: Option<Owner<'a>>,
-    pub(super) config: &'a Config,
+    pub(super) policy: &'a Policy,
     pub(super) names: &'a Names,
     pub(super) options: &'a Options,
     pub(super) zones: Vec<Zone>,
@@ -51,8 +50,7 @@ impl Source<'_> {
         let annotations = self.ingress.as_ref().map(|owner| owner.annotations);
         let options = self.options;
         let is_waived = |name: &str| [name, key].iter().any(|name| options.exempts(name, owner));
-        let gate =
-            if owner.is_some() { snippet_gate(text, self.config) } else { SnippetGate::Open };
+        let gate = if owner.is_some() { self.policy.snippet_gate(text) } else { SnippetGate::Open };
         let directives = match syntax::parse(text) {
             Ok(directives) => directives,
             Err(error) => return Some(self.unreadable(key, text, error, place, gate).into()),

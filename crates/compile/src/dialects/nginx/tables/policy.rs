@@ -1,11 +1,24 @@
-//! What the operator allows an Ingress to ask for.
+//! What the operator allows annotations to ask for.
 
 use narthex_model::Reason;
 
-use super::{Config, Entry, Risk};
+use super::modsecurity::Engine;
+use crate::keys::{Risk, Support, Table};
 use crate::report::Finding;
 
-/// What the ConfigMap lets become of an annotation's snippet.
+pub(crate) struct Policy {
+    pub(crate) risk_level: Risk,
+    pub(crate) allows_snippets: bool,
+    pub(crate) blocked_words: Vec<String>,
+    /// Whether ModSecurity is on where no annotation says.
+    pub(crate) has_modsecurity: bool,
+    /// What the operator's own ModSecurity rules say about blocking.
+    pub(crate) modsecurity_engine: Engine,
+    /// The keys that only the operator may set.
+    pub(crate) config_map: &'static Table,
+}
+
+/// What the policy lets become of an annotation's snippet.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum SnippetGate {
     Open,
@@ -14,13 +27,42 @@ pub(crate) enum SnippetGate {
     Rejects,
 }
 
-pub(crate) fn snippet_gate(text: &str, config: &Config) -> SnippetGate {
-    if config.annotations_risk_level < Risk::Critical || blocked_word(text, config).is_some() {
-        SnippetGate::Rejects
-    } else if config.allow_snippet_annotations {
-        SnippetGate::Open
-    } else {
-        SnippetGate::Drops
+impl Policy {
+    pub(crate) fn snippet_gate(&self, text: &str) -> SnippetGate {
+        if self.risk_level < Risk::Critical || self.blocked_word(text).is_some() {
+            SnippetGate::Rejects
+        } else if self.allows_snippets {
+            SnippetGate::Open
+        } else {
+            SnippetGate::Drops
+        }
+    }
+
+    /// Why an annotation may not be used, whatever its value means.
+    pub(super) fn objection(&self, name: &str, text: &str, support: Support) -> Option<Finding> {
+        let is_snippet = is_snippet(name) && !matches!(support, Support::Unknown);
+        if is_snippet && !self.allows_snippets {
+            return Some(snippets_are_off());
+        }
+        let risk = match support {
+            _ if is_snippet => Risk::Critical,
+            Support::Honoured(entry) => entry.risk,
+            _ if name == "modsecurity-transaction-id" => Risk::High,
+            _ => Risk::Low,
+        };
+        let level = self.risk_level;
+        if risk > level {
+            let problem = format!("its risk is {risk:?}, and the ConfigMap allows only {level:?}");
+            let fix = format!("Remove it, or set annotations-risk-level: {risk:?}");
+            return Some(Finding::new(Reason::InvalidAnnotation, problem, fix));
+        }
+        let word = self.blocked_word(text)?;
+        let problem = format!("it holds {word:?}, which annotation-value-word-blocklist forbids");
+        Some(Finding::new(Reason::InvalidAnnotation, problem, "Take that out"))
+    }
+
+    fn blocked_word(&self, text: &str) -> Option<&String> {
+        self.blocked_words.iter().find(|word| text.contains(*word))
     }
 }
 
@@ -29,36 +71,6 @@ pub(crate) fn snippets_are_off() -> Finding {
     Finding::new(Reason::InvalidAnnotation, "snippets are turned off", fix)
 }
 
-/// Why an annotation may not be used here, whatever its value means.
-pub(super) fn bar<T>(
-    key: &str,
-    text: &str,
-    entry: Option<&Entry<T>>,
-    config: &Config,
-) -> Option<Finding> {
-    let finding =
-        |problem: String, fix: String| Some(Finding::new(Reason::InvalidAnnotation, problem, fix));
-    let is_snippet = key.ends_with("-snippet") && entry.is_some();
-    let risk = match entry {
-        Some(Entry::Honoured(field)) if !is_snippet => field.risk,
-        _ if is_snippet => Risk::Critical,
-        _ if key == "modsecurity-transaction-id" => Risk::High,
-        _ => Risk::Low,
-    };
-    let level = config.annotations_risk_level;
-    if is_snippet && !config.allow_snippet_annotations {
-        return Some(snippets_are_off());
-    } else if risk > level {
-        let problem = format!("its risk is {risk:?}, and the ConfigMap allows only {level:?}");
-        return finding(problem, format!("Remove it, or set annotations-risk-level: {risk:?}"));
-    }
-    let word = blocked_word(text, config)?;
-    finding(
-        format!("it holds {word:?}, which annotation-value-word-blocklist forbids"),
-        "Take that out".into(),
-    )
-}
-
-fn blocked_word<'a>(text: &str, config: &'a Config) -> Option<&'a String> {
-    config.annotation_value_word_blocklist.0.iter().find(|word| text.contains(*word))
+pub(super) fn is_snippet(name: &str) -> bool {
+    name.ends_with("-snippet")
 }

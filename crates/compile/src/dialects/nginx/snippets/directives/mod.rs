@@ -19,8 +19,9 @@ pub(super) use self::summary::{Effect, Summary};
 use super::block::Block;
 use super::script::into_runs;
 use super::syntax::Directive;
-use crate::dialects::nginx::tables::{BackendProtocol, Invalid, Value};
-use crate::dialects::nginx::variables::{self, Names};
+use crate::dialects::nginx::tables::BackendProtocol;
+use crate::dialects::nginx::variables;
+use crate::keys::{Names, Value};
 
 use Place::*;
 
@@ -212,9 +213,8 @@ impl<'a> Call<'a, '_> {
 }
 
 pub(super) fn parse<T: Value>(text: &str) -> Outcome<T> {
-    T::plain(text).map_err(|Invalid(why)| {
-        why.unwrap_or_else(|| format!("{text:.80?} is not {}", T::FORM)).into()
-    })
+    T::parse(text)
+        .map_err(|why| why.unwrap_or_else(|| format!("{text:.80?} is not {}", T::form())).into())
 }
 
 fn replacing(template: &Template, replace: impl Fn(&Variable) -> Option<Variable>) -> Template {

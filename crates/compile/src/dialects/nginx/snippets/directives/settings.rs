@@ -11,8 +11,9 @@ use crate::dialects::nginx::features::{body_memory, response_head_limit};
 use crate::dialects::nginx::headers::extended;
 use crate::dialects::nginx::snippets::block::Change;
 use crate::dialects::nginx::tables::{
-    HeaderName, HttpVersion, OnOff, RetryCases, Size, TlsVersions, Value,
+    HeaderName, HttpVersion, OnOff, RetryCases, Size, TlsVersions,
 };
+use crate::keys::Value;
 
 pub(super) const ENTRIES: &[Entry] = &[
     Entry("client_max_body_size", LEVELS, 1..=1, |call| {

@@ -7,7 +7,8 @@ use http::StatusCode;
 use ipnet::IpNet;
 use narthex_model::{Case, Condition, Pattern, Template};
 
-use super::{INVALID, Invalid, Value, each, items, time, values};
+use super::{each, pattern, time};
+use crate::keys::{Invalid, items, values};
 
 #[derive(Clone, Default)]
 pub(crate) struct Networks(pub(crate) Vec<IpNet>);
@@ -40,26 +41,28 @@ impl Matches {
 
     /// `None` if nothing can match.
     pub(crate) fn condition(&self, text: impl Into<Template>) -> Option<Condition> {
+        if self.is_empty() {
+            return None;
+        }
         let text = text.into();
         let matches =
             self.0.iter().map(|pattern| Condition::Matches(text.clone(), pattern.clone()));
-        (!self.0.is_empty()).then(|| Condition::Any(matches.collect()))
+        Some(Condition::Any(matches.collect()))
     }
 }
 
 values! {
     Networks, "addresses or CIDR ranges, with commas between", |text| match each(text, network)? {
         // An allow list that came out empty would let everyone in.
-        networks if networks.is_empty() && !text.is_empty() => Err(INVALID),
+        networks if networks.is_empty() && !text.is_empty() => Err(None),
         networks => Ok(Self(networks)),
     };
     Addresses, "addresses, with commas between", |text| {
-        each(text, |item| item.trim_matches(['[', ']']).parse().map_err(|_| INVALID)).map(Self)
+        each(text, |item| item.trim_matches(['[', ']']).parse().map_err(|_| None)).map(Self)
     };
     Matches, "texts, ~patterns or ~*patterns that ignore case, with commas between", |text| each(text, map_key).map(Self);
-    SubjectPattern, "a regular expression that begins with CN=", |text| match text.starts_with("CN=") {
-        true => Pattern::plain(text).map(Self),
-        false => Err(INVALID),
+    SubjectPattern, "a regular expression that begins with CN=", |text| {
+        if text.starts_with("CN=") { pattern(text, Case::Sensitive).map(Self) } else { Err(None) }
     };
     Lifetimes, "statuses and a time, such as 200 202 10m, 401 1m", |text| Ok(Self(each(text, lifetimes)?.concat()));
     Origins, "* or origins such as https://*.example.com:8443, with commas between", |text| origins(text);
@@ -76,9 +79,9 @@ fn map_key(text: &str) -> Result<Pattern, Invalid> {
         .find_map(|&quote| text.strip_prefix(quote)?.strip_suffix(quote))
         .unwrap_or(text);
     Ok(match (text.strip_prefix("~*"), text.strip_prefix('~')) {
-        (Some(pattern), _) => Pattern::new(pattern, Case::Insensitive)?,
-        (None, Some(pattern)) => Pattern::new(pattern, Case::Sensitive)?,
-        (None, None) => Pattern::new(&format!("^{}$", Pattern::escape(text)), Case::Insensitive)?,
+        (Some(source), _) => pattern(source, Case::Insensitive)?,
+        (None, Some(source)) => pattern(source, Case::Sensitive)?,
+        (None, None) => pattern(&format!("^{}$", Pattern::escape(text)), Case::Insensitive)?,
     })
 }
 
@@ -87,11 +90,12 @@ fn lifetimes(text: &str) -> Result<Vec<(Option<StatusCode>, Duration)>, Invalid>
         .split(' ')
         .position(|word| word != "any" && word.ends_with(|c: char| c.is_ascii_alphabetic()));
     let words: Vec<_> = text.split(' ').collect();
-    let (statuses, times) = words.split_at(unit_at.ok_or(INVALID)?);
+    let (statuses, times) = words.split_at(unit_at.ok_or(None)?);
     let time = time(&times.join(" "))?;
     let statuses = if statuses.is_empty() { &["200", "301", "302"] } else { statuses };
-    let entry = |&word: &&str| {
-        Ok(((word != "any").then(|| word.parse()).transpose().map_err(|_| INVALID)?, time))
+    let entry = |&word: &&str| match word {
+        "any" => Ok((None, time)),
+        status => Ok((Some(status.parse().map_err(|_| None)?), time)),
     };
     statuses.iter().filter(|word| !word.is_empty()).map(entry).collect()
 }
@@ -119,6 +123,6 @@ fn origins(text: &str) -> Result<Origins, Invalid> {
             patterns.push(Pattern::escape(origin).replace(r"\*", "[a-z0-9-]+"));
         }
     }
-    let allowed = Pattern::new(&format!("({})$", patterns.join("|")), Case::Insensitive)?;
+    let allowed = pattern(&format!("({})$", patterns.join("|")), Case::Insensitive)?;
     Ok(Origins { allowed: Some(allowed), skipped })
 }

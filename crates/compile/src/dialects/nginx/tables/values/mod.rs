@@ -5,86 +5,27 @@ mod choices;
 mod text;
 mod tls;
 
-use std::num::{NonZeroUsize, ParseIntError};
+use std::num::NonZeroUsize;
+use std::str::FromStr;
 use std::time::Duration;
 
 use http::StatusCode;
-use narthex_model::{PatternError, Retry};
+use narthex_model::{Case, Pattern, Retry};
 
 pub(crate) use self::access::*;
 pub(crate) use self::choices::*;
 pub(crate) use self::text::*;
 pub(crate) use self::tls::*;
-use crate::dialects::nginx::variables::Names;
+use crate::keys::{Invalid, items, one_of, values};
 
 /// Longer than any process lives, and short enough to add to any clock.
 const MAX_TIME: u64 = 100 * 365 * 86_400;
 const MAX_WORKERS: usize = 1024;
 
-pub(crate) trait Value: Sized {
-    /// How to write one. It completes the sentence "Write …".
-    const FORM: &'static str;
-
-    fn parse(text: &str, names: &Names) -> Result<Self, Invalid>;
-
-    /// For a value that holds no variable.
-    fn plain(text: &str) -> Result<Self, Invalid> {
-        Self::parse(text, &Names::new())
-    }
-}
-
-/// With the reason, where the form does not make it plain.
-#[derive(Default)]
-pub(crate) struct Invalid(pub(crate) Option<String>);
-
-const INVALID: Invalid = Invalid(None);
-
-impl From<ParseIntError> for Invalid {
-    fn from(_: ParseIntError) -> Self {
-        INVALID
-    }
-}
-
-impl From<String> for Invalid {
-    fn from(why: String) -> Self {
-        Self(Some(why))
-    }
-}
-
-impl From<PatternError> for Invalid {
-    fn from(error: PatternError) -> Self {
-        error.to_string().into()
-    }
-}
-
-/// Implements [`Value`]: `Type, "form", |text| result;`, or with `|text, names|`.
-macro_rules! values {
-    ($($type:ty, $form:expr, |$text:ident $(, $names:ident)?| $parse:expr;)*) => {$(
-        impl Value for $type {
-            const FORM: &'static str = $form;
-
-            fn parse($text: &str, _names: &crate::dialects::nginx::variables::Names) -> Result<Self, Invalid> {
-                $(let $names = _names;)?
-                $parse
-            }
-        }
-    )*};
-}
-
-use values;
-
-impl<T: Value> Value for Option<T> {
-    const FORM: &'static str = T::FORM;
-
-    fn parse(text: &str, names: &Names) -> Result<Self, Invalid> {
-        if text.is_empty() { Ok(None) } else { T::parse(text, names).map(Some) }
-    }
-}
-
 #[derive(Clone, Copy, Default)]
 pub(crate) struct OnOff(pub(crate) bool);
 
-/// In bytes.
+/// A size in bytes.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Size(pub(crate) u64);
 
@@ -119,39 +60,32 @@ pub(crate) struct ErrorCode(pub(crate) StatusCode);
 pub(crate) struct ErrorCodes(pub(crate) Vec<StatusCode>);
 
 values! {
-    bool, "true or false", |text| match text {
-        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
-        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
-        _ => Err(INVALID),
-    };
     OnOff, "on or off", |text| one_of(text, [("on", Self(true)), ("off", Self(false))]);
-    u32, "a whole number", |text| Ok(text.parse()?);
-    u64, "a whole number", |text| Ok(text.parse()?);
+    u32, "a whole number", |text| number(text);
+    u64, "a whole number", |text| number(text);
     Size, "a size: digits, then k, m, g or nothing", |text| size(text).map(Self);
-    Seconds, "a whole number of seconds, with no unit", |text| Ok(Self(seconds(text.parse()?)));
+    Seconds, "a whole number of seconds, with no unit", |text| Ok(Self(seconds(number(text)?)));
     Duration, "a time such as 500ms, 30s, 5m or 1h", |text| time(text);
     List, "a list with commas between its items", |text| Ok(Self(items(text).map(Into::into).collect()));
     Words, "a list with spaces between its items", |text| Ok(Self(text.split_whitespace().map(Into::into).collect()));
-    String, "text", |text| Ok(text.to_owned());
-    u16, "a port number", |text| Ok(text.parse()?);
-    i64, "a whole number", |text| Ok(text.parse()?);
-    f64, "a number, such as 0.25", |text| text.parse().ok().filter(|n: &f64| n.is_finite()).ok_or(INVALID);
+    i64, "a whole number", |text| number(text);
+    f64, "a number, such as 0.25", |text| text.parse().ok().filter(|n: &f64| n.is_finite()).ok_or(None);
     Workers, "auto or a number from 1 to 1024", |text| match text {
         "auto" => Ok(Self(None)),
-        _ => Some(text.parse::<NonZeroUsize>()?)
+        _ => Some(number::<NonZeroUsize>(text)?)
             .filter(|count| count.get() <= MAX_WORKERS)
             .map(|count| Self(Some(count)))
-            .ok_or(INVALID),
+            .ok_or(None),
     };
     RedirectCode, "301, 302, 307 or 308", |text| match text {
-        "301" | "302" | "307" | "308" => text.parse().map(Self).map_err(|_| INVALID),
-        _ => Err(INVALID),
+        "301" | "302" | "307" | "308" => text.parse().map(Self).map_err(|_| None),
+        _ => Err(None),
     };
     Buffers, "a count and a size, such as 4 8k", |text| {
-        let (count, each) = text.split_once(' ').ok_or(INVALID)?;
-        let size = usize::try_from(size(each.trim())?).map_err(|_| INVALID)?;
-        let buffers = Self { count: count.parse()?, size };
-        if buffers.count > 0 && size > 0 { Ok(buffers) } else { Err(INVALID) }
+        let (count, each) = text.split_once(' ').ok_or(None)?;
+        let size = usize::try_from(size(each.trim())?).map_err(|_| None)?;
+        let buffers = Self { count: number(count)?, size };
+        if buffers.count > 0 && size > 0 { Ok(buffers) } else { Err(None) }
     };
     ErrorCode, "a status from 400 to 599", |text| error_code(text).map(Self);
     ErrorCodes, "statuses from 400 to 599, with commas between", |text| each(text, error_code).map(Self);
@@ -161,10 +95,12 @@ values! {
     |text| retry_cases(text).map(Self);
 }
 
-/// Letter case is ignored.
-fn one_of<T, const N: usize>(text: &str, choices: [(&str, T); N]) -> Result<T, Invalid> {
-    let found = choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
-    found.map(|(_, value)| value).ok_or(INVALID)
+fn number<T: FromStr>(text: &str) -> Result<T, Invalid> {
+    text.parse().map_err(|_| None)
+}
+
+fn pattern(source: &str, case: Case) -> Result<Pattern, Invalid> {
+    Pattern::new(source, case).map_err(|error| Some(error.to_string()))
 }
 
 fn each<T>(text: &str, parse: impl Fn(&str) -> Result<T, Invalid>) -> Result<Vec<T>, Invalid> {
@@ -173,16 +109,12 @@ fn each<T>(text: &str, parse: impl Fn(&str) -> Result<T, Invalid>) -> Result<Vec
 
 fn error_code(text: &str) -> Result<StatusCode, Invalid> {
     let is_error = |status: &StatusCode| status.is_client_error() || status.is_server_error();
-    text.parse().ok().filter(is_error).ok_or(INVALID)
-}
-
-fn items(text: &str) -> impl Iterator<Item = &str> {
-    text.split(',').map(str::trim).filter(|item| !item.is_empty())
+    text.parse().ok().filter(is_error).ok_or(None)
 }
 
 fn split_number(text: &str) -> Result<(u64, &str), Invalid> {
     let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
-    Ok((digits.parse()?, rest))
+    Ok((number(digits)?, rest))
 }
 
 fn size(text: &str) -> Result<u64, Invalid> {
@@ -210,7 +142,7 @@ fn time(mut text: &str) -> Result<Duration, Invalid> {
             "w" => 7 * 86_400_000,
             "M" => 30 * 86_400_000,
             "y" => 365 * 86_400_000,
-            _ => return Err(INVALID),
+            _ => return Err(None),
         };
         millis = millis.saturating_add(number.saturating_mul(unit));
         text = rest.trim_start();

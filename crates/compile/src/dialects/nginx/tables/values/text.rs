@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use narthex_model::{Alias, Case, Pattern, Template, Url};
 
-use super::{INVALID, Invalid, Value, each, items, values};
-use crate::dialects::nginx::variables::{self, Names};
+use super::{each, pattern};
+use crate::dialects::nginx::variables;
+use crate::keys::{Invalid, Names, Value, items, values};
 
-/// For the patterns among the aliases of one Ingress.
+/// The most memory for the patterns among the aliases of one Ingress.
 const MAX_ALIAS_BYTES: usize = 8 << 20;
 
 /// A template, and how it was written.
@@ -44,7 +45,7 @@ pub(crate) struct OrOff<T>(pub(crate) Option<T>);
 #[derive(Clone)]
 pub(crate) struct Pair(pub(crate) Box<str>, pub(crate) Box<str>);
 
-/// Of a Secret or a ConfigMap.
+/// The name of a Secret or a ConfigMap.
 #[derive(Clone)]
 pub(crate) struct Reference {
     pub(crate) namespace: Option<String>,
@@ -63,7 +64,7 @@ pub(crate) struct Aliases(pub(crate) Vec<Alias>);
 #[derive(Clone)]
 pub(crate) struct OldBrowsers(pub(crate) Pattern);
 
-/// As it was written, so that its lines and columns hold.
+/// A snippet as it was written, so that its lines and columns hold.
 #[derive(Clone)]
 pub(crate) struct Snippet(pub(crate) Arc<str>);
 
@@ -84,60 +85,65 @@ impl<T> Default for OrOff<T> {
 }
 
 impl<T: Value> Value for OrOff<T> {
-    const FORM: &'static str = T::FORM;
+    fn form() -> String {
+        T::form()
+    }
 
-    fn parse(text: &str, names: &Names) -> Result<Self, Invalid> {
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        Self::parse_with(text, &Names::new())
+    }
+
+    fn parse_with(text: &str, names: &Names) -> Result<Self, Invalid> {
         // nginx's `default` refers to the address in `proxy_pass`, which no pod ever sees.
         if matches!(text, "off" | "default" | "") {
             Ok(Self(None))
         } else {
-            T::parse(text, names).map(Some).map(Self)
+            T::parse_with(text, names).map(Some).map(Self)
         }
     }
 }
 
 values! {
     Template, "text, in which nginx variables may stand", |text, names| Ok(variables::parse(text, names)?);
-    Text, Template::FORM, |text, names| Ok(Self { text: text.to_owned(), template: Template::parse(text, names)? });
-    LogFormat, Template::FORM, |text, names| {
+    Text, Template::form(), |text, names| Ok(Self { text: text.to_owned(), template: Template::parse_with(text, names)? });
+    LogFormat, Template::form(), |text, names| {
         let (template, unknown) = variables::parse_leniently(text, names)?;
         Ok(Self { template, unknown })
     };
     HttpUrl, "a URL that begins with http:// or https://", |text, names| {
-        let url = Text::parse(text, names)?;
+        let url = Text::parse_with(text, names)?;
         let is_valid = if text.contains('$') { url.is_url() } else { Url::parse(text.as_bytes()).is_some() };
-        if is_valid { Ok(Self(url)) } else { Err(INVALID) }
+        if is_valid { Ok(Self(url)) } else { Err(None) }
     };
     ErrorPage, "a URL, a path that begins with a slash, or the @name of a location", |text, names| {
         Ok(match text.strip_prefix('@') {
-            Some("") => return Err(INVALID),
+            Some("") => return Err(None),
             Some(name) => Self::Named(name.into()),
-            None if text.starts_with('/') => Self::Path(Template::parse(text, names)?),
-            None if Text::is_url_start(text) => Self::Url(HttpUrl::parse(text, names)?.0.template),
-            None => Self::Url(Template::parse(text, names)?),
+            None if text.starts_with('/') => Self::Path(Template::parse_with(text, names)?),
+            None if Text::is_url_start(text) => Self::Url(HttpUrl::parse_with(text, names)?.0.template),
+            None => Self::Url(Template::parse_with(text, names)?),
         })
     };
-    RootPath, "a path that begins with a slash", |text, names| match text.starts_with('/') {
-        true => Template::parse(text, names).map(Self),
-        false => Err(INVALID),
+    RootPath, "a path that begins with a slash", |text, names| {
+        if text.starts_with('/') { Template::parse_with(text, names).map(Self) } else { Err(None) }
     };
     Pair, "the old value and the new one, with a space between", |text| {
         match *text.split_whitespace().collect::<Vec<_>>() {
             [from, to] => Ok(Self(from.into(), to.into())),
-            _ => Err(INVALID),
+            _ => Err(None),
         }
     };
     Reference, "NAMESPACE/NAME", |text| match *text.split('/').collect::<Vec<_>>() {
         [name] | ["", name] if !name.is_empty() => Ok(Self { namespace: None, name: name.into() }),
         [namespace, name] if !name.is_empty() => Ok(Self { namespace: Some(namespace.into()), name: name.into() }),
-        _ => Err(INVALID),
+        _ => Err(None),
     };
     Snippet, "nginx directives", |text| Ok(Self(text.into()));
     HeaderName, "a header's name", |text| header_name(text).map(Self);
     HeaderNames, "names of headers, with commas between", |text| each(text, header_name).map(Self);
-    Pattern, "a regular expression", |text| Ok(Pattern::new(text, Case::Sensitive)?);
+    Pattern, "a regular expression", |text| pattern(text, Case::Sensitive);
     OldBrowsers, "a regular expression, or msie6", |text| {
-        Ok(Self(Pattern::new(if text == "msie6" { r"MSIE [4-6]\.(?!.*SV1)" } else { text }, Case::Insensitive)?))
+        Ok(Self(pattern(if text == "msie6" { r"MSIE [4-6]\.(?!.*SV1)" } else { text }, Case::Insensitive)?))
     };
     Aliases, "names, *.suffixes or ~patterns, with commas between", |text| {
         let patterns = items(text).filter_map(|item| item.strip_prefix('~'));
@@ -157,8 +163,8 @@ fn header_name(text: &str) -> Result<String, Invalid> {
 
 /// One of nginx's server names. `.example.com` stands for two.
 fn aliases(text: &str) -> Result<Vec<Alias>, Invalid> {
-    if let Some(pattern) = text.strip_prefix('~') {
-        return Ok(vec![Alias::Pattern(Pattern::new(pattern, Case::Insensitive)?)]);
+    if let Some(source) = text.strip_prefix('~') {
+        return Ok(vec![Alias::Pattern(pattern(source, Case::Insensitive)?)]);
     }
     let name = text.to_ascii_lowercase();
     let plain = name.strip_prefix("*.").or(name.strip_suffix(".*")).unwrap_or(&name);

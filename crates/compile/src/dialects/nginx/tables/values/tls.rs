@@ -3,9 +3,9 @@
 use rustls::CipherSuite::{self, *};
 use rustls::NamedGroup;
 
-use super::{INVALID, Invalid, Value, one_of, values};
+use crate::keys::{Invalid, one_of, values};
 
-/// In OpenSSL's order.
+/// The suites that rustls has, in OpenSSL's order.
 const SUITES: [(&str, CipherSuite); 6] = [
     ("ECDHE-ECDSA-AES256-GCM-SHA384", TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384),
     ("ECDHE-RSA-AES256-GCM-SHA384", TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384),
@@ -66,7 +66,7 @@ values! {
                 "TLSv1.2" => versions.tls12 = true,
                 "TLSv1.3" => versions.tls13 = true,
                 "SSLv2" | "SSLv3" | "TLSv1" | "TLSv1.1" => versions.has_older = true,
-                _ => return Err(INVALID),
+                _ => return Err(None),
             }
         }
         if versions.tls12 || versions.tls13 {
@@ -74,7 +74,7 @@ values! {
         } else if versions.has_older {
             Ok(Self { tls12: true, tls13: true, ..versions })
         } else {
-            Err(INVALID)
+            Err(None)
         }
     };
 }
@@ -122,7 +122,7 @@ fn ciphers(text: &str) -> Result<Ciphers, Invalid> {
     } else if !missing.is_empty() {
         Ok(Ciphers(SUITES.map(|(_, suite)| suite).into(), missing))
     } else {
-        Err(INVALID)
+        Err(None)
     }
 }
 
