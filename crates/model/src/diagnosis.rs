@@ -31,7 +31,7 @@ pub enum Consequence {
 }
 
 /// The object whose owner can mend the problem.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
     Object(ObjectRef),
     /// narthex's own flags.
@@ -149,8 +149,17 @@ impl fmt::Display for Diagnosis {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Object(object) => object.fmt(f),
+            Self::Object(object) => write!(f, "{object}"),
             Self::Controller => f.write_str("the controller"),
+        }
+    }
+}
+
+impl fmt::Debug for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Object(object) => write!(f, "{object:?}"),
+            Self::Controller => f.write_str("Controller"),
         }
     }
 }
