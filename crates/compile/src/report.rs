@@ -1,4 +1,6 @@
-use narthex_model::{Diagnosis, Reason, Subject};
+//! Collects findings, and turns them into the diagnoses of an object.
+
+use narthex_model::{Consequence, Diagnosis, FieldPath, Position, Reason, Subject};
 
 pub(crate) const REFUSAL: &str = "every request to this Ingress gets 503";
 
@@ -18,7 +20,19 @@ pub(crate) struct Finding {
     pub(crate) reason: Reason,
     pub(crate) problem: String,
     pub(crate) fix: String,
-    refuses: bool,
+    position: Option<Position>,
+    consequence: Consequence,
+    pub(crate) acceptance: Acceptance,
+}
+
+/// What becomes of a whole object, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Acceptance {
+    Served,
+    /// Its traffic is refused.
+    Refusing,
+    /// Its traffic is refused, and the webhook denies it.
+    Rejected,
 }
 
 impl<'a> Report<'a> {
@@ -26,28 +40,64 @@ impl<'a> Report<'a> {
         Self { subject, diagnoses }
     }
 
-    pub(crate) fn add(&mut self, field: impl Into<String>, finding: Finding) {
+    pub(crate) fn add(&mut self, field: impl Into<FieldPath>, finding: Finding) {
         self.diagnoses.push(finding.about(&self.subject, field));
     }
 
-    pub(crate) fn extend(&mut self, notes: Vec<(String, Finding)>) {
-        notes.into_iter().for_each(|(field, finding)| self.add(field, finding));
+    pub(crate) fn extend(&mut self, notes: Vec<(FieldPath, Finding)>) {
+        for (field, finding) in notes {
+            self.add(field, finding);
+        }
     }
 }
 
 impl Finding {
     pub(crate) fn new(reason: Reason, problem: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { reason, problem: problem.into(), fix: fix.into(), refuses: false }
+        let consequence = match reason {
+            Reason::UnsupportedAnnotation | Reason::UnsupportedDirective => Consequence::Differs,
+            _ => Consequence::Warns,
+        };
+        Self {
+            reason,
+            problem: problem.into(),
+            fix: fix.into(),
+            position: None,
+            consequence,
+            acceptance: Acceptance::Served,
+        }
     }
 
-    pub(crate) fn about(self, subject: &Subject, field: impl Into<String>) -> Diagnosis {
-        let Self { reason, problem, fix, refuses } = self;
-        Diagnosis { subject: subject.clone(), reason, field: field.into(), problem, fix, refuses }
+    pub(crate) fn about(self, subject: &Subject, field: impl Into<FieldPath>) -> Diagnosis {
+        let Self { reason, problem, fix, position, consequence, .. } = self;
+        Diagnosis {
+            subject: subject.clone(),
+            reason,
+            field: field.into(),
+            problem,
+            fix,
+            position,
+            consequence,
+        }
     }
 
     /// Says whether traffic is turned away because of it.
     pub(crate) fn refusing(self, refuses: bool) -> Self {
-        Self { refuses: self.refuses || refuses, ..self }
+        if refuses { self.with_consequence(Consequence::Refuses) } else { self }
+    }
+
+    /// Says what becomes of the whole object because of it.
+    pub(crate) fn with_acceptance(self, acceptance: Acceptance) -> Self {
+        Self { acceptance, ..self.refusing(acceptance != Acceptance::Served) }
+    }
+
+    /// Overrides the consequence that follows from the reason.
+    pub(crate) fn with_consequence(self, consequence: Consequence) -> Self {
+        Self { consequence, ..self }
+    }
+
+    /// Places the problem within a snippet.
+    pub(crate) fn at(self, position: Position) -> Self {
+        Self { position: Some(position), ..self }
     }
 
     /// Adds what follows from the problem.

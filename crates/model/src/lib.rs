@@ -8,9 +8,11 @@ mod connection;
 mod diagnosis;
 mod digest;
 pub mod explain;
+mod field;
 mod health;
 mod message;
 mod name;
+mod object;
 mod observed;
 mod pattern;
 mod router;
@@ -18,13 +20,15 @@ mod routes;
 mod tls;
 
 pub use connection::{Connection, Proxied};
-pub use diagnosis::{Diagnosis, Reason, Subject};
+pub use diagnosis::{Consequence, Diagnosis, Reason, Subject};
+pub use field::{FieldPath, Position, Segment};
 pub use health::{
     BackendHealth, Checks, Codes, Health, HealthCheck, Probe, ProbeProtocol, State, Target,
     TargetPolicy,
 };
 pub use message::{BodyLength, Headers, Request, Response, Url};
 pub use name::ObjectName;
+pub use object::{ObjectKind, ObjectRef};
 pub use observed::{
     HealthByBackend, Incident, Observed, ProxyProtocolMismatch, RouteEndpoint, Symptom,
     UnavailablePort,

@@ -20,7 +20,7 @@ mod syntax;
 
 use std::sync::Arc;
 
-use narthex_model::{ObjectName, Reason};
+use narthex_model::{ObjectName, Position, Reason};
 
 pub(super) use self::block::Block;
 pub(super) use self::directives::reference;
@@ -29,13 +29,12 @@ pub(super) use self::placed::{Placed, Role};
 pub(super) use self::routes::Annotated;
 pub(super) use self::server::Server;
 use self::source::{Owner, Source};
-use self::syntax::Position;
 use super::Settings;
 use super::budget::Budget;
-use super::tables::{Acceptance, Annotations, Values};
-use super::variables::Names;
+use super::tables::{Annotations, Values};
 use crate::Options;
-use crate::report::Finding;
+use crate::keys::Names;
+use crate::report::{Acceptance, Finding};
 
 /// The snippets of the ConfigMap, or of one Ingress.
 #[derive(Default)]
@@ -51,7 +50,10 @@ pub(super) struct Snippets {
 pub(super) type Findings = Vec<(&'static str, Finding, Acceptance)>;
 
 /// `outer`, and the variables that these entries' snippets declare.
-pub(super) fn names<'a>(outer: &Names, entries: impl Iterator<Item = (&'a str, &'a str)>) -> Names {
+pub(super) fn declared_names<'a>(
+    outer: &Names,
+    entries: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Names {
     let mut names = outer.clone();
     let snippets = entries.filter(|(key, _)| key.ends_with("-snippet"));
     let parsed: Vec<_> =
@@ -68,15 +70,15 @@ pub(super) fn skipped(text: &str, why: &str) -> Finding {
     let first = syntax::parse(text).ok().and_then(|directives| directives.into_iter().next());
     let (at, name) = first.map_or((Position::START, "it".into()), |first| (first.at, first.name));
     let problem =
-        format!("{at}: {name:.80} cannot be honoured, as {why}, so the whole snippet is skipped");
-    Finding::new(Reason::UnsupportedDirective, problem, "Remove it")
+        format!("{name:.80} cannot be honoured, as {why}, so the whole snippet is skipped");
+    Finding::new(Reason::UnsupportedDirective, problem, "Remove it").at(at)
 }
 
 impl Snippets {
     pub(super) fn of_config_map(values: &Values, options: &Options) -> (Self, Findings) {
         let mut source = Source {
             ingress: None,
-            config: &values.config,
+            policy: &values.policy,
             names: &values.names,
             options,
             zones: Vec::new(),
@@ -106,7 +108,7 @@ impl Snippets {
     ) -> (Self, Findings) {
         let mut source = Source {
             ingress: Some(Owner { name, annotations, budget }),
-            config: &settings.values.config,
+            policy: &settings.values.policy,
             names,
             options,
             zones: settings.snippets.zones.clone(),

@@ -12,11 +12,10 @@ use super::{Findings, names};
 use crate::Options;
 use crate::dialects::nginx::budget::Budget;
 use crate::dialects::nginx::tables::{
-    Acceptance, Annotations, BackendProtocol, Config, Snippet, SnippetGate, UNUSABLE, snippet_gate,
-    snippets_are_off,
+    Annotations, BackendProtocol, Policy, Snippet, SnippetGate, UNUSABLE, snippets_are_off,
 };
-use crate::dialects::nginx::variables::Names;
-use crate::report::{Finding, REFUSAL};
+use crate::keys::Names;
+use crate::report::{Acceptance, Finding, REFUSAL};
 
 /// For each snippet. Those that refuse traffic come first.
 const MAX_FINDINGS: usize = 10;
@@ -26,7 +25,7 @@ const HOST_REFUSAL: &str = "every request to this Ingress's hosts gets 503";
 pub(super) struct Source<'a> {
     /// `None` is the ConfigMap.
     pub(super) ingress: Option<Owner<'a>>,
-    pub(super) config: &'a Config,
+    pub(super) policy: &'a Policy,
     pub(super) names: &'a Names,
     pub(super) options: &'a Options,
     pub(super) zones: Vec<Zone>,
@@ -51,8 +50,7 @@ impl Source<'_> {
         let annotations = self.ingress.as_ref().map(|owner| owner.annotations);
         let options = self.options;
         let is_waived = |name: &str| [name, key].iter().any(|name| options.exempts(name, owner));
-        let gate =
-            if owner.is_some() { snippet_gate(text, self.config) } else { SnippetGate::Open };
+        let gate = if owner.is_some() { self.policy.snippet_gate(text) } else { SnippetGate::Open };
         let directives = match syntax::parse(text) {
             Ok(directives) => directives,
             Err(error) => return Some(self.unreadable(key, text, error, place, gate).into()),
@@ -113,7 +111,7 @@ impl Source<'_> {
         } else if !self.is_canary() {
             let reason =
                 if owner.is_some() { Reason::InvalidAnnotation } else { Reason::InvalidSetting };
-            let finding = Finding::new(reason, format!("{at}: {problem}"), fix);
+            let finding = Finding::new(reason, problem, fix).at(at);
             self.findings.push(if refuses {
                 (key, finding.so(self.refusal(place, false)), Acceptance::Refusing)
             } else {
@@ -206,7 +204,7 @@ impl Source<'_> {
     ) -> (&'static str, Finding, Acceptance) {
         let Fault { at, name, why, outcome, is_confined } = fault;
         let refuses = *outcome == Instead::Refused;
-        let problem = format!("{at}: {name:.80} cannot be honoured, as {why}");
+        let problem = format!("{name:.80} cannot be honoured, as {why}");
         let (instead, fix) = if refuses {
             let on =
                 self.ingress.as_ref().map(|owner| format!("@{}", owner.name)).unwrap_or_default();
@@ -222,7 +220,10 @@ impl Source<'_> {
         let is_fatal = refuses && (self.ingress.is_none() || !is_confined);
         (
             key,
-            Finding::new(Reason::UnsupportedDirective, problem, fix).so(instead).refusing(refuses),
+            Finding::new(Reason::UnsupportedDirective, problem, fix)
+                .at(*at)
+                .so(instead)
+                .refusing(refuses),
             if is_fatal { Acceptance::Refusing } else { Acceptance::Served },
         )
     }
