@@ -117,6 +117,12 @@ fn cert_managers_solver_gets_ahead_of_rules_and_of_the_redirect() {
         assert_eq!(served(lab, [CHALLENGE, "/"]), ["solver", "301"]);
         annotate_tls(lab, &[("listen-ports", r#"[{"HTTPS": 443}]"#)]);
         assert_eq!(served(lab, [CHALLENGE, "/"]), ["solver", "404"]);
+        // A list of clients covers port 80 only if its own member listens there.
+        let others = ("inbound-cidrs", "192.0.2.0/24");
+        annotate_tls(lab, &[("listen-ports", r#"[{"HTTP": 80}, {"HTTPS": 443}]"#), others]);
+        assert!(get(lab, CHALLENGE).try_send().is_err());
+        annotate_tls(lab, &[("listen-ports", r#"[{"HTTPS": 443}]"#), others]);
+        assert_eq!(served(lab, [CHALLENGE, "/"]), ["solver", "404"]);
         lab.delete(&solver);
         eventually("port 80 is closed", || get(lab, CHALLENGE).try_send().is_err());
     });
