@@ -1,6 +1,6 @@
-//! The chart's dashboard and alerts, against a real Prometheus that scrapes narthex.
+//! The metrics, their reference, and the chart's dashboard and alerts in a real Prometheus.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::{Command, Stdio};
 
 use crate::lab::*;
@@ -162,5 +162,92 @@ fn only_what_reloads_nginx_counts_as_a_reload() {
 
         lab.settings(json!({"proxy-body-size": "2m"}));
         eventually("a reload is counted", || reloads()[0] != before[0]);
+    });
+}
+
+/// The type and the label names of each series.
+type Catalogue = BTreeMap<String, (String, BTreeSet<String>)>;
+
+fn documented() -> Catalogue {
+    let page = include_str!("../../../../docs/reference/metrics.md");
+    let mut shared = BTreeMap::<&str, BTreeSet<String>>::new();
+    let mut catalogue = Catalogue::new();
+    for row in page.lines().filter(|line| line.starts_with("| `") || line.starts_with("| *")) {
+        let cells = Vec::from_iter(row.split('|').skip(1).map(str::trim));
+        let labels = |cell: &str| {
+            let mut names = BTreeSet::new();
+            for word in cell.split(", ").filter(|word| !word.is_empty()) {
+                match shared.get(word) {
+                    Some(group) => names.extend(group.clone()),
+                    None => names.extend([word.trim_matches('`').to_owned()]),
+                }
+            }
+            names
+        };
+        if cells[0].starts_with('*') {
+            shared.insert(cells[0], labels(cells[1]));
+        } else {
+            assert!(!cells[3].is_empty(), "{row} has no meaning");
+            let entry = (cells[1].to_owned(), labels(cells[2]));
+            assert_eq!(catalogue.insert(cells[0].trim_matches('`').into(), entry), None, "{row}");
+        }
+    }
+    catalogue
+}
+
+/// `None` until every series has a sample to show its labels.
+fn scraped() -> Option<Catalogue> {
+    let response = Request::new("/metrics").port(10254).send();
+    let mut catalogue = Catalogue::new();
+    for family in response.text().split("# TYPE ").skip(1) {
+        let mut lines = family.lines().filter(|line| !line.starts_with('#')).peekable();
+        let (name, kind) = lines.next().unwrap().split_once(' ').unwrap();
+        lines.peek()?;
+        let mut labels = BTreeSet::new();
+        for sample in lines {
+            let pairs = sample.split_once('{').unwrap().1.split("\",");
+            labels.extend(pairs.filter_map(|pair| Some(pair.split_once("=\"")?.0.to_owned())));
+        }
+        labels.remove("le");
+        catalogue.insert(name.into(), (kind.into(), labels));
+    }
+    Some(catalogue)
+}
+
+#[test]
+fn the_reference_lists_exactly_the_series_of_a_scrape() {
+    in_cluster(|lab| {
+        let ingress = lab.ingress(&["/ Prefix web", "/lost Prefix no-such"]);
+        let ingress = ingress.tls(&Certificate::new(HOST)).apply();
+        lab.narthex();
+        let mut own = documented();
+        own.retain(|name, _| name.starts_with("narthex_"));
+        becomes(Some(own), scraped);
+
+        let certificate = Certificate::new(HOST);
+        std::fs::write(lab.file("webhook.crt"), &certificate.pem).unwrap();
+        std::fs::write(lab.file("webhook.key"), &certificate.key_pem).unwrap();
+        lab.flags(&[
+            "--enable-metrics",
+            "--validating-webhook=:8443",
+            &format!("--validating-webhook-certificate={}", lab.file("webhook.crt").display()),
+            &format!("--validating-webhook-key={}", lab.file("webhook.key").display()),
+        ]);
+        let review = json!({
+            "apiVersion": "admission.k8s.io/v1",
+            "kind": "AdmissionReview",
+            "request": {
+                "uid": "1",
+                "kind": {"group": "networking.k8s.io", "version": "v1", "kind": "Ingress"},
+                "resource": {"group": "networking.k8s.io", "version": "v1", "resource": "ingresses"},
+                "operation": "CREATE",
+                "userInfo": {},
+                "object": ingress,
+            },
+        });
+        let webhook = lab.get("/networking/v1/ingresses").https().port(8443);
+        assert_eq!(webhook.body(review.to_string()).status(), 200);
+        assert_eq!(lab.get("/").https().status(), 200);
+        becomes(Some(documented()), scraped);
     });
 }
