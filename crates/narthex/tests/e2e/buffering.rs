@@ -4,7 +4,6 @@ use std::env;
 use std::io::Read;
 use std::process::Command;
 use std::sync::mpsc;
-use std::time::Duration;
 
 use crate::lab::*;
 
@@ -14,18 +13,26 @@ fn a_buffered_response_frees_its_pod_before_the_client_reads() {
         let body: Vec<u8> = (0..=250).cycle().take(48 << 20).collect();
         let (done, finished) = mpsc::channel();
         let sent = body.clone();
-        lab.service::<1>("web")[0]
-            .on_request(move |call| call.reply(200, &[], &sent).map(|()| done.send(()).unwrap()));
-
+        let [pod] = lab.service("web");
+        pod.on_request(move |call| {
+            call.reply(200, &[], &sent)?;
+            done.send(call.head.target().to_owned()).unwrap();
+            Ok(())
+        });
         lab.annotate(&[("proxy-buffering", "on")]);
-        let mut client = lab.get("/").begin();
-        finished.recv().unwrap();
-        assert!(client.response().body == body);
+        let capped = [("proxy-buffering", "on"), ("proxy-max-temp-file-size", "1m")];
+        lab.ingress(&["/capped Prefix web"]).annotations(&capped).apply();
 
-        lab.annotate(&[("proxy-buffering", "on"), ("proxy-max-temp-file-size", "1m")]);
-        let mut client = lab.get("/").begin();
-        assert!(finished.recv_timeout(Duration::from_secs(1)).is_err());
-        assert!(client.response().body == body);
+        let mut held_up = lab.get("/capped").begin();
+        becomes(1, || pod.request_count());
+        // Later responses of the same size overtake the one that may not go to disk.
+        for _ in 0..2 {
+            let mut client = lab.get("/").begin();
+            assert_eq!(finished.recv().unwrap(), "/");
+            assert!(client.response().body == body);
+        }
+        assert_eq!(finished.try_recv(), Err(mpsc::TryRecvError::Empty));
+        assert!(held_up.response().body == body);
     });
 }
 

@@ -1,8 +1,5 @@
 //! Following a cluster's objects, and telling their owners what is wrong.
 
-use std::thread::sleep;
-use std::time::Duration;
-
 use crate::lab::*;
 
 fn health() -> Option<u16> {
@@ -128,10 +125,12 @@ fn losing_the_api_server_changes_nothing_for_traffic() {
         lab.web(&[]);
         let request = lab.get("/");
         lab.cluster().kill_api();
-        for _ in 0..10 {
-            assert_eq!((request.status(), health()), (200, Some(200)));
-            sleep(Duration::from_millis(300));
-        }
+        let assert_serving = || assert_eq!((request.status(), health()), (200, Some(200)));
+        eventually("narthex has noticed", || {
+            assert_serving();
+            lab.narthex().log().contains("cannot watch ingresses")
+        });
+        assert_serving();
         lab.cluster().start_api();
         lab.ingress(&["/new Prefix new"]).apply();
         becomes("new", || lab.get("/new").send().served());
@@ -143,9 +142,9 @@ fn no_request_is_accepted_before_everything_is_loaded() {
     in_cluster(|lab| {
         lab.web(&[]);
         lab.cluster().kill_api();
-        let _narthex = lab.start("narthex-0", &[]);
+        let narthex = lab.start("narthex-0", &[]);
         becomes(Some(500), health);
-        sleep(Duration::from_secs(1));
+        narthex.line_with("cannot watch ingresses");
         assert!(Request::new("/").try_send().is_err());
         lab.cluster().start_api();
         becomes(Some(200), health);

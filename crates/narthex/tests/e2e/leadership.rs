@@ -1,8 +1,6 @@
 //! The Lease, and the status that its holder writes.
 
-use std::thread::sleep;
-use std::time::Duration;
-
+use jiff::{SignedDuration, Timestamp};
 use rustix::process::Signal;
 
 use crate::lab::*;
@@ -32,9 +30,24 @@ fn controller_pod(lab: &Lab, name: &str, node: &str, revision: &str) -> Value {
     lab.object("v1", "Pod", &format!("edge/{name}"), pod)
 }
 
-/// Long enough for any write that was going to be made.
-fn wait_for_writes() {
-    sleep(Duration::from_secs(3));
+fn renewed_at(lab: &Lab) -> Timestamp {
+    lab.cluster().get(LEASE)["spec"]["renewTime"].as_str().unwrap().parse().unwrap()
+}
+
+/// Returns once the leader has made every write that was due, by having it write to a new Ingress.
+/// It rests between two writes to one object, so the second write outlasts any earlier rest.
+fn wait_for_writes(lab: &Lab, host: &str) {
+    let cluster = lab.cluster();
+    let later = lab.ingress(&["/ Prefix web"]).host(host).apply();
+    eventually("its status is written", || !cluster.addresses(&later).is_empty());
+    cluster.set_status(&later, json!({"loadBalancer": {"ingress": []}}));
+    eventually("its status is written again", || !cluster.addresses(&later).is_empty());
+}
+
+/// Returns once the leader has acted on a lookup that failed, as an Event on a new Ingress shows.
+fn wait_for_failed_lookup(lab: &Lab, host: &str, problem: &str) {
+    let later = lab.ingress(&["/ Prefix web"]).host(host).apply();
+    eventually(problem, || lab.cluster().warnings(&later).iter().any(|it| it.contains(problem)));
 }
 
 #[test]
@@ -65,7 +78,7 @@ fn status_is_written_once_and_leaves_the_rest_of_the_object_alone() {
             after["status"]["loadBalancer"]["ingress"],
             json!([{"ip": "192.0.2.1"}, {"hostname": "lb.example.com"}])
         );
-        wait_for_writes();
+        wait_for_writes(lab, "later.test");
         assert_eq!(cluster.read(&ingress), after);
         assert_eq!(cluster.addresses(&foreign), [""; 0]);
 
@@ -97,7 +110,7 @@ fn status_follows_a_service_of_any_type_and_is_never_emptied() {
         );
         becomes(["lb.example.com"], || cluster.addresses(&ingress));
         cluster.set_status(&front, json!({"loadBalancer": {"ingress": []}}));
-        wait_for_writes();
+        wait_for_failed_lookup(lab, "later.test", "that has no address");
         assert_eq!(cluster.addresses(&ingress), ["lb.example.com"]);
 
         for (spec, address) in [
@@ -115,7 +128,7 @@ fn status_follows_a_service_of_any_type_and_is_never_emptied() {
         }
         lab.delete(&front);
         lab.narthex().line_with("edge/front, which does not exist");
-        wait_for_writes();
+        wait_for_failed_lookup(lab, "last.test", "which does not exist");
         assert_eq!(cluster.addresses(&ingress), ["edge.example.com"]);
     });
 }
@@ -157,7 +170,8 @@ fn both_replicas_serve_and_the_other_leads_when_the_leader_is_cut_off() {
         becomes(["192.0.2.1"], || cluster.addresses(&ingress));
         let _second = replica(lab, 2, "4s");
         assert_eq!([8081, 8082].map(|port| Request::new("/").port(port).status()), [200, 200]);
-        sleep(Duration::from_secs(6));
+        let past_expiry = renewed_at(lab) + SignedDuration::from_secs(6);
+        eventually("the Lease has outlived its first term", || renewed_at(lab) > past_expiry);
         assert_eq!(
             (holder(lab), cluster.addresses(&ingress)),
             (json!("narthex-1"), vec!["192.0.2.1".into()])
@@ -168,7 +182,7 @@ fn both_replicas_serve_and_the_other_leads_when_the_leader_is_cut_off() {
         let version = cluster.read(&ingress)["metadata"]["resourceVersion"].take();
         first.signal(Signal::CONT);
         first.line_with("no longer the leader");
-        wait_for_writes();
+        wait_for_writes(lab, "later.test");
         assert_eq!(holder(lab), "narthex-2");
         assert_eq!(cluster.read(&ingress)["metadata"]["resourceVersion"], version);
     });
@@ -199,16 +213,17 @@ fn only_the_last_replica_empties_status_and_only_if_told_to() {
         let cluster = lab.cluster();
         controller_pod(lab, "narthex-1", "node", "old");
         let sibling = controller_pod(lab, "narthex-2", "node", "new");
-        let left_after_stopping = || {
+        let left_after_stopping = |later_host| {
             let mut narthex = replica(lab, 1, "30s");
             becomes(["192.0.2.1"], || cluster.addresses(&ingress));
-            sleep(Duration::from_millis(500));
+            // It empties only a status that its watch has shown it.
+            wait_for_writes(lab, later_host);
             narthex.signal(Signal::TERM);
             assert!(narthex.wait().success());
             cluster.addresses(&ingress).len()
         };
-        assert_eq!(left_after_stopping(), 1);
+        assert_eq!(left_after_stopping("later.test"), 1);
         lab.delete(&sibling);
-        assert_eq!(left_after_stopping(), 0);
+        assert_eq!(left_after_stopping("last.test"), 0);
     });
 }

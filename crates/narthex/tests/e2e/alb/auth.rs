@@ -167,6 +167,7 @@ fn a_user_signs_in_and_the_session_holds_in_another_process() {
         assert_eq!(serde_json::from_slice::<Value>(&claims).unwrap()["email"], "ann@shop.test");
         assert_eq!(send(&cookies.join("; ").replacen('=', "=A", 1)).status, 302);
 
+        // The access token has to expire.
         sleep(Duration::from_secs(5));
         let refreshed = send(&cookies.join("; "));
         assert_ne!(

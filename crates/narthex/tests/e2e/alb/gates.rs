@@ -26,33 +26,39 @@ fn gate(lab: &Lab, pod: &Value) -> String {
     .unwrap_or_default()
 }
 
+/// Returns the flags with which narthex serves the webhook.
+fn register_webhook(lab: &Lab) -> [String; 4] {
+    let certificate = Certificate::new(NODE);
+    let file = |flag: &str, pem| {
+        std::fs::write(lab.file(flag), pem).unwrap();
+        format!("--validating-webhook-{flag}={}", lab.file(flag).display())
+    };
+    let webhook = json!({
+        "name": "gates.narthex.io", "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": "Ignore",
+        "clientConfig": {"url": format!("https://{NODE}:8443/mutate-v1-pod"), "caBundle": BASE64_STANDARD.encode(&certificate.pem)},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+    });
+    lab.object(
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration",
+        "/gates",
+        json!({"webhooks": [webhook]}),
+    );
+    [
+        POOL.into(),
+        "--validating-webhook=:8443".into(),
+        file("certificate", &certificate.pem),
+        file("key", &certificate.key_pem),
+    ]
+}
+
 #[test]
 fn the_webhook_adds_a_gate_that_opens_when_the_pod_passes_its_check() {
     in_cluster(|lab| {
         lab.cluster().allow_alb();
-        let certificate = Certificate::new(NODE);
-        let file = |flag: &str, pem| {
-            std::fs::write(lab.file(flag), pem).unwrap();
-            format!("--validating-webhook-{flag}={}", lab.file(flag).display())
-        };
-        let flags = [
-            POOL,
-            "--validating-webhook=:8443",
-            &file("certificate", &certificate.pem),
-            &file("key", &certificate.key_pem),
-        ];
+        let flags = register_webhook(lab);
+        let flags = flags.each_ref().map(String::as_str);
         lab.flags(&flags);
-        let webhook = json!({
-            "name": "gates.narthex.io", "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": "Ignore",
-            "clientConfig": {"url": format!("https://{NODE}:8443/mutate-v1-pod"), "caBundle": BASE64_STANDARD.encode(&certificate.pem)},
-            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
-        });
-        lab.object(
-            "admissionregistration.k8s.io/v1",
-            "MutatingWebhookConfiguration",
-            "/gates",
-            json!({"webhooks": [webhook]}),
-        );
         let [old] = lab.service("web");
         lab.object("v1", "Service", "web", json!({"spec": {"selector": {"app": "web"}, "ports": [{"name": "http", "port": 80, "targetPort": 8080}]}}));
         annotate(lab, &[FAST_CHECKS]);
@@ -110,7 +116,11 @@ fn the_webhook_adds_a_gate_that_opens_when_the_pod_passes_its_check() {
 fn beside_narthex_aws_a_gate_that_is_not_known_stays_shut() {
     in_cluster(|lab| {
         lab.cluster().allow_alb();
-        lab.flags(&[POOL]);
+        lab.flags(&register_webhook(lab).each_ref().map(String::as_str));
+        lab.service::<1>("web");
+        let ports = json!([{"name": "http", "port": 80, "targetPort": 8080}]);
+        let spec = json!({"selector": {"app": "web"}, "ports": ports});
+        lab.object("v1", "Service", "web", json!({"spec": spec}));
         let claim = |classes: Value| {
             let change =
                 json!({"metadata": {"annotations": {"narthex.io/claimed-by-aws": classes}}});
@@ -120,7 +130,9 @@ fn beside_narthex_aws_a_gate_that_is_not_known_stays_shut() {
         let theirs =
             pod(lab, "theirs", "api", &["target-health.elbv2.k8s.aws/k8s-shop-api-0123456789"]);
         lab.address_of(&annotate(lab, &[]));
-        std::thread::sleep(std::time::Duration::from_secs(1));
+        // The verdict on a later pod shows that the leader has passed over the earlier one.
+        let ours = pod(lab, "ours", "web", &[]);
+        becomes("False Target.NotRegistered", || gate(lab, &ours));
         assert_eq!(gate(lab, &theirs), "");
         claim(Value::Null);
         becomes("True -", || gate(lab, &theirs));

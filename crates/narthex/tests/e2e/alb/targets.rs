@@ -345,20 +345,24 @@ fn a_target_that_joins_starts_slowly() {
 #[test]
 fn a_removed_target_finishes_its_requests_within_the_delay() {
     alone(|lab| {
-        for (delay, status) in [(300, 200), (1, 502)] {
-            let [pod] = lab.service("web");
+        let [(long_hold, mut long), (_brief_hold, mut brief)] = [300, 1].map(|delay| {
+            let service = format!("web-{delay}");
+            let host = format!("{service}.test");
+            let [pod] = lab.service(&service);
             let hold = holding(&pod);
-            annotate(
-                lab,
-                &[(ATTRIBUTES, &format!("deregistration_delay.timeout_seconds={delay}"))],
-            );
-            let mut held = get(lab, "/hold").begin();
+            let attribute = format!("deregistration_delay.timeout_seconds={delay}");
+            lab.alb(&[&format!("/ Prefix {service}")], &[(ATTRIBUTES, &attribute)])
+                .host(&host)
+                .apply();
+            let held = get(lab, "/hold").host(&host).begin();
             holder(&[pod]);
-            lab.endpoints("web", &[]);
-            assert_eq!(served(lab, ["/"]), ["503"]);
-            sleep(Duration::from_secs(4));
-            drop(hold);
-            assert_eq!(held.response().status, status);
-        }
+            lab.endpoints(&service, &[]);
+            assert_eq!(get(lab, "/").host(&host).status(), 503);
+            (hold, held)
+        });
+        // The target with the long delay was removed first, and its request outlasts the other's.
+        assert_eq!(brief.response().status, 502);
+        drop(long_hold);
+        assert_eq!(long.response().status, 200);
     });
 }

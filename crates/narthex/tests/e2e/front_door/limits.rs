@@ -2,8 +2,8 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, UdpSocket};
-use std::thread::{self, sleep};
-use std::time::Duration;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use super::frames::*;
 use super::*;
@@ -77,7 +77,11 @@ fn clients_that_never_read_hold_up_their_pods_and_nothing_else() {
             ["/sized", "/endless"].iter().cycle().take(80).map(|target| lab.get(target).begin()),
         );
         becomes(80, || pod.request_count());
-        sleep(Duration::from_secs(2));
+        // While the one worker passes this much to a client that reads, it could have buffered as
+        // much for each of the others.
+        let size = 128 << 20;
+        let mut reader = lab.get("/endless").begin().stream.take(size);
+        assert_eq!(io::copy(&mut reader, &mut io::sink()).unwrap(), size);
     });
 }
 
@@ -92,8 +96,11 @@ fn a_client_that_never_reads_is_cut_off_after_a_minute() {
                 .inspect_err(|_| ended.send(()).unwrap()),
             _ => call.echo(),
         });
-        let _deaf = lab.get("/endless").begin();
+        let request = lab.get("/endless");
+        let began = Instant::now();
+        let _deaf = request.begin();
         end.recv_timeout(Duration::from_secs(120)).expect("its pod is let go");
+        assert!(began.elapsed() >= Duration::from_secs(59), "{:?}", began.elapsed());
     });
 }
 
@@ -101,8 +108,15 @@ fn a_client_that_never_reads_is_cut_off_after_a_minute() {
 fn connections_over_the_limit_are_closed_and_the_others_served() {
     withstands(json!({"max-worker-connections": "20"}), |lab, _| {
         let request = lab.get("/");
-        sleep(Duration::from_millis(200));
-        let mut held = [(); 20].map(|()| request.connect());
+        // The lab's own connections count until narthex has seen them close.
+        let mut held = Vec::new();
+        eventually("twenty connections are open", || {
+            let mut connection = request.connect();
+            if connection.try_send(&request).is_ok() {
+                held.push(connection);
+            }
+            held.len() == 20
+        });
         assert!(held.iter_mut().all(|connection| connection.send(&request).status == 200));
         assert!(last_words(open(80)).is_empty());
         lab.narthex().line_with("max-worker-connections");
@@ -134,9 +148,17 @@ fn an_http2_connection_has_only_so_many_streams() {
         let mut socket = open(80);
         let requests = (0..50).flat_map(|index| get(2 * index + 1, HOST, "/hang", &[]));
         socket.write_all(&[preface(), requests.collect()].concat()).unwrap();
+        // Every stream after the tenth is refused, up to the last.
+        let mut received = Vec::new();
+        for index in 10..50 {
+            let refusal = frame(RESET, 0, 2 * index + 1, &REFUSED_STREAM.to_be_bytes());
+            while !received.ends_with(&refusal) {
+                let mut byte = [0];
+                socket.read_exact(&mut byte).unwrap();
+                received.extend(byte);
+            }
+        }
         becomes(10, || pod.request_count());
-        sleep(Duration::from_millis(500));
-        assert_eq!(pod.request_count(), 10);
     });
 }
 
@@ -180,7 +202,10 @@ fn a_slow_password_hash_holds_up_no_other_request() {
             .apply();
         let request = lab.get("/private").header("Authorization", "Basic YW5uOng=");
         let _waiting = [(); 8].map(|()| request.begin());
-        thread::sleep(Duration::from_millis(300));
+        let status = Request::new("/nginx_status").host("localhost").from("127.0.0.1");
+        eventually("all eight are in flight, beside this request", || {
+            status.send().text().contains("Writing: 9 ")
+        });
         assert!(lab.narthex().statistic("Threads") < 16);
     });
 }

@@ -44,6 +44,7 @@ mod frames {
     pub(super) const RESET: u8 = 3;
     pub(super) const CONTINUATION: u8 = 9;
     pub(super) const WHOLE_REQUEST: u8 = 5;
+    pub(super) const REFUSED_STREAM: u32 = 7;
 
     pub(super) fn preface() -> Vec<u8> {
         [&b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"[..], &frame(4, 0, 0, b"")].concat()

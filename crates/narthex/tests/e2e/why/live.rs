@@ -15,6 +15,8 @@ fn one_failed_request_reaches_the_event_the_log_and_the_metric_until_it_is_mende
         pod.kill();
         let ingress = lab.annotate(&[]);
         let healthy = lab.ingress(&["/fine Prefix fine"]).apply();
+        lab.service::<1>("later")[0].kill();
+        let later = lab.ingress(&["/later Prefix later"]).apply();
         assert_eq!(lab.served(["/", "/fine"]), ["502", "fine"]);
         let address = format!("{}:8080", pod.ip);
         assert_has(
@@ -30,7 +32,9 @@ fn one_failed_request_reaches_the_event_the_log_and_the_metric_until_it_is_mende
         eventually("the metric has it", is_counted);
 
         (0..50).for_each(|_| assert_eq!(lab.get("/").status(), 502));
-        sleep(Duration::from_secs(3));
+        // The Event for a later failure shows that those have been handled.
+        assert_eq!(lab.get("/later").status(), 502);
+        lab.cluster().warning(&later, "BackendRefusedConnection");
         assert_eq!(lab.cluster().warnings(&ingress).len(), 1);
         assert_eq!(lab.cluster().warnings(&healthy), [""; 0]);
 
@@ -97,14 +101,22 @@ fn a_pod_that_hangs_up_or_has_a_404_of_its_own_is_not_misjudged() {
             "/blue Prefix blue",
         ])
         .apply();
+        lab.service::<1>("later")[0].kill();
+        lab.ingress(&["/later Prefix later"]).apply();
         assert_eq!(
             ["/rude", "/api/x", "/void", "/blue"].map(|target| lab.get(target).status()),
             [502, 404, 404, 404]
         );
         let line = lab.narthex().line_with("BackendPathNotFound");
         assert_has(&line, &["path: /blue(/|$)(.*)", "rewrite-target: /$2"]);
-        sleep(Duration::from_secs(3));
-        assert_eq!(open(lab), ["BackendPathNotFound"]);
+        // The four pods were examined together. A later failure is noted in a later round.
+        assert_eq!(lab.get("/later").status(), 502);
+        lab.narthex().line_with("BackendRefusedConnection");
+        becomes(["BackendPathNotFound", "BackendRefusedConnection"], || {
+            let mut reasons = open(lab);
+            reasons.sort();
+            reasons
+        });
     });
 }
 
