@@ -20,6 +20,7 @@ mod external_auth;
 mod fastcgi;
 mod faults;
 mod front_door;
+mod guides;
 mod handshakes;
 mod health_checks;
 mod http1;

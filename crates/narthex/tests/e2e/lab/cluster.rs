@@ -28,22 +28,25 @@ impl Cluster {
         let folder = TempDir::new().unwrap();
         let certificate = Certificate::new("localhost");
         let client = version_1_certificate("narthex");
-        let kubeconfig = json!({
-            "current-context": "lab",
-            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "narthex"}}],
-            "users": [{"name": "narthex", "user": {"token": "narthex"}}],
-            "clusters": [{"name": "lab", "cluster": {
-                "server": "https://127.0.0.1:6443",
-                "tls-server-name": "localhost",
-                "certificate-authority": "tls.crt",
-            }}],
-        });
+        let kubeconfig = |user: &str| {
+            json!({
+                "current-context": "lab",
+                "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": user}}],
+                "users": [{"name": user, "user": {"token": user}}],
+                "clusters": [{"name": "lab", "cluster": {
+                    "server": "https://127.0.0.1:6443",
+                    "tls-server-name": "localhost",
+                    "certificate-authority": "tls.crt",
+                }}],
+            })
+        };
         for (name, text) in [
             ("tls.crt", certificate.pem.as_str()),
             ("tls.key", &certificate.key_pem),
             ("tokens.csv", TOKENS),
             ("clients.crt", &client.pem),
-            ("kubeconfig", &kubeconfig.to_string()),
+            ("kubeconfig", &kubeconfig("narthex").to_string()),
+            ("admin-kubeconfig", &kubeconfig("admin").to_string()),
         ] {
             fs::write(folder.path().join(name), text).unwrap();
         }
@@ -93,6 +96,10 @@ impl Cluster {
 
     pub(crate) fn kubeconfig(&self) -> PathBuf {
         self.folder.path().join("kubeconfig")
+    }
+
+    pub(crate) fn admin_kubeconfig(&self) -> PathBuf {
+        self.folder.path().join("admin-kubeconfig")
     }
 
     pub(super) fn apply(&self, object: &Value) {

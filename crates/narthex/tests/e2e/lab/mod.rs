@@ -4,6 +4,7 @@ mod browser;
 mod certificate;
 mod client;
 mod cluster;
+mod collector;
 mod dns;
 mod isolate;
 mod objects;
@@ -22,8 +23,9 @@ pub(crate) use browser::Browser;
 pub(crate) use certificate::Certificate;
 pub(crate) use client::{Connection, Request, Response, trusting_tls};
 pub(crate) use cluster::Cluster;
+pub(crate) use collector::collector;
 pub(crate) use dns::Dns;
-pub(crate) use pod::{Head, Pod, Seen, ips};
+pub(crate) use pod::{Call, Head, Pod, Seen, ips};
 pub(crate) use process::Narthex;
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -33,7 +35,8 @@ pub(crate) use tools::{Pki, curl, run as output_of, try_curl};
 pub(crate) const NODE: &str = "10.240.0.1";
 pub(crate) const CLIENT: &str = "10.242.0.1";
 pub(crate) const HOST: &str = "shop.test";
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a test waits for something that has to happen.
+const WAIT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// For behaviour that does not depend on where objects come from. It starts much faster.
 pub(crate) fn from_files(test: impl FnOnce(&Lab)) {
@@ -139,6 +142,12 @@ impl Lab {
         RefMut::map(self.narthex.borrow_mut(), |narthex| narthex.as_mut().unwrap())
     }
 
+    /// Waits until narthex also serves what another client has applied.
+    pub(crate) fn catch_up(&self) {
+        self.is_settled.set(false);
+        self.narthex();
+    }
+
     /// Starts a replica, and does not wait for it.
     pub(crate) fn start(&self, pod: &str, more_flags: &[&str]) -> Narthex {
         let source = match &self.cluster {
@@ -189,7 +198,7 @@ impl Lab {
 pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(began.elapsed() < WAIT_TIMEOUT, "gave up waiting until {what}");
         thread::sleep(Duration::from_millis(25));
     }
 }
@@ -201,7 +210,7 @@ pub(crate) fn becomes<T: Debug + PartialEq<U>, U: Debug>(
 ) {
     let began = Instant::now();
     let mut seen = observe();
-    while seen != wanted && began.elapsed() < PATIENCE {
+    while seen != wanted && began.elapsed() < WAIT_TIMEOUT {
         thread::sleep(Duration::from_millis(25));
         seen = observe();
     }

@@ -1,4 +1,5 @@
 use std::fs::{self, File};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
@@ -38,6 +39,10 @@ impl Narthex {
     /// Standard output and standard error.
     pub(crate) fn log(&self) -> String {
         fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    pub(crate) fn log_path(&self) -> &Path {
+        self.log.path()
     }
 
     /// Waits for a line with this text in it.
