@@ -2,6 +2,9 @@
 //!
 //! A case may begin with `# flags: …`, and with `# certificate: SECRET NAME…` for a TLS Secret in
 //! the namespace `default`.
+//!
+//! `defaults.snap` has all the details of a route without annotations. Every other result shows
+//! only where a route differs from that one.
 
 #![allow(clippy::unwrap_used)]
 
@@ -10,20 +13,28 @@ use std::fmt::Write;
 
 use clap::Parser;
 use narthex_compile::{Compiled, Compiler, LbPort, Options, Update, manifests};
-use narthex_model::{Action, Encryption, Route, Share, Step, Target};
+use narthex_model::{
+    Action, Encryption, Forward, Guard, Host, Route, Settings, Share, Step, Target,
+};
 use serde_json::json;
 
 #[test]
 fn golden() {
+    let defaults = Defaults::of(&compile(include_str!("golden/defaults.yaml")));
+    let none = Defaults::default();
     insta::glob!("golden/*.yaml", |path| {
         let compiled = compile(&std::fs::read_to_string(path).unwrap());
+        let defaults = if path.ends_with("defaults.yaml") { &none } else { &defaults };
         let mut settings = insta::Settings::clone_current();
         settings.set_snapshot_path("golden");
         settings.set_prepend_module_to_snapshot(false);
         settings.remove_snapshot_suffix();
         settings.set_omit_expression(true);
         settings.bind(|| {
-            insta::assert_snapshot!(path.file_stem().unwrap().to_str(), describe(&compiled))
+            insta::assert_snapshot!(
+                path.file_stem().unwrap().to_str(),
+                describe(&compiled, defaults)
+            )
         });
     });
 }
@@ -49,7 +60,7 @@ fn secret(line: &str) -> String {
         .to_string()
 }
 
-fn describe(compiled: &Compiled) -> String {
+fn describe(compiled: &Compiled, defaults: &Defaults) -> String {
     let mut text = String::new();
     let snapshot = compiled.snapshot.as_ref().unwrap();
     for host in snapshot.listeners.values().next().unwrap().hosts.sorted() {
@@ -57,16 +68,25 @@ fn describe(compiled: &Compiled) -> String {
             host.certificate.as_ref().map(|own| format!(" {own:?}")).unwrap_or_default();
         writeln!(text, "host {:?}{certificate}", host.name).unwrap();
         host.aliases.iter().for_each(|alias| writeln!(text, "  {alias:?}").unwrap());
+        if let Some(demand) = &host.client_auth {
+            writeln!(text, "  client certificate: {demand:?}").unwrap();
+        }
         flattened(&host.steps).for_each(|step| writeln!(text, "  {step:?}").unwrap());
         // The catch-all's own rules are the same in every case.
         for rule in host.rules.iter().filter(|rule| !rule.route.origin.path.is_empty()) {
-            writeln!(text, "  {:?} => {}", rule.path, route(&rule.route)).unwrap();
+            writeln!(
+                text,
+                "  {:?} => {}",
+                rule.path,
+                route(&rule.route, host, &snapshot.settings, &defaults.nginx)
+            )
+            .unwrap();
         }
     }
     for front in compiled.fronts() {
         let scheme = if front.is_public { "public" } else { "internal" };
-        writeln!(text, "{} {scheme} {:?} for {:?}", front.key, front.addresses, front.owners)
-            .unwrap();
+        let owners = Vec::from_iter(front.owners.iter().map(ToString::to_string)).join(", ");
+        writeln!(text, "{} {scheme} {:?} for {owners}", front.key, front.addresses).unwrap();
         for LbPort { public, bind } in &front.ports {
             let listener = &snapshot.listeners[bind];
             writeln!(
@@ -75,10 +95,18 @@ fn describe(compiled: &Compiled) -> String {
                 listener.tls, listener.clients
             )
             .unwrap();
-            for rule in listener.hosts.find("").rules.iter() {
+            let host = listener.hosts.find("");
+            let settings = listener.settings.as_ref().unwrap_or(&snapshot.settings);
+            for rule in host.rules.iter() {
                 let condition =
                     rule.condition.as_ref().map(|it| format!(" if {it:?}")).unwrap_or_default();
-                writeln!(text, "    {:?}{condition} => {}", rule.path, route(&rule.route)).unwrap();
+                writeln!(
+                    text,
+                    "    {:?}{condition} => {}",
+                    rule.path,
+                    route(&rule.route, host, settings, &defaults.alb)
+                )
+                .unwrap();
             }
             for outlet in listener.stream.iter().flat_map(|stream| &stream.outlets) {
                 let endpoints = outlet.backend.as_ref().map(|backend| &backend.endpoints);
@@ -114,7 +142,7 @@ fn describe(compiled: &Compiled) -> String {
 }
 
 /// Leaves out what nearly every route has.
-fn route(route: &Route) -> String {
+fn route(route: &Route, host: &Host, settings: &Settings, defaults: &Details) -> String {
     let mut text = action(&route.action);
     if let Some(owner) = &route.origin.object {
         write!(text, ", of {}", owner.name.name()).unwrap();
@@ -122,9 +150,101 @@ fn route(route: &Route) -> String {
     if let Some(limit) = route.max_body.filter(|&limit| limit != 1 << 20) {
         write!(text, ", up to {limit} bytes").unwrap();
     }
-    let steps =
-        flattened(&route.steps).chain(&route.last_steps).map(|step| format!("\n    {step:?}"));
-    text + &steps.filter(|step| !step.contains("HasCertificate")).collect::<String>()
+    let steps = flattened(&route.steps).chain(&route.last_steps).map(|step| format!("{step:?}"));
+    let mut lines = Vec::from_iter(steps.filter(|step| !step.contains("HasCertificate")));
+    lines.extend(guards(route));
+    if let Some(details) = details(route, host, settings) {
+        lines.extend(differences(&details, defaults));
+    }
+    for line in lines {
+        write!(text, "\n      {line}").unwrap();
+    }
+    text
+}
+
+fn guards(route: &Route) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(demand) = &route.client_auth {
+        lines.push(format!("client certificate: {demand:?}"));
+    }
+    let Some(access) = &route.access else { return lines };
+    for limits in access.limits.iter().chain(&access.more_limits) {
+        lines.push(format!("limit: {limits:?}"));
+    }
+    let label = if access.any_suffices { "guard, of which one suffices" } else { "guard" };
+    for guard in &access.guards {
+        lines.push(match guard {
+            Guard::External(auth) => {
+                format!("{label}: ask {:?} with {:?}", auth.call.url, auth.call.headers)
+            }
+            other => format!("{label}: {other:?}"),
+        });
+    }
+    lines
+}
+
+/// A route's headers, timeouts and retries, each as a label and a value.
+type Details = Vec<(String, String)>;
+
+/// The details of a route without annotations, in each dialect.
+#[derive(Default)]
+struct Defaults {
+    nginx: Details,
+    alb: Details,
+}
+
+impl Defaults {
+    fn of(compiled: &Compiled) -> Self {
+        let snapshot = compiled.snapshot.as_ref().unwrap();
+        let listeners = &snapshot.listeners;
+        let first = |bind, name| {
+            let listener = &listeners[bind];
+            let host = listener.hosts.find(name);
+            let settings = listener.settings.as_ref().unwrap_or(&snapshot.settings);
+            host.rules.iter().find_map(|rule| details(&rule.route, host, settings)).unwrap()
+        };
+        Self {
+            nginx: first(listeners.keys().next().unwrap(), "nginx.test"),
+            alb: first(&compiled.fronts()[0].ports[0].bind, ""),
+        }
+    }
+}
+
+/// `None` for a route that reaches no pod.
+fn details(route: &Route, host: &Host, settings: &Settings) -> Option<Details> {
+    let (_, forward) = *route.action.forwards(&route.origin).first()?;
+    let Forward { headers, timeouts, retry, response, .. } = forward;
+    let mut details = Details::new();
+    for header in headers.iter().chain(&host.request_headers) {
+        details.push((format!("request header {}", header.name), format!("{:?}", header.value)));
+    }
+    details.push(("timeouts".into(), format!("{timeouts:?}")));
+    if let Some(timeout) = route.body_timeout {
+        details.push(("body timeout".into(), format!("{timeout:?}")));
+    }
+    details.push(("retry".into(), format!("{retry:?}")));
+    for step in response.iter().chain(&settings.response).chain(route.response.iter()) {
+        details.push(("response".into(), format!("{step:?}")));
+    }
+    Some(details)
+}
+
+/// The details that are new or changed, and then the defaults that are gone.
+fn differences(details: &Details, defaults: &Details) -> Vec<String> {
+    let mut lines = Vec::new();
+    for detail @ (label, value) in details {
+        if !defaults.contains(detail) {
+            lines.push(format!("{label}: {value}"));
+        }
+    }
+    for default @ (label, value) in defaults {
+        // A route has many response steps, so one does not replace another.
+        let is_replaced = label != "response" && details.iter().any(|(other, _)| other == label);
+        if !is_replaced && !details.contains(default) {
+            lines.push(format!("without {label}: {value}"));
+        }
+    }
+    lines
 }
 
 fn flattened(steps: &[Step]) -> impl Iterator<Item = &Step> {
