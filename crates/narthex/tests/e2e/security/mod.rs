@@ -1,13 +1,13 @@
 //! narthex faces the internet and holds every key. It must keep working, and let nobody past a guard.
 
 mod budget;
+mod bypasses;
 mod faults;
 mod guards;
 mod limits;
 mod refusals;
 mod resources;
 mod tenants;
-mod ways_in;
 
 use rustix::process::Resource;
 
