@@ -5,13 +5,11 @@ mod check;
 mod cli;
 mod commands;
 mod explain;
-mod files;
+mod flags;
 mod input;
-mod metrics;
 mod output;
 mod serving;
 mod state;
-mod status;
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
@@ -35,9 +33,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let cli = Cli::from_args(std::env::args_os()).unwrap_or_else(|error| error.exit());
-    let log = start_logging(cli.verbosity);
+    let log = start_logging(cli.flags.verbosity);
     raise_open_file_limit();
-    cli.skipped.iter().for_each(|warning| tracing::warn!("{warning}"));
+    cli.flags.skipped.iter().for_each(|warning| tracing::warn!("{warning}"));
     let reads_input = matches!(cli.command, Some(Command::Check(_) | Command::Explain(_)));
     let outcome = run(cli).await;
     drop(log);
@@ -55,7 +53,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         {
             wait_shutdown::run().await?
         }
-        None => commands::controller::run(cli.controller).await?,
+        None => commands::controller::run(cli.flags.controller).await?,
         Some(Command::Serve(arguments)) => commands::serve::run(*arguments).await?,
         Some(Command::Demo(arguments)) => commands::demo::run(arguments).await?,
         Some(Command::Check(arguments)) => return commands::check::run(*arguments).await,

@@ -7,8 +7,12 @@ use narthex_compile::Compiled;
 use narthex_model::{Backend, Diagnosis, Endpoints, Observed, Origin, State};
 use narthex_proxy::Meters;
 use serde::Serialize;
+use tokio::sync::watch::Receiver;
 
 const LISTED_PODS: usize = 50;
+
+/// The latest state, for the status page and the metrics. It is `None` until the first compilation.
+pub(crate) type StateReceiver = Receiver<Option<ServingState>>;
 
 #[derive(Clone)]
 pub(crate) struct ServingState {

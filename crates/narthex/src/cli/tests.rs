@@ -3,6 +3,7 @@ use std::path::Path;
 use narthex_compile::reference;
 
 use super::*;
+use crate::flags::inherited;
 
 fn parse(line: &str) -> Result<Cli, clap::Error> {
     Cli::from_args(format!("narthex {line}").split_whitespace().map(OsString::from))
@@ -15,7 +16,7 @@ fn the_arguments_of_ingress_nginxs_chart_are_taken() {
          --controller-class=k8s.io/ingress-nginx --ingress-class=public --configmap=edge/settings \
          --validating-webhook=:8443 --validating-webhook-certificate=/cert --validating-webhook-key=/key",
     );
-    let routing = cli.unwrap().controller.routing;
+    let routing = cli.unwrap().flags.controller.routing;
     assert_eq!(routing.ingress_class, "public");
     assert_eq!(routing.configmap.unwrap().to_string(), "edge/settings");
 }
@@ -26,7 +27,7 @@ fn flags_are_spelled_as_pflag_allows() {
         "--http-port 81 --http-port=82 --disable-catch-all --ingress-class-by-name=false \
          --watch-ingress-without-class=True --default-backend-service= -v=2 --logtostderr",
     );
-    let Cli { verbosity, controller, skipped, .. } = cli.unwrap();
+    let Flags { verbosity, controller, skipped } = cli.unwrap().flags;
     let routing = controller.routing;
     assert_eq!((routing.http_port, verbosity), (82, 2));
     assert!(routing.disable_catch_all && routing.watch_ingress_without_class);
@@ -36,7 +37,7 @@ fn flags_are_spelled_as_pflag_allows() {
 
 #[test]
 fn a_flag_that_is_skipped_says_so() {
-    let skipped = parse("--sort-backends").unwrap().skipped;
+    let skipped = parse("--sort-backends").unwrap().flags.skipped;
     assert_eq!(skipped, ["--sort-backends is skipped, as ingress-nginx itself has removed it"]);
 }
 
@@ -55,7 +56,7 @@ fn mistakes_are_errors() {
 
 #[test]
 fn a_stray_word_is_skipped_with_a_warning() {
-    assert!(parse("--enable-metrics true").unwrap().skipped[0].contains("\"true\""));
+    assert!(parse("--enable-metrics true").unwrap().flags.skipped[0].contains("\"true\""));
     assert!(parse("sreve").is_err());
 }
 
@@ -66,6 +67,23 @@ fn flags_may_stand_before_the_command() {
     }
     assert!(parse("--watch-namespace check").unwrap().command.is_none());
     assert!(parse("--election-id=leader check").is_err(), "it must not start the controller");
+}
+
+#[test]
+fn an_installations_flags_are_read_as_the_controller_reads_them() {
+    for line in [
+        "/nginx-ingress-controller --http-port 81 --http-port=82 --configmap= -v=2",
+        "--enable-metrics true --sort-backends --disable-catch-all=false",
+        "--no-such-flag",
+        "--configmap=settings",
+        "stray --http-port=81",
+    ] {
+        let essence =
+            |flags: Flags| (flags.verbosity, flags.controller.routing.http_port, flags.skipped);
+        let words = Vec::from_iter(line.split(' ').map(String::from));
+        let expected = parse(line).ok().map(|cli| essence(cli.flags));
+        assert_eq!(Flags::parse(&words).ok().map(essence), expected, "{line}");
+    }
 }
 
 fn flag_table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {

@@ -1,6 +1,5 @@
 //! `narthex`: serves a cluster's Ingresses.
 
-use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,57 +9,28 @@ use narthex_controller::Controller;
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
-use crate::metrics::{self, Metrics};
+use crate::admin::{Metrics, health, status};
+use crate::flags::ControllerFlags;
 use crate::serving::{DiagnosisLog, Server, Signals, Stop, Watchers};
 use crate::state::ServingState;
-use crate::{admin, status};
 
-#[derive(clap::Args)]
-pub(crate) struct Arguments {
-    #[command(flatten)]
-    pub(crate) routing: narthex_compile::Options,
-
-    #[command(flatten)]
-    pub(crate) cluster: narthex_controller::Options,
-
-    #[command(flatten)]
-    metrics: metrics::Options,
-    #[command(flatten)]
-    status: status::Options,
-
-    /// The port of the health check
-    #[arg(long, value_name = "PORT", default_value_t = 10254, help_heading = "Process")]
-    healthz_port: u16,
-
-    /// The address of the health check, instead of all
-    #[arg(long, value_name = "ADDRESS", help_heading = "Process")]
-    healthz_host: Option<IpAddr>,
-
-    /// How long to go on taking connections after SIGTERM
-    #[arg(long, value_name = "SECONDS", default_value_t = 0, help_heading = "Process")]
-    shutdown_grace_period: u32,
-
-    /// How long to wait before exiting, once the last request is answered
-    #[arg(long, value_name = "SECONDS", default_value_t = 10, help_heading = "Process")]
-    post_shutdown_grace_period: u32,
-}
-
-pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { mut routing, cluster, metrics, status, healthz_port, healthz_host, .. } =
-        arguments;
+pub(crate) async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
+    let ControllerFlags {
+        mut routing, cluster, metrics, status, healthz_port, healthz_host, ..
+    } = flags;
     routing.check()?;
     let mut signals = Signals::listen()?;
     let controller = Controller::new(cluster).await?;
     routing.admin_ports = [healthz_port].into_iter().chain(controller.webhook_port()).collect();
     let (states, state) = watch::channel(None);
-    status.start(&mut routing, state.clone());
+    status::start(&status, &mut routing, state.clone());
     let metrics = Arc::new(Metrics::new(
         metrics,
         routing.controller_class.clone(),
         controller.vitals(),
         state,
     ));
-    let health = admin::start(
+    let readiness = health::start(
         healthz_host,
         healthz_port,
         routing.health_check_path.clone(),
@@ -89,7 +59,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
         // Staying unready stalls a rollout, and the old pods go on serving.
         journal.update(compiled.diagnoses());
     };
-    health.set(true);
+    readiness.set(true);
 
     let watchers = Watchers { states, observations, metrics: Some(metrics) };
     let grace = |stop, seconds: u32| {
@@ -100,13 +70,13 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
         () = &mut controller => bail!("the watches ended"),
         stop = async {
             let stop = signals.next().await;
-            health.set(false);
-            grace(stop, arguments.shutdown_grace_period).await;
+            readiness.set(false);
+            grace(stop, flags.shutdown_grace_period).await;
             stop
         } => stop,
     };
     resign.notify_one();
     tokio::join!(controller, server.drain(&mut signals));
-    grace(stop, arguments.post_shutdown_grace_period).await;
+    grace(stop, flags.post_shutdown_grace_period).await;
     Ok(())
 }

@@ -12,9 +12,10 @@ use narthex_model::ObjectName;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use super::serve::{compile, offline};
+use crate::admin::{server, status};
+use crate::flags::StatusFlags;
+use crate::input::offline;
 use crate::serving::{DiagnosisLog, Server, Signals, Watchers};
-use crate::{admin, status};
 
 const MANIFESTS: &str = include_str!("demo.yaml");
 
@@ -63,9 +64,10 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     options.check()?;
     let status_port = arguments.status_port.map_or_else(|| free_port(10246), Ok)?;
     let watchers = Watchers::default();
-    status::Options { status_port, status_host: Ipv4Addr::LOCALHOST.into() }
-        .start(&mut options, watchers.states.subscribe());
-    let compiled = compile(&mut offline(options), manifests::parse(MANIFESTS.as_bytes())?);
+    let status = StatusFlags { status_port, status_host: Ipv4Addr::LOCALHOST.into() };
+    status::start(&status, &mut options, watchers.states.subscribe());
+    let objects = manifests::parse(MANIFESTS.as_bytes())?;
+    let compiled = offline::compile(&mut offline::compiler(options), objects);
     let mut server = Server::start(
         &compiled.context("nothing was compiled")?,
         Arc::default(),
@@ -125,12 +127,12 @@ fn free_port(preferred: u16) -> io::Result<u16> {
 async fn start_pod(name: &'static str, behaviour: Behaviour) -> io::Result<SocketAddr> {
     let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let address = socket.local_addr()?;
-    tokio::spawn(admin::serve(socket, move |request: Request<Incoming>| {
+    tokio::spawn(server::serve(socket, move |request: Request<Incoming>| {
         let mut text = format!("Pod {name} got {} {}\n", request.method(), request.uri());
         for (header, value) in request.headers() {
             text += &format!("  {header}: {}\n", String::from_utf8_lossy(value.as_bytes()));
         }
-        admin::plain_text(behaviour(request.uri().path()), text)
+        server::plain_text(behaviour(request.uri().path()), text)
     }));
     Ok(address)
 }

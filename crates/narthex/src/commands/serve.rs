@@ -1,17 +1,18 @@
 //! `narthex serve`: the same proxy, from files.
 
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
-use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StaticBackend, Update};
+use narthex_compile::{Compiled, Compiler, Options, StaticBackend, Update};
 use tokio::sync::watch;
 
-use crate::files::Listing;
+use crate::admin::status;
+use crate::flags::{StatusFlags, static_backend};
+use crate::input::{Listing, offline};
 use crate::serving::{DiagnosisLog, Server, Signals, Watchers};
-use crate::status;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -37,7 +38,7 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     routing: Options,
     #[command(flatten)]
-    status: status::Options,
+    status: StatusFlags,
 }
 
 pub(crate) async fn run(
@@ -50,11 +51,14 @@ pub(crate) async fn run(
     );
     let mut signals = Signals::listen()?;
     let watchers = Watchers::default();
-    status.start(&mut routing, watchers.states.subscribe());
-    let mut compiler =
-        offline(Options { static_backends: backend, listen_address: Some(listen), ..routing });
+    status::start(&status, &mut routing, watchers.states.subscribe());
+    let mut compiler = offline::compiler(Options {
+        static_backends: backend,
+        listen_address: Some(listen),
+        ..routing
+    });
     let listing = Listing::of(&files)?;
-    let first = compile(&mut compiler, listing.read()?).context("nothing was compiled")?;
+    let first = offline::compile(&mut compiler, listing.read()?).context("nothing was compiled")?;
     let mut server = Server::start(&first, Arc::default(), DiagnosisLog::default())?;
 
     let (publish, routes) = watch::channel(None);
@@ -65,24 +69,6 @@ pub(crate) async fn run(
     }
     server.drain(&mut signals).await;
     Ok(())
-}
-
-/// A compiler for manifests that seldom bring their IngressClass along.
-pub(crate) fn offline(options: Options) -> Compiler {
-    Compiler::new(Options { assume_class: true, ..options })
-}
-
-/// Makes `objects` all that there is. `None` if that changes nothing.
-pub(crate) fn compile(compiler: &mut Compiler, mut objects: Vec<Object>) -> Option<Compiled> {
-    compiler.apply(Update::Time(SystemTime::now()));
-    for kind in Kind::ALL {
-        compiler.apply(Update::List(
-            kind,
-            None,
-            objects.extract_if(.., |object| object.kind() == kind).collect(),
-        ));
-    }
-    compiler.compile()
 }
 
 async fn reload(
@@ -107,7 +93,7 @@ async fn reload(
         } else if !std::mem::replace(&mut is_handled, true) {
             match listing.and_then(|listing| listing.read().map_err(|error| format!("{error:#}"))) {
                 Ok(objects) => {
-                    if let Some(compiled) = compile(&mut compiler, objects) {
+                    if let Some(compiled) = offline::compile(&mut compiler, objects) {
                         publish.send_replace(Some(compiled));
                     }
                     tracing::info!("loaded the changed files");
@@ -116,19 +102,4 @@ async fn reload(
             }
         }
     }
-}
-
-pub(crate) fn static_backend(text: &str) -> Result<StaticBackend, String> {
-    const FORM: &str =
-        "expected NAMESPACE/SERVICE:PORT=HOST:PORT, such as default/web:80=127.0.0.1:3000";
-    let (service, target) = text.split_once('=').ok_or(FORM)?;
-    let (service, port) = service.split_once(':').ok_or(FORM)?;
-    let addresses = target.to_socket_addrs().map_err(|error| format!("{target}: {error}"))?;
-    // `localhost` has both, and most development servers listen on IPv4.
-    let address = addresses.min_by_key(SocketAddr::is_ipv6).ok_or(FORM)?;
-    Ok(StaticBackend {
-        service: service.parse().map_err(|_| FORM)?,
-        port: port.to_owned(),
-        address,
-    })
 }

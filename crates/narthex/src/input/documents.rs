@@ -7,7 +7,7 @@ use narthex_compile::{Kind, Object};
 use narthex_model::ObjectName;
 use serde_json::Value;
 
-use crate::files::{self, Listing};
+use super::files::{self, Listing};
 
 /// Manifest files, with all that is wrong in them and the place of each object.
 pub(crate) struct Documents {

@@ -1,7 +1,5 @@
 //! Finds ingress-nginx among workloads, and reads its flags.
 
-use std::ffi::OsString;
-
 use anyhow::Context;
 use clap::error::ErrorKind;
 use narthex_compile::Options;
@@ -10,7 +8,7 @@ use narthex_model::{FieldPath, ObjectName, field};
 use serde_json::Value;
 
 use super::Spot;
-use crate::cli::Cli;
+use crate::flags::Flags;
 
 const PROGRAM: &str = "nginx-ingress-controller";
 const IMAGES: [&str; 2] = ["ingress-nginx/controller", PROGRAM];
@@ -86,8 +84,8 @@ impl Installation {
     }
 
     pub(super) fn options(&self, overrides: &[String]) -> anyhow::Result<Options> {
-        let cli = parse(&[&self.arguments, overrides].concat());
-        Ok(cli
+        let flags = Flags::parse(&[&self.arguments, overrides].concat());
+        Ok(flags
             .with_context(|| {
                 format!("cannot combine these flags with those of {} {}", self.kind, self.name)
             })?
@@ -96,7 +94,7 @@ impl Installation {
     }
 
     pub(super) async fn ask_for_rights(&mut self, reader: &Reader) {
-        let Some(Cli { controller, .. }) = self.parsed() else { return };
+        let Some(Flags { controller, .. }) = self.parsed() else { return };
         let account = ObjectName::new(
             self.name.namespace(),
             self.pod["serviceAccountName"].as_str().unwrap_or("default"),
@@ -105,8 +103,8 @@ impl Installation {
             reader.missing_rights(&account, &controller.cluster, &controller.routing).await;
     }
 
-    pub(crate) fn parsed(&self) -> Option<Cli> {
-        parse(&self.arguments).ok()
+    pub(crate) fn parsed(&self) -> Option<Flags> {
+        Flags::parse(&self.arguments).ok()
     }
 }
 
@@ -154,7 +152,7 @@ fn sort_out(words: Vec<String>) -> (Vec<String>, Vec<(String, String)>) {
     let mut taken = Vec::new();
     let mut rejected = Vec::new();
     for flag in words.chunk_by(|_, next| !next.starts_with('-')) {
-        match parse(&[&taken, flag].concat()) {
+        match Flags::parse(&[&taken, flag].concat()) {
             // The flag that it needs may be yet to come.
             Err(error) if error.kind() != ErrorKind::MissingRequiredArgument => {
                 rejected.push((flag.join(" "), complaint(error)))
@@ -162,7 +160,7 @@ fn sort_out(words: Vec<String>) -> (Vec<String>, Vec<(String, String)>) {
             _ => taken.extend_from_slice(flag),
         }
     }
-    if let Err(error) = parse(&taken) {
+    if let Err(error) = Flags::parse(&taken) {
         rejected.push(("--validating-webhook".into(), complaint(error)));
         taken = taken
             .chunk_by(|_, next| !next.starts_with('-'))
@@ -172,10 +170,4 @@ fn sort_out(words: Vec<String>) -> (Vec<String>, Vec<(String, String)>) {
             .collect();
     }
     (taken, rejected)
-}
-
-fn parse(arguments: &[String]) -> Result<Cli, clap::Error> {
-    Cli::from_args(
-        ["narthex"].into_iter().chain(arguments.iter().map(String::as_str)).map(OsString::from),
-    )
 }

@@ -2,7 +2,9 @@
 //! them is set up.
 
 mod documents;
+mod files;
 mod installation;
+pub(crate) mod offline;
 
 use std::path::PathBuf;
 
@@ -12,8 +14,9 @@ use narthex_controller::Reader;
 use narthex_model::ObjectName;
 
 pub(crate) use self::documents::{Documents, Spot};
+pub(crate) use self::files::Listing;
 pub(crate) use self::installation::Installation;
-use crate::commands::serve::{compile, static_backend};
+use crate::flags::static_backend;
 
 /// What ingress-nginx's chart and its static manifests have called the ConfigMap.
 const USUAL_CONFIG_MAPS: [&str; 2] = ["ingress-nginx-controller", "nginx-configuration"];
@@ -110,7 +113,7 @@ impl Source {
                     .filter(|_| assumes_settings),
             );
             options.configmap = found.or(all.last().map(|assumed| assumed.name.clone()));
-            let compiled = compile(&mut Compiler::new(options.clone()), all)
+            let compiled = offline::compile(&mut Compiler::new(options.clone()), all)
                 .context("nothing was compiled")?;
             anyhow::Ok(CompiledInput {
                 options,

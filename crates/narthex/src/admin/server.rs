@@ -1,10 +1,7 @@
-//! The ports that carry no traffic. Each has a thread of its own, so neither traffic nor compiling
-//! delays a probe.
+//! A small HTTP/1 server.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -19,8 +16,6 @@ use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use crate::metrics::Metrics;
-
 const FIRST_BYTES_TIMEOUT: Duration = Duration::from_secs(30);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -28,37 +23,6 @@ pub(crate) type Page = Response<Full<Bytes>>;
 
 pub(crate) trait Answer: Fn(Request<Incoming>) -> Page + Clone + Send + 'static {}
 impl<F: Fn(Request<Incoming>) -> Page + Clone + Send + 'static> Answer for F {}
-
-/// Whether this replica should be sent traffic.
-#[derive(Clone, Default)]
-pub(crate) struct Health(Arc<AtomicBool>);
-
-impl Health {
-    pub(crate) fn set(&self, is_ready: bool) {
-        self.0.store(is_ready, Ordering::Relaxed);
-    }
-}
-
-/// Without an address it listens on all: IPv6 takes IPv4 too, where the machine has it.
-pub(crate) fn start(
-    address: Option<IpAddr>,
-    port: u16,
-    path: String,
-    metrics: Arc<Metrics>,
-) -> io::Result<Health> {
-    let everywhere = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
-    let addresses = address.as_ref().map_or(&everywhere[..], std::slice::from_ref);
-    let addresses: Vec<_> = addresses.iter().map(|&address| (address, port).into()).collect();
-    let health = Health::default();
-    let is_ready = health.0.clone();
-    let answer = move |request: Request<Incoming>| match is_ready.load(Ordering::Relaxed) {
-        _ if request.uri().path() == "/metrics" => plain_text(StatusCode::OK, metrics.render()),
-        _ if request.uri().path() != path => plain_text(StatusCode::NOT_FOUND, "not found".into()),
-        true => plain_text(StatusCode::OK, "ok".into()),
-        false => plain_text(StatusCode::INTERNAL_SERVER_ERROR, "not ready".into()),
-    };
-    spawn("admin", &addresses, answer).map(|()| health)
-}
 
 /// Listens on the first of `addresses` that is free.
 pub(crate) fn spawn(name: &str, addresses: &[SocketAddr], answer: impl Answer) -> io::Result<()> {

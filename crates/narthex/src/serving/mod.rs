@@ -1,4 +1,7 @@
-//! What all commands share: handing routes to the proxy, and stopping on a signal.
+//! The loop that hands routes to the proxy, and tells others how they fare.
+
+mod diagnosis_log;
+mod signals;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,22 +9,21 @@ use std::time::Duration;
 
 use anyhow::Context;
 use narthex_compile::Compiled;
-use narthex_model::{Diagnosis, Listener, ListenerOwner, Observed};
+use narthex_model::{Listener, ListenerOwner, Observed};
 use narthex_proxy::{Error, Meters, Proxy};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch::{Receiver, Sender};
 use tokio::time::{MissedTickBehavior, interval};
 
-use crate::metrics::Metrics;
-use crate::output::{count, inert};
+pub(crate) use self::diagnosis_log::DiagnosisLog;
+pub(crate) use self::signals::{Signals, Stop};
+use crate::admin::Metrics;
+use crate::output::count;
 use crate::state::ServingState;
 
 /// Comparing diagnoses takes longer than a change does, so it is not done for each.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) type Routes = Receiver<Option<Compiled>>;
-/// For the status page and the metrics. `None` until something has been compiled.
-pub(crate) type StateReceiver = Receiver<Option<ServingState>>;
 
 pub(crate) struct Server {
     proxy: Proxy,
@@ -38,23 +40,6 @@ pub(crate) struct Watchers {
     pub(crate) states: Sender<Option<ServingState>>,
     pub(crate) observations: Sender<Observed>,
     pub(crate) metrics: Option<Arc<Metrics>>,
-}
-
-/// The diagnoses that the log has shown as open.
-#[derive(Default)]
-pub(crate) struct DiagnosisLog(BTreeSet<Diagnosis>);
-
-pub(crate) struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Stop {
-    /// From Kubernetes, which may send it twice.
-    Terminate,
-    /// From a person, who does not want to wait.
-    Interrupt,
 }
 
 impl Server {
@@ -159,37 +144,7 @@ impl Server {
         tracing::info!("stopping once the open requests are answered");
         tokio::select! {
             () = self.proxy.drain() => {}
-            _ = signals.interrupt.recv() => {}
-        }
-    }
-}
-
-impl DiagnosisLog {
-    pub(crate) fn update(&mut self, current: BTreeSet<&Diagnosis>) {
-        for mended in self.0.extract_if(.., |open| !current.contains(open)) {
-            tracing::info!("{} on {} is gone from {}", mended.reason, mended.subject, mended.field);
-        }
-        for diagnosis in current {
-            if !self.0.contains(diagnosis) {
-                tracing::warn!("{}", inert(&diagnosis.to_string()));
-                self.0.insert(diagnosis.clone());
-            }
-        }
-    }
-}
-
-impl Signals {
-    pub(crate) fn listen() -> std::io::Result<Self> {
-        Ok(Self {
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-        })
-    }
-
-    pub(crate) async fn next(&mut self) -> Stop {
-        tokio::select! {
-            _ = self.terminate.recv() => Stop::Terminate,
-            _ = self.interrupt.recv() => Stop::Interrupt,
+            () = signals.interrupted() => {}
         }
     }
 }

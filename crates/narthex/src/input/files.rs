@@ -64,12 +64,12 @@ impl Listing {
     }
 }
 
-pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+pub(super) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let file = File::open(path).map_err(anyhow::Error::from);
     file.and_then(read_all).with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub(crate) fn read_all(source: impl Read) -> anyhow::Result<Vec<u8>> {
+pub(super) fn read_all(source: impl Read) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(MAX_FILE + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_FILE, "it is over 64 MiB. Split it into several files");

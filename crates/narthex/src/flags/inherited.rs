@@ -3,15 +3,15 @@
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches};
 
-pub(super) struct Group {
-    pub(super) why: &'static str,
+pub(crate) struct Group {
+    pub(crate) why: &'static str,
     /// Whether giving one deserves a warning.
-    pub(super) is_missed: bool,
-    /// A final `=` marks a flag that takes a value.
-    pub(super) flags: &'static [&'static str],
+    pub(crate) is_missed: bool,
+    /// The names of the flags. A final `=` marks one that takes a value.
+    pub(crate) flags: &'static [&'static str],
 }
 
-pub(super) const GROUPS: &[Group] = &[
+pub(crate) const GROUPS: &[Group] = &[
     Group {
         why: "it tunes a part of ingress-nginx that narthex does not have",
         is_missed: false,

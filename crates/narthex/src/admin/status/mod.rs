@@ -16,49 +16,39 @@ use serde::Serialize;
 use serde_json::json;
 
 use self::overview::Overview;
-use crate::admin::{self, Page, page, plain_text};
+use super::server::{self, Page, page, plain_text};
 use crate::explain::{ExplainRequest, Explained};
-use crate::serving::StateReceiver;
-use crate::state::ServingState;
+use crate::flags::StatusFlags;
+use crate::state::{ServingState, StateReceiver};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'";
-
-#[derive(clap::Args)]
-#[group(id = "status")]
-#[command(next_help_heading = "Status page")]
-pub(crate) struct Options {
-    /// The port of the status page. 0 turns it off
-    #[arg(long, value_name = "PORT", default_value_t = 10246)]
-    pub(crate) status_port: u16,
-    /// The address of the status page, which asks for no password
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
-    pub(crate) status_host: IpAddr,
-}
 
 /// The arguments in a request's URL.
 struct Query(HashMap<String, String>);
 
-impl Options {
-    /// Traffic matters more than the page, so a failure is only logged.
-    pub(crate) fn start(&self, routing: &mut narthex_compile::Options, states: StateReceiver) {
-        let address = SocketAddr::new(self.status_host, self.status_port);
-        if self.status_port == 0 {
-            return;
-        } else if [routing.http_port, routing.https_port].contains(&self.status_port) {
-            return tracing::warn!(
-                "there is no status page, as --status-port names a port for traffic"
-            );
-        }
-        routing.admin_ports.push(self.status_port);
-        let is_private = self.status_host.is_loopback();
-        match admin::spawn("status", &[address], move |request| {
-            guarded(answer(&request, &states, is_private))
-        }) {
-            Ok(()) => tracing::info!("the status page is at http://{address}/"),
-            Err(error) => tracing::warn!(
-                "there is no status page, as {address} (--status-port) cannot be used: {error}"
-            ),
-        }
+/// Traffic matters more than the page, so a failure is only logged.
+pub(crate) fn start(
+    flags: &StatusFlags,
+    routing: &mut narthex_compile::Options,
+    states: StateReceiver,
+) {
+    let address = SocketAddr::new(flags.status_host, flags.status_port);
+    if flags.status_port == 0 {
+        return;
+    } else if [routing.http_port, routing.https_port].contains(&flags.status_port) {
+        return tracing::warn!(
+            "there is no status page, as --status-port names a port for traffic"
+        );
+    }
+    routing.admin_ports.push(flags.status_port);
+    let is_private = flags.status_host.is_loopback();
+    match server::spawn("status", &[address], move |request| {
+        guarded(answer(&request, &states, is_private))
+    }) {
+        Ok(()) => tracing::info!("the status page is at http://{address}/"),
+        Err(error) => tracing::warn!(
+            "there is no status page, as {address} (--status-port) cannot be used: {error}"
+        ),
     }
 }
 

@@ -17,59 +17,8 @@ use narthex_model::{Bind, ObjectKind, Reason};
 use narthex_proxy::{MeterSettings, Meters};
 
 use self::exposition::Exposition;
-use crate::serving::StateReceiver;
-
-#[derive(clap::Args)]
-#[group(id = "metrics")]
-#[command(next_help_heading = "Metrics")]
-pub(crate) struct Options {
-    /// Serve ingress-nginx's metrics at /metrics on the health port
-    #[arg(long)]
-    enable_metrics: bool,
-
-    /// Label requests with their host
-    #[arg(long, default_value_t = true)]
-    metrics_per_host: bool,
-
-    /// Also count requests for hosts that no Ingress names in full
-    #[arg(long)]
-    metrics_per_undefined_host: bool,
-
-    /// Label requests with 2xx instead of 200
-    #[arg(long)]
-    report_status_classes: bool,
-
-    /// Series of requests to leave out
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    exclude_socket_metrics: Vec<String>,
-
-    /// The buckets of durations
-    #[arg(
-        long,
-        value_name = "SECONDS",
-        value_delimiter = ',',
-        default_value = "0.005,0.01,0.025,0.05,0.1,0.25,0.5,1,2.5,5,10"
-    )]
-    time_buckets: Vec<f64>,
-
-    /// The buckets of request_size and response_size
-    #[arg(
-        long,
-        value_name = "BYTES",
-        value_delimiter = ',',
-        default_value = "10,20,30,40,50,60,70,80,90,100"
-    )]
-    length_buckets: Vec<f64>,
-
-    /// The buckets of bytes_sent
-    #[arg(
-        long,
-        value_name = "BYTES",
-        value_delimiter = ',',
-        default_value = "10,100,1000,10000,100000,1000000,10000000"
-    )]
-    size_buckets: Vec<f64>,
-}
+use crate::flags::MetricsFlags;
+use crate::state::StateReceiver;
 
 pub(crate) struct Metrics {
     pub(crate) meters: Arc<Meters>,
@@ -94,7 +43,7 @@ struct Loads {
 
 impl Metrics {
     pub(crate) fn new(
-        options: Options,
+        flags: MetricsFlags,
         class: String,
         vitals: Arc<ControllerMetrics>,
         states: StateReceiver,
@@ -105,16 +54,16 @@ impl Metrics {
             bounds.dedup();
             bounds
         };
-        let settings = options.enable_metrics.then(|| MeterSettings {
-            per_host: options.metrics_per_host,
-            undeclared_hosts: options.metrics_per_undefined_host,
-            status_classes: options.report_status_classes,
-            time_buckets: ascending(options.time_buckets),
-            length_buckets: ascending(options.length_buckets),
-            size_buckets: ascending(options.size_buckets),
+        let settings = flags.enable_metrics.then(|| MeterSettings {
+            per_host: flags.metrics_per_host,
+            undeclared_hosts: flags.metrics_per_undefined_host,
+            status_classes: flags.report_status_classes,
+            time_buckets: ascending(flags.time_buckets),
+            length_buckets: ascending(flags.length_buckets),
+            size_buckets: ascending(flags.size_buckets),
         });
         let meters = Arc::new(Meters::new(settings));
-        let excluded = options.exclude_socket_metrics;
+        let excluded = flags.exclude_socket_metrics;
         Self {
             meters,
             vitals,
