@@ -14,7 +14,7 @@ use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 /// The name in the certificate of [`Identity`].
 pub(crate) const HOST: &str = "shop.test";
-const PATIENCE: Duration = Duration::from_secs(20);
+const IO_TIMEOUT: Duration = Duration::from_secs(20);
 
 trait Stream: Read + Write + Send {}
 impl<T: Read + Write + Send> Stream for T {}
@@ -86,15 +86,17 @@ impl Client {
             }
             None => read_chunks(&mut connection, &mut body)?,
         }
-        self.connection = (header("connection") != Some(b"close")).then_some(connection);
+        if header("connection") != Some(b"close") {
+            self.connection = Some(connection);
+        }
         Ok(Response { status: response.code.context("no status")?, body: String::from_utf8(body)? })
     }
 
     fn connect(&self) -> Result<BufReader<Box<dyn Stream>>> {
         let socket =
-            TcpStream::connect_timeout(&self.address, PATIENCE).context("cannot connect")?;
+            TcpStream::connect_timeout(&self.address, IO_TIMEOUT).context("cannot connect")?;
         socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(IO_TIMEOUT))?;
         Ok(BufReader::new(match &self.tls {
             Some(config) => Box::new(StreamOwned::new(
                 ClientConnection::new(config.clone(), HOST.try_into()?)?,

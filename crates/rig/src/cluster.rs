@@ -52,7 +52,8 @@ impl<'a> Cluster<'a> {
             "nginx",
             json!({"spec": {"controller": "k8s.io/ingress-nginx"}}),
         );
-        cluster.apply(&[class]).map(|()| cluster)
+        cluster.apply(&[class])?;
+        Ok(cluster)
     }
 
     pub(crate) fn start_api() -> Result<Process> {
@@ -83,15 +84,11 @@ impl<'a> Cluster<'a> {
     pub(crate) fn apply(&self, objects: &[Value]) -> Result<()> {
         let write = |objects: &[Value]| {
             let client = &mut self.client();
-            objects.iter().try_for_each(|it| {
-                call(
-                    client,
-                    "PATCH",
-                    &format!("{}?fieldManager=rig&force=true", path(it)),
-                    &it.to_string(),
-                )
-                .map(drop)
-            })
+            for object in objects {
+                let target = format!("{}?fieldManager=rig&force=true", path(object));
+                call(client, "PATCH", &target, &object.to_string())?;
+            }
+            Ok(())
         };
         thread::scope(|scope| {
             let writers = Vec::from_iter(
@@ -130,16 +127,13 @@ fn path(object: &Value) -> String {
     let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
     let version = text("/apiVersion");
     let kind = text("/kind").to_lowercase();
-    let namespace = Some(text("/metadata/namespace"))
-        .filter(|name| !name.is_empty())
-        .map(|name| format!("/namespaces/{name}"));
+    let namespace = match text("/metadata/namespace") {
+        "" => String::new(),
+        name => format!("/namespaces/{name}"),
+    };
     let root = if version == "v1" { "api" } else { "apis" };
     let ending = if kind.ends_with('s') { "es" } else { "s" };
-    format!(
-        "/{root}/{version}{}/{kind}{ending}/{}",
-        namespace.unwrap_or_default(),
-        text("/metadata/name")
-    )
+    format!("/{root}/{version}{namespace}/{kind}{ending}/{}", text("/metadata/name"))
 }
 
 pub(crate) fn object(

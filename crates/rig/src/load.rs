@@ -12,7 +12,7 @@ use crate::client::Client;
 
 const CLIENTS: usize = 8;
 const PAUSE: Duration = Duration::from_millis(25);
-const LONGEST: Duration = Duration::from_secs(600);
+const MAX_DURATION: Duration = Duration::from_secs(600);
 
 static IS_OVER: AtomicBool = AtomicBool::new(false);
 
@@ -34,7 +34,7 @@ pub(crate) fn run(Arguments { address, host }: &Arguments) -> anyhow::Result<()>
         let mut client = Client::new(*address, None);
         let request =
             format!("GET / HTTP/1.1\r\nHost: {host}\r\nConnection: {persistence}\r\n\r\n");
-        while !IS_OVER.load(Relaxed) && began.elapsed() < LONGEST {
+        while !IS_OVER.load(Relaxed) && began.elapsed() < MAX_DURATION {
             sent.fetch_add(1, Relaxed);
             let outcome =
                 client.send(request.as_bytes()).map(|response| (response.status, response.body));
@@ -52,6 +52,9 @@ pub(crate) fn run(Arguments { address, host }: &Arguments) -> anyhow::Result<()>
     let sent = sent.into_inner();
     let failed = failed.into_inner();
     println!("{failed} of {sent} requests failed");
-    ensure!(sent > 0 && failed == 0 && began.elapsed() < LONGEST, "the load did not get through");
+    ensure!(
+        sent > 0 && failed == 0 && began.elapsed() < MAX_DURATION,
+        "the load did not get through"
+    );
     Ok(())
 }

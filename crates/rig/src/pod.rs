@@ -13,7 +13,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Set by a request for `/sicken`. From then on all get 403.
+/// A request for `/sicken` sets this. From then on every request gets 403.
 static IS_SICK: AtomicBool = AtomicBool::new(false);
 
 #[derive(clap::Args)]
@@ -50,10 +50,13 @@ async fn answer(
         size += frame?.data_ref().map_or(0, Bytes::len);
     }
     let path = request.uri().path();
-    let status = match IS_SICK.fetch_or(path == "/sicken", Relaxed) {
-        true => 403,
-        false if only_root && path != "/" => 404,
-        false => 200,
+    let was_sick = IS_SICK.fetch_or(path == "/sicken", Relaxed);
+    let status = if was_sick {
+        403
+    } else if only_root && path != "/" {
+        404
+    } else {
+        200
     };
     let client = request.headers().get("x-forwarded-for").map_or(Ok(""), |value| value.to_str())?;
     let name = std::env::var("HOSTNAME").unwrap_or_default();

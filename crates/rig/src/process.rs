@@ -1,3 +1,5 @@
+//! Programs in the background, and what they use.
+
 use std::fs;
 use std::process::{Child, Command};
 use std::time::Duration;
@@ -20,7 +22,7 @@ impl Process {
         Ok(kill_process(Pid::from_child(&self.0), signal)?)
     }
 
-    /// Of all its threads, in the kernel too.
+    /// The time of all its threads, in the kernel too.
     pub(crate) fn cpu_time(&self) -> Result<Duration> {
         let threads = fs::read_dir(self.file("task"))?.flatten();
         let statistics =
@@ -31,7 +33,7 @@ impl Process {
             .sum())
     }
 
-    /// Resident, with its program's pages.
+    /// Its resident memory, which includes the program's own pages.
     pub(crate) fn memory_mib(&self) -> Result<f64> {
         let status = fs::read_to_string(self.file("status"))?;
         let size =

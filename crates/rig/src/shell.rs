@@ -1,3 +1,5 @@
+//! Runs shell scripts, and waits for what they show.
+
 use std::fmt::Debug;
 use std::process::{Command, Stdio};
 use std::thread::sleep;
@@ -5,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 
-const PATIENCE: Duration = Duration::from_secs(150);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(150);
 
 /// Runs a script, formatted as by `format!`, and gives its output.
 macro_rules! sh {
@@ -33,7 +35,9 @@ pub(crate) fn until<T: Debug>(
     loop {
         match observe() {
             Ok(seen) if holds(&seen) => return Ok(seen),
-            last if began.elapsed() > PATIENCE => bail!("gave up waiting until {what}: {last:?}"),
+            last if began.elapsed() > WAIT_TIMEOUT => {
+                bail!("gave up waiting until {what}: {last:?}")
+            }
             _ => sleep(Duration::from_millis(500)),
         }
     }

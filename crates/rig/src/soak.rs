@@ -57,7 +57,11 @@ pub(crate) fn run(length: Duration) -> Result<()> {
                 ensure!(scrape.status == 200, "a scrape gave {}", scrape.status);
                 anyhow::Ok([narthex.memory_mib()?, narthex.descriptors()? as f64])
             };
-            std::iter::from_fn(|| (Instant::now() < end).then(sample)).collect::<Result<Vec<_>>>()
+            let mut samples = Vec::new();
+            while Instant::now() < end {
+                samples.push(sample()?);
+            }
+            anyhow::Ok(samples)
         });
         disturb(&mut cluster, &mut pods, length, end)?;
         sampler.join().map_err(|_| anyhow!("the sampler panicked"))?
@@ -89,8 +93,8 @@ fn pod(index: usize) -> Result<Process> {
         "pod",
         &format!("env HOSTNAME={name} rig pod 8080 --address={}", PODS[index]),
     )?;
-    until("the pod is up", || Ok(std::net::TcpStream::connect((PODS[index], 8080))?), |_| true)
-        .map(|_| process)
+    until("the pod is up", || Ok(std::net::TcpStream::connect((PODS[index], 8080))?), |_| true)?;
+    Ok(process)
 }
 
 fn set_up(cluster: &Cluster, identity: &Identity) -> Result<()> {
@@ -121,10 +125,11 @@ fn set_up(cluster: &Cluster, identity: &Identity) -> Result<()> {
 }
 
 fn send(kind: u8, identity: &Identity, end: Instant) {
-    let mut client = Client::new(
-        (NODE, if kind.is_multiple_of(2) { 80 } else { 443 }).into(),
-        (kind % 2 == 1).then_some(identity),
-    );
+    let mut client = if kind.is_multiple_of(2) {
+        Client::new((NODE, 80).into(), None)
+    } else {
+        Client::new((NODE, 443).into(), Some(identity))
+    };
     for serial in (0..).take_while(|_| Instant::now() < end) {
         let head = |method, path, more: &str| {
             format!("{method} /{path}/{serial} HTTP/1.1\r\nHost: {HOST}\r\n{more}\r\n")
@@ -134,7 +139,7 @@ fn send(kind: u8, identity: &Identity, end: Instant) {
                 .send(request.as_bytes())
                 .map(|response| format!("{} {}", response.status, response.body))
         };
-        let (answer, wanted) = match (kind, serial % 10) {
+        let (answer, expected) = match (kind, serial % 10) {
             (5, _) => {
                 let answer = sh!(
                     "curl -sSk --http2 -w ' h%{{http_version}}' --connect-to ::{NODE}: https://{HOST}/a/{serial} | sed 's/ bytes.* / /'; sleep 0.5"
@@ -153,10 +158,10 @@ fn send(kind: u8, identity: &Identity, end: Instant) {
             ),
         };
         REQUESTS.fetch_add(1, Relaxed);
-        if !answer.as_ref().is_ok_and(|answer| answer.starts_with(&wanted))
+        if !answer.as_ref().is_ok_and(|answer| answer.starts_with(&expected))
             && WRONG.fetch_add(1, Relaxed) < 10
         {
-            eprintln!("wanted {wanted:?}, and got {answer:?}");
+            eprintln!("expected {expected:?}, and got {answer:?}");
         }
         sleep(PAUSE);
     }

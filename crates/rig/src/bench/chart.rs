@@ -1,3 +1,5 @@
+//! Draws the comparison with other proxies as SVG.
+
 /// One load, with each proxy's ratio to the best peer.
 pub(super) struct Row {
     pub(super) title: &'static str,
@@ -8,7 +10,7 @@ const LINE: usize = 18;
 const LEFT: f64 = 270.0;
 const UNIT: f64 = 130.0;
 /// A longer bar is cut.
-const LONGEST: f64 = 3.0;
+const MAX_RATIO: f64 = 3.0;
 
 pub(super) fn draw(rows: &[Row]) -> String {
     let mut shapes = String::new();
@@ -16,9 +18,9 @@ pub(super) fn draw(rows: &[Row]) -> String {
     for Row { title, bars } in rows {
         shapes += &format!("<text x='12' y='{y}'>{title}</text>\n");
         for (index, (name, ratio)) in bars.iter().enumerate() {
-            let width = ratio.min(LONGEST) * UNIT;
+            let width = ratio.min(MAX_RATIO) * UNIT;
             let colour = if index == 0 { "#2458c5" } else { "#b4bcc8" };
-            let cut = if *ratio > LONGEST { "… " } else { "" };
+            let cut = if *ratio > MAX_RATIO { "… " } else { "" };
             shapes += &format!(
                 "<text x='{}' y='{y}' text-anchor='end'>{name}</text><rect x='{LEFT}' y='{}' width='{width:.0}' height='14' fill='{colour}'/>\
                  <text x='{:.0}' y='{y}'>{cut}{ratio:.2}</text>\n",

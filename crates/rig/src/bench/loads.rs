@@ -13,7 +13,7 @@ use crate::shell::sh;
 
 const TURN: Duration = Duration::from_secs(1);
 const STEADY_CLIENTS: u32 = 8;
-/// Between one client's requests, for 4,000 a second in all.
+/// The pause between one client's requests, which makes 4,000 a second in all.
 const STEADY_PAUSE: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub(super) enum Load<'a> {
 pub(super) const SMALL: Load = Load::Http1 { path: "/small", connections: 64 };
 
 impl Load<'_> {
-    /// How many requests were answered. It is an error if any failed.
+    /// Returns how many requests were answered. It is an error if any failed.
     pub(super) fn run(self, proxy: &Proxy) -> Result<f64> {
         let before = |text: &str, word: &str| {
             text.split_once(word)?.0.split_whitespace().last()?.parse().ok()
@@ -37,9 +37,8 @@ impl Load<'_> {
                     "taskset -c 1 wrk -t1 -c{connections} -d1s -H 'Host: {HOST}' http://{NODE}:{}{path}",
                     proxy.port(false)
                 )?;
-                before(&text, " requests in")
-                    .filter(|_| !text.contains("Non-2xx") && !text.contains("Socket errors"))
-                    .context(text)
+                ensure!(!text.contains("Non-2xx") && !text.contains("Socket errors"), text);
+                before(&text, " requests in").context(text)
             }
             Self::Http2 { path, streams } => {
                 let target =
@@ -47,9 +46,8 @@ impl Load<'_> {
                 let text = sh!(
                     "taskset -c 1 h2load -c8 -m{streams} -D1 --tls13-ciphers=TLS_AES_128_GCM_SHA256 {target}"
                 )?;
-                before(&text, " succeeded")
-                    .filter(|_| text.contains(" 0 failed") && text.contains("protocol: h2"))
-                    .context(text)
+                ensure!(text.contains(" 0 failed") && text.contains("protocol: h2"), text);
+                before(&text, " succeeded").context(text)
             }
             Self::Handshakes(identity) => {
                 let began = Instant::now();

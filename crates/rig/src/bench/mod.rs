@@ -49,20 +49,20 @@ pub(crate) fn run(Arguments { parts, output, rounds }: Arguments) -> Result<()> 
     let identity = &Identity::new()?;
     std::env::set_current_dir(&folder)?;
     let _origin = proxies::origin(identity)?;
-    let is_wanted = |part| parts.is_empty() || parts.contains(&part);
-    if is_wanted(Part::Peers) {
+    let is_chosen = |part| parts.is_empty() || parts.contains(&part);
+    if is_chosen(Part::Peers) {
         std::fs::write(
             output.join("benchmark.svg"),
             chart::draw(&peers::compare(identity, rounds)?),
         )?;
     }
-    if is_wanted(Part::Variants) {
+    if is_chosen(Part::Variants) {
         variants::compare(identity, rounds)?;
     }
-    if is_wanted(Part::Idle) {
+    if is_chosen(Part::Idle) {
         variants::idle_connections(identity)?;
     }
-    if is_wanted(Part::Scale) {
+    if is_chosen(Part::Scale) {
         scale::measure(identity, &output.join("etcd"), rounds)?;
     }
     Ok(())

@@ -1,3 +1,5 @@
+//! narthex beside other proxies.
+
 use anyhow::Result;
 
 use super::chart::Row;

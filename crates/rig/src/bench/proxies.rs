@@ -144,13 +144,13 @@ pub(super) fn traefik(port: u16) -> Result<Proxy> {
         "tls": {"certificates": [{"certFile": "site.pem", "keyFile": "site.pem"}]},
     });
     fs::write("routes.yaml", config.to_string())?;
-    let entrances =
+    let entry_points =
         format!("--entrypoints.a.address=:{port} --entrypoints.b.address=:{}", port + TLS_OFFSET);
     Proxy::start(
         "Traefik",
         port,
         &format!(
-            "taskset -c 0 traefik --global.checknewversion=false --providers.file.filename=routes.yaml {entrances}"
+            "taskset -c 0 traefik --global.checknewversion=false --providers.file.filename=routes.yaml {entry_points}"
         ),
     )
 }

@@ -53,10 +53,9 @@ pub(super) fn compare(identity: &Identity, rounds: usize) -> Result<()> {
 /// The first is what the others are held against.
 fn report(rounds: usize, all: &[Proxy]) -> Result<()> {
     let costs = SMALL.costs(all, rounds)?;
-    all.iter()
-        .zip(&costs)
-        .skip(1)
-        .for_each(|(proxy, cost)| println!("| {} | {:.2} |", proxy.name, cost / costs[0]));
+    for (proxy, cost) in all.iter().zip(&costs).skip(1) {
+        println!("| {} | {:.2} |", proxy.name, cost / costs[0]);
+    }
     Ok(())
 }
 

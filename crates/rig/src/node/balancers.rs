@@ -1,7 +1,9 @@
+//! ALBs and an NLB that narthex serves itself.
+
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::world::*;
+use super::fixtures::*;
 use crate::shell::{equals, fails, sh, shows};
 
 pub(super) fn two_groups_and_an_nlb() -> Result<()> {
@@ -43,9 +45,12 @@ pub(super) fn two_groups_and_an_nlb() -> Result<()> {
         );
         equals(&peers, &replicas)?;
     }
-    shows(&format!("{CURL} --interface {STRANGER} {open}"), &format!("client={STRANGER}"))?;
+    shows(&format!("{CURL} --interface {OTHER_CLIENT} {open}"), &format!("client={OTHER_CLIENT}"))?;
     for _ in 0..10 {
-        ensure!(sh!("{CURL} --interface {STRANGER} {walled}").is_err(), "a stranger got in");
+        ensure!(
+            sh!("{CURL} --interface {OTHER_CLIENT} {walled}").is_err(),
+            "a client outside inbound-cidrs got in"
+        );
     }
 
     // A new pod's gate opens only by narthex's health check.

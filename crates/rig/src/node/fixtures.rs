@@ -9,7 +9,7 @@ use crate::shell::{equals, sh, shows, until};
 
 pub(super) const NODE: &str = "10.250.0.1";
 pub(super) const CLIENT: &str = "10.251.0.2";
-pub(super) const STRANGER: &str = "10.251.0.3";
+pub(super) const OTHER_CLIENT: &str = "10.251.0.3";
 pub(super) const CURL: &str = "ip netns exec clients curl -sSk --max-time 5";
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Where [`NODE_PORTS`] puts HTTP.
@@ -17,13 +17,13 @@ pub(super) const NODE_PORT: &str = "10.250.0.1:30080";
 pub(super) const NODE_PORTS: &str = "--set alb.enabled=true,controller.service.type=NodePort \
     --set controller.service.nodePorts.http=30080,controller.service.nodePorts.https=30443";
 
-/// A network of their own, as kube-proxy treats the node's own traffic differently.
+/// Gives clients a network of their own, as kube-proxy treats the node's own traffic differently.
 pub(super) fn connect_clients() -> Result<()> {
     sh!("ip netns add clients
         ip link add outside type veth peer name eth0 netns clients
         ip address add 10.251.0.1/24 dev outside
         ip link set outside up
-        for address in {CLIENT} {STRANGER}; do ip -n clients address add $address/24 dev eth0; done
+        for address in {CLIENT} {OTHER_CLIENT}; do ip -n clients address add $address/24 dev eth0; done
         ip -n clients link set eth0 up
         ip -n clients route add default via 10.251.0.1")
     .map(drop)
@@ -33,7 +33,7 @@ pub(super) fn helm(flags: &str) -> Result<()> {
     sh!("helm upgrade --install narthex deploy/chart -n narthex --create-namespace --wait --timeout 3m {flags}").map(drop)
 }
 
-/// It also shows that the chart's roles were enough, and that nothing is left.
+/// Removes the release. It also shows that the chart's roles were enough, and that nothing is left.
 pub(super) fn uninstall() -> Result<()> {
     let log = sh!("kubectl -n narthex logs -l app.kubernetes.io/name=narthex --tail=-1")?;
     let complaint = log.lines().find(|line| line.contains("ERROR") || line.contains("forbidden"));
@@ -50,14 +50,14 @@ pub(super) fn apply(object: &Value) -> Result<()> {
     sh!("kubectl apply -f - <<'END'\n{object}\nEND").map(drop)
 }
 
-/// Pods with the label `app`, and no readiness probe. `arguments` are those of `rig pod`.
+/// Starts pods with the label `app`, and no readiness probe. `arguments` are those of `rig pod`.
 pub(super) fn deploy(app: &str, replicas: u8, arguments: &str) -> Result<()> {
     sh!("kubectl create deployment {app} --image=rig:{VERSION} --replicas={replicas} -- /rig pod {arguments}
         kubectl rollout status deployment/{app} --timeout=2m")
     .map(drop)
 }
 
-/// The Deployment, Service and Ingress `web`, for `shop.test`.
+/// Creates the Deployment, Service and Ingress `web`, for `shop.test`.
 pub(super) fn shop() -> Result<()> {
     deploy("web", 2, "8080")?;
     sh!("kubectl expose deployment web --port=80 --target-port=8080")?;

@@ -1,6 +1,8 @@
+//! The ways to install narthex.
+
 use anyhow::{Result, ensure};
 
-use super::world::*;
+use super::fixtures::*;
 use crate::shell::{equals, fails, sh, shows};
 
 pub(super) fn defaults() -> Result<()> {

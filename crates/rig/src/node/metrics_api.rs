@@ -15,7 +15,7 @@ use rustls::ServerConfig;
 use serde_json::{Value, json};
 use tokio_rustls::TlsAcceptor;
 
-use super::world::apply;
+use super::fixtures::apply;
 use crate::shell::sh;
 
 const VERSION: &str = "metrics.k8s.io/v1beta1";

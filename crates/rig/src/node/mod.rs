@@ -1,12 +1,12 @@
 //! The ways in which people adopt narthex, with real pods, a real kubelet and a real kube-proxy.
 
 mod balancers;
+mod fixtures;
 mod install;
 mod metrics_api;
 mod stories;
 mod swap;
 mod upgrades;
-mod world;
 
 use std::time::Instant;
 
@@ -28,7 +28,7 @@ const SCENARIOS: [(&str, Scenario); 9] = [
     ("balancers", balancers::two_groups_and_an_nlb),
 ];
 
-/// Namespaces and all that is outside them, so that no scenario depends on an earlier one.
+/// Deletes namespaces and all that is outside them, so that no scenario depends on an earlier one.
 const CLEAN: &str = "
 kubectl delete validatingwebhookconfigurations,mutatingwebhookconfigurations,ingressclasses,crds --all
 kubectl delete clusterroles,clusterrolebindings -l 'app.kubernetes.io/name in (narthex, ingress-nginx)'
@@ -50,7 +50,7 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
             .filter(|(name, _)| names.is_empty() || names.iter().any(|part| name.contains(part))),
     );
     ensure!(!chosen.is_empty(), "no scenario has such a name");
-    world::connect_clients()?;
+    fixtures::connect_clients()?;
     let mut failed = Vec::new();
     for (name, scenario) in chosen {
         sh!(

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::world::*;
+use super::fixtures::*;
 use crate::shell::{equals, sh, shows};
 
 const STORIES: &str = "crates/narthex/tests/stories";

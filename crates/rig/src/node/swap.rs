@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::world::*;
+use super::fixtures::*;
 use crate::shell::{equals, fails, sh, shows};
 
 const AT_OLD: &str = "kubectl -n ingress-nginx";

@@ -1,7 +1,9 @@
+//! Rollouts, scaling and a large upload, none of which may fail a request.
+
 use anyhow::{Result, ensure};
 
+use super::fixtures::{self, *};
 use super::metrics_api;
-use super::world::{self, *};
 use crate::shell::sh;
 
 pub(super) fn under_load() -> Result<()> {
@@ -12,22 +14,22 @@ pub(super) fn under_load() -> Result<()> {
     shop()?;
     serves_shop(NODE_PORT)?;
 
-    world::under_load("three restarts of the backend", NODE_PORT, || {
+    fixtures::under_load("three restarts of the backend", NODE_PORT, || {
         (0..3).try_for_each(|_| {
             sh!("kubectl rollout restart deployment/web; kubectl rollout status deployment/web --timeout=2m")?;
             settle("shop", 2)
         })
     })?;
-    world::under_load("scaling to three replicas", NODE_PORT, || {
+    fixtures::under_load("scaling to three replicas", NODE_PORT, || {
         metrics_api::report(400);
         settle("narthex", 3)
     })?;
-    world::under_load("a helm upgrade", NODE_PORT, || {
+    fixtures::under_load("a helm upgrade", NODE_PORT, || {
         helm(&format!("{NODE_PORTS} {scaled} --set controller.metrics.enabled=true"))?;
         sh!("kubectl -n narthex rollout status deployment/narthex --timeout=2m")?;
         settle("narthex", 3)
     })?;
-    world::under_load("scaling to one replica", NODE_PORT, || {
+    fixtures::under_load("scaling to one replica", NODE_PORT, || {
         metrics_api::report(1);
         settle("narthex", 1)
     })?;
