@@ -1,0 +1,107 @@
+//! The top-level modules of each crate, from the top down.
+//!
+//! A line is a layer. A module imports only from the lines below its own, so modules that share a
+//! line know nothing of each other. `lib.rs` or `main.rs` stands above them all.
+
+pub(crate) const LAYERS: &[(&str, &str)] = &[
+    (
+        "aws",
+        "
+        plan
+        run
+        aws leftovers targets
+        diff
+        desired
+        cluster
+        resources
+        naming options problem
+        ",
+    ),
+    (
+        "compile",
+        "
+        compiler
+        compiled
+        observed
+        dialects
+        nginx_lang
+        shared
+        keys
+        manifests
+        objects
+        incremental
+        options report
+        ",
+    ),
+    (
+        "controller",
+        "
+        reader
+        rbac
+        sync
+        webhook zone
+        leader
+        events fetch
+        view
+        watch
+        replica
+        client
+        class_params metrics options
+        ",
+    ),
+    (
+        "model",
+        "
+        explain
+        router
+        observed
+        access
+        world
+        routes
+        balance
+        health trace
+        scope exchange
+        template
+        variable
+        tls
+        message pattern diagnosis
+        digest name
+        ",
+    ),
+    (
+        "narthex",
+        "
+        cli
+        commands
+        serving
+        admin
+        check explain
+        input
+        flags
+        state output
+        ",
+    ),
+    (
+        "proxy",
+        "
+        runtime
+        downstream
+        request
+        diagnose
+        upstream
+        guards
+        telemetry
+        body
+        protocol
+        io
+        ",
+    ),
+    (
+        "rig",
+        "
+        bench load node pod soak
+        cluster
+        client process shell
+        ",
+    ),
+];
