@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use narthex_model::{Diagnosis, FieldPath, Reason, Subject};
 
 use crate::cluster::{Objects, Survey};
+use crate::diagnosis::Problem;
 use crate::diff::{Diff, Steps};
 use crate::naming::stack_of;
 use crate::options::Options;
-use crate::problem::Problem;
 use crate::resources::{Account, Source};
 
 /// They are never deleted: their objects may be about to come back from a backup.

@@ -1,18 +1,19 @@
 //! Provisions AWS's own load balancers.
 //!
-//! [`cluster`] sorts objects into stacks, one for each load balancer. [`want`] turns a stack into
+//! [`cluster`] sorts objects into stacks, one for each load balancer. [`desired`] turns a stack into
 //! resources, [`diff`] compares them with those that [`aws`] found, and [`run`] takes the steps or
 //! [`plan`] prints them. [`targets`] does the pure part of the same for TargetGroupBindings.
 
 mod aws;
 mod cluster;
 mod desired;
+mod diagnosis;
 mod diff;
 mod leftovers;
+mod metadata;
 mod naming;
 mod options;
 mod plan;
-mod problem;
 mod resources;
 mod run;
 mod targets;

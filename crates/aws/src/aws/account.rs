@@ -8,7 +8,7 @@ use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use ipnet::Ipv4Net;
 use narthex_compile::spec::Pairs;
 
-use super::{Aws, Failure, shapes, text};
+use super::{Aws, Failure, responses, text};
 use crate::options::Options;
 use crate::resources::{Account, Certificate, Interface, SecurityGroup, Subnet, TargetGroup, Vpc};
 
@@ -53,7 +53,7 @@ impl Aws {
             .send()
             .try_collect()
             .await?;
-        let mut balancers = Vec::from_iter(found.iter().map(shapes::balancer));
+        let mut balancers = Vec::from_iter(found.iter().map(responses::balancer));
         let mut target_groups = self.target_groups().await?;
         let near = balancers
             .iter_mut()
@@ -94,7 +94,7 @@ impl Aws {
     pub(crate) async fn target_groups(&self) -> Result<Vec<TargetGroup>, Failure> {
         let all =
             self.elb.describe_target_groups().into_paginator().items().send().try_collect().await?;
-        Ok(all.iter().map(shapes::target_group).collect())
+        Ok(all.iter().map(responses::target_group).collect())
     }
 
     pub(crate) async fn security_groups(&self) -> Result<Vec<SecurityGroup>, Failure> {
@@ -109,7 +109,7 @@ impl Aws {
             id: text(found.group_id()),
             name: text(found.group_name()),
             description: text(found.description()),
-            permissions: found.ip_permissions().iter().flat_map(shapes::permissions).collect(),
+            permissions: found.ip_permissions().iter().flat_map(responses::permissions).collect(),
             tags: pairs(found.tags()),
         };
         Ok(all.iter().map(group).collect())

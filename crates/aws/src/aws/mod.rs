@@ -2,9 +2,9 @@
 
 mod account;
 mod failure;
-mod pace;
+mod rate_limit;
 mod requests;
-mod shapes;
+mod responses;
 mod stack;
 mod tags;
 #[cfg(test)]
@@ -58,10 +58,12 @@ impl Aws {
         let shared = loader.load().await;
         shared.region().context("found no AWS region. Pass --aws-region")?;
 
-        let mut elb = elb::config::Builder::from(&shared).http_client(pace::client(pace::ELB));
-        let mut ec2 = ec2::config::Builder::from(&shared).http_client(pace::client(pace::EC2));
+        let mut elb =
+            elb::config::Builder::from(&shared).http_client(rate_limit::client(rate_limit::ELB));
+        let mut ec2 =
+            ec2::config::Builder::from(&shared).http_client(rate_limit::client(rate_limit::EC2));
         let mut acm = acm::config::Builder::from(&shared)
-            .http_client(pace::client(pace::ACM))
+            .http_client(rate_limit::client(rate_limit::ACM))
             .timeout_config(TimeoutConfig::builder().operation_timeout(ACM_TIMEOUT).build());
         for (service, url) in &options.aws_api_endpoints {
             match SERVICES.iter().position(|name| name.eq_ignore_ascii_case(service)) {

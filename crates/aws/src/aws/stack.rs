@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use narthex_compile::spec::Pairs;
 
-use super::{Aws, Failure, shapes, text};
+use super::{Aws, Failure, responses, text};
 use crate::cluster::Stack;
 use crate::naming::Names;
 use crate::resources::{Account, Id, Listener, Resources, Target, TargetHealth};
@@ -80,7 +80,7 @@ impl Aws {
             .send()
             .try_collect()
             .await?;
-        let mut all = Vec::from_iter(found.iter().map(shapes::listener));
+        let mut all = Vec::from_iter(found.iter().map(responses::listener));
         for listener in &mut all {
             if listener.tls.is_some() {
                 let pages = self
@@ -104,7 +104,7 @@ impl Aws {
                     .send()
                     .try_collect()
                     .await?;
-                listener.rules = listed.iter().filter_map(shapes::rule).collect();
+                listener.rules = listed.iter().filter_map(responses::rule).collect();
                 listener.rules.sort_by_key(|rule| rule.priority);
             }
             if listener.protocol != "TLS" && has_attributes(listener.port) {
@@ -138,9 +138,11 @@ impl Aws {
             {
                 Ok(BTreeMap::new())
             }
-            answer => {
-                Ok(answer?.target_health_descriptions().iter().filter_map(shapes::target).collect())
-            }
+            answer => Ok(answer?
+                .target_health_descriptions()
+                .iter()
+                .filter_map(responses::target)
+                .collect()),
         }
     }
 }

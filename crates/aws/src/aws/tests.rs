@@ -14,7 +14,7 @@ use aws_smithy_runtime_api::client::runtime_components::RuntimeComponentsBuilder
 use narthex_compile::spec::{self as wish, Action, Condition, Pairs, Patterns, Target, Transform};
 use tokio::time::Instant;
 
-use super::pace::Paced;
+use super::rate_limit::RateLimited;
 use super::*;
 use crate::diff::AwsChange;
 use crate::resources::{self, TargetHealth};
@@ -66,7 +66,7 @@ async fn aws(rules: &[&Rule]) -> (Aws, Wire) {
                 all.with_rule(rule)
             })
     };
-    let paced = Paced::client(SharedHttpConnector::new(wire.clone()), pace::ELB);
+    let paced = RateLimited::client(SharedHttpConnector::new(wire.clone()), rate_limit::ELB);
     let aws = Aws {
         elb: elb::Client::from_conf(
             elb::config::Builder::from(&shared).http_client(paced).interceptor(mocks()).build(),

@@ -1,6 +1,5 @@
 //! The cluster's objects: watching them, sorting them into stacks, and writing to them.
 
-mod binding;
 mod stacks;
 mod watch;
 pub(crate) mod write;
@@ -11,10 +10,11 @@ use narthex_compile::{GATE_PREFIXES, Labels, spec};
 use narthex_controller::parts::Gated;
 use narthex_model::{ObjectName, Subject};
 
-pub(crate) use self::binding::{Access, Binding, Spec};
 pub(crate) use self::stacks::{Departure, Member, Stack, Survey};
 pub(crate) use self::watch::Mirror;
+use crate::metadata::Marks;
 use crate::options::Options;
+use crate::resources::{BINDING_KIND, Binding};
 
 pub(crate) struct Objects {
     pub(crate) parsed: spec::Objects,
@@ -25,18 +25,6 @@ pub(crate) struct Objects {
     pub(crate) gated: BTreeMap<ObjectName, Gated>,
     /// The pods whose containers are not ready. They are far fewer than the others.
     pub(crate) unready: BTreeMap<ObjectName, ()>,
-}
-
-/// What an object's metadata and status say.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Marks {
-    pub(crate) uid: String,
-    pub(crate) finalizers: Vec<String>,
-    pub(crate) is_deleting: bool,
-    pub(crate) approval: Option<String>,
-    pub(crate) is_served_by_proxy: bool,
-    /// The host names in its status. `None` if that can hold none.
-    pub(crate) addresses: Option<Vec<String>>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -61,7 +49,7 @@ impl Objects {
 
     pub(crate) fn uid(&self, subject: &Subject) -> Option<String> {
         match subject.kind_and_name() {
-            Some((binding::KIND, name)) => Some(self.bindings.get(name)?.marks.uid.clone()),
+            Some((BINDING_KIND, name)) => Some(self.bindings.get(name)?.marks.uid.clone()),
             _ => Some(self.marks.get(subject)?.uid.clone()),
         }
     }

@@ -6,10 +6,12 @@ use narthex_compile::ADDRESS_OF;
 use narthex_compile::spec::{LoadBalancerSpec, StackId};
 use narthex_model::{Diagnosis, Reason, Subject, field};
 
-use super::{Binding, Marks, Objects};
+use super::Objects;
+use crate::diagnosis::Problem;
+use crate::metadata::Marks;
 use crate::naming::{binding_labels, stack_of_finalizer};
 use crate::options::Options;
-use crate::problem::Problem;
+use crate::resources::Binding;
 
 pub(crate) struct Survey {
     pub(crate) stacks: Vec<Stack>,

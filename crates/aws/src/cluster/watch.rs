@@ -9,18 +9,17 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{self as core, Namespace, Pod, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
-use kube::api::ObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, Resource};
-use narthex_compile::{ADDRESS_OF, Kind, Object, Update};
+use narthex_compile::{Kind, Object, Update};
 use narthex_controller::parts::{Change, ClassParams, Gated, Watched, changes};
 use narthex_model::{ObjectKind, ObjectName, Subject};
 use tokio::sync::watch::{Receiver, Sender};
 
-use super::binding::TargetGroupBinding;
-use super::{Binding, Marks, Node, Objects};
-use crate::naming::APPROVAL;
+use super::{Node, Objects};
+use crate::metadata::Marks;
 use crate::options::Options;
+use crate::resources::{Binding, TargetGroupBinding};
 
 pub(crate) struct Mirror {
     objects: RefCell<Objects>,
@@ -268,18 +267,4 @@ fn pod(pod: Pod) -> Option<Item<Readiness>> {
     }
     let readiness = Readiness { gated: Gated::of(&pod), has_ready_containers };
     Some((pod.into(), readiness))
-}
-
-impl Marks {
-    pub(super) fn of(metadata: &ObjectMeta, addresses: Option<Vec<String>>) -> Self {
-        let annotation = |name| metadata.annotations.as_ref()?.get(name);
-        Self {
-            uid: metadata.uid.clone().unwrap_or_default(),
-            finalizers: metadata.finalizers.clone().unwrap_or_default(),
-            is_deleting: metadata.deletion_timestamp.is_some(),
-            approval: annotation(APPROVAL).map(|name| name.trim().into()),
-            is_served_by_proxy: annotation(ADDRESS_OF).is_some(),
-            addresses,
-        }
-    }
 }

@@ -11,9 +11,8 @@ use narthex_controller::parts::{CallError, call};
 use narthex_model::{ObjectKind, ObjectName, Subject};
 use serde_json::{Value, json};
 
-use super::Binding;
-use super::binding::{KIND, TargetGroupBinding};
 use crate::naming::BINDING_FINALIZER;
+use crate::resources::{BINDING_KIND, Binding, TargetGroupBinding};
 
 type Outcome = Result<(), CallError>;
 
@@ -68,7 +67,7 @@ pub(crate) async fn update_binding(client: &Client, binding: &Binding) -> Outcom
 }
 
 pub(crate) async fn delete_binding(client: &Client, name: &ObjectName) -> Outcome {
-    let (api, _) = api(client, &Subject::Object(KIND.named(name.clone())));
+    let (api, _) = api(client, &Subject::Object(BINDING_KIND.named(name.clone())));
     unless(404, call(api.delete(name.name(), &DeleteParams::default())).await.map(drop))
 }
 

@@ -6,7 +6,7 @@ use narthex_model::{Diagnosis, Reason};
 
 use super::settle::{Current, resolved, settle, settle_pairs};
 use super::{Draft, Objections, approval_needed, subnets};
-use crate::problem::Problem;
+use crate::diagnosis::Problem;
 use crate::resources::{Balancer, Id, Listener, SecurityGroup, new_id};
 
 pub(super) struct Front {

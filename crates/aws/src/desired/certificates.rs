@@ -6,7 +6,7 @@ use narthex_compile::spec::LoadBalancerSpec;
 use narthex_model::Reason;
 
 use crate::cluster::Stack;
-use crate::problem::Problem;
+use crate::diagnosis::Problem;
 use crate::resources::{Certificate, Certificates, Id, Resources};
 
 /// Whether a member's certificates have to be found by its hosts.

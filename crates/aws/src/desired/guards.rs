@@ -6,8 +6,8 @@ use narthex_model::Reason;
 
 use super::settle::field;
 use super::{Draft, Member, Objections};
+use crate::diagnosis::Problem;
 use crate::naming::OWNER_TAG;
-use crate::problem::Problem;
 use crate::resources::{Balancer, Listener, Resources};
 
 /// How far a guard is from being in force on a port.

@@ -7,7 +7,7 @@ use narthex_model::{Reason, field};
 
 use super::settle::{Current, field, resolved, settle, settle_at, settle_pairs};
 use super::{Draft, Member, Objections, certificates};
-use crate::problem::Problem;
+use crate::diagnosis::Problem;
 use crate::resources::{Id, Listener, TargetGroup, Tls, new_id};
 
 impl<'a> Draft<'a> {

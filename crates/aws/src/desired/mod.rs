@@ -22,10 +22,11 @@ use narthex_model::{Diagnosis, Reason, Subject, field};
 
 pub(crate) use self::quotas::RULES_PER_SECURITY_GROUP;
 pub(crate) use self::rules::interleave;
-use crate::cluster::{Departure, Marks, Stack};
+use crate::cluster::{Departure, Stack};
+use crate::diagnosis::Problem;
+use crate::metadata::Marks;
 use crate::naming::{APPROVAL, Names};
 use crate::options::Options;
-use crate::problem::Problem;
 use crate::resources::{Account, Balancer, Certificates, Resources, SecurityGroup};
 
 pub(crate) const DELETION_PROTECTION: &str = "deletion_protection.enabled";

@@ -4,8 +4,8 @@ use narthex_compile::spec::{Condition, LoadBalancerSpec, Patterns};
 use narthex_model::{Diagnosis, Reason, field};
 
 use super::{Draft, Objections, certificates};
+use crate::diagnosis::Problem;
 use crate::naming::OWNER_TAG;
-use crate::problem::Problem;
 use crate::resources::{Resources, is_new};
 
 const RAISE: &str = "Ask for more in Service Quotas, or use less";

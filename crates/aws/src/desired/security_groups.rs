@@ -9,8 +9,8 @@ use super::balancer::Front;
 use super::clients::admitting;
 use super::settle::{Current, field, resolved, settle};
 use super::{Draft, Member, Objections};
+use crate::diagnosis::Problem;
 use crate::naming;
-use crate::problem::Problem;
 use crate::resources::{Balancer, Id, Listener, SecurityGroup, new_id};
 
 impl Draft<'_> {

@@ -6,8 +6,8 @@ use narthex_compile::spec::{LoadBalancerSpec, Pairs, Setting};
 use narthex_model::{FieldPath, ObjectKind, Reason, Subject, field};
 
 use super::{Draft, Member, Objections};
+use crate::diagnosis::Problem;
 use crate::naming::is_foreign_tag;
-use crate::problem::Problem;
 
 /// What AWS has for a setting.
 pub(super) enum Current<T> {

@@ -6,8 +6,8 @@ use narthex_compile::spec::Subnets;
 use narthex_model::Reason;
 
 use super::Draft;
+use crate::diagnosis::Problem;
 use crate::naming::membership_tag;
-use crate::problem::Problem;
 use crate::resources::{Id, Subnet};
 
 const FEWEST_FREE_ADDRESSES: i32 = 8;

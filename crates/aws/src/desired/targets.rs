@@ -10,10 +10,10 @@ use narthex_model::{Reason, field};
 use super::balancer::Front;
 use super::settle::field;
 use super::{Draft, Objections};
-use crate::cluster::{Access, Binding, Marks, Spec};
+use crate::diagnosis::Problem;
+use crate::metadata::Marks;
 use crate::naming::{self, binding_labels};
-use crate::problem::Problem;
-use crate::resources::{Listener, Source, TargetGroup, new_id};
+use crate::resources::{Access, Binding, Listener, Source, Spec, TargetGroup, new_id};
 
 impl Draft<'_> {
     /// One for each that [`Self::asked_groups`] gives, in that order.

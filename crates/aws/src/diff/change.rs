@@ -6,9 +6,8 @@ use narthex_compile::spec::{Action, Pairs};
 use narthex_model::{ObjectName, Subject};
 use serde_json::Value;
 
-use crate::cluster::Binding;
 use crate::resources::{
-    Balancer, Id, Listener, Permission, Rule, SecurityGroup, Target, TargetGroup,
+    Balancer, Binding, Id, Listener, Permission, Rule, SecurityGroup, Target, TargetGroup,
 };
 
 #[derive(Clone, Debug)]

@@ -16,10 +16,9 @@ use narthex_compile::spec::Pairs;
 use self::AwsChange::*;
 use self::ClusterChange::*;
 pub(crate) use self::change::{AwsChange, Change, ClusterChange, Holder, Step, Steps};
-use crate::cluster::Binding;
 use crate::desired::{DELETION_PROTECTION, Scene, Wanted};
 use crate::naming::finalizer;
-use crate::resources::{Account, Balancer, Id, Permission, Resources, TargetGroup};
+use crate::resources::{Account, Balancer, Binding, Id, Permission, Resources, TargetGroup};
 
 pub(crate) struct Diff {
     pub(crate) steps: Vec<Step>,

@@ -6,8 +6,8 @@ use narthex_model::{Reason, Subject};
 use super::World;
 use crate::aws::{Failure, Made};
 use crate::cluster::write;
+use crate::diagnosis::Problem;
 use crate::diff::{Change, ClusterChange, Step};
-use crate::problem::Problem;
 
 /// A step that failed, and who is held for it.
 pub(super) type Failed = (Failure, Option<Subject>);

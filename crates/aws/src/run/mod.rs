@@ -1,11 +1,11 @@
 //! The controller. Every replica watches and answers the webhook; the holder of the Lease writes.
 
 mod apply;
+mod held;
 mod liveness;
 mod probes;
 mod shared_state;
 mod stacks;
-mod suspects;
 mod targets;
 
 use std::time::Duration;

@@ -8,14 +8,14 @@ use narthex_compile::spec::StackId;
 use narthex_model::{Diagnosis, FieldPath, Subject, field};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::held::Suspects;
 use super::shared_state::{Board, Topic};
-use super::suspects::Suspects;
 use super::{Backoff, World};
 use crate::aws::Failure;
 use crate::cluster::{Stack, Survey, write};
 use crate::desired::{Scene, certificates};
+use crate::diagnosis::Problem;
 use crate::leftovers;
-use crate::problem::Problem;
 use crate::resources::{Account, Certificates};
 
 /// Objects that are applied together arrive apart.

@@ -10,10 +10,9 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::shared_state::{Board, Topic};
 use super::{Backoff, MAX_RETRY, World};
 use crate::aws::Failure;
-use crate::cluster::Access;
+use crate::diagnosis::Problem;
 use crate::diff::Step;
-use crate::problem::Problem;
-use crate::resources::{Interface, Target, TargetGroup, Vpc};
+use crate::resources::{Access, Interface, Target, TargetGroup, Vpc};
 use crate::targets::{Demand, Healths, Network, demands, gates};
 
 const SETTLE: Duration = Duration::from_millis(100);

@@ -6,12 +6,11 @@ use std::net::Ipv4Addr;
 use narthex_model::{Diagnosis, Reason, field};
 
 use super::Demand;
-use crate::cluster::Access;
+use crate::diagnosis::Problem;
 use crate::diff::{Step, Steps};
 use crate::naming::{CLUSTER_TAG, SHARED_RULE, membership_tag};
 use crate::options::Options;
-use crate::problem::Problem;
-use crate::resources::{Id, Interface, Permission, SecurityGroup, Source, Target, Vpc};
+use crate::resources::{Access, Id, Interface, Permission, SecurityGroup, Source, Target, Vpc};
 
 const EVERY_PORT: (i32, i32) = (0, 65_535);
 

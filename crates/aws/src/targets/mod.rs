@@ -14,12 +14,12 @@ use narthex_model::{Diagnosis, FieldPath, ObjectName, Reason, Target as Endpoint
 
 pub(crate) use self::access::Network;
 pub(crate) use self::health::{Healths, gates};
-use crate::cluster::{Binding, Objects};
+use crate::cluster::Objects;
+use crate::diagnosis::Problem;
 use crate::diff::{AwsChange, ClusterChange, Step, Steps};
 use crate::naming::BINDING_FINALIZER;
 use crate::options::Options;
-use crate::problem::Problem;
-use crate::resources::{Target, TargetGroup, Vpc};
+use crate::resources::{Binding, Target, TargetGroup, Vpc};
 
 const MAX_PER_CALL: usize = 200;
 

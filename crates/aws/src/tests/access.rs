@@ -3,9 +3,10 @@ use std::collections::BTreeMap;
 use narthex_model::{ObjectName, Target as Endpoint};
 
 use super::*;
-use crate::cluster::{Access, Binding, Spec};
 use crate::naming::{CLUSTER_TAG, SHARED_RULE};
-use crate::resources::{Interface, Permission, SecurityGroup, Source, Target, TargetHealth};
+use crate::resources::{
+    Access, Binding, Interface, Permission, SecurityGroup, Source, Spec, Target, TargetHealth,
+};
 use crate::targets::{Demand, Network};
 
 fn demand(port: &str, addresses: &[String]) -> Demand {

@@ -5,8 +5,8 @@ use narthex_compile::Labels;
 use narthex_controller::parts::Gated;
 
 use super::*;
-use crate::cluster::Binding;
 use crate::diff::{Change, ClusterChange};
+use crate::resources::Binding;
 use crate::targets::{Healths, demands, gates};
 
 const GATE: &str = "target-health.elbv2.k8s.aws/web";

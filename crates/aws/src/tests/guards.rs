@@ -4,7 +4,7 @@ use k8s_openapi::api::networking::v1::IngressClass;
 use narthex_model::field;
 
 use super::*;
-use crate::problem::Problem;
+use crate::diagnosis::Problem;
 use crate::resources::SecurityGroup;
 
 type Annotation = (&'static str, &'static str);

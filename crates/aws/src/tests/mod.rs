@@ -13,8 +13,9 @@ use narthex_compile::{Object, Update};
 use narthex_model::{Diagnosis, ObjectName, Reason, Subject};
 use serde_json::{Value, json};
 
-use crate::cluster::{Marks, Objects};
+use crate::cluster::Objects;
 use crate::desired::Scene;
+use crate::metadata::Marks;
 use crate::options::Options;
 use crate::resources::{Account, Resources, Subnet, Vpc, is_new};
 

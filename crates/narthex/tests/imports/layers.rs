@@ -14,7 +14,8 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         desired
         cluster
         resources
-        naming options problem
+        metadata
+        diagnosis naming options
         ",
     ),
     (

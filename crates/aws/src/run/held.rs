@@ -3,7 +3,7 @@
 use narthex_model::{Diagnosis, Subject, field};
 
 use crate::aws::Failure;
-use crate::problem::Problem;
+use crate::diagnosis::Problem;
 
 /// Those that are held during one pass, each with AWS's answer.
 #[derive(Default)]

@@ -1,4 +1,7 @@
-//! Resources in AWS. What is wanted and what was found have the same types, so they can be compared.
+//! Resources in AWS, and the bindings that fill them. What is desired and what was found have the
+//! same types, so they can be compared.
+
+mod binding;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -8,7 +11,7 @@ use ipnet::Ipv4Net;
 use narthex_compile::spec::{self as wish, Action, Check, Form, Pairs};
 use narthex_model::Subject;
 
-use crate::cluster::Binding;
+pub(crate) use self::binding::{Access, BINDING_KIND, Binding, Spec, TargetGroupBinding};
 
 const NEW: &str = "new ";
 

@@ -37,7 +37,7 @@ pub(super) const EC2: &[Limit] = &[
 pub(super) const ACM: &[Limit] = &[Limit { actions: &[""], burst: 8, per_second: 8.0 }];
 
 #[derive(Debug)]
-pub(super) struct Paced {
+pub(super) struct RateLimited {
     inner: SharedHttpConnector,
     /// Each with the time at which its bucket is full again.
     buckets: Mutex<Vec<(&'static Limit, Instant)>>,
@@ -47,10 +47,10 @@ pub(super) fn client(limits: &'static [Limit]) -> SharedHttpClient {
     let inner = Connector::builder()
         .proxy_config(ProxyConfig::from_env())
         .tls_provider(Provider::Rustls(CryptoMode::AwsLc));
-    Paced::client(SharedHttpConnector::new(inner.build()), limits)
+    RateLimited::client(SharedHttpConnector::new(inner.build()), limits)
 }
 
-impl Paced {
+impl RateLimited {
     pub(super) fn client(inner: SharedHttpConnector, limits: &'static [Limit]) -> SharedHttpClient {
         let buckets = Mutex::new(limits.iter().map(|limit| (limit, Instant::now())).collect());
         let paced = SharedHttpConnector::new(Self { inner, buckets });
@@ -75,7 +75,7 @@ impl Paced {
     }
 }
 
-impl HttpConnector for Paced {
+impl HttpConnector for RateLimited {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let action = form_urlencoded::parse(request.body().bytes().unwrap_or_default())
             .find(|(key, _)| key == "Action");

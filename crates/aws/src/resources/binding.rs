@@ -14,16 +14,16 @@ use narthex_model::{FieldPath, ObjectKind, ObjectName, Subject, field};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Marks;
+use super::{Id, Source};
+use crate::metadata::Marks;
 use crate::naming;
-use crate::resources::{Id, Source};
 
-pub(super) const KIND: &ObjectKind =
+pub(crate) const BINDING_KIND: &ObjectKind =
     &ObjectKind { group: "elbv2.k8s.aws", version: "v1beta1", kind: "TargetGroupBinding" };
 
 /// As the API server has it.
 #[derive(Clone, Debug, Deserialize)]
-pub(super) struct TargetGroupBinding {
+pub(crate) struct TargetGroupBinding {
     metadata: ObjectMeta,
     #[serde(default)]
     spec: Value,
@@ -125,7 +125,7 @@ impl Binding {
     }
 
     pub(crate) fn subject(&self) -> Subject {
-        Subject::Object(KIND.named(self.name.clone()))
+        Subject::Object(BINDING_KIND.named(self.name.clone()))
     }
 
     pub(crate) fn service(&self) -> ObjectName {
