@@ -35,7 +35,9 @@ async fn main() -> ExitCode {
     let cli = Cli::from_args(std::env::args_os()).unwrap_or_else(|error| error.exit());
     let log = start_logging(cli.flags.verbosity);
     raise_open_file_limit();
-    cli.flags.skipped.iter().for_each(|warning| tracing::warn!("{warning}"));
+    for warning in &cli.flags.skipped {
+        tracing::warn!("{warning}");
+    }
     let reads_input = matches!(cli.command, Some(Command::Check(_) | Command::Explain(_)));
     let outcome = run(cli).await;
     drop(log);
@@ -47,12 +49,7 @@ async fn main() -> ExitCode {
 
 async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
-        None if std::env::args_os()
-            .next()
-            .is_some_and(|program| wait_shutdown::is_meant(&program)) =>
-        {
-            wait_shutdown::run().await?
-        }
+        None if wait_shutdown::is_meant() => wait_shutdown::run().await?,
         None => commands::controller::run(cli.flags.controller).await?,
         Some(Command::Serve(arguments)) => commands::serve::run(*arguments).await?,
         Some(Command::Demo(arguments)) => commands::demo::run(arguments).await?,
@@ -65,8 +62,8 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// To standard error, by a thread that drops lines rather than hold up traffic. Standard output is
-/// the access log's.
+/// A thread writes the log to standard error, and drops lines rather than hold up traffic. Standard
+/// output is the access log's.
 fn start_logging(verbosity: u8) -> WorkerGuard {
     let level = if verbosity >= 3 { Level::DEBUG } else { Level::INFO };
     let (writer, guard) = NonBlockingBuilder::default()

@@ -1,5 +1,6 @@
 //! What is served at one moment, and how it fares, in the forms that pages and JSON show.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -18,12 +19,13 @@ pub(crate) type StateReceiver = Receiver<Option<ServingState>>;
 pub(crate) struct ServingState {
     pub(crate) compiled: Compiled,
     pub(crate) observed: Arc<Observed>,
-    /// `None` where no proxy runs.
+    /// It is `None` where no proxy runs.
     pub(crate) meters: Option<Arc<Meters>>,
 }
 
+/// A diagnosis as a page or JSON shows it, with any credentials in its text hidden.
 #[derive(Serialize)]
-pub(crate) struct Problem {
+pub(crate) struct RedactedDiagnosis {
     pub(crate) reason: String,
     pub(crate) kind: &'static str,
     pub(crate) object: Option<String>,
@@ -40,7 +42,7 @@ pub(crate) struct Destination {
     pub(crate) service: String,
     /// What stands in the place of a list of pods.
     pub(crate) remark: Option<String>,
-    /// Those in trouble first.
+    /// The pods that are in trouble come first.
     pub(crate) pods: Vec<Pod>,
     pub(crate) more_pods: usize,
 }
@@ -76,7 +78,7 @@ impl ServingState {
         Self { compiled: compiled.clone(), observed: Arc::default(), meters: None }
     }
 
-    pub(crate) fn diagnoses(&self) -> std::collections::BTreeSet<&Diagnosis> {
+    pub(crate) fn diagnoses(&self) -> BTreeSet<&Diagnosis> {
         let mut all = self.compiled.diagnoses();
         all.extend(&self.observed.diagnoses);
         all
@@ -111,7 +113,7 @@ impl ServingState {
             .observed
             .standings
             .get(&backend.id)
-            .and_then(|standing| standing.targets.get(&address));
+            .and_then(|backend| backend.targets.get(&address));
         let is_failing = self
             .observed
             .incidents
@@ -141,8 +143,8 @@ impl ServingState {
     }
 }
 
-/// As its author wrote it.
-pub(crate) fn service_of(origin: &Origin) -> String {
+/// A route's Service, as its author wrote it.
+pub(crate) fn service_name(origin: &Origin) -> String {
     match (origin.service.as_str(), origin.port.as_str()) {
         ("", _) => origin.backend.clone(),
         (service, "") => service.into(),
@@ -162,7 +164,7 @@ impl PodHealth {
     }
 }
 
-impl From<&Diagnosis> for Problem {
+impl From<&Diagnosis> for RedactedDiagnosis {
     fn from(diagnosis: &Diagnosis) -> Self {
         let Diagnosis { subject, reason, field, fix, .. } = diagnosis;
         Self {
@@ -177,7 +179,7 @@ impl From<&Diagnosis> for Problem {
     }
 }
 
-/// A message may quote a URL, and that a password or a token.
+/// A message may quote a URL, which may hold a password or a token.
 fn without_credentials(text: &str) -> String {
     let hide = |word: &str| {
         let (word, end) = word.split_at(word.trim_end_matches([' ', ',', '"']).len());

@@ -21,11 +21,11 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) type Page = Response<Full<Bytes>>;
 
-pub(crate) trait Answer: Fn(Request<Incoming>) -> Page + Clone + Send + 'static {}
-impl<F: Fn(Request<Incoming>) -> Page + Clone + Send + 'static> Answer for F {}
+pub(crate) trait Handler: Fn(Request<Incoming>) -> Page + Clone + Send + 'static {}
+impl<F: Fn(Request<Incoming>) -> Page + Clone + Send + 'static> Handler for F {}
 
 /// Listens on the first of `addresses` that is free.
-pub(crate) fn spawn(name: &str, addresses: &[SocketAddr], answer: impl Answer) -> io::Result<()> {
+pub(crate) fn spawn(name: &str, addresses: &[SocketAddr], handler: impl Handler) -> io::Result<()> {
     let socket = std::net::TcpListener::bind(addresses)?;
     socket.set_nonblocking(true)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -38,30 +38,31 @@ pub(crate) fn spawn(name: &str, addresses: &[SocketAddr], answer: impl Answer) -
     };
     std::thread::Builder::new()
         .name(name.into())
-        .spawn(move || runtime.block_on(serve(socket, answer)))
+        .spawn(move || runtime.block_on(serve(socket, handler)))
         .map(drop)
 }
 
-pub(crate) async fn serve(socket: TcpListener, answer: impl Answer) {
+pub(crate) async fn serve(socket: TcpListener, handler: impl Handler) {
     loop {
         let Ok((mut stream, _)) = socket.accept().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        let answer = answer.clone();
-        // On a thread of its own, so that a long page of metrics delays no probe.
+        let handler = handler.clone();
+        // The handler runs on a thread of its own, so that a long page of metrics delays no probe.
         let service = service_fn(move |request| {
-            let answer = answer.clone();
-            spawn_blocking(move || answer(request))
+            let handler = handler.clone();
+            spawn_blocking(move || handler(request))
         });
         tokio::spawn(async move {
-            // An NLB's health checks send the header if its traffic does.
-            timeout(FIRST_BYTES_TIMEOUT, skip_proxy_header(&mut stream)).await.ok()?.ok()?;
-            http1::Builder::new()
-                .timer(TokioTimer::new())
-                .serve_connection(TokioIo::new(stream), service)
-                .await
-                .ok()
+            // An NLB's health checks send a PROXY header if its traffic does.
+            let skipped = timeout(FIRST_BYTES_TIMEOUT, skip_proxy_header(&mut stream)).await;
+            if matches!(skipped, Ok(Ok(_))) {
+                let mut builder = http1::Builder::new();
+                builder.timer(TokioTimer::new());
+                // A connection that fails concerns only its client.
+                let _ = builder.serve_connection(TokioIo::new(stream), service).await;
+            }
         });
     }
 }

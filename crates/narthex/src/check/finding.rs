@@ -1,3 +1,5 @@
+//! What `check` reports about one field of one object.
+
 use narthex_compile::manifests::Excerpt;
 use narthex_model::{Consequence, Diagnosis, FieldPath, ObjectName, Reason};
 use serde::{Serialize, Serializer};
@@ -8,7 +10,7 @@ pub(crate) struct Finding {
     pub(crate) severity: Severity,
     #[serde(serialize_with = "as_text")]
     pub(crate) reason: FindingReason,
-    /// `None` where the text could not be read as an object.
+    /// It is `None` where the text could not be read as an object.
     pub(crate) object: Option<Reference>,
     #[serde(serialize_with = "as_text")]
     pub(crate) field: FieldPath,

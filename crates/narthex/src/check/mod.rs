@@ -1,4 +1,4 @@
-//! From a survey to a report.
+//! Turns compiled input into the report of `narthex check`.
 
 mod finding;
 mod probe;
@@ -33,7 +33,7 @@ pub(crate) enum Threshold {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Report {
     summary: Summary,
-    /// `false` if the ConfigMap would keep narthex from becoming ready.
+    /// It is `false` if the ConfigMap would keep narthex from becoming ready.
     would_start: bool,
     /// The workloads whose flags were used.
     controllers: Vec<Reference>,
@@ -46,14 +46,19 @@ pub(crate) struct Report {
 
 impl Report {
     pub(crate) async fn of(input: &Input, probes: bool) -> anyhow::Result<Self> {
-        let mut probed = probes.then(Probed::default);
+        let mut probed = if probes { Some(Probed::default()) } else { None };
         let mut diagnoses = BTreeSet::new();
-        for view in &input.views {
+        for compilation in &input.compilations {
             diagnoses.extend(
-                view.compiled.diagnoses().into_iter().filter(|it| !is_anothers(it, input)).cloned(),
+                compilation
+                    .compiled
+                    .diagnoses()
+                    .into_iter()
+                    .filter(|it| !is_anothers(it, input))
+                    .cloned(),
             );
-            if let Some(tally) = &mut probed {
-                diagnoses.extend(probe::probe(&view.compiled, tally).await?);
+            if let Some(probed) = &mut probed {
+                diagnoses.extend(probe::probe(&compilation.compiled, probed).await?);
             }
         }
         let mut findings = Vec::from_iter(input.documents.iter().flat_map(of_text));
@@ -62,17 +67,23 @@ impl Report {
         findings.sort_by_cached_key(|it| {
             (it.location.as_ref().map(|at| (at.file.clone(), at.line)), it.object.clone())
         });
-        let objects = verdict::judge(&input.views, &findings);
+        let objects = verdict::judge(&input.compilations, &findings);
         Ok(Self {
             summary: Summary::of(&objects),
-            would_start: input.views.iter().all(|view| !view.compiled.has_unusable_settings),
+            would_start: input
+                .compilations
+                .iter()
+                .all(|compilation| !compilation.compiled.has_unusable_settings),
             controllers: input
                 .installations
                 .iter()
                 .map(|it| Reference::new(&it.kind, &it.name))
                 .collect(),
-            assumes_settings: input.views.iter().any(|view| view.assumes_settings),
-            without_effect: verdict::without_effect(&input.views),
+            assumes_settings: input
+                .compilations
+                .iter()
+                .any(|compilation| compilation.assumes_settings),
+            without_effect: verdict::without_effect(&input.compilations),
             findings,
             objects,
             probed,
@@ -86,16 +97,16 @@ impl Report {
             Threshold::Error => has(Severity::Error),
             Threshold::Refusal => self.summary.refuses > 0,
         };
-        match self.findings.iter().any(|finding| finding.reason == FindingReason::InvalidManifest) {
-            true => 2,
-            false => u8::from(fails || !self.would_start),
-        }
+        let is_unusable =
+            self.findings.iter().any(|it| it.reason == FindingReason::InvalidManifest);
+        if is_unusable { 2 } else { u8::from(fails || !self.would_start) }
     }
 }
 
 /// With several controllers, each takes the others' Ingresses for orphans.
 fn is_anothers(diagnosis: &Diagnosis, input: &Input) -> bool {
-    let is_served = |name| input.views.iter().any(|view| view.compiled.serves(name));
+    let is_served =
+        |name| input.compilations.iter().any(|compilation| compilation.compiled.serves(name));
     matches!(diagnosis.reason, Reason::IngressClassNotFound | Reason::NoIngressClass)
         && diagnosis.subject.name().is_some_and(is_served)
 }
@@ -110,9 +121,9 @@ fn of_diagnosis(diagnosis: &Diagnosis, input: &Input) -> Finding {
     };
     let locate = |documents: &Documents| {
         let (file, place) = match diagnosis.subject.kind_and_name()? {
-            (ObjectKind::INGRESS, name) => documents.spot(Kind::Ingress, name),
-            (ObjectKind::SERVICE, name) => documents.spot(Kind::Service, name),
-            (ObjectKind::CONFIG_MAP, name) => documents.spot(Kind::ConfigMap, name),
+            (ObjectKind::INGRESS, name) => documents.place_of(Kind::Ingress, name),
+            (ObjectKind::SERVICE, name) => documents.place_of(Kind::Service, name),
+            (ObjectKind::CONFIG_MAP, name) => documents.place_of(Kind::ConfigMap, name),
             _ => None,
         }?;
         let file = &documents.files()[*file];
@@ -162,12 +173,14 @@ fn of_text(documents: &Documents) -> Vec<Finding> {
             });
         }
     }
-    for (spot, object) in documents.located().filter(|(_, object)| object.kind() == Kind::Ingress) {
-        let Some(last) = documents.spot(Kind::Ingress, &object.name).filter(|last| **last != spot)
+    for (place, object) in documents.located().filter(|(_, object)| object.kind() == Kind::Ingress)
+    {
+        let Some(last) =
+            documents.place_of(Kind::Ingress, &object.name).filter(|last| **last != place)
         else {
             continue;
         };
-        let [own, last] = [&spot, last].map(|(file, place)| {
+        let [own, last] = [&place, last].map(|(file, place)| {
             let file = &documents.files()[*file];
             Location::new(&file.name, file.manifest.excerpt(place, &field!(metadata.name)))
         });
@@ -191,19 +204,21 @@ fn of_text(documents: &Documents) -> Vec<Finding> {
 }
 
 fn of_installations(input: &Input) -> impl Iterator<Item = Finding> {
-    input.installations.iter().zip(&input.views).flat_map(move |(installation, view)| {
-        swap::hazards(installation, view).into_iter().map(move |finding| {
-            let location = input.documents.as_ref().zip(installation.spot.as_ref()).map(
-                |(documents, (file, place))| {
-                    let file = &documents.files()[*file];
-                    Location::new(&file.name, file.manifest.excerpt(place, &finding.field))
-                },
-            );
-            Finding {
-                object: Some(Reference::new(&installation.kind, &installation.name)),
-                location,
-                ..finding
-            }
-        })
-    })
+    input.installations.iter().zip(&input.compilations).flat_map(
+        move |(installation, compilation)| {
+            swap::hazards(installation, compilation).into_iter().map(move |finding| {
+                let location = input.documents.as_ref().zip(installation.place.as_ref()).map(
+                    |(documents, (file, place))| {
+                        let file = &documents.files()[*file];
+                        Location::new(&file.name, file.manifest.excerpt(place, &finding.field))
+                    },
+                );
+                Finding {
+                    object: Some(Reference::new(&installation.kind, &installation.name)),
+                    location,
+                    ..finding
+                }
+            })
+        },
+    )
 }

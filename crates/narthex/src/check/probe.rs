@@ -10,18 +10,18 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use narthex_compile::Compiled;
 use narthex_model::{
-    BackendHealth, Checks, Diagnosis, Encryption, Forward, Health, HealthCheck, Host, Incident,
-    Observed, Part, RouteEndpoint, Snapshot, State, Step, Target,
+    BackendHealth, BackendId, Checks, Diagnosis, Encryption, Forward, Health, HealthCheck, Host,
+    Incident, Observed, Part, RouteEndpoint, Snapshot, State, Step, Target,
 };
 use narthex_proxy::Prober;
 use serde::Serialize;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-const AT_ONCE: usize = 64;
-const PATIENCE: Duration = Duration::from_secs(2);
+const MAX_AT_ONCE: usize = 64;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Of the addresses that were to be looked at.
+/// How many of the addresses could be probed.
 #[derive(Default, Serialize)]
 pub(crate) struct Probed {
     pub(crate) reached: usize,
@@ -30,54 +30,59 @@ pub(crate) struct Probed {
 
 pub(super) async fn probe(
     compiled: &Compiled,
-    tally: &mut Probed,
+    probed: &mut Probed,
 ) -> anyhow::Result<BTreeSet<Diagnosis>> {
     let Some(snapshot) = &compiled.snapshot else { return Ok(BTreeSet::new()) };
     let prober = &Prober::new()?;
-    let legs = legs(snapshot);
+    let endpoints = route_endpoints(snapshot);
     let targets = snapshot.checks.values().flat_map(|checks| {
         checks.targets.iter().chain(checks.hidden.iter().flat_map(|(_, pods)| pods))
     });
     let all = BTreeSet::from_iter(
-        legs.iter().map(|leg| leg.endpoint).chain(targets.map(Target::check_address)),
+        endpoints.iter().map(|used| used.endpoint).chain(targets.map(Target::check_address)),
     );
     let allowed = all
         .iter()
         .filter(|address| snapshot.settings.off_limits.forbids(**address, |_| false).is_none());
     let reached = &reachable(allowed.copied().collect()).await;
-    tally.reached += reached.len();
-    tally.unreached += all.len() - reached.len();
+    probed.reached += reached.len();
+    probed.unreached += all.len() - reached.len();
 
-    let examine =
-        async |leg: RouteEndpoint| Some(Incident { symptom: prober.examine(&leg).await?, leg });
-    let legs = legs.into_iter().filter(|leg| reached.contains(&leg.endpoint));
-    let incidents: Vec<_> = stream::iter(legs).map(examine).buffered(AT_ONCE).collect().await;
-    let check = async |(id, checks): (&_, &Arc<Checks>)| {
-        let mut standing = BackendHealth {
+    let examine = async |used: RouteEndpoint| {
+        Some(Incident { symptom: prober.examine(&used).await?, leg: used })
+    };
+    let endpoints = endpoints.into_iter().filter(|used| reached.contains(&used.endpoint));
+    let incidents: Vec<_> =
+        stream::iter(endpoints).map(examine).buffered(MAX_AT_ONCE).collect().await;
+    let check = async |(id, checks): (&BackendId, &Arc<Checks>)| {
+        let mut health = BackendHealth {
             targets: check_all(prober, &checks.check, &checks.targets, reached).await,
             ..BackendHealth::default()
         };
         if let Some((check, pods)) = &checks.hidden {
-            standing.hidden = check_all(prober, check, pods, reached).await;
+            health.hidden = check_all(prober, check, pods, reached).await;
         }
-        (Clone::clone(id), Arc::new(standing))
+        (id.clone(), Arc::new(health))
     };
-    let standings: Vec<(narthex_model::BackendId, _)> =
-        stream::iter(&snapshot.checks).map(check).buffered(AT_ONCE / 8).collect().await;
-    let standings = standings.into_iter().collect();
+    let healths: Vec<_> =
+        stream::iter(&snapshot.checks).map(check).buffered(MAX_AT_ONCE / 8).collect().await;
+    let healths = healths.into_iter().collect();
     let incidents = incidents.into_iter().flatten().collect();
-    Ok(compiled.diagnose(&Observed { standings, incidents, ..Observed::default() }))
+    Ok(compiled.diagnose(&Observed { standings: healths, incidents, ..Observed::default() }))
 }
 
 /// A refusal is an answer too. Silence says only that this machine is not in the pods' network.
 async fn reachable(addresses: Vec<SocketAddr>) -> BTreeSet<SocketAddr> {
     let answers =
-        async |&address: &SocketAddr| match timeout(PATIENCE, TcpStream::connect(address)).await {
+        async |&address: &SocketAddr| match timeout(CONNECT_TIMEOUT, TcpStream::connect(address))
+            .await
+        {
             Ok(Err(error)) if error.kind() != ErrorKind::ConnectionRefused => None,
-            outcome => outcome.ok().map(|_| address),
+            Ok(_) => Some(address),
+            Err(_) => None,
         };
     let mut reached = BTreeSet::new();
-    for batch in addresses.chunks(AT_ONCE * 4) {
+    for batch in addresses.chunks(MAX_AT_ONCE * 4) {
         reached.extend(join_all(batch.iter().map(answers)).await.into_iter().flatten());
         if reached.is_empty() {
             break;
@@ -101,9 +106,9 @@ async fn check_all(
     stream::iter(targets).map(ask).buffered(8).collect().await
 }
 
-/// Each route's way to each of its endpoints, once.
-fn legs(snapshot: &Snapshot) -> Vec<RouteEndpoint> {
-    let mut legs = BTreeMap::new();
+/// Each pair of a route and one of its endpoints, once.
+fn route_endpoints(snapshot: &Snapshot) -> Vec<RouteEndpoint> {
+    let mut endpoints = BTreeMap::new();
     for host in snapshot.listeners.values().flat_map(|listener| listener.hosts.sorted()) {
         for route in host.rules.iter().map(|rule| &rule.route).filter(|route| route.origin.id != 0)
         {
@@ -113,26 +118,27 @@ fn legs(snapshot: &Snapshot) -> Vec<RouteEndpoint> {
                 for &endpoint in
                     backend.with_canary().flat_map(|backend| backend.endpoints.addresses())
                 {
-                    legs.entry((origin.id, endpoint)).or_insert_with(|| RouteEndpoint {
+                    endpoints.entry((origin.id, endpoint)).or_insert_with(|| RouteEndpoint {
                         origin: origin.clone(),
                         backend: forward.backend.clone(),
                         endpoint,
                         protocol: forward.protocol,
                         tls: forward.encryption == Encryption::Tls,
                         host: host_header(host, forward).unwrap_or_else(|| endpoint.to_string()),
-                        prefix: origin.prefix().filter(|_| !is_rewritten).map(Into::into),
+                        prefix: if is_rewritten { None } else { origin.prefix().map(Into::into) },
                     });
                 }
             }
         }
     }
-    legs.into_values().collect()
+    endpoints.into_values().collect()
 }
 
 fn host_header(host: &Host, forward: &Forward) -> Option<String> {
     let set = forward.headers.iter().rfind(|header| header.name.eq_ignore_ascii_case("host"));
     match set.map(|header| header.value.parts()) {
         Some([Part::Text(fixed)]) => Some(fixed.to_string()),
-        _ => (!host.name.is_empty()).then(|| host.name.replace('*', "any")),
+        _ if host.name.is_empty() => None,
+        _ => Some(host.name.replace('*', "any")),
     }
 }

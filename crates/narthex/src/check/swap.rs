@@ -13,7 +13,7 @@ const PROGRAMS: [&str; 3] = ["/nginx-ingress-controller", "/wait-shutdown", "/na
 const NGINX_FOLDERS: [&str; 4] =
     ["/etc/nginx", "/usr/local/nginx", "/usr/local/modsecurity", "/etc/modsecurity"];
 
-pub(super) fn hazards(installation: &Installation, view: &CompiledInput) -> Vec<Finding> {
+pub(super) fn hazards(installation: &Installation, compilation: &CompiledInput) -> Vec<Finding> {
     let Installation { pod, pod_field, container: index, rejected, .. } = installation;
     let container = &pod["containers"][index];
     let mut findings = Vec::from_iter(programs(container).chain(mounts(container)));
@@ -22,16 +22,17 @@ pub(super) fn hazards(installation: &Installation, view: &CompiledInput) -> Vec<
         let problem = format!("narthex would not start with {flag}: {why}");
         on_arguments(Finding::new(Severity::Error, REASON, problem, "Remove or correct it"))
     }));
-    if let Some(cli) = installation.parsed() {
+    if let Some(flags) = installation.parsed() {
         findings.extend(
-            cli.skipped
+            flags
+                .skipped
                 .iter()
                 .map(|why| on_arguments(Finding::new(Severity::Warning, REASON, why, "Remove it"))),
         );
-        let published = cli.controller.cluster.publish_service;
-        if let Some(name) = published
-            .filter(|name| view.objects.iter().any(|it| it.name == *name && it.is_inner_service()))
-        {
+        let published = flags.controller.cluster.publish_service;
+        if let Some(name) = published.filter(|name| {
+            compilation.objects.iter().any(|it| it.name == *name && it.is_inner_service())
+        }) {
             let problem = format!(
                 "--publish-service names {name}, which has no address outside the cluster, so the status of \
                  Ingresses gets none that clients can use, and tools such as Argo CD may wait for ever"
@@ -48,7 +49,7 @@ pub(super) fn hazards(installation: &Installation, view: &CompiledInput) -> Vec<
     for finding in &mut findings {
         finding.field = pod_field.join(&field!(containers[*index])).join(&finding.field);
     }
-    findings.extend(neighbours(installation));
+    findings.extend(other_containers(installation));
     findings.extend(installation.missing_rights.iter().map(|right| {
         let problem = format!("its service account lacks a right, without which {}", right.loss);
         let finding = Finding::new(
@@ -81,45 +82,44 @@ fn programs(container: &Value) -> impl Iterator<Item = Finding> {
     .into_iter()
     .filter_map(move |(field, fix)| {
         let program = field.split('.').fold(container, |value, key| &value[key])[0].as_str()?;
+        if PROGRAMS.contains(&program) {
+            return None;
+        }
         let problem =
             format!("it runs {program}, and narthex's image has neither that nor any shell");
-        (!PROGRAMS.contains(&program)).then(|| Finding {
+        Some(Finding {
             field: field.split('.').map(Segment::Name).collect(),
             ..Finding::new(Severity::Error, REASON, problem, fix)
         })
     })
 }
 
-fn mounts(container: &Value) -> impl Iterator<Item = Finding> {
-    let paths = container["volumeMounts"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|mount| mount["mountPath"].as_str().unwrap_or_default());
-    let unread = paths
-        .clone()
-        .enumerate()
-        .filter(|(_, path)| NGINX_FOLDERS.iter().any(|folder| path.starts_with(folder)));
-    let unread = unread.map(|(at, path)| {
-        let problem = format!("narthex reads no nginx template, Lua or module, so what is mounted at {path} has no effect");
-        let fix = "Say the same with annotations or the ConfigMap, and remove the mount";
-        Finding { field: field!(volumeMounts[at].mountPath), ..Finding::new(Severity::Warning, REASON, problem, fix) }
-    });
-    let has_tmp = paths.clone().any(|path| path.trim_end_matches('/') == "/tmp");
-    let lacks_tmp = (container["securityContext"]["readOnlyRootFilesystem"] == true && !has_tmp)
-        .then(|| {
-            let problem =
-                "narthex keeps large uploads in /tmp, which is read-only here, so those would fail";
-            Finding {
-                field: field!(securityContext.readOnlyRootFilesystem),
-                ..Finding::new(Severity::Error, REASON, problem, "Mount an emptyDir at /tmp")
-            }
-        });
-    unread.chain(lacks_tmp)
+fn mounts(container: &Value) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut has_tmp = false;
+    for (at, mount) in container["volumeMounts"].as_array().into_iter().flatten().enumerate() {
+        let path = mount["mountPath"].as_str().unwrap_or_default();
+        has_tmp |= path.trim_end_matches('/') == "/tmp";
+        if NGINX_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
+            let problem = format!(
+                "narthex reads no nginx template, Lua or module, so what is mounted at {path} has no effect"
+            );
+            let fix = "Say the same with annotations or the ConfigMap, and remove the mount";
+            let finding = Finding::new(Severity::Warning, REASON, problem, fix);
+            findings.push(Finding { field: field!(volumeMounts[at].mountPath), ..finding });
+        }
+    }
+    if container["securityContext"]["readOnlyRootFilesystem"] == true && !has_tmp {
+        let problem =
+            "narthex keeps large uploads in /tmp, which is read-only here, so those would fail";
+        let finding = Finding::new(Severity::Error, REASON, problem, "Mount an emptyDir at /tmp");
+        findings.push(Finding { field: field!(securityContext.readOnlyRootFilesystem), ..finding });
+    }
+    findings
 }
 
 /// A chart that changes the controller's image often changes theirs too.
-fn neighbours(
+fn other_containers(
     Installation { pod, pod_field, container, .. }: &Installation,
 ) -> impl Iterator<Item = Finding> {
     ["initContainers", "containers"].into_iter().flat_map(move |list| {

@@ -18,7 +18,9 @@ impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (notes, others): (Vec<_>, Vec<_>) =
             self.findings.iter().partition(|it| it.severity == Severity::Note);
-        others.iter().try_for_each(|finding| writeln!(f, "{finding}\n"))?;
+        for finding in others {
+            writeln!(f, "{finding}\n")?;
+        }
         write_notes(&notes, f)?;
         self.write_basis(f)?;
         self.write_answer(f)
@@ -74,17 +76,17 @@ impl Report {
             }
             let style = colour.on_default().bold();
             write!(f, "  {style}{} {what}{style:#}", those.len())?;
-            match those
-                .iter()
-                .filter(|it| verdict == Verdict::Same && !it.findings.is_empty())
-                .count()
-            {
-                0 => writeln!(f)?,
-                troubled => {
-                    writeln!(f, ", {troubled} of them with a problem that is there already")?
+            if verdict == Verdict::Same {
+                match those.iter().filter(|it| !it.findings.is_empty()).count() {
+                    0 => writeln!(f)?,
+                    troubled => {
+                        writeln!(f, ", {troubled} of them with a problem that is there already")?
+                    }
                 }
+                continue;
             }
-            for judged in those.iter().filter(|_| verdict != Verdict::Same) {
+            writeln!(f)?;
+            for judged in those {
                 let name = inert(&judged.object.to_string());
                 if judged.causes.is_empty() {
                     writeln!(f, "    {name}: its class is not one of narthex's")?;
@@ -105,8 +107,8 @@ impl Report {
         if !self.without_effect.is_empty() {
             writeln!(f, "{BOLD}These have no effect, and can stay:{BOLD:#}")?;
         }
-        for idle in &self.without_effect {
-            writeln!(f, "  {} (on {}): {}", inert(&idle.name), idle.objects, idle.why)?;
+        for setting in &self.without_effect {
+            writeln!(f, "  {} (on {}): {}", inert(&setting.name), setting.objects, setting.why)?;
         }
         if !self.would_start {
             let style = AnsiColor::Red.on_default().bold();

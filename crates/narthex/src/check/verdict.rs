@@ -1,6 +1,6 @@
 //! The answer that a team needs before it moves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_compile::{Kind, Object};
 use narthex_model::{Consequence, Reason, Subject};
@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::finding::{Finding, FindingReason, Reference, Severity};
 use crate::input::CompiledInput;
 
-/// Of an Ingress or an NLB Service.
+/// The verdict on an Ingress or an NLB Service.
 #[derive(Serialize)]
 pub(crate) struct Judged {
     #[serde(flatten)]
@@ -17,7 +17,7 @@ pub(crate) struct Judged {
     pub(crate) verdict: Verdict,
     /// The indexes of its findings, other than notes.
     pub(crate) findings: Vec<usize>,
-    /// Of those, the ones behind the verdict.
+    /// The indexes of those findings that led to the verdict.
     #[serde(skip)]
     pub(crate) causes: Vec<usize>,
 }
@@ -51,13 +51,15 @@ pub(crate) struct NoEffect {
     pub(crate) objects: usize,
 }
 
-pub(super) fn judge(views: &[CompiledInput], findings: &[Finding]) -> Vec<Judged> {
+pub(super) fn judge(compilations: &[CompiledInput], findings: &[Finding]) -> Vec<Judged> {
     let mut servers = BTreeMap::<_, Option<(&CompiledInput, &Object)>>::new();
-    for view in views {
-        for (object, is_served) in candidates(view) {
+    for compilation in compilations {
+        for (object, is_served) in candidates(compilation) {
             let kind = if object.kind() == Kind::Ingress { "Ingress" } else { "Service" };
             let server = servers.entry(Reference::new(kind, &object.name)).or_default();
-            *server = server.or(is_served.then_some((view, object)));
+            if is_served && server.is_none() {
+                *server = Some((compilation, object));
+            }
         }
     }
     let mut own = BTreeMap::<_, Vec<_>>::new();
@@ -76,9 +78,9 @@ pub(super) fn judge(views: &[CompiledInput], findings: &[Finding]) -> Vec<Judged
     }
     let judge = |(object, server): (Reference, Option<(&CompiledInput, &Object)>)| {
         let mut all = own.get(&Some(&object)).cloned().unwrap_or_default();
-        if let Some((view, served)) = server
-            && view.compiled.shares_address(&served.name)
-            && let Some(settings) = &view.options.configmap
+        if let Some((compilation, served)) = server
+            && compilation.compiled.shares_address(&served.name)
+            && let Some(settings) = &compilation.options.configmap
         {
             all.extend(narrowing.get(&Reference::new("ConfigMap", settings)).into_iter().flatten());
         }
@@ -102,19 +104,19 @@ pub(super) fn judge(views: &[CompiledInput], findings: &[Finding]) -> Vec<Judged
     servers.into_iter().map(judge).collect()
 }
 
-pub(super) fn without_effect(views: &[CompiledInput]) -> Vec<NoEffect> {
+pub(super) fn without_effect(compilations: &[CompiledInput]) -> Vec<NoEffect> {
     let mut counts = BTreeMap::<_, usize>::new();
-    for view in views {
+    for compilation in compilations {
         let is_settings = |object: &&Object| {
             object.kind() == Kind::ConfigMap
-                && view.options.configmap.as_ref() == Some(&object.name)
+                && compilation.options.configmap.as_ref() == Some(&object.name)
         };
-        let served = candidates(view).filter(|(_, is_served)| *is_served).map(|(object, _)| object);
-        for object in served.chain(view.objects.iter().filter(is_settings)) {
-            object
-                .without_effect(&view.options)
-                .into_iter()
-                .for_each(|idle| *counts.entry(idle).or_default() += 1);
+        let served =
+            candidates(compilation).filter(|(_, is_served)| *is_served).map(|(object, _)| object);
+        for object in served.chain(compilation.objects.iter().filter(is_settings)) {
+            for setting in object.without_effect(&compilation.options) {
+                *counts.entry(setting).or_default() += 1;
+            }
         }
     }
     counts
@@ -135,21 +137,22 @@ impl Summary {
     }
 }
 
-/// Every Ingress and each NLB Service, with whether this view serves it.
-fn candidates(view: &CompiledInput) -> impl Iterator<Item = (&Object, bool)> {
-    let owners = std::collections::BTreeSet::from_iter(
-        view.compiled.fronts().iter().flat_map(|front| &front.owners),
+/// Every Ingress and each NLB Service, with whether this installation serves it.
+fn candidates(compilation: &CompiledInput) -> impl Iterator<Item = (&Object, bool)> {
+    let owners = BTreeSet::from_iter(
+        compilation.compiled.fronts().iter().flat_map(|balancer| &balancer.owners),
     );
-    view.objects.iter().filter_map(move |object| match object.kind() {
-        Kind::Ingress => Some((object, view.compiled.serves(&object.name))),
-        Kind::Service => {
-            owners.contains(&Subject::service(object.name.clone())).then_some((object, true))
+    compilation.objects.iter().filter_map(move |object| match object.kind() {
+        Kind::Ingress => Some((object, compilation.compiled.serves(&object.name))),
+        Kind::Service if owners.contains(&Subject::service(object.name.clone())) => {
+            Some((object, true))
         }
         _ => None,
     })
 }
 
-/// Of the ConfigMap. Every host on the shared address then turns away some clients that nginx took.
+/// Whether a key of the ConfigMap makes every host on the shared address turn away some clients
+/// that nginx took.
 fn narrows_handshakes(finding: &Finding) -> bool {
     finding.reason == FindingReason::Diagnosis(Reason::UnsupportedSetting)
         && finding.consequence == Consequence::Differs

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use crate::admin::{Metrics, health, status};
 use crate::flags::ControllerFlags;
-use crate::serving::{DiagnosisLog, Server, Signals, Stop, Watchers};
+use crate::serving::{DiagnosisLog, Server, Signals, Stop, Subscribers};
 use crate::state::ServingState;
 
 pub(crate) async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
@@ -43,7 +43,7 @@ pub(crate) async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
     let observations = controller.observer();
     let mut controller = pin!(controller.run(routing, publish, resign.notified()));
     tracing::info!("narthex {} is loading the cluster's objects", env!("CARGO_PKG_VERSION"));
-    let mut journal = DiagnosisLog::default();
+    let mut diagnosis_log = DiagnosisLog::default();
     let mut server = loop {
         tokio::select! {
             _ = routes.changed() => {}
@@ -54,19 +54,19 @@ pub(crate) async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         states.send_replace(Some(ServingState::without_traffic(&compiled)));
         if compiled.snapshot.is_some() {
             metrics.note_load(&compiled, true);
-            break Server::start(&compiled, metrics.meters.clone(), journal)?;
+            break Server::start(&compiled, metrics.meters.clone(), diagnosis_log)?;
         }
         // Staying unready stalls a rollout, and the old pods go on serving.
-        journal.update(compiled.diagnoses());
+        diagnosis_log.update(compiled.diagnoses());
     };
     readiness.set(true);
 
-    let watchers = Watchers { states, observations, metrics: Some(metrics) };
+    let subscribers = Subscribers { states, observations, metrics: Some(metrics) };
     let grace = |stop, seconds: u32| {
         sleep(Duration::from_secs(if stop == Stop::Terminate { seconds.into() } else { 0 }))
     };
     let stop = tokio::select! {
-        () = server.follow(routes, watchers) => bail!("the routes ended"),
+        () = server.follow(routes, subscribers) => bail!("the routes ended"),
         () = &mut controller => bail!("the watches ended"),
         stop = async {
             let stop = signals.next().await;

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use crate::admin::{server, status};
 use crate::flags::StatusFlags;
 use crate::input::offline;
-use crate::serving::{DiagnosisLog, Server, Signals, Watchers};
+use crate::serving::{DiagnosisLog, Server, Signals, Subscribers};
 
 const MANIFESTS: &str = include_str!("demo.yaml");
 
@@ -63,9 +63,9 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
         Options { http_port, https_port, listen_address, static_backends, ..Options::default() };
     options.check()?;
     let status_port = arguments.status_port.map_or_else(|| free_port(10246), Ok)?;
-    let watchers = Watchers::default();
+    let subscribers = Subscribers::default();
     let status = StatusFlags { status_port, status_host: Ipv4Addr::LOCALHOST.into() };
-    status::start(&status, &mut options, watchers.states.subscribe());
+    status::start(&status, &mut options, subscribers.states.subscribe());
     let objects = manifests::parse(MANIFESTS.as_bytes())?;
     let compiled = offline::compile(&mut offline::compiler(options), objects);
     let mut server = Server::start(
@@ -111,7 +111,7 @@ See all of it at http://127.0.0.1:{status_port}/
 "
     )?;
     tokio::select! {
-        () = server.follow(watch::channel(None).1, watchers) => {}
+        () = server.follow(watch::channel(None).1, subscribers) => {}
         _ = signals.next() => {}
     }
     server.drain(&mut signals).await;

@@ -1,11 +1,11 @@
-//! `narthex explain`: one request's way, without sending it.
+//! `narthex explain`: one request's route, without sending it.
 
 use std::net::IpAddr;
 
 use anyhow::{Context, bail};
 use narthex_model::explain::Audience;
 
-use crate::explain::ExplainRequest;
+use crate::explain::{ExplainRequest, Explained};
 use crate::input::{AbsentServices, Source};
 use crate::output::Format;
 use crate::state::ServingState;
@@ -43,7 +43,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { url, method, headers, client_ip, via, output, mut source } = arguments;
     let url = url.or_else(|| source.take_url());
     let url = url.context("name the request's URL, such as https://shop.example.com/cart")?;
-    let explain =
+    let request =
         ExplainRequest::new(&url, &method, headers.iter().map(String::as_str), client_ip, via)?;
     let input = source.input(AbsentServices::Assume).await?;
     if let Some((file, mistake)) =
@@ -51,9 +51,14 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     {
         bail!("{}:{}: {}. {}", file.name, mistake.excerpt.line, mistake.problem, mistake.fix);
     }
-    let ways = input.views.iter().map(|view| {
-        explain.answer(&ServingState::without_traffic(&view.compiled), Audience::Author)
+    let answers = input.compilations.iter().map(|compilation| {
+        request.answer(&ServingState::without_traffic(&compilation.compiled), Audience::Author)
     });
-    let way = ways.min_by_key(|way| way.as_ref().map_or(2, |way| u8::from(way.ingress.is_none())));
-    Ok(output.print(&way.context("nothing was compiled")??)?)
+    // Of several installations, the one that has an Ingress for the request has most to say.
+    let best = answers.min_by_key(|answer| match answer {
+        Ok(Explained { ingress: Some(_), .. }) => 0,
+        Ok(_) => 1,
+        Err(_) => 2,
+    });
+    Ok(output.print(&best.context("nothing was compiled")??)?)
 }

@@ -1,3 +1,5 @@
+//! One module for each command, with its arguments and its wiring.
+
 pub(crate) mod check;
 pub(crate) mod controller;
 pub(crate) mod demo;

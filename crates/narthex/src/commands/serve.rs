@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use crate::admin::status;
 use crate::flags::{StatusFlags, static_backend};
 use crate::input::{Listing, offline};
-use crate::serving::{DiagnosisLog, Server, Signals, Watchers};
+use crate::serving::{DiagnosisLog, Server, Signals, Subscribers};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -50,8 +50,8 @@ pub(crate) async fn run(
         "--watch-namespace-selector needs a cluster"
     );
     let mut signals = Signals::listen()?;
-    let watchers = Watchers::default();
-    status::start(&status, &mut routing, watchers.states.subscribe());
+    let subscribers = Subscribers::default();
+    status::start(&status, &mut routing, subscribers.states.subscribe());
     let mut compiler = offline::compiler(Options {
         static_backends: backend,
         listen_address: Some(listen),
@@ -63,7 +63,7 @@ pub(crate) async fn run(
 
     let (publish, routes) = watch::channel(None);
     tokio::select! {
-        () = server.follow(routes, watchers) => {}
+        () = server.follow(routes, subscribers) => {}
         () = reload(&files, listing, compiler, publish) => {}
         _ = signals.next() => {}
     }

@@ -1,6 +1,5 @@
 //! `/wait-shutdown`, the preStop hook of ingress-nginx's pods. In the image it is a link to narthex.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -8,12 +7,13 @@ use std::time::Duration;
 use anyhow::Context;
 use rustix::process::{Pid, Signal, kill_process};
 
-/// As the kernel shortens them.
+/// The controller's process names, as the kernel shortens them.
 const CONTROLLER_NAMES: [&str; 2] = ["narthex", "nginx-ingress-c"];
-const PAUSE: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-pub(crate) fn is_meant(program: &OsStr) -> bool {
-    Path::new(program).ends_with("wait-shutdown")
+/// Whether the program was started under that name.
+pub(crate) fn is_meant() -> bool {
+    std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with("wait-shutdown"))
 }
 
 /// Returns once the workers have ended. If it waited for the process, it would be killed along with
@@ -25,12 +25,12 @@ pub(crate) async fn run() -> anyhow::Result<()> {
     let has_workers =
         || ids(&format!("/proc/{controller}/task")).any(|thread| read(thread, "comm") == "worker");
     while has_workers() {
-        tokio::time::sleep(PAUSE).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
     Ok(())
 }
 
-/// The first in this container. A later one is somebody's `narthex check`.
+/// Finds the first narthex in this container. A later one is somebody's `narthex check`.
 fn controller() -> Option<i32> {
     let container = read("self", "cgroup");
     let is_ours = |id: &i32| {

@@ -1,3 +1,5 @@
+//! An explanation as labelled lines, for a terminal and for the status page.
+
 use std::fmt;
 
 use clap::builder::styling::Style;
@@ -7,7 +9,7 @@ use super::Explained;
 use crate::output::inert;
 
 impl Explained {
-    /// Each with a label, which is empty where it goes on from the line above.
+    /// Each line has a label, which is empty where it goes on from the line above.
     pub(crate) fn lines(&self) -> Vec<(&'static str, String)> {
         let mut lines =
             vec![("Request", self.request.clone()), ("Listener", self.listener.clone())];
@@ -18,7 +20,7 @@ impl Explained {
             ));
         }
         lines.extend(self.certificate.clone().map(|certificate| ("Certificate", certificate)));
-        for stage in &self.way {
+        for stage in &self.stages {
             match stage {
                 Stage::Host { text } => lines.push(("Host", text.clone())),
                 Stage::Step { text } => lines.push(("Step", text.clone())),
@@ -32,7 +34,9 @@ impl Explained {
                     lines.extend(
                         lost.iter().map(|lost| ("Lost", format!("{}: {}", name(lost), lost.why))),
                     );
-                    lines.extend((*more > 0).then(|| ("", format!("and {more} more"))));
+                    if *more > 0 {
+                        lines.push(("", format!("and {more} more")));
+                    }
                 }
             }
         }
@@ -54,11 +58,14 @@ impl Explained {
                 let name = pod.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
                 format!("{}{name}, {}", pod.address, pod.health.word())
             });
-            let more =
-                (destination.more_pods > 0).then(|| format!("and {} more", destination.more_pods));
-            let all = destination.remark.clone().into_iter().chain(pods).chain(more);
+            let mut all = Vec::from_iter(destination.remark.clone().into_iter().chain(pods));
+            if destination.more_pods > 0 {
+                all.push(format!("and {} more", destination.more_pods));
+            }
             lines.extend(
-                all.enumerate().map(|(at, text)| (if at == 0 { "Endpoints" } else { "" }, text)),
+                all.into_iter()
+                    .enumerate()
+                    .map(|(at, text)| (if at == 0 { "Endpoints" } else { "" }, text)),
             );
         }
         lines.extend(self.diagnoses.iter().map(|it| {

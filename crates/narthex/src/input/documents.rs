@@ -1,3 +1,5 @@
+//! Manifest files as `check` and `explain` read them: a mistake in one does not end the reading.
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -13,19 +15,19 @@ use super::files::{self, Listing};
 pub(crate) struct Documents {
     files: Vec<File>,
     /// Of two objects with one name, the later wins, as with `kubectl apply`.
-    spots: HashMap<(Kind, ObjectName), Spot>,
+    places: HashMap<(Kind, ObjectName), FilePlace>,
 }
 
 pub(crate) struct File {
     pub(crate) name: String,
     pub(crate) manifest: Manifest,
     pub(crate) entries: Vec<Entry>,
-    /// Otherwise it was found in a folder, where other YAML is no mistake.
+    /// Whether the user named it. In a file that was found in a folder, other YAML is no mistake.
     is_named: bool,
 }
 
 /// A file's index, and a place in it.
-pub(crate) type Spot = (usize, Place);
+pub(crate) type FilePlace = (usize, Place);
 
 impl Documents {
     pub(super) fn read(paths: &[PathBuf]) -> anyhow::Result<Self> {
@@ -48,10 +50,10 @@ impl Documents {
         if !piped.is_empty() {
             files.push(File::new("<stdin>", files::read_all(std::io::stdin()), true));
         }
-        let mut documents = Self { files, spots: HashMap::new() };
-        documents.spots = documents
+        let mut documents = Self { files, places: HashMap::new() };
+        documents.places = documents
             .located()
-            .map(|(spot, object)| ((object.kind(), object.name.clone()), spot))
+            .map(|(place, object)| ((object.kind(), object.name.clone()), place))
             .collect();
         // A helm template that fails leaves an empty pipe, which must not pass for a clean result.
         let is_content = |entry: &Entry| !matches!(entry, Entry::Foreign(_));
@@ -67,8 +69,8 @@ impl Documents {
         &self.files
     }
 
-    pub(crate) fn spot(&self, kind: Kind, name: &ObjectName) -> Option<&Spot> {
-        self.spots.get(&(kind, name.clone()))
+    pub(crate) fn place_of(&self, kind: Kind, name: &ObjectName) -> Option<&FilePlace> {
+        self.places.get(&(kind, name.clone()))
     }
 
     pub(crate) fn mistakes(&self) -> impl Iterator<Item = (&File, &Mistake)> {
@@ -82,7 +84,7 @@ impl Documents {
     }
 
     /// Every object, also those that a later one replaces.
-    pub(crate) fn located(&self) -> impl Iterator<Item = (Spot, &Object)> {
+    pub(crate) fn located(&self) -> impl Iterator<Item = (FilePlace, &Object)> {
         self.entries().filter_map(|(file, entry)| match entry {
             Entry::Object(place, object) | Entry::Outdated { place, object, .. } => {
                 Some(((file, place.clone()), object))
@@ -92,12 +94,13 @@ impl Documents {
     }
 
     pub(super) fn objects(&self) -> Vec<Object> {
-        let is_last =
-            |(spot, object): &(Spot, &Object)| self.spot(object.kind(), &object.name) == Some(spot);
+        let is_last = |(place, object): &(FilePlace, &Object)| {
+            self.place_of(object.kind(), &object.name) == Some(place)
+        };
         self.located().filter(is_last).map(|(_, object)| object.clone()).collect()
     }
 
-    pub(super) fn others(&self) -> impl Iterator<Item = (Option<Spot>, &Value)> {
+    pub(super) fn others(&self) -> impl Iterator<Item = (Option<FilePlace>, &Value)> {
         self.entries().filter_map(|(file, entry)| match entry {
             Entry::Other(place, value) => Some((Some((file, place.clone())), value)),
             _ => None,

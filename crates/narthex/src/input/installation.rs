@@ -7,7 +7,7 @@ use narthex_controller::{Reader, Right};
 use narthex_model::{FieldPath, ObjectName, field};
 use serde_json::Value;
 
-use super::Spot;
+use super::FilePlace;
 use crate::flags::Flags;
 
 const PROGRAM: &str = "nginx-ingress-controller";
@@ -17,7 +17,7 @@ const IMAGES: [&str; 2] = ["ingress-nginx/controller", PROGRAM];
 pub(crate) struct Installation {
     pub(crate) kind: String,
     pub(crate) name: ObjectName,
-    pub(crate) spot: Option<Spot>,
+    pub(crate) place: Option<FilePlace>,
     /// The pod's spec, and where the workload has it.
     pub(crate) pod: Value,
     pub(crate) pod_field: FieldPath,
@@ -25,14 +25,14 @@ pub(crate) struct Installation {
     pub(crate) container: usize,
     /// The arguments that narthex takes.
     pub(crate) arguments: Vec<String>,
-    /// The others, each with narthex's complaint.
+    /// The other arguments, each with narthex's complaint.
     pub(crate) rejected: Vec<(String, String)>,
-    /// Known only in a cluster.
+    /// These are known only in a cluster.
     pub(crate) missing_rights: Vec<Right>,
 }
 
 impl Installation {
-    pub(super) fn of((spot, object): (Option<Spot>, &Value)) -> Option<Self> {
+    pub(super) fn of((place, object): (Option<FilePlace>, &Value)) -> Option<Self> {
         let kind = object["kind"].as_str()?;
         let (pod, pod_field) = match kind {
             "Pod"
@@ -49,12 +49,12 @@ impl Installation {
         let containers = pod["containers"].as_array()?.iter().enumerate();
         let (container, words) =
             containers.into_iter().find_map(|(at, it)| Some((at, arguments_of(it, namespace)?)))?;
-        let (arguments, rejected) = sort_out(words);
+        let (arguments, rejected) = partition_arguments(words);
         let name = ObjectName::new(namespace, object["metadata"]["name"].as_str()?);
         Some(Self {
             kind: kind.into(),
             name,
-            spot,
+            place,
             pod: pod.clone(),
             pod_field,
             container,
@@ -144,7 +144,7 @@ fn arguments_of(container: &Value, namespace: &str) -> Option<Vec<String>> {
     Some(words[start..].iter().map(expand).collect())
 }
 
-fn sort_out(words: Vec<String>) -> (Vec<String>, Vec<(String, String)>) {
+fn partition_arguments(words: Vec<String>) -> (Vec<String>, Vec<(String, String)>) {
     let complaint = |error: clap::Error| {
         let text = error.to_string();
         text.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()

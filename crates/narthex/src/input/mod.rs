@@ -13,7 +13,7 @@ use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StaticBackend, 
 use narthex_controller::Reader;
 use narthex_model::ObjectName;
 
-pub(crate) use self::documents::{Documents, Spot};
+pub(crate) use self::documents::{Documents, FilePlace};
 pub(crate) use self::files::Listing;
 pub(crate) use self::installation::Installation;
 use crate::flags::static_backend;
@@ -46,17 +46,17 @@ pub(crate) struct Source {
     backend: Vec<StaticBackend>,
     #[command(flatten)]
     routing: Options,
-    /// Those of `routing` that were given. They win over an installation's.
+    /// The flags of `routing` that were given. They win over an installation's.
     #[arg(skip)]
     pub(crate) overrides: Vec<String>,
 }
 
 pub(crate) struct Input {
-    /// `None` for a cluster.
+    /// It is `None` for a cluster.
     pub(crate) documents: Option<Documents>,
     pub(crate) installations: Vec<Installation>,
-    /// One for each installation, and one if there is none.
-    pub(crate) views: Vec<CompiledInput>,
+    /// There is one for each installation, and one if there is none.
+    pub(crate) compilations: Vec<CompiledInput>,
     pub(crate) may_read_secrets: bool,
 }
 
@@ -97,7 +97,7 @@ impl Source {
         if absent == AbsentServices::Assume {
             objects.extend(Object::implied_services(&objects));
         }
-        let view = |options: Options| {
+        let compile = |options: Options| {
             let mut options = Options {
                 is_partial: true,
                 assume_class: true,
@@ -107,11 +107,9 @@ impl Source {
             let mut all = objects.clone();
             let found = config_map(&objects, options.configmap.as_ref());
             let assumes_settings = found.is_none();
-            all.extend(
-                manifests::parse(ASSUMED_CONFIG_MAP.as_bytes())?
-                    .into_iter()
-                    .filter(|_| assumes_settings),
-            );
+            if assumes_settings {
+                all.extend(manifests::parse(ASSUMED_CONFIG_MAP.as_bytes())?);
+            }
             options.configmap = found.or(all.last().map(|assumed| assumed.name.clone()));
             let compiled = offline::compile(&mut Compiler::new(options.clone()), all)
                 .context("nothing was compiled")?;
@@ -122,8 +120,14 @@ impl Source {
                 assumes_settings,
             })
         };
-        let views = self.setups(&installations)?.into_iter().map(view).collect::<Result<_, _>>()?;
-        Ok(Input { documents: Some(documents), installations, views, may_read_secrets: true })
+        let compilations =
+            self.setups(&installations)?.into_iter().map(compile).collect::<Result<_, _>>()?;
+        Ok(Input {
+            documents: Some(documents),
+            installations,
+            compilations,
+            may_read_secrets: true,
+        })
     }
 
     async fn of_cluster(self) -> anyhow::Result<Input> {
@@ -134,20 +138,20 @@ impl Source {
         for installation in &mut installations {
             installation.ask_for_rights(&reader).await;
         }
-        let mut views = Vec::new();
+        let mut compilations = Vec::new();
         let mut may_read_secrets = true;
         for options in self.setups(&installations)? {
             let reading = reader.compile(options.clone()).await?;
             may_read_secrets &= !reading.forbidden.contains(&Kind::Secret);
             let compiled = reading.compiled.context("nothing was compiled")?;
-            views.push(CompiledInput {
+            compilations.push(CompiledInput {
                 options,
                 compiled,
                 objects: reading.objects,
                 assumes_settings: false,
             });
         }
-        Ok(Input { documents: None, installations, views, may_read_secrets })
+        Ok(Input { documents: None, installations, compilations, may_read_secrets })
     }
 
     fn setups(&self, installations: &[Installation]) -> anyhow::Result<Vec<Options>> {
@@ -155,7 +159,9 @@ impl Source {
             .iter()
             .map(|it| it.options(&self.overrides))
             .collect::<Result<Vec<_>, _>>()?;
-        setups.extend(installations.is_empty().then(|| self.routing.clone()));
+        if installations.is_empty() {
+            setups.push(self.routing.clone());
+        }
         let takes_alb = !self.overrides.iter().any(|flag| flag == "--serve-alb=false");
         let dry = |(index, options)| Options {
             is_dry_run: true,

@@ -27,16 +27,16 @@ pub(crate) type Routes = Receiver<Option<Compiled>>;
 
 pub(crate) struct Server {
     proxy: Proxy,
-    journal: DiagnosisLog,
-    /// What traffic and health checks show.
-    live: DiagnosisLog,
+    diagnosis_log: DiagnosisLog,
+    /// The log of the diagnoses that come from traffic and health checks.
+    observed_log: DiagnosisLog,
     state: ServingState,
-    fronts: BTreeSet<String>,
+    announced_ports: BTreeSet<String>,
 }
 
-/// Who is told what while a server runs.
+/// Those that a running server keeps informed.
 #[derive(Default)]
-pub(crate) struct Watchers {
+pub(crate) struct Subscribers {
     pub(crate) states: Sender<Option<ServingState>>,
     pub(crate) observations: Sender<Observed>,
     pub(crate) metrics: Option<Arc<Metrics>>,
@@ -46,9 +46,9 @@ impl Server {
     pub(crate) fn start(
         compiled: &Compiled,
         meters: Arc<Meters>,
-        mut journal: DiagnosisLog,
+        mut diagnosis_log: DiagnosisLog,
     ) -> anyhow::Result<Self> {
-        journal.update(compiled.diagnoses());
+        diagnosis_log.update(compiled.diagnoses());
         let snapshot = compiled.snapshot.as_ref().context("the settings cannot be used")?;
         let mut proxy = Proxy::new(meters.clone())?;
         let is_own = |listener: &Listener| listener.owner == ListenerOwner::Controller;
@@ -71,25 +71,32 @@ impl Server {
         );
         let state =
             ServingState { meters: Some(meters), ..ServingState::without_traffic(compiled) };
-        let mut server =
-            Self { proxy, journal, state, live: DiagnosisLog::default(), fronts: BTreeSet::new() };
+        let mut server = Self {
+            proxy,
+            diagnosis_log,
+            state,
+            observed_log: DiagnosisLog::default(),
+            announced_ports: BTreeSet::new(),
+        };
         server.announce();
         Ok(server)
     }
 
     /// Logs where each new port of a load balancer is.
     fn announce(&mut self) {
-        let lines = self.state.compiled.fronts().iter().flat_map(|front| {
-            front.ports.iter().map(|port| {
-                format!("port {} of {} is served on {}", port.public, front.key, port.bind)
+        let lines = self.state.compiled.fronts().iter().flat_map(|balancer| {
+            balancer.ports.iter().map(|port| {
+                format!("port {} of {} is served on {}", port.public, balancer.key, port.bind)
             })
         });
-        let old = std::mem::replace(&mut self.fronts, lines.collect());
-        self.fronts.difference(&old).for_each(|line| tracing::info!("{line}"));
+        let old = std::mem::replace(&mut self.announced_ports, lines.collect());
+        for line in self.announced_ports.difference(&old) {
+            tracing::info!("{line}");
+        }
     }
 
     /// Serves each new version of the routes. If their source ends, the last one stays.
-    pub(crate) async fn follow(&mut self, mut routes: Routes, watchers: Watchers) {
+    pub(crate) async fn follow(&mut self, mut routes: Routes, subscribers: Subscribers) {
         let mut upkeep = interval(UPKEEP_INTERVAL);
         upkeep.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut is_logged = true;
@@ -97,45 +104,46 @@ impl Server {
             tokio::select! {
                 Ok(()) = routes.changed() => {
                     let compiled = routes.borrow_and_update().clone();
-                    compiled.into_iter().for_each(|compiled| self.load(compiled, &watchers));
+                    if let Some(compiled) = compiled {
+                        self.load(compiled, &subscribers);
+                    }
                     is_logged = false;
                 }
                 _ = upkeep.tick() => {
                     if !std::mem::replace(&mut is_logged, true) {
-                        self.journal.update(self.state.compiled.diagnoses());
+                        self.diagnosis_log.update(self.state.compiled.diagnoses());
                         self.announce();
                     }
-                    self.observe(&watchers);
+                    self.observe(&subscribers);
                     // What still fails was logged when it first did.
                     let _ = self.proxy.maintain();
                 }
             }
-            watchers.states.send_replace(Some(self.state.clone()));
+            subscribers.states.send_replace(Some(self.state.clone()));
         }
     }
 
-    fn load(&mut self, compiled: Compiled, watchers: &Watchers) {
+    fn load(&mut self, compiled: Compiled, subscribers: &Subscribers) {
         if let Some(snapshot) = &compiled.snapshot {
             let outcome =
                 self.proxy.serve(snapshot).inspect_err(|error| tracing::error!("{error}"));
-            watchers
-                .metrics
-                .iter()
-                .for_each(|metrics| metrics.note_load(&compiled, outcome.is_ok()));
+            if let Some(metrics) = &subscribers.metrics {
+                metrics.note_load(&compiled, outcome.is_ok());
+            }
         }
         self.state.compiled = compiled;
     }
 
-    fn observe(&mut self, watchers: &Watchers) {
+    fn observe(&mut self, subscribers: &Subscribers) {
         let compiled = &self.state.compiled;
         let mut observed = self.proxy.observe(|origin| compiled.is_current(origin));
         observed.diagnoses = compiled.diagnose(&observed);
-        watchers.observations.send_replace(observed.clone());
+        subscribers.observations.send_replace(observed.clone());
         // The leader has its own Events for this one.
-        observed
-            .diagnoses
-            .extend(watchers.metrics.as_ref().and_then(|metrics| metrics.vitals.unpublished()));
-        self.live.update(observed.diagnoses.iter().collect());
+        observed.diagnoses.extend(
+            subscribers.metrics.as_ref().and_then(|metrics| metrics.controller.unpublished()),
+        );
+        self.observed_log.update(observed.diagnoses.iter().collect());
         self.state.observed = Arc::new(observed);
     }
 

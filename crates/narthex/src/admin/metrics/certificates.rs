@@ -1,3 +1,5 @@
+//! The series about certificates.
+
 use narthex_compile::Compiled;
 use narthex_model::{Certificate, HostCertificate, ListenerOwner, Snapshot};
 use x509_parser::prelude::{AttributeTypeAndValue, X509Certificate};
@@ -30,16 +32,11 @@ pub(super) fn write(out: &mut Exposition, compiled: &Compiled, class: &str, is_l
     }));
 
     out.gauge("ssl_expire_time_seconds", "When a host's certificate expires");
-    for (host, certificate, leaf) in served.iter().filter(|_| is_leader) {
-        sample(
-            out,
-            class,
-            host,
-            certificate,
-            leaf,
-            &[],
-            leaf.validity().not_after.timestamp() as f64,
-        );
+    if is_leader {
+        for (host, certificate, leaf) in &served {
+            let expiry = leaf.validity().not_after.timestamp() as f64;
+            sample(out, class, host, certificate, leaf, &[], expiry);
+        }
     }
     out.gauge("ssl_certificate_info", "Facts about a host's certificate");
     for (host, certificate, leaf) in &served {

@@ -1,3 +1,5 @@
+//! The series that counts open diagnoses.
+
 use std::collections::BTreeMap;
 
 use super::exposition::Exposition;

@@ -5,17 +5,17 @@ use std::fmt::Write;
 use narthex_proxy::Histogram;
 
 const PREFIX: &str = "nginx_ingress_controller_";
-/// Of the series that ingress-nginx does not have.
+/// The prefix of the series that ingress-nginx does not have.
 const OWN_PREFIX: &str = "narthex_";
 
 pub(super) type Labels<'a> = [(&'a str, &'a str)];
 
 pub(super) struct Exposition<'a> {
     text: String,
-    /// Rendered. Every sample has them, unless it is [`Exposition::bare_sample`].
+    /// The labels, as text, that every sample has unless it is a [`Exposition::bare_sample`].
     own_labels: String,
     excluded: &'a [String],
-    /// The series that samples now belong to. `None` if it is left out.
+    /// The series that samples now belong to. It is `None` if that series is left out.
     current: Option<String>,
 }
 
@@ -36,7 +36,7 @@ impl<'a> Exposition<'a> {
         let is_excluded =
             self.excluded.iter().any(|other| other.strip_prefix(PREFIX).unwrap_or(other) == name);
         let prefix = if name.starts_with(OWN_PREFIX) { "" } else { PREFIX };
-        self.current = (!is_excluded).then(|| format!("{prefix}{name}"));
+        self.current = if is_excluded { None } else { Some(format!("{prefix}{name}")) };
         if let Some(name) = &self.current {
             let _ = writeln!(self.text, "# HELP {name} {about}.\n# TYPE {name} {kind}");
         }
@@ -79,7 +79,12 @@ impl<'a> Exposition<'a> {
     }
 }
 
-/// Each label with a comma after it.
+/// The value of a gauge that says yes or no.
+pub(super) fn flag(is_set: bool) -> f64 {
+    f64::from(u8::from(is_set))
+}
+
+/// Writes each label with a comma after it.
 fn render(labels: &Labels) -> String {
     let escape =
         |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");

@@ -1,3 +1,5 @@
+//! The series about connections and the process, under the names of nginx's.
+
 use std::fs;
 
 use narthex_model::Counter;
@@ -15,7 +17,9 @@ pub(super) fn write(out: &mut Exposition, meters: &Meters, started: f64) {
         ("writing", count(Counter::InFlight)),
         ("waiting", count(Counter::Idle)),
     ];
-    states.into_iter().for_each(|(state, value)| out.sample(&[("state", state)], value));
+    for (state, value) in states {
+        out.sample(&[("state", state)], value);
+    }
     out.counter("nginx_process_connections_total", "Connections that were accepted");
     for state in ["accepted", "handled"] {
         out.sample(&[("state", state)], count(Counter::Accepted));

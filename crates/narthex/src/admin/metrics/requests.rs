@@ -1,3 +1,5 @@
+//! The series about requests.
+
 use std::collections::BTreeMap;
 
 use narthex_proxy::{Histogram, Labels, MeterSettings, Series};
@@ -47,8 +49,9 @@ pub(super) fn write(
     ];
     for (name, about, field, bounds) in histograms {
         out.begin(name, "histogram", about);
-        all.iter()
-            .for_each(|(labels, series)| out.histogram(&named(labels), field(series), bounds));
+        for (labels, series) in all.iter() {
+            out.histogram(&named(labels), field(series), bounds);
+        }
     }
 }
 

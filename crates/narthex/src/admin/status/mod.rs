@@ -36,14 +36,13 @@ pub(crate) fn start(
     if flags.status_port == 0 {
         return;
     } else if [routing.http_port, routing.https_port].contains(&flags.status_port) {
-        return tracing::warn!(
-            "there is no status page, as --status-port names a port for traffic"
-        );
+        tracing::warn!("there is no status page, as --status-port names a port for traffic");
+        return;
     }
     routing.admin_ports.push(flags.status_port);
     let is_private = flags.status_host.is_loopback();
     match server::spawn("status", &[address], move |request| {
-        guarded(answer(&request, &states, is_private))
+        with_security_headers(answer(&request, &states, is_private))
     }) {
         Ok(()) => tracing::info!("the status page is at http://{address}/"),
         Err(error) => tracing::warn!(
@@ -74,8 +73,9 @@ fn answer(request: &Request<Incoming>, states: &StateReceiver, is_private: bool)
     );
     match request.uri().path() {
         "/" => {
-            let way = (!query.get("url").is_empty()).then(|| explain(&query, &state));
-            let html = page::draw(&Overview::of(&state, &query), &query, way);
+            let explained =
+                if query.get("url").is_empty() { None } else { Some(explain(&query, &state)) };
+            let html = page::draw(&Overview::of(&state, &query), &query, explained);
             page(StatusCode::OK, "text/html; charset=utf-8", html.into_string())
         }
         "/style.css" => {
@@ -83,7 +83,7 @@ fn answer(request: &Request<Incoming>, states: &StateReceiver, is_private: bool)
         }
         "/api/status" => as_json(StatusCode::OK, &Overview::of(&state, &query)),
         "/api/explain" => match explain(&query, &state) {
-            Ok(way) => as_json(StatusCode::OK, &way),
+            Ok(explained) => as_json(StatusCode::OK, &explained),
             Err(error) => as_json(StatusCode::BAD_REQUEST, &json!({"error": error.to_string()})),
         },
         _ => plain_text(StatusCode::NOT_FOUND, "not found".into()),
@@ -108,21 +108,21 @@ fn explain(query: &Query, state: &ServingState) -> anyhow::Result<Explained> {
         .map(|text| text.parse().ok().with_context(|| format!("{text:?} is no IP address")))
         .transpose()?;
     let headers = query.get("headers").lines().filter(|line| !line.trim().is_empty());
-    let explain = ExplainRequest::new(
+    let request = ExplainRequest::new(
         query.get("url"),
         given("method").unwrap_or("GET"),
         headers,
         client,
         given("via").map(Into::into),
     )?;
-    explain.answer(state, Audience::Visitor)
+    request.answer(state, Audience::Visitor)
 }
 
 fn as_json(status: StatusCode, value: &impl Serialize) -> Page {
     page(status, "application/json", serde_json::to_string_pretty(value).unwrap_or_default())
 }
 
-fn guarded(mut page: Page) -> Page {
+fn with_security_headers(mut page: Page) -> Page {
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),

@@ -11,21 +11,21 @@ use narthex_model::{
 use serde::Serialize;
 
 use super::Query;
-use crate::state::{Destination, Problem, ServingState, service_of};
+use crate::state::{Destination, RedactedDiagnosis, ServingState, service_name};
 
 #[derive(Serialize)]
 pub(super) struct Overview {
     pub(super) version: &'static str,
     pub(super) ingresses: usize,
-    pub(super) diagnoses: Part<Problem>,
-    pub(super) routes: Part<Route>,
+    pub(super) diagnoses: Paginated<RedactedDiagnosis>,
+    pub(super) routes: Paginated<RouteRow>,
     /// The first to expire come first.
-    pub(super) certificates: Part<Expiring>,
+    pub(super) certificates: Paginated<CertificateRow>,
 }
 
 /// One page of a list.
 #[derive(Serialize)]
-pub(super) struct Part<T> {
+pub(super) struct Paginated<T> {
     pub(super) total: usize,
     pub(super) page: usize,
     pub(super) pages: usize,
@@ -33,7 +33,7 @@ pub(super) struct Part<T> {
 }
 
 #[derive(Serialize)]
-pub(super) struct Route {
+pub(super) struct RouteRow {
     /// A host's name, a load balancer's port, or a TCP or UDP port.
     pub(super) entrance: String,
     pub(super) path: String,
@@ -49,23 +49,23 @@ pub(super) struct Route {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Expiring {
+pub(super) struct CertificateRow {
     pub(super) secret: String,
     pub(super) names: Vec<String>,
     pub(super) expires: String,
     pub(super) days_left: i64,
 }
 
-/// A route before it is described, which only those of one page are.
-enum Leads<'a> {
+/// What a route is described from. Only the routes of one page are described.
+enum RouteSource<'a> {
     Rule(&'a Rule),
     Stream(&'a Stream),
 }
 
 impl Overview {
     pub(super) fn of(state: &ServingState, query: &Query) -> Self {
-        let wanted = query.get("q").to_lowercase();
-        let has = |text: &str| wanted.is_empty() || text.to_lowercase().contains(&wanted);
+        let filter = query.get("q").to_lowercase();
+        let has = |text: &str| filter.is_empty() || text.to_lowercase().contains(&filter);
         let mut diagnoses = Vec::from_iter(state.diagnoses());
         diagnoses.sort_by_key(|diagnosis| !diagnosis.refuses());
         let mut by_object = HashMap::<_, Vec<_>>::new();
@@ -75,42 +75,41 @@ impl Overview {
         let snapshot = state.compiled.snapshot.iter();
         let mut routes =
             Vec::from_iter(snapshot.clone().flat_map(|snapshot| routes(snapshot, state)));
-        routes.retain(|(entrance, leads)| {
-            has(entrance) || leads.origin().is_some_and(|origin| has(&searchable(origin)))
+        routes.retain(|(entrance, source)| {
+            has(entrance) || source.origin().is_some_and(|origin| has(&searchable(origin)))
         });
         let mut certificates = Vec::from_iter(snapshot.flat_map(certificates));
         certificates
             .retain(|it| has(&it.source.to_string()) || it.names.iter().any(|name| has(name)));
         certificates.sort_by_key(|certificate| certificate.expiry);
-        // The diagnoses of a host that is searched for are wanted too.
+        // The diagnoses of a host that is searched for are shown too.
         let found = HashSet::<_>::from_iter(
-            routes.iter().filter_map(|(_, leads)| leads.origin()?.object.as_ref()),
+            routes.iter().filter_map(|(_, source)| source.origin()?.object.as_ref()),
         );
         diagnoses.retain(|it| {
             it.subject.object().is_some_and(|object| found.contains(object))
                 || has(&format!("{} {}", it.reason, it.subject))
         });
-        let describe = |(entrance, leads): &(String, Leads)| {
-            let object = leads.origin().and_then(|origin| origin.object.as_ref());
-            leads.describe(
-                entrance,
-                state,
-                by_object.get(&object).filter(|_| object.is_some()).map_or(&[], Vec::as_slice),
-            )
+        let describe = |(entrance, source): &(String, RouteSource)| {
+            let object = source.origin().and_then(|origin| origin.object.as_ref());
+            let diagnoses = object.and_then(|object| by_object.get(&Some(object)));
+            source.describe(entrance, state, diagnoses.map_or(&[], Vec::as_slice))
         };
         Self {
             version: env!("CARGO_PKG_VERSION"),
             ingresses: state.compiled.served_count(),
-            diagnoses: Part::of(&diagnoses, 10, query.get("diagnoses"), |it| Problem::from(*it)),
-            routes: Part::of(&routes, 50, query.get("routes"), describe),
-            certificates: Part::of(&certificates, 20, query.get("certificates"), |it| {
-                Expiring::of(it)
+            diagnoses: Paginated::of(&diagnoses, 10, query.get("diagnoses"), |it| {
+                RedactedDiagnosis::from(*it)
+            }),
+            routes: Paginated::of(&routes, 50, query.get("routes"), describe),
+            certificates: Paginated::of(&certificates, 20, query.get("certificates"), |it| {
+                CertificateRow::of(it)
             }),
         }
     }
 }
 
-impl<T> Part<T> {
+impl<T> Paginated<T> {
     fn of<S>(all: &[S], size: usize, page: &str, describe: impl Fn(&S) -> T) -> Self {
         let pages = all.len().div_ceil(size).max(1);
         let page = page.parse().unwrap_or(1).clamp(1, pages);
@@ -132,16 +131,16 @@ fn searchable(origin: &Origin) -> String {
     )
 }
 
-fn routes<'a>(snapshot: &'a Snapshot, state: &ServingState) -> Vec<(String, Leads<'a>)> {
+fn routes<'a>(snapshot: &'a Snapshot, state: &ServingState) -> Vec<(String, RouteSource<'a>)> {
     let ports = state
         .compiled
         .fronts()
         .iter()
-        .flat_map(|front| front.ports.iter().map(move |port| (port, front)));
-    let fronts = BTreeMap::from_iter(ports.map(|(port, front)| {
+        .flat_map(|balancer| balancer.ports.iter().map(move |port| (port, balancer)));
+    let balancer_ports = BTreeMap::from_iter(ports.map(|(port, balancer)| {
         (
             port.bind,
-            format!("{}, {}", front.key, Bind { address: None, port: port.public, ..port.bind }),
+            format!("{}, {}", balancer.key, Bind { address: None, port: port.public, ..port.bind }),
         )
     }));
     let mut has_own = false;
@@ -149,8 +148,8 @@ fn routes<'a>(snapshot: &'a Snapshot, state: &ServingState) -> Vec<(String, Lead
     for (bind, listener) in &snapshot.listeners {
         if let Some(stream) = &listener.stream {
             routes.push((
-                fronts.get(bind).cloned().unwrap_or_else(|| bind.to_string()),
-                Leads::Stream(stream),
+                balancer_ports.get(bind).cloned().unwrap_or_else(|| bind.to_string()),
+                RouteSource::Stream(stream),
             ));
             continue;
         } else if listener.owner == ListenerOwner::Controller
@@ -160,18 +159,20 @@ fn routes<'a>(snapshot: &'a Snapshot, state: &ServingState) -> Vec<(String, Lead
             continue;
         }
         for host in listener.hosts.sorted() {
-            let name = fronts.get(bind).map_or(
+            let name = balancer_ports.get(bind).map_or(
                 if host.name.is_empty() { "any other host" } else { &host.name },
                 String::as_str,
             );
             routes.extend(
-                host.passthrough.iter().map(|stream| (name.to_owned(), Leads::Stream(stream))),
+                host.passthrough
+                    .iter()
+                    .map(|stream| (name.to_owned(), RouteSource::Stream(stream))),
             );
             // One path can be several rules, of which the last is the widest.
             let mut paths = HashMap::new();
             for rule in host.rules.iter().filter(|rule| rule.route.origin.object.is_some()) {
                 let origin = &rule.route.origin;
-                let entry = (name.to_owned(), Leads::Rule(rule));
+                let entry = (name.to_owned(), RouteSource::Rule(rule));
                 let at = *paths
                     .entry((&origin.object, &origin.field, &origin.path))
                     .or_insert(routes.len());
@@ -182,7 +183,7 @@ fn routes<'a>(snapshot: &'a Snapshot, state: &ServingState) -> Vec<(String, Lead
     routes
 }
 
-impl Leads<'_> {
+impl RouteSource<'_> {
     fn origin(&self) -> Option<&Origin> {
         match self {
             Self::Rule(rule) => Some(&rule.route.origin),
@@ -190,7 +191,7 @@ impl Leads<'_> {
         }
     }
 
-    fn describe(&self, entrance: &str, state: &ServingState, diagnoses: &[&Diagnosis]) -> Route {
+    fn describe(&self, entrance: &str, state: &ServingState, diagnoses: &[&Diagnosis]) -> RouteRow {
         let origin = self.origin().cloned().unwrap_or_default();
         let place = origin.field.without_last("backend");
         let rules = field!(spec.rules);
@@ -207,13 +208,13 @@ impl Leads<'_> {
                 (rule_test(rule, Audience::Visitor), answer, destinations(rule, state))
             }
             Self::Stream(stream) => {
-                let outlets = stream.outlets.iter().map(|it| {
-                    state.destination(service_of(&it.origin), &it.origin, it.backend.as_ref())
+                let targets = stream.outlets.iter().map(|it| {
+                    state.destination(service_name(&it.origin), &it.origin, it.backend.as_ref())
                 });
-                ("connections are passed on as they are".into(), None, outlets.collect())
+                ("connections are passed on as they are".into(), None, targets.collect())
             }
         };
-        Route {
+        RouteRow {
             entrance: entrance.into(),
             object: origin.object.as_ref().map(|object| object.name.to_string()),
             diagnoses: concerning.map(|it| it.reason.to_string()).collect(),
@@ -233,7 +234,7 @@ fn destinations(Rule { route, .. }: &Rule, state: &ServingState) -> Vec<Destinat
             .snapshot
             .as_ref()
             .and_then(|snapshot| snapshot.backends.get(&forward.backend));
-        all.push(state.destination(service_of(origin), origin, backend.map(AsRef::as_ref)));
+        all.push(state.destination(service_name(origin), origin, backend.map(AsRef::as_ref)));
         if let Some(canary) = backend.and_then(|backend| backend.canary.as_ref()) {
             all.push(state.destination(
                 format!("{} (canary)", canary.backend.id),
@@ -261,7 +262,7 @@ fn certificates(snapshot: &Snapshot) -> impl Iterator<Item = &Certificate> {
         .into_values()
 }
 
-impl Expiring {
+impl CertificateRow {
     fn of(Certificate { source, names, expiry, .. }: &Certificate) -> Self {
         let days_left = (expiry.as_second() - Timestamp::now().as_second()).div_euclid(86_400);
         Self {

@@ -3,10 +3,10 @@
 use maud::{DOCTYPE, Markup, html};
 
 use super::Query;
-use super::overview::{Expiring, Overview, Part, Route};
+use super::overview::{CertificateRow, Overview, Paginated, RouteRow};
 use crate::explain::Explained;
 use crate::output::count;
-use crate::state::{Destination, Pod, Problem};
+use crate::state::{Destination, Pod, RedactedDiagnosis};
 
 /// cert-manager renews long before this.
 const FEW_DAYS: i64 = 14;
@@ -14,7 +14,7 @@ const FEW_DAYS: i64 = 14;
 pub(super) fn draw(
     overview: &Overview,
     query: &Query,
-    way: Option<anyhow::Result<Explained>>,
+    explained: Option<anyhow::Result<Explained>>,
 ) -> Markup {
     let Overview { version, ingresses, diagnoses, routes, certificates } = overview;
     html! {
@@ -39,7 +39,7 @@ pub(super) fn draw(
                     a href={ "api/status" (link(query, None)) } { "JSON" }
                 }
                 main {
-                    (explain_box(query, way))
+                    (explain_box(query, explained))
                     (section("Diagnoses", diagnoses, query, html! {
                         @for problem in &diagnoses.items { (diagnosis(problem)) }
                     }))
@@ -59,7 +59,7 @@ pub(super) fn draw(
     }
 }
 
-fn explain_box(query: &Query, way: Option<anyhow::Result<Explained>>) -> Markup {
+fn explain_box(query: &Query, explained: Option<anyhow::Result<Explained>>) -> Markup {
     let method = Some(query.get("method")).filter(|given| !given.is_empty()).unwrap_or("GET");
     let has_more = ["headers", "client", "via"].iter().any(|name| !query.get(name).is_empty());
     html! {
@@ -83,31 +83,31 @@ fn explain_box(query: &Query, way: Option<anyhow::Result<Explained>>) -> Markup 
                     }
                 }
             }
-            @match way {
+            @match explained {
                 None => {}
                 Some(Err(error)) => p.bad role="alert" { (error) }
-                Some(Ok(way)) => table.way {
-                    @for (label, text) in way.lines() { tr { th { (label) } td { (text) } } }
+                Some(Ok(explained)) => table.way {
+                    @for (label, text) in explained.lines() { tr { th { (label) } td { (text) } } }
                 }
             }
         }
     }
 }
 
-fn section<T>(title: &str, part: &Part<T>, query: &Query, content: Markup) -> Markup {
+fn section<T>(title: &str, list: &Paginated<T>, query: &Query, content: Markup) -> Markup {
     let id = title.to_lowercase();
     let to = |page: usize| format!("./{}#{id}", link(query, Some((&id, page))));
     html! {
         section id=(id) {
-            h2 { (title) " " span.quiet { (part.total) } }
-            @if part.total > 0 { (content) }
+            h2 { (title) " " span.quiet { (list.total) } }
+            @if list.total > 0 { (content) }
             @else if query.get("q").is_empty() { p.quiet { "None." } }
             @else { p.quiet { "None for this filter." } }
-            @if part.pages > 1 {
+            @if list.pages > 1 {
                 nav aria-label=(title) {
-                    @if part.page > 1 { a rel="prev" href=(to(part.page - 1)) { "Previous" } }
-                    span.quiet { "Page " (part.page) " of " (part.pages) }
-                    @if part.page < part.pages { a rel="next" href=(to(part.page + 1)) { "Next" } }
+                    @if list.page > 1 { a rel="prev" href=(to(list.page - 1)) { "Previous" } }
+                    span.quiet { "Page " (list.page) " of " (list.pages) }
+                    @if list.page < list.pages { a rel="next" href=(to(list.page + 1)) { "Next" } }
                 }
             }
         }
@@ -123,7 +123,9 @@ fn link(query: &Query, page: Option<(&str, usize)>) -> String {
     format!("?{}", arguments.finish())
 }
 
-fn diagnosis(Problem { reason, kind, object, field, problem, fix, refuses }: &Problem) -> Markup {
+fn diagnosis(
+    RedactedDiagnosis { reason, kind, object, field, problem, fix, refuses }: &RedactedDiagnosis,
+) -> Markup {
     html! {
         article.refuses[*refuses] {
             h3 { (reason) " " span.quiet { "on " (kind) " " (object.as_deref().unwrap_or_default()) } " " code.quiet { (field) } }
@@ -133,7 +135,7 @@ fn diagnosis(Problem { reason, kind, object, field, problem, fix, refuses }: &Pr
     }
 }
 
-fn rule(route: &Route) -> Markup {
+fn rule(route: &RouteRow) -> Markup {
     html! {
         .branch.rule {
             .node.troubled[!route.diagnoses.is_empty()] title=(route.test) {
@@ -176,11 +178,11 @@ fn pod(pod: &Pod) -> Markup {
     }
 }
 
-fn expiry_table(certificates: &[Expiring]) -> Markup {
+fn expiry_table(certificates: &[CertificateRow]) -> Markup {
     html! {
         table {
             tr { th { "Secret" } th { "Names" } th { "Expires" } th { "Days left" } }
-            @for Expiring { secret, names, expires, days_left } in certificates {
+            @for CertificateRow { secret, names, expires, days_left } in certificates {
                 tr {
                     td { (secret) } td { (names.join(", ")) } td { (expires) }
                     td.bad[*days_left < FEW_DAYS] { @if *days_left < 0 { "expired" } @else { (days_left) } }
