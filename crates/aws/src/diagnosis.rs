@@ -1,15 +1,17 @@
+//! The making of diagnoses.
+
 use narthex_compile::spec::HELD;
 use narthex_model::{Consequence, Diagnosis, FieldPath, Reason, Subject};
 
 /// A diagnosis that does not know yet whom it concerns.
 #[derive(Clone, Debug)]
-pub(crate) struct Problem {
+pub(crate) struct PartialDiagnosis {
     reason: Reason,
     problem: String,
     fix: String,
 }
 
-impl Problem {
+impl PartialDiagnosis {
     pub(crate) fn new(reason: Reason, problem: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { reason, problem: problem.into(), fix: fix.into() }
     }
@@ -27,7 +29,7 @@ impl Problem {
         }
     }
 
-    /// For an object whose changes wait because of it.
+    /// The diagnosis for an object whose changes wait because of this.
     pub(crate) fn holding(&self, subject: &Subject, field: impl Into<FieldPath>) -> Diagnosis {
         let problem = format!("{}, so {HELD}", self.problem);
         Diagnosis { problem, consequence: Consequence::Refuses, ..self.about(subject, field) }

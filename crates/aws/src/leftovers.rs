@@ -4,31 +4,41 @@ use std::collections::BTreeMap;
 
 use narthex_model::{Diagnosis, FieldPath, Reason, Subject};
 
-use crate::cluster::{Objects, Survey};
-use crate::diagnosis::Problem;
+use crate::cluster::{Inventory, Objects};
+use crate::diagnosis::PartialDiagnosis;
 use crate::diff::{Diff, Steps};
 use crate::naming::stack_of;
 use crate::options::Options;
 use crate::resources::{Account, Source};
 
-/// They are never deleted: their objects may be about to come back from a backup.
-pub(crate) fn orphans(options: &Options, account: &Account, survey: &Survey) -> Vec<Diagnosis> {
+/// Orphans are reported and never deleted, as their objects may come back from a backup.
+pub(crate) fn orphans(
+    options: &Options,
+    account: &Account,
+    inventory: &Inventory,
+) -> Vec<Diagnosis> {
+    // The objects of other namespaces are not known, so nothing can be called an orphan.
+    if options.watch_namespace.is_some() {
+        return Vec::new();
+    }
     let balancers = account.balancers.iter().map(|it| (&it.name, &it.tags));
     let groups = account.target_groups.iter().map(|it| (&it.name, &it.tags));
     let all =
         balancers.chain(groups).chain(account.security_groups.iter().map(|it| (&it.id, &it.tags)));
     let mut orphans = BTreeMap::<_, Vec<&str>>::new();
-    for (name, tags) in all.filter(|_| options.watch_namespace.is_none()) {
-        let stack = stack_of(tags, &options.cluster_name)
-            .filter(|id| survey.stacks.iter().all(|stack| stack.id != *id));
-        stack.into_iter().for_each(|stack| orphans.entry(stack).or_default().push(name));
+    for (name, tags) in all {
+        if let Some(stack) = stack_of(tags, &options.cluster_name)
+            && inventory.stacks.iter().all(|known| known.id != stack)
+        {
+            orphans.entry(stack).or_default().push(name);
+        }
     }
     let diagnosis = |(stack, names): (_, Vec<&str>)| {
         let problem = format!(
             "no object asks for {} any more, and they are left as they are",
             names.join(", ")
         );
-        let problem = Problem::new(
+        let problem = PartialDiagnosis::new(
             Reason::OrphanedResources,
             problem,
             "Restore the objects, or delete these yourself",
@@ -42,13 +52,13 @@ pub(crate) fn orphans(options: &Options, account: &Account, survey: &Survey) -> 
 pub(crate) fn diff(
     options: &Options,
     account: &Account,
-    survey: &Survey,
+    inventory: &Inventory,
     objects: &Objects,
 ) -> Diff {
     let mut steps = Steps::default();
     let mut is_waiting = false;
     let group = account.backend_group(&options.cluster_name).filter(|group| {
-        survey.stacks.is_empty()
+        inventory.stacks.is_empty()
             && options.backend_security_group.as_ref() != Some(&group.id)
             && account
                 .balancers

@@ -29,7 +29,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::options::{Command, Options};
 use crate::plan::Plan;
-use crate::run::World;
+use crate::run::Provisioner;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -49,12 +49,14 @@ async fn main() -> ExitCode {
 }
 
 async fn work(options: Options) -> anyhow::Result<ExitCode> {
-    options.unread_gates().for_each(|name| tracing::warn!("the feature gate {name} has no effect"));
-    let world = World::new(options).await?;
-    let Some(Command::Plan) = world.options.command else {
-        return world.run().await.map(|()| ExitCode::SUCCESS);
+    for name in options.unread_gates() {
+        tracing::warn!("the feature gate {name} has no effect");
+    }
+    let provisioner = Provisioner::new(options).await?;
+    let Some(Command::Plan) = provisioner.options.command else {
+        return provisioner.run().await.map(|()| ExitCode::SUCCESS);
     };
-    let plan = Plan::of(&world).await?;
+    let plan = Plan::of(&provisioner).await?;
     plan.print(&mut stdout().lock())?;
     Ok(u8::from(plan.changes() > 0).into())
 }

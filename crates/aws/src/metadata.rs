@@ -7,7 +7,7 @@ use crate::naming::APPROVAL;
 
 /// What an object's metadata and status say.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Marks {
+pub(crate) struct Metadata {
     pub(crate) uid: String,
     pub(crate) finalizers: Vec<String>,
     pub(crate) is_deleting: bool,
@@ -17,7 +17,7 @@ pub(crate) struct Marks {
     pub(crate) addresses: Option<Vec<String>>,
 }
 
-impl Marks {
+impl Metadata {
     pub(crate) fn of(metadata: &ObjectMeta, addresses: Option<Vec<String>>) -> Self {
         let annotation = |name| metadata.annotations.as_ref()?.get(name);
         Self {

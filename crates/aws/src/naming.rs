@@ -9,9 +9,9 @@ use narthex_model::{ObjectKind, ObjectName, Subject};
 pub(crate) const CLUSTER_TAG: &str = "elbv2.k8s.aws/cluster";
 const OLD_CLUSTER_TAG: &str = "ingress.k8s.aws/cluster";
 const BACKEND_GROUP_TAG: (&str, &str) = ("elbv2.k8s.aws/resource", "backend-sg");
-/// On a rule: the Ingress that it is for.
+/// This tag of a rule names the Ingress that the rule is for.
 pub(crate) const OWNER_TAG: &str = "narthex.io/ingress";
-/// Its value is the DNS name of the load balancer that may go.
+/// This annotation's value is the DNS name of the load balancer that may go.
 pub(crate) const APPROVAL: &str = "narthex.io/may-delete";
 pub(crate) const BINDING_FINALIZER: &str = "elbv2.k8s.aws/resources";
 /// The description of the rules that let load balancers reach targets.
@@ -139,9 +139,11 @@ pub(crate) fn is_foreign_tag(key: &str, cluster: &str) -> bool {
         || key.strip_prefix("kubernetes.io/").is_some_and(|rest| old.contains(&rest))
 }
 
-/// `None` for what is not this cluster's.
+/// Returns `None` for a resource that is not this cluster's.
 pub(crate) fn stack_of(tags: &Pairs, cluster: &str) -> Option<StackId> {
-    tags.get(CLUSTER_TAG).or(tags.get(OLD_CLUSTER_TAG)).filter(|name| *name == cluster)?;
+    if tags.get(CLUSTER_TAG).or(tags.get(OLD_CLUSTER_TAG))? != cluster {
+        return None;
+    }
     let stack = |prefix| tags.get(&format!("{prefix}/stack"));
     match stack(INGRESS) {
         Some(name) => Some(name.parse().map_or(StackId::Group(name.clone()), StackId::Ingress)),
@@ -174,7 +176,7 @@ pub(crate) fn stack_of_finalizer(name: &str, object: &Subject) -> Option<StackId
         ((ObjectKind::SERVICE, own), _) => StackId::Service(own.clone()),
         _ => return None,
     };
-    (finalizer(&stack) == name).then_some(stack)
+    if finalizer(&stack) == name { Some(stack) } else { None }
 }
 
 pub(crate) fn text(port: &IntOrString) -> String {
@@ -197,10 +199,6 @@ fn short(name: &str, length: usize) -> String {
 }
 
 fn hash(parts: &[&str]) -> String {
-    digest(&SHA256, parts.concat().as_bytes())
-        .as_ref()
-        .iter()
-        .take(5)
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    let sum = digest(&SHA256, parts.concat().as_bytes());
+    hex::encode(&sum.as_ref()[..5])
 }

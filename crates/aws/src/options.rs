@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use humantime::parse_duration;
 use narthex_compile::spec::{Defaults, Pairs};
 
-/// They tune parts that narthex-aws lacks, or concern annotations that it refuses.
+/// These flags tune parts that narthex-aws lacks, or concern annotations that it refuses.
 const WITHOUT_EFFECT: &str = "alb-gateway-max-concurrent-reconciles aws-api-throttle \
     aws-vpc-cache-ttl default-pca-arn enable-endpoint-slices enable-pod-readiness-gate-inject \
     enable-shield enable-waf enable-wafv2 gateway-class-max-concurrent-reconciles \
@@ -175,24 +176,23 @@ impl Options {
                 .require_equals(true)
                 .default_missing_value("true")
         };
-        let idle = WITHOUT_EFFECT
+        let without_effect = WITHOUT_EFFECT
             .split(' ')
             .map(|name| Arg::new(name).long(name).num_args(0..=1).hide(true));
-        let mut command = Self::command().args(idle).mut_args(|arg| match arg.get_action() {
-            ArgAction::SetTrue if arg.get_default_values().is_empty() => {
-                switch(arg).default_value("false").value_name("BOOL").global(true)
-            }
-            ArgAction::SetTrue => switch(arg).value_name("BOOL").global(true),
-            _ => arg.global(true),
-        });
+        let mut command =
+            Self::command().args(without_effect).mut_args(|arg| match arg.get_action() {
+                ArgAction::SetTrue if arg.get_default_values().is_empty() => {
+                    switch(arg).default_value("false").value_name("BOOL").global(true)
+                }
+                ArgAction::SetTrue => switch(arg).value_name("BOOL").global(true),
+                _ => arg.global(true),
+            });
         let options = Self::from_arg_matches(&command.try_get_matches_from_mut(arguments)?)?;
-        match options.cluster_name.is_empty() {
-            true => Err(command.error(
-                clap::error::ErrorKind::MissingRequiredArgument,
-                "--cluster-name is required",
-            )),
-            false => Ok(options),
+        if options.cluster_name.is_empty() {
+            let kind = ErrorKind::MissingRequiredArgument;
+            return Err(command.error(kind, "--cluster-name is required"));
         }
+        Ok(options)
     }
 
     pub(crate) fn defaults(&self) -> Defaults {
@@ -214,7 +214,7 @@ impl Options {
         self.feature_gates.iter().rfind(|(gate, _)| gate == name).map(|(_, is_on)| *is_on)
     }
 
-    /// Those that an object asks for, the default ones, and over both, those that show ownership.
+    /// Merges an object's tags with the default ones. The tags that show ownership win over both.
     pub(crate) fn tags(&self, asked: &Pairs, owning: Pairs) -> Pairs {
         let mut layers = [asked.clone(), self.default_tags.iter().cloned().collect()];
         if self.gate("EnableDefaultTagsLowPriority") == Some(true) {

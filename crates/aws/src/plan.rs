@@ -10,35 +10,35 @@ use narthex_compile::spec::StackId;
 use narthex_model::Diagnosis;
 use tokio::time::timeout;
 
-use crate::desired::{Scene, certificates};
+use crate::desired::{StackInput, certificates};
 use crate::diff::Step;
 use crate::leftovers;
-use crate::run::World;
-use crate::targets::{Healths, Network, demands};
+use crate::run::Provisioner;
+use crate::targets::{HealthByTarget, Network, resolve_bindings};
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Plan {
-    /// Each with its heading.
+    /// Each section is a heading and its lines.
     sections: Vec<(String, Vec<String>)>,
     diagnoses: BTreeSet<Diagnosis>,
     unmarked: Vec<String>,
 }
 
 impl Plan {
-    pub(crate) async fn of(world: &World) -> anyhow::Result<Self> {
-        let World { options, mirror, aws, .. } = world;
+    pub(crate) async fn of(provisioner: &Provisioner) -> anyhow::Result<Self> {
+        let Provisioner { options, reflector, aws, .. } = provisioner;
         tokio::select! {
-            () = world.follow() => {}
-            loaded = timeout(LOAD_TIMEOUT, mirror.loaded()) => loaded.context("cannot list the cluster's objects")?,
+            () = provisioner.follow() => {}
+            loaded = timeout(LOAD_TIMEOUT, reflector.loaded()) => loaded.context("cannot list the cluster's objects")?,
         }
-        world.find_vpc().await?;
-        let survey = mirror.objects().survey(options);
+        provisioner.find_vpc().await?;
+        let inventory = reflector.objects().inventory(options);
         let mut plan = Self::default();
         let account = &aws.account().await.context("cannot read what AWS has")?;
         let mut listed = None;
-        for stack in &survey.stacks {
+        for stack in &inventory.stacks {
             let heading = match &stack.id {
                 StackId::Group(name) => format!("Group {name}"),
                 StackId::Ingress(name) => format!("Ingress {name}"),
@@ -59,23 +59,23 @@ impl Plan {
             {
                 bail!("cannot look for the certificates of {heading} in ACM: {why}");
             }
-            let scene = Scene { options, account, certificates, stack, found };
-            let wanted = scene.wanted(&[]);
-            plan.add(heading, &scene.diff(&wanted).steps);
-            plan.diagnoses.extend(wanted.diagnoses);
+            let input = StackInput { options, account, certificates, stack, found };
+            let desired = input.desired(&[]);
+            plan.add(heading, &input.diff(&desired).steps);
+            plan.diagnoses.extend(desired.diagnoses);
         }
 
-        let all = demands(&mirror.objects(), options, &account.target_groups);
-        for demand in &all {
-            let found = match &demand.group {
+        let all = resolve_bindings(&reflector.objects(), options, &account.target_groups);
+        for resolved in &all {
+            let found = match &resolved.group {
                 Some(group) => aws
                     .targets(&group.id)
                     .await
                     .with_context(|| format!("cannot read the targets of {}", group.name))?,
-                None => Healths::new(),
+                None => HealthByTarget::new(),
             };
-            plan.add(demand.binding.subject().to_string(), &demand.diff(&found, &account.vpc));
-            plan.diagnoses.extend(demand.diagnosis.clone());
+            plan.add(resolved.binding.subject().to_string(), &resolved.diff(&found, &account.vpc));
+            plan.diagnoses.extend(resolved.diagnosis.clone());
         }
         let interfaces = &aws.interfaces().await.context("cannot list network interfaces")?;
         let (batches, diagnoses) = Network {
@@ -86,15 +86,15 @@ impl Plan {
         }
         .diff(&all);
         let mut steps = Vec::from_iter(batches.into_iter().flat_map(|(_, steps)| steps));
-        steps.extend(leftovers::diff(options, account, &survey, &mirror.objects()).steps);
+        steps.extend(leftovers::diff(options, account, &inventory, &reflector.objects()).steps);
         plan.add("Shared security groups".into(), &steps);
         plan.diagnoses.extend(
             diagnoses
                 .into_iter()
-                .chain(leftovers::orphans(options, account, &survey))
-                .chain(survey.diagnoses),
+                .chain(leftovers::orphans(options, account, &inventory))
+                .chain(inventory.diagnoses),
         );
-        Ok(Self { unmarked: survey.unmarked, ..plan })
+        Ok(Self { unmarked: inventory.unmarked, ..plan })
     }
 
     pub(crate) fn changes(&self) -> usize {
@@ -105,7 +105,9 @@ impl Plan {
         for (heading, lines) in &self.sections {
             writeln!(out, "{heading}\n  {}\n", lines.join("\n  "))?;
         }
-        self.diagnoses.iter().try_for_each(|diagnosis| writeln!(out, "{diagnosis}\n"))?;
+        for diagnosis in &self.diagnoses {
+            writeln!(out, "{diagnosis}\n")?;
+        }
         for class in &self.unmarked {
             writeln!(
                 out,
@@ -125,6 +127,8 @@ impl Plan {
             |step: &&Step| self.sections.iter().any(|(_, lines)| lines.contains(&step.to_string()));
         let lines =
             Vec::from_iter(steps.iter().filter(|step| !is_repeated(step)).map(Step::to_string));
-        self.sections.extend((!lines.is_empty()).then_some((heading, lines)));
+        if !lines.is_empty() {
+            self.sections.push((heading, lines));
+        }
     }
 }

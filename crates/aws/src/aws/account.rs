@@ -15,13 +15,13 @@ use crate::resources::{Account, Certificate, Interface, SecurityGroup, Subnet, T
 const EC2_PAGE: i32 = 1000;
 
 impl Aws {
-    /// By the flags, or else by an instance that is one of the cluster's nodes.
+    /// Finds the VPC by the flags, or else by an instance that is one of the cluster's nodes.
     pub(crate) async fn find_vpc(
         &self,
         options: &Options,
         instance: Option<String>,
     ) -> Result<(), Failure> {
-        let mut ids = match (&options.aws_vpc_id, &options.aws_vpc_tags[..], instance) {
+        let ids = match (&options.aws_vpc_id, &options.aws_vpc_tags[..], instance) {
             (Some(id), ..) => vec![id.clone()],
             (_, tags @ [_, ..], _) => {
                 let filters =
@@ -37,10 +37,12 @@ impl Aws {
             }
             _ => Vec::new(),
         };
-        let problem =
-            format!("found {} VPCs by the flags or the nodes. Pass --aws-vpc-id", ids.len());
-        let id = ids.pop().filter(|_| ids.is_empty()).ok_or_else(|| Failure::other(problem))?;
-        self.vpc.get_or_init(|| id);
+        let [id] = &ids[..] else {
+            let problem =
+                format!("found {} VPCs by the flags or the nodes. Pass --aws-vpc-id", ids.len());
+            return Err(Failure::other(problem));
+        };
+        self.vpc.get_or_init(|| id.clone());
         Ok(())
     }
 
@@ -60,10 +62,10 @@ impl Aws {
             .zip(&found)
             .filter(|(_, found)| found.vpc_id() == Some(self.vpc()));
         let near_groups = target_groups.iter_mut().filter(|group| group.vpc == self.vpc());
-        let blanks = near
+        let slots = near
             .map(|(it, _)| (&it.id, &mut it.tags))
             .chain(near_groups.map(|it| (&it.id, &mut it.tags)));
-        self.recall_tags(blanks.collect()).await?;
+        self.recall_tags(slots.collect()).await?;
         Ok(Account {
             vpc: self.own_vpc().await?,
             balancers,
@@ -90,7 +92,7 @@ impl Aws {
         })
     }
 
-    /// Without their tags and attributes.
+    /// Lists the groups without their tags and attributes.
     pub(crate) async fn target_groups(&self) -> Result<Vec<TargetGroup>, Failure> {
         let all =
             self.elb.describe_target_groups().into_paginator().items().send().try_collect().await?;
@@ -115,7 +117,7 @@ impl Aws {
         Ok(all.iter().map(group).collect())
     }
 
-    /// All of them, as no filter finds an address within a delegated prefix.
+    /// Lists all of them, as no filter finds an address within a delegated prefix.
     pub(crate) async fn interfaces(&self) -> Result<Vec<Interface>, Failure> {
         let interface = |found: &NetworkInterface| {
             let single = found
@@ -125,10 +127,10 @@ impl Aws {
             let prefixes =
                 found.ipv4_prefixes().iter().filter_map(|it| it.ipv4_prefix()?.parse().ok());
             Interface {
-                primary_of: found
-                    .attachment()
-                    .filter(|_| is_primary(found))
-                    .and_then(|it| it.instance_id.clone()),
+                primary_of: match found.attachment() {
+                    Some(attachment) if is_primary(found) => attachment.instance_id.clone(),
+                    _ => None,
+                },
                 addresses: single
                     .map(|address: std::net::Ipv4Addr| Ipv4Net::from(address))
                     .chain(prefixes)

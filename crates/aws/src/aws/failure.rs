@@ -1,3 +1,5 @@
+//! Sorts failed calls by what can be done about them.
+
 use std::error::Error;
 use std::fmt;
 
@@ -73,7 +75,7 @@ impl From<CallError> for Failure {
         let kind = match error {
             // The copy that the step was made from was behind.
             _ if error.has_code(409) || error.has_code(404) => Kind::Early,
-            // Such as in a namespace that is being deleted.
+            // This happens in a namespace that is being deleted.
             _ if error.has_code(403) || error.has_code(422) => Kind::Rejected,
             _ => Kind::Other,
         };

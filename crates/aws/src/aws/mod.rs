@@ -23,20 +23,20 @@ use aws_sdk_elasticloadbalancingv2 as elb;
 
 pub(crate) use self::failure::Failure;
 use self::tags::TagCache;
-pub(crate) use self::write::Made;
+pub(crate) use self::write::CreatedIds;
 use crate::options::Options;
 use crate::resources::Id;
 
 const SERVICES: [&str; 3] = ["Elastic Load Balancing v2", "EC2", "ACM"];
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
-/// For a call and all its retries. Other stacks wait meanwhile, though they may not need ACM.
+/// It covers a call and all its retries. Other stacks wait meanwhile, even those that need no ACM.
 const ACM_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Aws {
     elb: elb::Client,
     ec2: ec2::Client,
     acm: acm::Client,
-    /// Empty until [`Self::find_vpc`] has succeeded.
+    /// It is empty until [`Self::find_vpc`] has succeeded.
     vpc: std::cell::OnceCell<Id>,
     tags: TagCache,
 }

@@ -39,7 +39,7 @@ pub(super) const ACM: &[Limit] = &[Limit { actions: &[""], burst: 8, per_second:
 #[derive(Debug)]
 pub(super) struct RateLimited {
     inner: SharedHttpConnector,
-    /// Each with the time at which its bucket is full again.
+    /// Each limit has the time at which its bucket is full again.
     buckets: Mutex<Vec<(&'static Limit, Instant)>>,
 }
 
@@ -53,8 +53,8 @@ pub(super) fn client(limits: &'static [Limit]) -> SharedHttpClient {
 impl RateLimited {
     pub(super) fn client(inner: SharedHttpConnector, limits: &'static [Limit]) -> SharedHttpClient {
         let buckets = Mutex::new(limits.iter().map(|limit| (limit, Instant::now())).collect());
-        let paced = SharedHttpConnector::new(Self { inner, buckets });
-        http_client_fn(move |_, _| paced.clone())
+        let limited = SharedHttpConnector::new(Self { inner, buckets });
+        http_client_fn(move |_, _| limited.clone())
     }
 
     /// Takes a token from each bucket that the action draws on, and returns when it may be sent.
@@ -70,7 +70,9 @@ impl RateLimited {
             full.duration_since(now).saturating_sub(refill(limit) * (limit.burst - 1))
         });
         let start = now + waits.max().unwrap_or_default();
-        drawn.into_iter().for_each(|(limit, full)| *full = start.max(*full) + refill(limit));
+        for (limit, full) in drawn {
+            *full = start.max(*full) + refill(limit);
+        }
         start
     }
 }

@@ -4,23 +4,23 @@ use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types as ec2;
 use aws_sdk_elasticloadbalancingv2::types as sdk;
-use narthex_compile::spec::{self as wish, Action, Condition, Pairs, Patterns, Transform};
+use narthex_compile::spec::{self, Action, Condition, Pairs, Patterns, Transform};
 
-use super::{Failure, Made};
+use super::{CreatedIds, Failure};
 use crate::resources::{Permission, Source, Target, TargetGroup};
 
-pub(super) fn action(action: &Action, made: &Made) -> Result<sdk::Action, Failure> {
-    let built = sdk::Action::builder();
-    let built = match action {
+pub(super) fn action(action: &Action, created: &CreatedIds) -> Result<sdk::Action, Failure> {
+    let builder = sdk::Action::builder();
+    let builder = match action {
         Action::Forward { shares, stickiness } => {
             let mut config = sdk::ForwardActionConfig::builder();
-            for (wish::Target::Own(id) | wish::Target::Arn(id) | wish::Target::Name(id), weight) in
+            for (spec::Target::Own(id) | spec::Target::Arn(id) | spec::Target::Name(id), weight) in
                 shares
             {
-                let weight = (shares.len() > 1).then_some((*weight).into());
+                let weight = if shares.len() > 1 { Some((*weight).into()) } else { None };
                 config = config.target_groups(
                     sdk::TargetGroupTuple::builder()
-                        .target_group_arn(made.id(id))
+                        .target_group_arn(created.id(id))
                         .set_weight(weight)
                         .build(),
                 );
@@ -32,7 +32,7 @@ pub(super) fn action(action: &Action, made: &Made) -> Result<sdk::Action, Failur
                     .set_duration_seconds(seconds)
                     .build()
             });
-            built
+            builder
                 .r#type(sdk::ActionTypeEnum::Forward)
                 .forward_config(config.set_target_group_stickiness_config(sticky).build())
         }
@@ -46,26 +46,26 @@ pub(super) fn action(action: &Action, made: &Made) -> Result<sdk::Action, Failur
                 .status_code(to.status.as_str().into())
                 .protocol(protocol);
             let config = config.host(&to.host).port(&to.port).path(&to.path).query(&to.query);
-            built.r#type(sdk::ActionTypeEnum::Redirect).redirect_config(config.build())
+            builder.r#type(sdk::ActionTypeEnum::Redirect).redirect_config(config.build())
         }
         Action::Respond { status, media_type, body } => {
             let config = sdk::FixedResponseActionConfig::builder()
                 .status_code(status)
                 .set_content_type(media_type.clone());
-            let config = config.set_message_body((!body.is_empty()).then(|| body.clone()));
-            built.r#type(sdk::ActionTypeEnum::FixedResponse).fixed_response_config(config.build())
+            let config = config.set_message_body(non_empty(body));
+            builder.r#type(sdk::ActionTypeEnum::FixedResponse).fixed_response_config(config.build())
         }
         Action::Foreign(kinds, _) => {
             return Err(Failure::other(format!("narthex-aws does not write the action {kinds}")));
         }
     };
-    Ok(built.build())
+    Ok(builder.build())
 }
 
-pub(super) fn conditions(rule: &wish::Rule) -> Option<Vec<sdk::RuleCondition>> {
+pub(super) fn conditions(rule: &spec::Rule) -> Option<Vec<sdk::RuleCondition>> {
     let one = |condition: &Condition| {
         let field = |name: &str| sdk::RuleCondition::builder().field(name);
-        let built = match condition {
+        let builder = match condition {
             Condition::Host(Patterns { globs, regexes }) => field("host-header")
                 .host_header_config(
                     sdk::HostHeaderConditionConfig::builder()
@@ -107,38 +107,37 @@ pub(super) fn conditions(rule: &wish::Rule) -> Option<Vec<sdk::RuleCondition>> {
             }
             Condition::Foreign(name) => field(name),
         };
-        built.build()
+        builder.build()
     };
     Some(rule.conditions.iter().map(one).collect())
 }
 
-pub(super) fn transforms(rule: &wish::Rule) -> Option<Vec<sdk::RuleTransform>> {
+pub(super) fn transforms(rule: &spec::Rule) -> Option<Vec<sdk::RuleTransform>> {
     let one = |Transform { is_for_host, regex, replacement }: &Transform| {
-        let built = sdk::RuleTransform::builder();
+        let builder = sdk::RuleTransform::builder();
         let rewrite = sdk::RewriteConfig::builder().regex(regex).replace(replacement).build();
-        let built = match is_for_host {
-            true => {
-                built.r#type(sdk::TransformTypeEnum::HostHeaderRewrite).host_header_rewrite_config(
-                    sdk::HostHeaderRewriteConfig::builder().rewrites(rewrite).build(),
-                )
-            }
-            false => built
+        let builder = if *is_for_host {
+            builder.r#type(sdk::TransformTypeEnum::HostHeaderRewrite).host_header_rewrite_config(
+                sdk::HostHeaderRewriteConfig::builder().rewrites(rewrite).build(),
+            )
+        } else {
+            builder
                 .r#type(sdk::TransformTypeEnum::UrlRewrite)
-                .url_rewrite_config(sdk::UrlRewriteConfig::builder().rewrites(rewrite).build()),
+                .url_rewrite_config(sdk::UrlRewriteConfig::builder().rewrites(rewrite).build())
         };
-        built.build()
+        builder.build()
     };
-    (!rule.transforms.is_empty()).then(|| rule.transforms.iter().map(one).collect())
+    if rule.transforms.is_empty() { None } else { Some(rule.transforms.iter().map(one).collect()) }
 }
 
 pub(super) fn matcher(group: &TargetGroup) -> Option<sdk::Matcher> {
     let codes = group.check.codes.as_ref()?;
-    let built = sdk::Matcher::builder();
+    let builder = sdk::Matcher::builder();
     Some(
         if group.form.version.as_deref() == Some("GRPC") {
-            built.grpc_code(codes)
+            builder.grpc_code(codes)
         } else {
-            built.http_code(codes)
+            builder.http_code(codes)
         }
         .build(),
     )
@@ -149,11 +148,13 @@ pub(super) fn certificate(arn: &str) -> sdk::Certificate {
 }
 
 pub(super) fn targets(all: &[Target], is_outside: bool) -> Option<Vec<sdk::TargetDescription>> {
-    let built =
-        sdk::TargetDescription::builder().set_availability_zone(is_outside.then(|| "all".into()));
+    let mut builder = sdk::TargetDescription::builder();
+    if is_outside {
+        builder = builder.availability_zone("all");
+    }
     Some(
         all.iter()
-            .map(|target| built.clone().id(&target.id).port(target.port.into()).build())
+            .map(|target| builder.clone().id(&target.id).port(target.port.into()).build())
             .collect(),
     )
 }
@@ -161,28 +162,29 @@ pub(super) fn targets(all: &[Target], is_outside: bool) -> Option<Vec<sdk::Targe
 pub(super) fn permission(
     Permission { source, protocol, ports }: &Permission,
     description: &str,
-    made: &Made,
+    created: &CreatedIds,
 ) -> ec2::IpPermission {
-    let description = (!description.is_empty()).then(|| description.to_owned());
-    let built = ec2::IpPermission::builder().ip_protocol(protocol);
-    let built = if protocol == "-1" { built } else { built.from_port(ports.0).to_port(ports.1) };
-    let built = match source {
-        Source::Range(range) if range.contains(':') => built.ipv6_ranges(
+    let description = non_empty(description);
+    let builder = ec2::IpPermission::builder().ip_protocol(protocol);
+    let builder =
+        if protocol == "-1" { builder } else { builder.from_port(ports.0).to_port(ports.1) };
+    let builder = match source {
+        Source::Range(range) if range.contains(':') => builder.ipv6_ranges(
             ec2::Ipv6Range::builder().cidr_ipv6(range).set_description(description).build(),
         ),
-        Source::Range(range) => built
+        Source::Range(range) => builder
             .ip_ranges(ec2::IpRange::builder().cidr_ip(range).set_description(description).build()),
-        Source::PrefixList(id) => built.prefix_list_ids(
+        Source::PrefixList(id) => builder.prefix_list_ids(
             ec2::PrefixListId::builder().prefix_list_id(id).set_description(description).build(),
         ),
-        Source::Group(id) => built.user_id_group_pairs(
+        Source::Group(id) => builder.user_id_group_pairs(
             ec2::UserIdGroupPair::builder()
-                .group_id(made.id(id))
+                .group_id(created.id(id))
                 .set_description(description)
                 .build(),
         ),
     };
-    built.build()
+    builder.build()
 }
 
 pub(super) fn tags(pairs: &Pairs) -> Option<Vec<sdk::Tag>> {
@@ -199,5 +201,9 @@ pub(super) fn each<T>(pairs: &Pairs, make: impl Fn(&str, &str) -> T) -> Option<V
 
 /// AWS takes no empty list.
 pub(super) fn list(values: &BTreeSet<String>) -> Option<Vec<String>> {
-    (!values.is_empty()).then(|| values.iter().cloned().collect())
+    if values.is_empty() { None } else { Some(values.iter().cloned().collect()) }
+}
+
+fn non_empty(text: &str) -> Option<String> {
+    if text.is_empty() { None } else { Some(text.to_owned()) }
 }

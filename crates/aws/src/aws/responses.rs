@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use aws_sdk_ec2::types::IpPermission;
 use aws_sdk_elasticloadbalancingv2::types as sdk;
 use narthex_compile::spec::{
-    self as wish, Action, Check, Condition, Form, Pairs, Patterns, Redirect, Transform,
+    self, Action, Check, Condition, Form, Pairs, Patterns, Redirect, Transform,
 };
 
 use super::text;
@@ -32,25 +32,24 @@ pub(super) fn balancer(found: &sdk::LoadBalancer) -> Balancer {
 pub(super) fn target_group(found: &sdk::TargetGroup) -> TargetGroup {
     let protocol = text(found.protocol());
     let check_protocol = text(found.health_check_protocol());
-    let asks = check_protocol.starts_with("HTTP");
+    let is_http_check = check_protocol.starts_with("HTTP");
     let codes = found.matcher().and_then(|matcher| matcher.grpc_code().or(matcher.http_code()));
+    let version = if protocol.starts_with("HTTP") {
+        Some(found.protocol_version().unwrap_or("HTTP1").into())
+    } else {
+        None
+    };
     TargetGroup {
         id: text(found.target_group_arn()),
         name: text(found.target_group_name()),
         vpc: text(found.vpc_id()),
         port: found.port().unwrap_or_default(),
-        form: Form {
-            target_type: text(found.target_type()),
-            version: protocol
-                .starts_with("HTTP")
-                .then(|| found.protocol_version().unwrap_or("HTTP1").into()),
-            protocol,
-        },
+        form: Form { target_type: text(found.target_type()), version, protocol },
         check: Check {
             protocol: check_protocol,
             port: found.health_check_port().and_then(|port| port.parse().ok()),
-            path: asks.then(|| text(found.health_check_path())),
-            codes: asks.then(|| text(codes)),
+            path: if is_http_check { Some(text(found.health_check_path())) } else { None },
+            codes: if is_http_check { Some(text(codes)) } else { None },
             interval: found.health_check_interval_seconds().unwrap_or_default(),
             timeout: found.health_check_timeout_seconds().unwrap_or_default(),
             healthy_after: found.healthy_threshold_count().unwrap_or_default(),
@@ -64,11 +63,14 @@ pub(super) fn target_group(found: &sdk::TargetGroup) -> TargetGroup {
 
 pub(super) fn listener(found: &sdk::Listener) -> Listener {
     let protocol = text(found.protocol());
-    let tls = matches!(protocol.as_str(), "HTTPS" | "TLS").then(|| Tls {
-        policy: text(found.ssl_policy()),
-        certificate: text(found.certificates().first().and_then(|it| it.certificate_arn())),
-        alpn: found.alpn_policy().first().filter(|policy| *policy != "None").cloned(),
-    });
+    let tls = match protocol.as_str() {
+        "HTTPS" | "TLS" => Some(Tls {
+            policy: text(found.ssl_policy()),
+            certificate: text(found.certificates().first().and_then(|it| it.certificate_arn())),
+            alpn: found.alpn_policy().first().filter(|policy| *policy != "None").cloned(),
+        }),
+        _ => None,
+    };
     Listener {
         id: text(found.listener_arn()),
         port: number(found.port()),
@@ -84,9 +86,9 @@ pub(super) fn listener(found: &sdk::Listener) -> Listener {
     }
 }
 
-/// `None` for the one that only shows the listener's default action.
+/// Returns `None` for the rule that only shows the listener's default action.
 pub(super) fn rule(found: &sdk::Rule) -> Option<Rule> {
-    let body = wish::Rule {
+    let body = spec::Rule {
         conditions: found.conditions().iter().map(condition).collect(),
         transforms: found.transforms().iter().flat_map(transforms).collect(),
         action: action(found.actions()),
@@ -187,7 +189,7 @@ fn known_action(found: &sdk::Action) -> Option<Action> {
     }
 }
 
-fn shares(found: &sdk::Action) -> BTreeMap<wish::Target, u16> {
+fn shares(found: &sdk::Action) -> BTreeMap<spec::Target, u16> {
     let listed = found.forward_config().into_iter().flat_map(|it| it.target_groups());
     let listed = listed.map(|it| (text(it.target_group_arn()), number(it.weight().or(Some(1)))));
     found
@@ -195,7 +197,7 @@ fn shares(found: &sdk::Action) -> BTreeMap<wish::Target, u16> {
         .map(|arn| (arn.into(), 1))
         .into_iter()
         .chain(listed)
-        .map(|(arn, weight)| (wish::Target::Arn(arn), weight))
+        .map(|(arn, weight)| (spec::Target::Arn(arn), weight))
         .collect()
 }
 
@@ -210,7 +212,7 @@ pub(super) fn target(found: &sdk::TargetHealthDescription) -> Option<(Target, Ta
     Some((Target { id: text(target.id()), port: number(target.port()) }, health))
 }
 
-/// One for each source, with its description.
+/// Gives a permission for each source, with its description.
 pub(super) fn permissions(found: &IpPermission) -> impl Iterator<Item = (Permission, String)> {
     let ranges =
         found.ip_ranges().iter().map(|it| (Source::Range(text(it.cidr_ip())), it.description()));

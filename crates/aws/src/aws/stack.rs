@@ -21,9 +21,9 @@ impl Aws {
             Vec::from_iter(account.balancers.iter().filter(|it| names.owns(&it.tags)).cloned());
         let mut target_groups =
             Vec::from_iter(account.target_groups.iter().filter(|it| names.owns(&it.tags)).cloned());
-        let blanks = balancers.iter_mut().map(|it| (&it.id, &mut it.tags));
+        let slots = balancers.iter_mut().map(|it| (&it.id, &mut it.tags));
         self.read_tags(
-            blanks.chain(target_groups.iter_mut().map(|it| (&it.id, &mut it.tags))).collect(),
+            slots.chain(target_groups.iter_mut().map(|it| (&it.id, &mut it.tags))).collect(),
         )
         .await?;
         target_groups.retain(|group| names.owns(&group.tags));
@@ -50,7 +50,7 @@ impl Aws {
                 pairs(answer.attributes().iter().map(|it| (it.key(), it.value())));
             let has_attributes = |port| {
                 stack.members.iter().any(|member| {
-                    member.wish.ports.get(&port).is_some_and(|own| !own.attributes.is_empty())
+                    member.spec.ports.get(&port).is_some_and(|own| !own.attributes.is_empty())
                 })
             };
             listeners = self.listeners(&balancer.id, has_attributes).await?;
@@ -118,10 +118,10 @@ impl Aws {
                     pairs(answer.attributes().iter().map(|it| (it.key(), it.value())));
             }
         }
-        let blanks = all.iter_mut().flat_map(|Listener { id, tags, rules, .. }| {
+        let slots = all.iter_mut().flat_map(|Listener { id, tags, rules, .. }| {
             rules.iter_mut().map(|rule| (&rule.id, &mut rule.tags)).chain([(&*id, tags)])
         });
-        self.read_tags(blanks.collect()).await?;
+        self.read_tags(slots.collect()).await?;
         Ok(all.into_iter().map(|listener| (listener.port, listener)).collect())
     }
 

@@ -17,20 +17,23 @@ const LIFETIME: Duration = Duration::from_secs(20 * 60);
 pub(super) struct TagCache(RefCell<BTreeMap<Id, (Pairs, Instant)>>);
 
 /// Each ARN, and where its tags go.
-pub(super) type Blanks<'a> = Vec<(&'a Id, &'a mut Pairs)>;
+pub(super) type TagSlots<'a> = Vec<(&'a Id, &'a mut Pairs)>;
 
 impl Aws {
-    /// Good enough to tell whose a resource is. Nothing is written on the strength of it.
-    pub(super) async fn recall_tags(&self, mut blanks: Blanks<'_>) -> Result<(), Failure> {
+    /// Cached tags are good enough to tell whose a resource is. No write relies on them.
+    pub(super) async fn recall_tags(&self, mut slots: TagSlots<'_>) -> Result<(), Failure> {
         self.tags.0.borrow_mut().retain(|_, (_, read)| read.elapsed() < LIFETIME);
-        blanks.retain_mut(|(id, tags)| {
-            self.tags.0.borrow().get(*id).map(|(known, _)| tags.clone_from(known)).is_none()
+        slots.retain_mut(|(id, tags)| {
+            let cache = self.tags.0.borrow();
+            let Some((known, _)) = cache.get(*id) else { return true };
+            tags.clone_from(known);
+            false
         });
-        self.read_tags(blanks).await
+        self.read_tags(slots).await
     }
 
-    pub(super) async fn read_tags(&self, mut blanks: Blanks<'_>) -> Result<(), Failure> {
-        for batch in blanks.chunks_mut(MAX_PER_CALL) {
+    pub(super) async fn read_tags(&self, mut slots: TagSlots<'_>) -> Result<(), Failure> {
+        for batch in slots.chunks_mut(MAX_PER_CALL) {
             let ids = batch.iter().map(|(id, _)| (*id).clone()).collect();
             let answer = self.elb.describe_tags().set_resource_arns(Some(ids)).send().await?;
             for (id, tags) in batch {
@@ -41,14 +44,12 @@ impl Aws {
                 **tags =
                     own.tags().iter().map(|tag| (text(tag.key()), text(tag.value()))).collect();
                 // One that has just been made may not show its tags yet.
-                match tags.is_empty() {
-                    true => self.tags.0.borrow_mut().remove(*id),
-                    false => self
-                        .tags
-                        .0
-                        .borrow_mut()
-                        .insert((*id).clone(), (tags.clone(), Instant::now())),
-                };
+                let mut cache = self.tags.0.borrow_mut();
+                if tags.is_empty() {
+                    cache.remove(*id);
+                } else {
+                    cache.insert((*id).clone(), (tags.clone(), Instant::now()));
+                }
             }
         }
         Ok(())

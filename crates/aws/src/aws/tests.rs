@@ -11,7 +11,7 @@ use aws_smithy_runtime_api::client::http::{
 };
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::runtime_components::RuntimeComponentsBuilder;
-use narthex_compile::spec::{self as wish, Action, Condition, Pairs, Patterns, Target, Transform};
+use narthex_compile::spec::{self, Action, Condition, Pairs, Patterns, Target, Transform};
 use tokio::time::Instant;
 
 use super::rate_limit::RateLimited;
@@ -156,7 +156,7 @@ async fn calls_stay_within_the_token_buckets() {
         .build();
     let (slow, wire) = aws(&[&rule]).await;
     for _ in 0..12 {
-        slow.write(&AwsChange::SetSubnets("lb".into(), [].into()), &mut Made::default())
+        slow.write(&AwsChange::SetSubnets("lb".into(), [].into()), &mut CreatedIds::default())
             .await
             .unwrap();
     }
@@ -188,7 +188,7 @@ async fn tags_are_asked_for_twenty_at_a_time_and_remembered() {
 
 #[tokio::test(start_paused = true)]
 async fn regular_expressions_and_transforms_are_written_and_read_back_as_they_were() {
-    let body = wish::Rule {
+    let body = spec::Rule {
         conditions: [Condition::Path(Patterns {
             globs: [].into(),
             regexes: ["^/api/(.*)$".into()].into(),
@@ -240,14 +240,14 @@ async fn regular_expressions_and_transforms_are_written_and_read_back_as_they_we
         tags: [("a".into(), "b".into())].into(),
         owner: None,
     };
-    aws.write(&AwsChange::CreateRule("l".into(), rule.clone()), &mut Made::default())
+    aws.write(&AwsChange::CreateRule("l".into(), rule.clone()), &mut CreatedIds::default())
         .await
         .unwrap();
     let found = aws.listeners(&"lb".into(), |_| false).await.unwrap();
     assert_eq!(Vec::from_iter(found[&80].rules.iter().map(|rule| &rule.body)), [&body]);
 
     rule.body.transforms.clear();
-    aws.write(&AwsChange::ModifyRule { rule, had_transforms: true }, &mut Made::default())
+    aws.write(&AwsChange::ModifyRule { rule, had_transforms: true }, &mut CreatedIds::default())
         .await
         .unwrap();
     let bodies = wire.bodies();

@@ -10,8 +10,8 @@ use super::requests::{
     self, action, certificate, conditions, each, ec2_tags, list, permission, tags, transforms,
 };
 use super::{Aws, Failure};
+use crate::diff::AttributeOwner;
 use crate::diff::AwsChange::{self, *};
-use crate::diff::Holder;
 use crate::resources::{Balancer, Id, Listener, SecurityGroup, TargetGroup};
 
 // The requests that create and that modify have these setters in common, but no trait.
@@ -32,7 +32,7 @@ macro_rules! with_check {
 }
 
 macro_rules! with_settings {
-    ($request:expr, $listener:expr, $no_alpn:expr, $made:expr) => {{
+    ($request:expr, $listener:expr, $no_alpn:expr, $created:expr) => {{
         let tls = $listener.tls.as_ref();
         let alpn = tls.and_then(|tls| tls.alpn.clone()).or($no_alpn);
         $request
@@ -41,15 +41,15 @@ macro_rules! with_settings {
             .set_ssl_policy(tls.map(|tls| tls.policy.clone()))
             .set_certificates(tls.map(|tls| vec![certificate(&tls.certificate)]))
             .set_alpn_policy(alpn.map(|policy| vec![policy]))
-            .default_actions(action(&$listener.default, $made)?)
+            .default_actions(action(&$listener.default, $created)?)
     }};
 }
 
-/// What each stand-in has become.
+/// What each placeholder has become.
 #[derive(Default)]
-pub(crate) struct Made(BTreeMap<Id, Id>);
+pub(crate) struct CreatedIds(BTreeMap<Id, Id>);
 
-impl Made {
+impl CreatedIds {
     pub(crate) fn id(&self, id: &str) -> Id {
         self.0.get(id).map_or(id, String::as_str).into()
     }
@@ -58,15 +58,19 @@ impl Made {
         list(&ids.iter().map(|id| self.id(id)).collect())
     }
 
-    fn note(&mut self, stand_in: &Id, id: Option<&str>) -> Result<(), Failure> {
+    fn note(&mut self, placeholder: &Id, id: Option<&str>) -> Result<(), Failure> {
         let id = id.ok_or_else(|| Failure::other("AWS did not say what it made"))?;
-        self.0.insert(stand_in.clone(), id.into());
+        self.0.insert(placeholder.clone(), id.into());
         Ok(())
     }
 }
 
 impl Aws {
-    pub(crate) async fn write(&self, change: &AwsChange, made: &mut Made) -> Result<(), Failure> {
+    pub(crate) async fn write(
+        &self,
+        change: &AwsChange,
+        created: &mut CreatedIds,
+    ) -> Result<(), Failure> {
         let elb = &self.elb;
         let ec2 = &self.ec2;
         macro_rules! send {
@@ -75,19 +79,23 @@ impl Aws {
             };
         }
         match change {
-            CreateSecurityGroup(group) => self.create_security_group(group, made).await?,
+            CreateSecurityGroup(group) => self.create_security_group(group, created).await?,
             Authorize(id, all) => {
-                let all =
-                    all.iter().map(|(it, description)| permission(it, description, made)).collect();
+                let all = all
+                    .iter()
+                    .map(|(it, description)| permission(it, description, created))
+                    .collect();
                 send!(
                     ec2.authorize_security_group_ingress()
-                        .group_id(made.id(id))
+                        .group_id(created.id(id))
                         .set_ip_permissions(Some(all))
                 );
             }
             Revoke(id, all) => {
-                let all =
-                    all.iter().map(|(it, description)| permission(it, description, made)).collect();
+                let all = all
+                    .iter()
+                    .map(|(it, description)| permission(it, description, created))
+                    .collect();
                 send!(
                     ec2.revoke_security_group_ingress().group_id(id).set_ip_permissions(Some(all))
                 );
@@ -105,10 +113,10 @@ impl Aws {
                 send!(elb.remove_tags().resource_arns(id).set_tag_keys(Some(keys.clone())))
             }
             SetAttributes(holder, id, pairs) => {
-                self.set_attributes(*holder, made.id(id), pairs).await?
+                self.set_attributes(*holder, created.id(id), pairs).await?
             }
 
-            CreateTargetGroup(group) => self.create_target_group(group, made).await?,
+            CreateTargetGroup(group) => self.create_target_group(group, created).await?,
             SetCheck(group) => {
                 send!(with_check!(elb.modify_target_group().target_group_arn(&group.id), group))
             }
@@ -128,34 +136,38 @@ impl Aws {
                 );
             }
 
-            CreateBalancer(balancer) => self.create_balancer(balancer, made).await?,
+            CreateBalancer(balancer) => self.create_balancer(balancer, created).await?,
             SetSubnets(id, all) => {
                 send!(elb.set_subnets().load_balancer_arn(id).set_subnets(list(all)))
             }
             SetSecurityGroups(id, all) => send!(
-                elb.set_security_groups().load_balancer_arn(id).set_security_groups(made.ids(all))
+                elb.set_security_groups()
+                    .load_balancer_arn(id)
+                    .set_security_groups(created.ids(all))
             ),
             DeleteBalancer(id) => send!(elb.delete_load_balancer().load_balancer_arn(id)),
 
             CreateListener(balancer, listener) => {
-                self.create_listener(balancer, listener, made).await?
+                self.create_listener(balancer, listener, created).await?
             }
             ModifyListener(listener) => {
                 // Left out, the old ALPN policy would stay.
-                let no_alpn = (listener.protocol == "TLS").then(|| "None".into());
+                let no_alpn = if listener.protocol == "TLS" { Some("None".into()) } else { None };
                 send!(with_settings!(
                     elb.modify_listener().listener_arn(&listener.id),
                     listener,
                     no_alpn,
-                    made
+                    created
                 ));
             }
             SetDefault(id, own) => send!(
-                elb.modify_listener().listener_arn(made.id(id)).default_actions(action(own, made)?)
+                elb.modify_listener()
+                    .listener_arn(created.id(id))
+                    .default_actions(action(own, created)?)
             ),
             AddCertificate(id, arn) => send!(
                 elb.add_listener_certificates()
-                    .listener_arn(made.id(id))
+                    .listener_arn(created.id(id))
                     .certificates(certificate(arn))
             ),
             RemoveCertificate(id, arn) => send!(
@@ -172,22 +184,26 @@ impl Aws {
             CreateRule(listener, rule) => {
                 let request = elb
                     .create_rule()
-                    .listener_arn(made.id(listener))
+                    .listener_arn(created.id(listener))
                     .priority(rule.priority)
                     .set_tags(tags(&rule.tags));
                 let request = request
                     .set_conditions(conditions(&rule.body))
                     .set_transforms(transforms(&rule.body));
-                send!(request.actions(action(&rule.body.action, made)?));
+                send!(request.actions(action(&rule.body.action, created)?));
             }
             ModifyRule { rule, had_transforms } => {
-                let resets = (*had_transforms && rule.body.transforms.is_empty()).then_some(true);
+                let resets = if *had_transforms && rule.body.transforms.is_empty() {
+                    Some(true)
+                } else {
+                    None
+                };
                 let request = elb
                     .modify_rule()
                     .rule_arn(&rule.id)
                     .set_transforms(transforms(&rule.body))
                     .set_reset_transforms(resets);
-                send!(request.actions(action(&rule.body.action, made)?));
+                send!(request.actions(action(&rule.body.action, created)?));
             }
             DeleteRule(rule) => send!(elb.delete_rule().rule_arn(&rule.id)),
         }
@@ -197,7 +213,7 @@ impl Aws {
     async fn create_security_group(
         &self,
         group: &SecurityGroup,
-        made: &mut Made,
+        created: &mut CreatedIds,
     ) -> Result<(), Failure> {
         let tags = ec2::TagSpecification::builder()
             .resource_type(ec2::ResourceType::SecurityGroup)
@@ -208,13 +224,13 @@ impl Aws {
             .vpc_id(self.vpc())
             .group_name(&group.name)
             .description(&group.description);
-        made.note(&group.id, request.tag_specifications(tags.build()).send().await?.group_id())
+        created.note(&group.id, request.tag_specifications(tags.build()).send().await?.group_id())
     }
 
     async fn create_target_group(
         &self,
         group: &TargetGroup,
-        made: &mut Made,
+        created: &mut CreatedIds,
     ) -> Result<(), Failure> {
         let request = with_check!(self.elb.create_target_group(), group)
             .name(&group.name)
@@ -224,45 +240,54 @@ impl Aws {
             .protocol(group.form.protocol.as_str().into())
             .set_protocol_version(group.form.version.clone())
             .set_tags(tags(&group.tags));
-        made.note(
+        created.note(
             &group.id,
             request.send().await?.target_groups().first().and_then(|it| it.target_group_arn()),
         )
     }
 
-    async fn create_balancer(&self, balancer: &Balancer, made: &mut Made) -> Result<(), Failure> {
+    async fn create_balancer(
+        &self,
+        balancer: &Balancer,
+        created: &mut CreatedIds,
+    ) -> Result<(), Failure> {
         let request = (self.elb.create_load_balancer())
             .name(&balancer.name)
             .r#type(balancer.kind.as_str().into())
             .scheme(balancer.scheme.as_str().into())
             .ip_address_type(sdk::IpAddressType::Ipv4)
             .set_subnets(list(&balancer.subnets))
-            .set_security_groups(made.ids(&balancer.security_groups))
+            .set_security_groups(created.ids(&balancer.security_groups))
             .set_tags(tags(&balancer.tags));
         let answer = request.send().await?;
         let new = answer.load_balancers().first();
-        made.note(&balancer.id, new.and_then(|it| it.load_balancer_arn()))?;
-        made.note(&balancer.dns_name, new.and_then(|it| it.dns_name()))
+        created.note(&balancer.id, new.and_then(|it| it.load_balancer_arn()))?;
+        created.note(&balancer.dns_name, new.and_then(|it| it.dns_name()))
     }
 
     async fn create_listener(
         &self,
         balancer: &Id,
         listener: &Listener,
-        made: &mut Made,
+        created: &mut CreatedIds,
     ) -> Result<(), Failure> {
         let request = self
             .elb
             .create_listener()
-            .load_balancer_arn(made.id(balancer))
+            .load_balancer_arn(created.id(balancer))
             .set_tags(tags(&listener.tags));
-        let answer = with_settings!(request, listener, None, made).send().await?;
-        made.note(&listener.id, answer.listeners().first().and_then(|it| it.listener_arn()))
+        let answer = with_settings!(request, listener, None, created).send().await?;
+        created.note(&listener.id, answer.listeners().first().and_then(|it| it.listener_arn()))
     }
 
-    async fn set_attributes(&self, holder: Holder, id: Id, pairs: &Pairs) -> Result<(), Failure> {
+    async fn set_attributes(
+        &self,
+        holder: AttributeOwner,
+        id: Id,
+        pairs: &Pairs,
+    ) -> Result<(), Failure> {
         match holder {
-            Holder::Balancer => {
+            AttributeOwner::Balancer => {
                 let all = each(pairs, |key, value| {
                     sdk::LoadBalancerAttribute::builder().key(key).value(value).build()
                 });
@@ -273,7 +298,7 @@ impl Aws {
                     .send()
                     .await?;
             }
-            Holder::Listener => {
+            AttributeOwner::Listener => {
                 let all = each(pairs, |key, value| {
                     sdk::ListenerAttribute::builder().key(key).value(value).build()
                 });
@@ -284,7 +309,7 @@ impl Aws {
                     .send()
                     .await?;
             }
-            Holder::TargetGroup => {
+            AttributeOwner::TargetGroup => {
                 let all = each(pairs, |key, value| {
                     sdk::TargetGroupAttribute::builder().key(key).value(value).build()
                 });

@@ -10,16 +10,16 @@ use narthex_compile::{GATE_PREFIXES, Labels, spec};
 use narthex_controller::parts::Gated;
 use narthex_model::{ObjectName, Subject};
 
-pub(crate) use self::stacks::{Departure, Member, Stack, Survey};
-pub(crate) use self::watch::Mirror;
-use crate::metadata::Marks;
+pub(crate) use self::stacks::{Departure, Inventory, Member, Stack};
+pub(crate) use self::watch::Reflector;
+use crate::metadata::Metadata;
 use crate::options::Options;
 use crate::resources::{BINDING_KIND, Binding};
 
 pub(crate) struct Objects {
     pub(crate) parsed: spec::Objects,
     /// Of each Ingress and Service.
-    pub(crate) marks: BTreeMap<Subject, Marks>,
+    pub(crate) meta: BTreeMap<Subject, Metadata>,
     pub(crate) bindings: BTreeMap<ObjectName, Binding>,
     pub(crate) nodes: BTreeMap<ObjectName, Node>,
     pub(crate) gated: BTreeMap<ObjectName, Gated>,
@@ -39,7 +39,7 @@ impl Objects {
     pub(crate) fn new(options: &Options) -> Self {
         Self {
             parsed: spec::Objects::new(options.defaults()),
-            marks: BTreeMap::new(),
+            meta: BTreeMap::new(),
             bindings: BTreeMap::new(),
             nodes: BTreeMap::new(),
             gated: BTreeMap::new(),
@@ -49,8 +49,8 @@ impl Objects {
 
     pub(crate) fn uid(&self, subject: &Subject) -> Option<String> {
         match subject.kind_and_name() {
-            Some((BINDING_KIND, name)) => Some(self.bindings.get(name)?.marks.uid.clone()),
-            _ => Some(self.marks.get(subject)?.uid.clone()),
+            Some((BINDING_KIND, name)) => Some(self.bindings.get(name)?.meta.uid.clone()),
+            _ => Some(self.meta.get(subject)?.uid.clone()),
         }
     }
 
@@ -58,7 +58,7 @@ impl Objects {
     pub(crate) fn gates(&self, pod: &ObjectName, labels: &Labels) -> BTreeSet<String> {
         let covering = self.bindings.values().filter(|binding| {
             binding.name.namespace() == pod.namespace()
-                && !binding.marks.is_deleting
+                && !binding.meta.is_deleting
                 && binding.spec.target_type.as_deref() == Some("ip")
                 && binding.spec.unsupported().is_none()
                 && self.parsed.selects(&binding.service(), labels)

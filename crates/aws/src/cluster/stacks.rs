@@ -7,13 +7,14 @@ use narthex_compile::spec::{LoadBalancerSpec, StackId};
 use narthex_model::{Diagnosis, Reason, Subject, field};
 
 use super::Objects;
-use crate::diagnosis::Problem;
-use crate::metadata::Marks;
+use crate::diagnosis::PartialDiagnosis;
+use crate::metadata::Metadata;
 use crate::naming::{binding_labels, stack_of_finalizer};
 use crate::options::Options;
 use crate::resources::Binding;
 
-pub(crate) struct Survey {
+/// All stacks at one moment.
+pub(crate) struct Inventory {
     pub(crate) stacks: Vec<Stack>,
     /// The classes that are ours.
     pub(crate) claims: BTreeSet<String>,
@@ -27,18 +28,18 @@ pub(crate) struct Survey {
 pub(crate) struct Stack {
     pub(crate) id: StackId,
     pub(crate) members: Vec<Member>,
-    /// They still have its finalizer.
-    pub(crate) leavers: Vec<(Subject, Marks, Departure)>,
-    /// They name its group, and cannot join while their class or its parameters are missing.
+    /// The objects that have left it, and still have its finalizer.
+    pub(crate) leavers: Vec<(Subject, Metadata, Departure)>,
+    /// These name its group, and cannot join while their class or its parameters are missing.
     pub(crate) awaited: Vec<Subject>,
     pub(crate) bindings: Vec<Binding>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Member {
-    /// If it is for no stack or for another, it is here by its finalizer.
-    pub(crate) wish: LoadBalancerSpec,
-    pub(crate) marks: Marks,
+    /// If the spec is for no stack or for another, the object is a member by its finalizer.
+    pub(crate) spec: LoadBalancerSpec,
+    pub(crate) meta: Metadata,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,46 +54,43 @@ impl Stack {
     pub(crate) fn subjects(&self) -> impl Iterator<Item = &Subject> {
         self.members
             .iter()
-            .map(|member| &member.wish.subject)
+            .map(|member| &member.spec.subject)
             .chain(self.leavers.iter().map(|(subject, ..)| subject))
     }
 }
 
 impl Objects {
-    pub(crate) fn survey(&self, options: &Options) -> Survey {
-        let wishes = self.parsed.wishes();
-        let (claims, contested) = self.claims(&wishes, options);
-        let mut wishes =
-            BTreeMap::from_iter(wishes.into_iter().map(|wish| (wish.subject.clone(), wish)));
+    pub(crate) fn inventory(&self, options: &Options) -> Inventory {
+        let specs = self.parsed.wishes();
+        let (claims, contested) = self.claims(&specs, options);
+        let mut specs =
+            BTreeMap::from_iter(specs.into_iter().map(|spec| (spec.subject.clone(), spec)));
         let mut stacks = BTreeMap::new();
         let mut diagnoses = Vec::new();
         let mut awaited = Vec::new();
-        for (subject, marks) in &self.marks {
+        for (subject, meta) in &self.meta {
             let mut homes = BTreeSet::from_iter(
-                marks.finalizers.iter().filter_map(|name| stack_of_finalizer(name, subject)),
+                meta.finalizers.iter().filter_map(|name| stack_of_finalizer(name, subject)),
             );
-            let wish = wishes.remove(subject).filter(|_| !marks.is_deleting);
-            if let Some(wish) = wish.as_ref().filter(|wish| contested.contains(&wish.class)) {
-                diagnoses.push(conflict(wish));
+            let spec = if meta.is_deleting { None } else { specs.remove(subject) };
+            if let Some(spec) = spec.as_ref().filter(|spec| contested.contains(&spec.class)) {
+                diagnoses.push(conflict(spec));
             }
-            let wish = wish.filter(|wish| {
-                claims.contains(&wish.class) || (wish.stack.is_none() && !homes.is_empty())
+            let spec = spec.filter(|spec| {
+                claims.contains(&spec.class) || (spec.stack.is_none() && !homes.is_empty())
             });
-            diagnoses.extend(wish.iter().flat_map(|wish| wish.diagnoses.clone()));
+            diagnoses.extend(spec.iter().flat_map(|spec| spec.diagnoses.clone()));
             awaited
-                .extend(wish.as_ref().and_then(|wish| Some((wish.awaited_by.clone()?, subject))));
-            homes.extend(wish.as_ref().and_then(|wish| wish.stack.clone()));
+                .extend(spec.as_ref().and_then(|spec| Some((spec.awaited_by.clone()?, subject))));
+            homes.extend(spec.as_ref().and_then(|spec| spec.stack.clone()));
             for id in homes {
                 let stack = stacks.entry(id).or_insert_with_key(|id| self.empty_stack(id));
-                match wish.clone() {
-                    Some(wish) => stack.members.push(Member { wish, marks: marks.clone() }),
+                match spec.clone() {
+                    Some(spec) => stack.members.push(Member { spec, meta: meta.clone() }),
                     None => {
-                        let why = if marks.is_deleting {
-                            Departure::Deleted
-                        } else {
-                            Departure::Disowned
-                        };
-                        stack.leavers.push((subject.clone(), marks.clone(), why));
+                        let why =
+                            if meta.is_deleting { Departure::Deleted } else { Departure::Disowned };
+                        stack.leavers.push((subject.clone(), meta.clone(), why));
                     }
                 }
             }
@@ -104,29 +102,27 @@ impl Objects {
         }
         let unmarked = self.parsed.classes().filter(|(_, listed)| !listed.iter().eq(&claims));
         let unmarked = unmarked.map(|(name, _)| name.into()).collect();
-        Survey { stacks: stacks.into_values().collect(), claims, unmarked, diagnoses }
+        Inventory { stacks: stacks.into_values().collect(), claims, unmarked, diagnoses }
     }
 
     /// The classes that are ours, and those that the proxy took first.
     fn claims(
         &self,
-        wishes: &[LoadBalancerSpec],
+        specs: &[LoadBalancerSpec],
         options: &Options,
     ) -> (BTreeSet<String>, BTreeSet<String>) {
         let recorded = BTreeSet::from_iter(self.parsed.classes().flat_map(|(_, listed)| listed));
-        let served = wishes
+        let served = specs
             .iter()
-            .filter(|wish| self.marks.get(&wish.subject).is_some_and(|it| it.is_served_by_proxy));
-        let served = BTreeSet::from_iter(served.map(|wish| &wish.class));
-        let of_services = (options.gate("EnableServiceController") != Some(false))
-            .then_some(&*options.load_balancer_class);
-        let all = self
-            .parsed
-            .classes()
-            .map(|(name, _)| name)
-            .chain([&*options.ingress_class])
-            .chain(of_services);
-        let offered = all.map(String::from).filter(|class| !options.leave_class.contains(class));
+            .filter(|spec| self.meta.get(&spec.subject).is_some_and(|it| it.is_served_by_proxy));
+        let served = BTreeSet::from_iter(served.map(|spec| &spec.class));
+        let mut all = Vec::from_iter(self.parsed.classes().map(|(name, _)| name));
+        all.push(&options.ingress_class);
+        if options.gate("EnableServiceController") != Some(false) {
+            all.push(&options.load_balancer_class);
+        }
+        let offered =
+            all.into_iter().map(String::from).filter(|class| !options.leave_class.contains(class));
         offered.partition(|class| recorded.contains(class.as_str()) || !served.contains(class))
     }
 
@@ -153,14 +149,14 @@ impl Objects {
     }
 }
 
-fn conflict(wish: &LoadBalancerSpec) -> Diagnosis {
+fn conflict(spec: &LoadBalancerSpec) -> Diagnosis {
     let problem = format!(
         "narthex --serve-alb serves the class {}, so nothing is made for it in AWS",
-        wish.class
+        spec.class
     );
     let fix = format!(
         "Pass --leave-class={}, or stop that proxy and remove the annotation {ADDRESS_OF} from the class's objects",
-        wish.class
+        spec.class
     );
-    Problem::new(Reason::ClassConflict, problem, fix).about(&wish.subject, field!(spec))
+    PartialDiagnosis::new(Reason::ClassConflict, problem, fix).about(&spec.subject, field!(spec))
 }

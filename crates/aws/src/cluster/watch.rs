@@ -17,13 +17,13 @@ use narthex_model::{ObjectKind, ObjectName, Subject};
 use tokio::sync::watch::{Receiver, Sender};
 
 use super::{Node, Objects};
-use crate::metadata::Marks;
+use crate::metadata::Metadata;
 use crate::options::Options;
 use crate::resources::{Binding, TargetGroupBinding};
 
-pub(crate) struct Mirror {
+pub(crate) struct Reflector {
     objects: RefCell<Objects>,
-    /// Each tells of the changes that bear on one of the two, once all is loaded.
+    /// These two signal the changes that bear on stacks and on targets.
     stacks: Sender<()>,
     targets: Sender<()>,
     is_loaded: Sender<bool>,
@@ -32,20 +32,20 @@ pub(crate) struct Mirror {
 /// An object as the parser takes it, and what else is kept of it.
 type Item<T> = (Object, T);
 
-struct Readiness {
+struct PodReadiness {
     gated: Option<Gated>,
     has_ready_containers: bool,
 }
 
-enum News {
+enum WatchEvent {
     Plain(Kind, Change<Item<()>>),
-    Marked(Kind, Change<Item<Marks>>),
+    WithMetadata(Kind, Change<Item<Metadata>>),
     Node(Change<Item<Node>>),
-    Pod(Change<Item<Readiness>>),
+    Pod(Change<Item<PodReadiness>>),
     Binding(Change<Box<Binding>>),
 }
 
-impl Mirror {
+impl Reflector {
     pub(crate) fn new(options: &Options) -> Self {
         let objects = RefCell::new(Objects::new(options));
         Self {
@@ -56,7 +56,7 @@ impl Mirror {
         }
     }
 
-    /// Never hold it across an await.
+    /// The result must never be held across an await.
     pub(crate) fn objects(&self) -> Ref<'_, Objects> {
         self.objects.borrow()
     }
@@ -82,19 +82,25 @@ impl Mirror {
         let watches = watches(client, namespace);
         let mut unlisted = BTreeSet::from_iter(0..watches.len());
         let numbered =
-            watches.into_iter().enumerate().map(|(at, watch)| watch.map(move |news| (at, news)));
+            watches.into_iter().enumerate().map(|(at, watch)| watch.map(move |event| (at, event)));
         let mut all = select_all(numbered);
-        while let Some((at, news)) = all.next().await {
-            if news.ends_loading() {
+        while let Some((at, event)) = all.next().await {
+            if event.ends_loading() {
                 unlisted.remove(&at);
-            } else if matches!(news, News::Binding(Change::Unavailable)) && unlisted.contains(&at) {
+            } else if matches!(event, WatchEvent::Binding(Change::Unavailable))
+                && unlisted.contains(&at)
+            {
                 tracing::warn!(
                     "waiting until TargetGroupBindings can be listed. Is their CRD installed?"
                 );
             }
-            let is_for_stacks =
-                !matches!(news, News::Node(_) | News::Pod(_) | News::Plain(Kind::EndpointSlice, _));
-            if self.objects.borrow_mut().learn(news) {
+            let is_for_stacks = !matches!(
+                event,
+                WatchEvent::Node(_)
+                    | WatchEvent::Pod(_)
+                    | WatchEvent::Plain(Kind::EndpointSlice, _)
+            );
+            if self.objects.borrow_mut().apply(event) {
                 self.stacks.send_if_modified(|()| is_for_stacks);
                 self.targets.send_replace(());
             }
@@ -105,14 +111,14 @@ impl Mirror {
     }
 }
 
-impl News {
+impl WatchEvent {
     fn ends_loading(&self) -> bool {
         matches!(
             self,
             // An Ingress that needs missing parameters is left as it is, so their absence loses nothing.
             Self::Plain(Kind::IngressClassParams, Change::Unavailable)
                 | Self::Plain(_, Change::List(_))
-                | Self::Marked(_, Change::List(_))
+                | Self::WithMetadata(_, Change::List(_))
                 | Self::Node(Change::List(_))
                 | Self::Pod(Change::List(_))
                 | Self::Binding(Change::List(_))
@@ -122,25 +128,25 @@ impl News {
 
 impl Objects {
     /// Returns whether anything has changed.
-    fn learn(&mut self, news: News) -> bool {
-        let Self { parsed, marks, bindings, nodes, gated, unready } = self;
-        let (update, has_changed) = match news {
-            News::Plain(kind, change) => (to_update(kind, &change), false),
-            News::Marked(kind, change) => {
+    fn apply(&mut self, event: WatchEvent) -> bool {
+        let Self { parsed, meta, bindings, nodes, gated, unready } = self;
+        let (update, has_changed) = match event {
+            WatchEvent::Plain(kind, change) => (to_update(kind, &change), false),
+            WatchEvent::WithMetadata(kind, change) => {
                 let key = if kind == Kind::Ingress { Subject::ingress } else { Subject::service };
                 let is_listed =
                     |subject: &Subject| subject.is(ObjectKind::INGRESS) == (kind == Kind::Ingress);
                 (
                     to_update(kind, &change),
-                    keep(marks, &change, key, is_listed, |item| Some(item.1.clone())),
+                    keep(meta, &change, key, is_listed, |item| Some(item.1.clone())),
                 )
             }
-            News::Node(change) => (
+            WatchEvent::Node(change) => (
                 to_update(Kind::Node, &change),
                 keep(nodes, &change, |it| it, |_| true, |item| Some(item.1.clone())),
             ),
-            News::Pod(change) => {
-                let if_unready = |item: &Item<Readiness>| {
+            WatchEvent::Pod(change) => {
+                let if_unready = |item: &Item<PodReadiness>| {
                     if item.1.has_ready_containers { None } else { Some(()) }
                 };
                 let has_changed =
@@ -148,7 +154,7 @@ impl Objects {
                         | keep(unready, &change, |it| it, |_| true, if_unready);
                 (to_update(Kind::Pod, &change), has_changed)
             }
-            News::Binding(change) => {
+            WatchEvent::Binding(change) => {
                 (None, keep(bindings, &change, |it| it, |_| true, |it| Some(Binding::clone(it))))
             }
         };
@@ -193,13 +199,13 @@ fn keep<T, K: Ord, V: Clone + PartialEq>(
 }
 
 /// An object that cannot be decoded fails its list. Were it left out, its resources would look unwanted.
-fn watches(client: &Client, namespace: Option<&str>) -> Vec<LocalBoxStream<'static, News>> {
+fn watches(client: &Client, namespace: Option<&str>) -> Vec<LocalBoxStream<'static, WatchEvent>> {
     fn watch<K: Watched, T: 'static>(
         api: Api<K>,
         trim: fn(K) -> Option<T>,
-        news: impl Fn(Change<T>) -> News + 'static,
-    ) -> LocalBoxStream<'static, News> {
-        changes(api, Config::default(), trim).map(news).boxed_local()
+        event: impl Fn(Change<T>) -> WatchEvent + 'static,
+    ) -> LocalBoxStream<'static, WatchEvent> {
+        changes(api, Config::default(), trim).map(event).boxed_local()
     }
     fn scoped<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
         client: &Client,
@@ -211,38 +217,43 @@ fn watches(client: &Client, namespace: Option<&str>) -> Vec<LocalBoxStream<'stat
     fn plain<K: Into<Object>>(object: K) -> Option<Item<()>> {
         Some((object.into(), ()))
     }
-    let of = |kind| move |change| News::Plain(kind, change);
+    let of = |kind| move |change| WatchEvent::Plain(kind, change);
     vec![
-        watch(scoped(client, namespace), ingress, |change| News::Marked(Kind::Ingress, change)),
-        watch(scoped(client, namespace), service, |change| News::Marked(Kind::Service, change)),
-        watch(scoped(client, namespace), pod, News::Pod),
+        watch(scoped(client, namespace), ingress, |change| {
+            WatchEvent::WithMetadata(Kind::Ingress, change)
+        }),
+        watch(scoped(client, namespace), service, |change| {
+            WatchEvent::WithMetadata(Kind::Service, change)
+        }),
+        watch(scoped(client, namespace), pod, WatchEvent::Pod),
         watch(
             scoped(client, namespace),
             |it: TargetGroupBinding| Some(Box::new(it.into())),
-            News::Binding,
+            WatchEvent::Binding,
         ),
         watch(scoped(client, namespace), plain::<EndpointSlice>, of(Kind::EndpointSlice)),
-        watch(Api::all(client.clone()), node, News::Node),
+        watch(Api::all(client.clone()), node, WatchEvent::Node),
         watch(Api::all(client.clone()), plain::<IngressClass>, of(Kind::IngressClass)),
         watch(Api::all(client.clone()), plain::<Namespace>, of(Kind::Namespace)),
         watch(Api::all(client.clone()), |ClassParams(it)| plain(it), of(Kind::IngressClassParams)),
     ]
 }
 
-fn ingress(ingress: Ingress) -> Option<Item<Marks>> {
+fn ingress(ingress: Ingress) -> Option<Item<Metadata>> {
     let entries = ingress.status.clone().and_then(|status| status.load_balancer?.ingress);
     let addresses = entries.into_iter().flatten().filter_map(|entry| entry.hostname.or(entry.ip));
-    let marks = Marks::of(&ingress.metadata, Some(addresses.collect()));
-    Some((ingress.into(), marks))
+    let meta = Metadata::of(&ingress.metadata, Some(addresses.collect()));
+    Some((ingress.into(), meta))
 }
 
-fn service(service: Service) -> Option<Item<Marks>> {
+fn service(service: Service) -> Option<Item<Metadata>> {
     let entries = service.status.clone().and_then(|status| status.load_balancer?.ingress);
     let addresses = entries.into_iter().flatten().filter_map(|entry| entry.hostname.or(entry.ip));
     let has_status =
         service.spec.as_ref().is_some_and(|spec| spec.type_.as_deref() == Some("LoadBalancer"));
-    let marks = Marks::of(&service.metadata, has_status.then(|| addresses.collect()));
-    Some((service.into(), marks))
+    let addresses = if has_status { Some(addresses.collect()) } else { None };
+    let meta = Metadata::of(&service.metadata, addresses);
+    Some((service.into(), meta))
 }
 
 fn node(node: core::Node) -> Option<Item<Node>> {
@@ -258,13 +269,13 @@ fn node(node: core::Node) -> Option<Item<Node>> {
 }
 
 /// Nothing is kept of a pod that has ready containers and no gate, as most do.
-fn pod(pod: Pod) -> Option<Item<Readiness>> {
+fn pod(pod: Pod) -> Option<Item<PodReadiness>> {
     let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let has_ready_containers =
         conditions.any(|it| it.type_ == "ContainersReady" && it.status == "True");
     if has_ready_containers && pod.spec.as_ref()?.readiness_gates.is_none() {
         return None;
     }
-    let readiness = Readiness { gated: Gated::of(&pod), has_ready_containers };
+    let readiness = PodReadiness { gated: Gated::of(&pod), has_ready_containers };
     Some((pod.into(), readiness))
 }

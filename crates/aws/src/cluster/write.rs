@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 use crate::naming::BINDING_FINALIZER;
 use crate::resources::{BINDING_KIND, Binding, TargetGroupBinding};
 
-type Outcome = Result<(), CallError>;
+type WriteResult = Result<(), CallError>;
 
-pub(crate) async fn claim(client: &Client, class: &str, claims: &BTreeSet<String>) -> Outcome {
+pub(crate) async fn claim(client: &Client, class: &str, claims: &BTreeSet<String>) -> WriteResult {
     let list = Vec::from_iter(claims.iter().cloned()).join(",");
     let patch = Patch::Merge(json!({"metadata": {"annotations": {AWS_CLAIMS: list}}}));
     call(Api::<IngressClass>::all(client.clone()).patch(class, &PatchParams::default(), &patch))
@@ -25,7 +25,11 @@ pub(crate) async fn claim(client: &Client, class: &str, claims: &BTreeSet<String
 }
 
 /// It fails if the object is gone, as nothing would then clean up what is about to be made.
-pub(crate) async fn add_finalizer(client: &Client, subject: &Subject, finalizer: &str) -> Outcome {
+pub(crate) async fn add_finalizer(
+    client: &Client,
+    subject: &Subject,
+    finalizer: &str,
+) -> WriteResult {
     let add = |object: &mut DynamicObject| {
         if object.finalizers().iter().all(|name| name != finalizer) {
             object.finalizers_mut().push(finalizer.into());
@@ -38,14 +42,20 @@ pub(crate) async fn remove_finalizer(
     client: &Client,
     subject: &Subject,
     finalizer: &str,
-) -> Outcome {
+) -> WriteResult {
     let remove = |object: &mut DynamicObject| {
-        object.metadata.finalizers.iter_mut().for_each(|all| all.retain(|name| name != finalizer));
+        if let Some(finalizers) = &mut object.metadata.finalizers {
+            finalizers.retain(|name| name != finalizer);
+        }
     };
-    unless(404, edit(client, subject, None, remove).await)
+    ignoring(404, edit(client, subject, None, remove).await)
 }
 
-pub(crate) async fn publish(client: &Client, subject: &Subject, address: Option<&str>) -> Outcome {
+pub(crate) async fn publish(
+    client: &Client,
+    subject: &Subject,
+    address: Option<&str>,
+) -> WriteResult {
     let entries = Vec::from_iter(address.map(|name| json!({"hostname": name})));
     let set = |object: &mut DynamicObject| {
         object.data["status"]["loadBalancer"] = json!({"ingress": entries})
@@ -53,7 +63,7 @@ pub(crate) async fn publish(client: &Client, subject: &Subject, address: Option<
     edit(client, subject, Some("status"), set).await
 }
 
-pub(crate) async fn create_binding(client: &Client, binding: &Binding) -> Outcome {
+pub(crate) async fn create_binding(client: &Client, binding: &Binding) -> WriteResult {
     let (api, resource) = api(client, &binding.subject());
     let mut object =
         DynamicObject::new(binding.name.name(), &resource).data(json!({"spec": binding.spec}));
@@ -62,19 +72,23 @@ pub(crate) async fn create_binding(client: &Client, binding: &Binding) -> Outcom
     call(api.create(&PostParams::default(), &object)).await.map(drop)
 }
 
-pub(crate) async fn update_binding(client: &Client, binding: &Binding) -> Outcome {
+pub(crate) async fn update_binding(client: &Client, binding: &Binding) -> WriteResult {
     edit(client, &binding.subject(), None, |object| object.data["spec"] = json!(binding.spec)).await
 }
 
-pub(crate) async fn delete_binding(client: &Client, name: &ObjectName) -> Outcome {
+pub(crate) async fn delete_binding(client: &Client, name: &ObjectName) -> WriteResult {
     let (api, _) = api(client, &Subject::Object(BINDING_KIND.named(name.clone())));
-    unless(404, call(api.delete(name.name(), &DeleteParams::default())).await.map(drop))
+    ignoring(404, call(api.delete(name.name(), &DeleteParams::default())).await.map(drop))
 }
 
-pub(crate) async fn patch_pod_status(client: &Client, name: &ObjectName, patch: &Value) -> Outcome {
+pub(crate) async fn patch_pod_status(
+    client: &Client,
+    name: &ObjectName,
+    patch: &Value,
+) -> WriteResult {
     let pods = Api::<Pod>::namespaced(client.clone(), name.namespace());
     let params = PatchParams::default();
-    unless(
+    ignoring(
         404,
         call(pods.patch_status(name.name(), &params, &Patch::Strategic(patch))).await.map(drop),
     )
@@ -86,7 +100,7 @@ async fn edit(
     subject: &Subject,
     part: Option<&str>,
     change: impl Fn(&mut DynamicObject),
-) -> Outcome {
+) -> WriteResult {
     let (api, _) = api(client, subject);
     let name = subject.name().map_or("", ObjectName::name);
     let old = call(api.get(name)).await?;
@@ -110,6 +124,6 @@ fn api(client: &Client, subject: &Subject) -> (Api<DynamicObject>, ApiResource) 
     (Api::namespaced_with(client.clone(), namespace, &resource), resource)
 }
 
-fn unless(code: u16, outcome: Outcome) -> Outcome {
+fn ignoring(code: u16, outcome: WriteResult) -> WriteResult {
     outcome.or_else(|error| if error.has_code(code) { Ok(()) } else { Err(error) })
 }

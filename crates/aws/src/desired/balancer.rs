@@ -6,10 +6,11 @@ use narthex_model::{Diagnosis, Reason};
 
 use super::settle::{Current, resolved, settle, settle_pairs};
 use super::{Draft, Objections, approval_needed, subnets};
-use crate::diagnosis::Problem;
+use crate::diagnosis::PartialDiagnosis;
 use crate::resources::{Balancer, Id, Listener, SecurityGroup, new_id};
 
-pub(super) struct Front {
+/// A load balancer with its security groups.
+pub(super) struct SecuredBalancer {
     pub(super) balancer: Balancer,
     pub(super) security_group: Option<SecurityGroup>,
     pub(super) backend_group: Option<SecurityGroup>,
@@ -19,14 +20,17 @@ pub(super) struct Front {
 }
 
 impl Draft<'_> {
-    /// Another than the existing one's means a new load balancer, with a new address.
+    /// A change of scheme means a new load balancer, with a new address.
     pub(super) fn scheme(&self) -> Result<String, Objections> {
         let old = self.found.balancer.as_ref();
         let current = Current::of(old, |old| Some(old.scheme.clone()));
         let scheme =
-            settle("scheme", &self.members, current, |wish| Ok(wish.shared.scheme.clone()))?;
-        let scheme = scheme.or(old.filter(|_| self.is_network()).map(|old| old.scheme.clone()));
-        let scheme = scheme.unwrap_or(self.options.default_load_balancer_scheme.clone());
+            settle("scheme", &self.members, current, |spec| Ok(spec.shared.scheme.clone()))?;
+        let scheme = match (scheme, old) {
+            (Some(scheme), _) => scheme,
+            (None, Some(old)) if self.is_network() => old.scheme.clone(),
+            (None, _) => self.options.default_load_balancer_scheme.clone(),
+        };
         let Some(old) = old.filter(|old| old.scheme != scheme) else { return Ok(scheme) };
         let problem = format!(
             "the load balancer {} is {}, and one that is {scheme} would have another address",
@@ -34,7 +38,7 @@ impl Draft<'_> {
         );
         let problem = match (self.is_approved, self.has_held()) {
             (true, false) => return Ok(scheme),
-            (true, true) => Problem::new(
+            (true, true) => PartialDiagnosis::new(
                 Reason::ApprovalNeeded,
                 problem,
                 "Mend the group's other members, whose rules would be lost",
@@ -49,12 +53,12 @@ impl Draft<'_> {
     }
 
     /// `predecessor` is the one that was found, even if it is to be replaced.
-    pub(super) fn front(
+    pub(super) fn balancer(
         &self,
         scheme: String,
         listeners: &BTreeMap<u16, Listener>,
         predecessor: Option<&Balancer>,
-    ) -> Result<Front, Objections> {
+    ) -> Result<SecuredBalancer, Objections> {
         let old = self.found.balancer.as_ref();
         let everyone = &self.members[..];
         let name = match old {
@@ -62,8 +66,8 @@ impl Draft<'_> {
             None => self.free_name(&scheme, predecessor)?,
         };
         let current = Current::of(old, |old| Some(old.subnets.clone()));
-        let chosen = settle("subnets", everyone, current, |wish| {
-            resolved(&wish.shared.subnets, |asked| subnets::chosen(self, asked))
+        let chosen = settle("subnets", everyone, current, |spec| {
+            resolved(&spec.shared.subnets, |asked| subnets::chosen(self, asked))
         })?;
         let subnets = match chosen.or(old.map(|old| old.subnets.clone())) {
             Some(subnets) => subnets,
@@ -84,7 +88,7 @@ impl Draft<'_> {
                 "load-balancer-attributes",
                 everyone,
                 old.map(|old| &old.attributes),
-                |wish| Some(&wish.attributes),
+                |spec| Some(&spec.attributes),
             )?,
             tags: self.shared_tags("LoadBalancer", everyone, old.map(|old| &old.tags))?,
         };
@@ -99,7 +103,7 @@ impl Draft<'_> {
     ) -> Result<String, Objections> {
         const KEY: &str = "load-balancer-name";
         let name =
-            settle(KEY, &self.members, Current::Nothing, |wish| Ok(wish.shared.name.clone()))?;
+            settle(KEY, &self.members, Current::Nothing, |spec| Ok(spec.shared.name.clone()))?;
         let name = name.unwrap_or_else(|| self.names.balancer(self.uid(), scheme));
         let mut others = self
             .account
@@ -111,7 +115,7 @@ impl Draft<'_> {
                 format!("there is a load balancer {name} already, without the tags of this one");
             return Err(self.object_all(
                 KEY,
-                &Problem::new(Reason::InvalidAnnotation, problem, "Choose another name"),
+                &PartialDiagnosis::new(Reason::InvalidAnnotation, problem, "Choose another name"),
             ));
         }
         Ok(name)
@@ -123,6 +127,6 @@ impl Draft<'_> {
 
     /// An NLB has one member, whose uid is part of its names.
     pub(super) fn uid(&self) -> &str {
-        self.members.first().map_or("", |member| &member.marks.uid)
+        self.members.first().map_or("", |member| &member.meta.uid)
     }
 }

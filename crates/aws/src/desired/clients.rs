@@ -25,17 +25,17 @@ impl Draft<'_> {
         ranges.chain(clients.prefix_lists.iter().cloned().map(Source::PrefixList)).collect()
     }
 
-    /// Whether a port that has these sources is open to everyone, against the wish for `asked`.
+    /// Whether a port that has these sources is open to everyone, though only `asked` should get in.
     pub(super) fn is_open(&self, admitted: &BTreeSet<Source>, asked: &BTreeSet<Source>) -> bool {
         self.everyone().difference(asked).any(|source| admitted.contains(source))
     }
 
     /// Gives each port that would be open to everyone the clients that its held members ask for.
     /// Returns who answers for it if AWS rejects them.
-    pub(super) fn restrict_for_held(&self, wanted: &mut Resources) -> Option<Subject> {
-        let group = wanted.security_group.as_mut()?;
-        let mut gatekeeper = None;
-        for (&port, listener) in &wanted.listeners {
+    pub(super) fn restrict_for_held(&self, desired: &mut Resources) -> Option<Subject> {
+        let group = desired.security_group.as_mut()?;
+        let mut security_group_owner = None;
+        for (&port, listener) in &desired.listeners {
             let Some((subject, asked)) = self.undisputed_clients(port) else { continue };
             let old = self.found.security_group.as_ref();
             let is_new = old.is_none_or(|old| !asked.is_subset(&old.sources(port)));
@@ -47,22 +47,22 @@ impl Draft<'_> {
             group.permissions.retain(|it, _| it.ports != (port.into(), port.into()));
             group.permissions.extend(admitting(listener, &asked));
             if is_new {
-                gatekeeper = Some(subject.clone());
+                security_group_owner = Some(subject.clone());
             }
         }
-        gatekeeper
+        security_group_owner
     }
 
     /// What all members of the port that name clients agree on, and the first of those members.
     fn undisputed_clients(&self, port: u16) -> Option<(&Subject, BTreeSet<Source>)> {
         let readable = self.members.iter().filter(|member| !member.is_opaque);
-        let mut wishes = readable.map(|member| member.wish).filter(|wish| {
-            wish.shared.clients != Setting::None
-                && wish.ports.contains_key(&port)
-                && !wish.has_unknown_ports
+        let mut specs = readable.map(|member| member.spec).filter(|spec| {
+            spec.shared.clients != Setting::None
+                && spec.ports.contains_key(&port)
+                && !spec.has_unknown_ports
         });
-        let first = wishes.next()?;
-        if wishes.any(|other| other.shared.clients != first.shared.clients) {
+        let first = specs.next()?;
+        if specs.any(|other| other.shared.clients != first.shared.clients) {
             return None;
         }
         Some((&first.subject, self.sources(first.shared.clients.value()?)))

@@ -7,7 +7,7 @@ use narthex_model::{Reason, field};
 
 use super::settle::{Current, field, resolved, settle, settle_at, settle_pairs};
 use super::{Draft, Member, Objections, certificates};
-use crate::diagnosis::Problem;
+use crate::diagnosis::PartialDiagnosis;
 use crate::resources::{Id, Listener, TargetGroup, Tls, new_id};
 
 impl<'a> Draft<'a> {
@@ -15,14 +15,14 @@ impl<'a> Draft<'a> {
         &self,
         groups: &[TargetGroup],
     ) -> Result<BTreeMap<u16, Listener>, Objections> {
-        let asked = self.served().flat_map(|member| member.wish.ports.keys());
+        let asked = self.served().flat_map(|member| member.spec.ports.keys());
         let kept = self.found.listeners.keys().filter(|port| !self.on_port(**port).is_empty());
         let mut protocols = BTreeMap::new();
         for &port in BTreeSet::from_iter(asked.chain(kept)) {
             let current =
                 Current::of(self.found.listeners.get(&port), |old| Some(old.protocol.clone()));
-            let protocol = settle("listen-ports", &self.on_port(port), current, |wish| {
-                Ok(wish
+            let protocol = settle("listen-ports", &self.on_port(port), current, |spec| {
+                Ok(spec
                     .ports
                     .get(&port)
                     .map_or(Setting::Unreadable, |own| Setting::Is(own.protocol.clone())))
@@ -31,7 +31,7 @@ impl<'a> Draft<'a> {
         }
         let redirect = self.ssl_redirect(&protocols)?;
         let listener = |(port, protocol): (u16, String)| {
-            let redirect = redirect.filter(|_| protocol == "HTTP");
+            let redirect = if protocol == "HTTP" { redirect } else { None };
             Ok((port, self.listener(port, protocol, redirect, groups)?))
         };
         protocols.into_iter().map(listener).collect()
@@ -43,12 +43,12 @@ impl<'a> Draft<'a> {
         let holders = BTreeSet::from_iter(
             rules.iter().filter_map(|rule| self.holder_of(rule)).map(|(at, _)| at),
         );
-        let is_unasked = !self.served().any(|member| member.wish.ports.contains_key(&port));
+        let is_unasked = !self.served().any(|member| member.spec.ports.contains_key(&port));
         let users = self.members.iter().enumerate().filter(|(at, member)| {
             member.is_opaque
-                || member.wish.has_unknown_ports
-                || (is_unasked && member.wish.is_broken())
-                || member.wish.ports.contains_key(&port)
+                || member.spec.has_unknown_ports
+                || (is_unasked && member.spec.is_broken())
+                || member.spec.ports.contains_key(&port)
                 || holders.contains(at)
         });
         users.map(|(_, member)| *member).collect()
@@ -62,10 +62,10 @@ impl<'a> Draft<'a> {
             }
             _ => None,
         });
-        settle("ssl-redirect", &self.members, current, |wish| {
-            resolved(&wish.shared.ssl_redirect, |&port| match protocols.get(&port) {
+        settle("ssl-redirect", &self.members, current, |spec| {
+            resolved(&spec.shared.ssl_redirect, |&port| match protocols.get(&port) {
                 Some(protocol) if protocol == "HTTPS" => Ok(port),
-                _ => Err(Problem::new(
+                _ => Err(PartialDiagnosis::new(
                     Reason::InvalidAnnotation,
                     format!("{port} is no HTTPS port of the group"),
                     "Add it to listen-ports",
@@ -92,21 +92,22 @@ impl<'a> Draft<'a> {
             None => self.default_action(port, users, groups)?,
         };
         let is_tls = matches!(protocol.as_str(), "HTTPS" | "TLS");
-        let (tls, certificates) = is_tls.then(|| self.tls(port, users, old)).transpose()?.unzip();
+        let tls = if is_tls { Some(self.tls(port, users, old)?) } else { None };
+        let (tls, certificates) = tls.unzip();
         let key = format!("listener-attributes.{protocol}-{port}");
         let served = users.iter().filter(|user| !user.is_held);
         let has_say = |user: &&Member| {
-            user.wish.shared.ssl_policy != Setting::None || !user.wish.certificates.is_empty()
+            user.spec.shared.ssl_policy != Setting::None || !user.spec.certificates.is_empty()
         };
         Ok(Listener {
             rules: self.rules(port, redirect.is_some(), groups)?,
-            attributes: settle_pairs(&key, users, old.map(|old| &old.attributes), |wish| {
-                Some(&wish.ports.get(&port)?.attributes)
+            attributes: settle_pairs(&key, users, old.map(|old| &old.attributes), |spec| {
+                Some(&spec.ports.get(&port)?.attributes)
             })?,
             tags: self.shared_tags(&port.to_string(), users, old.map(|old| &old.tags))?,
             owner: served
-                .max_by_key(|user| (has_say(user), user.wish.created))
-                .map(|user| user.wish.subject.clone()),
+                .max_by_key(|user| (has_say(user), user.spec.created))
+                .map(|user| user.spec.subject.clone()),
             certificates: certificates.unwrap_or_default(),
             id,
             port,
@@ -134,7 +135,7 @@ impl<'a> Draft<'a> {
             |_| place.clone(),
             users,
             current,
-            |wish| match wish.ports.get(&port) {
+            |spec| match spec.ports.get(&port) {
                 Some(own) => resolved(&own.default, |action| self.with_ids(action, groups)),
                 None => Ok(Setting::Unreadable),
             },
@@ -153,29 +154,32 @@ impl<'a> Draft<'a> {
         let old = old.and_then(|old| Some((old.tls.as_ref()?, &old.certificates)));
         let mut all = Vec::new();
         // Which of them a held member needs is not known.
-        if let Some((tls, more)) = old.filter(|_| users.iter().any(|user| user.is_held)) {
+        if let Some((tls, more)) = old
+            && users.iter().any(|user| user.is_held)
+        {
             all.extend([&tls.certificate].into_iter().chain(more).cloned());
         }
-        let served = || users.iter().filter(|user| !user.is_held).map(|user| user.wish);
-        for wish in served() {
-            let own = certificates::of(wish, self.certificates);
+        let served = || users.iter().filter(|user| !user.is_held).map(|user| user.spec);
+        for spec in served() {
+            let own = certificates::of(spec, self.certificates);
             all.extend(own.map_err(|problem| {
-                vec![problem.holding(&wish.subject, field(&wish.subject, KEY))]
+                vec![problem.holding(&spec.subject, field(&spec.subject, KEY))]
             })?);
         }
         let Some(certificate) = all.first().cloned() else {
             let problem =
                 format!("port {port} has no certificate, and no host by which to find one");
-            let problem = Problem::new(Reason::AwsResourceNotFound, problem, "Name one here");
+            let problem =
+                PartialDiagnosis::new(Reason::AwsResourceNotFound, problem, "Name one here");
             return Err(served()
-                .map(|wish| problem.holding(&wish.subject, field(&wish.subject, KEY)))
+                .map(|spec| problem.holding(&spec.subject, field(&spec.subject, KEY)))
                 .collect());
         };
         let current = Current::of(old, |(tls, _)| Some(tls.policy.clone()));
         let policy =
-            settle("ssl-policy", users, current, |wish| Ok(wish.shared.ssl_policy.clone()))?;
+            settle("ssl-policy", users, current, |spec| Ok(spec.shared.ssl_policy.clone()))?;
         let more = all.into_iter().filter(|id| *id != certificate).collect();
-        let alpn = served().find_map(|wish| wish.ports.get(&port)?.alpn.clone());
+        let alpn = served().find_map(|spec| spec.ports.get(&port)?.alpn.clone());
         Ok((
             Tls {
                 policy: policy.unwrap_or(self.options.default_ssl_policy.clone()),

@@ -1,6 +1,6 @@
-//! From a stack's objects to the resources that they want. Nothing here does I/O.
+//! From a stack's objects to the resources that they ask for. Nothing here does I/O.
 //!
-//! A member that cannot be given its wish is *held*: what it has in AWS is wanted just as it is. So
+//! A member whose spec cannot be applied is *held*: what it has in AWS is desired just as it is. So
 //! it loses nothing, and the rest of its group goes on, as far as the held one's guards allow.
 
 mod balancer;
@@ -23,8 +23,8 @@ use narthex_model::{Diagnosis, Reason, Subject, field};
 pub(crate) use self::quotas::RULES_PER_SECURITY_GROUP;
 pub(crate) use self::rules::interleave;
 use crate::cluster::{Departure, Stack};
-use crate::diagnosis::Problem;
-use crate::metadata::Marks;
+use crate::diagnosis::PartialDiagnosis;
+use crate::metadata::Metadata;
 use crate::naming::{APPROVAL, Names};
 use crate::options::Options;
 use crate::resources::{Account, Balancer, Certificates, Resources, SecurityGroup};
@@ -32,27 +32,27 @@ use crate::resources::{Account, Balancer, Certificates, Resources, SecurityGroup
 pub(crate) const DELETION_PROTECTION: &str = "deletion_protection.enabled";
 
 #[derive(Default)]
-pub(crate) struct Wanted {
+pub(crate) struct Desired {
     pub(crate) resources: Resources,
     /// The security group that all stacks share, if this one uses it.
     pub(crate) backend_group: Option<SecurityGroup>,
-    /// The members that get their wish.
-    pub(crate) served: Vec<(Subject, Marks)>,
-    /// Those that need the finalizer. A held one does too, as it keeps the load balancer alive.
-    pub(crate) bound: Vec<(Subject, Marks)>,
+    /// The members whose specs are applied.
+    pub(crate) served: Vec<(Subject, Metadata)>,
+    /// The members that need the finalizer. A held one does too, as it keeps the load balancer alive.
+    pub(crate) bound: Vec<(Subject, Metadata)>,
     /// Who is held first if AWS rejects the security group's rules.
-    pub(crate) gatekeeper: Option<Subject>,
-    /// Those that are free to go once the resources are as wanted.
-    pub(crate) leavers: Vec<(Subject, Marks)>,
+    pub(crate) security_group_owner: Option<Subject>,
+    /// The objects that are free to go once the resources are as desired.
+    pub(crate) leavers: Vec<(Subject, Metadata)>,
     pub(crate) diagnoses: Vec<Diagnosis>,
 }
 
 /// All that is known of one stack.
 #[derive(Clone, Copy)]
-pub(crate) struct Scene<'a> {
+pub(crate) struct StackInput<'a> {
     pub(crate) options: &'a Options,
     pub(crate) account: &'a Account,
-    /// `None` unless [`certificates::are_needed`].
+    /// It is `None` unless [`certificates::are_needed`].
     pub(crate) certificates: Option<&'a Certificates>,
     pub(crate) stack: &'a Stack,
     pub(crate) found: &'a Resources,
@@ -60,10 +60,10 @@ pub(crate) struct Scene<'a> {
 
 #[derive(Clone, Copy)]
 struct Member<'a> {
-    wish: &'a LoadBalancerSpec,
-    marks: &'a Marks,
+    spec: &'a LoadBalancerSpec,
+    meta: &'a Metadata,
     is_held: bool,
-    /// Its wish says nothing about this stack.
+    /// Its spec says nothing about this stack.
     is_opaque: bool,
 }
 
@@ -74,9 +74,9 @@ struct Draft<'a> {
     certificates: Option<&'a Certificates>,
     names: Names<'a>,
     found: &'a Resources,
-    /// In the order of their rules.
+    /// The members, in the order of their rules.
     members: Vec<Member<'a>>,
-    leavers: &'a [(Subject, Marks, Departure)],
+    leavers: &'a [(Subject, Metadata, Departure)],
     awaited: &'a [Subject],
     /// The members' changes that AWS would not take.
     rejected: &'a [Diagnosis],
@@ -86,21 +86,19 @@ struct Draft<'a> {
 /// Why some of the members that were not held have to be.
 type Objections = Vec<Diagnosis>;
 
-impl<'a> Scene<'a> {
+impl<'a> StackInput<'a> {
     pub(crate) fn names(&self) -> Names<'a> {
         Names { cluster: &self.options.cluster_name, stack: &self.stack.id }
     }
 
     /// `rejected` are the members' changes that AWS would not take.
-    pub(crate) fn wanted(self, rejected: &[Diagnosis]) -> Wanted {
-        let (members, leavers) = self.roster();
-        let mut marks = members
-            .iter()
-            .map(|member| member.marks)
-            .chain(leavers.iter().map(|(_, marks, _)| marks));
+    pub(crate) fn desired(self, rejected: &[Diagnosis]) -> Desired {
+        let (members, leavers) = self.members_and_leavers();
+        let mut meta =
+            members.iter().map(|member| member.meta).chain(leavers.iter().map(|(_, meta, _)| meta));
         let address = self.found.balancer.as_ref().map(|balancer| &balancer.dns_name);
         let is_approved =
-            marks.any(|marks| marks.approval.is_some() && marks.approval.as_ref() == address);
+            meta.any(|meta| meta.approval.is_some() && meta.approval.as_ref() == address);
         let Self { options, account, certificates, found, .. } = self;
         let mut draft = Draft {
             options,
@@ -117,29 +115,28 @@ impl<'a> Scene<'a> {
 
         let mut diagnoses = draft.reasons_to_touch_nothing();
         if !diagnoses.is_empty() {
-            return Wanted { resources: found.clone(), diagnoses, ..Wanted::default() };
+            return Desired { resources: found.clone(), diagnoses, ..Desired::default() };
         }
         let mut objections = rejected.to_vec();
-        let wanted = loop {
+        let desired = loop {
             let held = BTreeSet::from_iter(objections.iter().map(|objection| &objection.subject));
-            draft
-                .members
-                .iter_mut()
-                .for_each(|member| member.is_held |= held.contains(&member.wish.subject));
+            for member in &mut draft.members {
+                member.is_held |= held.contains(&member.spec.subject);
+            }
             diagnoses.append(&mut objections);
             match draft.attempt() {
-                Ok(wanted) => break wanted,
+                Ok(desired) => break desired,
                 // Each round holds one more, or there is nobody left to hold.
                 Err(more) if more.is_empty() => {
                     let mut resources = found.clone();
-                    let gatekeeper = draft.restrict_for_held(&mut resources);
-                    break Wanted { resources, gatekeeper, ..Wanted::default() };
+                    let security_group_owner = draft.restrict_for_held(&mut resources);
+                    break Desired { resources, security_group_owner, ..Desired::default() };
                 }
                 Err(more) => objections = more,
             }
         };
-        diagnoses.extend(wanted.diagnoses);
-        let marked = |member: &Member| (member.wish.subject.clone(), member.marks.clone());
+        diagnoses.extend(desired.diagnoses);
+        let marked = |member: &Member| (member.spec.subject.clone(), member.meta.clone());
         let has_any = found.balancer.is_some()
             || found.security_group.is_some()
             || !found.target_groups.is_empty();
@@ -147,44 +144,41 @@ impl<'a> Scene<'a> {
             draft.members.iter().filter(|member| !member.is_held || (has_any && !member.is_opaque));
         let restricting = draft
             .served()
-            .map(|member| member.wish)
-            .filter(|wish| wish.shared.clients.value().is_some());
-        let newest = restricting.max_by_key(|wish| wish.created);
-        Wanted {
+            .map(|member| member.spec)
+            .filter(|spec| spec.shared.clients.value().is_some());
+        let newest = restricting.max_by_key(|spec| spec.created);
+        Desired {
             served: draft.served().map(marked).collect(),
             bound: bound.map(marked).collect(),
-            gatekeeper: wanted.gatekeeper.or(newest.map(|wish| wish.subject.clone())),
+            security_group_owner: desired
+                .security_group_owner
+                .or(newest.map(|spec| spec.subject.clone())),
             leavers: leavers
                 .iter()
-                .map(|(subject, marks, _)| (subject.clone(), marks.clone()))
+                .map(|(subject, meta, _)| (subject.clone(), meta.clone()))
                 .collect(),
             diagnoses,
-            ..wanted
+            ..desired
         }
     }
 
-    /// One that moves to another group keeps its rules here until it has that group's address.
-    fn roster(&self) -> (Vec<Member<'a>>, Vec<(Subject, Marks, Departure)>) {
+    /// A member that moves to another group keeps its rules here until it has that group's address.
+    fn members_and_leavers(&self) -> (Vec<Member<'a>>, Vec<(Subject, Metadata, Departure)>) {
         let mut members = Vec::new();
         let mut leavers = self.stack.leavers.clone();
         let address = self.found.balancer.as_ref().map(|balancer| &balancer.dns_name);
-        for crate::cluster::Member { wish, marks } in &self.stack.members {
-            let is_opaque = wish.stack.as_ref() != Some(&self.stack.id);
-            let is_published = marks.addresses.iter().flatten().any(|own| Some(own) == address);
-            match is_opaque
-                && wish.stack.is_some()
-                && (!is_published || marks.approval.as_ref() == address)
-            {
-                true => leavers.push((wish.subject.clone(), marks.clone(), Departure::Moved)),
-                false => members.push(Member {
-                    wish,
-                    marks,
-                    is_opaque,
-                    is_held: is_opaque || wish.is_broken(),
-                }),
+        for crate::cluster::Member { spec, meta } in &self.stack.members {
+            let is_opaque = spec.stack.as_ref() != Some(&self.stack.id);
+            let is_published = meta.addresses.iter().flatten().any(|own| Some(own) == address);
+            let has_moved = is_opaque && spec.stack.is_some();
+            if has_moved && (!is_published || meta.approval.as_ref() == address) {
+                leavers.push((spec.subject.clone(), meta.clone(), Departure::Moved));
+            } else {
+                let is_held = is_opaque || spec.is_broken();
+                members.push(Member { spec, meta, is_held, is_opaque });
             }
         }
-        members.sort_by_key(|member| (member.wish.order, &member.wish.subject));
+        members.sort_by_key(|member| (member.spec.order, &member.spec.subject));
         (members, leavers)
     }
 }
@@ -192,6 +186,12 @@ impl<'a> Scene<'a> {
 impl<'a> Draft<'a> {
     fn served(&self) -> impl Iterator<Item = &Member<'a>> {
         self.members.iter().filter(|member| !member.is_held)
+    }
+
+    /// The members and the leavers.
+    fn subjects(&self) -> impl Iterator<Item = &Subject> {
+        let members = self.members.iter().map(|member| &member.spec.subject);
+        members.chain(self.leavers.iter().map(|(subject, ..)| subject))
     }
 
     fn has_held(&self) -> bool {
@@ -202,9 +202,9 @@ impl<'a> Draft<'a> {
         matches!(self.names.stack, StackId::Service(_))
     }
 
-    fn attempt(&self) -> Result<Wanted, Objections> {
+    fn attempt(&self) -> Result<Desired, Objections> {
         if self.members.is_empty() {
-            return Ok(Wanted::default());
+            return Ok(Desired::default());
         } else if self.served().next().is_none()
             && (self.leavers.is_empty() || self.found.balancer.is_none())
         {
@@ -212,23 +212,25 @@ impl<'a> Draft<'a> {
         }
         let scheme = self.scheme()?;
         let is_replaced = self.found.balancer.as_ref().is_some_and(|old| old.scheme != scheme);
-        let rest = is_replaced.then(|| Resources {
-            balancer: None,
-            listeners: [].into(),
-            ..self.found.clone()
-        });
-        let draft = Draft {
-            found: rest.as_ref().unwrap_or(self.found),
-            members: self.members.clone(),
-            ..*self
+        let found = if is_replaced {
+            &Resources { balancer: None, listeners: [].into(), ..self.found.clone() }
+        } else {
+            self.found
         };
+        let draft = Draft { found, members: self.members.clone(), ..*self };
 
         let mut target_groups = draft.target_groups()?;
         let listeners = draft.listeners(&target_groups)?;
-        let front = draft.front(scheme, &listeners, self.found.balancer.as_ref())?;
-        let mut bindings = draft.bindings(&target_groups, &front)?;
+        let secured = draft.balancer(scheme, &listeners, self.found.balancer.as_ref())?;
+        let mut bindings = draft.bindings(&target_groups, &secured)?;
         draft.keep_what_is_held(&listeners, &mut target_groups, &mut bindings);
-        let balancer::Front { balancer, security_group, backend_group, mut diagnoses, .. } = front;
+        let balancer::SecuredBalancer {
+            balancer,
+            security_group,
+            backend_group,
+            mut diagnoses,
+            ..
+        } = secured;
         let mut resources = Resources {
             security_group,
             balancer: Some(balancer),
@@ -236,41 +238,44 @@ impl<'a> Draft<'a> {
             target_groups,
             bindings,
         };
-        let gatekeeper = draft.restrict_for_held(&mut resources);
+        let security_group_owner = draft.restrict_for_held(&mut resources);
         diagnoses.extend(draft.check_quotas(&resources)?);
         draft.check_guards(&resources)?;
-        Ok(Wanted { resources, backend_group, gatekeeper, diagnoses, ..Wanted::default() })
+        Ok(Desired {
+            resources,
+            backend_group,
+            security_group_owner,
+            diagnoses,
+            ..Desired::default()
+        })
     }
 
     fn reasons_to_touch_nothing(&self) -> Vec<Diagnosis> {
-        let everyone = self
-            .members
-            .iter()
-            .map(|member| &member.wish.subject)
-            .chain(self.leavers.iter().map(|it| &it.0));
-        let problem =
-            self.twin().or_else(|| self.unseen_members()).or_else(|| self.unapproved_deletion());
+        let problem = self
+            .duplicate_balancer()
+            .or_else(|| self.unseen_members())
+            .or_else(|| self.unapproved_deletion());
         problem
             .map(|problem| {
-                everyone.map(|subject| problem.holding(subject, field!(metadata))).collect()
+                self.subjects().map(|subject| problem.holding(subject, field!(metadata))).collect()
             })
             .unwrap_or_default()
     }
 
-    fn twin(&self) -> Option<Problem> {
+    fn duplicate_balancer(&self) -> Option<PartialDiagnosis> {
         let mut own =
             self.account.balancers.iter().filter(|balancer| self.names.owns(&balancer.tags));
         let (first, second) = own.next().zip(own.next())?;
         let problem =
             format!("the load balancers {} and {} both have its tags", first.name, second.name);
-        Some(Problem::new(
+        Some(PartialDiagnosis::new(
             Reason::ProvisioningFailed,
             problem,
             "Delete one of them, or take its tags off",
         ))
     }
 
-    fn unseen_members(&self) -> Option<Problem> {
+    fn unseen_members(&self) -> Option<PartialDiagnosis> {
         let watched = format!("{}/", self.options.watch_namespace.as_ref()?);
         let mut keys =
             self.found.target_groups.iter().map(|group| self.names.resource(&group.tags));
@@ -278,19 +283,18 @@ impl<'a> Draft<'a> {
         let problem = format!(
             "its load balancer also serves {key}, which is outside the namespace that is watched"
         );
-        Some(Problem::new(
+        Some(PartialDiagnosis::new(
             Reason::ProvisioningFailed,
             problem,
             "Run narthex-aws without --watch-namespace",
         ))
     }
 
-    fn unapproved_deletion(&self) -> Option<Problem> {
-        let balancer = self
-            .found
-            .balancer
-            .as_ref()
-            .filter(|_| self.members.is_empty() && !self.is_approved)?;
+    fn unapproved_deletion(&self) -> Option<PartialDiagnosis> {
+        if !self.members.is_empty() || self.is_approved {
+            return None;
+        }
+        let balancer = self.found.balancer.as_ref()?;
         let disowned = self.leavers.iter().find(|(.., why)| *why == Departure::Disowned);
         let why = match disowned {
             Some((subject, ..)) => {
@@ -309,8 +313,8 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn approval_needed(balancer: &Balancer, problem: &str, purpose: &str) -> Problem {
-    Problem::new(
+fn approval_needed(balancer: &Balancer, problem: &str, purpose: &str) -> PartialDiagnosis {
+    PartialDiagnosis::new(
         Reason::ApprovalNeeded,
         problem,
         format!("{purpose}, add the annotation {APPROVAL}: {}", balancer.dns_name),

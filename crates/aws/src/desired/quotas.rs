@@ -4,7 +4,7 @@ use narthex_compile::spec::{Condition, LoadBalancerSpec, Patterns};
 use narthex_model::{Diagnosis, Reason, field};
 
 use super::{Draft, Objections, certificates};
-use crate::diagnosis::Problem;
+use crate::diagnosis::PartialDiagnosis;
 use crate::naming::OWNER_TAG;
 use crate::resources::{Resources, is_new};
 
@@ -16,8 +16,10 @@ pub(crate) const RULES_PER_SECURITY_GROUP: usize = 60;
 type Count<'a> = &'a dyn Fn(&Resources) -> usize;
 
 impl Draft<'_> {
-    pub(super) fn check_quotas(&self, wanted: &Resources) -> Result<Vec<Diagnosis>, Objections> {
-        self.served().try_for_each(|member| self.check_rules(member.wish))?;
+    pub(super) fn check_quotas(&self, desired: &Resources) -> Result<Vec<Diagnosis>, Objections> {
+        for member in self.served() {
+            self.check_rules(member.spec)?;
+        }
         let kind = if self.is_network() { "network" } else { "application" };
         let balancers = self
             .account
@@ -38,70 +40,70 @@ impl Draft<'_> {
             }),
         ];
         let last = |name: &str| {
-            let wishes = self.served().map(|member| member.wish);
-            wishes.max_by_key(|wish| (self.growth(name, wish, wanted), wish.created))
+            let specs = self.served().map(|member| member.spec);
+            specs.max_by_key(|spec| (self.growth(name, spec, desired), spec.created))
         };
         let mut warnings = Vec::new();
         let mut warn = |name: &str, used: usize, most: usize| {
-            let problem = Problem::new(
-                Reason::QuotaNearlyReached,
-                format!("{used} of {most} {name} are in use"),
-                RAISE,
-            );
-            warnings.extend(
-                last(name)
-                    .filter(|_| used * 5 >= most * 4)
-                    .map(|wish| problem.about(&wish.subject, field!(spec))),
-            );
+            if used * 5 >= most * 4
+                && let Some(spec) = last(name)
+            {
+                let problem = format!("{used} of {most} {name} are in use");
+                let problem = PartialDiagnosis::new(Reason::QuotaNearlyReached, problem, RAISE);
+                warnings.push(problem.about(&spec.subject, field!(spec)));
+            }
         };
         for (name, count) in counts {
-            let (used, Some(&most)) = (count(wanted), self.account.quotas.get(&name)) else {
-                continue;
-            };
-            if let Some(wish) = last(&name).filter(|_| used > most && used > count(self.found)) {
+            let Some(&most) = self.account.quotas.get(&name) else { continue };
+            let used = count(desired);
+            if used > most
+                && used > count(self.found)
+                && let Some(spec) = last(&name)
+            {
                 let problem = format!("it needs {used} {name}, where AWS allows {most}");
                 return Err(vec![
-                    Problem::new(Reason::QuotaExceeded, problem, RAISE)
-                        .holding(&wish.subject, field!(spec)),
+                    PartialDiagnosis::new(Reason::QuotaExceeded, problem, RAISE)
+                        .holding(&spec.subject, field!(spec)),
                 ]);
             }
             warn(&name, used, most);
         }
-        let permissions = wanted.security_group.as_ref().map_or(0, |group| group.permissions.len());
+        let permissions =
+            desired.security_group.as_ref().map_or(0, |group| group.permissions.len());
         warn("rules that a security group has by default", permissions, RULES_PER_SECURITY_GROUP);
         Ok(warnings)
     }
 
     /// How much more of a quota one member uses than before.
-    fn growth(&self, quota: &str, wish: &LoadBalancerSpec, wanted: &Resources) -> usize {
-        let own = Some(&wish.subject);
+    fn growth(&self, quota: &str, spec: &LoadBalancerSpec, desired: &Resources) -> usize {
+        let own = Some(&spec.subject);
         let old = self.found;
         match quota.split('-').next() {
             Some("rules") => {
-                let name = wish.subject.name().map(ToString::to_string);
+                let name = spec.subject.name().map(ToString::to_string);
                 let added =
-                    wanted.rules().filter(|rule| is_new(&rule.id) && rule.owner.as_ref() == own);
+                    desired.rules().filter(|rule| is_new(&rule.id) && rule.owner.as_ref() == own);
                 let had = old.rules().filter(|rule| rule.tags.get(OWNER_TAG) == name.as_ref());
                 added.count().saturating_sub(
-                    had.filter(|old| wanted.rules().all(|rule| rule.id != old.id)).count(),
+                    had.filter(|old| desired.rules().all(|rule| rule.id != old.id)).count(),
                 )
             }
             Some("listeners") => {
-                wish.ports.keys().filter(|port| !old.listeners.contains_key(port)).count()
+                spec.ports.keys().filter(|port| !old.listeners.contains_key(port)).count()
             }
             Some("certificates") => {
-                let asked = certificates::of(wish, self.certificates).unwrap_or_default();
+                let asked = certificates::of(spec, self.certificates).unwrap_or_default();
                 asked.iter().filter(|arn| !old.has_certificate(arn)).count()
             }
             _ => {
                 let groups =
-                    wanted.target_groups.iter().filter(|group| group.owner.as_ref() == own);
+                    desired.target_groups.iter().filter(|group| group.owner.as_ref() == own);
                 groups.filter(|new| old.target_groups.iter().all(|old| old.id != new.id)).count()
             }
         }
     }
 
-    fn check_rules(&self, wish: &LoadBalancerSpec) -> Result<(), Objections> {
+    fn check_rules(&self, spec: &LoadBalancerSpec) -> Result<(), Objections> {
         let size = |Patterns { globs, regexes }: &Patterns| globs.len() + regexes.len();
         let values = |condition: &Condition| match condition {
             Condition::Host(patterns)
@@ -111,7 +113,7 @@ impl Draft<'_> {
             Condition::Query(pairs) => pairs.len(),
             Condition::Foreign(_) => 1,
         };
-        for rule in wish.ports.values().flat_map(|listener| &listener.rules) {
+        for rule in spec.ports.values().flat_map(|listener| &listener.rules) {
             let counts = [
                 ("condition-values-per-alb-rule", rule.conditions.iter().map(values).sum()),
                 (
@@ -122,12 +124,12 @@ impl Draft<'_> {
             for (name, used) in counts {
                 if let Some(most) = self.account.quotas.get(name).filter(|most| used > **most) {
                     let problem = format!("a rule needs {used} {name}, where AWS allows {most}");
-                    let problem = Problem::new(
+                    let problem = PartialDiagnosis::new(
                         Reason::QuotaExceeded,
                         problem,
                         "Split the rule. A Prefix path counts as two values",
                     );
-                    return Err(vec![problem.holding(&wish.subject, field!(spec.rules))]);
+                    return Err(vec![problem.holding(&spec.subject, field!(spec.rules))]);
                 }
             }
         }

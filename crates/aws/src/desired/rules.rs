@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use narthex_compile::spec::{self as wish, Action, Condition, Patterns, Target};
+use narthex_compile::spec::{self, Action, Condition, Patterns, Target};
 use narthex_model::{ObjectName, Subject, field};
 
 use super::{Draft, Objections};
@@ -18,19 +18,21 @@ impl Draft<'_> {
     ) -> Result<Vec<Rule>, Objections> {
         let old = self.found.listeners.get(&port).map_or(&[][..], |old| &old.rules);
         let mut rules = Vec::<Rule>::new();
-        for wish in self.served().map(|member| member.wish).filter(|_| !is_redirected) {
-            for body in wish.ports.get(&port).into_iter().flat_map(|own| &own.rules) {
+        // A port that redirects to HTTPS takes no rule of a served member.
+        let served = if is_redirected { Vec::new() } else { self.served().collect() };
+        for spec in served.into_iter().map(|member| member.spec) {
+            for body in spec.ports.get(&port).into_iter().flat_map(|own| &own.rules) {
                 if rules.iter().any(|earlier| hides(&earlier.body, body)) {
                     continue;
                 }
                 let action = self.with_ids(&body.action, groups);
                 let action = action
-                    .map_err(|problem| vec![problem.holding(&wish.subject, field!(spec.rules))])?;
+                    .map_err(|problem| vec![problem.holding(&spec.subject, field!(spec.rules))])?;
                 let key = format!("{port}:{}", rules.len() + 1);
-                let mut tags = self.tags(&key, &wish.tags, None);
-                tags.extend(wish.subject.name().map(|name| (OWNER_TAG.into(), name.to_string())));
-                let body = wish::Rule { action, ..body.clone() };
-                let owner = Some(wish.subject.clone());
+                let mut tags = self.tags(&key, &spec.tags, None);
+                tags.extend(spec.subject.name().map(|name| (OWNER_TAG.into(), name.to_string())));
+                let body = spec::Rule { action, ..body.clone() };
+                let owner = Some(spec.subject.clone());
                 rules.push(Rule {
                     id: new_id(format!("rule {key}")),
                     priority: 0,
@@ -43,15 +45,20 @@ impl Draft<'_> {
         let mut left = Vec::from_iter(old.iter().map(|rule| (rule, self.holder_of(rule))));
         for is_exact in [true, false] {
             for rule in rules.iter_mut().filter(|rule| is_new(&rule.id)) {
-                let at = left.iter().position(|(old, holder)| match is_exact {
-                    true => old.body == rule.body && holder.is_none_or(|(_, is_sure)| !is_sure),
-                    false => old.body.conditions == rule.body.conditions && holder.is_none(),
+                let at = left.iter().position(|(old, holder)| {
+                    if is_exact {
+                        old.body == rule.body && holder.is_none_or(|(_, is_sure)| !is_sure)
+                    } else {
+                        old.body.conditions == rule.body.conditions && holder.is_none()
+                    }
                 });
-                at.into_iter().for_each(|at| self.continue_as(rule, left.remove(at).0));
+                if let Some(at) = at {
+                    self.continue_as(rule, left.remove(at).0);
+                }
             }
         }
         let rank = |rule: &Rule| {
-            self.members.iter().position(|member| Some(&member.wish.subject) == rule.owner.as_ref())
+            self.members.iter().position(|member| Some(&member.spec.subject) == rule.owner.as_ref())
         };
         let holder = |rule: &Rule| self.holder_of(rule).map(|(at, _)| at);
         Ok(interleave(
@@ -66,9 +73,11 @@ impl Draft<'_> {
     fn continue_as(&self, rule: &mut Rule, old: &Rule) {
         rule.id = old.id.clone();
         rule.priority = old.priority;
-        let owner = (rule.body == old.body && !old.tags.contains_key(OWNER_TAG))
-            .then(|| OWNER_TAG.to_owned());
-        for key in owner.into_iter().chain([self.names.key("resource")]) {
+        let mut kept_tags = vec![self.names.key("resource")];
+        if rule.body == old.body && !old.tags.contains_key(OWNER_TAG) {
+            kept_tags.push(OWNER_TAG.to_owned());
+        }
+        for key in kept_tags {
             rule.tags.remove(&key);
             rule.tags.extend(old.tags.get(&key).map(|value| (key, value.clone())));
         }
@@ -85,7 +94,7 @@ impl Draft<'_> {
         let Some(owner) = owner else { return Some((first, false)) };
         self.members
             .iter()
-            .position(|member| member.is_held && member.wish.subject == owner)
+            .position(|member| member.is_held && member.spec.subject == owner)
             .map(|at| (at, true))
     }
 
@@ -123,12 +132,7 @@ impl Draft<'_> {
                 service.map(|service| format!("{service}:")).unwrap_or_default()
             ))
         };
-        let everyone = self
-            .members
-            .iter()
-            .map(|member| &member.wish.subject)
-            .chain(self.leavers.iter().map(|it| &it.0));
-        everyone.filter(|subject| subject.name().is_some_and(owns)).collect()
+        self.subjects().filter(|subject| subject.name().is_some_and(owns)).collect()
     }
 }
 
@@ -155,8 +159,8 @@ pub(crate) fn interleave(
 }
 
 /// The AWS Load Balancer Controller leaves out a rule whose values an earlier redirect repeats.
-fn hides(earlier: &wish::Rule, later: &wish::Rule) -> bool {
-    fn values(rule: &wish::Rule, part: fn(&Condition) -> Option<&Patterns>) -> BTreeSet<&str> {
+fn hides(earlier: &spec::Rule, later: &spec::Rule) -> bool {
+    fn values(rule: &spec::Rule, part: fn(&Condition) -> Option<&Patterns>) -> BTreeSet<&str> {
         let patterns = rule.conditions.iter().filter_map(part);
         patterns
             .flat_map(|patterns| patterns.globs.iter().chain(&patterns.regexes))

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use narthex_compile::spec::{LoadBalancerSpec, Setting};
 use narthex_model::{Diagnosis, Reason};
 
-use super::balancer::Front;
+use super::balancer::SecuredBalancer;
 use super::clients::admitting;
 use super::settle::{Current, field, resolved, settle};
 use super::{Draft, Member, Objections};
-use crate::diagnosis::Problem;
+use crate::diagnosis::PartialDiagnosis;
 use crate::naming;
 use crate::resources::{Balancer, Id, Listener, SecurityGroup, new_id};
 
@@ -18,29 +18,29 @@ impl Draft<'_> {
         &self,
         mut balancer: Balancer,
         listeners: &BTreeMap<u16, Listener>,
-    ) -> Result<Front, Objections> {
+    ) -> Result<SecuredBalancer, Objections> {
         let old = self.found.balancer.as_ref();
         let (backend_id, backend_group) = self.backend_group();
         let current = Current::of(old, |old| Some(old.security_groups.contains(&backend_id)));
         let manages =
-            settle("manage-backend-security-group-rules", &self.members, current, |wish| {
-                Ok(wish.shared.manages_backend_rules.clone())
+            settle("manage-backend-security-group-rules", &self.members, current, |spec| {
+                Ok(spec.shared.manages_backend_rules.clone())
             })?;
         let manages = manages.unwrap_or(self.options.enable_manage_backend_security_group_rules);
         let given = self.given_groups(&backend_id)?;
         let mut diagnoses = Vec::new();
-        let security_group = given.is_none().then(|| self.own_group(listeners)).transpose()?;
+        let security_group = if given.is_none() { Some(self.own_group(listeners)?) } else { None };
         let shares_group = self.options.enable_backend_security_group
             && given.as_ref().is_none_or(|given| manages && !given.is_empty());
         if given.as_ref().is_some_and(|given| !given.is_empty()) {
             diagnoses = self.unenforced_clients()?;
         }
         let own_id = security_group.as_ref().map(|group| group.id.clone());
-        let backend_id = shares_group.then_some(backend_id);
+        let backend_id = if shares_group { Some(backend_id) } else { None };
         balancer.security_groups =
             given.into_iter().flatten().chain(own_id.clone()).chain(backend_id.clone()).collect();
-        let backend_group = backend_group.filter(|_| shares_group);
-        Ok(Front {
+        let backend_group = if shares_group { backend_group } else { None };
+        Ok(SecuredBalancer {
             balancer,
             security_group,
             backend_group,
@@ -49,17 +49,18 @@ impl Draft<'_> {
         })
     }
 
-    /// `None` if it is to have a group of its own.
+    /// Returns `None` if the load balancer is to have a group of its own.
     fn given_groups(&self, backend_id: &Id) -> Result<Option<BTreeSet<Id>>, Objections> {
         const KEY: &str = "security-groups";
         let old = self.found.balancer.as_ref();
         let current = Current::of(old, |old| {
-            (!self.has_own_group()).then(|| {
-                old.security_groups.iter().filter(|id| *id != backend_id).cloned().collect()
-            })
+            if self.has_own_group() {
+                return None;
+            }
+            Some(old.security_groups.iter().filter(|id| *id != backend_id).cloned().collect())
         });
-        let given = settle(KEY, &self.members, current, |wish| {
-            resolved(&wish.shared.security_groups, |names| self.named_groups(names))
+        let given = settle(KEY, &self.members, current, |spec| {
+            resolved(&spec.shared.security_groups, |names| self.named_groups(names))
         })?;
         if !self.is_network() {
             return Ok(given);
@@ -68,14 +69,14 @@ impl Draft<'_> {
         let had_none = old.map(|old| old.security_groups.is_empty());
         let is_to_have_none =
             had_none.unwrap_or(self.options.gate("NLBSecurityGroup") == Some(false));
-        let given = given.or(is_to_have_none.then(BTreeSet::new));
+        let given = if given.is_none() && is_to_have_none { Some(BTreeSet::new()) } else { given };
         if had_none
             .is_some_and(|had_none| had_none != given.as_ref().is_some_and(BTreeSet::is_empty))
         {
             let problem = "an NLB cannot gain its first security group, or lose its last";
             return Err(self.object_all(
                 KEY,
-                &Problem::new(
+                &PartialDiagnosis::new(
                     Reason::InvalidAnnotation,
                     problem,
                     "Undo the change, or create the Service anew",
@@ -86,7 +87,7 @@ impl Draft<'_> {
     }
 
     /// The tag `Name` need not be unique, and stands for every group that has it.
-    pub(super) fn named_groups(&self, names: &[String]) -> Result<BTreeSet<Id>, Problem> {
+    pub(super) fn named_groups(&self, names: &[String]) -> Result<BTreeSet<Id>, PartialDiagnosis> {
         let mut ids = BTreeSet::new();
         for name in names {
             let all = self.account.security_groups.iter();
@@ -99,7 +100,7 @@ impl Draft<'_> {
                     self.account.vpc.id
                 );
                 let fix = "Name one that exists";
-                return Err(Problem::new(Reason::AwsResourceNotFound, problem, fix));
+                return Err(PartialDiagnosis::new(Reason::AwsResourceNotFound, problem, fix));
             }
             ids.extend(named);
         }
@@ -110,20 +111,20 @@ impl Draft<'_> {
     fn unenforced_clients(&self) -> Result<Vec<Diagnosis>, Objections> {
         self.spare_restrictions()?;
         let problem = "the load balancer has the security groups that were named for it, and they alone say who can connect";
-        let problem = Problem::new(
+        let problem = PartialDiagnosis::new(
             Reason::UnsupportedAnnotation,
             problem,
             "Put these clients in those groups, and remove this",
         );
         let mut warnings = Vec::new();
         let mut objections = Vec::new();
-        for Member { wish, .. } in
-            self.served().filter(|member| member.wish.shared.clients != Setting::None)
+        for Member { spec, .. } in
+            self.served().filter(|member| member.spec.shared.clients != Setting::None)
         {
-            let field = field(&wish.subject, "inbound-cidrs");
-            match wish.shared.security_groups {
-                Setting::None => objections.push(problem.holding(&wish.subject, &field)),
-                _ => warnings.push(problem.about(&wish.subject, &field)),
+            let field = field(&spec.subject, "inbound-cidrs");
+            match spec.shared.security_groups {
+                Setting::None => objections.push(problem.holding(&spec.subject, &field)),
+                _ => warnings.push(problem.about(&spec.subject, &field)),
             }
         }
         if objections.is_empty() { Ok(warnings) } else { Err(objections) }
@@ -131,21 +132,21 @@ impl Draft<'_> {
 
     /// Named groups would take the place of the one that enforces another member's clients.
     fn spare_restrictions(&self) -> Result<(), Objections> {
-        let names_groups = |member: &&Member| member.wish.shared.security_groups != Setting::None;
+        let names_groups = |member: &&Member| member.spec.shared.security_groups != Setting::None;
         let mut others =
             self.members.iter().filter(|member| !names_groups(member) && self.has_own_group());
-        let Some(other) = others.find(|member| member.wish.shared.clients != Setting::None) else {
+        let Some(other) = others.find(|member| member.spec.shared.clients != Setting::None) else {
             return Ok(());
         };
         let problem =
-            format!("these would lift the limit that {} puts on clients", other.wish.subject);
-        let problem = Problem::new(
+            format!("these would lift the limit that {} puts on clients", other.spec.subject);
+        let problem = PartialDiagnosis::new(
             Reason::InvalidAnnotation,
             problem,
             "Put those clients in these groups, and remove that limit",
         );
         let object = |member: &Member| {
-            problem.holding(&member.wish.subject, field(&member.wish.subject, "security-groups"))
+            problem.holding(&member.spec.subject, field(&member.spec.subject, "security-groups"))
         };
         Err(self.served().filter(names_groups).map(object).collect())
     }
@@ -166,8 +167,8 @@ impl Draft<'_> {
                 "inbound-cidrs",
                 &self.on_port(port),
                 current,
-                |wish: &LoadBalancerSpec| {
-                    Ok(wish.shared.clients.and_then(|clients| Some(self.sources(clients))))
+                |spec: &LoadBalancerSpec| {
+                    Ok(spec.shared.clients.and_then(|clients| Some(self.sources(clients))))
                 },
             )?;
             permissions.extend(admitting(listener, &sources.unwrap_or_else(|| self.everyone())));
@@ -187,7 +188,7 @@ impl Draft<'_> {
         })
     }
 
-    /// Its ID, and the group itself unless the operator brings it.
+    /// The shared group's ID, and the group itself unless the operator brings it.
     pub(super) fn backend_group(&self) -> (Id, Option<SecurityGroup>) {
         if let Some(id) = &self.options.backend_security_group {
             return (id.clone(), None);

@@ -6,7 +6,7 @@ use narthex_compile::spec::{LoadBalancerSpec, Pairs, Setting};
 use narthex_model::{FieldPath, ObjectKind, Reason, Subject, field};
 
 use super::{Draft, Member, Objections};
-use crate::diagnosis::Problem;
+use crate::diagnosis::PartialDiagnosis;
 use crate::naming::is_foreign_tag;
 
 /// What AWS has for a setting.
@@ -22,14 +22,14 @@ impl<T> Current<T> {
     }
 }
 
-/// `None` is the default. `key` is the annotation, as an Ingress has it.
+/// A result of `None` means the default. `key` is the annotation, as an Ingress has it.
 pub(super) fn settle<T: Clone + PartialEq>(
     key: &str,
     voters: &[Member],
     current: Current<T>,
-    opinion: impl Fn(&LoadBalancerSpec) -> Result<Setting<T>, Problem>,
+    setting: impl Fn(&LoadBalancerSpec) -> Result<Setting<T>, PartialDiagnosis>,
 ) -> Result<Option<T>, Objections> {
-    settle_at(|subject| field(subject, key), voters, current, opinion)
+    settle_at(|subject| field(subject, key), voters, current, setting)
 }
 
 /// The same for a setting that each object has at `field`.
@@ -37,47 +37,46 @@ pub(super) fn settle_at<T: Clone + PartialEq>(
     field: impl Fn(&Subject) -> FieldPath,
     voters: &[Member],
     current: Current<T>,
-    opinion: impl Fn(&LoadBalancerSpec) -> Result<Setting<T>, Problem>,
+    setting: impl Fn(&LoadBalancerSpec) -> Result<Setting<T>, PartialDiagnosis>,
 ) -> Result<Option<T>, Objections> {
     let mut votes = Vec::new();
     let mut held_votes = Vec::new();
-    for Member { wish, is_held, is_opaque, .. } in voters {
-        match if *is_opaque { Ok(Setting::Unreadable) } else { opinion(wish) } {
+    for Member { spec, is_held, is_opaque, .. } in voters {
+        match if *is_opaque { Ok(Setting::Unreadable) } else { setting(spec) } {
             Ok(Setting::None) => {}
             given if *is_held => {
-                held_votes.push((*wish, given.ok().and_then(|it| it.value().cloned())))
+                held_votes.push((*spec, given.ok().and_then(|it| it.value().cloned())))
             }
-            Ok(given) => votes.extend(given.value().map(|value| (*wish, value.clone()))),
+            Ok(given) => votes.extend(given.value().map(|value| (*spec, value.clone()))),
             Err(problem) => {
-                return Err(vec![problem.holding(&wish.subject, field(&wish.subject))]);
+                return Err(vec![problem.holding(&spec.subject, field(&spec.subject))]);
             }
         }
     }
-    let Some((oldest, first)) = votes.iter().min_by_key(|(wish, _)| (wish.created, &wish.subject))
+    let Some((oldest, first)) = votes.iter().min_by_key(|(spec, _)| (spec.created, &spec.subject))
     else {
         let is_missed = !held_votes.is_empty() || voters.iter().all(|voter| voter.is_held);
-        return Ok(if let Current::Is(value) = current {
-            value.filter(|_| is_missed)
-        } else {
-            None
-        });
+        return match current {
+            Current::Is(value) if is_missed => Ok(value),
+            _ => Ok(None),
+        };
     };
-    let others = votes.iter().map(|(wish, value)| (wish, Some(value)));
-    let mut others = others.chain(held_votes.iter().map(|(wish, value)| (wish, value.as_ref())));
+    let others = votes.iter().map(|(spec, value)| (spec, Some(value)));
+    let mut others = others.chain(held_votes.iter().map(|(spec, value)| (spec, value.as_ref())));
     let (outcome, rival) = match (others.find(|(_, value)| *value != Some(first)), current) {
         (Some((rival, _)), Current::Is(value)) => (value, rival),
         _ => (Some(first.clone()), oldest),
     };
-    let object = |(wish, _): &(&LoadBalancerSpec, T)| {
-        let other = &if wish.subject == rival.subject { oldest } else { rival }.subject;
+    let object = |(spec, _): &(&LoadBalancerSpec, T)| {
+        let other = &if spec.subject == rival.subject { oldest } else { rival }.subject;
         let problem =
             format!("{other} in the same group has another value, or one that cannot be used now");
-        Problem::new(
+        PartialDiagnosis::new(
             Reason::InvalidAnnotation,
             problem,
             "Make the two agree, and mend what else is wrong with that one",
         )
-        .holding(&wish.subject, field(&wish.subject))
+        .holding(&spec.subject, field(&spec.subject))
     };
     let losers = Vec::from_iter(
         votes.iter().filter(|(_, value)| Some(value) != outcome.as_ref()).map(object),
@@ -86,11 +85,11 @@ pub(super) fn settle_at<T: Clone + PartialEq>(
 }
 
 pub(super) fn resolved<T, U>(
-    opinion: &Setting<T>,
-    resolve: impl FnOnce(&T) -> Result<U, Problem>,
-) -> Result<Setting<U>, Problem> {
-    let value = opinion.value().map(resolve).transpose()?;
-    Ok(opinion.and_then(|_| value))
+    setting: &Setting<T>,
+    resolve: impl FnOnce(&T) -> Result<U, PartialDiagnosis>,
+) -> Result<Setting<U>, PartialDiagnosis> {
+    let value = setting.value().map(resolve).transpose()?;
+    Ok(setting.and_then(|_| value))
 }
 
 /// Each key is settled on its own.
@@ -103,7 +102,7 @@ pub(super) fn settle_pairs(
     let names = voters
         .iter()
         .filter(|voter| !voter.is_opaque)
-        .filter_map(|voter| of(voter.wish))
+        .filter_map(|voter| of(voter.spec))
         .flat_map(Pairs::keys);
     // One that cannot be read says nothing about any key.
     let voters = Vec::from_iter(voters.iter().copied().filter(|voter| !voter.is_opaque));
@@ -112,8 +111,8 @@ pub(super) fn settle_pairs(
         let current = current
             .and_then(|all| all.get(name))
             .map_or(Current::Nothing, |value| Current::Is(Some(value.clone())));
-        let value = settle(key, &voters, current, |wish| {
-            Ok(of(wish).and_then(|all| all.get(name)).cloned().into())
+        let value = settle(key, &voters, current, |spec| {
+            Ok(of(spec).and_then(|all| all.get(name)).cloned().into())
         })?;
         settled.extend(value.map(|value| (name.clone(), value)));
     }
@@ -128,15 +127,15 @@ impl Draft<'_> {
         voters: &[Member],
         current: Option<&Pairs>,
     ) -> Result<Pairs, Objections> {
-        let asked = settle_pairs("tags", voters, current, |wish| Some(&wish.tags))?;
-        let kept = current
-            .filter(|_| voters.iter().any(|voter| voter.is_held))
-            .cloned()
-            .unwrap_or_default();
+        let asked = settle_pairs("tags", voters, current, |spec| Some(&spec.tags))?;
+        let kept = match current {
+            Some(current) if voters.iter().any(|voter| voter.is_held) => current.clone(),
+            _ => Pairs::new(),
+        };
         Ok(kept.into_iter().chain(self.tags(key, &asked, current)).collect())
     }
 
-    /// Those that others manage are wanted as they are.
+    /// The tags that others manage stay as they are.
     pub(super) fn tags(&self, key: &str, asked: &Pairs, current: Option<&Pairs>) -> Pairs {
         self.with_foreign(self.options.tags(asked, self.names.tags(key)), current)
     }
@@ -152,9 +151,9 @@ impl Draft<'_> {
     }
 
     /// Holds every member that is served.
-    pub(super) fn object_all(&self, key: &str, problem: &Problem) -> Objections {
+    pub(super) fn object_all(&self, key: &str, problem: &PartialDiagnosis) -> Objections {
         self.served()
-            .map(|member| problem.holding(&member.wish.subject, field(&member.wish.subject, key)))
+            .map(|member| problem.holding(&member.spec.subject, field(&member.spec.subject, key)))
             .collect()
     }
 }

@@ -6,13 +6,13 @@ use narthex_compile::spec::Subnets;
 use narthex_model::Reason;
 
 use super::Draft;
-use crate::diagnosis::Problem;
+use crate::diagnosis::PartialDiagnosis;
 use crate::naming::membership_tag;
 use crate::resources::{Id, Subnet};
 
-const FEWEST_FREE_ADDRESSES: i32 = 8;
+const MIN_FREE_ADDRESSES: i32 = 8;
 
-pub(super) fn chosen(draft: &Draft, asked: &Subnets) -> Result<BTreeSet<Id>, Problem> {
+pub(super) fn chosen(draft: &Draft, asked: &Subnets) -> Result<BTreeSet<Id>, PartialDiagnosis> {
     let all = draft.account.subnets.iter();
     let names = match asked {
         Subnets::Named(names) => names,
@@ -38,7 +38,7 @@ pub(super) fn chosen(draft: &Draft, asked: &Subnets) -> Result<BTreeSet<Id>, Pro
             by_zone.insert(&subnet.zone, subnet.id.clone()).filter(|other| *other != subnet.id)
         {
             let problem = format!("{other} and {} are both in {}", subnet.id, subnet.zone);
-            return Err(Problem::new(
+            return Err(PartialDiagnosis::new(
                 Reason::InvalidAnnotation,
                 problem,
                 "Name one subnet for each zone",
@@ -50,7 +50,7 @@ pub(super) fn chosen(draft: &Draft, asked: &Subnets) -> Result<BTreeSet<Id>, Pro
 }
 
 /// The tag `Name` need not be unique, and stands for every subnet that has it.
-fn named<'a>(draft: &Draft<'a>, names: &[String]) -> Result<Vec<&'a Subnet>, Problem> {
+fn named<'a>(draft: &Draft<'a>, names: &[String]) -> Result<Vec<&'a Subnet>, PartialDiagnosis> {
     let mut subnets = Vec::new();
     for name in names {
         let has_name =
@@ -59,15 +59,19 @@ fn named<'a>(draft: &Draft<'a>, names: &[String]) -> Result<Vec<&'a Subnet>, Pro
         if found.is_empty() {
             let vpc = &draft.account.vpc.id;
             let problem = format!("{vpc} has no subnet with the ID or the tag Name {name}");
-            return Err(Problem::new(Reason::AwsResourceNotFound, problem, "Name one that exists"));
+            return Err(PartialDiagnosis::new(
+                Reason::AwsResourceNotFound,
+                problem,
+                "Name one that exists",
+            ));
         }
         subnets.extend(found);
     }
     Ok(subnets)
 }
 
-/// By the tag of their role, or if none has it, by their routes.
-pub(super) fn discovered(draft: &Draft, scheme: &str) -> Result<BTreeSet<Id>, Problem> {
+/// Finds subnets by the tag of their role, or if none has it, by their routes.
+pub(super) fn discovered(draft: &Draft, scheme: &str) -> Result<BTreeSet<Id>, PartialDiagnosis> {
     let is_public = scheme == "internet-facing";
     let role = if is_public { "kubernetes.io/role/elb" } else { "kubernetes.io/role/internal-elb" };
     let has_role = |subnet: &&Subnet| {
@@ -88,29 +92,35 @@ fn one_for_each_zone<'a>(
     draft: &Draft,
     subnets: impl Iterator<Item = &'a Subnet>,
     which: &str,
-) -> Result<BTreeSet<Id>, Problem> {
+) -> Result<BTreeSet<Id>, PartialDiagnosis> {
     let own_tag = membership_tag(draft.names.cluster);
     let any_tag = membership_tag("");
     let is_own = |subnet: &Subnet| subnet.tags.contains_key(&own_tag);
     let mut usable = Vec::from_iter(subnets.filter(|subnet| {
         let is_free = is_own(subnet) || !subnet.tags.keys().any(|key| key.starts_with(&any_tag));
-        is_free && subnet.free_addresses >= FEWEST_FREE_ADDRESSES
+        is_free && subnet.free_addresses >= MIN_FREE_ADDRESSES
     }));
     usable.sort_by_key(|subnet| (&subnet.zone, !is_own(subnet), &subnet.id));
     usable.dedup_by_key(|subnet| &subnet.zone);
-    let which = format!(
-        "{which}, have {FEWEST_FREE_ADDRESSES} free addresses and are not another cluster's"
-    );
+    let which =
+        format!("{which}, have {MIN_FREE_ADDRESSES} free addresses and are not another cluster's");
     enough(draft, usable.into_iter().map(|subnet| subnet.id.clone()).collect(), &which)
 }
 
-fn enough(draft: &Draft, subnets: BTreeSet<Id>, which: &str) -> Result<BTreeSet<Id>, Problem> {
+fn enough(
+    draft: &Draft,
+    subnets: BTreeSet<Id>,
+    which: &str,
+) -> Result<BTreeSet<Id>, PartialDiagnosis> {
     let needed = if draft.is_network() { 1 } else { 2 };
     let problem = format!(
         "it needs subnets in {needed} zones, and those that {which} are in {}",
         subnets.len()
     );
-    let problem =
-        Problem::new(Reason::AwsResourceNotFound, problem, "Tag more subnets, or name them here");
+    let problem = PartialDiagnosis::new(
+        Reason::AwsResourceNotFound,
+        problem,
+        "Tag more subnets, or name them here",
+    );
     if subnets.len() < needed { Err(problem) } else { Ok(subnets) }
 }

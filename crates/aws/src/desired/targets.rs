@@ -4,27 +4,27 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use narthex_compile::spec::{self as wish, Action, LoadBalancerSpec, Target};
+use narthex_compile::spec::{self, Action, LoadBalancerSpec, Target};
 use narthex_model::{Reason, field};
 
-use super::balancer::Front;
+use super::balancer::SecuredBalancer;
 use super::settle::field;
 use super::{Draft, Objections};
-use crate::diagnosis::Problem;
-use crate::metadata::Marks;
+use crate::diagnosis::PartialDiagnosis;
+use crate::metadata::Metadata;
 use crate::naming::{self, binding_labels};
-use crate::resources::{Access, Binding, Listener, Source, Spec, TargetGroup, new_id};
+use crate::resources::{Binding, BindingSpec, Listener, PortAccess, Source, TargetGroup, new_id};
 
 impl Draft<'_> {
-    /// One for each that [`Self::asked_groups`] gives, in that order.
+    /// Returns a group for each that [`Self::asked_groups`] gives, in that order.
     pub(super) fn target_groups(&self) -> Result<Vec<TargetGroup>, Objections> {
         let mut groups = Vec::<TargetGroup>::new();
-        for (wish, asked) in self.asked_groups() {
+        for (spec, asked) in self.asked_groups() {
             let is_same = |other: &&TargetGroup| self.names.resource(&other.tags) == asked.key;
             let old =
                 self.found.target_groups.iter().filter(is_same).find(|old| old.form == asked.form);
             let port = if let IntOrString::Int(number) = asked.traffic_port { number } else { 1 };
-            let owner = wish.subject.name().unwrap_or(&asked.service);
+            let owner = spec.subject.name().unwrap_or(&asked.service);
             let name = old.map_or_else(
                 || self.names.target_group(owner, self.uid(), asked, port),
                 |old| old.name.clone(),
@@ -33,18 +33,18 @@ impl Draft<'_> {
                 old.is_none() && self.account.target_groups.iter().any(|other| other.name == name);
             let is_anothers = old
                 .and_then(|old| self.owner_of_group(old))
-                .is_some_and(|owner| *owner != wish.subject);
+                .is_some_and(|owner| *owner != spec.subject);
             if is_taken || is_anothers || groups.iter().any(|other| is_same(&other)) {
                 let problem = format!(
                     "its target group {name} for {} would be mistaken for another's",
                     asked.key
                 );
-                let problem = Problem::new(
+                let problem = PartialDiagnosis::new(
                     Reason::ProvisioningFailed,
                     problem,
                     "Rename the object, or delete the other group",
                 );
-                return Err(vec![problem.holding(&wish.subject, field!(metadata.name))]);
+                return Err(vec![problem.holding(&spec.subject, field!(metadata.name))]);
             }
             groups.push(TargetGroup {
                 id: old
@@ -56,23 +56,23 @@ impl Draft<'_> {
                 check: asked.check.clone(),
                 attributes: asked.attributes.clone(),
                 tags: self.tags(&asked.key, &asked.tags, old.map(|old| &old.tags)),
-                owner: Some(wish.subject.clone()),
+                owner: Some(spec.subject.clone()),
             });
         }
         Ok(groups)
     }
 
-    fn asked_groups(&self) -> impl Iterator<Item = (&LoadBalancerSpec, &wish::TargetGroup)> {
+    fn asked_groups(&self) -> impl Iterator<Item = (&LoadBalancerSpec, &spec::TargetGroup)> {
         self.served()
-            .flat_map(|member| member.wish.target_groups.iter().map(|group| (member.wish, group)))
+            .flat_map(|member| member.spec.target_groups.iter().map(|group| (member.spec, group)))
     }
 
-    /// The same action, with every target by its ARN or the stand-in for that.
+    /// The same action, with every target by its ARN or the placeholder for that.
     pub(super) fn with_ids(
         &self,
         action: &Action,
         groups: &[TargetGroup],
-    ) -> Result<Action, Problem> {
+    ) -> Result<Action, PartialDiagnosis> {
         let Action::Forward { shares, stickiness } = action else { return Ok(action.clone()) };
         let resolve = |(target, weight): (&Target, &u16)| {
             let mut others = self.account.target_groups.iter();
@@ -84,7 +84,7 @@ impl Draft<'_> {
                 Target::Name(name) => (others.find(|group| group.name == *name), name),
             };
             let missing = || {
-                Problem::new(
+                PartialDiagnosis::new(
                     Reason::AwsResourceNotFound,
                     format!("there is no target group {name}"),
                     "Name one that exists",
@@ -93,7 +93,7 @@ impl Draft<'_> {
             Ok((Target::Arn(group.ok_or_else(missing)?.id.clone()), *weight))
         };
         Ok(Action::forward(
-            shares.iter().map(resolve).collect::<Result<_, Problem>>()?,
+            shares.iter().map(resolve).collect::<Result<_, PartialDiagnosis>>()?,
             *stickiness,
         ))
     }
@@ -101,29 +101,31 @@ impl Draft<'_> {
     pub(super) fn bindings(
         &self,
         groups: &[TargetGroup],
-        front: &Front,
+        secured: &SecuredBalancer,
     ) -> Result<Vec<Binding>, Objections> {
         let binding =
-            |((wish, asked), group): ((&LoadBalancerSpec, &wish::TargetGroup), &TargetGroup)| {
+            |((spec, asked), group): ((&LoadBalancerSpec, &spec::TargetGroup), &TargetGroup)| {
                 let old = self.found.bindings.iter().find(|old| {
                     old.spec.target_group == group.id
                         && old.name.namespace() == asked.service.namespace()
                 });
-                let mut spec = Spec::default();
-                spec.target_group = group.id.clone();
-                spec.target_type = Some(group.form.target_type.clone());
-                spec.target_group_protocol = Some(group.form.protocol.clone());
-                spec.ip_address_type = Some("ipv4".into());
-                spec.vpc = Some(group.vpc.clone());
-                spec.service_ref.name = asked.service.name().into();
-                spec.service_ref.port = asked.service_port.clone();
-                spec.node_selector = (!asked.node_labels.is_empty()).then(|| LabelSelector {
-                    match_labels: Some(asked.node_labels.clone()),
-                    match_expressions: None,
-                });
-                spec.set_access(match &front.source {
-                    _ if front.balancer.security_groups.is_empty() => {
-                        self.access_without_groups(wish, asked, front)?
+                let mut binding_spec = BindingSpec::default();
+                binding_spec.target_group = group.id.clone();
+                binding_spec.target_type = Some(group.form.target_type.clone());
+                binding_spec.target_group_protocol = Some(group.form.protocol.clone());
+                binding_spec.ip_address_type = Some("ipv4".into());
+                binding_spec.vpc = Some(group.vpc.clone());
+                binding_spec.service_ref.name = asked.service.name().into();
+                binding_spec.service_ref.port = asked.service_port.clone();
+                if !asked.node_labels.is_empty() {
+                    binding_spec.node_selector = Some(LabelSelector {
+                        match_labels: Some(asked.node_labels.clone()),
+                        match_expressions: None,
+                    });
+                }
+                binding_spec.set_access(match &secured.source {
+                    _ if secured.balancer.security_groups.is_empty() => {
+                        self.access_without_groups(spec, asked, secured)?
                     }
                     Some(id) => self.access_from(&Source::Group(id.clone()), asked),
                     None => BTreeSet::new(),
@@ -134,51 +136,51 @@ impl Draft<'_> {
                     name,
                     created: 0,
                     labels: binding_labels(self.names.stack),
-                    marks: Marks::default(),
-                    spec,
+                    meta: Metadata::default(),
+                    spec: binding_spec,
                     fault: None,
                 })
             };
         self.asked_groups().zip(groups).map(binding).collect()
     }
 
-    fn access_from(&self, source: &Source, group: &wish::TargetGroup) -> BTreeSet<Access> {
+    fn access_from(&self, source: &Source, group: &spec::TargetGroup) -> BTreeSet<PortAccess> {
         let all = traffic(source, group).chain([check(source, group)]);
-        all.map(|access| Access {
-            port: access.port.filter(|_| !self.options.disable_restricted_sg_rules),
-            ..access
-        })
-        .collect()
+        if self.options.disable_restricted_sg_rules {
+            all.map(|access| PortAccess { port: None, ..access }).collect()
+        } else {
+            all.collect()
+        }
     }
 
     /// Behind an NLB that has no security group, the targets' own rules keep clients out.
     fn access_without_groups(
         &self,
-        wish: &LoadBalancerSpec,
-        group: &wish::TargetGroup,
-        front: &Front,
-    ) -> Result<BTreeSet<Access>, Objections> {
+        spec: &LoadBalancerSpec,
+        group: &spec::TargetGroup,
+        secured: &SecuredBalancer,
+    ) -> Result<BTreeSet<PortAccess>, Objections> {
         let is_udp = group.form.protocol.contains("UDP");
         let preserves =
             group.attributes.get("preserve_client_ip.enabled").map(|value| value == "true");
         let sees_clients = is_udp || preserves.unwrap_or(group.form.target_type == "instance");
-        let manages = wish.shared.manages_backend_rules.value() != Some(&false);
-        let clients = wish.shared.clients.value();
+        let manages = spec.shared.manages_backend_rules.value() != Some(&false);
+        let clients = spec.shared.clients.value();
         if clients
             .is_some_and(|clients| !sees_clients || !manages || !clients.prefix_lists.is_empty())
         {
             let problem = "its NLB has no security group, and the rules of its targets cannot keep other clients out";
             let fix = "Create the Service anew, or set preserve_client_ip.enabled=true and give only CIDR ranges";
-            let problem = Problem::new(Reason::UnsupportedAnnotation, problem, fix);
+            let problem = PartialDiagnosis::new(Reason::UnsupportedAnnotation, problem, fix);
             return Err(vec![
-                problem.holding(&wish.subject, field(&wish.subject, "inbound-cidrs")),
+                problem.holding(&spec.subject, field(&spec.subject, "inbound-cidrs")),
             ]);
         }
         let subnets = self
             .account
             .subnets
             .iter()
-            .filter(|subnet| front.balancer.subnets.contains(&subnet.id));
+            .filter(|subnet| secured.balancer.subnets.contains(&subnet.id));
         let subnets = Vec::from_iter(subnets.map(|subnet| Source::Range(subnet.range.clone())));
         let ranges = match clients {
             Some(clients) => {
@@ -186,7 +188,7 @@ impl Draft<'_> {
                 let ranges = clients.ranges.iter().filter(|range| range.addr().is_ipv4());
                 ranges.map(ToString::to_string).collect()
             }
-            None if front.balancer.scheme == "internal" => {
+            None if secured.balancer.scheme == "internal" => {
                 self.account.vpc.ranges.iter().map(ToString::to_string).collect()
             }
             None => vec!["0.0.0.0/0".to_owned()],
@@ -221,7 +223,7 @@ impl Draft<'_> {
             let is_held = self
                 .members
                 .iter()
-                .any(|it| it.is_held && self.possible_owners(old).contains(&&it.wish.subject));
+                .any(|it| it.is_held && self.possible_owners(old).contains(&&it.spec.subject));
             if (is_held || used.contains(&Target::Arn(old.id.clone())))
                 && groups.iter().all(|group| group.id != old.id)
             {
@@ -234,22 +236,22 @@ impl Draft<'_> {
     }
 }
 
-fn traffic(source: &Source, group: &wish::TargetGroup) -> impl Iterator<Item = Access> {
+fn traffic(source: &Source, group: &spec::TargetGroup) -> impl Iterator<Item = PortAccess> {
     let protocols: &[&str] = match group.form.protocol.as_str() {
         "UDP" => &["UDP"],
         "TCP_UDP" => &["TCP", "UDP"],
         _ => &["TCP"],
     };
     let port = Some(naming::text(&group.traffic_port));
-    protocols.iter().map(move |&protocol| Access {
+    protocols.iter().map(move |&protocol| PortAccess {
         source: source.clone(),
         protocol: protocol.into(),
         port: port.clone(),
     })
 }
 
-fn check(source: &Source, group: &wish::TargetGroup) -> Access {
+fn check(source: &Source, group: &spec::TargetGroup) -> PortAccess {
     let port =
         group.check.port.map_or_else(|| naming::text(&group.traffic_port), |port| port.to_string());
-    Access { source: source.clone(), protocol: "TCP".into(), port: Some(port) }
+    PortAccess { source: source.clone(), protocol: "TCP".into(), port: Some(port) }
 }

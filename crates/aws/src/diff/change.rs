@@ -37,26 +37,26 @@ pub(crate) enum AwsChange {
     SetSubnets(Id, BTreeSet<Id>),
     SetSecurityGroups(Id, BTreeSet<Id>),
     DeleteBalancer(Id),
-    /// On this load balancer.
+    /// The ID is the load balancer's.
     CreateListener(Id, Listener),
-    /// Its protocol, TLS settings and default action.
+    /// It sets the protocol, the TLS settings and the default action.
     ModifyListener(Listener),
     SetDefault(Id, Action),
     AddCertificate(Id, Id),
     RemoveCertificate(Id, Id),
     DeleteListener(Id),
     SetPriorities(Vec<(Id, i32)>),
-    /// On this listener.
+    /// The ID is the listener's.
     CreateRule(Id, Rule),
     ModifyRule {
         rule: Rule,
         had_transforms: bool,
     },
     DeleteRule(Rule),
-    SetAttributes(Holder, Id, Pairs),
+    SetAttributes(AttributeOwner, Id, Pairs),
     Tag(Id, Pairs),
     Untag(Id, Vec<String>),
-    /// With `true`, they are outside the VPC.
+    /// With `true`, the targets are outside the VPC.
     Register(Id, Vec<Target>, bool),
     Deregister(Id, Vec<Target>, bool),
 }
@@ -75,7 +75,7 @@ pub(crate) enum ClusterChange {
 
 /// What has attributes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Holder {
+pub(crate) enum AttributeOwner {
     Balancer,
     Listener,
     TargetGroup,
@@ -84,7 +84,7 @@ pub(crate) enum Holder {
 #[derive(Default)]
 pub(crate) struct Steps {
     pub(crate) all: Vec<Step>,
-    /// Of those that are added next.
+    /// The owner of the steps that are added next.
     pub(super) owner: Option<Subject>,
 }
 
@@ -105,7 +105,7 @@ impl Step {
         matches!(
             self.change,
             Change::Aws(
-                SetAttributes(Holder::Balancer | Holder::Listener, ..)
+                SetAttributes(AttributeOwner::Balancer | AttributeOwner::Listener, ..)
                     | Register(..)
                     | SetSubnets(..)
                     | Tag(..)

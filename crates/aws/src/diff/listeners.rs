@@ -1,9 +1,11 @@
+//! The steps for listeners and their certificates.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_compile::spec::Action;
 
 use super::AwsChange::*;
-use super::{Holder, Steps};
+use super::{AttributeOwner, Steps};
 use crate::resources::{Id, Listener, is_new};
 
 type Listeners = BTreeMap<u16, Listener>;
@@ -37,10 +39,14 @@ impl Steps {
         }
         for (port, listener) in new {
             let mut old = old.get(port).cloned();
-            if let Some(old) = old.as_mut().filter(|_| is_tight) {
+            if let Some(old) = &mut old
+                && is_tight
+            {
                 old.rules.retain(|old| listener.rules.iter().any(|rule| rule.id == old.id));
             }
-            if let Some(old) = old.as_mut().filter(|_| is_crowded) {
+            if let Some(old) = &mut old
+                && is_crowded
+            {
                 self.remove_certificates(listener, old);
                 old.certificates.retain(|id| listener.certificates.contains(id));
             }
@@ -61,7 +67,9 @@ impl Steps {
             };
             let unwanted =
                 old.rules.iter().rev().filter(|old| new.rules.iter().all(|rule| rule.id != old.id));
-            unwanted.for_each(|rule| self.aws(DeleteRule(rule.clone())));
+            for rule in unwanted {
+                self.aws(DeleteRule(rule.clone()));
+            }
         }
     }
 
@@ -92,9 +100,18 @@ impl Steps {
         if !has_tls {
             self.add_certificates(new, old);
         }
-        old.iter().for_each(|old| self.remove_certificates(new, old));
-        self.attributes(Holder::Listener, &new.id, &new.attributes, old.map(|old| &old.attributes));
-        old.iter().for_each(|old| self.tags(&new.id, &new.tags, &old.tags));
+        if let Some(old) = old {
+            self.remove_certificates(new, old);
+        }
+        self.attributes(
+            AttributeOwner::Listener,
+            &new.id,
+            &new.attributes,
+            old.map(|old| &old.attributes),
+        );
+        if let Some(old) = old {
+            self.tags(&new.id, &new.tags, &old.tags);
+        }
 
         self.rules(&new.id, &new.rules, old.map_or(&[], |old| &old.rules));
         if *default != new.default {
@@ -106,7 +123,9 @@ impl Steps {
     fn remove_certificates(&mut self, new: &Listener, old: &Listener) {
         let is_extra = |id: &&Id| new.tls.as_ref().is_some_and(|tls| tls.certificate != **id);
         let unwanted = old.certificates.difference(&new.certificates).filter(is_extra);
-        unwanted.for_each(|id| self.aws(RemoveCertificate(new.id.clone(), id.clone())));
+        for id in unwanted {
+            self.aws(RemoveCertificate(new.id.clone(), id.clone()));
+        }
     }
 
     fn add_certificates(&mut self, new: &Listener, old: Option<&Listener>) {
@@ -114,6 +133,8 @@ impl Steps {
             .certificates
             .iter()
             .filter(|id| old.is_none_or(|old| !old.certificates.contains(*id)));
-        missing.for_each(|id| self.aws(AddCertificate(new.id.clone(), id.clone())));
+        for id in missing {
+            self.aws(AddCertificate(new.id.clone(), id.clone()));
+        }
     }
 }

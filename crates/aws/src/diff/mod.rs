@@ -1,4 +1,4 @@
-//! From what is wanted and what was found to the steps between them. Nothing here does I/O.
+//! From what is desired and what was found to the steps between them. Nothing here does I/O.
 //!
 //! The steps may stop after any one. So finalizers come first and go last, what guards comes before
 //! what it guards, and nothing is deleted while it is in use.
@@ -15,8 +15,8 @@ use narthex_compile::spec::Pairs;
 
 use self::AwsChange::*;
 use self::ClusterChange::*;
-pub(crate) use self::change::{AwsChange, Change, ClusterChange, Holder, Step, Steps};
-use crate::desired::{DELETION_PROTECTION, Scene, Wanted};
+pub(crate) use self::change::{AttributeOwner, AwsChange, Change, ClusterChange, Step, Steps};
+use crate::desired::{DELETION_PROTECTION, Desired, StackInput};
 use crate::naming::finalizer;
 use crate::resources::{Account, Balancer, Binding, Id, Permission, Resources, TargetGroup};
 
@@ -26,71 +26,70 @@ pub(crate) struct Diff {
     pub(crate) is_waiting: bool,
 }
 
-impl Scene<'_> {
-    pub(crate) fn diff(&self, wanted: &Wanted) -> Diff {
-        let new = &wanted.resources;
+impl StackInput<'_> {
+    pub(crate) fn diff(&self, desired: &Desired) -> Diff {
+        let new = &desired.resources;
         let old = self.found;
         let finalizer = finalizer(&self.stack.id);
         let mut steps = Steps::default();
         for (subject, _) in
-            wanted.bound.iter().filter(|(_, marks)| !marks.finalizers.contains(&finalizer))
+            desired.bound.iter().filter(|(_, meta)| !meta.finalizers.contains(&finalizer))
         {
             steps.owner = Some(subject.clone());
             steps.cluster(AddFinalizer(subject.clone(), finalizer.clone()));
         }
         steps.owner = None;
-        if let Some(group) = &wanted.backend_group {
+        if let Some(group) = &desired.backend_group {
             steps.security_group(
                 group,
                 self.account.backend_group(&self.options.cluster_name),
                 |_| false,
             );
         }
-        steps.owner.clone_from(&wanted.gatekeeper);
+        steps.owner.clone_from(&desired.security_group_owner);
         // A port that goes stays open until its listener has gone, as its successor may be rejected.
         let stays = |permission: &Permission| {
             new.listeners.keys().any(|port| i32::from(*port) == permission.ports.0)
         };
-        new.security_group
-            .iter()
-            .for_each(|group| steps.security_group(group, old.security_group.as_ref(), stays));
+        if let Some(group) = &new.security_group {
+            steps.security_group(group, old.security_group.as_ref(), stays);
+        }
         for group in &new.target_groups {
             steps.target_group(group, old.target_groups.iter().find(|old| old.id == group.id));
             let bindings =
                 new.bindings.iter().filter(|binding| binding.spec.target_group == group.id);
-            bindings.for_each(|binding| {
-                steps.binding(binding, old.bindings.iter().find(|old| old.name == binding.name))
-            });
+            for binding in bindings {
+                steps.binding(binding, old.bindings.iter().find(|old| old.name == binding.name));
+            }
         }
         steps.owner = None;
 
         let is_kept = |old: &&Balancer| new.balancer.as_ref().is_some_and(|new| new.id == old.id);
         let kept = old.balancer.as_ref().filter(is_kept);
         // A target group serves one load balancer, so its successor cannot come first.
-        old.balancer.iter().filter(|old| !is_kept(old)).for_each(|old| steps.delete_balancer(old));
+        if let Some(old) = &old.balancer
+            && kept.is_none()
+        {
+            steps.delete_balancer(old);
+        }
         let mut is_waiting = false;
         if let Some(balancer) = &new.balancer {
             steps.balancer(balancer, kept);
 
-            steps.listeners(
-                &balancer.id,
-                &new.listeners,
-                kept.map_or(&BTreeMap::new(), |_| &old.listeners),
-                &self.account.quotas,
-            );
+            let old_listeners = if kept.is_some() { &old.listeners } else { &BTreeMap::new() };
+            steps.listeners(&balancer.id, &new.listeners, old_listeners, &self.account.quotas);
             if let Some((new, old)) = new.security_group.as_ref().zip(old.security_group.as_ref()) {
                 steps.revoke(old, |permission, _| {
                     !stays(permission) && !new.permissions.contains_key(permission)
                 });
             }
-            is_waiting = steps.publish(wanted, balancer);
+            is_waiting = steps.publish(desired, balancer);
         }
         steps.delete_unwanted(new, old, self.account);
 
         let address = old.balancer.as_ref().map(|balancer| &balancer.dns_name);
-        for (subject, marks) in &wanted.leavers {
-            if !marks.is_deleting
-                && marks.addresses.iter().flatten().any(|own| Some(own) == address)
+        for (subject, meta) in &desired.leavers {
+            if !meta.is_deleting && meta.addresses.iter().flatten().any(|own| Some(own) == address)
             {
                 // Ahead of the deletion, after which nothing would show whose address it was.
                 let change = Change::Cluster(Publish(subject.clone(), None));
@@ -111,12 +110,14 @@ impl Steps {
             None => self.aws(CreateTargetGroup(new.clone())),
         }
         self.attributes(
-            Holder::TargetGroup,
+            AttributeOwner::TargetGroup,
             &new.id,
             &new.attributes,
             old.map(|old| &old.attributes),
         );
-        old.iter().for_each(|old| self.tags(&new.id, &new.tags, &old.tags));
+        if let Some(old) = old {
+            self.tags(&new.id, &new.tags, &old.tags);
+        }
     }
 
     fn binding(&mut self, new: &Binding, old: Option<&Binding>) {
@@ -126,7 +127,7 @@ impl Steps {
         match old {
             None => self.cluster(CreateBinding(new.clone())),
             // It is made anew once it is gone.
-            Some(old) if old.marks.is_deleting => {}
+            Some(old) if old.meta.is_deleting => {}
             Some(old)
                 if old.spec.target_group != new.spec.target_group
                     || essence(old) != essence(new) =>
@@ -150,23 +151,28 @@ impl Steps {
                 self.tags(&new.id, &new.tags, &old.tags);
             }
         }
-        self.attributes(Holder::Balancer, &new.id, &new.attributes, old.map(|old| &old.attributes));
+        self.attributes(
+            AttributeOwner::Balancer,
+            &new.id,
+            &new.attributes,
+            old.map(|old| &old.attributes),
+        );
     }
 
-    /// A protected one is unwanted only with approval.
+    /// A protected load balancer is unwanted only with approval.
     fn delete_balancer(&mut self, old: &Balancer) {
         if old.attributes.get(DELETION_PROTECTION).is_some_and(|value| value == "true") {
             let off = [(DELETION_PROTECTION.into(), "false".into())].into();
-            self.aws(SetAttributes(Holder::Balancer, old.id.clone(), off));
+            self.aws(SetAttributes(AttributeOwner::Balancer, old.id.clone(), off));
         }
         self.aws(DeleteBalancer(old.id.clone()));
     }
 
-    /// One that has an address keeps it until the new one works. Returns whether any has to wait.
-    fn publish(&mut self, wanted: &Wanted, balancer: &Balancer) -> bool {
+    /// A member with an address keeps it until the new one works. Returns whether any has to wait.
+    fn publish(&mut self, desired: &Desired, balancer: &Balancer) -> bool {
         let mut is_waiting = false;
         for (subject, addresses) in
-            wanted.served.iter().filter_map(|(it, marks)| Some((it, marks.addresses.as_ref()?)))
+            desired.served.iter().filter_map(|(it, meta)| Some((it, meta.addresses.as_ref()?)))
         {
             match &addresses[..] {
                 [own] if *own == balancer.dns_name => {}
@@ -181,7 +187,7 @@ impl Steps {
         for old in
             old.bindings.iter().filter(|old| new.bindings.iter().all(|new| new.name != old.name))
         {
-            if !old.marks.is_deleting {
+            if !old.meta.is_deleting {
                 self.cluster(DeleteBinding(old.name.clone()));
             }
         }
@@ -197,8 +203,8 @@ impl Steps {
         }
     }
 
-    /// One that is no longer asked for keeps its value.
-    fn attributes(&mut self, holder: Holder, id: &Id, new: &Pairs, old: Option<&Pairs>) {
+    /// An attribute that is no longer asked for keeps its value.
+    fn attributes(&mut self, holder: AttributeOwner, id: &Id, new: &Pairs, old: Option<&Pairs>) {
         let changed = changed(new, old.unwrap_or(&Pairs::new()));
         if !changed.is_empty() {
             self.aws(SetAttributes(holder, id.clone(), changed));

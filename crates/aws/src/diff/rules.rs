@@ -13,7 +13,9 @@ impl Steps {
         let mut all = interleave(new.to_vec(), old, |_| true, |_, _| false);
         if !fill_gaps(&mut all) {
             let first = free_range(old, all.len());
-            (first..).zip(&mut all).for_each(|(priority, rule)| rule.priority = priority);
+            for (priority, rule) in (first..).zip(&mut all) {
+                rule.priority = priority;
+            }
             let moved = all.iter().filter(|rule| !is_new(&rule.id));
             self.owner = None;
             self.aws(SetPriorities(moved.map(|rule| (rule.id.clone(), rule.priority)).collect()));

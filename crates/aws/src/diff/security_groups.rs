@@ -1,3 +1,5 @@
+//! The steps for security groups and their rules.
+
 use std::collections::BTreeMap;
 
 use super::AwsChange::*;

@@ -15,13 +15,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Id, Source};
-use crate::metadata::Marks;
+use crate::metadata::Metadata;
 use crate::naming;
 
 pub(crate) const BINDING_KIND: &ObjectKind =
     &ObjectKind { group: "elbv2.k8s.aws", version: "v1beta1", kind: "TargetGroupBinding" };
 
-/// As the API server has it.
+/// A binding as the API server has it.
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct TargetGroupBinding {
     metadata: ObjectMeta,
@@ -32,18 +32,18 @@ pub(crate) struct TargetGroupBinding {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Binding {
     pub(crate) name: ObjectName,
-    /// In seconds since 1970.
+    /// When it was created, in seconds since 1970.
     pub(crate) created: i64,
     pub(crate) labels: Labels,
-    pub(crate) marks: Marks,
-    pub(crate) spec: Spec,
-    /// Why its spec cannot be read. That is empty then.
+    pub(crate) meta: Metadata,
+    pub(crate) spec: BindingSpec,
+    /// Why its spec cannot be read. The spec is then empty.
     pub(crate) fault: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", default)]
-pub(crate) struct Spec {
+pub(crate) struct BindingSpec {
     #[serde(rename = "targetGroupARN")]
     pub(crate) target_group: String,
     #[serde(skip_serializing)]
@@ -72,7 +72,7 @@ pub(crate) struct ServiceRef {
 
 /// One source may reach one port of the targets.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Access {
+pub(crate) struct PortAccess {
     pub(crate) source: Source,
     /// `TCP` or `UDP`.
     pub(crate) protocol: String,
@@ -83,11 +83,11 @@ pub(crate) struct Access {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 struct Networking {
     #[serde(default)]
-    ingress: Vec<Opening>,
+    ingress: Vec<IngressRule>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-struct Opening {
+struct IngressRule {
     from: Vec<Peer>,
     #[serde(default)]
     ports: Vec<Port>,
@@ -113,12 +113,12 @@ struct Port {
 }
 
 impl Binding {
-    /// The same, with each stand-in replaced.
+    /// A copy with each placeholder replaced.
     pub(crate) fn with_ids(&self, id: impl Fn(&str) -> Id) -> Self {
         let mut own = self.clone();
         own.spec.target_group = id(&self.spec.target_group);
         own.spec.set_access(self.spec.access().into_iter().map(|access| match &access.source {
-            Source::Group(group) => Access { source: Source::Group(id(group)), ..access },
+            Source::Group(group) => PortAccess { source: Source::Group(id(group)), ..access },
             _ => access,
         }));
         own
@@ -133,7 +133,7 @@ impl Binding {
     }
 }
 
-impl Spec {
+impl BindingSpec {
     /// The group's ARN, or else its name.
     pub(crate) fn group_key(&self) -> &String {
         if self.target_group.is_empty() { &self.target_group_name } else { &self.target_group }
@@ -152,15 +152,15 @@ impl Spec {
         }
     }
 
-    pub(crate) fn access(&self) -> BTreeSet<Access> {
+    pub(crate) fn access(&self) -> BTreeSet<PortAccess> {
         let mut all = BTreeSet::new();
-        for Opening { from, ports } in
+        for IngressRule { from, ports } in
             self.networking.iter().flat_map(|networking| &networking.ingress)
         {
-            for Port { protocol, port } in
-                ports.iter().chain(ports.is_empty().then_some(&Port::default()))
-            {
-                all.extend(from.iter().map(|peer| Access {
+            let every_port = [Port::default()];
+            let ports = if ports.is_empty() { &every_port[..] } else { ports };
+            for Port { protocol, port } in ports {
+                all.extend(from.iter().map(|peer| PortAccess {
                     source: match peer.clone() {
                         // EC2 stores a range without its host bits.
                         Peer::IpBlock { cidr } => Source::Range(
@@ -176,28 +176,28 @@ impl Spec {
         all
     }
 
-    pub(crate) fn set_access(&mut self, all: impl IntoIterator<Item = Access>) {
-        let opening = |Access { source, protocol, port }| {
+    pub(crate) fn set_access(&mut self, all: impl IntoIterator<Item = PortAccess>) {
+        let rule = |PortAccess { source, protocol, port }| {
             let peer = match source {
                 Source::Range(cidr) => Peer::IpBlock { cidr },
                 Source::Group(id) | Source::PrefixList(id) => Peer::SecurityGroup { id },
             };
             let port =
                 port.map(|text| text.parse().map_or(IntOrString::String(text), IntOrString::Int));
-            Opening { from: vec![peer], ports: vec![Port { protocol: Some(protocol), port }] }
+            IngressRule { from: vec![peer], ports: vec![Port { protocol: Some(protocol), port }] }
         };
-        let ingress = Vec::from_iter(all.into_iter().map(opening));
-        self.networking = (!ingress.is_empty()).then_some(Networking { ingress });
+        let ingress = Vec::from_iter(all.into_iter().map(rule));
+        self.networking = if ingress.is_empty() { None } else { Some(Networking { ingress }) };
     }
 }
 
 impl From<TargetGroupBinding> for Binding {
     fn from(TargetGroupBinding { metadata, spec }: TargetGroupBinding) -> Self {
-        let spec = Spec::deserialize(spec);
+        let spec = BindingSpec::deserialize(spec);
         Self {
             name: Object::name_of(&metadata),
             created: metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
-            marks: Marks::of(&metadata, None),
+            meta: Metadata::of(&metadata, None),
             labels: metadata.labels.unwrap_or_default(),
             fault: spec.as_ref().err().map(ToString::to_string),
             spec: spec.unwrap_or_default(),

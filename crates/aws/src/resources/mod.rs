@@ -8,21 +8,23 @@ use std::fmt;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
-use narthex_compile::spec::{self as wish, Action, Check, Form, Pairs};
+use narthex_compile::spec::{self, Action, Check, Form, Pairs};
 use narthex_model::Subject;
 
-pub(crate) use self::binding::{Access, BINDING_KIND, Binding, Spec, TargetGroupBinding};
+pub(crate) use self::binding::{
+    BINDING_KIND, Binding, BindingSpec, PortAccess, TargetGroupBinding,
+};
 
 const NEW: &str = "new ";
 
-/// An ARN or an ID. What has yet to be made has a stand-in from [`new_id`].
+/// An ARN or an ID. What has yet to be made has a placeholder from [`new_id`].
 pub(crate) type Id = String;
 
 /// What a region holds, of anyone's.
 #[derive(Clone, Default)]
 pub(crate) struct Account {
     pub(crate) vpc: Vpc,
-    /// These two have tags only within the VPC, and no attributes.
+    /// These and the target groups have no attributes, and have tags only within the VPC.
     pub(crate) balancers: Vec<Balancer>,
     pub(crate) target_groups: Vec<TargetGroup>,
     pub(crate) security_groups: Vec<SecurityGroup>,
@@ -54,7 +56,7 @@ pub(crate) struct Balancer {
     pub(crate) kind: String,
     pub(crate) scheme: String,
     pub(crate) is_provisioning: bool,
-    /// Only one that was taken over can be.
+    /// Only a load balancer that was taken over can be dual-stack.
     pub(crate) is_dualstack: bool,
     pub(crate) subnets: BTreeSet<Id>,
     pub(crate) security_groups: BTreeSet<Id>,
@@ -68,16 +70,16 @@ pub(crate) struct Listener {
     pub(crate) port: u16,
     pub(crate) protocol: String,
     pub(crate) tls: Option<Tls>,
-    /// Its mode. narthex-aws leaves it as it is.
+    /// The mode of mutual authentication, which narthex-aws leaves as it is.
     pub(crate) mutual_authentication: Option<String>,
-    /// Beside the default one.
+    /// The certificates other than the default one.
     pub(crate) certificates: BTreeSet<Id>,
     pub(crate) default: Action,
-    /// In order of priority.
+    /// The rules, in order of priority.
     pub(crate) rules: Vec<Rule>,
     pub(crate) attributes: Pairs,
     pub(crate) tags: Pairs,
-    /// Here and below: who answers for it if AWS rejects it.
+    /// The member that is held if AWS rejects it. Rules and target groups have an owner too.
     pub(crate) owner: Option<Subject>,
 }
 
@@ -91,9 +93,9 @@ pub(crate) struct Tls {
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
     pub(crate) id: Id,
-    /// Zero for a new one.
+    /// It is zero for a rule that has yet to be made.
     pub(crate) priority: i32,
-    pub(crate) body: wish::Rule,
+    pub(crate) body: spec::Rule,
     pub(crate) tags: Pairs,
     pub(crate) owner: Option<Subject>,
 }
@@ -116,7 +118,7 @@ pub(crate) struct SecurityGroup {
     pub(crate) id: Id,
     pub(crate) name: String,
     pub(crate) description: String,
-    /// The inbound ones, each with its description.
+    /// The inbound rules, each with its description.
     pub(crate) permissions: BTreeMap<Permission, String>,
     pub(crate) tags: Pairs,
 }
@@ -125,7 +127,7 @@ pub(crate) struct SecurityGroup {
 pub(crate) struct Permission {
     pub(crate) source: Source,
     pub(crate) protocol: String,
-    /// The first and the last.
+    /// The first port and the last.
     pub(crate) ports: (i32, i32),
 }
 
@@ -188,12 +190,12 @@ pub(crate) fn is_new(id: &str) -> bool {
     id.starts_with(NEW)
 }
 
-/// The name within a target group's ARN or stand-in.
+/// The name within a target group's ARN or placeholder.
 pub(crate) fn name_in(id: &str) -> &str {
     id.split('/').nth(1).or(id.rsplit(' ').next()).unwrap_or(id)
 }
 
-/// For people: an ARN's own part, or what a stand-in stands for.
+/// A short form for people: an ARN's own part, or what a placeholder stands for.
 pub(crate) fn short(id: &str) -> &str {
     id.strip_prefix(NEW).or(id.rsplit(':').next()).unwrap_or(id)
 }
@@ -230,7 +232,7 @@ impl Resources {
 }
 
 impl SecurityGroup {
-    /// Those that it admits on this port.
+    /// The sources that it admits on this port.
     pub(crate) fn sources(&self, port: u16) -> BTreeSet<Source> {
         let on_port = self.permissions.keys().filter(|it| it.ports == (port.into(), port.into()));
         on_port.map(|permission| permission.source.clone()).collect()

@@ -3,25 +3,25 @@
 use narthex_controller::parts::CallError;
 use narthex_model::{Reason, Subject};
 
-use super::World;
-use crate::aws::{Failure, Made};
+use super::Provisioner;
+use crate::aws::{CreatedIds, Failure};
 use crate::cluster::write;
-use crate::diagnosis::Problem;
+use crate::diagnosis::PartialDiagnosis;
 use crate::diff::{Change, ClusterChange, Step};
 
 /// A step that failed, and who is held for it.
 pub(super) type Failed = (Failure, Option<Subject>);
 
-impl World {
+impl Provisioner {
     pub(super) async fn apply(&self, steps: &[Step]) -> Vec<Failed> {
-        let mut made = Made::default();
+        let mut created = CreatedIds::default();
         let mut failed = Vec::new();
         for step in steps {
-            match self.take(step, &mut made).await {
+            match self.take(step, &mut created).await {
                 Ok(()) => {}
                 Err(failure) if step.is_incidental() => failed.push((failure, None)),
                 Err(failure) => {
-                    let owner = step.owner.clone().filter(|_| failure.is_rejection());
+                    let owner = if failure.is_rejection() { step.owner.clone() } else { None };
                     failed.push((failure, owner));
                     break;
                 }
@@ -30,15 +30,17 @@ impl World {
         failed
     }
 
-    async fn take(&self, step: &Step, made: &mut Made) -> Result<(), Failure> {
+    async fn take(&self, step: &Step, created: &mut CreatedIds) -> Result<(), Failure> {
         let outcome = match &step.change {
-            Change::Aws(change) => self.aws.write(change, made).await,
-            Change::Cluster(change) => self.write(change, made).await.map_err(Failure::from),
+            Change::Aws(change) => self.aws.write(change, created).await,
+            Change::Cluster(change) => self.write(change, created).await.map_err(Failure::from),
         };
-        outcome.map(|()| tracing::info!("done: {step}")).map_err(|failure| failure.during(step))
+        outcome.map_err(|failure| failure.during(step))?;
+        tracing::info!("done: {step}");
+        Ok(())
     }
 
-    async fn write(&self, change: &ClusterChange, made: &Made) -> Result<(), CallError> {
+    async fn write(&self, change: &ClusterChange, created: &CreatedIds) -> Result<(), CallError> {
         let client = &self.replica.client;
         match change {
             ClusterChange::AddFinalizer(subject, name) => {
@@ -51,15 +53,15 @@ impl World {
                 write::publish(
                     client,
                     subject,
-                    address.as_ref().map(|name| made.id(name)).as_deref(),
+                    address.as_ref().map(|name| created.id(name)).as_deref(),
                 )
                 .await
             }
             ClusterChange::CreateBinding(binding) => {
-                write::create_binding(client, &binding.with_ids(|id| made.id(id))).await
+                write::create_binding(client, &binding.with_ids(|id| created.id(id))).await
             }
             ClusterChange::UpdateBinding(binding) => {
-                write::update_binding(client, &binding.with_ids(|id| made.id(id))).await
+                write::update_binding(client, &binding.with_ids(|id| created.id(id))).await
             }
             ClusterChange::DeleteBinding(name) => write::delete_binding(client, name).await,
             ClusterChange::SetGates(pod, patch) => {
@@ -69,13 +71,12 @@ impl World {
     }
 }
 
-impl From<&Failure> for Problem {
+impl From<&Failure> for PartialDiagnosis {
     fn from(failure: &Failure) -> Self {
-        let fix = match failure.is_rejection() {
-            true => "Change what the answer objects to",
-            false => {
-                "It is tried again. If this lasts, look at narthex-aws's rights and its network"
-            }
+        let fix = if failure.is_rejection() {
+            "Change what the answer objects to"
+        } else {
+            "It is tried again. If this lasts, look at narthex-aws's rights and its network"
         };
         Self::new(Reason::ProvisioningFailed, failure.to_string(), fix)
     }

@@ -1,41 +1,45 @@
-//! Finds the members whose changes AWS rejects. A call may carry the wishes of several.
+//! Finds the members whose changes AWS rejects. A call may carry the changes of several.
 
 use narthex_model::{Diagnosis, Subject, field};
 
 use crate::aws::Failure;
-use crate::diagnosis::Problem;
+use crate::diagnosis::PartialDiagnosis;
 
-/// Those that are held during one pass, each with AWS's answer.
+/// The members that are held during one pass, each with AWS's answer.
 #[derive(Default)]
-pub(super) struct Suspects {
+pub(super) struct HeldMembers {
     held: Vec<(Subject, Failure)>,
-    has_pardoned: bool,
+    has_released: bool,
 }
 
-impl Suspects {
+impl HeldMembers {
     pub(super) fn diagnoses(&self) -> Vec<Diagnosis> {
         self.held
             .iter()
-            .map(|(subject, failure)| Problem::from(failure).holding(subject, field!(spec)))
+            .map(|(subject, failure)| {
+                PartialDiagnosis::from(failure).holding(subject, field!(spec))
+            })
             .collect()
     }
 
     /// Returns whether it was not held yet.
     pub(super) fn hold(&mut self, subject: &Subject, failure: &Failure) -> bool {
         let is_new = self.held.iter().all(|(held, _)| held != subject);
-        self.held.extend(is_new.then(|| (subject.clone(), failure.clone())));
+        if is_new {
+            self.held.push((subject.clone(), failure.clone()));
+        }
         is_new
     }
 
     /// Lets go, once, of each whose answer came again while it was held. Returns whether there was any.
-    pub(super) fn pardon(&mut self) -> bool {
+    pub(super) fn release_blameless(&mut self) -> bool {
         let all = self.held.clone();
         let mut later = &all[..];
         self.held.retain(|(_, failure)| {
             later = &later[1..];
-            self.has_pardoned || later.iter().all(|(_, other)| other.text != failure.text)
+            self.has_released || later.iter().all(|(_, other)| other.text != failure.text)
         });
-        self.has_pardoned = true;
+        self.has_released = true;
         self.held.len() < all.len()
     }
 }

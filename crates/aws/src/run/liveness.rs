@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const MAX_CONNECTIONS: usize = 256;
 
@@ -33,7 +33,7 @@ pub(super) async fn serve(listener: TcpListener, is_ready: impl Fn() -> bool) {
             accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                 Ok((socket, _)) => {
                     let answer = Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), &service);
-                    connections.push(timeout(PATIENCE, answer));
+                    connections.push(timeout(CONNECTION_TIMEOUT, answer));
                 }
                 Err(_) => sleep(ACCEPT_PAUSE).await,
             },

@@ -17,9 +17,9 @@ use narthex_model::ObjectName;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 
-use self::shared_state::Board;
+use self::shared_state::SharedState;
 use crate::aws::{Aws, Failure};
-use crate::cluster::Mirror;
+use crate::cluster::Reflector;
 use crate::options::Options;
 
 const LEASE_TTL: Duration = Duration::from_secs(15);
@@ -27,14 +27,14 @@ const FIRST_RETRY: Duration = Duration::from_millis(500);
 const MAX_RETRY: Duration = Duration::from_secs(300);
 
 /// What the controller and `plan` work with.
-pub(crate) struct World {
+pub(crate) struct Provisioner {
     pub(crate) options: Options,
     pub(crate) replica: Replica,
-    pub(crate) mirror: Mirror,
+    pub(crate) reflector: Reflector,
     pub(crate) aws: Aws,
 }
 
-impl World {
+impl Provisioner {
     pub(crate) async fn new(options: Options) -> anyhow::Result<Self> {
         let replica =
             Replica::new(options.kubeconfig.as_deref()).await.map_err(|error| match error {
@@ -43,15 +43,21 @@ impl World {
                 }
                 other => other.into(),
             })?;
-        Ok(Self { replica, mirror: Mirror::new(&options), aws: Aws::new(&options).await?, options })
+        Ok(Self {
+            replica,
+            reflector: Reflector::new(&options),
+            aws: Aws::new(&options).await?,
+            options,
+        })
     }
 
     pub(crate) async fn follow(&self) {
-        self.mirror.follow(&self.replica.client, self.options.watch_namespace.as_deref()).await;
+        self.reflector.follow(&self.replica.client, self.options.watch_namespace.as_deref()).await;
     }
 
     pub(crate) async fn find_vpc(&self) -> Result<(), Failure> {
-        let instance = self.mirror.objects().nodes.values().find_map(|node| node.instance.clone());
+        let instance =
+            self.reflector.objects().nodes.values().find_map(|node| node.instance.clone());
         self.aws
             .find_vpc(&self.options, instance)
             .await
@@ -59,7 +65,7 @@ impl World {
     }
 
     pub(crate) async fn run(&self) -> anyhow::Result<()> {
-        let Self { options, replica, mirror, .. } = self;
+        let Self { options, replica, reflector, .. } = self;
         let probes = bind(&options.health_probe_bind_addr)
             .await
             .context("cannot listen on --health-probe-bind-addr")?;
@@ -69,7 +75,7 @@ impl World {
                 .await
                 .context("cannot listen on --webhook-bind-port")?;
             webhook = Some(serve_gates(replica.clone(), name, listener, |pod, labels| {
-                mirror.objects().gates(pod, labels)
+                reflector.objects().gates(pod, labels)
             }));
         }
         let namespace =
@@ -84,7 +90,7 @@ impl World {
         // Any step may be the last, so there is nothing to finish first.
         tokio::select! {
             () = self.follow() => {}
-            () = liveness::serve(probes, || mirror.is_loaded()) => {}
+            () = liveness::serve(probes, || reflector.is_loaded()) => {}
             Some(()) = OptionFuture::from(webhook) => {}
             outcome = self.campaign(&mut lease) => outcome?,
             _ = terminate.recv() => {}
@@ -95,13 +101,13 @@ impl World {
     }
 
     async fn campaign(&self, lease: &mut Lease) -> anyhow::Result<()> {
-        self.mirror.loaded().await;
+        self.reflector.loaded().await;
         let mut backoff = Backoff::default();
         while let Err(failure) = self.find_vpc().await {
             tracing::error!("{failure}");
             sleep(backoff.next()).await;
         }
-        let prober = probes::Prober::new()?;
+        let prober = probes::PodProber::new()?;
         if !self.options.enable_leader_election {
             self.lead(&prober).await;
         }
@@ -115,16 +121,19 @@ impl World {
         }
     }
 
-    async fn lead(&self, prober: &probes::Prober) {
+    async fn lead(&self, prober: &probes::PodProber) {
         tracing::info!("provisioning for the cluster {}", self.options.cluster_name);
-        let board = Board::default();
-        let news =
-            || Some(Messages::of(&board.news()?, |subject| self.mirror.objects().uid(subject)));
+        let shared = SharedState::default();
+        let messages = || {
+            Some(Messages::of(&shared.take_changed_diagnoses()?, |subject| {
+                self.reflector.objects().uid(subject)
+            }))
+        };
         tokio::join!(
-            Box::pin(stacks::run(self, &board)),
-            Box::pin(targets::run(self, &board)),
-            prober.run(&board, self.options.targetgroupbinding_requeue_duration),
-            write_events(&self.replica, news),
+            Box::pin(stacks::run(self, &shared)),
+            Box::pin(targets::run(self, &shared)),
+            prober.run(&shared, self.options.targetgroupbinding_requeue_duration),
+            write_events(&self.replica, messages),
         );
     }
 }
@@ -136,7 +145,7 @@ struct Backoff {
 }
 
 impl Backoff {
-    /// For about two minutes, what is merely early is no news.
+    /// For about two minutes, a call that is merely early is not reported.
     const QUIET_FAILURES: u32 = 8;
 
     fn next(&mut self) -> Duration {
@@ -144,7 +153,7 @@ impl Backoff {
         FIRST_RETRY.saturating_mul(2_u32.saturating_pow(self.failures - 1)).min(MAX_RETRY)
     }
 
-    fn is_news(self, failure: &Failure) -> bool {
+    fn should_report(self, failure: &Failure) -> bool {
         !failure.is_early() || self.failures >= Self::QUIET_FAILURES
     }
 }

@@ -10,16 +10,16 @@ use reqwest::Client;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
-use super::shared_state::Board;
+use super::shared_state::SharedState;
 
 const MAX_AT_ONCE: usize = 32;
 
-pub(super) struct Prober {
+pub(super) struct PodProber {
     http1: Client,
     http2: Client,
 }
 
-impl Prober {
+impl PodProber {
     pub(super) fn new() -> reqwest::Result<Self> {
         // As with AWS's own checks, any certificate will do, and each has a connection of its own.
         let builder = || {
@@ -32,12 +32,12 @@ impl Prober {
         })
     }
 
-    pub(super) async fn run(&self, board: &Board, interval: Duration) {
+    pub(super) async fn run(&self, shared: &SharedState, interval: Duration) {
         let mut failures = BTreeMap::<(ObjectName, SocketAddr), u32>::new();
         loop {
             sleep(interval).await;
             let all = Vec::from_iter(
-                board
+                shared
                     .health
                     .borrow()
                     .iter()
@@ -55,8 +55,10 @@ impl Prober {
                 stream::iter(probes).buffer_unordered(MAX_AT_ONCE).collect().await;
 
             let earlier = std::mem::take(&mut failures);
-            let mut health = board.health.borrow_mut();
-            health.values_mut().for_each(|(_, standing)| standing.hidden.clear());
+            let mut health = shared.health.borrow_mut();
+            for (_, backend_health) in health.values_mut() {
+                backend_health.hidden.clear();
+            }
             for (name, check, pod, fault) in
                 outcomes.into_iter().filter(|(.., fault)| fault.is_some())
             {
@@ -64,14 +66,16 @@ impl Prober {
                 let in_a_row = earlier.get(&key).map_or(1, |count| count.saturating_add(1));
                 failures.insert(key, in_a_row);
                 let state = check.next_state(State::Initial, false, in_a_row);
-                if let Some((_, standing)) = health.get_mut(name) {
-                    standing
+                if let Some((_, backend_health)) = health.get_mut(name) {
+                    backend_health
                         .hidden
                         .insert(pod.address, Health { state, fault, warming_since: None });
                 }
             }
             drop(health);
-            hidden.for_each(|(name, _)| board.post_health(name));
+            for (name, _) in hidden {
+                shared.post_health(name);
+            }
         }
     }
 
@@ -97,8 +101,10 @@ impl Prober {
                 .await
                 .map(|answer| answer.status().as_u16())
             {
-                Ok(status) => (!passing.contains(status))
-                    .then(|| format!("GET {path} answered {status}, and {passing} would pass")),
+                Ok(status) if passing.contains(status) => None,
+                Ok(status) => {
+                    Some(format!("GET {path} answered {status}, and {passing} would pass"))
+                }
                 Err(error) => Some(anyhow::Error::new(error).root_cause().to_string()),
             }
         };

@@ -23,38 +23,44 @@ pub(super) enum Topic {
 }
 
 #[derive(Default)]
-pub(super) struct Board {
+pub(super) struct SharedState {
     diagnoses: RefCell<BTreeMap<Topic, Vec<Diagnosis>>>,
-    has_news: Cell<bool>,
-    /// Each stack's, as it wants them.
+    has_changed: Cell<bool>,
+    /// The target groups that each stack desires.
     pub(super) target_groups: RefCell<BTreeMap<StackId, Vec<TargetGroup>>>,
-    /// For each binding. AWS tells of the targets, and the prober of the pods behind them.
+    /// The health of each binding. AWS reports on targets, and the prober on the pods behind them.
     pub(super) health: RefCell<BTreeMap<ObjectName, (Rc<Checks>, BackendHealth)>>,
 }
 
-impl Board {
-    /// They replace the topic's earlier ones.
+impl SharedState {
+    /// Replaces the topic's diagnoses, and logs the new ones.
     pub(super) fn post(&self, topic: Topic, diagnoses: impl IntoIterator<Item = Diagnosis>) {
         let mut all = self.diagnoses.borrow_mut();
         let new = Vec::from_iter(diagnoses);
         let old = all.remove(&topic).unwrap_or_default();
-        new.iter()
-            .filter(|diagnosis| !old.contains(diagnosis))
-            .for_each(|diagnosis| tracing::warn!("{diagnosis}"));
-        self.has_news.set(self.has_news.get() || old != new);
+        for diagnosis in new.iter().filter(|diagnosis| !old.contains(diagnosis)) {
+            tracing::warn!("{diagnosis}");
+        }
+        self.has_changed.set(self.has_changed.get() || old != new);
         if !new.is_empty() {
             all.insert(topic, new);
         }
     }
 
     pub(super) fn post_health(&self, binding: &ObjectName) {
-        let found =
-            self.health.borrow().get(binding).map(|(checks, standing)| checks.diagnose(standing));
+        let found = self
+            .health
+            .borrow()
+            .get(binding)
+            .map(|(checks, backend_health)| checks.diagnose(backend_health));
         self.post(Topic::Health(binding.clone()), found.unwrap_or_default());
     }
 
-    /// All of them, if any has changed since the last call.
-    pub(super) fn news(&self) -> Option<Vec<Diagnosis>> {
-        self.has_news.take().then(|| self.diagnoses.borrow().values().flatten().cloned().collect())
+    /// Returns all diagnoses, if any has changed since the last call.
+    pub(super) fn take_changed_diagnoses(&self) -> Option<Vec<Diagnosis>> {
+        if !self.has_changed.take() {
+            return None;
+        }
+        Some(self.diagnoses.borrow().values().flatten().cloned().collect())
     }
 }

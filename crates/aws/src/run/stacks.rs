@@ -1,4 +1,4 @@
-//! Brings each stack to what is wanted: when its objects change, after a failure, and now and then.
+//! Brings each stack to what is desired: when its objects change, after a failure, and now and then.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -8,115 +8,123 @@ use narthex_compile::spec::StackId;
 use narthex_model::{Diagnosis, FieldPath, Subject, field};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::held::Suspects;
-use super::shared_state::{Board, Topic};
-use super::{Backoff, World};
+use super::held::HeldMembers;
+use super::shared_state::{SharedState, Topic};
+use super::{Backoff, Provisioner};
 use crate::aws::Failure;
-use crate::cluster::{Stack, Survey, write};
-use crate::desired::{Scene, certificates};
-use crate::diagnosis::Problem;
+use crate::cluster::{Inventory, Stack, write};
+use crate::desired::{StackInput, certificates};
+use crate::diagnosis::PartialDiagnosis;
 use crate::leftovers;
 use crate::resources::{Account, Certificates};
 
 /// Objects that are applied together arrive apart.
-const SETTLE: Duration = Duration::from_millis(200);
-/// While AWS is at work, such as on a new load balancer.
-const POLL: Duration = Duration::from_secs(5);
+const DEBOUNCE: Duration = Duration::from_millis(200);
+/// The time between passes while AWS is at work, such as on a new load balancer.
+const POLL_INTERVAL: Duration = Duration::from_secs(5);
 
-struct Loop<'a> {
-    world: &'a World,
-    board: &'a Board,
-    /// Each as it was at its last pass.
-    seen: BTreeMap<StackId, (Stack, Turn)>,
-    leftovers: Turn,
-    /// It lasts for one round, or until something is written.
+struct StackReconciler<'a> {
+    provisioner: &'a Provisioner,
+    shared: &'a SharedState,
+    /// Each stack as it was at its last pass.
+    seen: BTreeMap<StackId, (Stack, Schedule)>,
+    leftovers: Schedule,
+    /// The account is kept for one round, or until something is written.
     account: Option<Result<Rc<Account>, Failure>>,
-    /// They last for one round, from when a stack first needs them.
+    /// ACM's list is kept for one round, from when a stack first needs them.
     certificates: Option<Certificates>,
 }
 
 #[derive(Clone, Copy)]
-struct Turn {
+struct Schedule {
     due: Instant,
     backoff: Backoff,
 }
 
-/// What is left after a pass.
-enum Left {
-    Nothing,
+/// How a pass over a stack ended.
+enum PassResult {
+    Settled,
     Waiting,
     /// Something failed, or somebody is held for a reason that may go away in AWS.
-    Trouble,
+    Failed,
 }
 
-pub(super) async fn run(world: &World, board: &Board) {
-    let mut changes = world.mirror.stack_changes();
-    let mut own = Loop {
-        world,
-        board,
+pub(super) async fn run(provisioner: &Provisioner, shared: &SharedState) {
+    let mut changes = provisioner.reflector.stack_changes();
+    let mut reconciler = StackReconciler {
+        provisioner,
+        shared,
         seen: BTreeMap::new(),
-        leftovers: Turn::now(),
+        leftovers: Schedule::now(),
         account: None,
         certificates: None,
     };
     loop {
         changes.mark_unchanged();
-        let survey = world.mirror.objects().survey(&world.options);
-        own.round(survey).await;
-        let due = own.seen.values().map(|(_, turn)| turn.due).fold(own.leftovers.due, Instant::min);
+        let inventory = provisioner.reflector.objects().inventory(&provisioner.options);
+        reconciler.round(inventory).await;
+        let due = reconciler
+            .seen
+            .values()
+            .map(|(_, schedule)| schedule.due)
+            .fold(reconciler.leftovers.due, Instant::min);
         if timeout_at(due, changes.changed()).await.is_ok() {
-            sleep(SETTLE).await;
+            sleep(DEBOUNCE).await;
         }
     }
 }
 
-impl Loop<'_> {
-    async fn round(&mut self, survey: Survey) {
-        let world = self.world;
-        let board = self.board;
-        board.post(Topic::Manifests, survey.diagnoses.clone());
-        self.claim(&survey).await;
+impl StackReconciler<'_> {
+    async fn round(&mut self, inventory: Inventory) {
+        let provisioner = self.provisioner;
+        let shared = self.shared;
+        shared.post(Topic::Manifests, inventory.diagnoses.clone());
+        self.claim(&inventory).await;
         self.account = None;
         self.certificates = None;
         let mut seen = std::mem::take(&mut self.seen);
-        for stack in &survey.stacks {
+        for stack in &inventory.stacks {
             let last = seen.remove(&stack.id).filter(|(last, _)| last == stack);
-            let mut turn = last.map_or_else(Turn::now, |(_, turn)| turn);
-            if turn.due <= Instant::now() {
+            let mut schedule = last.map_or_else(Schedule::now, |(_, schedule)| schedule);
+            if schedule.due <= Instant::now() {
                 let mut diagnoses = Vec::new();
-                let (left, failures) = self
+                let (result, failures) = self
                     .pass(stack, &mut diagnoses)
                     .await
-                    .unwrap_or_else(|failure| (Left::Trouble, vec![failure]));
-                for failure in failures.iter().filter(|failure| turn.backoff.is_news(failure)) {
-                    diagnoses.extend(
-                        stack
-                            .subjects()
-                            .map(|subject| Problem::from(failure).about(subject, field!(status))),
-                    );
+                    .unwrap_or_else(|failure| (PassResult::Failed, vec![failure]));
+                for failure in
+                    failures.iter().filter(|failure| schedule.backoff.should_report(failure))
+                {
+                    diagnoses.extend(stack.subjects().map(|subject| {
+                        PartialDiagnosis::from(failure).about(subject, field!(status))
+                    }));
                 }
-                failures.iter().for_each(|failure| tracing::debug!("{failure}"));
-                board.post(Topic::Stack(stack.id.clone()), diagnoses);
-                turn.schedule(left, world.options.sync_period);
+                for failure in failures.iter() {
+                    tracing::debug!("{failure}");
+                }
+                shared.post(Topic::Stack(stack.id.clone()), diagnoses);
+                schedule.update(result, provisioner.options.sync_period);
             }
-            self.seen.insert(stack.id.clone(), (stack.clone(), turn));
+            self.seen.insert(stack.id.clone(), (stack.clone(), schedule));
         }
         for id in seen.into_keys() {
-            board.target_groups.borrow_mut().remove(&id);
-            board.post(Topic::Stack(id), []);
-            self.leftovers = Turn::now();
+            shared.target_groups.borrow_mut().remove(&id);
+            shared.post(Topic::Stack(id), []);
+            self.leftovers = Schedule::now();
         }
         if self.leftovers.due <= Instant::now() {
-            let left = self.sweep(&survey).await.unwrap_or_else(|failure| {
-                let diagnosis = Problem::from(&failure)
+            let result = self.sweep(&inventory).await.unwrap_or_else(|failure| {
+                let diagnosis = PartialDiagnosis::from(&failure)
                     .about(&Subject::Controller, FieldPath::label("leftovers"));
-                board.post(
-                    Topic::Leftovers,
-                    self.leftovers.backoff.is_news(&failure).then_some(diagnosis),
-                );
-                Left::Trouble
+                let diagnoses = if self.leftovers.backoff.should_report(&failure) {
+                    vec![diagnosis]
+                } else {
+                    Vec::new()
+                };
+                shared.post(Topic::Leftovers, diagnoses);
+                PassResult::Failed
             });
-            self.leftovers.schedule(left, world.options.sync_period);
+            self.leftovers.update(result, provisioner.options.sync_period);
         }
     }
 
@@ -125,9 +133,9 @@ impl Loop<'_> {
         &mut self,
         stack: &Stack,
         diagnoses: &mut Vec<Diagnosis>,
-    ) -> Result<(Left, Vec<Failure>), Failure> {
-        let World { options, aws, .. } = self.world;
-        let mut suspects = Suspects::default();
+    ) -> Result<(PassResult, Vec<Failure>), Failure> {
+        let Provisioner { options, aws, .. } = self.provisioner;
+        let mut held = HeldMembers::default();
         loop {
             let account = self.account().await?;
             let found = aws
@@ -141,71 +149,75 @@ impl Loop<'_> {
                 }
                 certificates = self.certificates.as_ref();
             }
-            let scene = Scene { options, account: &account, certificates, stack, found: &found };
-            let wanted = scene.wanted(&suspects.diagnoses());
-            let diff = scene.diff(&wanted);
-            self.account.take_if(|_| !diff.steps.is_empty());
-            self.board
+            let input =
+                StackInput { options, account: &account, certificates, stack, found: &found };
+            let desired = input.desired(&held.diagnoses());
+            let diff = input.diff(&desired);
+            if !diff.steps.is_empty() {
+                self.account = None;
+            }
+            self.shared
                 .target_groups
                 .borrow_mut()
-                .insert(stack.id.clone(), wanted.resources.target_groups);
-            *diagnoses = wanted.diagnoses;
+                .insert(stack.id.clone(), desired.resources.target_groups);
+            *diagnoses = desired.diagnoses;
 
-            let failed = self.world.apply(&diff.steps).await;
+            let failed = self.provisioner.apply(&diff.steps).await;
             let blamed =
                 failed.last().and_then(|(failure, owner)| Some((owner.as_ref()?, failure)));
-            if blamed.is_some_and(|(owner, failure)| suspects.hold(owner, failure))
-                || suspects.pardon()
+            if blamed.is_some_and(|(owner, failure)| held.hold(owner, failure))
+                || held.release_blameless()
             {
                 continue;
             }
-            let left = match diff.is_waiting {
-                _ if !failed.is_empty()
-                    || diagnoses.iter().any(|diagnosis| diagnosis.refuses()) =>
-                {
-                    Left::Trouble
-                }
-                true => Left::Waiting,
-                false => Left::Nothing,
+            let is_anyone_held = diagnoses.iter().any(|diagnosis| diagnosis.refuses());
+            let result = if !failed.is_empty() || is_anyone_held {
+                PassResult::Failed
+            } else if diff.is_waiting {
+                PassResult::Waiting
+            } else {
+                PassResult::Settled
             };
-            return Ok((left, failed.into_iter().map(|(failure, _)| failure).collect()));
+            return Ok((result, failed.into_iter().map(|(failure, _)| failure).collect()));
         }
     }
 
-    async fn sweep(&mut self, survey: &Survey) -> Result<Left, Failure> {
+    async fn sweep(&mut self, inventory: &Inventory) -> Result<PassResult, Failure> {
         let account = self.account().await?;
-        let options = &self.world.options;
-        self.board.post(Topic::Leftovers, leftovers::orphans(options, &account, survey));
-        let diff = leftovers::diff(options, &account, survey, &self.world.mirror.objects());
-        match self.world.apply(&diff.steps).await.pop() {
+        let options = &self.provisioner.options;
+        self.shared.post(Topic::Leftovers, leftovers::orphans(options, &account, inventory));
+        let diff =
+            leftovers::diff(options, &account, inventory, &self.provisioner.reflector.objects());
+        match self.provisioner.apply(&diff.steps).await.pop() {
             Some((failure, _)) => Err(failure),
             // A binding that names it has yet to go.
-            None if diff.is_waiting => Ok(Left::Trouble),
-            None => Ok(Left::Nothing),
+            None if diff.is_waiting => Ok(PassResult::Failed),
+            None => Ok(PassResult::Settled),
         }
     }
 
-    async fn claim(&self, survey: &Survey) {
+    async fn claim(&self, inventory: &Inventory) {
         let mut diagnoses = Vec::new();
-        for class in &survey.unmarked {
+        for class in &inventory.unmarked {
             if let Err(error) =
-                write::claim(&self.world.replica.client, class, &survey.claims).await
+                write::claim(&self.provisioner.replica.client, class, &inventory.claims).await
             {
                 let failure = Failure::other(error.to_string())
                     .during(format!("mark IngressClass {class} as claimed"));
                 diagnoses.push(
-                    Problem::from(&failure).about(&Subject::Controller, FieldPath::label("claims")),
+                    PartialDiagnosis::from(&failure)
+                        .about(&Subject::Controller, FieldPath::label("claims")),
                 );
             }
         }
-        self.board.post(Topic::Claims, diagnoses);
+        self.shared.post(Topic::Claims, diagnoses);
     }
 
     async fn account(&mut self) -> Result<Rc<Account>, Failure> {
         let account = match self.account.take() {
             Some(known) => known,
             None => self
-                .world
+                .provisioner
                 .aws
                 .account()
                 .await
@@ -216,18 +228,18 @@ impl Loop<'_> {
     }
 }
 
-impl Turn {
+impl Schedule {
     fn now() -> Self {
         Self { due: Instant::now(), backoff: Backoff::default() }
     }
 
-    fn schedule(&mut self, left: Left, period: Duration) {
-        let pause = match left {
-            Left::Nothing => period,
-            Left::Waiting => POLL,
-            Left::Trouble => self.backoff.next(),
+    fn update(&mut self, result: PassResult, period: Duration) {
+        let pause = match result {
+            PassResult::Settled => period,
+            PassResult::Waiting => POLL_INTERVAL,
+            PassResult::Failed => self.backoff.next(),
         };
-        if !matches!(left, Left::Trouble) {
+        if !matches!(result, PassResult::Failed) {
             self.backoff = Backoff::default();
         }
         self.due = Instant::now() + pause.min(period);

@@ -7,123 +7,128 @@ use std::time::Duration;
 use narthex_model::{Diagnosis, FieldPath, ObjectName, Subject, field};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::shared_state::{Board, Topic};
-use super::{Backoff, MAX_RETRY, World};
+use super::shared_state::{SharedState, Topic};
+use super::{Backoff, MAX_RETRY, Provisioner};
 use crate::aws::Failure;
-use crate::diagnosis::Problem;
+use crate::diagnosis::PartialDiagnosis;
 use crate::diff::Step;
-use crate::resources::{Access, Interface, Target, TargetGroup, Vpc};
-use crate::targets::{Demand, Healths, Network, demands, gates};
+use crate::resources::{Interface, PortAccess, Target, TargetGroup, Vpc};
+use crate::targets::{HealthByTarget, Network, ResolvedBinding, gates, resolve_bindings};
 
-const SETTLE: Duration = Duration::from_millis(100);
+const DEBOUNCE: Duration = Duration::from_millis(100);
 /// Asking about targets that have not changed takes at most half of the calls that AWS allows.
 const POLL_SPACING: Duration = Duration::from_millis(200);
 const STEADY_FACTOR: u32 = 4;
 
-struct Loop<'a> {
-    world: &'a World,
-    board: &'a Board,
+struct TargetReconciler<'a> {
+    provisioner: &'a Provisioner,
+    shared: &'a SharedState,
     vpc: Vpc,
     groups: Vec<TargetGroup>,
     /// The groups that bindings named when all were listed.
-    listed: Watch<BTreeSet<String>>,
-    seen: BTreeMap<ObjectName, Seen>,
+    listed: Task<BTreeSet<String>>,
+    seen: BTreeMap<ObjectName, BindingState>,
     next_poll: Instant,
     interfaces: Vec<Interface>,
     /// The targets that there were when those were listed, each with its pod or node.
     located: BTreeSet<(String, Option<ObjectName>)>,
-    access: Watch<Vec<Needs>>,
+    access: Task<Vec<Needs>>,
 }
 
 /// What one binding needs of security groups.
-type Needs = (BTreeSet<Access>, Option<Vec<Target>>);
+type Needs = (BTreeSet<PortAccess>, Option<Vec<Target>>);
 
 /// Something to do again when its input changes, or its time comes.
-struct Watch<T> {
+struct Task<T> {
     input: Option<T>,
     due: Instant,
     backoff: Backoff,
 }
 
-struct Seen {
-    watch: Watch<Demand>,
-    found: Healths,
+struct BindingState {
+    task: Task<ResolvedBinding>,
+    found: HealthByTarget,
 }
 
-pub(super) async fn run(world: &World, board: &Board) {
-    let mut changes = world.mirror.target_changes();
-    let mut own = Loop {
-        world,
-        board,
+pub(super) async fn run(provisioner: &Provisioner, shared: &SharedState) {
+    let mut changes = provisioner.reflector.target_changes();
+    let mut reconciler = TargetReconciler {
+        provisioner,
+        shared,
         vpc: Vpc::default(),
         groups: Vec::new(),
-        listed: Watch::new(),
+        listed: Task::new(),
         seen: BTreeMap::new(),
         next_poll: Instant::now(),
         interfaces: Vec::new(),
         located: BTreeSet::new(),
-        access: Watch::new(),
+        access: Task::new(),
     };
     loop {
         changes.mark_unchanged();
-        let due = own.round().await;
+        let due = reconciler.round().await;
         if timeout_at(due, changes.changed()).await.is_ok() {
-            sleep(SETTLE).await;
+            sleep(DEBOUNCE).await;
         }
     }
 }
 
-impl Loop<'_> {
-    /// Returns when the next is due.
+impl TargetReconciler<'_> {
+    /// Returns when the next round is due.
     async fn round(&mut self) -> Instant {
-        let Some(all) = self.demands().await else { return self.listed.due };
+        let Some(all) = self.resolve_bindings().await else { return self.listed.due };
         let mut seen = std::mem::take(&mut self.seen);
         let overdue = seen
             .iter()
-            .min_by_key(|(_, seen)| seen.watch.due)
-            .filter(|(_, seen)| seen.watch.due.max(self.next_poll) <= Instant::now());
+            .min_by_key(|(_, seen)| seen.task.due)
+            .filter(|(_, seen)| seen.task.due.max(self.next_poll) <= Instant::now());
         let overdue = overdue.map(|(name, _)| name.clone());
-        for demand in &all {
-            let name = &demand.binding.name;
-            let mut own = seen
-                .remove(name)
-                .unwrap_or_else(|| Seen { watch: Watch::new(), found: Healths::new() });
-            if own.watch.input.as_ref() != Some(demand) || overdue.as_ref() == Some(name) {
-                self.fill(demand, &mut own).await;
+        for resolved in &all {
+            let name = &resolved.binding.name;
+            let mut state = seen.remove(name).unwrap_or_else(|| BindingState {
+                task: Task::new(),
+                found: HealthByTarget::new(),
+            });
+            if state.task.input.as_ref() != Some(resolved) || overdue.as_ref() == Some(name) {
+                self.fill(resolved, &mut state).await;
                 self.next_poll = Instant::now() + POLL_SPACING;
             }
-            self.seen.insert(name.clone(), own);
+            self.seen.insert(name.clone(), state);
         }
         for name in seen.into_keys() {
-            self.board.health.borrow_mut().remove(&name);
-            self.board.post_health(&name);
-            self.board.post(Topic::Binding(name), []);
+            self.shared.health.borrow_mut().remove(&name);
+            self.shared.post_health(&name);
+            self.shared.post(Topic::Binding(name), []);
         }
         self.admit(&all).await;
 
         let known = |name: &ObjectName| {
-            self.seen.get(name).and_then(|seen| Some((seen.watch.input.as_ref()?, &seen.found)))
+            self.seen.get(name).and_then(|seen| Some((seen.task.input.as_ref()?, &seen.found)))
         };
-        let steps = gates(&self.world.mirror.objects(), &self.world.options, known);
-        let failed = self.world.apply(&steps).await;
-        self.board.post(
+        let steps = gates(&self.provisioner.reflector.objects(), &self.provisioner.options, known);
+        let failed = self.provisioner.apply(&steps).await;
+        self.shared.post(
             Topic::Gates,
             failed.first().map(|(failure, _)| {
-                Problem::from(failure)
+                PartialDiagnosis::from(failure)
                     .about(&Subject::Controller, FieldPath::label("readiness gates"))
             }),
         );
 
-        let poll = self.seen.values().map(|seen| seen.watch.due.max(self.next_poll));
+        let poll = self.seen.values().map(|seen| seen.task.due.max(self.next_poll));
         poll.fold(self.listed.due.min(self.access.due), Instant::min)
     }
 
-    /// `None` while a group may be missing only because the list is too old.
-    async fn demands(&mut self) -> Option<Vec<Demand>> {
-        let World { mirror, aws, options, .. } = self.world;
+    /// Returns `None` while a group may be missing only because the list is too old.
+    async fn resolve_bindings(&mut self) -> Option<Vec<ResolvedBinding>> {
+        let Provisioner { reflector, aws, options, .. } = self.provisioner;
         let named = || {
             BTreeSet::from_iter(
-                mirror.objects().bindings.values().map(|binding| binding.spec.group_key().clone()),
+                reflector
+                    .objects()
+                    .bindings
+                    .values()
+                    .map(|binding| binding.spec.group_key().clone()),
             )
         };
         while self.listed.is_due(&named()) {
@@ -133,74 +138,80 @@ impl Loop<'_> {
             {
                 Ok(found) => (self.vpc, self.groups) = found,
                 Err(failure) => {
-                    let diagnosis = Problem::from(&failure.during("list target groups"))
+                    let diagnosis = PartialDiagnosis::from(&failure.during("list target groups"))
                         .about(&Subject::Controller, FieldPath::label("targets"));
-                    self.board.post(Topic::Groups, [diagnosis]);
+                    self.shared.post(Topic::Groups, [diagnosis]);
                     self.listed.due = Instant::now() + self.listed.backoff.next();
                     return None;
                 }
             }
-            self.board.post(Topic::Groups, []);
+            self.shared.post(Topic::Groups, []);
             let has_all = asked
                 .iter()
                 .all(|key| self.groups.iter().any(|group| group.id == *key || group.name == *key));
-            self.listed.done(asked, has_all.then_some(options.sync_period.min(MAX_RETRY)));
+            if has_all {
+                self.listed.succeed(asked, options.sync_period.min(MAX_RETRY));
+            } else {
+                self.listed.fail(asked);
+            }
         }
-        Some(demands(&mirror.objects(), options, &self.groups))
+        Some(resolve_bindings(&reflector.objects(), options, &self.groups))
     }
 
-    async fn fill(&self, demand: &Demand, own: &mut Seen) {
-        let name = &demand.binding.name;
-        let world = self.world;
+    async fn fill(&self, resolved: &ResolvedBinding, state: &mut BindingState) {
+        let name = &resolved.binding.name;
+        let provisioner = self.provisioner;
         let outcome = async {
-            if let Some(group) = &demand.group {
-                own.found = world
+            if let Some(group) = &resolved.group {
+                state.found = provisioner
                     .aws
                     .targets(&group.id)
                     .await
                     .map_err(|it| it.during("read its targets"))?;
             }
-            self.take_all(&demand.diff(&own.found, &self.vpc)).await
+            self.take_all(&resolved.diff(&state.found, &self.vpc)).await
         };
         let failure = outcome.await.err();
         let problem = failure
             .as_ref()
-            .filter(|failure| own.watch.backoff.is_news(failure))
-            .map(Problem::from);
+            .filter(|failure| state.task.backoff.should_report(failure))
+            .map(PartialDiagnosis::from);
         let problem =
-            problem.map(|problem| problem.about(&demand.binding.subject(), field!(status)));
-        let wanted = self.wanted_group(demand);
-        let owner = wanted.as_ref().and_then(|group| group.owner.as_ref());
-        self.board.post(
+            problem.map(|problem| problem.about(&resolved.binding.subject(), field!(status)));
+        let desired = self.desired_group(resolved);
+        let owner = desired.as_ref().and_then(|group| group.owner.as_ref());
+        self.shared.post(
             Topic::Binding(name.clone()),
-            demand.diagnosis.iter().chain(&problem).flat_map(|it| also_for(owner, it)),
+            resolved.diagnosis.iter().chain(&problem).flat_map(|it| also_for(owner, it)),
         );
 
-        let old = self.board.health.borrow_mut().remove(name);
-        if let Some(checks) = demand.checks(wanted.as_ref()) {
-            let mut standing = demand.standing(&own.found);
-            standing.hidden = old.map(|(_, old)| old.hidden).unwrap_or_default();
-            self.board.health.borrow_mut().insert(name.clone(), (Rc::new(checks), standing));
+        let old = self.shared.health.borrow_mut().remove(name);
+        if let Some(checks) = resolved.checks(desired.as_ref()) {
+            let mut backend_health = resolved.backend_health(&state.found);
+            backend_health.hidden = old.map(|(_, old)| old.hidden).unwrap_or_default();
+            self.shared.health.borrow_mut().insert(name.clone(), (Rc::new(checks), backend_health));
         }
-        self.board.post_health(name);
-        let factor = if demand.is_steady(&own.found) { STEADY_FACTOR } else { 1 };
-        own.watch.done(
-            demand.clone(),
-            failure.is_none().then_some(world.options.targetgroupbinding_requeue_duration * factor),
-        );
+        self.shared.post_health(name);
+        let factor = if resolved.is_steady(&state.found) { STEADY_FACTOR } else { 1 };
+        if failure.is_none() {
+            let pause = provisioner.options.targetgroupbinding_requeue_duration * factor;
+            state.task.succeed(resolved.clone(), pause);
+        } else {
+            state.task.fail(resolved.clone());
+        }
     }
 
-    fn wanted_group(&self, demand: &Demand) -> Option<TargetGroup> {
-        let all = self.board.target_groups.borrow();
-        let name = &demand.group.as_ref()?.name;
+    fn desired_group(&self, resolved: &ResolvedBinding) -> Option<TargetGroup> {
+        let all = self.shared.target_groups.borrow();
+        let name = &resolved.group.as_ref()?.name;
         all.values().flatten().find(|group| group.name == *name).cloned()
     }
 
-    async fn admit(&mut self, all: &[Demand]) {
-        let needs = |demand: &Demand| {
+    async fn admit(&mut self, all: &[ResolvedBinding]) {
+        let needs = |resolved: &ResolvedBinding| {
             (
-                demand.binding.spec.access(),
-                demand.targets.as_ref().map(|all| all.keys().cloned().collect()),
+                resolved.binding.spec.access(),
+                resolved.targets.as_ref().map(|all| all.keys().cloned().collect()),
             )
         };
         let needs = Vec::from_iter(all.iter().map(needs).filter(|(access, _)| !access.is_empty()));
@@ -209,20 +220,24 @@ impl Loop<'_> {
         }
         let diagnoses = self.set_rules(all).await.unwrap_or_else(|failure| {
             vec![
-                Problem::from(&failure)
+                PartialDiagnosis::from(&failure)
                     .about(&Subject::Controller, FieldPath::label("security groups")),
             ]
         });
-        self.access.done(needs, diagnoses.is_empty().then_some(self.world.options.sync_period));
-        self.board.post(Topic::Access, diagnoses);
+        if diagnoses.is_empty() {
+            self.access.succeed(needs, self.provisioner.options.sync_period);
+        } else {
+            self.access.fail(needs);
+        }
+        self.shared.post(Topic::Access, diagnoses);
     }
 
-    async fn set_rules(&mut self, all: &[Demand]) -> Result<Vec<Diagnosis>, Failure> {
-        let World { aws, options, .. } = self.world;
+    async fn set_rules(&mut self, all: &[ResolvedBinding]) -> Result<Vec<Diagnosis>, Failure> {
+        let Provisioner { aws, options, .. } = self.provisioner;
         let guarded = all
             .iter()
-            .filter(|demand| !demand.binding.spec.access().is_empty())
-            .flat_map(|demand| demand.targets.iter().flatten());
+            .filter(|resolved| !resolved.binding.spec.access().is_empty())
+            .flat_map(|resolved| resolved.targets.iter().flatten());
         let targets = BTreeSet::from_iter(
             guarded.map(|(target, endpoint)| (target.id.clone(), endpoint.name.clone())),
         );
@@ -240,30 +255,34 @@ impl Loop<'_> {
                 .diff(all);
         for (source, steps) in batches {
             let Err(failure) = self.take_all(&steps).await else { continue };
-            let naming = all
-                .iter()
-                .filter(|demand| demand.binding.spec.access().iter().any(|it| it.source == source));
-            let mut subjects = Vec::from_iter(naming.map(|demand| demand.binding.subject()));
-            subjects.extend(subjects.is_empty().then_some(Subject::Controller));
-            found.extend(
-                subjects
-                    .iter()
-                    .map(|subject| Problem::from(&failure).about(subject, field!(spec.networking))),
-            );
+            let naming = all.iter().filter(|resolved| {
+                resolved.binding.spec.access().iter().any(|it| it.source == source)
+            });
+            let mut subjects = Vec::from_iter(naming.map(|resolved| resolved.binding.subject()));
+            if subjects.is_empty() {
+                subjects.push(Subject::Controller);
+            }
+            found.extend(subjects.iter().map(|subject| {
+                PartialDiagnosis::from(&failure).about(subject, field!(spec.networking))
+            }));
         }
         let for_owner = |diagnosis: &Diagnosis| {
-            let demand = all.iter().find(|demand| demand.binding.subject() == diagnosis.subject);
-            also_for(demand.and_then(|demand| self.wanted_group(demand)?.owner).as_ref(), diagnosis)
+            let resolved =
+                all.iter().find(|resolved| resolved.binding.subject() == diagnosis.subject);
+            also_for(
+                resolved.and_then(|resolved| self.desired_group(resolved)?.owner).as_ref(),
+                diagnosis,
+            )
         };
         Ok(found.iter().flat_map(for_owner).collect())
     }
 
     async fn take_all(&self, steps: &[Step]) -> Result<(), Failure> {
-        self.world.apply(steps).await.pop().map_or(Ok(()), |(failure, _)| Err(failure))
+        self.provisioner.apply(steps).await.pop().map_or(Ok(()), |(failure, _)| Err(failure))
     }
 }
 
-/// Nobody looks at a binding that was made for them.
+/// Copies a diagnosis to the owner, as nobody looks at a binding that was made for them.
 fn also_for(owner: Option<&Subject>, diagnosis: &Diagnosis) -> Vec<Diagnosis> {
     let copy = owner.map(|owner| Diagnosis {
         subject: owner.clone(),
@@ -273,7 +292,7 @@ fn also_for(owner: Option<&Subject>, diagnosis: &Diagnosis) -> Vec<Diagnosis> {
     copy.into_iter().chain([diagnosis.clone()]).collect()
 }
 
-impl<T: PartialEq> Watch<T> {
+impl<T: PartialEq> Task<T> {
     fn new() -> Self {
         Self { input: None, due: Instant::now(), backoff: Backoff::default() }
     }
@@ -282,12 +301,14 @@ impl<T: PartialEq> Watch<T> {
         self.input.as_ref() != Some(input) || self.due <= Instant::now()
     }
 
-    /// Without a `pause` it failed.
-    fn done(&mut self, input: T, pause: Option<Duration>) {
-        if pause.is_some() {
-            self.backoff = Backoff::default();
-        }
+    fn succeed(&mut self, input: T, pause: Duration) {
         self.input = Some(input);
-        self.due = Instant::now() + pause.unwrap_or_else(|| self.backoff.next());
+        self.backoff = Backoff::default();
+        self.due = Instant::now() + pause;
+    }
+
+    fn fail(&mut self, input: T) {
+        self.input = Some(input);
+        self.due = Instant::now() + self.backoff.next();
     }
 }

@@ -5,12 +5,12 @@ use std::net::Ipv4Addr;
 
 use narthex_model::{Diagnosis, Reason, field};
 
-use super::Demand;
-use crate::diagnosis::Problem;
+use super::ResolvedBinding;
+use crate::diagnosis::PartialDiagnosis;
 use crate::diff::{Step, Steps};
 use crate::naming::{CLUSTER_TAG, SHARED_RULE, membership_tag};
 use crate::options::Options;
-use crate::resources::{Access, Id, Interface, Permission, SecurityGroup, Source, Target, Vpc};
+use crate::resources::{Id, Interface, Permission, PortAccess, SecurityGroup, Source, Target, Vpc};
 
 const EVERY_PORT: (i32, i32) = (0, 65_535);
 
@@ -24,16 +24,19 @@ pub(crate) struct Network<'a> {
 impl Network<'_> {
     /// The steps come in batches, each for one source, so that a binding that names a wrong one holds
     /// up no other. While some binding's needs are not known, only sources that none names are revoked.
-    pub(crate) fn diff(&self, demands: &[Demand]) -> (Vec<(Source, Vec<Step>)>, Vec<Diagnosis>) {
-        let mut wanted = BTreeMap::<&Id, BTreeSet<Permission>>::new();
+    pub(crate) fn diff(
+        &self,
+        bindings: &[ResolvedBinding],
+    ) -> (Vec<(Source, Vec<Step>)>, Vec<Diagnosis>) {
+        let mut desired = BTreeMap::<&Id, BTreeSet<Permission>>::new();
         let mut diagnoses = Vec::new();
         let sees_all = self.options.watch_namespace.is_none()
-            && demands.iter().all(|it| it.binding.fault.is_none());
+            && bindings.iter().all(|it| it.binding.fault.is_none());
         let mut is_complete = true;
         let mut named = BTreeSet::new();
         let mut groups = BTreeMap::new();
-        for Demand { binding, targets, .. } in
-            demands.iter().filter(|demand| !demand.binding.marks.is_deleting)
+        for ResolvedBinding { binding, targets, .. } in
+            bindings.iter().filter(|resolved| !resolved.binding.meta.is_deleting)
         {
             let access = binding.spec.access();
             named.extend(access.iter().map(|access| access.source.clone()));
@@ -45,7 +48,7 @@ impl Network<'_> {
                 .filter(|target| !access.is_empty() && !self.vpc.lacks(target))
             {
                 match groups.entry(&target.id).or_insert_with(|| self.group_of(&target.id)) {
-                    Ok(id) => wanted
+                    Ok(id) => desired
                         .entry(id)
                         .or_default()
                         .extend(access.iter().map(|access| permission(access, target))),
@@ -61,9 +64,9 @@ impl Network<'_> {
         let mut batches = Vec::new();
         let cluster = &self.options.cluster_name;
         for group in self.security_groups {
-            let is_used =
-                wanted.contains_key(&group.id) || group.tags.contains_key(&membership_tag(cluster));
-            let own = self.merged(wanted.remove(&group.id).unwrap_or_default());
+            let is_used = desired.contains_key(&group.id)
+                || group.tags.contains_key(&membership_tag(cluster));
+            let own = self.merged(desired.remove(&group.id).unwrap_or_default());
             for source in
                 BTreeSet::from_iter(own.iter().chain(group.permissions.keys()).map(|it| &it.source))
             {
@@ -77,7 +80,9 @@ impl Network<'_> {
                 steps.permissions(&new.collect(), group, |it, description| {
                     may_go && it.source == *source && description == SHARED_RULE
                 });
-                batches.extend((!steps.all.is_empty()).then(|| (source.clone(), steps.all)));
+                if !steps.all.is_empty() {
+                    batches.push((source.clone(), steps.all));
+                }
             }
         }
         (batches, diagnoses)
@@ -103,8 +108,8 @@ impl Network<'_> {
         self.security_groups.iter().find(|group| group.id == *id)?.tags.get(CLUSTER_TAG)
     }
 
-    /// The only one on the target's interface, or else the one with the cluster's tag.
-    fn group_of(&self, target: &Id) -> Result<&Id, Problem> {
+    /// The only security group on the target's interface, or else the one with the cluster's tag.
+    fn group_of(&self, target: &Id) -> Result<&Id, PartialDiagnosis> {
         let address = target.parse::<Ipv4Addr>().ok();
         let has_it = |interface: &&Interface| match address {
             Some(address) => interface.addresses.iter().any(|range| range.contains(&address)),
@@ -112,7 +117,7 @@ impl Network<'_> {
         };
         let interface = self.interfaces.iter().find(has_it).ok_or_else(|| {
             let problem = format!("no network interface in {} is that of {target}, so no rule lets the load balancer reach it", self.vpc.id);
-            Problem::new(Reason::AwsResourceNotFound, problem, "If pods get no addresses from the VPC, use instance targets")
+            PartialDiagnosis::new(Reason::AwsResourceNotFound, problem, "If pods get no addresses from the VPC, use instance targets")
         })?;
         let tag = membership_tag(&self.options.cluster_name);
         let more = &self.options.service_target_eni_security_group_tags;
@@ -133,7 +138,7 @@ impl Network<'_> {
                     "{} security groups of {target} have the tag {tag}, so no rule lets the load balancer reach it",
                     tagged.len()
                 );
-                Err(Problem::new(
+                Err(PartialDiagnosis::new(
                     Reason::AwsResourceNotFound,
                     problem,
                     "Give exactly one of them that tag",
@@ -144,7 +149,7 @@ impl Network<'_> {
 }
 
 /// A port's name stands for the target's own.
-fn permission(Access { source, protocol, port }: &Access, target: &Target) -> Permission {
+fn permission(PortAccess { source, protocol, port }: &PortAccess, target: &Target) -> Permission {
     let port = port.as_ref().map(|port| port.parse().unwrap_or(target.port.into()));
     Permission {
         source: source.clone(),

@@ -10,19 +10,19 @@ use narthex_model::{
     ProbeProtocol, State, TargetPolicy,
 };
 
-use super::Demand;
+use super::ResolvedBinding;
 use crate::cluster::Objects;
 use crate::diff::{ClusterChange, Step, Steps};
 use crate::options::Options;
 use crate::resources::{Target, TargetGroup, TargetHealth};
 
-pub(crate) type Healths = BTreeMap<Target, TargetHealth>;
+pub(crate) type HealthByTarget = BTreeMap<Target, TargetHealth>;
 
 /// `known` gives what was last found for a binding. A gate that is open stays open.
 pub(crate) fn gates<'a>(
     objects: &Objects,
     options: &Options,
-    known: impl Fn(&ObjectName) -> Option<(&'a Demand, &'a Healths)>,
+    known: impl Fn(&ObjectName) -> Option<(&'a ResolvedBinding, &'a HealthByTarget)>,
 ) -> Vec<Step> {
     let mut steps = Steps::default();
     for (pod, gated) in &objects.gated {
@@ -30,20 +30,27 @@ pub(crate) fn gates<'a>(
             let binding = pod.sibling(gate.strip_prefix(GATE_PREFIXES[0])?);
             match objects.bindings.get(&binding) {
                 // Nothing else would ever open it, unless it is the proxy's.
-                None => options.leave_class.is_empty().then_some(Ok(())),
-                Some(binding) if binding.marks.is_deleting => Some(Ok(())),
-                Some(_) => known(&binding).and_then(|(demand, found)| demand.verdict(pod, found)),
+                None if options.leave_class.is_empty() => Some(Ok(())),
+                None => None,
+                Some(binding) if binding.meta.is_deleting => Some(Ok(())),
+                Some(_) => {
+                    known(&binding).and_then(|(resolved, found)| resolved.verdict(pod, found))
+                }
             }
         });
-        patch
-            .into_iter()
-            .for_each(|patch| steps.cluster(ClusterChange::SetGates(pod.clone(), patch)));
+        if let Some(patch) = patch {
+            steps.cluster(ClusterChange::SetGates(pod.clone(), patch));
+        }
     }
     steps.all
 }
 
-impl Demand {
-    fn verdict(&self, pod: &ObjectName, found: &Healths) -> Option<Result<(), (String, String)>> {
+impl ResolvedBinding {
+    fn verdict(
+        &self,
+        pod: &ObjectName,
+        found: &HealthByTarget,
+    ) -> Option<Result<(), (String, String)>> {
         // A refused binding registers no pod, so AWS would never call this one healthy.
         if self.diagnosis.is_some() {
             return Some(Ok(()));
@@ -63,8 +70,8 @@ impl Demand {
         })
     }
 
-    /// Whether AWS is unlikely to have news soon.
-    pub(crate) fn is_steady(&self, found: &Healths) -> bool {
+    /// Whether AWS is unlikely to report a change soon.
+    pub(crate) fn is_steady(&self, found: &HealthByTarget) -> bool {
         let is_steady = |health: &TargetHealth| {
             health.state == "healthy" || (self.picks_nodes && health.state == "unhealthy")
         };
@@ -74,10 +81,10 @@ impl Demand {
             .all(|target| found.get(target).is_some_and(is_steady))
     }
 
-    /// `wanted` is the group as its Ingress or Service asks for it, if it is one of theirs.
-    pub(crate) fn checks(&self, wanted: Option<&TargetGroup>) -> Option<Checks> {
+    /// `desired` is the group as its Ingress or Service asks for it, if it is one of theirs.
+    pub(crate) fn checks(&self, desired: Option<&TargetGroup>) -> Option<Checks> {
         let group = self.group.as_ref()?;
-        let owner = wanted.and_then(|group| group.owner.clone()).unwrap_or(self.binding.subject());
+        let owner = desired.and_then(|group| group.owner.clone()).unwrap_or(self.binding.subject());
         let (how_to_adjust, how_to_uncover) = match owner.kind_and_name() {
             Some((ObjectKind::INGRESS, _)) => {
                 ("set healthcheck-path or success-codes", "set target-type: ip")
@@ -89,19 +96,23 @@ impl Demand {
             _ => ("change it in the target group", "bind a group of ip targets"),
         };
         let is_plain = group.form.protocol.starts_with("HTTP")
-            || wanted.is_some_and(|group| {
+            || desired.is_some_and(|group| {
                 group
                     .attributes
                     .get("proxy_protocol_v2.enabled")
                     .is_none_or(|value| value != "true")
             });
-        let check = direct_check(wanted.unwrap_or(group), is_plain && !self.picks_nodes);
+        let check = direct_check(desired.unwrap_or(group), is_plain && !self.picks_nodes);
         let can_be_checked =
             group.form.protocol != "UDP" || (group.check.port.is_some() && !self.picks_nodes);
+        let hidden = if can_be_checked && !self.hidden.is_empty() {
+            Some((check.clone(), self.hidden.clone()))
+        } else {
+            None
+        };
         Some(Checks {
             targets: self.targets.as_ref()?.values().cloned().collect(),
-            hidden: (can_be_checked && !self.hidden.is_empty())
-                .then(|| (check.clone(), self.hidden.clone())),
+            hidden,
             check,
             policy: TargetPolicy::default(),
             owners: vec![(owner, FieldPath::label(format!("target group {}", group.name)))],
@@ -110,7 +121,7 @@ impl Demand {
         })
     }
 
-    pub(crate) fn standing(&self, found: &Healths) -> BackendHealth {
+    pub(crate) fn backend_health(&self, found: &HealthByTarget) -> BackendHealth {
         let has_healthy = found.values().any(|health| health.state == "healthy");
         let health = |TargetHealth { state, description, .. }: &TargetHealth| {
             // A target in a zone that its load balancer is not in is only called unused.
@@ -146,17 +157,18 @@ fn direct_check(group: &TargetGroup, may_ask: bool) -> HealthCheck {
         Some("HTTP2") => Some(ProbeProtocol::Http2),
         _ => Some(ProbeProtocol::Http1),
     };
-    let request = path.clone().zip(codes.as_ref()).zip(version.filter(|_| may_ask)).map(
-        |((path, codes), protocol)| Probe::Request {
+    let probe = match (path, codes, version) {
+        (Some(path), Some(codes), Some(protocol)) if may_ask => Probe::Request {
             protocol,
-            path,
+            path: path.clone(),
             user_agent: "ELB-HealthChecker/2.0",
             passing: Codes(codes.split(',').filter_map(range).collect()),
         },
-    );
+        _ => Probe::Connect,
+    };
     let seconds = |count: i32| Duration::from_secs(count.unsigned_abs().into());
     HealthCheck {
-        probe: request.unwrap_or(Probe::Connect),
+        probe,
         tls: protocol == "HTTPS",
         sends_proxy_header: false,
         interval: seconds(group.check.interval),

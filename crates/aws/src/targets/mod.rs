@@ -13,9 +13,9 @@ use narthex_compile::spec::HELD;
 use narthex_model::{Diagnosis, FieldPath, ObjectName, Reason, Target as Endpoint, field};
 
 pub(crate) use self::access::Network;
-pub(crate) use self::health::{Healths, gates};
+pub(crate) use self::health::{HealthByTarget, gates};
 use crate::cluster::Objects;
-use crate::diagnosis::Problem;
+use crate::diagnosis::PartialDiagnosis;
 use crate::diff::{AwsChange, ClusterChange, Step, Steps};
 use crate::naming::BINDING_FINALIZER;
 use crate::options::Options;
@@ -23,9 +23,9 @@ use crate::resources::{Binding, Target, TargetGroup, Vpc};
 
 const MAX_PER_CALL: usize = 200;
 
-/// What one binding asks for.
+/// A binding, with the group and the targets that it leads to.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Demand {
+pub(crate) struct ResolvedBinding {
     pub(crate) binding: Binding,
     /// `None` if it is missing, or is not this binding's to fill.
     pub(crate) group: Option<TargetGroup>,
@@ -38,16 +38,20 @@ pub(crate) struct Demand {
     pub(crate) diagnosis: Option<Diagnosis>,
 }
 
-/// One for each binding. Of several that name one group, the oldest that stays gets it.
-pub(crate) fn demands(objects: &Objects, options: &Options, groups: &[TargetGroup]) -> Vec<Demand> {
+/// Resolves every binding. Of several that name one group, the oldest that stays gets it.
+pub(crate) fn resolve_bindings(
+    objects: &Objects,
+    options: &Options,
+    groups: &[TargetGroup],
+) -> Vec<ResolvedBinding> {
     let groups = BTreeMap::from_iter(
         groups.iter().flat_map(|group| [(&group.id, group), (&group.name, group)]),
     );
     let mut bindings = Vec::from_iter(objects.bindings.values());
-    bindings.sort_by_key(|binding| (binding.marks.is_deleting, binding.created));
+    bindings.sort_by_key(|binding| (binding.meta.is_deleting, binding.created));
     let mut takers = BTreeMap::new();
-    let demand = |binding: &Binding| {
-        let mut demand = Demand {
+    let resolve = |binding: &Binding| {
+        let mut resolved = ResolvedBinding {
             binding: binding.clone(),
             group: None,
             targets: None,
@@ -60,13 +64,15 @@ pub(crate) fn demands(objects: &Objects, options: &Options, groups: &[TargetGrou
             .map(|group| takers.entry(&group.id).or_insert(binding.name.clone()))
             .filter(|it| **it != binding.name);
         let outcome = check(binding, group, taker.as_deref())
-            .and_then(|group| demand.fill(objects, options, group));
-        Demand {
-            diagnosis: outcome.err().map(|it| *it).filter(|_| !binding.marks.is_deleting),
-            ..demand
+            .and_then(|group| resolved.fill(objects, options, group));
+        if let Err(diagnosis) = outcome
+            && !binding.meta.is_deleting
+        {
+            resolved.diagnosis = Some(*diagnosis);
         }
+        resolved
     };
-    bindings.into_iter().map(demand).collect()
+    bindings.into_iter().map(resolve).collect()
 }
 
 fn check<'a>(
@@ -77,7 +83,7 @@ fn check<'a>(
     let spec = &binding.spec;
     let key = binding.spec.group_key();
     let refuse = |reason, field: FieldPath, problem: String, fix: &str| {
-        Err(Problem::new(reason, problem, fix).holding(&binding.subject(), field).into())
+        Err(PartialDiagnosis::new(reason, problem, fix).holding(&binding.subject(), field).into())
     };
     if let Some((field, what)) = spec.unsupported() {
         return refuse(
@@ -121,7 +127,7 @@ fn check<'a>(
     }
 }
 
-impl Demand {
+impl ResolvedBinding {
     fn fill(
         &mut self,
         objects: &Objects,
@@ -131,7 +137,7 @@ impl Demand {
         // Without its Service it has no target, as other pods will get the old ones' addresses.
         self.group = Some(group.clone());
         self.targets = Some(BTreeMap::new());
-        if self.binding.marks.is_deleting {
+        if self.binding.meta.is_deleting {
             return Ok(());
         }
         let service = self.binding.service();
@@ -142,7 +148,7 @@ impl Demand {
         let backend = objects.parsed.backend(
             (&service, port),
             group.form.protocol == "UDP",
-            check_port.filter(|_| !is_ip),
+            if is_ip { None } else { check_port },
             &subject,
         )?;
         let checked = |endpoint: Endpoint| Endpoint {
@@ -163,7 +169,7 @@ impl Demand {
 
         self.targets = None;
         let held = |reason, field: FieldPath, problem: String, fix| {
-            Box::new(Problem::new(reason, problem, fix).holding(&subject, field))
+            Box::new(PartialDiagnosis::new(reason, problem, fix).holding(&subject, field))
         };
         let node_port = backend.node_port.ok_or_else(|| {
             held(
@@ -203,7 +209,7 @@ impl Demand {
             // When every node looks down, it is more often the control plane that is.
             let problem = format!("no node is ready, selected and an EC2 instance, so {HELD}");
             let fix = "Look at the nodes' conditions, labels and spec.providerID";
-            return Err(Problem::new(Reason::NoReadyEndpoints, problem, fix)
+            return Err(PartialDiagnosis::new(Reason::NoReadyEndpoints, problem, fix)
                 .about(&subject, field!(spec.nodeSelector))
                 .into());
         }
@@ -214,12 +220,12 @@ impl Demand {
         Ok(())
     }
 
-    pub(crate) fn diff(&self, found: &Healths, vpc: &Vpc) -> Vec<Step> {
+    pub(crate) fn diff(&self, found: &HealthByTarget, vpc: &Vpc) -> Vec<Step> {
         let mut steps = Steps::default();
-        let marks = &self.binding.marks;
-        let has_finalizer = marks.finalizers.iter().any(|name| name == BINDING_FINALIZER);
-        if let Some((group, wanted)) = self.group.as_ref().zip(self.targets.as_ref()) {
-            if !has_finalizer && !marks.is_deleting {
+        let meta = &self.binding.meta;
+        let has_finalizer = meta.finalizers.iter().any(|name| name == BINDING_FINALIZER);
+        if let Some((group, desired)) = self.group.as_ref().zip(self.targets.as_ref()) {
+            if !has_finalizer && !meta.is_deleting {
                 steps.cluster(ClusterChange::AddFinalizer(
                     self.binding.subject(),
                     BINDING_FINALIZER.into(),
@@ -228,21 +234,21 @@ impl Demand {
             let present = BTreeSet::from_iter(
                 found.iter().filter(|(_, health)| !health.is_draining()).map(|(target, _)| target),
             );
-            let wanted = BTreeSet::from_iter(wanted.keys());
+            let desired = BTreeSet::from_iter(desired.keys());
             let mut send = |targets: BTreeSet<&Target>, change: fn(_, _, _) -> AwsChange| {
                 let is_outside = |target: &Target| group.vpc == vpc.id && vpc.lacks(target);
                 let (outside, inside): (Vec<_>, Vec<_>) =
                     targets.into_iter().cloned().partition(is_outside);
                 for (all, is_outside) in [(inside, false), (outside, true)] {
-                    all.chunks(MAX_PER_CALL).for_each(|batch| {
-                        steps.aws(change(group.id.clone(), batch.to_vec(), is_outside))
-                    });
+                    for batch in all.chunks(MAX_PER_CALL) {
+                        steps.aws(change(group.id.clone(), batch.to_vec(), is_outside));
+                    }
                 }
             };
-            send(&wanted - &present, AwsChange::Register);
-            send(&present - &wanted, AwsChange::Deregister);
+            send(&desired - &present, AwsChange::Register);
+            send(&present - &desired, AwsChange::Deregister);
         }
-        if has_finalizer && marks.is_deleting {
+        if has_finalizer && meta.is_deleting {
             steps.cluster(ClusterChange::RemoveFinalizer(
                 self.binding.subject(),
                 BINDING_FINALIZER.into(),

@@ -5,13 +5,14 @@ use narthex_model::{ObjectName, Target as Endpoint};
 use super::*;
 use crate::naming::{CLUSTER_TAG, SHARED_RULE};
 use crate::resources::{
-    Access, Binding, Interface, Permission, SecurityGroup, Source, Spec, Target, TargetHealth,
+    Binding, BindingSpec, Interface, Permission, PortAccess, SecurityGroup, Source, Target,
+    TargetHealth,
 };
-use crate::targets::{Demand, Network};
+use crate::targets::{Network, ResolvedBinding};
 
-fn demand(port: &str, addresses: &[String]) -> Demand {
-    let mut spec = Spec::default();
-    spec.set_access([Access {
+fn resolved(port: &str, addresses: &[String]) -> ResolvedBinding {
+    let mut spec = BindingSpec::default();
+    spec.set_access([PortAccess {
         source: Source::Group("sg-ours".into()),
         protocol: "TCP".into(),
         port: Some(port.into()),
@@ -20,7 +21,7 @@ fn demand(port: &str, addresses: &[String]) -> Demand {
         name: ObjectName::new("shop", port),
         created: 0,
         labels: [].into(),
-        marks: Marks::default(),
+        meta: Metadata::default(),
         spec,
         fault: None,
     };
@@ -34,7 +35,7 @@ fn demand(port: &str, addresses: &[String]) -> Demand {
         (Target { id: address.clone(), port: 9000 }, endpoint)
     };
     let targets = Some(addresses.iter().map(target).collect());
-    Demand {
+    ResolvedBinding {
         binding,
         group: None,
         targets,
@@ -45,7 +46,7 @@ fn demand(port: &str, addresses: &[String]) -> Demand {
 }
 
 /// The pods' interface has a delegated prefix, and a second group that is not the cluster's.
-fn rules(demands: &[Demand]) -> (Vec<String>, usize) {
+fn rules(resolve_bindings: &[ResolvedBinding]) -> (Vec<String>, usize) {
     let group = |id: &str, key: &str, value: &str| SecurityGroup {
         id: id.into(),
         tags: [(key.into(), value.into())].into(),
@@ -79,15 +80,16 @@ fn rules(demands: &[Demand]) -> (Vec<String>, usize) {
         security_groups: vec!["sg-theirs".into(), "sg-nodes".into()],
     }];
     let (steps, diagnoses) =
-        Network { options: &options(&[]), vpc: &vpc(), interfaces, security_groups }.diff(demands);
+        Network { options: &options(&[]), vpc: &vpc(), interfaces, security_groups }
+            .diff(resolve_bindings);
     (steps.iter().flat_map(|(_, steps)| steps).map(ToString::to_string).collect(), diagnoses.len())
 }
 
 #[test]
 fn ports_are_merged_and_only_our_own_rules_revoked() {
     let (steps, problems) = rules(&[
-        demand("80", &["10.0.1.17".into()]),
-        demand("http", &["10.0.1.18".into(), "192.0.2.1".into()]),
+        resolved("80", &["10.0.1.17".into()]),
+        resolved("http", &["10.0.1.18".into(), "192.0.2.1".into()]),
     ]);
     assert_eq!(
         steps,
@@ -101,8 +103,8 @@ fn ports_are_merged_and_only_our_own_rules_revoked() {
 
 #[test]
 fn nothing_is_revoked_while_a_need_is_unknown() {
-    assert_eq!(rules(&[demand("80", &["10.0.9.9".into()])]), (vec![], 1));
-    assert_eq!(rules(&[Demand { targets: None, ..demand("80", &[]) }]), (vec![], 0));
+    assert_eq!(rules(&[resolved("80", &["10.0.9.9".into()])]), (vec![], 1));
+    assert_eq!(rules(&[ResolvedBinding { targets: None, ..resolved("80", &[]) }]), (vec![], 0));
 }
 
 #[test]
@@ -111,7 +113,8 @@ fn targets_go_in_batches_and_one_that_drains_is_neither_present_nor_removed_agai
     lab.ingress("a", &["/"], &[]).pass();
     let addresses =
         Vec::from_iter((0..=200).map(|last| format!("10.0.0.{last}")).chain(["192.0.2.1".into()]));
-    let demand = Demand { group: lab.found.target_groups.pop(), ..demand("80", &addresses) };
+    let resolved =
+        ResolvedBinding { group: lab.found.target_groups.pop(), ..resolved("80", &addresses) };
     let found = [("10.0.0.0", "draining"), ("10.0.9.1", "draining"), ("10.0.9.2", "unhealthy")];
     let found = found.map(|(id, state)| {
         (
@@ -119,7 +122,7 @@ fn targets_go_in_batches_and_one_that_drains_is_neither_present_nor_removed_agai
             TargetHealth { state: state.into(), ..TargetHealth::default() },
         )
     });
-    let steps = demand.diff(&BTreeMap::from(found), &vpc());
+    let steps = resolved.diff(&BTreeMap::from(found), &vpc());
     let sizes = steps
         .iter()
         .map(|step| step.to_string())

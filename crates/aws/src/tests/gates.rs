@@ -7,7 +7,7 @@ use narthex_controller::parts::Gated;
 use super::*;
 use crate::diff::{Change, ClusterChange};
 use crate::resources::Binding;
-use crate::targets::{Healths, demands, gates};
+use crate::targets::{HealthByTarget, gates, resolve_bindings};
 
 const GATE: &str = "target-health.elbv2.k8s.aws/web";
 
@@ -44,8 +44,8 @@ fn is_injected(lab: &Lab) -> bool {
 }
 
 fn is_opened(lab: &Lab) -> bool {
-    let all = demands(&lab.objects, &lab.options, &lab.found.target_groups);
-    let found = Healths::new();
+    let all = resolve_bindings(&lab.objects, &lab.options, &lab.found.target_groups);
+    let found = HealthByTarget::new();
     let steps = gates(&lab.objects, &lab.options, |_| Some((&all[0], &found)));
     steps.iter().any(|step| match &step.change {
         Change::Cluster(ClusterChange::SetGates(_, patch)) => {

@@ -4,7 +4,7 @@ use k8s_openapi::api::networking::v1::IngressClass;
 use narthex_model::field;
 
 use super::*;
-use crate::diagnosis::Problem;
+use crate::diagnosis::PartialDiagnosis;
 use crate::resources::SecurityGroup;
 
 type Annotation = (&'static str, &'static str);
@@ -21,7 +21,7 @@ const MUTUAL: Annotation =
 impl Lab {
     fn reject(&mut self, name: &str) -> &mut Self {
         let subject = Subject::ingress(ObjectName::new("shop", name));
-        let problem = Problem::new(Reason::ProvisioningFailed, "AWS said no", "Change it");
+        let problem = PartialDiagnosis::new(Reason::ProvisioningFailed, "AWS said no", "Change it");
         self.rejected.push(problem.holding(&subject, field!(spec)));
         self
     }
@@ -40,8 +40,8 @@ impl Lab {
         let ingress = json!({"metadata": metadata, "spec": {"ingressClassName": "staff"}});
         let ingress: Ingress = serde_json::from_value(ingress).unwrap();
         let finalizers = finalizers.iter().map(ToString::to_string).collect();
-        let marks = Marks { finalizers, ..Marks::default() };
-        self.objects.marks.insert(Subject::ingress(ObjectName::new("shop", name)), marks);
+        let meta = Metadata { finalizers, ..Metadata::default() };
+        self.objects.meta.insert(Subject::ingress(ObjectName::new("shop", name)), meta);
         self.objects.parsed.apply(Update::Put(ingress.into()));
         self
     }
@@ -116,7 +116,9 @@ fn no_load_balancer_is_made_without_the_guard_of_a_held_member() {
         ("ssl-policy", "ELBSecurityPolicy-TLS13-1-3-2021-06"),
     ] {
         let mut lab = Lab::new();
-        lab.account.subnets.iter_mut().for_each(|subnet| subnet.is_public = Some(true));
+        for subnet in &mut lab.account.subnets {
+            subnet.is_public = Some(true);
+        }
         let office = SecurityGroup { id: "sg-office".into(), ..SecurityGroup::default() };
         lab.account.security_groups.push(office);
         lab.ingress("a", &["/a"], &[BOTH_PORTS, CERTIFICATE, MISTAKE, guard]);
@@ -198,7 +200,9 @@ fn a_firewall_counts_as_there_only_if_the_aws_controller_served_its_member() {
     lab.ingress("a", &["/a"], &[]).ingress("b", &["/b"], &[]).pass();
     let address = lab.found.balancer.as_ref().map(|balancer| vec![balancer.dns_name.clone()]);
     lab.ingress("a", &["/a"], &[FIREWALL]).ingress("b", &["/b", "/new"], &[]);
-    lab.objects.marks.values_mut().for_each(|marks| marks.addresses.clone_from(&address));
+    for meta in lab.objects.meta.values_mut() {
+        meta.addresses.clone_from(&address);
+    }
     lab.pass().assert_b_waits();
 
     for rule in lab.found.listeners.values_mut().flat_map(|listener| &mut listener.rules) {

@@ -14,8 +14,8 @@ use narthex_model::{Diagnosis, ObjectName, Reason, Subject};
 use serde_json::{Value, json};
 
 use crate::cluster::Objects;
-use crate::desired::Scene;
-use crate::metadata::Marks;
+use crate::desired::StackInput;
+use crate::metadata::Metadata;
 use crate::options::Options;
 use crate::resources::{Account, Resources, Subnet, Vpc, is_new};
 
@@ -82,37 +82,39 @@ impl Lab {
             paths.iter().map(|path| json!({"path": path, "pathType": "Exact", "backend": backend})),
         );
         let mut all = json!({"kubernetes.io/ingress.class": "alb", "alb.ingress.kubernetes.io/group.name": "site"});
-        annotations.iter().for_each(|(key, value)| {
-            all[format!("alb.ingress.kubernetes.io/{key}")] = json!(value)
-        });
+        for (key, value) in annotations.iter() {
+            all[format!("alb.ingress.kubernetes.io/{key}")] = json!(value);
+        }
         let created = format!("2{:03}-01-01T00:00:00Z", name.as_bytes()[0]);
         let metadata = json!({"namespace": "shop", "name": name, "annotations": all, "creationTimestamp": created});
         let ingress =
             json!({"metadata": metadata, "spec": {"rules": [{"http": {"paths": paths}}]}});
         let ingress: Ingress = serde_json::from_value(ingress).unwrap();
-        let marks =
-            Marks { finalizers: vec!["group.ingress.k8s.aws/site".into()], ..Marks::default() };
-        self.objects.marks.insert(Subject::ingress(Object::name_of(&ingress.metadata)), marks);
+        let meta = Metadata {
+            finalizers: vec!["group.ingress.k8s.aws/site".into()],
+            ..Metadata::default()
+        };
+        self.objects.meta.insert(Subject::ingress(Object::name_of(&ingress.metadata)), meta);
         self.objects.parsed.apply(Update::Put(ingress.into()));
         self
     }
 
-    /// Afterwards, what was wanted is found.
+    /// Afterwards, what was desired is found.
     fn pass(&mut self) -> Pass {
-        let survey = self.objects.survey(&self.options);
-        let scene = Scene {
+        let inventory = self.objects.inventory(&self.options);
+        let input = StackInput {
             options: &self.options,
             account: &self.account,
             certificates: None,
-            stack: &survey.stacks[0],
+            stack: &inventory.stacks[0],
             found: &self.found,
         };
-        let wanted = scene.wanted(&self.rejected);
-        let steps = scene.diff(&wanted).steps.iter().map(ToString::to_string).collect();
-        let diagnoses = survey.diagnoses.iter().chain(&wanted.diagnoses);
+        let desired = input.desired(&self.rejected);
+        let steps = input.diff(&desired).steps.iter().map(ToString::to_string).collect();
+        let diagnoses = inventory.diagnoses.iter().chain(&desired.diagnoses);
         let reasons =
             diagnoses.map(|it| (it.subject.name().unwrap().name().into(), it.reason)).collect();
-        self.found = wanted.resources;
+        self.found = desired.resources;
         for listener in self.found.listeners.values_mut() {
             for (priority, rule) in (1..).zip(&mut listener.rules) {
                 rule.priority = priority;

@@ -26,15 +26,15 @@ proptest! {
         let mut lab = Lab::new();
         lab.ingress("a", &old, &[]).pass();
         let rules = &mut lab.found.listeners.get_mut(&80).unwrap().rules;
-        rules.iter_mut().zip(numbers).for_each(|(rule, number)| rule.priority = number);
+        for (rule, number) in rules.iter_mut().zip(numbers) { rule.priority = number; }
         let mut table = BTreeMap::from_iter(rules.iter().map(|rule| (rule.priority, (rule.id.clone(), rule.body.clone()))));
 
         lab.ingress("a", &new, &[]);
-        let survey = lab.objects.survey(&lab.options);
-        let scene = Scene { options: &lab.options, account: &lab.account, certificates: None, stack: &survey.stacks[0], found: &lab.found };
-        let wanted = scene.wanted(&[]);
-        let bodies = Vec::from_iter(wanted.resources.listeners[&80].rules.iter().map(|rule| &rule.body));
-        for step in scene.diff(&wanted).steps {
+        let inventory = lab.objects.inventory(&lab.options);
+        let input = StackInput { options: &lab.options, account: &lab.account, certificates: None, stack: &inventory.stacks[0], found: &lab.found };
+        let desired = input.desired(&[]);
+        let bodies = Vec::from_iter(desired.resources.listeners[&80].rules.iter().map(|rule| &rule.body));
+        for step in input.diff(&desired).steps {
             match step.change {
                 Change::Aws(AwsChange::SetPriorities(all)) => {
                     let taken = BTreeSet::from_iter(table.keys().copied());

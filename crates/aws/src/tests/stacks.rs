@@ -152,15 +152,17 @@ fn deletion_protection_holds_until_the_address_is_named() {
     let mut lab = Lab::new();
     lab.ingress("a", &["/"], &[("load-balancer-attributes", "deletion_protection.enabled=true")])
         .pass();
-    lab.objects
-        .marks
-        .values_mut()
-        .for_each(|marks| (marks.is_deleting, marks.approval) = (true, Some("true".into())));
+    for meta in lab.objects.meta.values_mut() {
+        meta.is_deleting = true;
+        meta.approval = Some("true".into());
+    }
     let pass = lab.pass();
     assert_eq!((pass.steps, pass.reasons), (vec![], vec![("a".into(), Reason::ApprovalNeeded)]));
 
     let address = lab.found.balancer.as_ref().map(|balancer| balancer.dns_name.clone());
-    lab.objects.marks.values_mut().for_each(|marks| marks.approval.clone_from(&address));
+    for meta in lab.objects.meta.values_mut() {
+        meta.approval.clone_from(&address);
+    }
     let pass = lab.pass();
     let order = [
         "\"false\"",
@@ -212,7 +214,9 @@ fn a_newcomers_security_groups_lift_nobodys_restriction() {
 fn a_member_that_was_never_served_gets_the_finalizer_once_there_is_something_to_lose() {
     let mut lab = Lab::new();
     lab.ingress("b", &["/b"], &[("auth-type", "cognito")]);
-    lab.objects.marks.values_mut().for_each(|marks| marks.finalizers.clear());
+    for meta in lab.objects.meta.values_mut() {
+        meta.finalizers.clear();
+    }
     assert!(!lab.ingress("a", &["/a"], &[]).pass().has("add finalizer"));
     assert_eq!(lab.pass().steps, ["add finalizer group.ingress.k8s.aws/site to Ingress shop/b"]);
 }
@@ -234,7 +238,9 @@ fn a_held_member_keeps_a_listener_without_rules_and_a_group_that_could_be_anothe
     );
 
     lab.found.bindings.clear();
-    lab.found.listeners.values_mut().for_each(|listener| listener.rules.clear());
+    for listener in lab.found.listeners.values_mut() {
+        listener.rules.clear();
+    }
     assert!(!lab.pass().has("delete"));
 }
 
@@ -246,7 +252,9 @@ fn a_rule_that_passes_to_another_member_says_so() {
         r#"{"type": "fixed-response", "fixedResponseConfig": {"statusCode": "403"}}"#,
     )];
     lab.ingress("a", &["/admin"], &deny).pass();
-    lab.objects.marks.values_mut().for_each(|marks| marks.is_deleting = true);
+    for meta in lab.objects.meta.values_mut() {
+        meta.is_deleting = true;
+    }
     lab.ingress("b", &["/admin"], &deny).pass().position(r#"{"narthex.io/ingress": "shop/b"}"#);
 }
 

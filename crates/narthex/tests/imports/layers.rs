@@ -66,6 +66,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         variable
         tls
         message pattern diagnosis
+        field object
         digest name
         ",
     ),
