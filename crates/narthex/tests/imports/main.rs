@@ -57,7 +57,8 @@ fn violations(src: &Path, layers: &str) -> Vec<String> {
 
 /// Sees through the re-exports of the crate's root and of the dialects' parent.
 fn definition(source: &Crate, import: &ItemPath) -> ItemPath {
-    let path = source.behind_reexport(&[], import).unwrap_or_else(|| import.clone());
+    let path = source.behind_reexport(&[], import).or_else(|| source.exported_macro(import));
+    let path = path.unwrap_or_else(|| import.clone());
     source.behind_reexport(&[DIALECTS.into()], &path).unwrap_or(path)
 }
 
@@ -108,7 +109,7 @@ fn violations_of_inner(text: &str) -> Vec<String> {
         pub struct OfRoot;";
     let files = [
         ("lib.rs", root),
-        ("high.rs", "use crate::{Low, low::inner}; pub struct Globbed;"),
+        ("high.rs", "use crate::{Low, low::inner}; pub struct Globbed; macro_rules! exported {}"),
         ("low/mod.rs", "mod inner; pub struct Low;"),
         ("low/inner.rs", text),
     ];
@@ -128,6 +129,7 @@ fn an_upward_import_is_found_however_it_is_spelled() {
         ("fn f() { crate::high::g::<u8>() }", "high::g"),
         ("fn f() { crate::low::g::<crate::high::A>() }", "high::A"),
         ("fn f() { println!(\"{}\", crate::high::A) }", "high::A"),
+        ("fn f() { crate::exported!() }", "high::exported"),
         ("use crate::Named;", "high::Named"),
         ("use crate::Renamed;", "high::Old"),
         ("use crate::Globbed;", "high::Globbed"),

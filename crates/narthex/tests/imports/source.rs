@@ -25,6 +25,8 @@ pub(crate) struct Module {
     uses: Vec<(String, ItemPath)>,
     /// The names of the items that it defines.
     items: Vec<String>,
+    /// The names of the macros that it defines.
+    macros: Vec<String>,
     /// The modules that it declares with `mod name;`.
     children: Vec<ItemPath>,
 }
@@ -69,6 +71,16 @@ impl Crate {
         })
     }
 
+    /// An exported macro is named as if the root defined it. This is its path in the module that does.
+    pub(crate) fn exported_macro(&self, path: &[String]) -> Option<ItemPath> {
+        let [name] = path else { return None };
+        if self.module(path).is_some() {
+            return None;
+        }
+        let module = self.modules.iter().find(|module| module.macros.contains(name))?;
+        Some([&module.path, path].concat())
+    }
+
     /// Whether a glob import of the module at `path` may bring in `name`.
     fn offers(&self, path: &[String], name: &String) -> bool {
         let mut inside = self.modules.iter().filter(|module| module.path.starts_with(path));
@@ -77,8 +89,8 @@ impl Crate {
 }
 
 impl Module {
-    /// `scope` is the module that the tokens stand in, and `is_top` says whether they are the file's
-    /// own and not those of a block in it.
+    /// `scope` is the module that the tokens stand in, and `is_top` says whether they are the
+    /// file's own and not those of a block in it.
     fn scan(&mut self, tokens: TokenStream, scope: &[String], is_top: bool) {
         let tokens = Vec::from_iter(tokens);
         let mut rest = &tokens[..];
@@ -88,6 +100,9 @@ impl Module {
             let name = tail.first().and_then(ident);
             if is_top && ITEM_KEYWORDS.contains(&word.as_str()) {
                 self.items.extend(name.clone());
+            }
+            if word == "macro_rules" {
+                self.macros.extend(tail.get(1).and_then(ident));
             }
             rest = match (word.as_str(), name, tail) {
                 ("mod", Some(name), [_, body, after @ ..]) => {
