@@ -1,8 +1,9 @@
 //! Provisions AWS's own load balancers.
 //!
-//! [`cluster`] sorts objects into stacks, one for each load balancer. [`desired`] turns a stack into
-//! resources, [`diff`] compares them with those that [`aws`] found, and [`run`] takes the steps or
-//! [`plan`] prints them. [`targets`] does the pure part of the same for TargetGroupBindings.
+//! [`cluster`] sorts objects into stacks, one for each load balancer. [`desired`] turns a stack
+//! into resources, [`diff`] compares them with those that [`aws`] found, and [`run`] takes the
+//! steps or [`plan`] prints them. [`targets`] does the pure part of the same for
+//! TargetGroupBindings.
 
 mod aws;
 mod cluster;

@@ -49,10 +49,7 @@ impl Plan {
                 &found.with_context(|| format!("cannot read the resources of {heading}"))?;
             let mut certificates = None;
             if certificates::are_needed(stack, found) {
-                if listed.is_none() {
-                    listed = Some(aws.certificates().await.map_err(|it| it.text));
-                }
-                certificates = listed.as_ref();
+                certificates = Some(aws.cached_certificates(&mut listed).await);
             }
             if let Some(Err(why)) = certificates
                 && certificates::must_be_found(stack)

@@ -16,13 +16,13 @@ use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 pub(crate) const HOST: &str = "shop.test";
 const IO_TIMEOUT: Duration = Duration::from_secs(20);
 
-trait Stream: Read + Write + Send {}
-impl<T: Read + Write + Send> Stream for T {}
+trait Transport: Read + Write + Send {}
+impl<T: Read + Write + Send> Transport for T {}
 
 pub(crate) struct Client {
     address: SocketAddr,
     tls: Option<Arc<ClientConfig>>,
-    connection: Option<BufReader<Box<dyn Stream>>>,
+    connection: Option<BufReader<Box<dyn Transport>>>,
 }
 
 pub(crate) struct Response {
@@ -92,7 +92,7 @@ impl Client {
         Ok(Response { status: response.code.context("no status")?, body: String::from_utf8(body)? })
     }
 
-    fn connect(&self) -> Result<BufReader<Box<dyn Stream>>> {
+    fn connect(&self) -> Result<BufReader<Box<dyn Transport>>> {
         let socket =
             TcpStream::connect_timeout(&self.address, IO_TIMEOUT).context("cannot connect")?;
         socket.set_nodelay(true)?;

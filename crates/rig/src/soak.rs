@@ -167,7 +167,8 @@ fn send(kind: u8, identity: &Identity, end: Instant) {
     }
 }
 
-/// Each new Ingress has a name of its own, and is used, so that whatever is kept for one would add up.
+/// Each new Ingress has a name of its own, and is used, so that whatever is kept for one would add
+/// up.
 fn disturb(
     cluster: &mut Cluster,
     pods: &mut [Process; 3],

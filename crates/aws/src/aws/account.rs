@@ -10,7 +10,9 @@ use narthex_compile::spec::Pairs;
 
 use super::{Aws, Failure, responses, text};
 use crate::options::Options;
-use crate::resources::{Account, Certificate, Interface, SecurityGroup, Subnet, TargetGroup, Vpc};
+use crate::resources::{
+    Account, Certificate, Certificates, Interface, SecurityGroup, Subnet, TargetGroup, Vpc,
+};
 
 const EC2_PAGE: i32 = 1000;
 
@@ -201,7 +203,18 @@ impl Aws {
         Ok(all.iter().map(subnet).collect())
     }
 
-    pub(crate) async fn certificates(&self) -> Result<Vec<Certificate>, Failure> {
+    /// Lists ACM's certificates into `cache`, unless it has them. A failure is kept there too.
+    pub(crate) async fn cached_certificates<'a>(
+        &self,
+        cache: &'a mut Option<Certificates>,
+    ) -> &'a Certificates {
+        match cache {
+            Some(listed) => listed,
+            None => cache.insert(self.certificates().await.map_err(|failure| failure.text)),
+        }
+    }
+
+    pub(super) async fn certificates(&self) -> Result<Vec<Certificate>, Failure> {
         // Unless it is asked for others, ACM lists only small RSA keys.
         let kinds = [
             "RSA_1024",

@@ -115,7 +115,8 @@ impl WatchEvent {
     fn ends_loading(&self) -> bool {
         matches!(
             self,
-            // An Ingress that needs missing parameters is left as it is, so their absence loses nothing.
+            // An Ingress that needs missing parameters is left as it is, so their absence loses
+            // nothing.
             Self::Plain(Kind::IngressClassParams, Change::Unavailable)
                 | Self::Plain(_, Change::List(_))
                 | Self::WithMetadata(_, Change::List(_))
@@ -198,7 +199,8 @@ fn keep<T, K: Ord, V: Clone + PartialEq>(
     }
 }
 
-/// An object that cannot be decoded fails its list. Were it left out, its resources would look unwanted.
+/// An object that cannot be decoded fails its list. Were it left out, its resources would look
+/// unwanted.
 fn watches(client: &Client, namespace: Option<&str>) -> Vec<LocalBoxStream<'static, WatchEvent>> {
     fn watch<K: Watched, T: 'static>(
         api: Api<K>,

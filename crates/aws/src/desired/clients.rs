@@ -25,7 +25,8 @@ impl Draft<'_> {
         ranges.chain(clients.prefix_lists.iter().cloned().map(Source::PrefixList)).collect()
     }
 
-    /// Whether a port that has these sources is open to everyone, though only `asked` should get in.
+    /// Whether a port that has these sources is open to everyone, though only `asked` should get
+    /// in.
     pub(super) fn is_open(&self, admitted: &BTreeSet<Source>, asked: &BTreeSet<Source>) -> bool {
         self.everyone().difference(asked).any(|source| admitted.contains(source))
     }

@@ -5,7 +5,7 @@ use narthex_compile::spec::{Action, LoadBalancerSpec, Setting};
 use narthex_model::Reason;
 
 use super::settle::field;
-use super::{Draft, Member, Objections};
+use super::{Draft, DraftMember, Objections};
 use crate::diagnosis::PartialDiagnosis;
 use crate::naming::OWNER_TAG;
 use crate::resources::{Balancer, Listener, Resources};
@@ -125,8 +125,8 @@ impl Draft<'_> {
         }
     }
 
-    /// narthex-aws neither reads nor changes WAF and Shield. They cover the whole load balancer, and
-    /// are there if the AWS Load Balancer Controller served a member that asks for them.
+    /// narthex-aws neither reads nor changes WAF and Shield. They cover the whole load balancer,
+    /// and are there if the AWS Load Balancer Controller served a member that asks for them.
     fn firewall_gap(&self, spec: &LoadBalancerSpec) -> Option<Gap> {
         let key = spec.firewall?;
         let mut askers = self.members.iter().filter(|it| it.spec.firewall == Some(key));
@@ -134,7 +134,7 @@ impl Draft<'_> {
     }
 
     /// Whether it has the load balancer's address, and narthex-aws wrote none of its rules.
-    fn is_taken_over(&self, member: &Member) -> bool {
+    fn is_taken_over(&self, member: &DraftMember) -> bool {
         let Some(balancer) = &self.found.balancer else { return false };
         let name = member.spec.subject.name().map(ToString::to_string);
         member.meta.addresses.iter().flatten().any(|address| *address == balancer.dns_name)

@@ -6,7 +6,7 @@ use narthex_compile::spec::{Action, Redirect, Setting};
 use narthex_model::{Reason, field};
 
 use super::settle::{Current, field, resolved, settle, settle_at, settle_pairs};
-use super::{Draft, Member, Objections, certificates};
+use super::{Draft, DraftMember, Objections, certificates};
 use crate::diagnosis::PartialDiagnosis;
 use crate::resources::{Id, Listener, TargetGroup, Tls, new_id};
 
@@ -38,7 +38,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The members that ask for this port, and the held ones that may have something on it.
-    pub(super) fn on_port(&self, port: u16) -> Vec<Member<'a>> {
+    pub(super) fn on_port(&self, port: u16) -> Vec<DraftMember<'a>> {
         let rules = self.found.listeners.get(&port).map_or(&[][..], |old| &old.rules);
         let holders = BTreeSet::from_iter(
             rules.iter().filter_map(|rule| self.holder_of(rule)).map(|(at, _)| at),
@@ -96,7 +96,7 @@ impl<'a> Draft<'a> {
         let (tls, certificates) = tls.unzip();
         let key = format!("listener-attributes.{protocol}-{port}");
         let served = users.iter().filter(|user| !user.is_held);
-        let has_say = |user: &&Member| {
+        let has_say = |user: &&DraftMember| {
             user.spec.shared.ssl_policy != Setting::None || !user.spec.certificates.is_empty()
         };
         Ok(Listener {
@@ -121,7 +121,7 @@ impl<'a> Draft<'a> {
     fn default_action(
         &self,
         port: u16,
-        users: &[Member],
+        users: &[DraftMember],
         groups: &[TargetGroup],
     ) -> Result<Action, Objections> {
         let not_found = Action::text(404, "");
@@ -147,7 +147,7 @@ impl<'a> Draft<'a> {
     fn tls(
         &self,
         port: u16,
-        users: &[Member],
+        users: &[DraftMember],
         old: Option<&Listener>,
     ) -> Result<(Tls, BTreeSet<Id>), Objections> {
         const KEY: &str = "certificate-arn";

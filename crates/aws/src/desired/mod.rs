@@ -22,7 +22,7 @@ use narthex_model::{Diagnosis, Reason, Subject, field};
 
 pub(crate) use self::quotas::RULES_PER_SECURITY_GROUP;
 pub(crate) use self::rules::interleave;
-use crate::cluster::{Departure, Stack};
+use crate::cluster::{Departure, Member, Stack};
 use crate::diagnosis::PartialDiagnosis;
 use crate::metadata::Metadata;
 use crate::naming::{APPROVAL, Names};
@@ -38,7 +38,8 @@ pub(crate) struct Desired {
     pub(crate) backend_group: Option<SecurityGroup>,
     /// The members whose specs are applied.
     pub(crate) served: Vec<(Subject, Metadata)>,
-    /// The members that need the finalizer. A held one does too, as it keeps the load balancer alive.
+    /// The members that need the finalizer. A held one does too, as it keeps the load balancer
+    /// alive.
     pub(crate) bound: Vec<(Subject, Metadata)>,
     /// Who is held first if AWS rejects the security group's rules.
     pub(crate) security_group_owner: Option<Subject>,
@@ -59,7 +60,7 @@ pub(crate) struct StackInput<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Member<'a> {
+struct DraftMember<'a> {
     spec: &'a LoadBalancerSpec,
     meta: &'a Metadata,
     is_held: bool,
@@ -75,7 +76,7 @@ struct Draft<'a> {
     names: Names<'a>,
     found: &'a Resources,
     /// The members, in the order of their rules.
-    members: Vec<Member<'a>>,
+    members: Vec<DraftMember<'a>>,
     leavers: &'a [(Subject, Metadata, Departure)],
     awaited: &'a [Subject],
     /// The members' changes that AWS would not take.
@@ -136,7 +137,7 @@ impl<'a> StackInput<'a> {
             }
         };
         diagnoses.extend(desired.diagnoses);
-        let marked = |member: &Member| (member.spec.subject.clone(), member.meta.clone());
+        let marked = |member: &DraftMember| (member.spec.subject.clone(), member.meta.clone());
         let has_any = found.balancer.is_some()
             || found.security_group.is_some()
             || !found.target_groups.is_empty();
@@ -163,11 +164,11 @@ impl<'a> StackInput<'a> {
     }
 
     /// A member that moves to another group keeps its rules here until it has that group's address.
-    fn members_and_leavers(&self) -> (Vec<Member<'a>>, Vec<(Subject, Metadata, Departure)>) {
+    fn members_and_leavers(&self) -> (Vec<DraftMember<'a>>, Vec<(Subject, Metadata, Departure)>) {
         let mut members = Vec::new();
         let mut leavers = self.stack.leavers.clone();
         let address = self.found.balancer.as_ref().map(|balancer| &balancer.dns_name);
-        for crate::cluster::Member { spec, meta } in &self.stack.members {
+        for Member { spec, meta } in &self.stack.members {
             let is_opaque = spec.stack.as_ref() != Some(&self.stack.id);
             let is_published = meta.addresses.iter().flatten().any(|own| Some(own) == address);
             let has_moved = is_opaque && spec.stack.is_some();
@@ -175,7 +176,7 @@ impl<'a> StackInput<'a> {
                 leavers.push((spec.subject.clone(), meta.clone(), Departure::Moved));
             } else {
                 let is_held = is_opaque || spec.is_broken();
-                members.push(Member { spec, meta, is_held, is_opaque });
+                members.push(DraftMember { spec, meta, is_held, is_opaque });
             }
         }
         members.sort_by_key(|member| (member.spec.order, &member.spec.subject));
@@ -184,7 +185,7 @@ impl<'a> StackInput<'a> {
 }
 
 impl<'a> Draft<'a> {
-    fn served(&self) -> impl Iterator<Item = &Member<'a>> {
+    fn served(&self) -> impl Iterator<Item = &DraftMember<'a>> {
         self.members.iter().filter(|member| !member.is_held)
     }
 

@@ -136,8 +136,8 @@ impl Draft<'_> {
     }
 }
 
-/// Adds those of `old` that are absent and to be kept, each behind the rule that it followed. It also
-/// goes behind the new rules there that `precedes` puts first.
+/// Adds those of `old` that are absent and to be kept, each behind the rule that it followed. It
+/// also goes behind the new rules there that `precedes` puts first.
 pub(crate) fn interleave(
     mut rules: Vec<Rule>,
     old: &[Rule],

@@ -8,7 +8,7 @@ use narthex_model::{Diagnosis, Reason};
 use super::balancer::SecuredBalancer;
 use super::clients::admitting;
 use super::settle::{Current, field, resolved, settle};
-use super::{Draft, Member, Objections};
+use super::{Draft, DraftMember, Objections};
 use crate::diagnosis::PartialDiagnosis;
 use crate::naming;
 use crate::resources::{Balancer, Id, Listener, SecurityGroup, new_id};
@@ -118,7 +118,7 @@ impl Draft<'_> {
         );
         let mut warnings = Vec::new();
         let mut objections = Vec::new();
-        for Member { spec, .. } in
+        for DraftMember { spec, .. } in
             self.served().filter(|member| member.spec.shared.clients != Setting::None)
         {
             let field = field(&spec.subject, "inbound-cidrs");
@@ -132,7 +132,8 @@ impl Draft<'_> {
 
     /// Named groups would take the place of the one that enforces another member's clients.
     fn spare_restrictions(&self) -> Result<(), Objections> {
-        let names_groups = |member: &&Member| member.spec.shared.security_groups != Setting::None;
+        let names_groups =
+            |member: &&DraftMember| member.spec.shared.security_groups != Setting::None;
         let mut others =
             self.members.iter().filter(|member| !names_groups(member) && self.has_own_group());
         let Some(other) = others.find(|member| member.spec.shared.clients != Setting::None) else {
@@ -145,7 +146,7 @@ impl Draft<'_> {
             problem,
             "Put those clients in these groups, and remove that limit",
         );
-        let object = |member: &Member| {
+        let object = |member: &DraftMember| {
             problem.holding(&member.spec.subject, field(&member.spec.subject, "security-groups"))
         };
         Err(self.served().filter(names_groups).map(object).collect())

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use narthex_compile::spec::{LoadBalancerSpec, Pairs, Setting};
 use narthex_model::{FieldPath, ObjectKind, Reason, Subject, field};
 
-use super::{Draft, Member, Objections};
+use super::{Draft, DraftMember, Objections};
 use crate::diagnosis::PartialDiagnosis;
 use crate::naming::is_foreign_tag;
 
@@ -25,7 +25,7 @@ impl<T> Current<T> {
 /// A result of `None` means the default. `key` is the annotation, as an Ingress has it.
 pub(super) fn settle<T: Clone + PartialEq>(
     key: &str,
-    voters: &[Member],
+    voters: &[DraftMember],
     current: Current<T>,
     setting: impl Fn(&LoadBalancerSpec) -> Result<Setting<T>, PartialDiagnosis>,
 ) -> Result<Option<T>, Objections> {
@@ -35,13 +35,13 @@ pub(super) fn settle<T: Clone + PartialEq>(
 /// The same for a setting that each object has at `field`.
 pub(super) fn settle_at<T: Clone + PartialEq>(
     field: impl Fn(&Subject) -> FieldPath,
-    voters: &[Member],
+    voters: &[DraftMember],
     current: Current<T>,
     setting: impl Fn(&LoadBalancerSpec) -> Result<Setting<T>, PartialDiagnosis>,
 ) -> Result<Option<T>, Objections> {
     let mut votes = Vec::new();
     let mut held_votes = Vec::new();
-    for Member { spec, is_held, is_opaque, .. } in voters {
+    for DraftMember { spec, is_held, is_opaque, .. } in voters {
         match if *is_opaque { Ok(Setting::Unreadable) } else { setting(spec) } {
             Ok(Setting::None) => {}
             given if *is_held => {
@@ -95,7 +95,7 @@ pub(super) fn resolved<T, U>(
 /// Each key is settled on its own.
 pub(super) fn settle_pairs(
     key: &str,
-    voters: &[Member],
+    voters: &[DraftMember],
     current: Option<&Pairs>,
     of: impl Fn(&LoadBalancerSpec) -> Option<&Pairs>,
 ) -> Result<Pairs, Objections> {
@@ -124,7 +124,7 @@ impl Draft<'_> {
     pub(super) fn shared_tags(
         &self,
         key: &str,
-        voters: &[Member],
+        voters: &[DraftMember],
         current: Option<&Pairs>,
     ) -> Result<Pairs, Objections> {
         let asked = settle_pairs("tags", voters, current, |spec| Some(&spec.tags))?;

@@ -209,7 +209,8 @@ impl Draft<'_> {
         Ok(if manages { all } else { BTreeSet::new() })
     }
 
-    /// Adds the groups that rules still lead to, or that a held member may have made, with their bindings.
+    /// Adds the groups that rules still lead to, or that a held member may have made, with their
+    /// bindings.
     pub(super) fn keep_what_is_held(
         &self,
         listeners: &BTreeMap<u16, Listener>,

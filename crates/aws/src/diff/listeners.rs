@@ -11,7 +11,8 @@ use crate::resources::{Id, Listener, is_new};
 type Listeners = BTreeMap<u16, Listener>;
 
 impl Steps {
-    /// Old rules serve until the new ones are there, unless both would exceed the quota. So do certificates.
+    /// Old rules serve until the new ones are there, unless both would exceed the quota. So do
+    /// certificates.
     pub(super) fn listeners(
         &mut self,
         balancer: &Id,

@@ -47,7 +47,8 @@ impl StackInput<'_> {
             );
         }
         steps.owner.clone_from(&desired.security_group_owner);
-        // A port that goes stays open until its listener has gone, as its successor may be rejected.
+        // A port that goes stays open until its listener has gone, as its successor may be
+        // rejected.
         let stays = |permission: &Permission| {
             new.listeners.keys().any(|port| i32::from(*port) == permission.ports.0)
         };

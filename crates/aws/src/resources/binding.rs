@@ -90,7 +90,7 @@ struct Networking {
 struct IngressRule {
     from: Vec<Peer>,
     #[serde(default)]
-    ports: Vec<Port>,
+    ports: Vec<RulePort>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -106,7 +106,7 @@ enum Peer {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-struct Port {
+struct RulePort {
     protocol: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     port: Option<IntOrString>,
@@ -157,9 +157,9 @@ impl BindingSpec {
         for IngressRule { from, ports } in
             self.networking.iter().flat_map(|networking| &networking.ingress)
         {
-            let every_port = [Port::default()];
+            let every_port = [RulePort::default()];
             let ports = if ports.is_empty() { &every_port[..] } else { ports };
-            for Port { protocol, port } in ports {
+            for RulePort { protocol, port } in ports {
                 all.extend(from.iter().map(|peer| PortAccess {
                     source: match peer.clone() {
                         // EC2 stores a range without its host bits.
@@ -184,7 +184,10 @@ impl BindingSpec {
             };
             let port =
                 port.map(|text| text.parse().map_or(IntOrString::String(text), IntOrString::Int));
-            IngressRule { from: vec![peer], ports: vec![Port { protocol: Some(protocol), port }] }
+            IngressRule {
+                from: vec![peer],
+                ports: vec![RulePort { protocol: Some(protocol), port }],
+            }
         };
         let ingress = Vec::from_iter(all.into_iter().map(rule));
         self.networking = if ingress.is_empty() { None } else { Some(Networking { ingress }) };

@@ -31,7 +31,8 @@ impl HeldMembers {
         is_new
     }
 
-    /// Lets go, once, of each whose answer came again while it was held. Returns whether there was any.
+    /// Lets go, once, of each whose answer came again while it was held. Returns whether there was
+    /// any.
     pub(super) fn release_blameless(&mut self) -> bool {
         let all = self.held.clone();
         let mut later = &all[..];

@@ -1,4 +1,5 @@
-//! Brings each stack to what is desired: when its objects change, after a failure, and now and then.
+//! Brings each stack to what is desired: when its objects change, after a failure, and now and
+//! then.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -31,7 +32,7 @@ struct StackReconciler<'a> {
     leftovers: Schedule,
     /// The account is kept for one round, or until something is written.
     account: Option<Result<Rc<Account>, Failure>>,
-    /// ACM's list is kept for one round, from when a stack first needs them.
+    /// ACM's list is kept for one round, from when a stack first needs it.
     certificates: Option<Certificates>,
 }
 
@@ -99,7 +100,7 @@ impl StackReconciler<'_> {
                         PartialDiagnosis::from(failure).about(subject, field!(status))
                     }));
                 }
-                for failure in failures.iter() {
+                for failure in &failures {
                     tracing::debug!("{failure}");
                 }
                 shared.post(Topic::Stack(stack.id.clone()), diagnoses);
@@ -144,10 +145,7 @@ impl StackReconciler<'_> {
                 .map_err(|it| it.during("read its resources"))?;
             let mut certificates = None;
             if certificates::are_needed(stack, &found) {
-                if self.certificates.is_none() {
-                    self.certificates = Some(aws.certificates().await.map_err(|it| it.text));
-                }
-                certificates = self.certificates.as_ref();
+                certificates = Some(aws.cached_certificates(&mut self.certificates).await);
             }
             let input =
                 StackInput { options, account: &account, certificates, stack, found: &found };

@@ -22,8 +22,9 @@ pub(crate) struct Network<'a> {
 }
 
 impl Network<'_> {
-    /// The steps come in batches, each for one source, so that a binding that names a wrong one holds
-    /// up no other. While some binding's needs are not known, only sources that none names are revoked.
+    /// The steps come in batches, each for one source, so that a binding that names a wrong one
+    /// holds up no other. While some binding's needs are not known, only sources that none names
+    /// are revoked.
     pub(crate) fn diff(
         &self,
         bindings: &[ResolvedBinding],

@@ -8,8 +8,9 @@ use narthex_model::Target as Endpoint;
 use crate::cluster::Objects;
 use crate::options::Options;
 
-/// A node that the control plane cannot reach may well be serving, though its pods are marked as not
-/// ready. So they are the last resort, if their containers were ready when it was last heard from.
+/// A node that the control plane cannot reach may well be serving, though its pods are marked as
+/// not ready. So they are the last resort, if their containers were ready when it was last heard
+/// from.
 pub(super) fn chosen(backend: Backend, objects: &Objects, options: &Options) -> Vec<Endpoint> {
     let mut out_of_touch = Vec::new();
     for unready in backend.unready {

@@ -72,7 +72,8 @@ impl Lab {
         }
     }
 
-    /// Each path leads to the Service or the action `web`. The later a name is in the alphabet, the newer its Ingress.
+    /// Each path leads to the Service or the action `web`. The later a name is in the alphabet, the
+    /// newer its Ingress.
     fn ingress(&mut self, name: &str, paths: &[&str], annotations: &[(&str, &str)]) -> &mut Self {
         let is_action = annotations.iter().any(|(key, _)| *key == "actions.web");
         let port =

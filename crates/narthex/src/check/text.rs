@@ -1,4 +1,5 @@
-//! The report for a person. It is written with colours, which the output drops unless it is a terminal.
+//! The report for a person. It is written with colours, which the output drops unless it is a
+//! terminal.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -8,7 +9,7 @@ use narthex_model::Segment;
 
 use super::Report;
 use super::finding::{Finding, Location, Severity};
-use super::verdict::Verdict;
+use super::verdict::MigrationVerdict;
 use crate::output::{count, inert};
 
 const LISTED_NOTES: usize = 20;
@@ -65,18 +66,18 @@ impl Report {
         };
         writeln!(f, "{BOLD}Checked {ingresses}{services}.{BOLD:#}")?;
         for (verdict, colour, what) in [
-            (Verdict::Same, AnsiColor::Green, "will behave the same"),
-            (Verdict::Differs, AnsiColor::Yellow, "will differ"),
-            (Verdict::Refuses, AnsiColor::Red, "will refuse traffic"),
-            (Verdict::Unserved, AnsiColor::Blue, "will not be served by narthex"),
+            (MigrationVerdict::Same, AnsiColor::Green, "will behave the same"),
+            (MigrationVerdict::Differs, AnsiColor::Yellow, "will differ"),
+            (MigrationVerdict::Refuses, AnsiColor::Red, "will refuse traffic"),
+            (MigrationVerdict::Unserved, AnsiColor::Blue, "will not be served by narthex"),
         ] {
             let those = Vec::from_iter(self.objects.iter().filter(|it| it.verdict == verdict));
-            if those.is_empty() && verdict != Verdict::Same {
+            if those.is_empty() && verdict != MigrationVerdict::Same {
                 continue;
             }
             let style = colour.on_default().bold();
             write!(f, "  {style}{} {what}{style:#}", those.len())?;
-            if verdict == Verdict::Same {
+            if verdict == MigrationVerdict::Same {
                 match those.iter().filter(|it| !it.findings.is_empty()).count() {
                     0 => writeln!(f)?,
                     troubled => {

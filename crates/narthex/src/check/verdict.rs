@@ -14,7 +14,7 @@ use crate::input::CompiledInput;
 pub(crate) struct Judged {
     #[serde(flatten)]
     pub(crate) object: Reference,
-    pub(crate) verdict: Verdict,
+    pub(crate) verdict: MigrationVerdict,
     /// The indexes of its findings, other than notes.
     pub(crate) findings: Vec<usize>,
     /// The indexes of those findings that led to the verdict.
@@ -24,7 +24,7 @@ pub(crate) struct Judged {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Verdict {
+pub(crate) enum MigrationVerdict {
     /// Whatever is wrong with it is as wrong under the old controller.
     Same,
     /// It is served without something that it asks for.
@@ -91,12 +91,19 @@ pub(super) fn judge(compilations: &[CompiledInput], findings: &[Finding]) -> Vec
         let outdated =
             those(&|it| it.reason == FindingReason::Diagnosis(Reason::RemovedApiVersion));
         let (verdict, causes) = match server {
-            None => (Verdict::Unserved, all.clone()),
-            _ if !outdated.is_empty() => (Verdict::Unserved, outdated),
-            _ if !refusing.is_empty() => (Verdict::Refuses, refusing),
+            None => (MigrationVerdict::Unserved, all.clone()),
+            _ if !outdated.is_empty() => (MigrationVerdict::Unserved, outdated),
+            _ if !refusing.is_empty() => (MigrationVerdict::Refuses, refusing),
             Some(_) => {
                 let skipped = those(&|it| it.consequence == Consequence::Differs);
-                (if skipped.is_empty() { Verdict::Same } else { Verdict::Differs }, skipped)
+                (
+                    if skipped.is_empty() {
+                        MigrationVerdict::Same
+                    } else {
+                        MigrationVerdict::Differs
+                    },
+                    skipped,
+                )
             }
         };
         Judged { object, verdict, findings: all, causes }
@@ -129,10 +136,10 @@ impl Summary {
     pub(super) fn of(judged: &[Judged]) -> Self {
         let count = |verdict| judged.iter().filter(|it| it.verdict == verdict).count();
         Self {
-            same: count(Verdict::Same),
-            differs: count(Verdict::Differs),
-            refuses: count(Verdict::Refuses),
-            unserved: count(Verdict::Unserved),
+            same: count(MigrationVerdict::Same),
+            differs: count(MigrationVerdict::Differs),
+            refuses: count(MigrationVerdict::Refuses),
+            unserved: count(MigrationVerdict::Unserved),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use tokio::task::LocalSet;
 
 use crate::check::{Report, Threshold};
-use crate::input::{AbsentServices, Source};
+use crate::input::{AbsentServices, InputArguments};
 use crate::output::Format;
 
 pub(crate) const EXAMPLES: &str = "\
@@ -28,7 +28,7 @@ pub(crate) struct Arguments {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
-    pub(crate) source: Source,
+    pub(crate) source: InputArguments,
 }
 
 pub(crate) async fn run(

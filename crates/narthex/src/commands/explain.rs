@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use narthex_model::explain::Audience;
 
 use crate::explain::{ExplainRequest, Explained};
-use crate::input::{AbsentServices, Source};
+use crate::input::{AbsentServices, InputArguments};
 use crate::output::Format;
 use crate::state::ServingState;
 
@@ -36,7 +36,7 @@ pub(crate) struct Arguments {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
-    pub(crate) source: Source,
+    pub(crate) source: InputArguments,
 }
 
 pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {

@@ -1,4 +1,5 @@
-//! `/wait-shutdown`, the preStop hook of ingress-nginx's pods. In the image it is a link to narthex.
+//! `/wait-shutdown`, the preStop hook of ingress-nginx's pods. In the image it is a link to
+//! narthex.
 
 use std::fs;
 use std::path::Path;

@@ -3,7 +3,7 @@
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches};
 
-pub(crate) struct Group {
+pub(crate) struct FlagGroup {
     pub(crate) why: &'static str,
     /// Whether giving one deserves a warning.
     pub(crate) is_missed: bool,
@@ -11,8 +11,8 @@ pub(crate) struct Group {
     pub(crate) flags: &'static [&'static str],
 }
 
-pub(crate) const GROUPS: &[Group] = &[
-    Group {
+pub(crate) const GROUPS: &[FlagGroup] = &[
+    FlagGroup {
         why: "it tunes a part of ingress-nginx that narthex does not have",
         is_missed: false,
         flags: &[
@@ -35,7 +35,7 @@ pub(crate) const GROUPS: &[Group] = &[
             "sync-rate-limit=",
         ],
     },
-    Group {
+    FlagGroup {
         why: "narthex logs to standard error, in one format",
         is_missed: false,
         flags: &[
@@ -55,7 +55,7 @@ pub(crate) const GROUPS: &[Group] = &[
             "vmodule=",
         ],
     },
-    Group {
+    FlagGroup {
         why: "ingress-nginx itself has removed it",
         is_missed: true,
         flags: &[
@@ -67,17 +67,17 @@ pub(crate) const GROUPS: &[Group] = &[
             "sort-backends",
         ],
     },
-    Group {
+    FlagGroup {
         why: "narthex downloads no databases; mount them at --geoip-dir",
         is_missed: true,
         flags: &["maxmind-license-key=", "maxmind-mirror="],
     },
-    Group {
+    FlagGroup {
         why: "narthex fetches no certificates; put the whole chain in tls.crt",
         is_missed: true,
         flags: &["enable-ssl-chain-completion"],
     },
-    Group {
+    FlagGroup {
         why: "narthex has no native histograms",
         is_missed: true,
         flags: &["bucket-factor=", "max-buckets="],

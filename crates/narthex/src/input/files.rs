@@ -47,7 +47,8 @@ impl Listing {
         Ok(Self(files))
     }
 
-    /// All objects, or the first error. Of two with one name, the later wins, as with `kubectl apply`.
+    /// All objects, or the first error. Of two with one name, the later wins, as with `kubectl
+    /// apply`.
     pub(crate) fn read(&self) -> anyhow::Result<Vec<Object>> {
         let mut objects = Vec::new();
         for path in self.paths() {

@@ -29,9 +29,8 @@ data: {allow-snippet-annotations: 'true', annotations-risk-level: Critical}
 ";
 
 #[derive(clap::Args)]
-#[group(id = "source")]
 #[command(mut_arg("watch_namespace", |flag| flag.short('n').alias("namespace")))]
-pub(crate) struct Source {
+pub(crate) struct InputArguments {
     /// Manifest files, folders that hold them, or - for standard input. Without any, the cluster is read
     #[arg(short, long = "filename", value_name = "PATH", num_args = 1.., conflicts_with_all = ["kubeconfig", "context"])]
     files: Vec<PathBuf>,
@@ -75,7 +74,7 @@ pub(crate) enum AbsentServices {
     Assume,
 }
 
-impl Source {
+impl InputArguments {
     /// `-f` takes every word up to the next flag, and so also a URL that follows the files.
     pub(crate) fn take_url(&mut self) -> Option<String> {
         let has_scheme = |word: &PathBuf| word.to_string_lossy().contains("://");

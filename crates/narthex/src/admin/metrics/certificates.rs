@@ -55,7 +55,8 @@ pub(super) fn write(out: &mut Exposition, compiled: &Compiled, class: &str, is_l
     }
 }
 
-/// A load balancer has certificates for a port and not for a host, so each stands under its own names.
+/// A load balancer has certificates for a port and not for a host, so each stands under its own
+/// names.
 fn of_load_balancers(snapshot: &Snapshot) -> Vec<(&str, &Certificate)> {
     let mut all = Vec::new();
     for listener in snapshot.listeners.values().filter(|listener| listener.tls) {

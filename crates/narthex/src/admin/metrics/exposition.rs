@@ -1,4 +1,5 @@
-//! Prometheus's text format. Client libraries insist on `_total`, which ingress-nginx's counters lack.
+//! Prometheus's text format. Client libraries insist on `_total`, which ingress-nginx's counters
+//! lack.
 
 use std::fmt::Write;
 
@@ -8,7 +9,7 @@ const PREFIX: &str = "nginx_ingress_controller_";
 /// The prefix of the series that ingress-nginx does not have.
 const OWN_PREFIX: &str = "narthex_";
 
-pub(super) type Labels<'a> = [(&'a str, &'a str)];
+pub(super) type LabelPairs<'a> = [(&'a str, &'a str)];
 
 pub(super) struct Exposition<'a> {
     text: String,
@@ -20,7 +21,7 @@ pub(super) struct Exposition<'a> {
 }
 
 impl<'a> Exposition<'a> {
-    pub(super) fn new(own_labels: &Labels, excluded: &'a [String]) -> Self {
+    pub(super) fn new(own_labels: &LabelPairs, excluded: &'a [String]) -> Self {
         Self { text: String::new(), own_labels: render(own_labels), excluded, current: None }
     }
 
@@ -43,15 +44,15 @@ impl<'a> Exposition<'a> {
         self
     }
 
-    pub(super) fn sample(&mut self, labels: &Labels, value: f64) {
+    pub(super) fn sample(&mut self, labels: &LabelPairs, value: f64) {
         self.line("", &(self.own_labels.clone() + &render(labels)), value);
     }
 
-    pub(super) fn bare_sample(&mut self, labels: &Labels, value: f64) {
+    pub(super) fn bare_sample(&mut self, labels: &LabelPairs, value: f64) {
         self.line("", &render(labels), value);
     }
 
-    pub(super) fn histogram(&mut self, labels: &Labels, histogram: &Histogram, bounds: &[f64]) {
+    pub(super) fn histogram(&mut self, labels: &LabelPairs, histogram: &Histogram, bounds: &[f64]) {
         if self.current.is_none() || histogram.counts.is_empty() {
             return;
         }
@@ -85,7 +86,7 @@ pub(super) fn flag(is_set: bool) -> f64 {
 }
 
 /// Writes each label with a comma after it.
-fn render(labels: &Labels) -> String {
+fn render(labels: &LabelPairs) -> String {
     let escape =
         |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     labels.iter().map(|(name, value)| format!("{name}=\"{}\",", escape(value))).collect()

@@ -6,7 +6,7 @@ use narthex_proxy::{Histogram, Labels, MeterSettings, Series};
 
 use super::exposition::Exposition;
 
-type Field = fn(&Series) -> &Histogram;
+type HistogramOf = fn(&Series) -> &Histogram;
 
 pub(super) fn write(
     out: &mut Exposition,
@@ -18,7 +18,7 @@ pub(super) fn write(
         out.sample(&named(labels), series.request_time.counts.iter().sum::<u64>() as f64);
     }
     let MeterSettings { time_buckets, length_buckets, size_buckets, .. } = settings;
-    let histograms: [(_, _, Field, _); 7] = [
+    let histograms: [(_, _, HistogramOf, _); 7] = [
         (
             "request_duration_seconds",
             "Time for the whole request",

@@ -90,7 +90,8 @@ fn answer(request: &Request<Incoming>, states: &StateReceiver, is_private: bool)
     }
 }
 
-/// Any site can point a name of its own at 127.0.0.1, and so read a forwarded port through a browser.
+/// Any site can point a name of its own at 127.0.0.1, and so read a forwarded port through a
+/// browser.
 fn is_addressed_directly(request: &Request<Incoming>) -> bool {
     let authority = request
         .headers()
