@@ -8,20 +8,22 @@ use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use ipnet::Ipv4Net;
 use narthex_compile::spec::Pairs;
 
-use super::{Aws, Failure, shapes, text};
+use super::{Aws, Failure, responses, text};
 use crate::options::Options;
-use crate::resources::{Account, Certificate, Interface, SecurityGroup, Subnet, TargetGroup, Vpc};
+use crate::resources::{
+    Account, Certificate, Certificates, Interface, SecurityGroup, Subnet, TargetGroup, Vpc,
+};
 
 const EC2_PAGE: i32 = 1000;
 
 impl Aws {
-    /// By the flags, or else by an instance that is one of the cluster's nodes.
+    /// Finds the VPC by the flags, or else by an instance that is one of the cluster's nodes.
     pub(crate) async fn find_vpc(
         &self,
         options: &Options,
         instance: Option<String>,
     ) -> Result<(), Failure> {
-        let mut ids = match (&options.aws_vpc_id, &options.aws_vpc_tags[..], instance) {
+        let ids = match (&options.aws_vpc_id, &options.aws_vpc_tags[..], instance) {
             (Some(id), ..) => vec![id.clone()],
             (_, tags @ [_, ..], _) => {
                 let filters =
@@ -37,10 +39,12 @@ impl Aws {
             }
             _ => Vec::new(),
         };
-        let problem =
-            format!("found {} VPCs by the flags or the nodes. Pass --aws-vpc-id", ids.len());
-        let id = ids.pop().filter(|_| ids.is_empty()).ok_or_else(|| Failure::other(problem))?;
-        self.vpc.get_or_init(|| id);
+        let [id] = &ids[..] else {
+            let problem =
+                format!("found {} VPCs by the flags or the nodes. Pass --aws-vpc-id", ids.len());
+            return Err(Failure::other(problem));
+        };
+        self.vpc.get_or_init(|| id.clone());
         Ok(())
     }
 
@@ -53,17 +57,17 @@ impl Aws {
             .send()
             .try_collect()
             .await?;
-        let mut balancers = Vec::from_iter(found.iter().map(shapes::balancer));
+        let mut balancers = Vec::from_iter(found.iter().map(responses::balancer));
         let mut target_groups = self.target_groups().await?;
         let near = balancers
             .iter_mut()
             .zip(&found)
             .filter(|(_, found)| found.vpc_id() == Some(self.vpc()));
         let near_groups = target_groups.iter_mut().filter(|group| group.vpc == self.vpc());
-        let blanks = near
+        let slots = near
             .map(|(it, _)| (&it.id, &mut it.tags))
             .chain(near_groups.map(|it| (&it.id, &mut it.tags)));
-        self.recall_tags(blanks.collect()).await?;
+        self.recall_tags(slots.collect()).await?;
         Ok(Account {
             vpc: self.own_vpc().await?,
             balancers,
@@ -90,11 +94,11 @@ impl Aws {
         })
     }
 
-    /// Without their tags and attributes.
+    /// Lists the groups without their tags and attributes.
     pub(crate) async fn target_groups(&self) -> Result<Vec<TargetGroup>, Failure> {
         let all =
             self.elb.describe_target_groups().into_paginator().items().send().try_collect().await?;
-        Ok(all.iter().map(shapes::target_group).collect())
+        Ok(all.iter().map(responses::target_group).collect())
     }
 
     pub(crate) async fn security_groups(&self) -> Result<Vec<SecurityGroup>, Failure> {
@@ -109,13 +113,13 @@ impl Aws {
             id: text(found.group_id()),
             name: text(found.group_name()),
             description: text(found.description()),
-            permissions: found.ip_permissions().iter().flat_map(shapes::permissions).collect(),
+            permissions: found.ip_permissions().iter().flat_map(responses::permissions).collect(),
             tags: pairs(found.tags()),
         };
         Ok(all.iter().map(group).collect())
     }
 
-    /// All of them, as no filter finds an address within a delegated prefix.
+    /// Lists all of them, as no filter finds an address within a delegated prefix.
     pub(crate) async fn interfaces(&self) -> Result<Vec<Interface>, Failure> {
         let interface = |found: &NetworkInterface| {
             let single = found
@@ -125,10 +129,10 @@ impl Aws {
             let prefixes =
                 found.ipv4_prefixes().iter().filter_map(|it| it.ipv4_prefix()?.parse().ok());
             Interface {
-                primary_of: found
-                    .attachment()
-                    .filter(|_| is_primary(found))
-                    .and_then(|it| it.instance_id.clone()),
+                primary_of: match found.attachment() {
+                    Some(attachment) if is_primary(found) => attachment.instance_id.clone(),
+                    _ => None,
+                },
                 addresses: single
                     .map(|address: std::net::Ipv4Addr| Ipv4Net::from(address))
                     .chain(prefixes)
@@ -199,7 +203,18 @@ impl Aws {
         Ok(all.iter().map(subnet).collect())
     }
 
-    pub(crate) async fn certificates(&self) -> Result<Vec<Certificate>, Failure> {
+    /// Lists ACM's certificates into `cache`, unless it has them. A failure is kept there too.
+    pub(crate) async fn cached_certificates<'a>(
+        &self,
+        cache: &'a mut Option<Certificates>,
+    ) -> &'a Certificates {
+        match cache {
+            Some(listed) => listed,
+            None => cache.insert(self.certificates().await.map_err(|failure| failure.text)),
+        }
+    }
+
+    pub(super) async fn certificates(&self) -> Result<Vec<Certificate>, Failure> {
         // Unless it is asked for others, ACM lists only small RSA keys.
         let kinds = [
             "RSA_1024",

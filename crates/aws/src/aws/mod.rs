@@ -2,9 +2,9 @@
 
 mod account;
 mod failure;
-mod pace;
+mod rate_limit;
 mod requests;
-mod shapes;
+mod responses;
 mod stack;
 mod tags;
 #[cfg(test)]
@@ -23,20 +23,20 @@ use aws_sdk_elasticloadbalancingv2 as elb;
 
 pub(crate) use self::failure::Failure;
 use self::tags::TagCache;
-pub(crate) use self::write::Made;
+pub(crate) use self::write::CreatedIds;
 use crate::options::Options;
 use crate::resources::Id;
 
 const SERVICES: [&str; 3] = ["Elastic Load Balancing v2", "EC2", "ACM"];
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
-/// For a call and all its retries. Other stacks wait meanwhile, though they may not need ACM.
+/// It covers a call and all its retries. Other stacks wait meanwhile, even those that need no ACM.
 const ACM_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Aws {
     elb: elb::Client,
     ec2: ec2::Client,
     acm: acm::Client,
-    /// Empty until [`Self::find_vpc`] has succeeded.
+    /// It is empty until [`Self::find_vpc`] has succeeded.
     vpc: std::cell::OnceCell<Id>,
     tags: TagCache,
 }
@@ -58,10 +58,12 @@ impl Aws {
         let shared = loader.load().await;
         shared.region().context("found no AWS region. Pass --aws-region")?;
 
-        let mut elb = elb::config::Builder::from(&shared).http_client(pace::client(pace::ELB));
-        let mut ec2 = ec2::config::Builder::from(&shared).http_client(pace::client(pace::EC2));
+        let mut elb =
+            elb::config::Builder::from(&shared).http_client(rate_limit::client(rate_limit::ELB));
+        let mut ec2 =
+            ec2::config::Builder::from(&shared).http_client(rate_limit::client(rate_limit::EC2));
         let mut acm = acm::config::Builder::from(&shared)
-            .http_client(pace::client(pace::ACM))
+            .http_client(rate_limit::client(rate_limit::ACM))
             .timeout_config(TimeoutConfig::builder().operation_timeout(ACM_TIMEOUT).build());
         for (service, url) in &options.aws_api_endpoints {
             match SERVICES.iter().position(|name| name.eq_ignore_ascii_case(service)) {

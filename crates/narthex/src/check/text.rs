@@ -1,4 +1,5 @@
-//! The report for a person. It is written with colours, which the output drops unless it is a terminal.
+//! The report for a person. It is written with colours, which the output drops unless it is a
+//! terminal.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -8,7 +9,7 @@ use narthex_model::Segment;
 
 use super::Report;
 use super::finding::{Finding, Location, Severity};
-use super::verdict::Verdict;
+use super::verdict::MigrationVerdict;
 use crate::output::{count, inert};
 
 const LISTED_NOTES: usize = 20;
@@ -18,7 +19,9 @@ impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (notes, others): (Vec<_>, Vec<_>) =
             self.findings.iter().partition(|it| it.severity == Severity::Note);
-        others.iter().try_for_each(|finding| writeln!(f, "{finding}\n"))?;
+        for finding in others {
+            writeln!(f, "{finding}\n")?;
+        }
         write_notes(&notes, f)?;
         self.write_basis(f)?;
         self.write_answer(f)
@@ -63,28 +66,28 @@ impl Report {
         };
         writeln!(f, "{BOLD}Checked {ingresses}{services}.{BOLD:#}")?;
         for (verdict, colour, what) in [
-            (Verdict::Same, AnsiColor::Green, "will behave the same"),
-            (Verdict::Differs, AnsiColor::Yellow, "will differ"),
-            (Verdict::Refuses, AnsiColor::Red, "will refuse traffic"),
-            (Verdict::Unserved, AnsiColor::Blue, "will not be served by narthex"),
+            (MigrationVerdict::Same, AnsiColor::Green, "will behave the same"),
+            (MigrationVerdict::Differs, AnsiColor::Yellow, "will differ"),
+            (MigrationVerdict::Refuses, AnsiColor::Red, "will refuse traffic"),
+            (MigrationVerdict::Unserved, AnsiColor::Blue, "will not be served by narthex"),
         ] {
             let those = Vec::from_iter(self.objects.iter().filter(|it| it.verdict == verdict));
-            if those.is_empty() && verdict != Verdict::Same {
+            if those.is_empty() && verdict != MigrationVerdict::Same {
                 continue;
             }
             let style = colour.on_default().bold();
             write!(f, "  {style}{} {what}{style:#}", those.len())?;
-            match those
-                .iter()
-                .filter(|it| verdict == Verdict::Same && !it.findings.is_empty())
-                .count()
-            {
-                0 => writeln!(f)?,
-                troubled => {
-                    writeln!(f, ", {troubled} of them with a problem that is there already")?
+            if verdict == MigrationVerdict::Same {
+                match those.iter().filter(|it| !it.findings.is_empty()).count() {
+                    0 => writeln!(f)?,
+                    troubled => {
+                        writeln!(f, ", {troubled} of them with a problem that is there already")?
+                    }
                 }
+                continue;
             }
-            for judged in those.iter().filter(|_| verdict != Verdict::Same) {
+            writeln!(f)?;
+            for judged in those {
                 let name = inert(&judged.object.to_string());
                 if judged.causes.is_empty() {
                     writeln!(f, "    {name}: its class is not one of narthex's")?;
@@ -105,8 +108,8 @@ impl Report {
         if !self.without_effect.is_empty() {
             writeln!(f, "{BOLD}These have no effect, and can stay:{BOLD:#}")?;
         }
-        for idle in &self.without_effect {
-            writeln!(f, "  {} (on {}): {}", inert(&idle.name), idle.objects, idle.why)?;
+        for setting in &self.without_effect {
+            writeln!(f, "  {} (on {}): {}", inert(&setting.name), setting.objects, setting.why)?;
         }
         if !self.would_start {
             let style = AnsiColor::Red.on_default().bold();

@@ -1,7 +1,5 @@
 //! Finds ingress-nginx among workloads, and reads its flags.
 
-use std::ffi::OsString;
-
 use anyhow::Context;
 use clap::error::ErrorKind;
 use narthex_compile::Options;
@@ -9,8 +7,8 @@ use narthex_controller::{Reader, Right};
 use narthex_model::{FieldPath, ObjectName, field};
 use serde_json::Value;
 
-use super::Spot;
-use crate::cli::Cli;
+use super::FilePlace;
+use crate::flags::Flags;
 
 const PROGRAM: &str = "nginx-ingress-controller";
 const IMAGES: [&str; 2] = ["ingress-nginx/controller", PROGRAM];
@@ -19,7 +17,7 @@ const IMAGES: [&str; 2] = ["ingress-nginx/controller", PROGRAM];
 pub(crate) struct Installation {
     pub(crate) kind: String,
     pub(crate) name: ObjectName,
-    pub(crate) spot: Option<Spot>,
+    pub(crate) place: Option<FilePlace>,
     /// The pod's spec, and where the workload has it.
     pub(crate) pod: Value,
     pub(crate) pod_field: FieldPath,
@@ -27,14 +25,14 @@ pub(crate) struct Installation {
     pub(crate) container: usize,
     /// The arguments that narthex takes.
     pub(crate) arguments: Vec<String>,
-    /// The others, each with narthex's complaint.
+    /// The other arguments, each with narthex's complaint.
     pub(crate) rejected: Vec<(String, String)>,
-    /// Known only in a cluster.
+    /// These are known only in a cluster.
     pub(crate) missing_rights: Vec<Right>,
 }
 
 impl Installation {
-    pub(super) fn of((spot, object): (Option<Spot>, &Value)) -> Option<Self> {
+    pub(super) fn of((place, object): (Option<FilePlace>, &Value)) -> Option<Self> {
         let kind = object["kind"].as_str()?;
         let (pod, pod_field) = match kind {
             "Pod"
@@ -51,12 +49,12 @@ impl Installation {
         let containers = pod["containers"].as_array()?.iter().enumerate();
         let (container, words) =
             containers.into_iter().find_map(|(at, it)| Some((at, arguments_of(it, namespace)?)))?;
-        let (arguments, rejected) = sort_out(words);
+        let (arguments, rejected) = partition_arguments(words);
         let name = ObjectName::new(namespace, object["metadata"]["name"].as_str()?);
         Some(Self {
             kind: kind.into(),
             name,
-            spot,
+            place,
             pod: pod.clone(),
             pod_field,
             container,
@@ -86,8 +84,8 @@ impl Installation {
     }
 
     pub(super) fn options(&self, overrides: &[String]) -> anyhow::Result<Options> {
-        let cli = parse(&[&self.arguments, overrides].concat());
-        Ok(cli
+        let flags = Flags::parse(&[&self.arguments, overrides].concat());
+        Ok(flags
             .with_context(|| {
                 format!("cannot combine these flags with those of {} {}", self.kind, self.name)
             })?
@@ -96,7 +94,7 @@ impl Installation {
     }
 
     pub(super) async fn ask_for_rights(&mut self, reader: &Reader) {
-        let Some(Cli { controller, .. }) = self.parsed() else { return };
+        let Some(Flags { controller, .. }) = self.parsed() else { return };
         let account = ObjectName::new(
             self.name.namespace(),
             self.pod["serviceAccountName"].as_str().unwrap_or("default"),
@@ -105,8 +103,8 @@ impl Installation {
             reader.missing_rights(&account, &controller.cluster, &controller.routing).await;
     }
 
-    pub(crate) fn parsed(&self) -> Option<Cli> {
-        parse(&self.arguments).ok()
+    pub(crate) fn parsed(&self) -> Option<Flags> {
+        Flags::parse(&self.arguments).ok()
     }
 }
 
@@ -146,7 +144,7 @@ fn arguments_of(container: &Value, namespace: &str) -> Option<Vec<String>> {
     Some(words[start..].iter().map(expand).collect())
 }
 
-fn sort_out(words: Vec<String>) -> (Vec<String>, Vec<(String, String)>) {
+fn partition_arguments(words: Vec<String>) -> (Vec<String>, Vec<(String, String)>) {
     let complaint = |error: clap::Error| {
         let text = error.to_string();
         text.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
@@ -154,7 +152,7 @@ fn sort_out(words: Vec<String>) -> (Vec<String>, Vec<(String, String)>) {
     let mut taken = Vec::new();
     let mut rejected = Vec::new();
     for flag in words.chunk_by(|_, next| !next.starts_with('-')) {
-        match parse(&[&taken, flag].concat()) {
+        match Flags::parse(&[&taken, flag].concat()) {
             // The flag that it needs may be yet to come.
             Err(error) if error.kind() != ErrorKind::MissingRequiredArgument => {
                 rejected.push((flag.join(" "), complaint(error)))
@@ -162,7 +160,7 @@ fn sort_out(words: Vec<String>) -> (Vec<String>, Vec<(String, String)>) {
             _ => taken.extend_from_slice(flag),
         }
     }
-    if let Err(error) = parse(&taken) {
+    if let Err(error) = Flags::parse(&taken) {
         rejected.push(("--validating-webhook".into(), complaint(error)));
         taken = taken
             .chunk_by(|_, next| !next.starts_with('-'))
@@ -172,10 +170,4 @@ fn sort_out(words: Vec<String>) -> (Vec<String>, Vec<(String, String)>) {
             .collect();
     }
     (taken, rejected)
-}
-
-fn parse(arguments: &[String]) -> Result<Cli, clap::Error> {
-    Cli::from_args(
-        ["narthex"].into_iter().chain(arguments.iter().map(String::as_str)).map(OsString::from),
-    )
 }

@@ -2,7 +2,9 @@
 //! them is set up.
 
 mod documents;
+mod files;
 mod installation;
+pub(crate) mod offline;
 
 use std::path::PathBuf;
 
@@ -11,9 +13,10 @@ use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StaticBackend, 
 use narthex_controller::Reader;
 use narthex_model::ObjectName;
 
-pub(crate) use self::documents::{Documents, Spot};
+pub(crate) use self::documents::{Documents, FilePlace};
+pub(crate) use self::files::Listing;
 pub(crate) use self::installation::Installation;
-use crate::commands::serve::{compile, static_backend};
+use crate::flags::static_backend;
 
 /// What ingress-nginx's chart and its static manifests have called the ConfigMap.
 const USUAL_CONFIG_MAPS: [&str; 2] = ["ingress-nginx-controller", "nginx-configuration"];
@@ -26,9 +29,8 @@ data: {allow-snippet-annotations: 'true', annotations-risk-level: Critical}
 ";
 
 #[derive(clap::Args)]
-#[group(id = "source")]
 #[command(mut_arg("watch_namespace", |flag| flag.short('n').alias("namespace")))]
-pub(crate) struct Source {
+pub(crate) struct InputArguments {
     /// Manifest files, folders that hold them, or - for standard input. Without any, the cluster is read
     #[arg(short, long = "filename", value_name = "PATH", num_args = 1.., conflicts_with_all = ["kubeconfig", "context"])]
     files: Vec<PathBuf>,
@@ -43,17 +45,17 @@ pub(crate) struct Source {
     backend: Vec<StaticBackend>,
     #[command(flatten)]
     routing: Options,
-    /// Those of `routing` that were given. They win over an installation's.
+    /// The flags of `routing` that were given. They win over an installation's.
     #[arg(skip)]
     pub(crate) overrides: Vec<String>,
 }
 
 pub(crate) struct Input {
-    /// `None` for a cluster.
+    /// It is `None` for a cluster.
     pub(crate) documents: Option<Documents>,
     pub(crate) installations: Vec<Installation>,
-    /// One for each installation, and one if there is none.
-    pub(crate) views: Vec<CompiledInput>,
+    /// There is one for each installation, and one if there is none.
+    pub(crate) compilations: Vec<CompiledInput>,
     pub(crate) may_read_secrets: bool,
 }
 
@@ -72,7 +74,7 @@ pub(crate) enum AbsentServices {
     Assume,
 }
 
-impl Source {
+impl InputArguments {
     /// `-f` takes every word up to the next flag, and so also a URL that follows the files.
     pub(crate) fn take_url(&mut self) -> Option<String> {
         let has_scheme = |word: &PathBuf| word.to_string_lossy().contains("://");
@@ -94,7 +96,7 @@ impl Source {
         if absent == AbsentServices::Assume {
             objects.extend(Object::implied_services(&objects));
         }
-        let view = |options: Options| {
+        let compile = |options: Options| {
             let mut options = Options {
                 is_partial: true,
                 assume_class: true,
@@ -104,13 +106,11 @@ impl Source {
             let mut all = objects.clone();
             let found = config_map(&objects, options.configmap.as_ref());
             let assumes_settings = found.is_none();
-            all.extend(
-                manifests::parse(ASSUMED_CONFIG_MAP.as_bytes())?
-                    .into_iter()
-                    .filter(|_| assumes_settings),
-            );
+            if assumes_settings {
+                all.extend(manifests::parse(ASSUMED_CONFIG_MAP.as_bytes())?);
+            }
             options.configmap = found.or(all.last().map(|assumed| assumed.name.clone()));
-            let compiled = compile(&mut Compiler::new(options.clone()), all)
+            let compiled = offline::compile(&mut Compiler::new(options.clone()), all)
                 .context("nothing was compiled")?;
             anyhow::Ok(CompiledInput {
                 options,
@@ -119,8 +119,14 @@ impl Source {
                 assumes_settings,
             })
         };
-        let views = self.setups(&installations)?.into_iter().map(view).collect::<Result<_, _>>()?;
-        Ok(Input { documents: Some(documents), installations, views, may_read_secrets: true })
+        let compilations =
+            self.setups(&installations)?.into_iter().map(compile).collect::<Result<_, _>>()?;
+        Ok(Input {
+            documents: Some(documents),
+            installations,
+            compilations,
+            may_read_secrets: true,
+        })
     }
 
     async fn of_cluster(self) -> anyhow::Result<Input> {
@@ -131,20 +137,20 @@ impl Source {
         for installation in &mut installations {
             installation.ask_for_rights(&reader).await;
         }
-        let mut views = Vec::new();
+        let mut compilations = Vec::new();
         let mut may_read_secrets = true;
         for options in self.setups(&installations)? {
             let reading = reader.compile(options.clone()).await?;
             may_read_secrets &= !reading.forbidden.contains(&Kind::Secret);
             let compiled = reading.compiled.context("nothing was compiled")?;
-            views.push(CompiledInput {
+            compilations.push(CompiledInput {
                 options,
                 compiled,
                 objects: reading.objects,
                 assumes_settings: false,
             });
         }
-        Ok(Input { documents: None, installations, views, may_read_secrets })
+        Ok(Input { documents: None, installations, compilations, may_read_secrets })
     }
 
     fn setups(&self, installations: &[Installation]) -> anyhow::Result<Vec<Options>> {
@@ -152,7 +158,9 @@ impl Source {
             .iter()
             .map(|it| it.options(&self.overrides))
             .collect::<Result<Vec<_>, _>>()?;
-        setups.extend(installations.is_empty().then(|| self.routing.clone()));
+        if installations.is_empty() {
+            setups.push(self.routing.clone());
+        }
         let takes_alb = !self.overrides.iter().any(|flag| flag == "--serve-alb=false");
         let dry = |(index, options)| Options {
             is_dry_run: true,

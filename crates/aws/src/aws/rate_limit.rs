@@ -37,9 +37,9 @@ pub(super) const EC2: &[Limit] = &[
 pub(super) const ACM: &[Limit] = &[Limit { actions: &[""], burst: 8, per_second: 8.0 }];
 
 #[derive(Debug)]
-pub(super) struct Paced {
+pub(super) struct RateLimited {
     inner: SharedHttpConnector,
-    /// Each with the time at which its bucket is full again.
+    /// Each limit has the time at which its bucket is full again.
     buckets: Mutex<Vec<(&'static Limit, Instant)>>,
 }
 
@@ -47,14 +47,14 @@ pub(super) fn client(limits: &'static [Limit]) -> SharedHttpClient {
     let inner = Connector::builder()
         .proxy_config(ProxyConfig::from_env())
         .tls_provider(Provider::Rustls(CryptoMode::AwsLc));
-    Paced::client(SharedHttpConnector::new(inner.build()), limits)
+    RateLimited::client(SharedHttpConnector::new(inner.build()), limits)
 }
 
-impl Paced {
+impl RateLimited {
     pub(super) fn client(inner: SharedHttpConnector, limits: &'static [Limit]) -> SharedHttpClient {
         let buckets = Mutex::new(limits.iter().map(|limit| (limit, Instant::now())).collect());
-        let paced = SharedHttpConnector::new(Self { inner, buckets });
-        http_client_fn(move |_, _| paced.clone())
+        let limited = SharedHttpConnector::new(Self { inner, buckets });
+        http_client_fn(move |_, _| limited.clone())
     }
 
     /// Takes a token from each bucket that the action draws on, and returns when it may be sent.
@@ -70,12 +70,14 @@ impl Paced {
             full.duration_since(now).saturating_sub(refill(limit) * (limit.burst - 1))
         });
         let start = now + waits.max().unwrap_or_default();
-        drawn.into_iter().for_each(|(limit, full)| *full = start.max(*full) + refill(limit));
+        for (limit, full) in drawn {
+            *full = start.max(*full) + refill(limit);
+        }
         start
     }
 }
 
-impl HttpConnector for Paced {
+impl HttpConnector for RateLimited {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let action = form_urlencoded::parse(request.body().bytes().unwrap_or_default())
             .find(|(key, _)| key == "Action");

@@ -16,49 +16,38 @@ use serde::Serialize;
 use serde_json::json;
 
 use self::overview::Overview;
-use crate::admin::{self, Page, page, plain_text};
+use super::server::{self, Page, page, plain_text};
 use crate::explain::{ExplainRequest, Explained};
-use crate::serving::StateReceiver;
-use crate::state::ServingState;
+use crate::flags::StatusFlags;
+use crate::state::{ServingState, StateReceiver};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'";
-
-#[derive(clap::Args)]
-#[group(id = "status")]
-#[command(next_help_heading = "Status page")]
-pub(crate) struct Options {
-    /// The port of the status page. 0 turns it off
-    #[arg(long, value_name = "PORT", default_value_t = 10246)]
-    pub(crate) status_port: u16,
-    /// The address of the status page, which asks for no password
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
-    pub(crate) status_host: IpAddr,
-}
 
 /// The arguments in a request's URL.
 struct Query(HashMap<String, String>);
 
-impl Options {
-    /// Traffic matters more than the page, so a failure is only logged.
-    pub(crate) fn start(&self, routing: &mut narthex_compile::Options, states: StateReceiver) {
-        let address = SocketAddr::new(self.status_host, self.status_port);
-        if self.status_port == 0 {
-            return;
-        } else if [routing.http_port, routing.https_port].contains(&self.status_port) {
-            return tracing::warn!(
-                "there is no status page, as --status-port names a port for traffic"
-            );
-        }
-        routing.admin_ports.push(self.status_port);
-        let is_private = self.status_host.is_loopback();
-        match admin::spawn("status", &[address], move |request| {
-            guarded(answer(&request, &states, is_private))
-        }) {
-            Ok(()) => tracing::info!("the status page is at http://{address}/"),
-            Err(error) => tracing::warn!(
-                "there is no status page, as {address} (--status-port) cannot be used: {error}"
-            ),
-        }
+/// Traffic matters more than the page, so a failure is only logged.
+pub(crate) fn start(
+    flags: &StatusFlags,
+    routing: &mut narthex_compile::Options,
+    states: StateReceiver,
+) {
+    let address = SocketAddr::new(flags.status_host, flags.status_port);
+    if flags.status_port == 0 {
+        return;
+    } else if [routing.http_port, routing.https_port].contains(&flags.status_port) {
+        tracing::warn!("there is no status page, as --status-port names a port for traffic");
+        return;
+    }
+    routing.admin_ports.push(flags.status_port);
+    let is_private = flags.status_host.is_loopback();
+    match server::spawn("status", &[address], move |request| {
+        with_security_headers(answer(&request, &states, is_private))
+    }) {
+        Ok(()) => tracing::info!("the status page is at http://{address}/"),
+        Err(error) => tracing::warn!(
+            "there is no status page, as {address} (--status-port) cannot be used: {error}"
+        ),
     }
 }
 
@@ -84,8 +73,9 @@ fn answer(request: &Request<Incoming>, states: &StateReceiver, is_private: bool)
     );
     match request.uri().path() {
         "/" => {
-            let way = (!query.get("url").is_empty()).then(|| explain(&query, &state));
-            let html = page::draw(&Overview::of(&state, &query), &query, way);
+            let explained =
+                if query.get("url").is_empty() { None } else { Some(explain(&query, &state)) };
+            let html = page::draw(&Overview::of(&state, &query), &query, explained);
             page(StatusCode::OK, "text/html; charset=utf-8", html.into_string())
         }
         "/style.css" => {
@@ -93,14 +83,15 @@ fn answer(request: &Request<Incoming>, states: &StateReceiver, is_private: bool)
         }
         "/api/status" => as_json(StatusCode::OK, &Overview::of(&state, &query)),
         "/api/explain" => match explain(&query, &state) {
-            Ok(way) => as_json(StatusCode::OK, &way),
+            Ok(explained) => as_json(StatusCode::OK, &explained),
             Err(error) => as_json(StatusCode::BAD_REQUEST, &json!({"error": error.to_string()})),
         },
         _ => plain_text(StatusCode::NOT_FOUND, "not found".into()),
     }
 }
 
-/// Any site can point a name of its own at 127.0.0.1, and so read a forwarded port through a browser.
+/// Any site can point a name of its own at 127.0.0.1, and so read a forwarded port through a
+/// browser.
 fn is_addressed_directly(request: &Request<Incoming>) -> bool {
     let authority = request
         .headers()
@@ -118,21 +109,21 @@ fn explain(query: &Query, state: &ServingState) -> anyhow::Result<Explained> {
         .map(|text| text.parse().ok().with_context(|| format!("{text:?} is no IP address")))
         .transpose()?;
     let headers = query.get("headers").lines().filter(|line| !line.trim().is_empty());
-    let explain = ExplainRequest::new(
+    let request = ExplainRequest::new(
         query.get("url"),
         given("method").unwrap_or("GET"),
         headers,
         client,
         given("via").map(Into::into),
     )?;
-    explain.answer(state, Audience::Visitor)
+    request.answer(state, Audience::Visitor)
 }
 
 fn as_json(status: StatusCode, value: &impl Serialize) -> Page {
     page(status, "application/json", serde_json::to_string_pretty(value).unwrap_or_default())
 }
 
-fn guarded(mut page: Page) -> Page {
+fn with_security_headers(mut page: Page) -> Page {
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),

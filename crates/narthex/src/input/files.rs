@@ -47,7 +47,8 @@ impl Listing {
         Ok(Self(files))
     }
 
-    /// All objects, or the first error. Of two with one name, the later wins, as with `kubectl apply`.
+    /// All objects, or the first error. Of two with one name, the later wins, as with `kubectl
+    /// apply`.
     pub(crate) fn read(&self) -> anyhow::Result<Vec<Object>> {
         let mut objects = Vec::new();
         for path in self.paths() {
@@ -64,12 +65,12 @@ impl Listing {
     }
 }
 
-pub(crate) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+pub(super) fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let file = File::open(path).map_err(anyhow::Error::from);
     file.and_then(read_all).with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub(crate) fn read_all(source: impl Read) -> anyhow::Result<Vec<u8>> {
+pub(super) fn read_all(source: impl Read) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(MAX_FILE + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_FILE, "it is over 64 MiB. Split it into several files");

@@ -1,4 +1,7 @@
-//! What all commands share: handing routes to the proxy, and stopping on a signal.
+//! The loop that hands routes to the proxy, and tells others how they fare.
+
+mod diagnosis_log;
+mod signals;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,64 +9,46 @@ use std::time::Duration;
 
 use anyhow::Context;
 use narthex_compile::Compiled;
-use narthex_model::{Diagnosis, Listener, ListenerOwner, Observed};
+use narthex_model::{Listener, ListenerOwner, Observed};
 use narthex_proxy::{Error, Meters, Proxy};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch::{Receiver, Sender};
 use tokio::time::{MissedTickBehavior, interval};
 
-use crate::metrics::Metrics;
-use crate::output::{count, inert};
+pub(crate) use self::diagnosis_log::DiagnosisLog;
+pub(crate) use self::signals::{Signals, Stop};
+use crate::admin::Metrics;
+use crate::output::count;
 use crate::state::ServingState;
 
 /// Comparing diagnoses takes longer than a change does, so it is not done for each.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) type Routes = Receiver<Option<Compiled>>;
-/// For the status page and the metrics. `None` until something has been compiled.
-pub(crate) type StateReceiver = Receiver<Option<ServingState>>;
 
 pub(crate) struct Server {
     proxy: Proxy,
-    journal: DiagnosisLog,
-    /// What traffic and health checks show.
-    live: DiagnosisLog,
+    diagnosis_log: DiagnosisLog,
+    /// The log of the diagnoses that come from traffic and health checks.
+    observed_log: DiagnosisLog,
     state: ServingState,
-    fronts: BTreeSet<String>,
+    announced_ports: BTreeSet<String>,
 }
 
-/// Who is told what while a server runs.
+/// Those that a running server keeps informed.
 #[derive(Default)]
-pub(crate) struct Watchers {
+pub(crate) struct Subscribers {
     pub(crate) states: Sender<Option<ServingState>>,
     pub(crate) observations: Sender<Observed>,
     pub(crate) metrics: Option<Arc<Metrics>>,
-}
-
-/// The diagnoses that the log has shown as open.
-#[derive(Default)]
-pub(crate) struct DiagnosisLog(BTreeSet<Diagnosis>);
-
-pub(crate) struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Stop {
-    /// From Kubernetes, which may send it twice.
-    Terminate,
-    /// From a person, who does not want to wait.
-    Interrupt,
 }
 
 impl Server {
     pub(crate) fn start(
         compiled: &Compiled,
         meters: Arc<Meters>,
-        mut journal: DiagnosisLog,
+        mut diagnosis_log: DiagnosisLog,
     ) -> anyhow::Result<Self> {
-        journal.update(compiled.diagnoses());
+        diagnosis_log.update(compiled.diagnoses());
         let snapshot = compiled.snapshot.as_ref().context("the settings cannot be used")?;
         let mut proxy = Proxy::new(meters.clone())?;
         let is_own = |listener: &Listener| listener.owner == ListenerOwner::Controller;
@@ -86,25 +71,32 @@ impl Server {
         );
         let state =
             ServingState { meters: Some(meters), ..ServingState::without_traffic(compiled) };
-        let mut server =
-            Self { proxy, journal, state, live: DiagnosisLog::default(), fronts: BTreeSet::new() };
+        let mut server = Self {
+            proxy,
+            diagnosis_log,
+            state,
+            observed_log: DiagnosisLog::default(),
+            announced_ports: BTreeSet::new(),
+        };
         server.announce();
         Ok(server)
     }
 
     /// Logs where each new port of a load balancer is.
     fn announce(&mut self) {
-        let lines = self.state.compiled.fronts().iter().flat_map(|front| {
-            front.ports.iter().map(|port| {
-                format!("port {} of {} is served on {}", port.public, front.key, port.bind)
+        let lines = self.state.compiled.fronts().iter().flat_map(|balancer| {
+            balancer.ports.iter().map(|port| {
+                format!("port {} of {} is served on {}", port.public, balancer.key, port.bind)
             })
         });
-        let old = std::mem::replace(&mut self.fronts, lines.collect());
-        self.fronts.difference(&old).for_each(|line| tracing::info!("{line}"));
+        let old = std::mem::replace(&mut self.announced_ports, lines.collect());
+        for line in self.announced_ports.difference(&old) {
+            tracing::info!("{line}");
+        }
     }
 
     /// Serves each new version of the routes. If their source ends, the last one stays.
-    pub(crate) async fn follow(&mut self, mut routes: Routes, watchers: Watchers) {
+    pub(crate) async fn follow(&mut self, mut routes: Routes, subscribers: Subscribers) {
         let mut upkeep = interval(UPKEEP_INTERVAL);
         upkeep.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut is_logged = true;
@@ -112,45 +104,46 @@ impl Server {
             tokio::select! {
                 Ok(()) = routes.changed() => {
                     let compiled = routes.borrow_and_update().clone();
-                    compiled.into_iter().for_each(|compiled| self.load(compiled, &watchers));
+                    if let Some(compiled) = compiled {
+                        self.load(compiled, &subscribers);
+                    }
                     is_logged = false;
                 }
                 _ = upkeep.tick() => {
                     if !std::mem::replace(&mut is_logged, true) {
-                        self.journal.update(self.state.compiled.diagnoses());
+                        self.diagnosis_log.update(self.state.compiled.diagnoses());
                         self.announce();
                     }
-                    self.observe(&watchers);
+                    self.observe(&subscribers);
                     // What still fails was logged when it first did.
                     let _ = self.proxy.maintain();
                 }
             }
-            watchers.states.send_replace(Some(self.state.clone()));
+            subscribers.states.send_replace(Some(self.state.clone()));
         }
     }
 
-    fn load(&mut self, compiled: Compiled, watchers: &Watchers) {
+    fn load(&mut self, compiled: Compiled, subscribers: &Subscribers) {
         if let Some(snapshot) = &compiled.snapshot {
             let outcome =
                 self.proxy.serve(snapshot).inspect_err(|error| tracing::error!("{error}"));
-            watchers
-                .metrics
-                .iter()
-                .for_each(|metrics| metrics.note_load(&compiled, outcome.is_ok()));
+            if let Some(metrics) = &subscribers.metrics {
+                metrics.note_load(&compiled, outcome.is_ok());
+            }
         }
         self.state.compiled = compiled;
     }
 
-    fn observe(&mut self, watchers: &Watchers) {
+    fn observe(&mut self, subscribers: &Subscribers) {
         let compiled = &self.state.compiled;
         let mut observed = self.proxy.observe(|origin| compiled.is_current(origin));
         observed.diagnoses = compiled.diagnose(&observed);
-        watchers.observations.send_replace(observed.clone());
+        subscribers.observations.send_replace(observed.clone());
         // The leader has its own Events for this one.
-        observed
-            .diagnoses
-            .extend(watchers.metrics.as_ref().and_then(|metrics| metrics.vitals.unpublished()));
-        self.live.update(observed.diagnoses.iter().collect());
+        observed.diagnoses.extend(
+            subscribers.metrics.as_ref().and_then(|metrics| metrics.controller.unpublished()),
+        );
+        self.observed_log.update(observed.diagnoses.iter().collect());
         self.state.observed = Arc::new(observed);
     }
 
@@ -159,37 +152,7 @@ impl Server {
         tracing::info!("stopping once the open requests are answered");
         tokio::select! {
             () = self.proxy.drain() => {}
-            _ = signals.interrupt.recv() => {}
-        }
-    }
-}
-
-impl DiagnosisLog {
-    pub(crate) fn update(&mut self, current: BTreeSet<&Diagnosis>) {
-        for mended in self.0.extract_if(.., |open| !current.contains(open)) {
-            tracing::info!("{} on {} is gone from {}", mended.reason, mended.subject, mended.field);
-        }
-        for diagnosis in current {
-            if !self.0.contains(diagnosis) {
-                tracing::warn!("{}", inert(&diagnosis.to_string()));
-                self.0.insert(diagnosis.clone());
-            }
-        }
-    }
-}
-
-impl Signals {
-    pub(crate) fn listen() -> std::io::Result<Self> {
-        Ok(Self {
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-        })
-    }
-
-    pub(crate) async fn next(&mut self) -> Stop {
-        tokio::select! {
-            _ = self.terminate.recv() => Stop::Terminate,
-            _ = self.interrupt.recv() => Stop::Interrupt,
+            () = signals.interrupted() => {}
         }
     }
 }

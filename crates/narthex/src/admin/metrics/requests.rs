@@ -1,10 +1,12 @@
+//! The series about requests.
+
 use std::collections::BTreeMap;
 
 use narthex_proxy::{Histogram, Labels, MeterSettings, Series};
 
 use super::exposition::Exposition;
 
-type Field = fn(&Series) -> &Histogram;
+type HistogramOf = fn(&Series) -> &Histogram;
 
 pub(super) fn write(
     out: &mut Exposition,
@@ -16,7 +18,7 @@ pub(super) fn write(
         out.sample(&named(labels), series.request_time.counts.iter().sum::<u64>() as f64);
     }
     let MeterSettings { time_buckets, length_buckets, size_buckets, .. } = settings;
-    let histograms: [(_, _, Field, _); 7] = [
+    let histograms: [(_, _, HistogramOf, _); 7] = [
         (
             "request_duration_seconds",
             "Time for the whole request",
@@ -47,8 +49,9 @@ pub(super) fn write(
     ];
     for (name, about, field, bounds) in histograms {
         out.begin(name, "histogram", about);
-        all.iter()
-            .for_each(|(labels, series)| out.histogram(&named(labels), field(series), bounds));
+        for (labels, series) in all.iter() {
+            out.histogram(&named(labels), field(series), bounds);
+        }
     }
 }
 

@@ -1,0 +1,81 @@
+//! A small HTTP/1 server.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Request, Response, StatusCode};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use narthex_proxy::skip_proxy_header;
+use tokio::net::TcpListener;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+const FIRST_BYTES_TIMEOUT: Duration = Duration::from_secs(30);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+pub(crate) type Page = Response<Full<Bytes>>;
+
+pub(crate) trait Handler: Fn(Request<Incoming>) -> Page + Clone + Send + 'static {}
+impl<F: Fn(Request<Incoming>) -> Page + Clone + Send + 'static> Handler for F {}
+
+/// Listens on the first of `addresses` that is free.
+pub(crate) fn spawn(name: &str, addresses: &[SocketAddr], handler: impl Handler) -> io::Result<()> {
+    let socket = std::net::TcpListener::bind(addresses)?;
+    socket.set_nonblocking(true)?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(4)
+        .enable_all()
+        .build()?;
+    let socket = {
+        let _context = runtime.enter();
+        TcpListener::from_std(socket)?
+    };
+    std::thread::Builder::new()
+        .name(name.into())
+        .spawn(move || runtime.block_on(serve(socket, handler)))
+        .map(drop)
+}
+
+pub(crate) async fn serve(socket: TcpListener, handler: impl Handler) {
+    loop {
+        let Ok((mut stream, _)) = socket.accept().await else {
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        let handler = handler.clone();
+        // The handler runs on a thread of its own, so that a long page of metrics delays no probe.
+        let service = service_fn(move |request| {
+            let handler = handler.clone();
+            spawn_blocking(move || handler(request))
+        });
+        tokio::spawn(async move {
+            // An NLB's health checks send a PROXY header if its traffic does.
+            let skipped = timeout(FIRST_BYTES_TIMEOUT, skip_proxy_header(&mut stream)).await;
+            if matches!(skipped, Ok(Ok(_))) {
+                let mut builder = http1::Builder::new();
+                builder.timer(TokioTimer::new());
+                // A connection that fails concerns only its client.
+                let _ = builder.serve_connection(TokioIo::new(stream), service).await;
+            }
+        });
+    }
+}
+
+pub(crate) fn plain_text(status: StatusCode, text: String) -> Page {
+    page(status, "text/plain; charset=utf-8", text)
+}
+
+pub(crate) fn page(status: StatusCode, media_type: &'static str, text: String) -> Page {
+    let mut response = Response::new(Full::from(text));
+    *response.status_mut() = status;
+    response
+        .headers_mut()
+        .insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static(media_type));
+    response
+}
