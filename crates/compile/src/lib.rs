@@ -19,10 +19,11 @@ pub use compiled::Compiled;
 pub use compiler::Compiler;
 #[cfg(feature = "cloud")]
 pub use dialects::alb::spec;
-pub use dialects::alb::{ADDRESS_OF, FRONT_LABEL, LbAddress, LbPort, ReadinessGate};
+pub use dialects::alb::{LbAddress, LbPort, ReadinessGate};
 pub use dialects::nginx::Admission;
 pub use objects::{
-    AWS_CLAIMS, FetchRequest, GATE_PREFIXES, IngressClassParams, Kind, Labels, Object, Update,
+    ADDRESS_OF, AWS_CLAIMS, ApiObject, FRONT_LABEL, FetchRequest, GATE_PREFIXES,
+    IngressClassParams, Kind, KindInfo, Labels, Need, Object, Update,
 };
 pub use options::{Options, PortError, StaticBackend};
 

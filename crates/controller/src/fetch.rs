@@ -8,14 +8,11 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::api::ListParams;
-use kube::{Api, Client, Resource};
+use kube::api::{DynamicObject, ListParams};
+use kube::{Api, Client};
 use narthex_compile::{FetchRequest, Kind, Object, Update};
-use narthex_model::ObjectName;
 
-use crate::watch::Watched;
+use crate::scope;
 use crate::{CallError, call};
 
 const AT_ONCE: usize = 16;
@@ -55,10 +52,7 @@ impl Fetcher {
             let secrets: Vec<_> = secrets().cloned().collect();
             self.has_paged = true;
             self.asked.extend(secrets.clone());
-            let api = match &self.namespace {
-                Some(namespace) => Api::namespaced(self.client.clone(), namespace),
-                None => Api::all(self.client.clone()),
-            };
+            let api = scope::api(&self.client, Kind::Secret, self.namespace.as_deref());
             self.running.push(in_pages(api, secrets).boxed_local());
         }
         let room = AT_ONCE.saturating_sub(self.running.len());
@@ -79,11 +73,7 @@ impl Fetcher {
 }
 
 async fn one(client: Client, wanted: FetchRequest) -> (Vec<FetchRequest>, Vec<Update>) {
-    let found = match wanted.kind {
-        Kind::Secret => by_name::<Secret>(client, &wanted.name).await,
-        _ => by_name::<ConfigMap>(client, &wanted.name).await,
-    };
-    match found {
+    match by_name(&client, &wanted).await {
         Ok(found) => (vec![wanted.clone()], vec![Update::Fetched(wanted, found)]),
         Err(error) => {
             tracing::warn!(
@@ -97,16 +87,18 @@ async fn one(client: Client, wanted: FetchRequest) -> (Vec<FetchRequest>, Vec<Up
     }
 }
 
-async fn by_name<K>(client: Client, name: &ObjectName) -> Result<Option<Object>, CallError>
-where
-    K: Watched + Resource<Scope = NamespaceResourceScope> + Into<Object>,
-{
+async fn by_name(client: &Client, request: &FetchRequest) -> Result<Option<Object>, CallError> {
+    let FetchRequest { kind, name, .. } = request;
+    let api = scope::api::<DynamicObject>(client, *kind, Some(name.namespace()));
     let only = ListParams::default().fields(&format!("metadata.name={}", name.name()));
-    let list = call(Api::<K>::namespaced(client, name.namespace()).list(&only)).await?;
-    Ok(list.items.into_iter().next().map(Into::into))
+    let found = call(api.list(&only)).await?.items.into_iter().next();
+    Ok(found.and_then(|object| scope::decode(*kind, object)).map(Object::from))
 }
 
-async fn in_pages(api: Api<Secret>, wanted: Vec<FetchRequest>) -> (Vec<FetchRequest>, Vec<Update>) {
+async fn in_pages(
+    api: Api<DynamicObject>,
+    wanted: Vec<FetchRequest>,
+) -> (Vec<FetchRequest>, Vec<Update>) {
     let by_name: BTreeMap<_, _> = wanted.iter().map(|wanted| (&wanted.name, wanted)).collect();
     let mut page = ListParams::default().fields("type=kubernetes.io/tls").limit(PAGE_SIZE);
     let mut answers = Vec::new();
@@ -114,7 +106,7 @@ async fn in_pages(api: Api<Secret>, wanted: Vec<FetchRequest>) -> (Vec<FetchRequ
     while let Ok(list) = call(api.list(&page)).await {
         answers.extend(list.items.into_iter().filter_map(|secret| {
             let wanted = *by_name.get(&Object::name_of(&secret.metadata))?;
-            Some(Update::Fetched(wanted.clone(), Some(secret.into())))
+            Some(Update::Fetched(wanted.clone(), Some(scope::decode(Kind::Secret, secret)?.into())))
         }));
         page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
         if page.continue_token.is_none() {

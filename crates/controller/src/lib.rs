@@ -1,7 +1,6 @@
 //! The side that faces Kubernetes. Every replica watches and compiles; the holder of the Lease
 //! also writes status. For ingress-nginx's Ingresses it needs no right that its RBAC lacks.
 
-mod class_params;
 mod client;
 mod events;
 mod fetch;
@@ -11,6 +10,7 @@ mod options;
 mod rbac;
 mod reader;
 mod replica;
+mod scope;
 mod sync;
 mod view;
 mod watch;
@@ -37,12 +37,12 @@ use crate::webhook::identity::Role;
 
 /// What narthex-aws, which is a controller too, takes from this one.
 pub mod parts {
-    pub use crate::class_params::ClassParams;
     pub use crate::events::{Messages, run as write_events};
     pub use crate::leader::Lease;
     pub use crate::replica::{CallError, Replica, call};
+    pub use crate::scope::api_resource;
     pub use crate::view::Gated;
-    pub use crate::watch::{Change, Watched, changes};
+    pub use crate::watch::{Change, Watched, changes, changes_of_crd};
     pub use crate::webhook::{bind, serve_gates};
 }
 

@@ -13,7 +13,7 @@ use kube::{Api, Client};
 use narthex_compile::Kind;
 use narthex_model::ObjectName;
 
-use crate::sync::scopes;
+use crate::scope::scopes;
 use crate::{Options, call};
 
 const NETWORKING: &str = "networking.k8s.io";
@@ -97,23 +97,14 @@ pub(crate) fn of_writes(
 
 pub(crate) fn of_reads(routing: &narthex_compile::Options) -> impl Iterator<Item = Right> {
     scopes(routing).into_iter().filter_map(|scope| {
-        let (group, resource) = match scope.kind {
-            Kind::IngressClass => (NETWORKING, "ingressclasses"),
-            _ if scope.is_optional => return None,
-            Kind::Ingress => (NETWORKING, "ingresses"),
-            Kind::EndpointSlice => ("discovery.k8s.io", "endpointslices"),
-            Kind::Service => ("", "services"),
-            Kind::Secret => ("", "secrets"),
-            Kind::ConfigMap => ("", "configmaps"),
-            Kind::Namespace => ("", "namespaces"),
-            Kind::Node | Kind::Pod | Kind::IngressClassParams => return None,
+        let loss = match scope.kind {
+            _ if !scope.is_optional => "narthex stays unready",
+            Kind::IngressClass => "spec.ingressClassName is ignored",
+            _ => return None,
         };
-        let loss = if scope.is_optional {
-            "spec.ingressClassName is ignored"
-        } else {
-            "narthex stays unready"
-        };
-        Some(Right::new(group, resource, &["list", "watch"], scope.namespace.as_deref(), loss))
+        let info = scope.kind.info();
+        let namespace = scope.namespace.as_deref();
+        Some(Right::new(info.group(), info.plural, &["list", "watch"], namespace, loss))
     })
 }
 

@@ -3,10 +3,8 @@
 use std::path::Path;
 
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, Pod, Secret, Service};
-use k8s_openapi::api::discovery::v1::EndpointSlice;
-use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
-use kube::api::ListParams;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{DynamicObject, ListParams};
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client};
 use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update};
@@ -14,10 +12,9 @@ use narthex_model::ObjectName;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::class_params::ClassParams;
 use crate::client::{self, Flags};
 use crate::fetch::Fetcher;
-use crate::sync::{Scope, scopes};
+use crate::scope::{self, Scope, scopes};
 use crate::watch::Watched;
 use crate::{Error, Right, call, rbac};
 
@@ -79,7 +76,7 @@ impl Reader {
         compiler.apply(Update::Time(std::time::SystemTime::now()));
         for scope in scopes(&options) {
             let kind = scope.kind;
-            match self.objects(&scope, &options).await {
+            match self.objects(&scope).await {
                 Ok(listed) => {
                     if matches!(kind, Kind::Ingress | Kind::Service) {
                         objects.extend(listed.iter().cloned());
@@ -120,51 +117,40 @@ impl Reader {
         Ok(Reading { compiled, objects, forbidden })
     }
 
-    async fn workloads_of<K: Watched + Serialize, T>(
+    async fn workloads_of<K: Watched<DynamicType = ()> + Serialize, T>(
         &self,
         trim: impl Fn(Value) -> Option<T>,
     ) -> Result<Vec<T>, ReadError> {
         let trim = |object: K| trim(serde_json::to_value(object).ok()?);
-        match list(Api::all(self.0.clone()), ListParams::default(), trim).await {
+        match list(Api::all(self.0.clone()), &K::plural(&()), ListParams::default(), trim).await {
             Err(error) if error.is_forbidden => Ok(Vec::new()),
             outcome => outcome,
         }
     }
 
-    async fn objects(&self, scope: &Scope, options: &Options) -> Result<Vec<Object>, ReadError> {
-        fn whole(object: impl Into<Object>) -> Option<Object> {
-            Some(object.into())
-        }
-        fn unfetched<K>(kind: Kind) -> impl Fn(PartialObjectMeta<K>) -> Option<Object> {
-            move |object| Some(Object::unfetched(kind, &object.metadata))
-        }
-        let client = self.0.clone();
-        let all = ListParams::default();
+    async fn objects(&self, scope: &Scope) -> Result<Vec<Object>, ReadError> {
         let kind = scope.kind;
-        match kind {
-            Kind::Ingress => list(scope.api::<Ingress>(client), all, whole).await,
-            Kind::Service => list(scope.api::<Service>(client), all, whole).await,
-            Kind::EndpointSlice => list(scope.api::<EndpointSlice>(client), all, whole).await,
-            Kind::Secret => list(scope.api(client), all, unfetched::<Secret>(kind)).await,
-            Kind::ConfigMap => list(scope.api(client), all, unfetched::<ConfigMap>(kind)).await,
-            Kind::IngressClass => list(Api::<IngressClass>::all(client), all, whole).await,
-            Kind::Node => list(Api::<Node>::all(client), all, whole).await,
-            Kind::IngressClassParams => {
-                list(Api::all(client), all, |ClassParams(params)| whole(params)).await
-            }
-            Kind::Namespace => {
-                let selected =
-                    all.labels(options.watch_namespace_selector.as_deref().unwrap_or_default());
-                list(Api::<Namespace>::all(client), selected, whole).await
-            }
-            // They matter only while a rollout waits for a gate.
-            Kind::Pod => Ok(Vec::new()),
+        let info = kind.info();
+        let params =
+            ListParams { label_selector: scope.label_selector.clone(), ..ListParams::default() };
+        if kind == Kind::Pod {
+            // Pods matter only while a rollout waits for a gate.
+            Ok(Vec::new())
+        } else if info.is_fetched_on_demand {
+            let trim = |object: PartialObjectMeta<DynamicObject>| {
+                Some(Object::unfetched(kind, &object.metadata))
+            };
+            list(scope.api(&self.0), info.plural, params, trim).await
+        } else {
+            let trim = |object| scope::decode(kind, object).map(Object::from);
+            list(scope.api(&self.0), info.plural, params, trim).await
         }
     }
 }
 
 async fn list<K: Watched, T>(
     api: Api<K>,
+    plural: &str,
     params: ListParams,
     trim: impl Fn(K) -> Option<T>,
 ) -> Result<Vec<T>, ReadError> {
@@ -172,7 +158,7 @@ async fn list<K: Watched, T>(
     let mut all = Vec::new();
     loop {
         let list = call(api.list(&page)).await.map_err(|error| ReadError {
-            plural: K::plural(&()).into(),
+            plural: plural.into(),
             why: error.to_string(),
             is_forbidden: error.has_code(403),
             is_absent: error.has_code(404),

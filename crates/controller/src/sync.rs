@@ -1,42 +1,31 @@
 //! Feeds the compiler from the cluster.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use futures_util::StreamExt;
 use futures_util::stream::{LocalBoxStream, select_all};
-use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, Pod, Secret};
-use k8s_openapi::api::discovery::v1::EndpointSlice;
-use k8s_openapi::api::networking::v1::IngressClass;
-use kube::core::{DeserializeGuard, PartialObjectMeta};
+use kube::Client;
+use kube::api::DynamicObject;
+use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
-use kube::{Api, Client, Resource};
-use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update};
-
+use narthex_compile::{Admission, ApiObject, Compiled, Compiler, Object, Options, Update};
 use tokio::sync::mpsc::Receiver;
+use tokio::sync::oneshot;
 use tokio::sync::watch::Sender;
 use tokio::time::{MissedTickBehavior, interval};
 
-use crate::class_params::ClassParams;
 use crate::fetch::Fetcher;
+use crate::scope::{self, Scope, scopes};
 use crate::view::{Fact, LeaderInput, ObjectStatus, gates};
-use crate::watch::{self, Change, Watched};
-use crate::webhook::Question;
+use crate::watch::{Change, Watch};
 
 /// Changes that are waiting are compiled together, and none waits for a later one.
 const BATCH: usize = 1024;
 /// How soon an expiry is noticed.
 const CLOCK_INTERVAL: Duration = Duration::from_secs(5);
 
-/// What one watch covers.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Scope {
-    pub(crate) kind: Kind,
-    pub(crate) namespace: Option<String>,
-    /// Loading goes on without it if it is forbidden.
-    pub(crate) is_optional: bool,
-}
+/// An Ingress, and where its verdict goes.
+pub(crate) type Question = (Object, oneshot::Sender<Admission>);
 
 type Item = (Object, Option<Fact>);
 type Changes = LocalBoxStream<'static, Change<Item>>;
@@ -50,9 +39,10 @@ pub(crate) async fn run(
     views: Sender<Option<LeaderInput>>,
 ) {
     let mut unlisted = scopes(&options);
-    let watches = unlisted.iter().cloned().map(|scope| {
-        changes_of(&scope, client, &options).map(move |change| (scope.clone(), change))
-    });
+    let watches = unlisted
+        .iter()
+        .cloned()
+        .map(|scope| changes_of(&scope, client).map(move |change| (scope.clone(), change)));
     let mut changes = select_all(watches).ready_chunks(BATCH);
     let mut fetcher = Fetcher::new(client.clone(), options.watch_namespace.clone());
     let mut compiler = Compiler::new(options);
@@ -98,40 +88,6 @@ pub(crate) async fn run(
     }
 }
 
-pub(crate) fn scopes(options: &Options) -> BTreeSet<Scope> {
-    let own = Kind::ALL.into_iter().filter_map(|kind| match kind {
-        Kind::Namespace if options.watch_namespace_selector.is_some() => {
-            Some(Scope { kind, namespace: None, is_optional: false })
-        }
-        Kind::Namespace | Kind::Node | Kind::Pod | Kind::IngressClassParams
-            if !options.serves_alb() =>
-        {
-            None
-        }
-        // Taking their absence for granted would delete the Services of load balancers.
-        Kind::IngressClass if options.serves_alb() && !options.is_dry_run => {
-            Some(Scope { kind, namespace: None, is_optional: false })
-        }
-        // Roles from before IngressClasses, and those for one namespace, have no rule for them.
-        Kind::IngressClass | Kind::Namespace | Kind::Node | Kind::IngressClassParams => {
-            Some(Scope { kind, namespace: None, is_optional: true })
-        }
-        Kind::Pod => {
-            Some(Scope { kind, namespace: options.watch_namespace.clone(), is_optional: true })
-        }
-        _ => Some(Scope { kind, namespace: options.watch_namespace.clone(), is_optional: false }),
-    });
-    let elsewhere = options
-        .named_scopes()
-        .filter(|(_, named)| options.watch_namespace.as_ref().is_some_and(|own| own != named));
-    own.chain(elsewhere.map(|(kind, namespace)| Scope {
-        kind,
-        namespace: Some(namespace.into()),
-        is_optional: true,
-    }))
-    .collect()
-}
-
 fn to_update(
     Scope { kind, namespace, .. }: Scope,
     change: Change<Item>,
@@ -156,63 +112,27 @@ fn to_update(
     }
 }
 
-fn changes_of(scope: &Scope, client: &Client, options: &Options) -> Changes {
-    let client = client.clone();
-    let all = Config::default();
-    match scope.kind {
-        Kind::Ingress => whole(scope.api(client), all, Fact::of_ingress),
-        Kind::Service => whole(scope.api(client), all, Fact::of_service),
-        Kind::Node => whole::<Node>(Api::all(client), all, |_| None),
-        Kind::Pod => {
-            let trim = |DeserializeGuard(pod): DeserializeGuard<Pod>| {
-                let pod = pod.ok().filter(|pod| gates(pod).next().is_some())?;
-                let fact = Fact::of_pod(&pod);
-                Some((pod.into(), fact))
-            };
-            watch::changes(scope.api(client), all, trim).boxed_local()
-        }
-        Kind::IngressClassParams => {
-            let trim = |ClassParams(params)| Some((params.into(), None));
-            watch::changes(Api::all(client), all, trim).boxed_local()
-        }
-        Kind::EndpointSlice => whole::<EndpointSlice>(scope.api(client), all, |_| None),
-        Kind::Secret => metadata::<Secret>(scope.kind, scope.api(client)),
-        Kind::ConfigMap => metadata::<ConfigMap>(scope.kind, scope.api(client)),
-        Kind::IngressClass => whole::<IngressClass>(Api::all(client), all, Fact::of_class),
-        Kind::Namespace => {
-            let selected =
-                all.labels(options.watch_namespace_selector.as_deref().unwrap_or_default());
-            whole::<Namespace>(Api::all(client), selected, |_| None)
-        }
+fn changes_of(scope: &Scope, client: &Client) -> Changes {
+    let kind = scope.kind;
+    let info = kind.info();
+    let resource = scope::api_resource(kind);
+    let config = Config { label_selector: scope.label_selector.clone(), ..Config::default() };
+    if info.is_fetched_on_demand {
+        let trim = move |object: PartialObjectMeta<DynamicObject>| {
+            Some((Object::unfetched(kind, &object.metadata), None))
+        };
+        Watch::new(scope.api(client), config, resource, info.is_crd).changes(trim).boxed_local()
+    } else {
+        let trim = move |object| trim(scope::decode(kind, object)?);
+        Watch::new(scope.api(client), config, resource, info.is_crd).changes(trim).boxed_local()
     }
 }
 
-fn whole<K: Watched + Into<Object>>(
-    api: Api<DeserializeGuard<K>>,
-    config: Config,
-    fact: fn(&K) -> Option<Fact>,
-) -> Changes {
-    let trim = move |object: K| {
-        let fact = fact(&object);
-        (object.into(), fact)
-    };
-    watch::guarded(api, config, trim).boxed_local()
-}
-
-fn metadata<K: Watched>(kind: Kind, api: Api<PartialObjectMeta<K>>) -> Changes {
-    let trim =
-        move |object: PartialObjectMeta<K>| Some((Object::unfetched(kind, &object.metadata), None));
-    watch::changes(api, Config::default(), trim).boxed_local()
-}
-
-impl Scope {
-    pub(crate) fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
-        &self,
-        client: Client,
-    ) -> Api<K> {
-        match &self.namespace {
-            Some(namespace) => Api::namespaced(client, namespace),
-            None => Api::all(client),
-        }
+fn trim(object: ApiObject) -> Option<Item> {
+    // A cluster has many pods, and only those with readiness gates matter.
+    if matches!(&object, ApiObject::Pod(pod) if gates(pod).next().is_none()) {
+        return None;
     }
+    let fact = Fact::of(&object);
+    Some((object.into(), fact))
 }

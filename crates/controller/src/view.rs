@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Service, ServiceSpec};
-use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
+use k8s_openapi::api::networking::v1::Ingress;
 use kube::ResourceExt;
-use narthex_compile::{ADDRESS_OF, AWS_CLAIMS, Compiled, FRONT_LABEL, GATE_PREFIXES, Kind, Labels};
+use narthex_compile::{
+    ADDRESS_OF, AWS_CLAIMS, ApiObject, Compiled, FRONT_LABEL, GATE_PREFIXES, Kind, Labels,
+};
 use narthex_model::{ObjectKind, ObjectName, Subject};
 use serde_json::{Value, json};
 
@@ -114,7 +116,19 @@ impl ObjectStatus {
 }
 
 impl Fact {
-    pub(crate) fn of_ingress(ingress: &Ingress) -> Option<Self> {
+    pub(crate) fn of(object: &ApiObject) -> Option<Self> {
+        match object {
+            ApiObject::Ingress(ingress) => Self::of_ingress(ingress),
+            ApiObject::Service(service) => Self::of_service(service),
+            ApiObject::IngressClass(class) if class.annotations().contains_key(AWS_CLAIMS) => {
+                Some(Self::Claimed)
+            }
+            ApiObject::Pod(pod) => Gated::of(pod).map(Self::Pod),
+            _ => None,
+        }
+    }
+
+    fn of_ingress(ingress: &Ingress) -> Option<Self> {
         let entries = ingress
             .status
             .as_ref()
@@ -123,7 +137,7 @@ impl Fact {
         Some(Self::Ingress(Published::new(ingress, Some(Address::sorted(addresses)))))
     }
 
-    pub(crate) fn of_service(service: &Service) -> Option<Self> {
+    fn of_service(service: &Service) -> Option<Self> {
         let spec = service.spec.as_ref()?;
         if let Some(owner) = service.labels().get(FRONT_LABEL) {
             return Some(Self::LbAddress(owner.clone(), Box::new(spec.clone())));
@@ -139,14 +153,6 @@ impl Fact {
             service.annotations().keys().any(|name| name.contains("aws-load-balancer"));
         (addresses.is_some() || is_annotated)
             .then(|| Self::Service(Published::new(service, addresses)))
-    }
-
-    pub(crate) fn of_class(class: &IngressClass) -> Option<Self> {
-        class.annotations().contains_key(AWS_CLAIMS).then_some(Self::Claimed)
-    }
-
-    pub(crate) fn of_pod(pod: &Pod) -> Option<Self> {
-        Gated::of(pod).map(Self::Pod)
     }
 }
 

@@ -2,20 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use backon::ExponentialBuilder;
+use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt, stream};
+use kube::api::{ApiResource, DynamicObject};
 use kube::core::DeserializeGuard;
-use kube::runtime::watcher::{self, Event};
+use kube::runtime::utils::Backoff;
+use kube::runtime::watcher::{self, Config, Event, ExponentialBackoff};
 use kube::{Api, Resource};
 use narthex_compile::Object;
 use narthex_model::ObjectName;
 use serde::de::DeserializeOwned;
+use tokio::time::{Instant, sleep, timeout};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const MAX_PAUSE: Duration = Duration::from_secs(5);
 /// Errors further apart than this belong to different outages.
-const CALM: Duration = Duration::from_secs(60);
+const OUTAGE_GAP: Duration = Duration::from_secs(60);
 /// A connection that died in silence is noticed when its watch should have ended.
 const WATCH_SECONDS: u32 = 120;
 /// The API server itself gives up on a request after 60 seconds.
@@ -29,19 +34,26 @@ pub enum Change<T> {
     Unavailable,
 }
 
-pub trait Watched:
-    Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static
-{
-}
-impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static> Watched
-    for K
-{
+pub trait Watched: Resource + Clone + DeserializeOwned + Debug + Send + 'static {}
+impl<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static> Watched for K {}
+
+/// One watch, with what it needs to start afresh.
+pub(crate) struct Watch<K> {
+    api: Api<K>,
+    config: Config,
+    resource: ApiResource,
+    is_crd: bool,
+    events: BoxStream<'static, watcher::Result<Event<K>>>,
+    backoff: ExponentialBackoff,
+    last_failure: Option<Instant>,
+    /// The pause that is due before the next call.
+    pause: Option<Duration>,
 }
 
 /// Decodes objects one by one, so that a bad one counts as absent and stops nothing.
-pub(crate) fn guarded<K: Watched, T>(
+pub(crate) fn guarded<K: Watched<DynamicType = ()>, T>(
     api: Api<DeserializeGuard<K>>,
-    config: watcher::Config,
+    config: Config,
     trim: impl Fn(K) -> T,
 ) -> impl Stream<Item = Change<T>> {
     changes(api, config, move |DeserializeGuard(decoded)| {
@@ -53,73 +65,123 @@ pub(crate) fn guarded<K: Watched, T>(
     })
 }
 
-/// Each object is cut down by `trim` as it arrives, so a list is never held whole.
-pub fn changes<K: Watched, T>(
+/// Watches a kind that every cluster has.
+pub fn changes<K: Watched<DynamicType = ()>, T>(
     api: Api<K>,
-    config: watcher::Config,
+    config: Config,
     trim: impl Fn(K) -> Option<T>,
 ) -> impl Stream<Item = Change<T>> {
-    let start =
-        move || watcher::watcher(api.clone(), config.clone().timeout(WATCH_SECONDS)).boxed();
-    stream::unfold(
-        (start(), start, trim, Backoff::default()),
-        async |(mut events, start, trim, mut backoff)| {
-            // While a list is under way.
-            let mut list = None::<Vec<_>>;
-            let change = loop {
-                backoff.wait().await;
-                // kube notices a silent watch, but would wait for ever for a page of a list.
-                let patience = if list.is_some() { PAGE_TIMEOUT } else { Duration::MAX };
-                let Ok(event) = tokio::time::timeout(patience, events.next()).await else {
-                    tracing::warn!(
-                        "a list of {} got no answer, and is asked for again",
-                        K::plural(&())
-                    );
-                    events = start();
-                    list = None;
-                    continue;
-                };
-                match event? {
-                    Ok(Event::Init) => list = Some(Vec::new()),
-                    Ok(Event::InitApply(object)) => {
-                        let name = Object::name_of(object.meta());
-                        list.get_or_insert_default()
-                            .extend(trim(object).map(|trimmed| (name, trimmed)));
-                    }
-                    Ok(Event::InitDone) => break Change::List(list.unwrap_or_default()),
-                    Ok(Event::Apply(object)) => {
-                        let name = Object::name_of(object.meta());
-                        break match trim(object) {
-                            Some(trimmed) => Change::Put(name, trimmed),
-                            None => Change::Delete(name),
-                        };
-                    }
-                    Ok(Event::Delete(object)) => {
-                        break Change::Delete(Object::name_of(object.meta()));
-                    }
-                    Err(error) => {
-                        let is_absent =
-                            list_status(&error) == Some(404) && K::group(&()).ends_with(".aws");
-                        if backoff.note_failure() && !is_absent {
-                            report::<K>(&error);
-                        }
-                        if is_absent || list_status(&error) == Some(403) {
-                            break Change::Unavailable;
-                        }
-                        // kube would ask for the same version again, whatever is wrong with it.
-                        if let watcher::Error::WatchError(status)
-                        | watcher::Error::WatchStartFailed(kube::Error::Api(status)) = &error
-                            && status.code != 429
-                        {
-                            events = start();
-                            list = None;
-                        }
+    Watch::new(api, config, ApiResource::erase::<K>(&()), false).changes(trim)
+}
+
+/// Watches a custom resource, whose CRD may be installed only later.
+pub fn changes_of_crd<T>(
+    api: Api<DynamicObject>,
+    resource: ApiResource,
+    trim: impl Fn(DynamicObject) -> Option<T>,
+) -> impl Stream<Item = Change<T>> {
+    Watch::new(api, Config::default(), resource, true).changes(trim)
+}
+
+impl<K: Watched> Watch<K> {
+    pub(crate) fn new(api: Api<K>, config: Config, resource: ApiResource, is_crd: bool) -> Self {
+        let config = config.timeout(WATCH_SECONDS);
+        // kube's default waits up to a minute, and routes would lag behind for that long.
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(FIRST_PAUSE)
+            .with_max_delay(MAX_PAUSE)
+            .without_max_times();
+        Self {
+            events: watcher::watcher(api.clone(), config.clone()).boxed(),
+            api,
+            config,
+            resource,
+            is_crd,
+            backoff: backoff.into(),
+            last_failure: None,
+            pause: None,
+        }
+    }
+
+    /// Each object is cut down by `trim` as it arrives, so a list is never held whole.
+    pub(crate) fn changes<T>(self, trim: impl Fn(K) -> Option<T>) -> impl Stream<Item = Change<T>> {
+        stream::unfold((self, trim), async |(mut watch, trim)| {
+            let change = watch.next(&trim).await?;
+            Some((change, (watch, trim)))
+        })
+    }
+
+    async fn next<T>(&mut self, trim: &impl Fn(K) -> Option<T>) -> Option<Change<T>> {
+        // It holds the objects so far while a list is under way.
+        let mut list = None::<Vec<_>>;
+        loop {
+            if let Some(pause) = self.pause.take() {
+                sleep(pause).await;
+            }
+            // kube notices a silent watch, but would wait for ever for a page of a list.
+            let limit = if list.is_some() { PAGE_TIMEOUT } else { Duration::MAX };
+            let Ok(event) = timeout(limit, self.events.next()).await else {
+                let plural = &self.resource.plural;
+                tracing::warn!("a list of {plural} got no answer, and is asked for again");
+                self.restart();
+                list = None;
+                continue;
+            };
+            match event? {
+                Ok(Event::Init) => list = Some(Vec::new()),
+                Ok(Event::InitApply(object)) => {
+                    let name = Object::name_of(object.meta());
+                    if let Some(trimmed) = trim(object) {
+                        list.get_or_insert_default().push((name, trimmed));
                     }
                 }
-            };
-            Some((change, (events, start, trim, backoff)))
-        },
-    )
+                Ok(Event::InitDone) => return Some(Change::List(list.unwrap_or_default())),
+                Ok(Event::Apply(object)) => {
+                    let name = Object::name_of(object.meta());
+                    return Some(match trim(object) {
+                        Some(trimmed) => Change::Put(name, trimmed),
+                        None => Change::Delete(name),
+                    });
+                }
+                Ok(Event::Delete(object)) => {
+                    return Some(Change::Delete(Object::name_of(object.meta())));
+                }
+                Err(error) => {
+                    let is_absent = self.is_crd && list_status(&error) == Some(404);
+                    if self.back_off() && !is_absent {
+                        report(&self.resource, &error);
+                    }
+                    if is_absent || list_status(&error) == Some(403) {
+                        return Some(Change::Unavailable);
+                    }
+                    // kube would ask for the same version again, whatever is wrong with it.
+                    if let watcher::Error::WatchError(status)
+                    | watcher::Error::WatchStartFailed(kube::Error::Api(status)) = &error
+                        && status.code != 429
+                    {
+                        self.restart();
+                        list = None;
+                    }
+                }
+            }
+        }
+    }
+
+    fn restart(&mut self) {
+        self.events = watcher::watcher(self.api.clone(), self.config.clone()).boxed();
+    }
+
+    /// Delays the next call, and returns whether this failure begins an outage. kube's
+    /// `StreamBackoff` would start from the first pause at each `Init`, which precedes every list.
+    fn back_off(&mut self) -> bool {
+        let previous = self.last_failure.replace(Instant::now());
+        let is_first = previous.is_none_or(|at| at.elapsed() > OUTAGE_GAP);
+        if is_first {
+            self.backoff.reset();
+        }
+        self.pause = self.backoff.next();
+        is_first
+    }
 }
 
 /// The whole current set, after each change to it.
@@ -144,9 +206,7 @@ fn list_status(error: &watcher::Error) -> Option<u16> {
     }
 }
 
-fn report<K: Watched>(error: &watcher::Error) {
-    let plural = K::plural(&());
-    let group = K::group(&());
+fn report(ApiResource { plural, group, .. }: &ApiResource, error: &watcher::Error) {
     match error {
         watcher::Error::WatchError(status) if status.code == 410 => {
             tracing::debug!("the watch on {plural} fell behind, so they are listed again");
@@ -156,29 +216,5 @@ fn report<K: Watched>(error: &watcher::Error) {
              {{apiGroups: [{group:?}], resources: [{plural}], verbs: [list, watch]}}"
         ),
         _ => tracing::warn!("cannot watch {plural}, and will keep trying: {error}"),
-    }
-}
-
-#[derive(Default)]
-struct Backoff {
-    last_failure: Option<Instant>,
-    pause: Duration,
-    is_due: bool,
-}
-
-impl Backoff {
-    /// Whether this begins an outage.
-    fn note_failure(&mut self) -> bool {
-        let previous = self.last_failure.replace(Instant::now());
-        let is_first = previous.is_none_or(|at| at.elapsed() > CALM);
-        self.pause = if is_first { FIRST_PAUSE } else { (self.pause * 2).min(MAX_PAUSE) };
-        self.is_due = true;
-        is_first
-    }
-
-    async fn wait(&mut self) {
-        if std::mem::take(&mut self.is_due) {
-            tokio::time::sleep(self.pause).await;
-        }
     }
 }

@@ -1,18 +1,14 @@
 //! The custom resource TargetGroupBinding, which keeps one target group filled from one Service.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use ipnet::IpNet;
-use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::Resource;
-use kube::api::ObjectMeta;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use narthex_compile::{Labels, Object};
 use narthex_model::{FieldPath, ObjectKind, ObjectName, Subject, field};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::Marks;
 use crate::naming;
@@ -21,12 +17,8 @@ use crate::resources::{Id, Source};
 pub(super) const KIND: &ObjectKind =
     &ObjectKind { group: "elbv2.k8s.aws", version: "v1beta1", kind: "TargetGroupBinding" };
 
-/// As the API server has it.
-#[derive(Clone, Debug, Deserialize)]
-pub(super) struct TargetGroupBinding {
-    metadata: ObjectMeta,
-    #[serde(default)]
-    spec: Value,
+pub(super) fn api_resource() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(KIND.group, KIND.version, KIND.kind))
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -191,9 +183,9 @@ impl Spec {
     }
 }
 
-impl From<TargetGroupBinding> for Binding {
-    fn from(TargetGroupBinding { metadata, spec }: TargetGroupBinding) -> Self {
-        let spec = Spec::deserialize(spec);
+impl From<DynamicObject> for Binding {
+    fn from(DynamicObject { metadata, data, .. }: DynamicObject) -> Self {
+        let spec = Spec::deserialize(&data["spec"]);
         Self {
             name: Object::name_of(&metadata),
             created: metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
@@ -202,34 +194,5 @@ impl From<TargetGroupBinding> for Binding {
             fault: spec.as_ref().err().map(ToString::to_string),
             spec: spec.unwrap_or_default(),
         }
-    }
-}
-
-impl Resource for TargetGroupBinding {
-    type DynamicType = ();
-    type Scope = NamespaceResourceScope;
-
-    fn kind((): &()) -> Cow<'_, str> {
-        "TargetGroupBinding".into()
-    }
-
-    fn group((): &()) -> Cow<'_, str> {
-        "elbv2.k8s.aws".into()
-    }
-
-    fn version((): &()) -> Cow<'_, str> {
-        "v1beta1".into()
-    }
-
-    fn plural((): &()) -> Cow<'_, str> {
-        "targetgroupbindings".into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
     }
 }

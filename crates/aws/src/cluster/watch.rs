@@ -9,16 +9,15 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{self as core, Namespace, Pod, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
-use kube::api::ObjectMeta;
+use kube::api::{DynamicObject, ObjectMeta};
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, Resource};
-use narthex_compile::{ADDRESS_OF, Kind, Object, Update};
-use narthex_controller::parts::{Change, ClassParams, Gated, Watched, changes};
+use narthex_compile::{ADDRESS_OF, IngressClassParams, Kind, Object, Update};
+use narthex_controller::parts::{Change, Gated, Watched, api_resource, changes, changes_of_crd};
 use narthex_model::{ObjectKind, ObjectName, Subject};
 use tokio::sync::watch::{Receiver, Sender};
 
-use super::binding::TargetGroupBinding;
-use super::{Binding, Marks, Node, Objects};
+use super::{Binding, Marks, Node, Objects, binding};
 use crate::naming::APPROVAL;
 use crate::options::Options;
 
@@ -195,7 +194,7 @@ fn keep<T, K: Ord, V: Clone + PartialEq>(
 
 /// An object that cannot be decoded fails its list. Were it left out, its resources would look unwanted.
 fn watches(client: &Client, namespace: Option<&str>) -> Vec<LocalBoxStream<'static, News>> {
-    fn watch<K: Watched, T: 'static>(
+    fn watch<K: Watched<DynamicType = ()>, T: 'static>(
         api: Api<K>,
         trim: fn(K) -> Option<T>,
         news: impl Fn(Change<T>) -> News + 'static,
@@ -213,20 +212,28 @@ fn watches(client: &Client, namespace: Option<&str>) -> Vec<LocalBoxStream<'stat
         Some((object.into(), ()))
     }
     let of = |kind| move |change| News::Plain(kind, change);
+    let bindings = match namespace {
+        Some(name) => Api::namespaced_with(client.clone(), name, &binding::api_resource()),
+        None => Api::all_with(client.clone(), &binding::api_resource()),
+    };
+    let params = api_resource(Kind::IngressClassParams);
+    let trim_params = |DynamicObject { metadata, data, .. }| {
+        plain(IngressClassParams { metadata, spec: data["spec"].clone() })
+    };
     vec![
         watch(scoped(client, namespace), ingress, |change| News::Marked(Kind::Ingress, change)),
         watch(scoped(client, namespace), service, |change| News::Marked(Kind::Service, change)),
         watch(scoped(client, namespace), pod, News::Pod),
-        watch(
-            scoped(client, namespace),
-            |it: TargetGroupBinding| Some(Box::new(it.into())),
-            News::Binding,
-        ),
+        changes_of_crd(bindings, binding::api_resource(), |it| Some(Box::new(it.into())))
+            .map(News::Binding)
+            .boxed_local(),
         watch(scoped(client, namespace), plain::<EndpointSlice>, of(Kind::EndpointSlice)),
         watch(Api::all(client.clone()), node, News::Node),
         watch(Api::all(client.clone()), plain::<IngressClass>, of(Kind::IngressClass)),
         watch(Api::all(client.clone()), plain::<Namespace>, of(Kind::Namespace)),
-        watch(Api::all(client.clone()), |ClassParams(it)| plain(it), of(Kind::IngressClassParams)),
+        changes_of_crd(Api::all_with(client.clone(), &params), params, trim_params)
+            .map(of(Kind::IngressClassParams))
+            .boxed_local(),
     ]
 }
 

@@ -12,7 +12,7 @@ use narthex_model::{ObjectKind, ObjectName, Subject};
 use serde_json::{Value, json};
 
 use super::Binding;
-use super::binding::{KIND, TargetGroupBinding};
+use super::binding::{self, KIND};
 use crate::naming::BINDING_FINALIZER;
 
 type Outcome = Result<(), CallError>;
@@ -105,7 +105,7 @@ fn api(client: &Client, subject: &Subject) -> (Api<DynamicObject>, ApiResource) 
     let resource = match subject.kind_and_name() {
         Some((ObjectKind::INGRESS, _)) => ApiResource::erase::<Ingress>(&()),
         Some((ObjectKind::SERVICE, _)) => ApiResource::erase::<Service>(&()),
-        _ => ApiResource::erase::<TargetGroupBinding>(&()),
+        _ => binding::api_resource(),
     };
     let namespace = subject.name().map_or("", ObjectName::namespace);
     (Api::namespaced_with(client.clone(), namespace, &resource), resource)

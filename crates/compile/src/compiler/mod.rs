@@ -7,7 +7,7 @@ use narthex_model::{Backend, BackendId, Checks, Diagnosis, Host, Hosts, ObjectNa
 
 use crate::dialects::alb::{self, Balancers};
 use crate::dialects::nginx::{self, CanaryLink, Claims, Settings, Streams};
-use crate::incremental::{Graph, Reads};
+use crate::incremental::{Graph, Reads, TableId};
 use crate::objects::{Ingress, Store};
 use crate::shared::{BackendRef, Context};
 use crate::{Admission, Compiled, FetchRequest, Kind, Object, Options, Update};
@@ -22,7 +22,7 @@ pub struct Compiler {
     store: Store,
     graph: Graph<Unit>,
     /// Units that keep their last result until these objects have been fetched.
-    waiting: BTreeMap<Unit, Vec<FetchRequest>>,
+    waiting: BTreeMap<Unit, Vec<(TableId, ObjectName)>>,
 
     /// `None` until usable ones have been read. Nothing else is built before that.
     settings: Option<Arc<Settings>>,
@@ -152,7 +152,9 @@ impl Compiler {
 
     /// The Secrets and ConfigMaps to fetch. Answer each with [`Update::Fetched`].
     pub fn wanted(&self) -> BTreeSet<FetchRequest> {
-        self.waiting.values().flatten().chain(self.store.outdated()).cloned().collect()
+        let awaited = self.waiting.values().flatten();
+        let awaited = awaited.filter_map(|(table, name)| self.store.awaited(*table, name));
+        awaited.chain(self.store.outdated().cloned()).collect()
     }
 
     /// Whether the last compile left nothing out for want of a fetch.
@@ -367,4 +369,27 @@ fn build_ingress(
     let claims =
         ingress.and_then(|ingress| nginx::claims(name, ingress, context, settings, diagnoses));
     Built::Ingress(name.clone(), claims.map(Box::new))
+}
+
+impl Object {
+    /// Its annotations, or a ConfigMap's keys, that narthex accepts and has no use for, each with why.
+    pub fn without_effect(&self, options: &Options) -> Vec<(&str, &'static str)> {
+        if let Some(data) = self.as_config_map() {
+            return data
+                .keys()
+                .filter_map(|key| Some((key.as_str(), nginx::without_effect(key, true)?)))
+                .collect();
+        }
+        let prefix = options.annotation("");
+        let why = |name: &str| {
+            name.strip_prefix(&prefix).map_or_else(
+                || alb::without_effect(name),
+                |bare| nginx::without_effect(bare, false),
+            )
+        };
+        self.annotations()
+            .iter()
+            .filter_map(|(name, _)| Some((name.as_str(), why(name)?)))
+            .collect()
+    }
 }

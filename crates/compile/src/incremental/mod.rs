@@ -10,11 +10,10 @@ mod table;
 use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash};
 
-pub(crate) use graph::Graph;
-use narthex_model::FieldPath;
-pub(crate) use table::Table;
+use narthex_model::{FieldPath, ObjectName};
 
-use crate::FetchRequest;
+pub(crate) use self::graph::Graph;
+pub(crate) use self::table::{Table, TableId};
 
 /// Stands for something that can be read. Were two to collide, it would cost one needless rebuild.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,7 +24,7 @@ pub(crate) struct Input(u64);
 pub(crate) struct Reads {
     inputs: RefCell<Vec<Input>>,
     /// Objects that exist but whose content has not been fetched. The unit's result is void.
-    pub(crate) awaited: RefCell<Vec<FetchRequest>>,
+    pub(crate) awaited: RefCell<Vec<(TableId, ObjectName)>>,
 }
 
 impl Input {

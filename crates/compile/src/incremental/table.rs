@@ -3,17 +3,20 @@ use std::collections::BTreeMap;
 use narthex_model::ObjectName;
 
 use super::{Input, Reads};
-use crate::Kind;
+
+/// Tells one table from the others.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub(crate) struct TableId(pub(crate) u8);
 
 /// The objects of one kind.
 pub(crate) struct Table<T> {
-    kind: Kind,
+    id: TableId,
     rows: BTreeMap<ObjectName, T>,
 }
 
 impl<T: PartialEq> Table<T> {
-    pub(crate) fn new(kind: Kind) -> Self {
-        Self { kind, rows: BTreeMap::new() }
+    pub(crate) fn new(id: TableId) -> Self {
+        Self { id, rows: BTreeMap::new() }
     }
 
     pub(crate) fn get(&self, name: &ObjectName, reads: &Reads) -> Option<&T> {
@@ -56,14 +59,14 @@ impl<T: PartialEq> Table<T> {
     }
 
     pub(crate) fn row(&self, name: &ObjectName) -> Input {
-        Input::of((self.kind, "row", name))
+        Input::of((self.id, "row", name))
     }
 
     fn whole(&self) -> Input {
-        Input::of((self.kind, "whole"))
+        Input::of((self.id, "whole"))
     }
 
     fn listing(&self, namespace: &str) -> Input {
-        Input::of((self.kind, "listing", namespace))
+        Input::of((self.id, "listing", namespace))
     }
 }

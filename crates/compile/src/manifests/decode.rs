@@ -1,24 +1,11 @@
 //! From one document to an object.
 
-use k8s_openapi::api::{
-    core::v1 as core, discovery::v1 as discovery, networking::v1 as networking,
-};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use super::legacy;
 use super::mistakes::RENDER;
-use crate::{IngressClassParams, Object};
-
-const READ: [(&str, &str); 6] = [
-    ("networking.k8s.io/v1", "Ingress"),
-    ("networking.k8s.io/v1", "IngressClass"),
-    ("discovery.k8s.io/v1", "EndpointSlice"),
-    ("v1", "Service"),
-    ("v1", "Secret"),
-    ("v1", "ConfigMap"),
-];
+use crate::objects::{ApiObject, Kind, KindInfo, Need, Object};
 
 pub(super) enum Decoded {
     List(Vec<Value>),
@@ -50,20 +37,9 @@ pub(super) fn any(mut document: Value) -> Result<Decoded, Fault> {
         }
         _ if kind.ends_with("List") => return Ok(Decoded::List(items(document, &version, &kind))),
         ("networking.k8s.io/v1", "Ingress") => ingress(document)?,
-        ("networking.k8s.io/v1", "IngressClass") => {
-            decode::<networking::IngressClass>(document, &kind)?
-        }
-        ("discovery.k8s.io/v1", "EndpointSlice") => {
-            decode::<discovery::EndpointSlice>(document, &kind)?
-        }
-        ("v1", "Service") => decode::<core::Service>(document, &kind)?,
-        ("v1", "Secret") => decode::<core::Secret>(document, &kind)?,
-        ("v1", "ConfigMap") => decode::<core::ConfigMap>(document, &kind)?,
-        ("v1", "Namespace") => decode::<core::Namespace>(document, &kind)?,
-        ("v1", "Node") => decode::<core::Node>(document, &kind)?,
-        ("elbv2.k8s.aws/v1beta1", "IngressClassParams") => {
-            decode::<IngressClassParams>(document, &kind)?
-        }
+        // In a file, a Pod is a workload that may run narthex, and never a target.
+        ("v1", "Pod") => return Ok(Decoded::Other(document)),
+        _ if let Some(known) = Kind::named(&version, &kind) => decode(document, known)?,
         ("extensions/v1beta1" | "networking.k8s.io/v1beta1", "Ingress") => {
             legacy::convert(&mut document);
             let yaml = serde_saphyr::to_string(&document).unwrap_or_default();
@@ -71,7 +47,7 @@ pub(super) fn any(mut document: Value) -> Result<Decoded, Fault> {
         }
         _ if is_misspelt(&version, &kind) => {
             let key =
-                if READ.iter().any(|(_, known)| *known == kind) { "apiVersion" } else { "kind" };
+                if common_kinds().any(|known| known.name == kind) { "apiVersion" } else { "kind" };
             return Err(fault(
                 &[key],
                 format!("{version} has no kind {kind}"),
@@ -103,7 +79,7 @@ fn ingress(document: Value) -> Result<Object, Fault> {
         return Err(Fault { path, ..fault(&[], problem, RENDER) });
     }
     check_paths(&document, name)?;
-    decode::<networking::Ingress>(document, "Ingress")
+    decode(document, Kind::Ingress)
 }
 
 /// A text that a template engine was to replace. Paths and annotations have their own uses for `${`.
@@ -161,16 +137,19 @@ fn is_misspelt(version: &str, kind: &str) -> bool {
     let group =
         |version: &str| version.split_once('/').map_or("", |(group, _)| group).to_ascii_lowercase();
     let is_no_name = !kind.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    READ.iter().any(|(known_version, known)| {
-        (is_no_name || known.eq_ignore_ascii_case(kind))
-            && [group(known_version), String::new()].contains(&group(version))
+    common_kinds().any(|known| {
+        (is_no_name || known.name.eq_ignore_ascii_case(kind))
+            && [known.group(), ""].contains(&group(version).as_str())
     })
 }
 
-fn decode<T: DeserializeOwned + Into<Object>>(
-    mut document: Value,
-    kind: &str,
-) -> Result<Object, Fault> {
+/// The kinds whose spelling is checked.
+fn common_kinds() -> impl Iterator<Item = &'static KindInfo> {
+    Kind::ALL.into_iter().map(Kind::info).filter(|info| info.need != Need::ForLoadBalancers)
+}
+
+fn decode(mut document: Value, known: Kind) -> Result<Object, Fault> {
+    let kind = known.info().name;
     let metadata = document.get_mut("metadata").and_then(Value::as_object_mut);
     let name =
         metadata.as_ref().and_then(|metadata| Some(metadata.get("name")?.as_str()?.to_owned()));
@@ -181,7 +160,7 @@ fn decode<T: DeserializeOwned + Into<Object>>(
             "Set metadata.name to a text",
         ));
     };
-    if matches!(kind, "IngressClass" | "IngressClassParams" | "Namespace" | "Node") {
+    if !known.info().is_namespaced {
         metadata.remove("namespace");
     } else if metadata
         .get("namespace")
@@ -192,9 +171,12 @@ fn decode<T: DeserializeOwned + Into<Object>>(
     fill_absent_values(&mut document, kind);
     let mut unknown = None;
     let mut note = |path: serde_ignored::Path| unknown = Some(path.to_string());
+    let mut track = serde_path_to_error::Track::new();
+    let fields = serde_ignored::Deserializer::new(document, &mut note);
     let decoded =
-        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(document, &mut note));
-    let object: T = decoded.map_err(|error| {
+        ApiObject::decode(known, serde_path_to_error::Deserializer::new(fields, &mut track));
+    let object = decoded.map_err(|error| {
+        let error = serde_path_to_error::Error::new(track.path(), error);
         let step = |segment: &Segment| match segment {
             Segment::Seq { index } => index.to_string(),
             other => other.to_string(),

@@ -6,7 +6,7 @@ use super::{IngressBackend, Kind, Object, Port};
 
 impl Object {
     /// A Service for each that these Ingresses name and that is not among them, so that a partial
-    /// set of files can show a request's whole way.
+    /// set of files can show a request's whole path.
     pub fn implied_services(objects: &[Self]) -> Vec<Self> {
         let mut missing = BTreeMap::<_, BTreeSet<_>>::new();
         for (object, ingress) in objects.iter().filter_map(|it| Some((it, it.as_ingress()?))) {

@@ -12,11 +12,14 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const SOLVER_LABEL: &str = "acme.cert-manager.io/http01-solver";
 /// On an IngressClass: the classes that narthex-aws has claimed, with commas between.
 pub const AWS_CLAIMS: &str = "narthex.io/claimed-by-aws";
+/// On an Ingress or Service, the load balancer that its status belongs to. It tells a member that
+/// has moved from one that has stayed.
+pub const ADDRESS_OF: &str = "narthex.io/address-of";
 const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 
 #[derive(Clone, PartialEq, Hash)]
 pub(crate) struct Ingress {
-    /// In seconds since 1970.
+    /// The time of its creation, in seconds since 1970.
     pub(crate) created: i64,
     pub(crate) annotations: Vec<(String, String)>,
     pub(crate) class: Option<String>,
@@ -37,7 +40,7 @@ pub(crate) struct Tls {
 
 #[derive(Clone, PartialEq, Hash)]
 pub(crate) struct Rule {
-    /// In lower case. Empty for any host.
+    /// The name in lower case, which is empty for any host.
     pub(crate) host: String,
     pub(crate) paths: Vec<Path>,
 }
@@ -72,9 +75,9 @@ pub(crate) struct IngressClass {
 }
 
 impl Ingress {
-    /// Of all that its author wrote.
+    /// A hash of all that its author wrote.
     pub(crate) fn fingerprint(&self, name: &ObjectName) -> Input {
-        let written = self.annotations.iter().filter(|(key, _)| key != crate::ADDRESS_OF);
+        let written = self.annotations.iter().filter(|(key, _)| key != ADDRESS_OF);
         Input::of((name, Vec::from_iter(written), &self.default_backend, &self.tls, &self.rules))
     }
 
@@ -87,13 +90,13 @@ impl Ingress {
     }
 }
 
-impl From<api::Ingress> for Ingress {
+impl From<api::Ingress> for Box<Ingress> {
     fn from(ingress: api::Ingress) -> Self {
         let spec = ingress.spec.unwrap_or_default();
         let annotations = ingress.metadata.annotations.into_iter().flatten();
         let entries = ingress.status.and_then(|status| status.load_balancer?.ingress);
         let mut addresses = entries.into_iter().flatten();
-        Self {
+        Box::new(Ingress {
             created: ingress.metadata.creation_timestamp.map_or(0, |time| time.0.as_second()),
             annotations: tight(annotations.filter(|(name, _)| name != LAST_APPLIED)),
             class: spec.ingress_class_name,
@@ -105,7 +108,7 @@ impl From<api::Ingress> for Ingress {
                 .metadata
                 .labels
                 .is_some_and(|labels| labels.contains_key(SOLVER_LABEL)),
-        }
+        })
     }
 }
 

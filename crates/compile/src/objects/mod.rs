@@ -2,47 +2,33 @@
 
 mod implied;
 mod ingress;
+mod kinds;
 mod on_demand;
+mod plain;
 mod secret;
 mod service;
 mod statuses;
 mod store;
 mod workload;
 
-use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use k8s_openapi::api::{
-    core::v1 as core, discovery::v1 as discovery, networking::v1 as networking,
-};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use narthex_model::ObjectName;
 
-pub use self::ingress::AWS_CLAIMS;
+pub use self::ingress::{ADDRESS_OF, AWS_CLAIMS};
 pub(crate) use self::ingress::{Ingress, IngressBackend, IngressClass, Path, PathKind};
+use self::kinds::Trimmed;
+pub use self::kinds::{ApiObject, Kind, KindInfo, Need};
+pub(crate) use self::plain::ConfigMap;
+use self::plain::{ClassParams, ConfigMapData, Namespace};
+pub use self::plain::{IngressClassParams, Labels};
 pub(crate) use self::secret::Secret;
+pub use self::service::FRONT_LABEL;
 pub(crate) use self::service::{Endpoint, EndpointSlice, Port, Service, ServicePort};
 pub(crate) use self::store::Store;
 pub use self::workload::GATE_PREFIXES;
 use self::workload::{Node, Pod};
-use crate::Options;
-use crate::dialects::{alb, nginx};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    Ingress,
-    IngressClass,
-    Service,
-    EndpointSlice,
-    Secret,
-    ConfigMap,
-    /// With `--watch-namespace-selector`, only those that it selects.
-    Namespace,
-    Node,
-    /// Only those with readiness gates matter.
-    Pod,
-    IngressClassParams,
-}
 
 /// One object of any kind. Make it from the API's type with `into`.
 #[derive(Clone)]
@@ -53,28 +39,8 @@ pub struct Object {
 
 #[derive(Clone)]
 enum Body {
-    Ingress(Box<Ingress>),
-    IngressClass(IngressClass),
-    Service(Box<Service>),
-    EndpointSlice(EndpointSlice),
-    Secret(Secret),
-    ConfigMap(ConfigMap),
-    Namespace(Labels),
-    Node(Node),
-    Pod(Pod),
-    IngressClassParams(serde_json::Value),
+    Trimmed(Trimmed),
     Unfetched { kind: Kind, version: String },
-}
-
-pub(crate) type ConfigMap = BTreeMap<String, String>;
-pub type Labels = BTreeMap<String, String>;
-
-/// The custom resource of `elbv2.k8s.aws/v1beta1`.
-#[derive(Clone, Debug, serde::Deserialize)]
-pub struct IngressClassParams {
-    pub metadata: ObjectMeta,
-    #[serde(default)]
-    spec: serde_json::Value,
 }
 
 pub enum Update {
@@ -88,7 +54,7 @@ pub enum Update {
     Time(SystemTime),
     /// The addresses that narthex writes to the status of Ingresses. No route depends on them.
     Published(Vec<String>),
-    /// What was found for something [`crate::Compiler::wanted`].
+    /// The answer to a [`FetchRequest`]. `None` means that the object is gone.
     Fetched(FetchRequest, Option<Object>),
 }
 
@@ -100,22 +66,11 @@ pub struct FetchRequest {
     version: String,
 }
 
-impl Kind {
-    pub const ALL: [Self; 10] = [
-        Self::Ingress,
-        Self::IngressClass,
-        Self::Service,
-        Self::EndpointSlice,
-        Self::Secret,
-        Self::ConfigMap,
-        Self::Namespace,
-        Self::Node,
-        Self::Pod,
-        Self::IngressClassParams,
-    ];
-}
-
 impl Object {
+    fn trimmed(name: ObjectName, trimmed: Trimmed) -> Self {
+        Self { name, body: Body::Trimmed(trimmed) }
+    }
+
     /// A Secret or ConfigMap of which only the metadata is known.
     pub fn unfetched(kind: Kind, metadata: &ObjectMeta) -> Self {
         let version = metadata.resource_version.clone().unwrap_or_default();
@@ -128,30 +83,26 @@ impl Object {
     }
 
     pub(crate) fn as_ingress(&self) -> Option<&Ingress> {
-        if let Body::Ingress(ingress) = &self.body { Some(ingress) } else { None }
+        match &self.body {
+            Body::Trimmed(Trimmed::Ingress(ingress)) => Some(ingress),
+            _ => None,
+        }
     }
 
-    /// Its annotations, or a ConfigMap's keys, that narthex accepts and has no use for, each with why.
-    pub fn without_effect(&self, options: &Options) -> Vec<(&str, &'static str)> {
-        let annotations = match &self.body {
-            Body::Ingress(ingress) => &ingress.annotations[..],
-            Body::Service(service) => &service.annotations,
-            Body::ConfigMap(data) => {
-                return data
-                    .keys()
-                    .filter_map(|key| Some((key.as_str(), nginx::without_effect(key, true)?)))
-                    .collect();
-            }
+    pub(crate) fn as_config_map(&self) -> Option<&ConfigMap> {
+        match &self.body {
+            Body::Trimmed(Trimmed::ConfigMap(data)) => Some(&data.0),
+            _ => None,
+        }
+    }
+
+    /// The annotations that were kept of an Ingress or a Service.
+    pub(crate) fn annotations(&self) -> &[(String, String)] {
+        match &self.body {
+            Body::Trimmed(Trimmed::Ingress(ingress)) => &ingress.annotations,
+            Body::Trimmed(Trimmed::Service(service)) => &service.annotations,
             _ => &[],
-        };
-        let prefix = options.annotation("");
-        let why = |name: &str| {
-            name.strip_prefix(&prefix).map_or_else(
-                || alb::without_effect(name),
-                |bare| nginx::without_effect(bare, false),
-            )
-        };
-        annotations.iter().filter_map(|(name, _)| Some((name.as_str(), why(name)?))).collect()
+        }
     }
 
     /// Whether it is a Service whose type gives it no address outside the cluster.
@@ -166,45 +117,16 @@ impl Object {
     }
 
     pub(crate) fn as_service(&self) -> Option<&Service> {
-        if let Body::Service(service) = &self.body { Some(service) } else { None }
+        match &self.body {
+            Body::Trimmed(Trimmed::Service(service)) => Some(service),
+            _ => None,
+        }
     }
 
     pub fn kind(&self) -> Kind {
-        match self.body {
-            Body::Ingress(_) => Kind::Ingress,
-            Body::IngressClass(_) => Kind::IngressClass,
-            Body::Service(_) => Kind::Service,
-            Body::EndpointSlice(_) => Kind::EndpointSlice,
-            Body::Secret(_) => Kind::Secret,
-            Body::ConfigMap(_) => Kind::ConfigMap,
-            Body::Namespace(_) => Kind::Namespace,
-            Body::Node(_) => Kind::Node,
-            Body::Pod(_) => Kind::Pod,
-            Body::IngressClassParams(_) => Kind::IngressClassParams,
-            Body::Unfetched { kind, .. } => kind,
+        match &self.body {
+            Body::Trimmed(trimmed) => trimmed.kind(),
+            Body::Unfetched { kind, .. } => *kind,
         }
     }
-}
-
-macro_rules! from_api {
-    ($($api:ty => |$object:ident| $body:expr,)*) => {$(
-        impl From<$api> for Object {
-            fn from($object: $api) -> Self {
-                Self { name: Self::name_of(&$object.metadata), body: $body }
-            }
-        }
-    )*};
-}
-
-from_api! {
-    networking::Ingress => |ingress| Body::Ingress(Box::new(ingress.into())),
-    networking::IngressClass => |class| Body::IngressClass(class.into()),
-    core::Service => |service| Body::Service(Box::new(service.into())),
-    discovery::EndpointSlice => |slice| Body::EndpointSlice(slice.into()),
-    core::Namespace => |namespace| Body::Namespace(namespace.metadata.labels.unwrap_or_default()),
-    core::Node => |node| Body::Node(node.into()),
-    core::Pod => |pod| Body::Pod(pod.into()),
-    IngressClassParams => |params| Body::IngressClassParams(params.spec),
-    core::Secret => |secret| Body::Secret(secret.into()),
-    core::ConfigMap => |map| Body::ConfigMap(map.data.unwrap_or_default()),
 }

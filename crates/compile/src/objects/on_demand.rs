@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 
 use narthex_model::ObjectName;
 
+use super::kinds::Rows;
 use super::{FetchRequest, Kind};
-use crate::incremental::{Input, Reads, Table};
+use crate::incremental::{Input, Reads, Table, TableId};
 
 /// Objects that are known by name, and fetched only when something reads them. A cluster's
 /// Secrets and ConfigMaps are many and large, and few of them concern an Ingress.
@@ -23,16 +24,13 @@ enum Content<T> {
 }
 
 impl<T: PartialEq> OnDemand<T> {
-    pub(super) fn new(kind: Kind) -> Self {
-        Self { kind, table: Table::new(kind), versions: BTreeMap::new(), outdated: BTreeMap::new() }
-    }
-
+    /// Only the resolver of references calls this.
     /// If the content has yet to be fetched, the unit is built again once it is there.
-    pub(crate) fn get(&self, name: &ObjectName, reads: &Reads) -> Option<&T> {
+    pub(crate) fn get_unchecked(&self, name: &ObjectName, reads: &Reads) -> Option<&T> {
         match self.table.get(name, reads)? {
             Content::Fetched(content) => Some(content),
             Content::Unfetched => {
-                reads.awaited.borrow_mut().extend(self.want(name));
+                reads.awaited.borrow_mut().push((self.kind.table_id(), name.clone()));
                 None
             }
         }
@@ -40,10 +38,6 @@ impl<T: PartialEq> OnDemand<T> {
 
     pub(crate) fn names_in(&self, namespace: &str, reads: &Reads) -> impl Iterator<Item = &str> {
         self.table.names_in(namespace, reads)
-    }
-
-    pub(super) fn names(&self) -> impl Iterator<Item = &ObjectName> {
-        self.table.untracked().keys()
     }
 
     pub(super) fn content(&self, name: &ObjectName) -> Option<&T> {
@@ -64,15 +58,6 @@ impl<T: PartialEq> OnDemand<T> {
         self.outdated.values()
     }
 
-    /// Puts or removes an object whose content is at hand.
-    pub(super) fn set(&mut self, name: &ObjectName, content: Option<T>, changed: &mut Vec<Input>) {
-        if content.is_none() {
-            self.versions.remove(name);
-        }
-        self.outdated.remove(name);
-        self.table.set(name, content.map(Content::Fetched), changed);
-    }
-
     /// Notes that an object exists in this version.
     pub(super) fn notice(
         &mut self,
@@ -86,7 +71,7 @@ impl<T: PartialEq> OnDemand<T> {
         }
         self.versions.insert(name.clone(), version);
         if self.content(name).is_some() && is_read(self.table.row(name)) {
-            self.outdated.extend(self.want(name).map(|wanted| (name.clone(), wanted)));
+            self.outdated.extend(self.request(name).map(|wanted| (name.clone(), wanted)));
         } else {
             self.outdated.remove(name);
             self.table.set(name, Some(Content::Unfetched), changed);
@@ -100,11 +85,42 @@ impl<T: PartialEq> OnDemand<T> {
         self.versions.get(&wanted.name) == Some(&wanted.version)
     }
 
-    fn want(&self, name: &ObjectName) -> Option<FetchRequest> {
+    /// The request for a row that a unit awaits, if the row is one of this table's.
+    pub(super) fn awaited(&self, table: TableId, name: &ObjectName) -> Option<FetchRequest> {
+        if table == self.kind.table_id() { self.request(name) } else { None }
+    }
+
+    fn request(&self, name: &ObjectName) -> Option<FetchRequest> {
         Some(FetchRequest {
             kind: self.kind,
             name: name.clone(),
             version: self.versions.get(name)?.clone(),
         })
+    }
+}
+
+impl<T: PartialEq> Rows for OnDemand<T> {
+    type Row = T;
+    const IS_FETCHED_ON_DEMAND: bool = true;
+
+    fn empty(kind: Kind) -> Self {
+        Self {
+            kind,
+            table: Table::empty(kind),
+            versions: BTreeMap::new(),
+            outdated: BTreeMap::new(),
+        }
+    }
+
+    fn names(&self) -> Vec<ObjectName> {
+        self.table.names()
+    }
+
+    fn replace(&mut self, name: &ObjectName, content: Option<T>, changed: &mut Vec<Input>) {
+        if content.is_none() {
+            self.versions.remove(name);
+        }
+        self.outdated.remove(name);
+        self.table.set(name, content.map(Content::Fetched), changed);
     }
 }

@@ -6,6 +6,8 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 const TOPOLOGY_ANNOTATIONS: [&str; 2] =
     ["service.kubernetes.io/topology-mode", "service.kubernetes.io/topology-aware-hints"];
+/// The label on each Service that narthex makes.
+pub const FRONT_LABEL: &str = "narthex.io/front";
 const SERVICE_LABEL: &str = "kubernetes.io/service-name";
 const READ_ANNOTATIONS: [&str; 3] =
     ["alb.ingress.kubernetes.io/", "service.beta.kubernetes.io/", "narthex.io/"];
@@ -20,7 +22,7 @@ pub(crate) struct Service {
     pub(crate) is_front: bool,
     pub(crate) uid: Box<str>,
     pub(crate) selector: Box<[(String, String)]>,
-    /// Only those that a load balancer reads.
+    /// The annotations that a load balancer reads.
     pub(crate) annotations: Box<[(String, String)]>,
     /// `None` for a plain ClusterIP Service.
     pub(crate) exposure: Option<Box<Exposure>>,
@@ -29,7 +31,7 @@ pub(crate) struct Service {
 /// How a Service is reached from outside the cluster.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Exposure {
-    /// In seconds since 1970.
+    /// The time of the Service's creation, in seconds since 1970.
     pub(crate) created: i64,
     pub(crate) is_load_balancer: bool,
     pub(crate) class: Option<String>,
@@ -38,7 +40,7 @@ pub(crate) struct Exposure {
     pub(crate) is_local: bool,
     pub(crate) health_node_port: Option<u16>,
     pub(crate) has_external_ips: bool,
-    /// From its status.
+    /// The addresses in its status.
     pub(crate) addresses: Vec<String>,
 }
 
@@ -83,7 +85,7 @@ pub(crate) struct Endpoint {
 }
 
 impl Service {
-    /// The first in its status.
+    /// The first IP address in its status.
     pub(crate) fn ip_address(&self) -> Option<IpAddr> {
         self.exposure.as_ref()?.addresses.iter().find_map(|address| address.parse().ok())
     }
@@ -93,7 +95,7 @@ impl Service {
     }
 }
 
-impl From<core::Service> for Service {
+impl From<core::Service> for Box<Service> {
     fn from(service: core::Service) -> Self {
         let spec = service.spec.unwrap_or_default();
         let is_external = spec.type_.as_deref() == Some("ExternalName");
@@ -119,7 +121,7 @@ impl From<core::Service> for Service {
         let is_exposed = exposure.is_load_balancer || spec.type_.as_deref() == Some("NodePort");
         let is_read =
             |(name, _): &(String, _)| READ_ANNOTATIONS.iter().any(|start| name.starts_with(start));
-        Self {
+        Box::new(Service {
             prefers_own_zone: TOPOLOGY_ANNOTATIONS.iter().any(is_auto)
                 || matches!(
                     spec.traffic_distribution.as_deref(),
@@ -127,16 +129,16 @@ impl From<core::Service> for Service {
                 ),
             cluster_ip: spec.cluster_ip.and_then(|ip| ip.parse().ok()),
             ports: spec.ports.into_iter().flatten().map(Into::into).collect(),
-            external_name: spec.external_name.filter(|_| is_external),
+            external_name: if is_external { spec.external_name } else { None },
             is_front: service
                 .metadata
                 .labels
-                .is_some_and(|labels| labels.contains_key(crate::FRONT_LABEL)),
+                .is_some_and(|labels| labels.contains_key(FRONT_LABEL)),
             uid: service.metadata.uid.unwrap_or_default().into(),
             selector: spec.selector.into_iter().flatten().collect(),
             annotations: annotations.into_iter().filter(is_read).collect(),
-            exposure: is_exposed.then(|| Box::new(exposure)),
-        }
+            exposure: if is_exposed { Some(Box::new(exposure)) } else { None },
+        })
     }
 }
 

@@ -32,20 +32,20 @@ impl Statuses {
 
     pub(super) fn set_shown(
         &mut self,
-        object: Subject,
-        old: Option<IpAddr>,
-        new: Option<IpAddr>,
+        old: Option<(IpAddr, Subject)>,
+        new: Option<(IpAddr, Subject)>,
         changed: &mut Vec<Input>,
     ) {
         if old == new {
             return;
         }
-        changed.extend(old.into_iter().chain(new).map(shown_input));
-        if let Some(old) = old {
-            self.shown.remove(&(old, Some(object.clone())));
+        if let Some((address, object)) = old {
+            changed.push(shown_input(address));
+            self.shown.remove(&(address, Some(object)));
         }
-        if let Some(new) = new {
-            self.shown.insert((new, Some(object)));
+        if let Some((address, object)) = new {
+            changed.push(shown_input(address));
+            self.shown.insert((address, Some(object)));
         }
     }
 

@@ -1,29 +1,22 @@
+//! The current objects, and the indexes over them.
+
 use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::ops::Deref;
 
 use jiff::Timestamp;
 use narthex_model::{Certificate, ObjectName, Subject};
 
-use super::on_demand::OnDemand;
+use super::kinds::{Tables, Trimmed};
 use super::statuses::Statuses;
-use super::{
-    Body, ConfigMap, EndpointSlice, FetchRequest, Ingress, IngressClass, Kind, Labels, Node,
-    Object, Pod, Secret, Service, Update,
-};
-use crate::incremental::{Input, Reads, Table};
+use super::{Body, EndpointSlice, FetchRequest, Kind, Object, Update};
+use crate::incremental::{Input, Reads, TableId};
 
-/// The current objects.
+/// It derefs to its [`Tables`] for reading, and changes only by [`Store::apply`], which keeps the
+/// indexes in step.
 pub(crate) struct Store {
-    pub(crate) ingresses: Table<Box<Ingress>>,
-    pub(crate) classes: Table<IngressClass>,
-    pub(crate) class_params: Table<serde_json::Value>,
-    pub(crate) services: Table<Box<Service>>,
-    pub(crate) secrets: OnDemand<Secret>,
-    pub(crate) config_maps: OnDemand<ConfigMap>,
-    pub(crate) namespaces: Table<Labels>,
-    pub(crate) nodes: Table<Node>,
-    pub(crate) pods: Table<Pod>,
+    tables: Tables,
     pub(crate) statuses: Statuses,
-    slices: Table<EndpointSlice>,
     /// Pairs of a Service and one of its slices.
     slice_owners: BTreeSet<(ObjectName, ObjectName)>,
     forbidden: BTreeSet<Kind>,
@@ -36,20 +29,19 @@ struct Effects<'a> {
     changed: Vec<Input>,
 }
 
+impl Deref for Store {
+    type Target = Tables;
+
+    fn deref(&self) -> &Tables {
+        &self.tables
+    }
+}
+
 impl Store {
     pub(crate) fn new() -> Self {
         Self {
-            ingresses: Table::new(Kind::Ingress),
-            classes: Table::new(Kind::IngressClass),
-            services: Table::new(Kind::Service),
-            secrets: OnDemand::new(Kind::Secret),
-            config_maps: OnDemand::new(Kind::ConfigMap),
-            namespaces: Table::new(Kind::Namespace),
-            class_params: Table::new(Kind::IngressClassParams),
-            nodes: Table::new(Kind::Node),
-            pods: Table::new(Kind::Pod),
+            tables: Tables::new(),
             statuses: Statuses::default(),
-            slices: Table::new(Kind::EndpointSlice),
             slice_owners: BTreeSet::new(),
             forbidden: BTreeSet::new(),
             now: Timestamp::MIN,
@@ -77,6 +69,11 @@ impl Store {
         self.secrets.outdated().chain(self.config_maps.outdated())
     }
 
+    /// The request for a row that a unit awaits.
+    pub(crate) fn awaited(&self, table: TableId, name: &ObjectName) -> Option<FetchRequest> {
+        self.secrets.awaited(table, name).or_else(|| self.config_maps.awaited(table, name))
+    }
+
     /// Returns what went out of date.
     pub(crate) fn apply(&mut self, update: Update, is_read: &dyn Fn(Input) -> bool) -> Vec<Input> {
         let mut effects = Effects { is_read, changed: Vec::new() };
@@ -84,11 +81,15 @@ impl Store {
             Update::Put(object) => self.put(object, &mut effects),
             Update::Delete(kind, name) => self.delete(kind, &name, &mut effects.changed),
             Update::List(kind, namespace, objects) => {
-                effects.changed.extend(self.forbidden.remove(&kind).then(|| forbidden_input(kind)));
+                if self.forbidden.remove(&kind) {
+                    effects.changed.push(forbidden_input(kind));
+                }
                 self.replace(kind, namespace.as_deref(), objects, &mut effects);
             }
             Update::Forbidden(kind) => {
-                effects.changed.extend(self.forbidden.insert(kind).then(|| forbidden_input(kind)))
+                if self.forbidden.insert(kind) {
+                    effects.changed.push(forbidden_input(kind));
+                }
             }
             Update::Time(time) => {
                 let now = Timestamp::try_from(time).unwrap_or(self.now);
@@ -122,18 +123,7 @@ impl Store {
         objects: Vec<Object>,
         effects: &mut Effects,
     ) {
-        let mut gone: BTreeSet<ObjectName> = match kind {
-            Kind::Ingress => self.ingresses.untracked().keys().cloned().collect(),
-            Kind::IngressClass => self.classes.untracked().keys().cloned().collect(),
-            Kind::Service => self.services.untracked().keys().cloned().collect(),
-            Kind::EndpointSlice => self.slices.untracked().keys().cloned().collect(),
-            Kind::Secret => self.secrets.names().cloned().collect(),
-            Kind::ConfigMap => self.config_maps.names().cloned().collect(),
-            Kind::Namespace => self.namespaces.untracked().keys().cloned().collect(),
-            Kind::Node => self.nodes.untracked().keys().cloned().collect(),
-            Kind::Pod => self.pods.untracked().keys().cloned().collect(),
-            Kind::IngressClassParams => self.class_params.untracked().keys().cloned().collect(),
-        };
+        let mut gone = BTreeSet::from_iter(self.tables.names(kind));
         gone.retain(|name| namespace.is_none_or(|listed| listed == name.namespace()));
         for object in objects {
             gone.remove(&object.name);
@@ -147,82 +137,74 @@ impl Store {
     fn put(&mut self, Object { name, body }: Object, effects: &mut Effects) {
         let Effects { is_read, changed } = effects;
         match body {
-            Body::Ingress(ingress) => self.set_ingress(&name, Some(ingress), changed),
-            Body::IngressClass(class) => self.classes.set(&name, Some(class), changed),
-            Body::Service(service) => self.set_service(&name, Some(service), changed),
-            Body::EndpointSlice(slice) => self.set_slice(&name, Some(slice), changed),
-            Body::ConfigMap(data) => self.config_maps.set(&name, Some(data), changed),
-            Body::Namespace(labels) => self.namespaces.set(&name, Some(labels), changed),
-            Body::Node(node) => self.nodes.set(&name, Some(node), changed),
-            Body::Pod(pod) => self.pods.set(&name, Some(pod), changed),
-            Body::IngressClassParams(spec) => self.class_params.set(&name, Some(spec), changed),
-            Body::Secret(secret) => {
+            Body::Trimmed(Trimmed::Secret(secret)) => {
                 let secret = secret.succeeding(self.secrets.content(&name));
-                self.secrets.set(&name, Some(secret), changed);
+                self.tables.put(&name, Trimmed::Secret(secret), changed);
             }
+            Body::Trimmed(row) => self.write(row.kind(), &name, Some(row), changed),
             Body::Unfetched { kind: Kind::Secret, version } => {
-                self.secrets.notice(&name, version, *is_read, changed);
+                self.tables.secrets.notice(&name, version, *is_read, changed);
             }
             Body::Unfetched { version, .. } => {
-                self.config_maps.notice(&name, version, *is_read, changed)
+                self.tables.config_maps.notice(&name, version, *is_read, changed);
             }
         }
     }
 
     fn delete(&mut self, kind: Kind, name: &ObjectName, changed: &mut Vec<Input>) {
+        self.write(kind, name, None, changed);
+    }
+
+    /// Puts or removes a row, and brings the indexes in line with it.
+    fn write(
+        &mut self,
+        kind: Kind,
+        name: &ObjectName,
+        row: Option<Trimmed>,
+        changed: &mut Vec<Input>,
+    ) {
+        let old_address = self.shown_address(kind, name);
+        let old_owner = self.slice_owner(kind, name);
+        match row {
+            Some(row) => self.tables.put(name, row, changed),
+            None => self.tables.delete(kind, name, changed),
+        }
+        let new_address = self.shown_address(kind, name);
+        self.statuses.set_shown(old_address, new_address, changed);
+
+        let new_owner = self.slice_owner(kind, name);
+        if old_owner != new_owner {
+            changed.extend(old_owner.iter().chain(&new_owner).map(slices_input));
+            if let Some(service) = old_owner {
+                self.slice_owners.remove(&(service, name.clone()));
+            }
+            if let Some(service) = new_owner {
+                self.slice_owners.insert((service, name.clone()));
+            }
+        }
+    }
+
+    /// The first IP address in an object's status, with the object.
+    fn shown_address(&self, kind: Kind, name: &ObjectName) -> Option<(IpAddr, Subject)> {
         match kind {
-            Kind::Ingress => self.set_ingress(name, None, changed),
-            Kind::IngressClass => self.classes.set(name, None, changed),
-            Kind::Service => self.set_service(name, None, changed),
-            Kind::EndpointSlice => self.set_slice(name, None, changed),
-            Kind::Namespace => self.namespaces.set(name, None, changed),
-            Kind::Node => self.nodes.set(name, None, changed),
-            Kind::Pod => self.pods.set(name, None, changed),
-            Kind::IngressClassParams => self.class_params.set(name, None, changed),
-            Kind::Secret => self.secrets.set(name, None, changed),
-            Kind::ConfigMap => self.config_maps.set(name, None, changed),
+            Kind::Ingress => {
+                let address = self.ingresses.untracked().get(name)?.ip_address()?;
+                Some((address, Subject::ingress(name.clone())))
+            }
+            Kind::Service => {
+                let address = self.services.untracked().get(name)?.ip_address()?;
+                Some((address, Subject::service(name.clone())))
+            }
+            _ => None,
         }
     }
 
-    fn set_ingress(
-        &mut self,
-        name: &ObjectName,
-        ingress: Option<Box<Ingress>>,
-        changed: &mut Vec<Input>,
-    ) {
-        let old = self.ingresses.untracked().get(name).and_then(|old| old.ip_address());
-        let new = ingress.as_ref().and_then(|new| new.ip_address());
-        self.statuses.set_shown(Subject::ingress(name.clone()), old, new, changed);
-        self.ingresses.set(name, ingress, changed);
-    }
-
-    fn set_service(
-        &mut self,
-        name: &ObjectName,
-        service: Option<Box<Service>>,
-        changed: &mut Vec<Input>,
-    ) {
-        let old = self.services.untracked().get(name).and_then(|old| old.ip_address());
-        let new = service.as_ref().and_then(|new| new.ip_address());
-        self.statuses.set_shown(Subject::service(name.clone()), old, new, changed);
-        self.services.set(name, service, changed);
-    }
-
-    fn set_slice(
-        &mut self,
-        name: &ObjectName,
-        slice: Option<EndpointSlice>,
-        changed: &mut Vec<Input>,
-    ) {
-        let owner = |slice: Option<&EndpointSlice>| Some(name.sibling(slice?.service.as_ref()?));
-        let old = owner(self.slices.untracked().get(name));
-        let new = owner(slice.as_ref());
-        if old != new {
-            changed.extend(old.iter().chain(&new).map(slices_input));
-            old.map(|service| self.slice_owners.remove(&(service, name.clone())));
-            self.slice_owners.extend(new.map(|service| (service, name.clone())));
+    /// The Service that an object belongs to, if the object is an EndpointSlice.
+    fn slice_owner(&self, kind: Kind, name: &ObjectName) -> Option<ObjectName> {
+        if kind != Kind::EndpointSlice {
+            return None;
         }
-        self.slices.set(name, slice, changed);
+        Some(name.sibling(self.slices.untracked().get(name)?.service.as_ref()?))
     }
 }
 

@@ -41,8 +41,9 @@ impl From<api::Node> for Node {
                     .is_none_or(|kind| kind != "fargate")
                 && !taints.iter().any(|taint| EXCLUDING_TAINTS.contains(&taint.key.as_str()));
         let mut internal = status.addresses.iter().flatten().filter(|it| it.type_ == "InternalIP");
+        let address = internal.find_map(|entry| entry.address.parse().ok());
         Self {
-            address: internal.find_map(|entry| entry.address.parse().ok()).filter(|_| is_eligible),
+            address: if is_eligible { address } else { None },
             zone: labels.remove("topology.kubernetes.io/zone"),
         }
     }

@@ -2,25 +2,27 @@ use std::sync::Arc;
 
 use narthex_model::{Certificate, FieldPath, HostCertificate, ObjectName, Reason, field};
 
-use super::Context;
+use super::{Context, Referrer};
 use crate::objects::Ingress;
-use crate::report::{Finding, Report, create_or_choose};
+use crate::report::{Finding, Report};
 
 const INSTEAD: &str = "the default certificate is served";
 
 /// The certificate in a Secret. Whatever is wrong with it is reported under `field`.
 pub(crate) fn read_certificate(
+    by: Referrer,
     name: &ObjectName,
     field: &FieldPath,
     context: &Context,
     report: &mut Report,
 ) -> Option<Arc<Certificate>> {
     let Context { store, reads, .. } = context;
-    let Some(secret) = store.secrets.get(name, reads) else {
-        let problem = format!("there is no Secret {name}, so {INSTEAD}");
-        let fix = create_or_choose(name.name(), store.secrets.names_in(name.namespace(), reads));
-        report.add(field, Finding::new(Reason::SecretNotFound, problem, fix));
-        return None;
+    let secret = match context.secret(by, name) {
+        Ok(secret) => secret,
+        Err(finding) => {
+            report.add(field, finding.so(INSTEAD));
+            return None;
+        }
     };
     if let Some(fault) = &secret.fault {
         let instead = match secret.certificate {

@@ -20,11 +20,9 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use self::server::ReviewRequest;
 pub use self::server::bind;
+use crate::sync::Question;
 use crate::view::LeaderInput;
 use crate::{ControllerMetrics, Options, Replica};
-
-/// An Ingress, and where its verdict goes.
-pub(crate) type Question = (Object, oneshot::Sender<Admission>);
 
 pub(crate) struct Webhook {
     pub(crate) options: Arc<Options>,

@@ -7,10 +7,9 @@ use narthex_model::{FieldPath, ObjectName, Reason};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::placement::ADDRESS_OF;
 use super::tables::ingress::TABLE;
 use crate::keys::Source;
-use crate::objects::{Ingress, IngressClass, Labels};
+use crate::objects::{ADDRESS_OF, Ingress, IngressClass, Labels};
 use crate::report::{Finding, create_or_choose};
 use crate::shared::{CLASS_ANNOTATION, Context, create_class, is_watched, looks_like};
 
@@ -107,7 +106,7 @@ fn spec_of<'a>(class: &IngressClass, context: &Context<'a>) -> Option<&'a Value>
     if kind != "IngressClassParams" {
         return None;
     }
-    context.store.class_params.get(&ObjectName::new("", name), context.reads)
+    Some(&context.store.class_params.get(&ObjectName::new("", name), context.reads)?.spec)
 }
 
 pub(super) fn default_class<'a>(context: &Context<'a>) -> Option<(&'a str, &'a IngressClass)> {
@@ -144,7 +143,7 @@ pub(super) fn of_class(
         let mut labels = store
             .namespaces
             .get(&ObjectName::new("", namespace), reads)
-            .cloned()
+            .map(|namespace| namespace.labels.clone())
             .unwrap_or_default();
         labels.insert("kubernetes.io/metadata.name".into(), namespace.into());
         if !LabelSelector::deserialize(selector).is_ok_and(|selector| selects(&selector, &labels)) {

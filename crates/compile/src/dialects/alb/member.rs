@@ -11,7 +11,7 @@ use narthex_model::{
 
 use super::class::Class;
 use super::listener::tls::{self, Demands};
-use super::placement::{ADDRESS_OF, Claim, Key, recorded_home};
+use super::placement::{Claim, Key, recorded_home};
 use super::restrictions::{self, Scope, Unapplied};
 use super::rules::{Builder, CHALLENGES, Entry, equivalent_of_rewrite_target};
 use super::tables::ingress::{
@@ -23,7 +23,7 @@ use super::targets::TargetGroup;
 use super::{class, listener};
 use crate::incremental::Input;
 use crate::keys::{Networks, Notes, Reader, Source};
-use crate::objects::Ingress;
+use crate::objects::{ADDRESS_OF, Ingress};
 use crate::report::{Finding, REFUSAL, Report};
 use crate::shared::Context;
 

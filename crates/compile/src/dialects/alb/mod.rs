@@ -20,7 +20,7 @@ mod targets;
 
 pub(crate) use balancers::{Backends, Balancers, Built, Unit};
 pub(crate) use nlb::is_claimed;
-pub use placement::{ADDRESS_OF, FRONT_LABEL, LbAddress, LbPort};
+pub use placement::{LbAddress, LbPort};
 pub use tables::reference;
 pub(crate) use tables::without_effect;
 pub use targets::ReadinessGate;

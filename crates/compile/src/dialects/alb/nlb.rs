@@ -11,14 +11,14 @@ use narthex_model::{
 
 use super::listener::{self, tls};
 use super::nlb_ports::{Door, doors, own_annotations, sends_proxy_header, source_ranges};
-use super::placement::{ADDRESS_OF, Balancer, Claim, Key};
+use super::placement::{Balancer, Claim, Key};
 use super::rules::{no_service, origin_of};
 use super::tables::Scheme;
 use super::tables::attributes::{self as attribute, TCP_IDLE_TIMEOUT};
 use super::tables::service::*;
 use super::targets::{ReadinessGate, TargetGroup};
 use crate::keys::{Notes, Reader, Source};
-use crate::objects::{Port, Service, ServicePort};
+use crate::objects::{ADDRESS_OF, Port, Service, ServicePort};
 use crate::report::{Finding, Report};
 use crate::shared::{BackendRef, Context};
 

@@ -15,15 +15,9 @@ use ipnet::IpNet;
 use narthex_model::{Bind, Diagnosis, Listener, ObjectName, Reason, Subject, field};
 
 use super::tables::Scheme;
-use crate::objects::{Ingress, Port, Service, ServicePort};
+use crate::objects::{ADDRESS_OF, Ingress, Port, Service, ServicePort};
 use crate::report::{Finding, Report};
 use crate::shared::Context;
-
-/// On an Ingress or Service, the load balancer that its status belongs to. It tells a member that
-/// has moved from one that has stayed.
-pub const ADDRESS_OF: &str = "narthex.io/address-of";
-/// On each Service that narthex makes.
-pub const FRONT_LABEL: &str = "narthex.io/front";
 
 /// Below NodePorts and the kernel's own choice of ports.
 const POD_PORTS: Range<u16> = 20_000..30_000;

@@ -9,7 +9,7 @@ use super::tables::Annotations;
 use crate::Options;
 use crate::objects::Ingress;
 use crate::report::{Finding, REFUSAL};
-use crate::shared::Context;
+use crate::shared::{Context, Referrer};
 
 pub(super) const MAX_BYTES: usize = 64 << 20;
 /// What a route takes that has nothing of its own.
@@ -103,7 +103,7 @@ impl Budget {
             let Some(reference) = reference else { continue };
             if reference.namespace.as_ref().is_none_or(|other| other == name.namespace()) {
                 let data =
-                    context.store.config_maps.get(&name.sibling(&reference.name), context.reads);
+                    context.config_map(Referrer::Confined(name), &name.sibling(&reference.name));
                 let entries = data.into_iter().flatten();
                 let bytes = entries.map(|(name, value)| HEADER_BYTES + name.len() + value.len());
                 sizes.push((key, bytes.sum()));

@@ -18,7 +18,7 @@ use super::{acme, admission, health_checks};
 use crate::incremental::Input;
 use crate::objects::{Ingress, IngressBackend, PathKind};
 use crate::report::{Finding, Report};
-use crate::shared::{BackendRef, Context, certificate_for, is_ours, read_certificate};
+use crate::shared::{BackendRef, Context, Referrer, certificate_for, is_ours, read_certificate};
 
 pub(crate) struct Claims {
     pub(crate) seniority: Seniority,
@@ -207,8 +207,9 @@ impl Paths<'_, '_> {
         for (entry, tls) in ingress.tls.iter().enumerate() {
             let field = field!(spec.tls[entry].secretName);
             let secret = tls.secret.as_ref().map(|secret| name.sibling(secret));
-            certificates
-                .push(secret.and_then(|secret| read_certificate(&secret, &field, context, report)));
+            certificates.push(secret.and_then(|secret| {
+                read_certificate(Referrer::Confined(name), &secret, &field, context, report)
+            }));
         }
         let mut hosts: Vec<HostClaim> = Vec::with_capacity(ingress.rules.len());
         for (rule_index, rule) in ingress.rules.iter().enumerate() {

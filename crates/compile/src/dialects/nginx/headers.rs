@@ -3,13 +3,10 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use narthex_model::{Condition, ObjectName, Reason, ResponseStep, SetHeader, Variable};
+use narthex_model::{Condition, ResponseStep, SetHeader, Variable};
 
 use super::tables::Config;
 use super::variables::{self, Names};
-use crate::objects::ConfigMap;
-use crate::report::{Finding, create_or_choose};
-use crate::shared::Context;
 
 /// How the values of a ConfigMap of headers are read.
 #[derive(Clone, Copy)]
@@ -39,18 +36,6 @@ pub(super) fn overridden(
         }
     }
     headers.into()
-}
-
-pub(super) fn config_map<'a>(
-    name: &ObjectName,
-    context: &Context<'a>,
-) -> Result<&'a ConfigMap, Finding> {
-    let Context { store, reads, .. } = context;
-    store.config_maps.get(name, reads).ok_or_else(|| {
-        let fix =
-            create_or_choose(name.name(), store.config_maps.names_in(name.namespace(), reads));
-        Finding::new(Reason::ConfigMapNotFound, format!("there is no ConfigMap {name}"), fix)
-    })
 }
 
 /// One entry of a ConfigMap of headers, or what is wrong with it.

@@ -16,13 +16,12 @@ use crate::shared::{BackendRef, Context, EndpointMode, resolve};
 pub(crate) type Streams = Vec<(u16, bool, Listener)>;
 
 pub(crate) fn streams(context: &Context, diagnoses: &mut Vec<Diagnosis>) -> Streams {
-    let Context { options, store, reads } = context;
+    let options = context.options;
     let mut streams = Streams::new();
     for (name, is_udp) in
         [(&options.tcp_services_configmap, false), (&options.udp_services_configmap, true)]
     {
-        let Some((name, data)) =
-            name.as_ref().and_then(|name| Some((name, store.config_maps.get(name, reads)?)))
+        let Some((name, data)) = name.as_ref().zip(context.config_map_of_flag(name.as_ref()))
         else {
             continue;
         };

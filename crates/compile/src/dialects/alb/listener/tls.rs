@@ -13,7 +13,7 @@ use crate::dialects::alb::tables::json::MutualAuth;
 use crate::keys::{Key, List, Reader};
 use crate::objects::Ingress;
 use crate::report::{Finding, Report};
-use crate::shared::{Context, certificate_for, read_certificate};
+use crate::shared::{Context, Referrer, certificate_for, read_certificate};
 
 /// AWS takes chains of four.
 const MAX_INTERMEDIATES: usize = 3;
@@ -61,7 +61,8 @@ pub(crate) fn of_ingress(
     }
     let own = Vec::from_iter(ingress.tls.iter().enumerate().map(|(entry, tls)| {
         let field = field!(spec.tls[entry].secretName);
-        read_certificate(&name.sibling(tls.secret.as_ref()?), &field, context, report)
+        let secret = name.sibling(tls.secret.as_ref()?);
+        read_certificate(Referrer::Confined(name), &secret, &field, context, report)
     }));
     for rule in &ingress.rules {
         certificate_for(&rule.host, ingress, &own, report);
@@ -90,7 +91,7 @@ pub(crate) fn by_arn(
             let fix = format!("Start narthex with --certificate-arn={arn}=NAMESPACE/SECRET");
             report.add(&field, Finding::new(Reason::SecretNotFound, problem, fix));
         }
-        read_certificate(&alias?.secret, &field, context, report)
+        read_certificate(Referrer::Operator, &alias?.secret, &field, context, report)
     });
     certificates.collect()
 }
@@ -153,12 +154,14 @@ fn trust_store(
 ) -> Result<Arc<CaBundle>, Finding> {
     let alias = context.options.trust_store.iter().find(|alias| alias.alias == store_name);
     let bare = store_name.split_once(":truststore/").and_then(|(_, rest)| rest.split('/').next());
-    let name = alias
-        .map_or_else(|| owner.sibling(bare.unwrap_or(store_name)), |alias| alias.secret.clone());
+    let (by, name) = match alias {
+        Some(alias) => (Referrer::Operator, alias.secret.clone()),
+        None => (Referrer::Confined(owner), owner.sibling(bare.unwrap_or(store_name))),
+    };
     let fix = format!(
         "Put the authorities in ca.crt of Secret {name}, or name another by --trust-store={store_name}=NAMESPACE/SECRET"
     );
-    let Some(secret) = context.store.secrets.get(&name, context.reads) else {
+    let Ok(secret) = context.secret(by, &name) else {
         return Err(Finding::new(
             Reason::SecretNotFound,
             format!("there is no Secret {name} for the trust store"),

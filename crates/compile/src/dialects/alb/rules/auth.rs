@@ -16,8 +16,8 @@ use crate::dialects::alb::tables::ingress::{
 };
 use crate::dialects::alb::tables::json;
 use crate::keys::Reader;
-use crate::report::{Finding, create_or_choose};
-use crate::shared::Context;
+use crate::report::Finding;
+use crate::shared::{Context, Referrer};
 
 pub(crate) const OIDC_HEADERS: &str = "x-amzn-oidc-";
 const PROVIDER_FAILURE: u16 = 561;
@@ -92,8 +92,7 @@ fn oidc(name: &ObjectName, reader: &Reader, context: &Context) -> Option<Oidc> {
     let provider = reader.get(&PROVIDER)?.0;
     let endpoint = |text| url(text).map_err(|why| refuse(invalid(why))).ok();
     endpoint(&provider.authorization_endpoint)?;
-    let (id, secret) =
-        credentials(&name.sibling(&provider.secret_name), context).map_err(refuse).ok()?;
+    let (id, secret) = credentials(name, &provider.secret_name, context).map_err(refuse).ok()?;
     Some(Oidc::new(OidcClient {
         token_endpoint: endpoint(&provider.token_endpoint)?,
         user_info_endpoint: endpoint(&provider.user_info_endpoint)?,
@@ -119,17 +118,12 @@ fn oidc(name: &ObjectName, reader: &Reader, context: &Context) -> Option<Oidc> {
 
 /// Sessions are sealed with the client's secret, so an empty one will not do.
 fn credentials(
-    name: &ObjectName,
-    Context { store, reads, .. }: &Context,
+    owner: &ObjectName,
+    secret_name: &str,
+    context: &Context,
 ) -> Result<(String, String), Finding> {
-    let Some(secret) = store.secrets.get(name, reads) else {
-        let fix = create_or_choose(name.name(), store.secrets.names_in(name.namespace(), reads));
-        return Err(Finding::new(
-            Reason::SecretNotFound,
-            format!("there is no Secret {name}"),
-            fix,
-        ));
-    };
+    let name = &owner.sibling(secret_name);
+    let secret = context.secret(Referrer::Confined(owner), name)?;
     let entry = |key: &str| {
         let text = str::from_utf8(secret.data.get(key)?).ok()?.trim();
         (!text.is_empty()).then(|| text.to_owned())

@@ -106,6 +106,7 @@ pub(super) fn wish(
 fn lacks_parameters(class: &IngressClass, context: &Context) -> bool {
     class.parameters.as_ref().is_some_and(|(kind, name)| {
         let found = context.store.class_params.get(&ObjectName::new("", name), context.reads);
+        let found = found.map(|params| &params.spec);
         kind != "IngressClassParams" || found.is_none()
     })
 }
@@ -189,7 +190,7 @@ fn apply_parameters(
     context: &Context,
 ) -> Option<()> {
     let (_, name) = class.parameters.as_ref()?;
-    let spec = context.store.class_params.get(&ObjectName::new("", name), context.reads)?;
+    let spec = &context.store.class_params.get(&ObjectName::new("", name), context.reads)?.spec;
     let place = |field| {
         FieldPath::label(format_args!("IngressClassParams {name}")).child("spec").child(field)
     };

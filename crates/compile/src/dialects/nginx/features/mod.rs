@@ -30,8 +30,8 @@ use super::snippets::{Annotated, Snippets};
 use super::tables::{Acceptance, Annotations, Reference, Satisfy};
 use super::variables::Names;
 use crate::objects::{ConfigMap, Secret};
-use crate::report::{Finding, REFUSAL, Report, create_or_choose};
-use crate::shared::Context;
+use crate::report::{Finding, REFUSAL, Report};
+use crate::shared::{Context, Referrer};
 
 /// One Ingress, as its features are built.
 pub(super) struct Builder<'a, 'r> {
@@ -147,8 +147,8 @@ impl<'a> Builder<'a, '_> {
                 is_allowed(name) && headers::entry(name, value, Values::Literal).is_ok()
             })
         };
-        if self.permitted(reference).is_err()
-            && !headers::config_map(&name, self.context).is_ok_and(is_fit)
+        if self.referrer().may_read(&name).is_err()
+            && !self.context.config_map(Referrer::Unconfined, &name).is_ok_and(is_fit)
         {
             let problem =
                 format!("ConfigMap {name} is absent, or sets a header that is not allowed");
@@ -163,7 +163,7 @@ impl<'a> Builder<'a, '_> {
             return Vec::new();
         }
         let headers = self
-            .config_map_named(KEY, &name)
+            .config_map_named(KEY, Referrer::Unconfined, &name)
             .map(|data| self.header_map(KEY, data, Values::Literal));
         let headers = headers.unwrap_or_default();
         if let Some(header) = headers.iter().find(|header| !is_allowed(&header.name)) {
@@ -196,25 +196,22 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn secret(&self, reference: &Reference) -> Result<(ObjectName, &'a Secret), Finding> {
-        let Context { store, reads, .. } = self.context;
-        let name = self.permitted(reference)?;
-        match store.secrets.get(&name, reads) {
-            Some(secret) => Ok((name, secret)),
-            None => {
-                let fix =
-                    create_or_choose(name.name(), store.secrets.names_in(name.namespace(), reads));
-                Err(Finding::new(Reason::SecretNotFound, format!("there is no Secret {name}"), fix))
-            }
-        }
+        let name = self.in_full(reference);
+        let secret = self.context.secret(self.referrer(), &name)?;
+        Ok((name, secret))
     }
 
     fn config_map(&mut self, key: &str, reference: &Reference) -> Option<&'a ConfigMap> {
-        let name = self.permitted(reference).map_err(|finding| self.refuse(key, finding)).ok()?;
-        self.config_map_named(key, &name)
+        self.config_map_named(key, self.referrer(), &self.in_full(reference))
     }
 
-    fn config_map_named(&mut self, key: &str, name: &ObjectName) -> Option<&'a ConfigMap> {
-        headers::config_map(name, self.context).map_err(|finding| self.refuse(key, finding)).ok()
+    fn config_map_named(
+        &mut self,
+        key: &str,
+        by: Referrer,
+        name: &ObjectName,
+    ) -> Option<&'a ConfigMap> {
+        self.context.config_map(by, name).map_err(|finding| self.refuse(key, finding)).ok()
     }
 
     fn in_full(&self, reference: &Reference) -> ObjectName {
@@ -224,16 +221,12 @@ impl<'a> Builder<'a, '_> {
         )
     }
 
-    fn permitted(&self, reference: &Reference) -> Result<ObjectName, Finding> {
-        let name = self.in_full(reference);
-        if name.namespace() == self.name.namespace()
-            || self.settings.values.config.allow_cross_namespace_resources
-        {
-            return Ok(name);
+    fn referrer(&self) -> Referrer<'a> {
+        if self.settings.values.config.allow_cross_namespace_resources {
+            Referrer::Unconfined
+        } else {
+            Referrer::Confined(self.name)
         }
-        let fix =
-            "Copy it to this namespace, or set allow-cross-namespace-resources in the ConfigMap";
-        Err(Finding::new(Reason::InvalidAnnotation, format!("{name} is in another namespace"), fix))
     }
 
     fn refuse(&mut self, key: &str, finding: Finding) {

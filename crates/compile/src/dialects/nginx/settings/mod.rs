@@ -22,7 +22,7 @@ use crate::Options;
 use crate::incremental::Input;
 use crate::objects::ConfigMap;
 use crate::report::{Finding, Report};
-use crate::shared::{BackendRef, Context, read_certificate};
+use crate::shared::{BackendRef, Context, Referrer, read_certificate};
 
 /// nginx's own, for all that ingress-nginx has no setting for.
 pub(super) const NGINX_TIMEOUTS: Timeouts = Timeouts {
@@ -58,16 +58,17 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn read(context: &Context, diagnoses: &mut Vec<Diagnosis>) -> Self {
-        let Context { options, store, reads } = context;
+        let options = context.options;
         let default_certificate = options.default_ssl_certificate.as_ref().and_then(|secret| {
             read_certificate(
+                Referrer::Operator,
                 secret,
                 &FieldPath::label("--default-ssl-certificate"),
                 context,
                 &mut Report::new(Subject::Controller, diagnoses),
             )
         });
-        let data = options.configmap.as_ref().and_then(|name| store.config_maps.get(name, reads));
+        let data = context.config_map_of_flag(options.configmap.as_ref());
         let report = &mut Report::new(
             options.configmap.clone().map_or(Subject::Controller, Subject::config_map),
             diagnoses,
@@ -227,7 +228,8 @@ fn header_map(
         &reference.name,
     );
     let mut complain = |finding| report.add(field!(data[key]), finding);
-    let data = headers::config_map(&name, context)
+    let data = context
+        .config_map(Referrer::Operator, &name)
         .map_err(|finding| complain(finding.so("its headers are not set")));
     let entries = data
         .into_iter()
