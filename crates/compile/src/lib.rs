@@ -15,17 +15,17 @@ mod options;
 mod report;
 mod shared;
 
-pub use compiled::Compiled;
+pub use compiled::{Compiled, StatusAddress};
 pub use compiler::Compiler;
+pub use dialects::Admission;
 #[cfg(feature = "cloud")]
 pub use dialects::alb::spec;
-pub use dialects::alb::{LbAddress, LbPort, ReadinessGate};
-pub use dialects::nginx::Admission;
 pub use objects::{
     ADDRESS_OF, AWS_CLAIMS, ApiObject, FRONT_LABEL, FetchRequest, GATE_PREFIXES,
     IngressClassParams, Kind, KindInfo, Labels, Need, Object, Update,
 };
 pub use options::{Options, PortError, StaticBackend};
+pub use shared::{LbAddress, LbPort, ReadinessGate};
 
 /// The tables as Markdown, for the pages under `docs/reference`.
 pub mod reference {

@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_model::{
-    Diagnosis, FieldPath, Incident, Observed, Protocol, ProxyProtocolMismatch, Reason,
-    RouteEndpoint, Subject, Symptom,
+    Diagnosis, FieldPath, Incident, Observed, ProxyProtocolMismatch, Reason, Subject, Symptom,
 };
 
-use crate::Compiled;
-use crate::report::{Finding, Report};
+use crate::compiled::Compiled;
+use crate::dialects::Advice;
+use crate::report::Finding;
 
 const NAMED_ENDPOINTS: usize = 3;
-const ALB: &str = "alb.ingress.kubernetes.io";
 
 impl Compiled {
     pub fn diagnose(&self, observed: &Observed) -> BTreeSet<Diagnosis> {
@@ -30,24 +29,28 @@ impl Compiled {
                 .push(incident);
         }
         for incidents in alike.into_values() {
-            let Some((first, owner)) =
-                incidents.first().and_then(|it| Some((*it, it.leg.origin.object.clone()?)))
-            else {
-                continue;
-            };
-            let finding =
-                self.finding(first, &self.endpoints(&incidents), !self.shares_address(&owner.name));
-            Report::new(Subject::Object(owner), &mut diagnoses)
-                .add(&first.leg.origin.field, finding);
+            if let Some(first) = incidents.first()
+                && let Some(owner) = &first.leg.origin.object
+                && let Some(served) = self.served(owner)
+            {
+                let finding = self.finding(first, &self.endpoints(&incidents), served.advice);
+                diagnoses
+                    .push(finding.about(&Subject::Object(owner.clone()), &first.leg.origin.field));
+            }
         }
-        for stranger in &observed.strangers {
-            Report::new(Subject::Controller, &mut diagnoses)
-                .add(FieldPath::label(stranger.bind), self.disagreement(stranger));
+        for port in &observed.unavailable_ports {
+            if let Some(owners) = self.port_owners.get(&port.bind) {
+                diagnoses.extend(owners.diagnose(port));
+            }
+        }
+        for mismatch in &observed.strangers {
+            let field = FieldPath::label(mismatch.bind);
+            diagnoses.push(self.disagreement(mismatch).about(&Subject::Controller, field));
         }
         diagnoses.into_iter().collect()
     }
 
-    /// Such as "10.0.0.1:80 (web-1), 10.0.0.2:80".
+    /// Names the endpoints, as in "10.0.0.1:80 (web-1), 10.0.0.2:80".
     fn endpoints(&self, incidents: &[&Incident]) -> String {
         let describe = |Incident { leg, .. }: &&Incident| {
             let backend =
@@ -64,11 +67,15 @@ impl Compiled {
         format!("{named}{more}")
     }
 
-    fn finding(&self, Incident { leg, symptom }: &Incident, at: &str, is_alb: bool) -> Finding {
+    fn finding(
+        &self,
+        Incident { leg, symptom }: &Incident,
+        at: &str,
+        advice: &dyn Advice,
+    ) -> Finding {
         let service = &leg.origin.service;
         let port = leg.endpoint.port();
-        let annotation =
-            |key: &str| if is_alb { format!("{ALB}/{key}") } else { self.options.annotation(key) };
+        let options = &self.options;
         let (problem, fix) = match symptom {
             Symptom::Refused => (
                 format!("nothing listens at {at}, where Service {service} leads, so requests that go there get 502"),
@@ -80,48 +87,26 @@ impl Compiled {
             ),
             Symptom::Silent(time) => (
                 format!("Service {service} at {at} took a request and said nothing for {time:?}, so the client got 504"),
-                match is_alb {
-                    true => format!("Look at the pod's log. If it needs longer, raise idle_timeout.timeout_seconds in {}", annotation("load-balancer-attributes")),
-                    false => format!("Look at the pod's log. If it needs longer, raise {}", annotation("proxy-read-timeout")),
-                },
+                format!("Look at the pod's log. If it needs longer, raise {}", advice.read_timeout(options)),
             ),
             Symptom::OtherProtocol => {
-                let is_grpc = leg.protocol == Protocol::Http2 && !is_alb;
-                let (spoken, theirs, right) = match leg.tls {
-                    true => ("TLS", "plain HTTP", if is_grpc { "GRPC" } else { "HTTP" }),
-                    false => ("plain HTTP", "TLS", if is_grpc { "GRPCS" } else { "HTTPS" }),
-                };
+                let spoken = if leg.tls { "TLS" } else { "plain HTTP" };
+                let theirs = if leg.tls { "plain HTTP" } else { "TLS" };
                 let aside = if leg.tls { ". Clients still get HTTPS, as that annotation concerns only the way to the pod" } else { "" };
                 (
                     format!("narthex speaks {spoken} to Service {service}, but {at} speaks {theirs}, so requests fail"),
-                    format!("Set {}: {right}{aside}", annotation("backend-protocol")),
+                    format!("Set {}{aside}", advice.other_protocol(leg, options)),
                 )
             }
             Symptom::OnlyRoot => {
                 let prefix = leg.prefix.as_deref().unwrap_or_default();
                 (
                     format!("Service {service} gets the whole path, and has answered every request under {prefix} with 404, while {at} does answer /"),
-                    format!("Have the application serve {prefix}, or take that off the path: {}", self.rewrite(leg, is_alb)),
+                    format!("Have the application serve {prefix}, or take that off the path: {}", advice.strip_prefix(prefix.trim_end_matches('/'), leg, options)),
                 )
             }
         };
         Finding::new(reason(*symptom), problem, fix)
-    }
-
-    fn rewrite(&self, leg: &RouteEndpoint, is_alb: bool) -> String {
-        let prefix = leg.prefix.as_deref().unwrap_or_default().trim_end_matches('/');
-        if is_alb {
-            let rewrite = format!(r#"{{"regex":"^{prefix}/?(.*)$","replace":"/$1"}}"#);
-            let transform = format!(
-                r#"[{{"type":"url-rewrite","urlRewriteConfig":{{"rewrites":[{rewrite}]}}}}]"#
-            );
-            return format!("add {ALB}/transforms.{}: '{transform}'", leg.origin.service);
-        }
-        let [regex, target] =
-            ["use-regex", "rewrite-target"].map(|key| self.options.annotation(key));
-        format!(
-            "write path: {prefix}(/|$)(.*) with pathType: ImplementationSpecific, and add {regex}: \"true\" and {target}: /$2"
-        )
     }
 
     fn disagreement(
@@ -133,26 +118,21 @@ impl Compiled {
             .as_ref()
             .and_then(|it| it.listeners.get(bind))
             .is_some_and(|it| it.stream.is_some());
-        let (problem, fix) = match (sent_header, is_stream) {
-            (true, _) => (
-                format!(
-                    "{peer} begins its connections with a header of the PROXY protocol, which is not expected, so its requests get 400"
-                ),
-                "Set use-proxy-protocol: \"true\" in the ConfigMap, or turn the protocol off on the load balancer in front",
-            ),
-            (false, _) => (
-                format!(
-                    "{peer} connected without the header of the PROXY protocol that is expected, so it was turned away"
-                ),
-                match is_stream {
-                    true => {
-                        "Turn the protocol on at the load balancer in front, or take the first PROXY out of this port's entry"
-                    }
-                    false => {
-                        "Turn the protocol on at the load balancer in front, or set use-proxy-protocol: \"false\" in the ConfigMap"
-                    }
-                },
-            ),
+        let problem = if *sent_header {
+            format!(
+                "{peer} begins its connections with a header of the PROXY protocol, which is not expected, so its requests get 400"
+            )
+        } else {
+            format!(
+                "{peer} connected without the header of the PROXY protocol that is expected, so it was turned away"
+            )
+        };
+        let fix = if *sent_header {
+            "Set use-proxy-protocol: \"true\" in the ConfigMap, or turn the protocol off on the load balancer in front"
+        } else if is_stream {
+            "Turn the protocol on at the load balancer in front, or take the first PROXY out of this port's entry"
+        } else {
+            "Turn the protocol on at the load balancer in front, or set use-proxy-protocol: \"false\" in the ConfigMap"
         };
         Finding::new(Reason::ProxyProtocolMismatch, problem, fix)
     }

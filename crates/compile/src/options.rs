@@ -6,7 +6,7 @@ use clap::Parser;
 use ipnet::IpNet;
 use narthex_model::{FieldPath, ObjectName};
 
-use crate::Kind;
+use crate::objects::Kind;
 
 // The flags that bear on routes. clap would show a doc comment here as the program's own.
 #[derive(Clone, Debug, Parser)]
@@ -218,28 +218,24 @@ impl Options {
             (Kind::EndpointSlice, &self.default_backend_service),
         ];
         let aliases = self.certificate_arn.iter().chain(&self.trust_store);
-        let fronts = self.own_namespace.as_deref().filter(|_| self.serves_alb());
+        let own = if self.serves_alb() { self.own_namespace.as_deref() } else { None };
         named
             .into_iter()
             .filter_map(|(kind, name)| Some((kind, name.as_ref()?.namespace())))
             .chain(aliases.map(|alias| (Kind::Secret, alias.secret.namespace())))
-            .chain(fronts.map(|namespace| (Kind::Service, namespace)))
+            .chain(own.map(|namespace| (Kind::Service, namespace)))
     }
 
     pub fn serves_alb(&self) -> bool {
         self.serve_alb || self.lb_address_pool.is_some()
     }
 
-    /// On this Ingress, or without one, everywhere.
+    /// Whether the operator has waived this annotation on this Ingress, or without one, everywhere.
     pub(crate) fn exempts(&self, name: &str, ingress: Option<&ObjectName>) -> bool {
         let applies = |exemption: &Exemption| {
             exemption.ingress.is_none() || exemption.ingress.as_ref() == ingress
         };
         self.ignore_unsupported.iter().any(|exemption| exemption.name == name && applies(exemption))
-    }
-
-    pub(crate) fn uses_port(&self, port: u16) -> bool {
-        port == self.http_port || port == self.https_port || self.admin_ports.contains(&port)
     }
 
     pub(crate) fn annotation(&self, key: &str) -> String {

@@ -63,6 +63,7 @@ pub enum Reason {
     NoIngressClass,
     NoReadyEndpoints,
     OrphanedResources,
+    PortUnavailable,
     ProvisioningFailed,
     ProxyProtocolMismatch,
     QuotaExceeded,

@@ -13,6 +13,8 @@ pub struct Observed {
     pub incidents: Vec<Incident>,
     pub strangers: Vec<ProxyProtocolMismatch>,
     pub unavailable_ports: Vec<UnavailablePort>,
+    /// The ports of the current snapshot that are open, once the compiler has been asked.
+    pub open_ports: BTreeSet<Bind>,
     /// All of that in words, once the compiler has been asked.
     pub diagnoses: BTreeSet<Diagnosis>,
 }

@@ -145,6 +145,7 @@ impl Server {
         let compiled = &self.state.compiled;
         let mut observed = self.proxy.observe(|origin| compiled.is_current(origin));
         observed.diagnoses = compiled.diagnose(&observed);
+        observed.open_ports = compiled.open_ports(&observed.unavailable_ports);
         watchers.observations.send_replace(observed.clone());
         // The leader has its own Events for this one.
         observed

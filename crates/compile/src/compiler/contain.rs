@@ -2,74 +2,35 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use narthex_model::{Consequence, Diagnosis, FieldPath, ObjectName, Reason, Subject};
+use narthex_model::{Diagnosis, FieldPath, Reason, Subject};
 
-use super::{Built, Compiler, Unit, build_ingress};
-use crate::incremental::Reads;
-use crate::objects::Ingress;
-use crate::shared::{CLASS_ANNOTATION, Context};
+use crate::dialects::Admission;
+use crate::report::Finding;
 
-pub(super) const PROBLEM: &str = "narthex has a bug, and failed to compile this";
-/// They say where an Ingress's rules stand.
-const PLACING: [&str; 6] =
-    [CLASS_ANNOTATION, "/canary", "/use-regex", "/group.name", "/group.order", "/listen-ports"];
+const PROBLEM: &str = "narthex has a bug, and failed to compile this";
 
-/// Building only reads the compiler, so a panic leaves nothing half done.
+/// `None` if the work panicked. Building only reads, so a panic leaves nothing half done.
 pub(super) fn caught<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
-impl Compiler {
-    pub(super) fn build_or_contain(
-        &self,
-        unit: &Unit,
-        reads: &Reads,
-        diagnoses: &mut Vec<Diagnosis>,
-    ) -> Option<Built> {
-        caught(|| self.build(unit, reads, diagnoses)).unwrap_or_else(|| {
-            let (subject, refusal) = match unit {
-                Unit::Ingress(name) => {
-                    (Subject::ingress(name.clone()), caught(|| self.refusal(name, reads)).flatten())
-                }
-                _ => (Subject::Controller, None),
-            };
-            let outcome =
-                if refusal.is_some() { "its requests get 503" } else { "it stays as it was" };
-            *diagnoses = vec![Diagnosis {
-                subject,
-                reason: Reason::InternalError,
-                field: if let Unit::Host(name) = unit {
-                    FieldPath::label(format_args!("host {name}"))
-                } else {
-                    FieldPath::label("routes")
-                },
-                position: None,
-                problem: format!("{PROBLEM}, so {outcome}"),
-                fix: "Undo the last change, and report it with the panic from the log".into(),
-                consequence: if refusal.is_some() {
-                    Consequence::Refuses
-                } else {
-                    Consequence::Warns
-                },
-            }];
-            Some(refusal.unwrap_or(Built::Nothing))
-        })
-    }
+/// The diagnosis of a unit that keeps its last result.
+pub(super) fn kept(subject: &Subject, field: FieldPath) -> Diagnosis {
+    finding().so("it stays as it was").about(subject, field)
+}
 
-    /// Its bare rules, behind a guard that neither dialect can apply. Left out, its paths would fall
-    /// through to a wider rule.
-    fn refusal(&self, name: &ObjectName, reads: &Reads) -> Option<Built> {
-        let context = &Context { options: &self.options, store: &self.store, reads };
-        let mut bare = Ingress::clone(self.store.ingresses.get(name, reads)?);
-        bare.annotations.retain(|(key, _)| PLACING.iter().any(|end| key.ends_with(end)));
-        let guards = [
-            self.options.annotation("whitelist-source-range"),
-            "alb.ingress.kubernetes.io/inbound-cidrs".into(),
-        ];
-        bare.annotations.extend(guards.map(|key| (key, "nobody".into())));
-        bare.annotations.sort();
-        Some(build_ingress(name, Some(&bare), context, self.settings.as_ref()?, &mut Vec::new()))
-    }
+/// The diagnosis of an Ingress that its dialect has made refuse.
+pub(super) fn refused(subject: &Subject) -> Diagnosis {
+    finding().so("its requests get 503").refusing(true).about(subject, FieldPath::label("routes"))
+}
+
+pub(super) fn denial() -> Admission {
+    Admission { denials: vec![format!("{PROBLEM}.")], warnings: Vec::new() }
+}
+
+fn finding() -> Finding {
+    let fix = "Undo the last change, and report it with the panic from the log";
+    Finding::new(Reason::InternalError, PROBLEM, fix)
 }
 
 #[cfg(test)]
@@ -77,10 +38,11 @@ pub(super) mod tests {
     use narthex_model::Action;
 
     use super::*;
-    use crate::{Options, Update, manifests};
+    use crate::objects::Ingress;
+    use crate::{Compiler, Options, Update, manifests};
 
-    pub(in crate::compiler) fn trip(ingress: Option<&Ingress>) {
-        assert!(ingress.is_none_or(|ingress| ingress.annotation("test/panic").is_none()));
+    pub(in crate::compiler) fn trip(ingress: &Ingress) {
+        assert!(ingress.annotation("test/panic").is_none());
     }
 
     fn put(compiler: &mut Compiler, name: &str, class: &str, annotation: &str) {

@@ -1,16 +1,28 @@
-mod contain;
+//! Keeps the dialects' results in step with the objects.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod contain;
+mod processor;
+mod units;
+
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use narthex_model::{Backend, BackendId, Checks, Diagnosis, Host, Hosts, ObjectName, Snapshot};
+use narthex_model::{ObjectName, Settings, Snapshot};
 
-use crate::dialects::alb::{self, Balancers};
-use crate::dialects::nginx::{self, CanaryLink, Claims, Settings, Streams};
-use crate::incremental::{Graph, Reads, TableId};
-use crate::objects::{Ingress, Store};
-use crate::shared::{BackendRef, Context};
-use crate::{Admission, Compiled, FetchRequest, Kind, Object, Options, Update};
+use self::processor::{Offer, Phase, Processor, processor};
+use self::units::Units;
+use crate::compiled::{Compiled, Served};
+use crate::dialects::{Admission, alb, nginx};
+use crate::incremental::{Reads, TableId};
+use crate::objects::{FetchRequest, Kind, Object, Store, Update};
+use crate::options::Options;
+use crate::shared::{Context, Output, Publication};
+
+/// Every dialect. Of two that ask for one port, the earlier gets it. An Ingress is offered to the
+/// later first, because the first is the one that takes those without a class.
+fn dialects() -> Vec<Box<dyn Processor>> {
+    vec![processor::<nginx::Nginx>(), processor::<alb::Alb>()]
+}
 
 /// Keeps routes in step with objects.
 ///
@@ -20,376 +32,210 @@ use crate::{Admission, Compiled, FetchRequest, Kind, Object, Options, Update};
 pub struct Compiler {
     options: Arc<Options>,
     store: Store,
-    graph: Graph<Unit>,
-    /// Units that keep their last result until these objects have been fetched.
-    waiting: BTreeMap<Unit, Vec<(TableId, ObjectName)>>,
-
-    /// `None` until usable ones have been read. Nothing else is built before that.
-    settings: Option<Arc<Settings>>,
-    has_unusable_settings: bool,
-    claims: imbl::HashMap<ObjectName, Arc<Claims>>,
-    claims_by_host: Claimants<Arc<str>>,
-    claims_by_backend: Claimants<BackendRef>,
-
-    canaries_by_host: BTreeMap<Arc<str>, Vec<CanaryLink>>,
-    /// Pairs of a backend and a host that links a canary to it.
-    canary_hosts: BTreeSet<(BackendRef, Arc<str>)>,
-
-    streams: Streams,
-    hosts: Hosts,
-    backends: imbl::HashMap<BackendId, Arc<Backend>>,
-    checks: imbl::HashMap<BackendId, Arc<Checks>>,
-    balancers: Balancers,
-    diagnoses: imbl::HashMap<Unit, Arc<[Diagnosis]>>,
+    dialects: Vec<Box<dyn Processor>>,
+    /// An Ingress's unit is no dialect's, as a change can move it from one to another.
+    ingresses: Units<ObjectName>,
+    served: imbl::OrdMap<ObjectName, Served>,
+    /// The settings of the process. Nothing is served until they have been read.
+    base_settings: Option<Arc<Settings>>,
+    output: Output,
 }
-
-/// What is built at once. Units are built in this order, and each feeds only later ones.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Unit {
-    Settings,
-    Streams,
-    Ingress(ObjectName),
-    Host(Arc<str>),
-    Backend(BackendRef),
-    Alb(alb::Unit),
-}
-
-/// A unit's result.
-enum Built {
-    /// Building it panicked, so its last result stays.
-    Nothing,
-    Settings(Box<Settings>),
-    Streams(Streams),
-    Ingress(ObjectName, Option<Box<Claims>>),
-    Host(Arc<str>, Option<Arc<Host>>, Vec<CanaryLink>),
-    Backend(BackendId, Option<Backend>),
-    Alb(alb::Built),
-}
-
-/// The Ingresses that name each key, oldest first.
-struct Claimants<K>(BTreeMap<K, Vec<Arc<Claims>>>);
 
 impl Compiler {
     pub fn new(options: Options) -> Self {
-        let mut graph = Graph::new();
-        graph.schedule(Unit::Settings);
         Self {
-            settings: None,
-            has_unusable_settings: false,
             options: Arc::new(options),
             store: Store::new(),
-            graph,
-            waiting: BTreeMap::new(),
-            claims: imbl::HashMap::new(),
-            claims_by_host: Claimants(BTreeMap::new()),
-            claims_by_backend: Claimants(BTreeMap::new()),
-            canaries_by_host: BTreeMap::new(),
-            canary_hosts: BTreeSet::new(),
-            streams: Streams::new(),
-            hosts: Hosts::default(),
-            backends: imbl::HashMap::new(),
-            checks: imbl::HashMap::new(),
-            balancers: Balancers::default(),
-            diagnoses: imbl::HashMap::new(),
+            dialects: dialects(),
+            ingresses: Units::new(),
+            served: imbl::OrdMap::new(),
+            base_settings: None,
+            output: Output::default(),
         }
     }
 
     pub fn apply(&mut self, update: Update) {
-        // Nobody has read a new Ingress or NLB Service yet, so its unit must be asked for.
         let arrived = match &update {
             Update::Put(object) => std::slice::from_ref(object),
             Update::List(_, _, objects) => objects,
             _ => &[],
         };
-        let known = self.store.ingresses.untracked();
         for object in arrived {
-            if object.kind() == Kind::Ingress && !known.contains_key(&object.name) {
-                self.graph.schedule(Unit::Ingress(object.name.clone()));
-            } else if self.options.serves_alb() && object.as_service().is_some_and(alb::is_claimed)
-            {
-                self.graph.schedule(Unit::Alb(alb::Unit::of_service(object.name.clone())));
-            }
+            self.note_arrival(object);
         }
-        for input in self.store.apply(update, &|input| self.graph.is_read(input)) {
-            self.graph.invalidate(input);
+        let is_read = |input| {
+            self.ingresses.graph.is_read(input)
+                || self.dialects.iter().any(|dialect| dialect.is_read(input))
+        };
+        for input in self.store.apply(update, &is_read) {
+            self.ingresses.graph.invalidate(input);
+            for dialect in &mut self.dialects {
+                dialect.invalidate(input);
+            }
         }
     }
 
     /// Builds what is out of date. `None` if nothing was.
     pub fn compile(&mut self) -> Option<Compiled> {
-        let mut built_any = false;
-        while let Some(unit) = self.graph.next() {
-            let reads = Reads::default();
-            let mut diagnoses = Vec::new();
-            let Some(built) = self.build_or_contain(&unit, &reads, &mut diagnoses) else {
-                continue;
-            };
-            self.graph.record(&unit, &reads);
-            let awaited = reads.awaited.take();
-            if !awaited.is_empty() {
-                self.waiting.insert(unit, awaited);
-                continue;
-            }
-            self.waiting.remove(&unit);
-            self.install(built);
-            if diagnoses.is_empty() {
-                self.diagnoses.remove(&unit);
-            } else {
-                self.diagnoses.insert(unit, diagnoses.into());
-            }
-            built_any = true;
+        if self.ingresses.graph.is_idle() && self.dialects.iter().all(|dialect| dialect.is_idle()) {
+            return None;
         }
-        built_any.then(|| Compiled {
-            snapshot: self.settings.as_ref().map(|settings| self.snapshot(settings)),
-            balancers: self.balancers.clone(),
-            has_unusable_settings: self.has_unusable_settings,
-            options: self.options.clone(),
-            settings_fingerprint: self.settings.as_ref().map(|settings| settings.fingerprint),
-            claims: self.claims.clone(),
-            diagnoses: self.diagnoses.clone(),
-        })
+        let mut has_changed = self.build_settings();
+        while let Some(name) = self.ingresses.graph.next_if(|_| true) {
+            has_changed |= self.build_ingress(&name);
+        }
+        let mut publication = Publication::new(&self.options);
+        for dialect in &mut self.dialects {
+            dialect.set_taken_ports(&publication.ports.taken);
+            has_changed |=
+                dialect.run(Phase::AfterClaims, &self.options, &self.store, &mut self.output);
+            dialect.publish(&self.options, &mut publication);
+        }
+        if has_changed { Some(self.result(publication)) } else { None }
     }
 
     /// The Secrets and ConfigMaps to fetch. Answer each with [`Update::Fetched`].
     pub fn wanted(&self) -> BTreeSet<FetchRequest> {
-        let awaited = self.waiting.values().flatten();
-        let awaited = awaited.filter_map(|(table, name)| self.store.awaited(*table, name));
+        let awaited = self.awaited().filter_map(|(table, name)| self.store.awaited(*table, name));
         awaited.chain(self.store.outdated().cloned()).collect()
     }
 
     /// Whether the last compile left nothing out for want of a fetch.
     pub fn is_complete(&self) -> bool {
-        self.waiting.is_empty()
+        self.awaited().next().is_none()
     }
 
     /// Judges an Ingress that is about to be stored, and changes nothing.
     pub fn admit(&self, object: &Object) -> Admission {
+        let mut verdict = Admission::default();
+        let Some(ingress) = object.as_ingress() else { return verdict };
         let context =
             &Context { options: &self.options, store: &self.store, reads: &Reads::default() };
-        let Some((ingress, settings)) = object.as_ingress().zip(self.settings.as_ref()) else {
-            return Admission::default();
-        };
-        let judge = || {
-            nginx::admit(&object.name, ingress, context, settings, |host| {
-                self.claims_by_host.of(host)
-            })
-        };
-        contain::caught(judge).unwrap_or_else(|| Admission {
-            denials: vec![format!("{}.", contain::PROBLEM)],
-            ..Admission::default()
-        })
+        for dialect in &self.dialects {
+            let Admission { denials, warnings } = dialect.admit(&object.name, ingress, context);
+            verdict.denials.extend(denials);
+            verdict.warnings.extend(warnings);
+        }
+        verdict
     }
 
-    fn snapshot(&self, settings: &Settings) -> Snapshot {
-        let mut listeners = self.balancers.listeners().clone();
-        listeners.extend(settings.listeners(&self.options, &self.hosts, &self.streams));
-        Snapshot {
-            settings: settings.proxy.clone(),
-            listeners,
-            backends: self.backends.clone(),
-            checks: self.checks.clone(),
-            address_pool: self.options.lb_address_pool,
+    /// No unit has read a new object yet, so its own must be asked for.
+    fn note_arrival(&mut self, object: &Object) {
+        if object.kind() == Kind::Ingress
+            && !self.store.ingresses.untracked().contains_key(&object.name)
+        {
+            self.ingresses.graph.schedule(object.name.clone());
+        }
+        for dialect in &mut self.dialects {
+            dialect.note_arrival(object, &self.options);
         }
     }
 
-    /// `None` if it is too early: settings that arrive schedule every other unit.
-    fn build(&self, unit: &Unit, reads: &Reads, diagnoses: &mut Vec<Diagnosis>) -> Option<Built> {
-        let context = &Context { options: &self.options, store: &self.store, reads };
-        Some(match (unit, self.settings.as_deref()) {
-            (Unit::Settings, _) => Built::Settings(Box::new(Settings::read(context, diagnoses))),
-            (_, None) => return None,
-            (Unit::Streams, _) => Built::Streams(nginx::streams(context, diagnoses)),
-            (Unit::Ingress(name), Some(settings)) => {
-                // Reading one that is gone would keep its unit for ever.
-                let exists = self.store.ingresses.untracked().contains_key(name);
-                let ingress = exists.then(|| self.store.ingresses.get(name, reads)).flatten();
-                build_ingress(name, ingress.map(Box::as_ref), context, settings, diagnoses)
-            }
-            (Unit::Host(name), Some(settings)) => {
-                let (host, canaries) =
-                    nginx::host(name, self.claims_by_host.of(name), context, settings, diagnoses);
-                Built::Host(name.clone(), host.map(Arc::new), canaries)
-            }
-            (Unit::Alb(unit), Some(settings)) => {
-                let own = [self.options.http_port, self.options.https_port];
-                let taken = || self.streams.iter().map(|(port, ..)| *port).chain(own).collect();
-                Built::Alb(self.balancers.build(unit, context, &settings.proxy, taken, diagnoses))
-            }
-            (Unit::Backend(backend), _) => {
-                let claimants = self.claims_by_backend.of(backend);
-                let canaries = self.canaries_of(backend);
-                Built::Backend(
-                    backend.id(),
-                    nginx::backend(backend, claimants, canaries, context, diagnoses),
-                )
-            }
-        })
+    fn awaited(&self) -> impl Iterator<Item = &(TableId, ObjectName)> {
+        self.ingresses.awaited().chain(self.dialects.iter().flat_map(|dialect| dialect.awaited()))
     }
 
-    fn canaries_of(&self, backend: &BackendRef) -> impl Iterator<Item = &CanaryLink> {
-        let pairs = self
-            .canary_hosts
-            .range((backend.clone(), "".into())..)
-            .take_while(move |(main, _)| main == backend);
-        pairs
-            .filter_map(|(_, host)| self.canaries_by_host.get(host))
-            .flatten()
-            .filter(move |link| link.main == *backend)
+    /// Builds what Ingresses depend on. Returns whether anything was installed.
+    fn build_settings(&mut self) -> bool {
+        let mut has_changed = false;
+        for dialect in &mut self.dialects {
+            has_changed |=
+                dialect.run(Phase::BeforeClaims, &self.options, &self.store, &mut self.output);
+        }
+        if let Some(process) = self.output.new_process_settings.take() {
+            let base = Arc::new(process.base(&self.options));
+            for dialect in &mut self.dialects {
+                dialect.set_base_settings(base.clone());
+            }
+            self.base_settings = Some(base);
+        }
+        if std::mem::take(&mut self.output.are_claims_outdated) {
+            for name in self.store.ingresses.untracked().keys() {
+                self.ingresses.graph.schedule(name.clone());
+            }
+        }
+        has_changed
     }
 
-    fn install(&mut self, built: Built) {
-        match built {
-            Built::Nothing => {}
-            Built::Settings(settings) if settings.is_unusable() && !self.options.is_dry_run => {
-                self.has_unusable_settings = true
-            }
-            Built::Settings(settings) => {
-                self.has_unusable_settings = settings.is_unusable();
-                self.settings = Some(settings.into());
-                let ingresses = self.store.ingresses.untracked().keys().cloned().map(Unit::Ingress);
-                let default_backend = nginx::default_backend(&self.options).map(Unit::Backend);
-                let services = self.store.services.untracked().iter();
-                let services = services
-                    .filter(|(_, service)| self.options.serves_alb() && alb::is_claimed(service));
-                let services =
-                    services.map(|(name, _)| Unit::Alb(alb::Unit::of_service(name.clone())));
-                for unit in ingresses
-                    .chain(services)
-                    .chain(default_backend)
-                    .chain([Unit::Streams, Unit::Host("".into())])
-                {
-                    self.graph.schedule(unit);
+    /// Gives an Ingress to the dialect that takes it, and takes it from the others. Returns
+    /// whether anything may have changed.
+    fn build_ingress(&mut self, name: &ObjectName) -> bool {
+        let Self { options, store, dialects, output, .. } = self;
+        let context = &Context { options, store, reads: &Reads::default() };
+        let mut diagnoses = Vec::new();
+        let mut owner = None;
+        let mut served = None;
+        // Reading one that is gone would keep its unit for ever.
+        if store.ingresses.untracked().contains_key(name)
+            && let Some(ingress) = store.ingresses.get(name, context.reads)
+        {
+            for (index, dialect) in dialects.iter_mut().enumerate().rev() {
+                match dialect.offer(name, ingress, context, output, &mut diagnoses) {
+                    Offer::Declined => {}
+                    Offer::Unchanged => {
+                        return self.ingresses.record(name, context.reads, diagnoses);
+                    }
+                    Offer::Taken(outcome) => {
+                        owner = Some(index);
+                        served = outcome;
+                        break;
+                    }
                 }
             }
-            Built::Streams(streams) => {
-                self.streams = streams;
-                self.graph.schedule(Unit::Alb(alb::Unit::Placement));
-            }
-            Built::Ingress(name, claims) => {
-                self.install_alb(alb::Built::Member(name.clone(), None));
-                self.install_claims(name, claims.map(Arc::from));
-            }
-            Built::Alb(built) => {
-                if let alb::Built::Member(name, _) = &built {
-                    self.install_claims(name.clone(), None);
-                }
-                self.install_alb(built);
-            }
-            Built::Host(name, host, canaries) => {
-                self.hosts.set(&name, host);
-                self.install_canaries(name, canaries);
-            }
-            Built::Backend(id, backend) => {
-                match backend.as_ref().and_then(|backend| backend.checks.clone()) {
-                    Some(checks) => drop(self.checks.insert(id.clone(), checks)),
-                    None if self.checks.contains_key(&id) => drop(self.checks.remove(&id)),
-                    None => {}
-                }
-                match backend {
-                    Some(backend) => self.backends.insert(id, Arc::new(backend)),
-                    None => self.backends.remove(&id),
-                };
+        }
+        for (index, dialect) in dialects.iter_mut().enumerate() {
+            if owner != Some(index) {
+                dialect.release(name, options, output);
             }
         }
-    }
-
-    fn install_alb(&mut self, built: alb::Built) {
-        let backends = alb::Backends { all: &mut self.backends, checks: &mut self.checks };
-        for unit in self.balancers.install(built, backends) {
-            self.graph.schedule(Unit::Alb(unit));
-        }
-    }
-
-    fn install_canaries(&mut self, host: Arc<str>, links: Vec<CanaryLink>) {
-        for CanaryLink { main, .. } in self.canaries_by_host.remove(&host).unwrap_or_default() {
-            self.graph.schedule(Unit::Backend(main.clone()));
-            self.canary_hosts.remove(&(main, host.clone()));
-        }
-        for CanaryLink { main, .. } in &links {
-            self.graph.schedule(Unit::Backend(main.clone()));
-            self.canary_hosts.insert((main.clone(), host.clone()));
-        }
-        if !links.is_empty() {
-            self.canaries_by_host.insert(host, links);
-        }
-    }
-
-    fn install_claims(&mut self, name: ObjectName, new: Option<Arc<Claims>>) {
-        let old = match &new {
-            Some(claims) => self.claims.insert(name, claims.clone()),
-            None => self.claims.remove(&name),
+        match served {
+            Some(served) => self.served.insert(name.clone(), served),
+            None => self.served.remove(name),
         };
-        for (claims, is_current) in [(old, false), (new, true)] {
-            let Some(claims) = claims else { continue };
-            for host in claims.host_names() {
-                self.claims_by_host.set(&host, &claims, is_current);
-                self.graph.schedule(Unit::Host(host));
-            }
-            for backend in claims.backend_refs() {
-                self.claims_by_backend.set(backend, &claims, is_current);
-                self.graph.schedule(Unit::Backend(backend.clone()));
-            }
-        }
-    }
-}
-
-impl<K: Ord + Clone> Claimants<K> {
-    fn of(&self, key: &K) -> &[Arc<Claims>] {
-        self.0.get(key).map_or(&[], Vec::as_slice)
+        self.ingresses.record(name, context.reads, diagnoses)
     }
 
-    fn set(&mut self, key: &K, claims: &Arc<Claims>, is_claimant: bool) {
-        let claimants = self.0.entry(key.clone()).or_default();
-        let place = claimants.binary_search_by(|other| other.seniority.cmp(&claims.seniority));
-        match (place, is_claimant) {
-            (Err(at), true) => claimants.insert(at, claims.clone()),
-            (Ok(at), false) => drop(claimants.remove(at)),
-            _ => {}
-        }
-        if claimants.is_empty() {
-            self.0.remove(key);
+    fn result(&self, publication: Publication) -> Compiled {
+        let Publication { ports, default_settings, can_serve, .. } = publication;
+        let snapshot = match default_settings.or_else(|| self.base_settings.clone()) {
+            Some(settings) if can_serve => Some(Snapshot {
+                settings,
+                listeners: ports.listeners,
+                backends: self.output.backends.clone(),
+                checks: self.output.checks.clone(),
+                address_pool: self.options.lb_address_pool,
+            }),
+            _ => None,
+        };
+        let mut diagnoses = vec![self.ingresses.diagnoses(), Arc::new(ports.conflicts)];
+        diagnoses.extend(self.dialects.iter().map(|dialect| dialect.diagnoses()));
+        Compiled {
+            snapshot,
+            has_unusable_settings: publication.has_unusable_settings,
+            withholds_routes: publication.withholds_routes,
+            settings_fingerprint: publication.settings_fingerprint,
+            options: self.options.clone(),
+            served: self.served.clone(),
+            load_balancers: publication.load_balancers,
+            gates: self.output.gates.clone(),
+            port_owners: Arc::new(ports.owners),
+            diagnoses: diagnoses.into(),
         }
     }
-}
-
-fn build_ingress(
-    name: &ObjectName,
-    ingress: Option<&Ingress>,
-    context: &Context,
-    settings: &Settings,
-    diagnoses: &mut Vec<Diagnosis>,
-) -> Built {
-    #[cfg(test)]
-    contain::tests::trip(ingress);
-    if let Some(member) =
-        ingress.and_then(|ingress| alb::Built::member(name, ingress, context, diagnoses))
-    {
-        return Built::Alb(member);
-    }
-    let claims =
-        ingress.and_then(|ingress| nginx::claims(name, ingress, context, settings, diagnoses));
-    Built::Ingress(name.clone(), claims.map(Box::new))
 }
 
 impl Object {
     /// Its annotations, or a ConfigMap's keys, that narthex accepts and has no use for, each with why.
     pub fn without_effect(&self, options: &Options) -> Vec<(&str, &'static str)> {
-        if let Some(data) = self.as_config_map() {
-            return data
-                .keys()
-                .filter_map(|key| Some((key.as_str(), nginx::without_effect(key, true)?)))
-                .collect();
-        }
-        let prefix = options.annotation("");
-        let why = |name: &str| {
-            name.strip_prefix(&prefix).map_or_else(
-                || alb::without_effect(name),
-                |bare| nginx::without_effect(bare, false),
-            )
-        };
-        self.annotations()
-            .iter()
-            .filter_map(|(name, _)| Some((name.as_str(), why(name)?)))
-            .collect()
+        let dialects = dialects();
+        let settings = self.as_config_map().into_iter().flatten().filter_map(|(key, _)| {
+            let why = dialects.iter().find_map(|dialect| dialect.setting_without_effect(key))?;
+            Some((key.as_str(), why))
+        });
+        let annotations = self.annotations().iter().filter_map(|(name, _)| {
+            let why = dialects.iter().find_map(|it| it.annotation_without_effect(name, options))?;
+            Some((name.as_str(), why))
+        });
+        settings.chain(annotations).collect()
     }
 }

@@ -19,8 +19,13 @@ impl<Unit: Ord + Clone> Graph<Unit> {
         self.scheduled.insert(unit);
     }
 
-    pub(crate) fn next(&mut self) -> Option<Unit> {
-        self.scheduled.pop_first()
+    pub(crate) fn is_idle(&self) -> bool {
+        self.scheduled.is_empty()
+    }
+
+    /// Takes the first unit that is out of date, if that is due.
+    pub(crate) fn next_if(&mut self, is_due: impl Fn(&Unit) -> bool) -> Option<Unit> {
+        if is_due(self.scheduled.first()?) { self.scheduled.pop_first() } else { None }
     }
 
     pub(crate) fn invalidate(&mut self, input: Input) {

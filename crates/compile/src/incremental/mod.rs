@@ -43,6 +43,10 @@ impl Input {
 }
 
 impl Reads {
+    pub(crate) fn is_awaiting(&self) -> bool {
+        !self.awaited.borrow().is_empty()
+    }
+
     pub(crate) fn note(&self, input: Input) {
         self.inputs.borrow_mut().push(input);
     }

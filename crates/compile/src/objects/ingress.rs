@@ -15,6 +15,7 @@ pub const AWS_CLAIMS: &str = "narthex.io/claimed-by-aws";
 /// On an Ingress or Service, the load balancer that its status belongs to. It tells a member that
 /// has moved from one that has stayed.
 pub const ADDRESS_OF: &str = "narthex.io/address-of";
+pub(crate) const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 
 #[derive(Clone, PartialEq, Hash)]
@@ -79,6 +80,15 @@ impl Ingress {
     pub(crate) fn fingerprint(&self, name: &ObjectName) -> Input {
         let written = self.annotations.iter().filter(|(key, _)| key != ADDRESS_OF);
         Input::of((name, Vec::from_iter(written), &self.default_backend, &self.tls, &self.rules))
+    }
+
+    /// A copy that has, of its annotations, only these and those that give its class and address.
+    pub(crate) fn with_only(&self, names: &[String]) -> Self {
+        let mut bare = self.clone();
+        bare.annotations.retain(|(name, _)| {
+            names.contains(name) || name == CLASS_ANNOTATION || name == ADDRESS_OF
+        });
+        bare
     }
 
     pub(crate) fn ip_address(&self) -> Option<IpAddr> {

@@ -17,7 +17,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use narthex_model::ObjectName;
 
 pub use self::ingress::{ADDRESS_OF, AWS_CLAIMS};
-pub(crate) use self::ingress::{Ingress, IngressBackend, IngressClass, Path, PathKind};
+pub(crate) use self::ingress::{
+    CLASS_ANNOTATION, Ingress, IngressBackend, IngressClass, Path, PathKind,
+};
 use self::kinds::Trimmed;
 pub use self::kinds::{ApiObject, Kind, KindInfo, Need};
 pub(crate) use self::plain::ConfigMap;

@@ -1,11 +1,8 @@
 use narthex_model::{ObjectName, Reason, field};
 
 use super::Context;
-use crate::Kind;
-use crate::objects::Ingress;
+use crate::objects::{CLASS_ANNOTATION, Ingress, Kind};
 use crate::report::{Finding, Report, create_or_choose};
-
-pub(crate) const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 
 /// `spec.ingressClassName` alone decides where it is set, then the annotation, then a flag.
 pub(crate) fn is_ours(

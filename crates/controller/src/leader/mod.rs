@@ -65,7 +65,7 @@ async fn lead(controller: &Controller, views: Views, is_elected: bool) {
     let (lookups, lookup) = channel(Lookup::default());
     tokio::select! {
         () = addresses::follow(controller, &lookups), if writes_status => {}
-        () = status::run(&controller.client, views.clone(), lookup.clone()), if writes_status => {}
+        () = status::run(controller, views.clone(), lookup.clone()), if writes_status => {}
         () = lb_services::run(controller, views.clone()), if is_elected && controller.serves_alb => {}
         () = gates::run(controller, views.clone()), if is_elected && controller.serves_alb => {}
         () = report(controller, views.clone(), lookup.clone()) => {}

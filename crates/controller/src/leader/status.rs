@@ -1,12 +1,14 @@
 //! Writes addresses to the status of Ingresses and NLB Services.
 
+use std::collections::BTreeSet;
+
 use futures_util::future::join_all;
 use k8s_openapi::api::core::v1::{Pod, Service};
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::api::{ApiResource, DynamicObject, ListParams, PostParams};
 use kube::{Api, Client, ResourceExt};
-use narthex_compile::ADDRESS_OF;
-use narthex_model::{ObjectKind, Subject};
+use narthex_compile::{ADDRESS_OF, StatusAddress};
+use narthex_model::{Bind, ObjectKind, Subject};
 use serde_json::json;
 use tokio::sync::watch::Receiver;
 
@@ -22,21 +24,22 @@ struct Status {
     of: Option<String>,
 }
 
-pub(super) async fn run(client: &Client, mut views: Views, mut lookups: Receiver<Lookup>) {
+pub(super) async fn run(controller: &Controller, mut views: Views, mut lookups: Receiver<Lookup>) {
     let mut pace = WriteThrottle::new("write the status of");
+    let mut observed = controller.observed.subscribe();
+    let client = &controller.client;
     loop {
         let addresses = lookups.borrow_and_update().addresses.clone();
+        let open_ports = observed.borrow_and_update().open_ports.clone();
         let view = views.borrow_and_update().clone();
         // An empty status makes external-dns delete the records, so no lookup may cause one.
-        let shared = view
-            .iter()
-            .filter(|_| !addresses.is_empty())
-            .flat_map(|view| differing(view, &addresses));
-        let due = view.iter().flat_map(differing_fronts).chain(shared);
+        let shared = if addresses.is_empty() { None } else { Some(&addresses[..]) };
+        let due = view.iter().flat_map(|view| differing(view, shared, &open_ports));
         if !pace.turn(due, async |subject, status| write(client, subject, status).await).await {
             tokio::select! {
                 Ok(()) = views.changed() => {}
                 Ok(()) = lookups.changed() => {}
+                Ok(_) = observed.wait_for(|observed| observed.open_ports != open_ports) => {}
                 else => return,
             }
         }
@@ -52,7 +55,10 @@ pub(super) async fn clear_if_last(controller: &Controller, views: &Views) {
         let pods =
             call(Api::<Pod>::namespaced(client.clone(), pod.namespace()).list(&siblings)).await?;
         if pods.iter().all(|sibling| sibling.name_any() == pod.name()) {
-            for batch in differing(&view, &[]).collect::<Vec<_>>().chunks(BATCH) {
+            let shared = differing(&view, Some(&[]), &BTreeSet::new())
+                .filter(|(_, status)| status.of.is_none())
+                .collect::<Vec<_>>();
+            for batch in shared.chunks(BATCH) {
                 let outcomes =
                     join_all(batch.iter().map(|(subject, status)| write(client, subject, status)))
                         .await;
@@ -66,29 +72,28 @@ pub(super) async fn clear_if_last(controller: &Controller, views: &Views) {
     }
 }
 
+/// The objects whose status is not what the compiler says. `shared` is narthex's own address, and
+/// without it the objects that share it are left alone.
 fn differing<'a>(
     view: &'a LeaderInput,
-    addresses: &'a [Address],
+    shared: Option<&'a [Address]>,
+    open_ports: &'a BTreeSet<Bind>,
 ) -> impl Iterator<Item = (Subject, Status)> {
-    let ingresses = view.facts.ingresses.iter().filter(move |(name, published)| {
-        published.addresses.as_deref() != Some(addresses) && view.compiled.shares_address(name)
-    });
-    ingresses.map(|(name, _)| {
-        (Subject::ingress(name.clone()), Status { addresses: addresses.into(), of: None })
-    })
-}
-
-fn differing_fronts(view: &LeaderInput) -> impl Iterator<Item = (Subject, Status)> {
-    let fronts = view.compiled.fronts().iter().filter(|front| !front.addresses.is_empty());
-    fronts.flat_map(move |front| {
-        front.owners.iter().filter_map(move |owner| {
-            let status =
-                Status { addresses: Address::all(&front.addresses), of: Some(front.key.clone()) };
-            let published = view.facts.of(owner)?;
-            let is_current = *published.addresses.as_ref()? == status.addresses
-                && published.address_of == status.of;
-            (!is_current).then(|| (owner.clone(), status))
-        })
+    view.compiled.statuses(open_ports).filter_map(move |(subject, address)| {
+        let published = view.facts.of(&subject)?;
+        let current = published.addresses.as_deref()?;
+        let status = match address {
+            StatusAddress::Shared if shared? == current => return None,
+            StatusAddress::Shared => Status { addresses: shared?.into(), of: None },
+            StatusAddress::LoadBalancer(balancer) => {
+                let addresses = Address::all(&balancer.addresses);
+                if addresses == current && published.address_of.as_ref() == Some(&balancer.key) {
+                    return None;
+                }
+                Status { addresses, of: Some(balancer.key.clone()) }
+            }
+        };
+        Some((subject, status))
     })
 }
 

@@ -89,7 +89,13 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
         // Staying unready stalls a rollout, and the old pods go on serving.
         journal.update(compiled.diagnoses());
     };
-    health.set(true);
+    // Load balancers can be served while Ingresses still wait for a usable ConfigMap.
+    let mut readiness = routes.clone();
+    let become_ready = async {
+        let ready = readiness.wait_for(|routes| routes.as_ref().is_some_and(|it| it.is_ready()));
+        health.set(ready.await.is_ok());
+        std::future::pending().await
+    };
 
     let watchers = Watchers { states, observations, metrics: Some(metrics) };
     let grace = |stop, seconds: u32| {
@@ -99,7 +105,10 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
         () = server.follow(routes, watchers) => bail!("the routes ended"),
         () = &mut controller => bail!("the watches ended"),
         stop = async {
-            let stop = signals.next().await;
+            let stop = tokio::select! {
+                stop = signals.next() => stop,
+                never = become_ready => never,
+            };
             health.set(false);
             grace(stop, arguments.shutdown_grace_period).await;
             stop

@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::tables::ingress::TABLE;
 use crate::keys::Source;
-use crate::objects::{ADDRESS_OF, Ingress, IngressClass, Labels};
+use crate::objects::{ADDRESS_OF, CLASS_ANNOTATION, Ingress, IngressClass, Labels};
 use crate::report::{Finding, create_or_choose};
-use crate::shared::{CLASS_ANNOTATION, Context, create_class, is_watched, looks_like};
+use crate::shared::{Context, create_class, is_watched, looks_like};
 
 pub(super) const CONTROLLER: &str = "ingress.k8s.aws/alb";
 const USUAL_NAME: &str = "alb";

@@ -27,6 +27,23 @@ use crate::objects::{ADDRESS_OF, Ingress};
 use crate::report::{Finding, REFUSAL, Report};
 use crate::shared::Context;
 
+/// The annotations that say where an Ingress's rules stand.
+const PLACING: [&str; 3] = ["group.name", "group.order", "listen-ports"];
+
+/// What becomes of an ALB's Ingress.
+pub(crate) enum Membership {
+    Member(Box<Member>),
+    /// Its class turns it away.
+    Excluded,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Serve,
+    /// Its annotations could not be read, so whatever they may restrict refuses.
+    Refuse,
+}
+
 pub(crate) struct Member {
     pub(super) name: ObjectName,
     pub(super) created: i64,
@@ -58,13 +75,33 @@ pub(super) struct PortWish {
     pub(super) attributes: BTreeMap<String, String>,
 }
 
-/// The outer `None` is an Ingress that is no ALB's, and the inner, one that its class turns away.
-pub(super) fn member(
+/// `None` if the Ingress is no ALB's.
+pub(super) fn membership(
     name: &ObjectName,
     ingress: &Ingress,
     context: &Context,
     diagnoses: &mut Vec<Diagnosis>,
-) -> Option<Option<Member>> {
+) -> Option<Membership> {
+    read(name, ingress, Mode::Serve, context, diagnoses)
+}
+
+/// The same from the bare rules, each of which answers 503.
+pub(super) fn refusal(
+    name: &ObjectName,
+    ingress: &Ingress,
+    context: &Context,
+) -> Option<Membership> {
+    let bare = ingress.with_only(&PLACING.map(|key| format!("{}{key}", TABLE.prefix)));
+    read(name, &bare, Mode::Refuse, context, &mut Vec::new())
+}
+
+fn read(
+    name: &ObjectName,
+    ingress: &Ingress,
+    mode: Mode,
+    context: &Context,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> Option<Membership> {
     let report = &mut Report::new(Subject::ingress(name.clone()), diagnoses);
     let mut stranded = None;
     let parameters = match class::of_ingress(name, ingress, context)? {
@@ -138,7 +175,15 @@ pub(super) fn member(
         }
         reader.refuse_at(field!(spec.ingressClassName), missing.finding);
     }
-    // Last, as all that is wrong above makes these refuse.
+    if mode == Mode::Refuse {
+        let ports = member.ports.keys().copied().collect();
+        let scope = restrictions::own_ports(reader, ports);
+        let what = "its annotations".to_owned();
+        member.unapplied.push(Unapplied { what, reason: Reason::InternalError, scope });
+        let finding = Finding::new(Reason::InternalError, "its annotations cannot be read", "");
+        reader.refuse_at(field!(metadata.annotations), finding);
+    }
+    // The rules come last, as all that is wrong above makes them refuse.
     let mut builder = Builder {
         name,
         fingerprint: member.fingerprint,
@@ -151,12 +196,12 @@ pub(super) fn member(
     member.default = builder.default_entry(ingress);
     member.targets = builder.targets;
     report.extend(notes.take());
-    Some(Some(member))
+    Some(Membership::Member(Box::new(member)))
 }
 
-fn turned_away(finding: Finding, report: &mut Report) -> Option<Member> {
+fn turned_away(finding: Finding, report: &mut Report) -> Membership {
     report.add(field!(spec.ingressClassName), finding.so("this Ingress is not served"));
-    None
+    Membership::Excluded
 }
 
 /// Each port, and whether it is HTTPS.

@@ -1,11 +1,12 @@
 //! The dialect of the AWS Load Balancer Controller: ALB Ingresses and NLB Services.
 //!
-//! An Ingress becomes a [`Member`] of a group. A group, or a Service, becomes a [`Balancer`], and
+//! An Ingress becomes a member of a group. A group, or a Service, becomes a balancer, and
 //! each balancer is then given an address.
 
-mod balancers;
 mod class;
+mod dialect;
 mod group;
+mod grouping;
 mod listener;
 mod member;
 mod nlb;
@@ -18,9 +19,5 @@ pub mod spec;
 mod tables;
 mod targets;
 
-pub(crate) use balancers::{Backends, Balancers, Built, Unit};
-pub(crate) use nlb::is_claimed;
-pub use placement::{LbAddress, LbPort};
+pub(crate) use dialect::Alb;
 pub use tables::reference;
-pub(crate) use tables::without_effect;
-pub use targets::ReadinessGate;

@@ -9,25 +9,25 @@ use narthex_model::{
     Reason, Settings, Stream, StreamLimits, StreamTarget, Subject, TlsSettings, field,
 };
 
-use super::listener::{self, tls};
+use super::listener::tls;
 use super::nlb_ports::{Door, doors, own_annotations, sends_proxy_header, source_ranges};
 use super::placement::{Balancer, Claim, Key};
 use super::rules::{no_service, origin_of};
 use super::tables::Scheme;
 use super::tables::attributes::{self as attribute, TCP_IDLE_TIMEOUT};
 use super::tables::service::*;
-use super::targets::{ReadinessGate, TargetGroup};
+use super::targets::TargetGroup;
 use crate::keys::{Notes, Reader, Source};
 use crate::objects::{ADDRESS_OF, Port, Service, ServicePort};
 use crate::report::{Finding, Report};
-use crate::shared::{BackendRef, Context};
+use crate::shared::{BackendRef, Context, ReadinessGate};
 
 pub(super) const CLASS: &str = "service.k8s.aws/nlb";
 const REFUSAL: &str = "every connection is closed";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const UDP_IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub(crate) fn is_claimed(service: &Service) -> bool {
+pub(super) fn is_claimed(service: &Service) -> bool {
     is_of_class(service, CLASS)
 }
 
@@ -165,8 +165,11 @@ impl Builder<'_> {
             deadline: None,
             responses: 0,
         };
-        let mut settings = Settings { stream: limits, ..listener::neutral(base) };
-        let is_tls = tls.map(|tls| settings.tls = tls).is_some();
+        let mut settings = Settings { stream: limits, ..base.clone() };
+        let is_tls = tls.is_some();
+        if let Some(tls) = tls {
+            settings.tls = tls;
+        }
         Some(Listener {
             owner: ListenerOwner::LoadBalancer,
             tls: is_tls,

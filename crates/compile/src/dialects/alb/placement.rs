@@ -4,20 +4,21 @@
 //! replicas agree on it before the leader has written anything. It never gets a place to which
 //! another's status or Service still leads clients.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 use std::sync::Arc;
 
-use aws_lc_rs::digest::{SHA256, digest};
 use ipnet::IpNet;
-use narthex_model::{Bind, Diagnosis, Listener, ObjectName, Reason, Subject, field};
+use narthex_model::{
+    Backend, Bind, Diagnosis, FieldPath, Listener, ObjectName, Reason, Subject, field,
+};
 
 use super::tables::Scheme;
 use crate::objects::{ADDRESS_OF, Ingress, Port, Service, ServicePort};
 use crate::report::{Finding, Report};
-use crate::shared::Context;
+use crate::shared::{Context, LbAddress, LbPort, PortOwners, stable_hash};
 
 /// Below NodePorts and the kernel's own choice of ports.
 const POD_PORTS: Range<u16> = 20_000..30_000;
@@ -47,28 +48,14 @@ pub(crate) struct Balancer {
     pub(super) listeners: Vec<(u16, bool, Listener)>,
 }
 
-/// How clients reach one load balancer.
-#[derive(Debug, PartialEq)]
-pub struct LbAddress {
-    /// The value of [`ADDRESS_OF`].
-    pub key: String,
-    /// The Service that leads here, unless the address is from the pool.
-    pub service: Option<ObjectName>,
-    pub is_public: bool,
-    pub ports: Vec<LbPort>,
-    /// Empty until there is one.
-    pub addresses: Vec<String>,
-    /// The objects whose status shows it.
-    pub owners: Vec<Subject>,
+/// Where every load balancer listens.
+#[derive(Default)]
+pub(crate) struct Placement {
+    pub(super) addresses: Arc<[LbAddress]>,
+    pub(super) listeners: Vec<(Bind, Listener, PortOwners)>,
 }
 
-#[derive(Debug, PartialEq)]
-pub struct LbPort {
-    pub public: u16,
-    pub bind: Bind,
-}
-
-/// Oldest first, so that a newcomer never moves another.
+/// The oldest comes first, so that a newcomer never moves another.
 type Queue<'a> = Vec<&'a Balancer>;
 
 impl Claim {
@@ -108,35 +95,39 @@ pub(super) fn recorded_home(
 
 /// `taken` has the ports that other listeners use.
 pub(super) fn place<'a>(
-    balancers: impl Iterator<Item = &'a Arc<Balancer>>,
-    taken: BTreeSet<u16>,
+    balancers: impl Iterator<Item = &'a Balancer>,
+    taken: &BTreeSet<u16>,
     context: &Context,
     diagnoses: &mut Vec<Diagnosis>,
-) -> (Vec<LbAddress>, BTreeMap<Bind, Listener>) {
-    let mut queue = Queue::from_iter(balancers.map(Arc::as_ref));
+) -> Placement {
+    let mut queue = Queue::from_iter(balancers);
     queue.sort_by_key(|balancer| (balancer.created, &balancer.key));
     let fronts = match context.options.lb_address_pool {
         Some(pool) => in_pool(&queue, pool, context),
         None => behind_services(&queue, taken, context),
     };
-    let mut listeners = BTreeMap::new();
+    let mut listeners = Vec::new();
     for (balancer, front) in queue.iter().zip(&fronts) {
+        let subjects = Arc::<[Subject]>::from(balancer.owners.as_slice());
         for (number, is_udp, listener) in &balancer.listeners {
             let port = front
                 .ports
                 .iter()
                 .find(|port| (port.public, port.bind.is_udp) == (*number, *is_udp));
-            listeners.extend(port.map(|port| (port.bind, listener.clone())));
+            if let Some(port) = port {
+                let field = FieldPath::label(format_args!("port {number}"));
+                let owners = PortOwners { subjects: subjects.clone(), field };
+                listeners.push((port.bind, listener.clone(), owners));
+            }
         }
         if let Some(finding) = missing_address(front, context) {
-            let tell = |owner: &Subject| {
+            for owner in &front.owners {
                 Report::new(owner.clone(), diagnoses)
-                    .add(field!(status.loadBalancer), finding.clone())
-            };
-            front.owners.iter().for_each(tell);
+                    .add(field!(status.loadBalancer), finding.clone());
+            }
         }
     }
-    (fronts, listeners)
+    Placement { addresses: fronts.into(), listeners }
 }
 
 fn missing_address(front: &LbAddress, context: &Context) -> Option<Finding> {
@@ -189,8 +180,8 @@ fn in_pool(queue: &Queue, pool: IpNet, Context { store, reads, .. }: &Context) -
     let chosen = allocate(&Vec::from_iter(wishes), range, BTreeSet::new(), is_held);
     let front = |(balancer, chosen): (&&Balancer, Option<u128>)| {
         let address = chosen.map(address);
-        let ports = balancer.listeners.iter().filter(|_| address.is_some());
-        let ports = ports.map(|&(port, is_udp, _)| LbPort {
+        let listeners = if address.is_some() { &balancer.listeners[..] } else { &[] };
+        let ports = listeners.iter().map(|&(port, is_udp, _)| LbPort {
             public: port,
             bind: Bind { address, port, is_udp },
         });
@@ -199,7 +190,7 @@ fn in_pool(queue: &Queue, pool: IpNet, Context { store, reads, .. }: &Context) -
     queue.iter().zip(chosen).map(front).collect()
 }
 
-fn behind_services(queue: &Queue, taken: BTreeSet<u16>, context: &Context) -> Vec<LbAddress> {
+fn behind_services(queue: &Queue, taken: &BTreeSet<u16>, context: &Context) -> Vec<LbAddress> {
     let options = context.options;
     let service = |balancer: &Balancer| front_service(&balancer.key, context);
     let wishes = queue.iter().flat_map(|balancer| {
@@ -211,8 +202,7 @@ fn behind_services(queue: &Queue, taken: BTreeSet<u16>, context: &Context) -> Ve
             likely: Vec::new(),
         })
     });
-    let taken =
-        taken.into_iter().chain(options.admin_ports.iter().copied()).map(u128::from).collect();
+    let taken = taken.iter().copied().map(u128::from).collect();
     // A Service can outlast its load balancer, and would lead its clients to the newcomer.
     let held = target_ports_of_fronts(context);
     let is_held = |_, port| held.contains(&port);
@@ -312,15 +302,12 @@ fn allocate(
     chosen
 }
 
-/// The same in every release.
-pub(super) fn stable_hash(text: &str) -> u64 {
-    digest(&SHA256, text.as_bytes())
-        .as_ref()
-        .first_chunk()
-        .map_or(0, |start| u64::from_be_bytes(*start))
-}
-
 impl Balancer {
+    pub(super) fn stream_backends(&self) -> impl Iterator<Item = &Backend> {
+        let streams = self.listeners.iter().filter_map(|(.., listener)| listener.stream.as_ref());
+        streams.flat_map(|stream| &stream.outlets).filter_map(|target| target.backend.as_ref())
+    }
+
     fn front(
         &self,
         service: Option<ObjectName>,

@@ -86,9 +86,8 @@ pub(super) fn unapplied(
     ports: &BTreeMap<u16, bool>,
     demands: &Demands,
 ) -> Vec<Unapplied> {
-    // Without readable ports, a restriction of the member's own could be meant for any.
     let has_unknown_ports = is_invalid(reader, &PORTS);
-    let own = |numbers| if has_unknown_ports { Scope::Group } else { Scope::Ports(numbers) };
+    let own = |numbers| own_ports(reader, numbers);
     let all_ports = Vec::from_iter(ports.keys().copied());
     let https_ports = Vec::from_iter(all_ports.iter().copied().filter(|port| ports[port]));
 
@@ -120,6 +119,11 @@ pub(super) fn unapplied(
         all.push(Unapplied::invalid(SCHEME.0.name, Scope::PublicGroup));
     }
     all
+}
+
+/// Without readable ports, a restriction of the member's own could be meant for any.
+pub(super) fn own_ports(reader: &Reader, numbers: Vec<u16>) -> Scope {
+    if is_invalid(reader, &PORTS) { Scope::Group } else { Scope::Ports(numbers) }
 }
 
 fn is_invalid<T>(reader: &Reader, Key(entry, _): &Key<T>) -> bool {

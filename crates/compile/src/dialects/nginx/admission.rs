@@ -5,8 +5,10 @@ use std::sync::Arc;
 use narthex_model::{FieldPath, ObjectName, Reason};
 
 use super::claims::{Claims, Place};
+use super::tables::Acceptance;
 use super::{Settings, claims};
 use crate::Options;
+use crate::dialects::Admission;
 use crate::objects::{Ingress, PathKind};
 use crate::report::{Finding, REFUSAL, Report};
 use crate::shared::{Context, is_ours};
@@ -30,14 +32,6 @@ const SUSPECT: [&str; 7] = [
     "_by_lua",
 ];
 
-/// The verdict on an Ingress that is about to be stored.
-#[derive(Debug, Default)]
-pub struct Admission {
-    /// It is allowed if there are none.
-    pub denials: Vec<String>,
-    pub warnings: Vec<String>,
-}
-
 /// `claimants` gives the Ingresses that name a host.
 pub(crate) fn admit<'a>(
     name: &ObjectName,
@@ -55,7 +49,8 @@ pub(crate) fn admit<'a>(
     ) {
         return Admission::default();
     }
-    let Some(claims) = claims(name, ingress, context, settings, &mut diagnoses) else {
+    let Some(claims) = claims(name, ingress, context, settings, Acceptance::Served, &mut diagnoses)
+    else {
         return Admission {
             denials: diagnoses.iter().map(|diagnosis| diagnosis.message()).collect(),
             warnings: Vec::new(),

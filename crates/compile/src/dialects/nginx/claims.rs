@@ -100,12 +100,13 @@ pub(super) enum Place {
     FallbackBackend,
 }
 
-/// `None` if the Ingress is not ours to serve.
+/// `None` if the Ingress is not ours to serve. It fares no better than `at_best`.
 pub(crate) fn claims(
     name: &ObjectName,
     ingress: &Ingress,
     context: &Context,
     settings: &Settings,
+    at_best: Acceptance,
     diagnoses: &mut Vec<Diagnosis>,
 ) -> Option<Claims> {
     let report = &mut Report::new(Subject::ingress(name.clone()), diagnoses);
@@ -130,7 +131,7 @@ pub(crate) fn claims(
     let suspects = admission::suspect_paths(ingress, context.options)
         .chain(budget.excess())
         .map(|(field, finding)| (field, finding, Acceptance::Rejected));
-    let mut standing = Acceptance::Served;
+    let mut standing = at_best;
     let mut rejections = Vec::new();
     for (field, finding, outcome) in findings.chain(suspects) {
         standing = standing.max(outcome);

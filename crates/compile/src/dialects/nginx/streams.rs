@@ -1,5 +1,6 @@
 //! TCP and UDP services: ports that a ConfigMap leads to Services.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use narthex_model::{
@@ -9,28 +10,40 @@ use narthex_model::{
 
 use super::route::label;
 use crate::objects::Port;
-use crate::report::{Finding, Report};
-use crate::shared::{BackendRef, Context, EndpointMode, resolve};
+use crate::report::Finding;
+use crate::shared::{BackendRef, Context, EndpointMode, PortOwners, resolve};
 
-/// Listeners by port, each with whether it is UDP.
-pub(crate) type Streams = Vec<(u16, bool, Listener)>;
+pub(crate) type Streams = Vec<StreamService>;
 
-pub(crate) fn streams(context: &Context, diagnoses: &mut Vec<Diagnosis>) -> Streams {
+pub(crate) struct StreamService {
+    pub(super) port: u16,
+    pub(super) is_udp: bool,
+    pub(super) listener: Listener,
+    pub(super) owners: PortOwners,
+}
+
+/// `taken` has the ports that narthex itself uses.
+pub(crate) fn streams(
+    context: &Context,
+    taken: &BTreeSet<u16>,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> Streams {
     let options = context.options;
     let mut streams = Streams::new();
-    for (name, is_udp) in
+    for (flag, is_udp) in
         [(&options.tcp_services_configmap, false), (&options.udp_services_configmap, true)]
     {
-        let Some((name, data)) = name.as_ref().zip(context.config_map_of_flag(name.as_ref()))
-        else {
-            continue;
-        };
-        for (key, value) in data {
-            match stream(key, value.trim(), is_udp, context) {
-                Ok((port, listener)) => streams.push((port, is_udp, listener)),
+        let Some(name) = flag else { continue };
+        let subject = Subject::config_map(name.clone());
+        for (key, value) in context.config_map_of_flag(Some(name)).into_iter().flatten() {
+            match stream(key, value.trim(), is_udp, taken, context) {
+                Ok((port, listener)) => {
+                    let owners = PortOwners::one(subject.clone(), field!(data[key]));
+                    streams.push(StreamService { port, is_udp, listener, owners });
+                }
                 Err(finding) => {
-                    let mut report = Report::new(Subject::config_map(name.clone()), diagnoses);
-                    report.add(field!(data[key]), finding.so("the port stays closed"));
+                    let finding = finding.so("the port stays closed");
+                    diagnoses.push(finding.about(&subject, field!(data[key])));
                 }
             }
         }
@@ -43,6 +56,7 @@ fn stream(
     key: &str,
     value: &str,
     is_udp: bool,
+    taken: &BTreeSet<u16>,
     context: &Context,
 ) -> Result<(u16, Listener), Finding> {
     let invalid = |problem: String, fix: &str| Finding::new(Reason::InvalidSetting, problem, fix);
@@ -50,7 +64,7 @@ fn stream(
     let port = port.ok_or_else(|| {
         invalid(format!("{key:?} is no port"), "Make the key a number from 1 to 65535")
     })?;
-    if !is_udp && context.options.uses_port(port) {
+    if !is_udp && taken.contains(&port) {
         return Err(invalid(format!("narthex itself uses port {port}"), "Choose another"));
     }
     let mut fields = value.split(':');
@@ -76,7 +90,8 @@ fn stream(
         ..Origin::default()
     };
     let backend = Backend::new(backend.id(), endpoints, Balance::RoundRobin);
-    let stream = Stream::to(origin, backend, sends_proxy_header.then_some(ProxyVersion::V1));
+    let proxy_header = if sends_proxy_header { Some(ProxyVersion::V1) } else { None };
+    let stream = Stream::to(origin, backend, proxy_header);
     Ok((
         port,
         Listener {

@@ -10,13 +10,12 @@ use std::sync::Arc;
 use ipnet::IpNet;
 use narthex_model::{
     ClientLimits, FieldPath, HeaderNames, Host, Hosts, Listener, ListenerOwner, Reason, Settings,
-    TlsSettings, Trust,
+    TlsSettings,
 };
 
 use super::tables::attributes::{DROPS_INVALID, HTTP2, IDLE_TIMEOUT, KEEP_ALIVE};
 use crate::keys::{Key, Notes, Reader, Source, Table};
 use crate::report::Finding;
-use crate::shared::page;
 
 /// One port of an ALB, once its members have agreed.
 pub(super) struct Port<'a> {
@@ -57,8 +56,7 @@ impl Port<'_> {
             client,
             tls: self.tls.clone().unwrap_or_else(|| base.tls.clone()),
             response: self.response_steps(),
-            page: |status| page(status, ""),
-            ..neutral(base)
+            ..base.clone()
         };
         Some(Listener {
             owner: ListenerOwner::LoadBalancer,
@@ -69,16 +67,6 @@ impl Port<'_> {
             clients: self.clients,
             ..Listener::default()
         })
-    }
-}
-
-/// The ConfigMap's settings, less those that change what ingress-nginx does to a request.
-pub(super) fn neutral(base: &Settings) -> Settings {
-    Settings {
-        trust: Trust::default(),
-        response: Vec::new(),
-        compression: Vec::new(),
-        ..base.clone()
     }
 }
 

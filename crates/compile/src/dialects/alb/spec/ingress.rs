@@ -14,9 +14,9 @@ use crate::dialects::alb::listener::report_strays;
 use crate::dialects::alb::tables::ingress::*;
 use crate::dialects::alb::tables::json::{Json, MutualAuth};
 use crate::keys::{List, Notes, Pairs, Reader, Value, keys};
-use crate::objects::{Ingress, IngressClass};
+use crate::objects::{CLASS_ANNOTATION, Ingress, IngressClass};
 use crate::report::Finding;
-use crate::shared::{CLASS_ANNOTATION, Context};
+use crate::shared::Context;
 
 /// Fields of IngressClassParams that no annotation stands for, and that are not provided.
 const REFUSED_PARAMETERS: [&str; 2] = ["ipamConfiguration", "minimumLoadBalancerCapacity"];

@@ -8,12 +8,13 @@ use narthex_model::{
     Backend, Checks, Diagnosis, Endpoints, HealthCheck, ObjectKind, Probe, Reason, Target,
 };
 
-use super::{ReadinessGate, TargetGroup};
+use super::TargetGroup;
 use crate::dialects::alb::tables::TargetType;
 use crate::objects::{Port, Service};
 use crate::report::{Finding, Report};
 use crate::shared::{
-    CheckPort, Context, EndpointMode, find_port, names, pod_targets, resolve, static_backends,
+    CheckPort, Context, EndpointMode, ReadinessGate, find_port, names, pod_targets, resolve,
+    static_backends,
 };
 
 /// The targets, and the check of the pods behind them.

@@ -2,8 +2,8 @@
 
 mod proxy;
 
-use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,9 +22,11 @@ use crate::Options;
 use crate::incremental::Input;
 use crate::objects::ConfigMap;
 use crate::report::{Finding, Report};
-use crate::shared::{BackendRef, Context, Referrer, read_certificate};
+use crate::shared::{
+    BackendRef, Context, PortOwners, Ports, ProcessSettings, Referrer, read_certificate,
+};
 
-/// nginx's own, for all that ingress-nginx has no setting for.
+/// nginx's own timeouts, for all that ingress-nginx has no setting for.
 pub(super) const NGINX_TIMEOUTS: Timeouts = Timeouts {
     connect: Duration::from_secs(60),
     send: Duration::from_secs(60),
@@ -45,6 +47,8 @@ const HIDDEN_HEADERS: [&str; 8] = [
 
 pub(crate) struct Settings {
     pub(crate) proxy: Arc<model::Settings>,
+    /// The part of `proxy` that holds for every dialect.
+    pub(crate) process: ProcessSettings,
     pub(crate) fingerprint: Input,
     pub(super) values: tables::Values,
     pub(super) snippets: Snippets,
@@ -75,9 +79,9 @@ impl Settings {
         );
         let mut values = read_config_map(data.unwrap_or(&ConfigMap::new()), options, report);
         let (snippets, findings) = Snippets::of_config_map(&values, options);
-        for (key, finding, standing) in findings {
+        for (key, finding, acceptance) in findings {
             report.add(field!(data[key]), finding);
-            values.is_unusable |= standing != Acceptance::Served;
+            values.is_unusable |= acceptance != Acceptance::Served;
         }
         let config = &values.config;
         report_gaps(&values, report);
@@ -95,14 +99,16 @@ impl Settings {
             context,
             report,
         );
-        let passed = config.allow_backend_server_header.then_some("Server");
+        let passed = if config.allow_backend_server_header { &["Server"][..] } else { &[] };
+        let process = proxy::process(config, options, default_certificate);
         Self {
-            proxy: Arc::new(proxy::settings(config, options, default_certificate, response)),
+            proxy: Arc::new(proxy::settings(config, process.clone().base(options), response)),
+            process,
             fingerprint: Input::of(data),
             default_backend: default_backend(options),
             host_steps: block_lists(config),
             request_headers: headers::overridden(&forwarding_headers(config), set),
-            pod_response: hidden_headers(config, &config.hide_headers.0, passed.as_slice()).into(),
+            pod_response: hidden_headers(config, &config.hide_headers.0, passed).into(),
             snippets,
             route_response: hsts(config).into_iter().collect(),
             values,
@@ -114,48 +120,49 @@ impl Settings {
         self.values.is_unusable
     }
 
-    pub(crate) fn listeners(
+    /// Asks for the HTTP and HTTPS ports and those of the streams, on each of its addresses.
+    pub(super) fn listen(
         &self,
         options: &Options,
         hosts: &Hosts,
         streams: &Streams,
-    ) -> BTreeMap<Bind, Listener> {
-        let config = &self.values.config;
-        let named = [&config.bind_address, &config.bind_address_ipv4, &config.bind_address_ipv6];
-        let named = named
-            .into_iter()
-            .flat_map(|list| &list.0)
-            .filter(|address| address.is_ipv4() || !config.disable_ipv6);
-        let mut addresses: Vec<_> = named.copied().map(Some).collect();
-        if addresses.is_empty() {
-            addresses.push(
-                options
-                    .listen_address
-                    .or(config.disable_ipv6.then_some(Ipv4Addr::UNSPECIFIED.into())),
-            );
-        }
-        let web = |port, tls, public_port| {
-            let expects_proxy_header = config.use_proxy_protocol;
-            (
-                port,
-                false,
-                Listener {
-                    expects_proxy_header,
+        ports: &mut Ports,
+    ) {
+        let web = [
+            ("--http-port", options.http_port, options.http_port, false),
+            ("--https-port", options.https_port, 443, true),
+        ];
+        for address in self.addresses(options) {
+            for (flag, port, public_port, tls) in web {
+                let listener = Listener {
+                    expects_proxy_header: self.values.config.use_proxy_protocol,
                     tls,
                     public_port,
                     hosts: hosts.clone(),
                     ..Listener::default()
-                },
-            )
-        };
-        let web =
-            [web(options.http_port, false, options.http_port), web(options.https_port, true, 443)];
-        let on_each_address = |&(port, is_udp, ref listener): &(u16, bool, Listener)| {
-            Vec::from_iter(
-                addresses.iter().map(|&address| (Bind { address, port, is_udp }, listener.clone())),
-            )
-        };
-        web.iter().chain(streams).flat_map(on_each_address).collect()
+                };
+                let owners = PortOwners::one(Subject::Controller, FieldPath::label(flag));
+                ports.listen(Bind { address, port, is_udp: false }, listener, owners);
+            }
+            for stream in streams {
+                let bind = Bind { address, port: stream.port, is_udp: stream.is_udp };
+                ports.listen(bind, stream.listener.clone(), stream.owners.clone());
+            }
+        }
+    }
+
+    /// `None` stands for every address.
+    fn addresses(&self, options: &Options) -> BTreeSet<Option<IpAddr>> {
+        let config = &self.values.config;
+        let lists = [&config.bind_address, &config.bind_address_ipv4, &config.bind_address_ipv6];
+        let named = lists.into_iter().flat_map(|list| &list.0);
+        let usable = named.filter(|address| address.is_ipv4() || !config.disable_ipv6);
+        let mut addresses = BTreeSet::from_iter(usable.copied().map(Some));
+        if addresses.is_empty() {
+            let all = if config.disable_ipv6 { Some(Ipv4Addr::UNSPECIFIED.into()) } else { None };
+            addresses.insert(options.listen_address.or(all));
+        }
+        addresses
     }
 }
 
@@ -246,7 +253,7 @@ fn forwarding_headers(config: &Config) -> Arc<[SetHeader]> {
     use Variable::{
         ClientAddress, Header, PublicAuthority, PublicPort, PublicScheme, RequestId, Target,
     };
-    let headers = [
+    let mut headers = vec![
         SetHeader::new("Host", PublicAuthority),
         SetHeader::new("X-Request-ID", RequestId),
         SetHeader::new("X-Real-IP", ClientAddress),
@@ -267,12 +274,10 @@ fn forwarding_headers(config: &Config) -> Arc<[SetHeader]> {
         // CGI programs would take it for their outgoing proxy ("httpoxy").
         SetHeader::remove("Proxy"),
     ];
-    headers
-        .into_iter()
-        .chain(
-            config.proxy_add_original_uri_header.then(|| SetHeader::new("X-Original-URI", Target)),
-        )
-        .collect()
+    if config.proxy_add_original_uri_header {
+        headers.push(SetHeader::new("X-Original-URI", Target));
+    }
+    headers.into()
 }
 
 /// The steps that keep headers of a pod from its client.
@@ -291,10 +296,14 @@ pub(super) fn hidden_headers(
 }
 
 fn server_header(config: &Config) -> Option<ResponseStep> {
+    if !config.server_tokens {
+        return None;
+    }
     let is_absent = Condition::equals(Variable::ResponseHeader("server".into()), "");
-    config.server_tokens.then(|| {
-        ResponseStep::When(is_absent, vec![ResponseStep::Set(SetHeader::new("Server", "narthex"))])
-    })
+    Some(ResponseStep::When(
+        is_absent,
+        vec![ResponseStep::Set(SetHeader::new("Server", "narthex"))],
+    ))
 }
 
 fn block_lists(config: &Config) -> Vec<Step> {
@@ -308,9 +317,12 @@ fn block_lists(config: &Config) -> Vec<Step> {
 }
 
 fn hsts(config: &Config) -> Option<ResponseStep> {
+    if !config.hsts {
+        return None;
+    }
     let subdomains = if config.hsts_include_subdomains { "; includeSubDomains" } else { "" };
     let preload = if config.hsts_preload { "; preload" } else { "" };
     let value = format!("max-age={}{subdomains}{preload}", config.hsts_max_age);
     let set = ResponseStep::Set(SetHeader::new("Strict-Transport-Security", value.as_str()));
-    config.hsts.then(|| ResponseStep::When(Condition::Tls, vec![set]))
+    Some(ResponseStep::When(Condition::Tls, vec![set]))
 }

@@ -12,44 +12,53 @@ use narthex_model::{
 use super::NGINX_TIMEOUTS;
 use crate::Options;
 use crate::dialects::nginx::tables::{Config, LogLevel, OldBrowsers, Sampler};
-use crate::shared::page;
+use crate::shared::{ProcessSettings, page};
 
 /// ingress-nginx's image links this to standard output.
 const STANDARD_OUTPUT: [&str; 2] = ["/var/log/nginx/access.log", "/dev/stdout"];
 
-pub(super) fn settings(
+/// What holds for the whole process, whichever dialect a listener is of.
+pub(super) fn process(
     config: &Config,
     options: &Options,
     default_certificate: Option<Arc<Certificate>>,
-    response: Vec<ResponseStep>,
-) -> Settings {
+) -> ProcessSettings {
     let (access_log, stream_log) = logs(config);
-    Settings {
+    ProcessSettings {
         workers: config.worker_processes.0,
         drain_timeout: config.worker_shutdown_timeout,
-        max_connections: Some(config.max_worker_connections)
-            .filter(|&most| most > 0)
-            .unwrap_or(u64::MAX),
-        max_spooled_bytes: options.buffer_space.saturating_mul(1 << 20),
-        off_limits: narthex_model::OffLimits { admin_ports: options.admin_ports.clone() },
-        client: client_limits(config),
+        max_connections: match config.max_worker_connections {
+            0 => u64::MAX,
+            limit => limit,
+        },
         pool: PoolLimits {
             max_idle: config.upstream_keepalive_connections as usize,
             idle_timeout: config.upstream_keepalive_timeout.0,
             max_requests: config.upstream_keepalive_requests,
             max_age: config.upstream_keepalive_time,
         },
+        makes_request_ids: config.generate_request_id,
+        resolves_ipv6: !config.disable_ipv6_dns,
+        access_log,
+        stream_log,
+        logs_failures: config.error_log_level == LogLevel::ShowsFailures,
+        collector: collector(config),
+        geo: geo(config, options),
+        default_certificate,
+    }
+}
+
+/// Adds to the process's settings what holds only for this dialect's listeners.
+pub(super) fn settings(config: &Config, base: Settings, response: Vec<ResponseStep>) -> Settings {
+    let tries =
+        if config.proxy_stream_next_upstream { config.proxy_stream_next_upstream_tries } else { 1 };
+    Settings {
+        client: client_limits(config),
         stream: StreamLimits {
             connect_timeout: NGINX_TIMEOUTS.connect,
             idle_timeout: config.proxy_stream_timeout,
-            attempts: Some(if config.proxy_stream_next_upstream {
-                config.proxy_stream_next_upstream_tries
-            } else {
-                1
-            })
-            .filter(|&tries| tries > 0),
-            deadline: Some(config.proxy_stream_next_upstream_timeout)
-                .filter(|time| !time.is_zero()),
+            attempts: if tries == 0 { None } else { Some(tries) },
+            deadline: unless_zero(config.proxy_stream_next_upstream_timeout),
             responses: config.proxy_stream_responses,
         },
         tls: TlsSettings {
@@ -60,34 +69,32 @@ pub(super) fn settings(
                 groups: config.ssl_ecdh_curve.0.clone(),
                 prefers_own_order: true,
             },
-            default_certificate,
-            more_certificates: Vec::new(),
-            protocols: None,
-            clients: None,
             refuses_unknown_names: config.ssl_reject_handshake,
             caches_sessions: config.ssl_session_cache,
             issues_tickets: config.ssl_session_tickets,
+            ..base.tls
         },
         trust: trust(config),
-        makes_request_ids: config.generate_request_id,
-        resolves_ipv6: !config.disable_ipv6_dns,
         response,
         compression: compression(config),
-        access_log,
-        stream_log,
-        logs_failures: config.error_log_level == LogLevel::ShowsFailures,
-        collector: collector(config),
-        geo: config.use_geoip2.then(|| GeoSettings {
-            files: options
-                .maxmind_edition_ids
-                .iter()
-                .map(|edition| options.geoip_dir.join(format!("{}.mmdb", edition.trim())))
-                .collect(),
-            reload_interval: Some(Duration::from_secs(60) * config.geoip2_autoreload_in_minutes)
-                .filter(|time| !time.is_zero()),
-        }),
         page: |status| page(status, "<hr><center>nginx</center>\r\n"),
+        ..base
     }
+}
+
+fn unless_zero(time: Duration) -> Option<Duration> {
+    if time.is_zero() { None } else { Some(time) }
+}
+
+fn geo(config: &Config, options: &Options) -> Option<GeoSettings> {
+    if !config.use_geoip2 {
+        return None;
+    }
+    let file = |edition: &String| options.geoip_dir.join(format!("{}.mmdb", edition.trim()));
+    Some(GeoSettings {
+        files: options.maxmind_edition_ids.iter().map(file).collect(),
+        reload_interval: unless_zero(Duration::from_secs(60) * config.geoip2_autoreload_in_minutes),
+    })
 }
 
 fn client_limits(config: &Config) -> ClientLimits {
@@ -121,20 +128,30 @@ fn trust(config: &Config) -> Trust {
         } else {
             Vec::new()
         },
-        address_header: reads_header.then(|| config.forwarded_for_header.0.clone()),
+        address_header: if reads_header {
+            Some(config.forwarded_for_header.0.clone())
+        } else {
+            None
+        },
         takes_one_hop: false,
         forwarded_headers: config.use_forwarded_headers,
     }
 }
 
 fn compression(config: &Config) -> Vec<Compression> {
-    let brotli = config.enable_brotli.then(|| Compression {
-        codec: Codec::Brotli(config.brotli_level.min(11)),
-        min_length: config.brotli_min_length,
-        types: with_html(&config.brotli_types.0),
-        unless: None,
-    });
-    brotli.into_iter().chain(config.use_gzip.then(|| gzip(config))).collect()
+    let mut codecs = Vec::new();
+    if config.enable_brotli {
+        codecs.push(Compression {
+            codec: Codec::Brotli(config.brotli_level.min(11)),
+            min_length: config.brotli_min_length,
+            types: with_html(&config.brotli_types.0),
+            unless: None,
+        });
+    }
+    if config.use_gzip {
+        codecs.push(gzip(config));
+    }
+    codecs
 }
 
 pub(crate) fn gzip(config: &Config) -> Compression {
@@ -153,7 +170,7 @@ pub(crate) fn with_html(types: &[String]) -> Vec<String> {
     types.iter().cloned().chain(["text/html".into()]).collect()
 }
 
-/// For HTTP, and for TCP and UDP.
+/// The log of HTTP, and that of TCP and UDP.
 fn logs(config: &Config) -> (Option<AccessLog>, Option<AccessLog>) {
     let file = |own: &Option<String>| match own.as_ref().unwrap_or(&config.access_log_path) {
         path if STANDARD_OUTPUT.contains(&path.as_str()) => Destination::StandardOutput,
@@ -184,8 +201,9 @@ fn logs(config: &Config) -> (Option<AccessLog>, Option<AccessLog>) {
         destination: Arc::new(file(&config.stream_access_log_path)),
         unless: None,
     };
-    let unless =
-        |is_disabled: bool, log| (!config.disable_access_log && !is_disabled).then_some(log);
+    let unless = |is_disabled: bool, log| {
+        if config.disable_access_log || is_disabled { None } else { Some(log) }
+    };
     (unless(config.disable_http_access_log, http), unless(config.disable_stream_access_log, stream))
 }
 

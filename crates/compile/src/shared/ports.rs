@@ -1,0 +1,94 @@
+//! The registry of ports: every listener, and the objects that it is opened for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use narthex_model::{Bind, Diagnosis, FieldPath, Listener, Reason, Subject, UnavailablePort};
+
+use crate::options::Options;
+use crate::report::Finding;
+
+/// The objects that ask for a port, and where in them. An ALB's has all the members of its group.
+#[derive(Clone)]
+pub(crate) struct PortOwners {
+    pub(crate) subjects: Arc<[Subject]>,
+    pub(crate) field: FieldPath,
+}
+
+pub(crate) struct Ports {
+    /// The numbers that are in use on any address, or that are kept for a listener to come.
+    pub(crate) taken: BTreeSet<u16>,
+    pub(crate) listeners: BTreeMap<Bind, Listener>,
+    pub(crate) owners: BTreeMap<Bind, PortOwners>,
+    /// The diagnoses of those that asked for a port that another had.
+    pub(crate) conflicts: Vec<Diagnosis>,
+}
+
+impl Ports {
+    /// The ports that flags name are taken from the start.
+    pub(super) fn new(options: &Options) -> Self {
+        let own = [options.http_port, options.https_port];
+        Self {
+            taken: own.into_iter().chain(options.admin_ports.iter().copied()).collect(),
+            listeners: BTreeMap::new(),
+            owners: BTreeMap::new(),
+            conflicts: Vec::new(),
+        }
+    }
+
+    /// Keeps later dialects from choosing this number.
+    pub(crate) fn reserve(&mut self, port: u16) {
+        self.taken.insert(port);
+    }
+
+    /// The first to ask for a socket gets it.
+    pub(crate) fn listen(&mut self, bind: Bind, listener: Listener, owners: PortOwners) {
+        if let Some(holders) = self.owners.get(&bind) {
+            let holder = holders.subjects.first().unwrap_or(&Subject::Controller);
+            let problem = format!("{bind} is already that of {holder}, at {}", holders.field);
+            let finding =
+                Finding::new(Reason::PortUnavailable, problem, "Give one of the two another port");
+            self.conflicts.extend(owners.diagnoses(finding.so("this is not served there")));
+            return;
+        }
+        self.reserve(bind.port);
+        self.listeners.insert(bind, listener);
+        self.owners.insert(bind, owners);
+    }
+}
+
+impl PortOwners {
+    pub(crate) fn one(subject: Subject, field: FieldPath) -> Self {
+        Self { subjects: Arc::new([subject]), field }
+    }
+
+    /// Tells each owner that the proxy cannot open its port.
+    pub(crate) fn diagnose(
+        &self,
+        UnavailablePort { bind, error }: &UnavailablePort,
+    ) -> Vec<Diagnosis> {
+        let (why, fix) = match error {
+            ErrorKind::AddrInUse => (
+                "another socket holds it".into(),
+                "Stop what listens there, or choose another port",
+            ),
+            ErrorKind::PermissionDenied => (
+                "narthex is not allowed to".into(),
+                "Give narthex the capability NET_BIND_SERVICE, or choose a port from 1024 on",
+            ),
+            ErrorKind::AddrNotAvailable => {
+                ("no interface has that address".into(), "Name an address that narthex's pod has")
+            }
+            other => {
+                (format!("the kernel says \"{other}\""), "Look for the cause in narthex's log")
+            }
+        };
+        let problem = format!("{bind} cannot be opened because {why}, so nothing is served there");
+        self.diagnoses(Finding::new(Reason::PortUnavailable, problem, fix))
+    }
+
+    fn diagnoses(&self, finding: Finding) -> Vec<Diagnosis> {
+        self.subjects.iter().map(|subject| finding.clone().about(subject, &self.field)).collect()
+    }
+}
