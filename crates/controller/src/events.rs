@@ -14,8 +14,9 @@ use narthex_model::{Diagnosis, FieldPath, ObjectKind, ObjectRef, Reason, Subject
 use serde_json::json;
 use tokio::sync::watch::Receiver;
 
-use crate::view::LeaderInput;
-use crate::{CallError, Controller, Replica, call};
+use crate::leader_input::LeaderInput;
+use crate::replica::{CallError, Replica, call};
+use crate::state::ControllerState;
 
 const TICK: Duration = Duration::from_millis(500);
 const WRITES_PER_TICK: usize = 10;
@@ -23,14 +24,14 @@ const WRITES_PER_TICK: usize = 10;
 const SETTLE: Duration = Duration::from_secs(2);
 /// The API server forgets an Event after an hour.
 const REFRESH: Duration = Duration::from_secs(30 * 60);
-/// After a failure, or a change of wording.
+/// The pause after a failure, or after a change of wording.
 const RETRY: Duration = Duration::from_secs(15);
 const NAME_STEM_LENGTH: usize = 200;
 
 /// A problem keeps one Event however its wording changes, and whichever replica writes it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
-    /// With its uid. `None` is the controller's own pod.
+    /// The object with its uid. `None` is the controller's own pod.
     object: Option<(ObjectRef, String)>,
     reason: Reason,
     field: FieldPath,
@@ -107,15 +108,20 @@ impl Messages {
 }
 
 /// Every replica reports what it has seen itself.
-pub(crate) async fn report_observed(controller: &Controller, views: Receiver<Option<LeaderInput>>) {
-    let mut observed = controller.observed.subscribe();
+pub(crate) async fn report_observed(
+    state: &ControllerState,
+    inputs: Receiver<Option<LeaderInput>>,
+) {
+    let mut observed = state.observed.subscribe();
     let news = || {
-        observed.has_changed().ok().filter(|has_changed| *has_changed)?;
-        let view = views.borrow();
-        let facts = &view.as_ref()?.facts;
-        Some(Messages::of(&observed.borrow_and_update().diagnoses, |subject| facts.uid(subject)))
+        if !observed.has_changed().ok()? {
+            return None;
+        }
+        let input = inputs.borrow();
+        let statuses = &input.as_ref()?.statuses;
+        Some(Messages::of(&observed.borrow_and_update().diagnoses, |subject| statuses.uid(subject)))
     };
-    run(&controller.replica(), news).await;
+    run(&state.replica(), news).await;
 }
 
 async fn write(

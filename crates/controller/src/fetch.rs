@@ -12,8 +12,8 @@ use kube::api::{DynamicObject, ListParams};
 use kube::{Api, Client};
 use narthex_compile::{FetchRequest, Kind, Object, Update};
 
+use crate::replica::{CallError, call};
 use crate::scope;
-use crate::{CallError, call};
 
 const AT_ONCE: usize = 16;
 /// With this many Secrets wanted at the start, paging through all TLS Secrets takes fewer calls.

@@ -46,11 +46,10 @@ impl ControllerMetrics {
 
     /// Why Ingresses get no address. Only the leader looks for one.
     pub fn unpublished(&self) -> Option<Diagnosis> {
-        self.unpublished
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
-            .filter(|_| self.is_leader())
+        if !self.is_leader() {
+            return None;
+        }
+        self.unpublished.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub(crate) fn set_unpublished(&self, diagnosis: Option<Diagnosis>) {

@@ -13,8 +13,9 @@ use kube::{Api, Client};
 use narthex_compile::Kind;
 use narthex_model::ObjectName;
 
+use crate::options::Options;
+use crate::replica::call;
 use crate::scope::scopes;
-use crate::{Options, call};
 
 const NETWORKING: &str = "networking.k8s.io";
 const COORDINATION: &str = "coordination.k8s.io";
@@ -25,7 +26,7 @@ pub struct Right {
     group: &'static str,
     resource: &'static str,
     verbs: Vec<&'static str>,
-    /// `None` for all.
+    /// `None` stands for every namespace.
     namespace: Option<String>,
     name: Option<String>,
     /// Completes "Without it, …".
@@ -114,7 +115,7 @@ pub(crate) async fn report(client: &Client, needed: Vec<Right>) {
     }
 }
 
-/// Of a service account, or else of the caller. A question that gets no answer counts as a yes.
+/// The rights that a service account lacks, or without one, the caller. A question that gets no answer counts as a yes.
 pub(crate) async fn missing(
     client: &Client,
     account: Option<&ObjectName>,
@@ -133,7 +134,7 @@ pub(crate) async fn missing(
                 .filter(|(_, answer)| *answer == Some(false))
                 .map(|(verb, _)| *verb),
         );
-        (!verbs.is_empty()).then_some(Right { verbs, ..right })
+        if verbs.is_empty() { None } else { Some(Right { verbs, ..right }) }
     };
     join_all(needed.into_iter().map(lack)).await.into_iter().flatten().collect()
 }

@@ -13,10 +13,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::client::{self, Flags};
+use crate::error::Error;
 use crate::fetch::Fetcher;
+use crate::rbac::{self, Right};
+use crate::replica::call;
 use crate::scope::{self, Scope, scopes};
 use crate::watch::Watched;
-use crate::{Error, Right, call, rbac};
 
 const PAGE_SIZE: u32 = 500;
 const MAX_FAILED_FETCHES: usize = 3;
@@ -61,7 +63,7 @@ impl Reader {
     pub async fn missing_rights(
         &self,
         account: &ObjectName,
-        cluster: &crate::Options,
+        cluster: &crate::options::Options,
         routing: &Options,
     ) -> Vec<Right> {
         let needed =
@@ -83,7 +85,7 @@ impl Reader {
                     }
                     compiler.apply(Update::List(kind, scope.namespace, listed));
                 }
-                // The role `view` has no right to Secrets.
+                // The role `input` has no right to Secrets.
                 Err(error) if error.is_forbidden && (scope.is_optional || kind == Kind::Secret) => {
                     forbidden.push(kind);
                     compiler.apply(Update::Forbidden(kind));

@@ -1,4 +1,4 @@
-//! One running controller, and its way to the API server.
+//! One running controller, and its calls to the API server.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,10 +6,10 @@ use std::time::Duration;
 use kube::Client;
 use narthex_model::ObjectName;
 
-use crate::Error;
 use crate::client::{self, Flags};
+use crate::error::Error;
 
-/// For one call. A frozen API server keeps its connections open and never answers.
+/// The limit for one call. A frozen API server keeps its connections open and never answers.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]

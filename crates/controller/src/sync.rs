@@ -15,8 +15,8 @@ use tokio::sync::watch::Sender;
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::fetch::Fetcher;
+use crate::leader_input::{LeaderInput, ObjectStatus, StatusEntry, gates};
 use crate::scope::{self, Scope, scopes};
-use crate::view::{Fact, LeaderInput, ObjectStatus, gates};
 use crate::watch::{Change, Watch};
 
 /// Changes that are waiting are compiled together, and none waits for a later one.
@@ -27,7 +27,7 @@ const CLOCK_INTERVAL: Duration = Duration::from_secs(5);
 /// An Ingress, and where its verdict goes.
 pub(crate) type Question = (Object, oneshot::Sender<Admission>);
 
-type Item = (Object, Option<Fact>);
+type Item = (Object, Option<StatusEntry>);
 type Changes = LocalBoxStream<'static, Change<Item>>;
 
 pub(crate) async fn run(
@@ -36,7 +36,7 @@ pub(crate) async fn run(
     mut questions: Receiver<Question>,
     mut published: tokio::sync::watch::Receiver<Vec<String>>,
     routes: Sender<Option<Compiled>>,
-    views: Sender<Option<LeaderInput>>,
+    inputs: Sender<Option<LeaderInput>>,
 ) {
     let mut unlisted = scopes(&options);
     let watches = unlisted
@@ -46,7 +46,7 @@ pub(crate) async fn run(
     let mut changes = select_all(watches).ready_chunks(BATCH);
     let mut fetcher = Fetcher::new(client.clone(), options.watch_namespace.clone());
     let mut compiler = Compiler::new(options);
-    let mut facts = ObjectStatus::default();
+    let mut statuses = ObjectStatus::default();
     let mut serving = None;
     let mut clock = interval(CLOCK_INTERVAL);
     clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -54,7 +54,9 @@ pub(crate) async fn run(
         tokio::select! {
             biased;
             _ = clock.tick() => compiler.apply(Update::Time(SystemTime::now())),
-            Some(answers) = fetcher.next() => answers.into_iter().for_each(|answer| compiler.apply(answer)),
+            Some(answers) = fetcher.next() => for answer in answers {
+                compiler.apply(answer);
+            },
             Ok(()) = published.changed() => compiler.apply(Update::Published(published.borrow_and_update().clone())),
             Some((ingress, reply)) = questions.recv(), if serving.is_some() => {
                 // The caller may have given up.
@@ -68,7 +70,7 @@ pub(crate) async fn run(
                     Change::List(_) => drop(unlisted.remove(&scope)),
                     _ => {}
                 }
-                compiler.apply(to_update(scope, change, &mut facts));
+                compiler.apply(to_update(scope, change, &mut statuses));
             },
             else => return,
         }
@@ -78,12 +80,14 @@ pub(crate) async fn run(
         let compiled = compiler.compile();
         fetcher.ask(&compiler.wanted());
         // Ready means loaded. After that, one slow fetch holds up nothing else.
-        if let Some(compiled) = compiled.filter(|_| serving.is_some() || compiler.is_complete()) {
+        if let Some(compiled) = compiled
+            && (serving.is_some() || compiler.is_complete())
+        {
             routes.send_replace(Some(compiled.clone()));
-            serving = compiled.snapshot.is_some().then_some(compiled);
+            serving = if compiled.snapshot.is_some() { Some(compiled) } else { None };
         }
-        views.send_replace(
-            serving.clone().map(|compiled| LeaderInput { compiled, facts: facts.clone() }),
+        inputs.send_replace(
+            serving.clone().map(|compiled| LeaderInput { compiled, statuses: statuses.clone() }),
         );
     }
 }
@@ -91,12 +95,12 @@ pub(crate) async fn run(
 fn to_update(
     Scope { kind, namespace, .. }: Scope,
     change: Change<Item>,
-    facts: &mut ObjectStatus,
+    statuses: &mut ObjectStatus,
 ) -> Update {
-    facts.forget(kind, namespace.as_deref(), &change);
-    let mut split = |name, (object, fact): Item| {
-        if let Some(fact) = fact {
-            facts.learn(name, fact);
+    statuses.forget(kind, namespace.as_deref(), &change);
+    let mut split = |name, (object, entry): Item| {
+        if let Some(entry) = entry {
+            statuses.learn(name, entry);
         }
         object
     };
@@ -133,6 +137,6 @@ fn trim(object: ApiObject) -> Option<Item> {
     if matches!(&object, ApiObject::Pod(pod) if gates(pod).next().is_none()) {
         return None;
     }
-    let fact = Fact::of(&object);
-    Some((object.into(), fact))
+    let entry = StatusEntry::of(&object);
+    Some((object.into(), entry))
 }

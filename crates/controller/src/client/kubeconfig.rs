@@ -9,7 +9,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::proxy;
-use crate::Error;
+use crate::error::Error;
 
 /// Without a name it takes the current context.
 pub(super) fn choose(file: Kubeconfig, name: Option<&str>) -> Result<Config, Error> {

@@ -11,7 +11,7 @@ use http::uri::Scheme;
 use kube::config::{AuthInfo, Kubeconfig};
 use kube::{Client, Config};
 
-use crate::Error;
+use crate::error::Error;
 
 /// What the flags say about the way to the cluster.
 #[derive(Default)]

@@ -6,7 +6,7 @@ use http::Uri;
 use http::uri::{Authority, Scheme};
 use ipnet::IpNet;
 
-use crate::Error;
+use crate::error::Error;
 
 const SCHEMES: [&str; 4] = ["http", "https", "socks5", "socks5h"];
 

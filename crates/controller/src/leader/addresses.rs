@@ -14,7 +14,10 @@ use kube::runtime::watcher::Config;
 use narthex_model::{Consequence, Diagnosis, ObjectName, Reason, Subject, field};
 use tokio::sync::watch::Sender;
 
-use crate::{CallError, Controller, call, watch};
+use crate::address::Address;
+use crate::replica::{CallError, call};
+use crate::state::ControllerState;
+use crate::watch;
 
 /// These tell one revision's pods from the next, and all revisions serve during a rollout.
 const REVISION_LABELS: [&str; 9] = [
@@ -32,49 +35,40 @@ const IDENTITY_LABELS: [&str; 3] =
     ["app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component"];
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
 
-/// An entry of `status.loadBalancer.ingress`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-pub(crate) struct Address {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hostname: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ip: Option<String>,
-}
-
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Lookup {
-    /// Sorted. If there are none, each status stays as it is.
+    /// They are sorted. If there are none, each status stays as it is.
     pub(super) addresses: Vec<Address>,
     /// Why clients may have no address to use.
     problem: Option<String>,
 }
 
 /// Keeps `lookups` current, and never returns.
-pub(super) async fn follow(controller: &Controller, lookups: &Sender<Lookup>) {
+pub(super) async fn follow(state: &ControllerState, lookups: &Sender<Lookup>) {
     let publish = |lookup: Lookup| {
         if *lookups.borrow() != lookup {
-            controller.vitals.set_unpublished(lookup.diagnosis(Subject::Controller));
+            state.metrics.set_unpublished(lookup.diagnosis(Subject::Controller));
             // After a failed lookup, each status still shows the last addresses.
             if !lookup.addresses.is_empty() {
-                controller.published.send_replace(lookup.texts());
+                state.published.send_replace(lookup.texts());
             }
             lookups.send_replace(lookup);
         }
     };
-    let options = &controller.options;
+    let options = &state.options;
     if !options.publish_status_address.is_empty() {
         let given = options.publish_status_address.iter().map(|text| text.trim());
         publish(Lookup::of(given.filter(|text| !text.is_empty()).map(Address::new)));
     } else if let Some(service) = &options.publish_service {
-        follow_service(controller, service, publish).await;
+        follow_service(state, service, publish).await;
     } else {
-        follow_nodes(controller, publish).await;
+        follow_nodes(state, publish).await;
     }
     pending().await
 }
 
-async fn follow_service(controller: &Controller, name: &ObjectName, publish: impl Fn(Lookup)) {
-    let api = Api::namespaced(controller.client.clone(), name.namespace());
+async fn follow_service(state: &ControllerState, name: &ObjectName, publish: impl Fn(Lookup)) {
+    let api = Api::namespaced(state.client.clone(), name.namespace());
     let only = Config::default().fields(&format!("metadata.name={}", name.name()));
     let changes = watch::guarded(api, only, |service| of_service(name, service));
     let mut lookups = pin!(watch::mirror(changes));
@@ -115,10 +109,10 @@ fn of_service(name: &ObjectName, service: Service) -> Lookup {
     }
 }
 
-async fn follow_nodes(controller: &Controller, publish: impl Fn(Lookup)) {
-    let Controller { client, options, pod, .. } = controller;
+async fn follow_nodes(state: &ControllerState, publish: impl Fn(Lookup)) {
+    let ControllerState { client, options, pod, .. } = state;
     let selector = loop {
-        match sibling_selector(controller).await {
+        match sibling_selector(state).await {
             Ok(selector) => break selector,
             Err(error) if error.has_code(404) || error.has_code(403) => {
                 publish(Lookup::failed(format!(
@@ -159,9 +153,9 @@ async fn follow_nodes(controller: &Controller, publish: impl Fn(Lookup)) {
     }
 }
 
-pub(super) async fn own_pod(controller: &Controller) -> Result<Pod, CallError> {
-    let pods = Api::<Pod>::namespaced(controller.client.clone(), controller.pod.namespace());
-    call(pods.get(controller.pod.name())).await
+pub(super) async fn own_pod(state: &ControllerState) -> Result<Pod, CallError> {
+    let pods = Api::<Pod>::namespaced(state.client.clone(), state.pod.namespace());
+    call(pods.get(state.pod.name())).await
 }
 
 /// The labels that all replicas of this controller have.
@@ -179,8 +173,8 @@ pub(super) fn sibling_labels(pod: &Pod) -> BTreeMap<String, String> {
     labels
 }
 
-pub(super) async fn sibling_selector(controller: &Controller) -> Result<String, CallError> {
-    let labels = sibling_labels(&own_pod(controller).await?);
+pub(super) async fn sibling_selector(state: &ControllerState) -> Result<String, CallError> {
+    let labels = sibling_labels(&own_pod(state).await?);
     Ok(labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","))
 }
 
@@ -195,27 +189,8 @@ fn node_address(node: Node, internal_only: bool) -> Option<Address> {
     let first = |kind: &str| {
         addresses.iter().find(|entry| entry.type_ == kind && !entry.address.is_empty())
     };
-    let external = first("ExternalIP").filter(|_| !internal_only);
+    let external = if internal_only { None } else { first("ExternalIP") };
     external.or(first("InternalIP")).map(|entry| Address::new(&entry.address))
-}
-
-impl Address {
-    fn new(text: &str) -> Self {
-        match text.parse::<IpAddr>() {
-            Ok(ip) => Self { hostname: None, ip: Some(ip.to_string()) },
-            Err(_) => Self { hostname: Some(text.to_owned()), ip: None },
-        }
-    }
-
-    pub(crate) fn sorted(
-        entries: impl Iterator<Item = (Option<String>, Option<String>)>,
-    ) -> Vec<Self> {
-        Lookup::of(entries.map(|(hostname, ip)| Self { hostname, ip })).addresses
-    }
-
-    pub(super) fn all(texts: &[String]) -> Vec<Self> {
-        Lookup::of(texts.iter().map(|text| Self::new(text))).addresses
-    }
 }
 
 impl Lookup {
@@ -234,10 +209,7 @@ impl Lookup {
     }
 
     fn of(addresses: impl IntoIterator<Item = Address>) -> Self {
-        let mut addresses: Vec<_> = addresses.into_iter().collect();
-        addresses.sort();
-        addresses.dedup();
-        Self { addresses, problem: None }
+        Self { addresses: Address::sorted(addresses), problem: None }
     }
 
     fn texts(&self) -> Vec<String> {

@@ -12,11 +12,12 @@ use kube::{Api, ResourceExt};
 use narthex_compile::{ADDRESS_OF, FRONT_LABEL, LbAddress, LbPort};
 use narthex_model::{Diagnosis, ObjectName, Reason};
 
-use super::Views;
+use super::Inputs;
 use super::addresses::{own_pod, sibling_labels};
 use super::throttle::WriteThrottle;
-use crate::view::LeaderInput;
-use crate::{CallError, Controller, call};
+use crate::leader_input::LeaderInput;
+use crate::replica::{CallError, call};
+use crate::state::ControllerState;
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 const MAX_LABEL: usize = 63;
@@ -31,16 +32,16 @@ struct Installation {
     owner: Option<OwnerReference>,
 }
 
-pub(super) async fn run(controller: &Controller, mut views: Views) {
-    let has_work = |view: &LeaderInput| {
-        !view.facts.fronts.is_empty()
-            || view.compiled.fronts().iter().any(|it| it.service.is_some())
+pub(super) async fn run(state: &ControllerState, mut inputs: Inputs) {
+    let has_work = |input: &LeaderInput| {
+        !input.statuses.lb_services.is_empty()
+            || input.compiled.fronts().iter().any(|it| it.service.is_some())
     };
-    if views.wait_for(|view| view.as_ref().is_some_and(has_work)).await.is_err() {
+    if inputs.wait_for(|input| input.as_ref().is_some_and(has_work)).await.is_err() {
         return;
     }
-    let installation = Installation::find(controller).await;
-    let api = Api::<Service>::namespaced(controller.client.clone(), &installation.namespace);
+    let installation = Installation::find(state).await;
+    let api = Api::<Service>::namespaced(state.client.clone(), &installation.namespace);
     let write = async |name: &ObjectName, wanted: &Option<Service>| match wanted {
         Some(service) => {
             let params = PatchParams::apply("narthex").force();
@@ -48,24 +49,23 @@ pub(super) async fn run(controller: &Controller, mut views: Views) {
         }
         None => call(api.delete(name.name(), &DeleteParams::default())).await.map(drop),
     };
-    let mut pace = WriteThrottle::new("write Service");
+    let mut throttle = WriteThrottle::new("write Service");
     loop {
-        let due = views.borrow_and_update().as_ref().map(|view| installation.changes(view));
-        if !pace.turn(due.into_iter().flatten(), &write).await && views.changed().await.is_err() {
+        let due = inputs.borrow_and_update().as_ref().map(|input| installation.changes(input));
+        if !throttle.turn(due.into_iter().flatten(), &write).await
+            && inputs.changed().await.is_err()
+        {
             return;
         }
     }
 }
 
 impl Installation {
-    async fn find(controller: &Controller) -> Self {
+    async fn find(state: &ControllerState) -> Self {
         let pod = loop {
-            match own_pod(controller).await {
+            match own_pod(state).await {
                 Err(error) if !error.has_code(404) => {
-                    tracing::warn!(
-                        "cannot read Pod {}, and will keep trying: {error}",
-                        controller.pod
-                    );
+                    tracing::warn!("cannot read Pod {}, and will keep trying: {error}", state.pod);
                     tokio::time::sleep(RETRY_PAUSE).await;
                 }
                 outcome => break outcome.unwrap_or_default(),
@@ -76,53 +76,55 @@ impl Installation {
             tracing::warn!(
                 "Pod {} is absent or has no labels, so the Services of load balancers select no pod. \
                  Outside a cluster, use --lb-address-pool",
-                controller.pod
+                state.pod
             );
         }
-        let label = String::from_iter(controller.options.election_id.chars().take(MAX_LABEL));
+        let label = String::from_iter(state.options.election_id.chars().take(MAX_LABEL));
         Self {
-            namespace: controller.pod.namespace().into(),
+            namespace: state.pod.namespace().into(),
             label: label.trim_end_matches(['-', '.']).into(),
             selector,
-            owner: workload(controller, &pod).await.ok().flatten(),
+            owner: workload(state, &pod).await.ok().flatten(),
         }
     }
 
     /// Each Service to write, or with `None`, to delete.
-    fn changes(&self, view: &LeaderInput) -> BTreeMap<ObjectName, Option<Service>> {
-        let existing = &view.facts.fronts;
+    fn changes(&self, input: &LeaderInput) -> BTreeMap<ObjectName, Option<Service>> {
+        let existing = &input.statuses.lb_services;
         let own = existing.iter().filter(|(name, (label, _))| {
             name.namespace() == self.namespace && *label == self.label
         });
         let mut changes = BTreeMap::from_iter(own.map(|(name, _)| (name.clone(), None)));
         // A missing right must not cost a load balancer its address.
         let is_unserved = |diagnosis: &&Diagnosis| diagnosis.reason == Reason::IngressClassNotFound;
-        if view.facts.is_blind_to_params && view.compiled.diagnoses().iter().any(is_unserved) {
+        if input.statuses.is_blind_to_params && input.compiled.diagnoses().iter().any(is_unserved) {
             changes.clear();
         }
-        for front in view.compiled.fronts().iter().filter(|front| !front.ports.is_empty()) {
-            let Some(name) = &front.service else { continue };
-            let spec = self.spec(front);
-            match existing.get(name).is_some_and(|(_, current)| fulfils(current, &spec)) {
-                true => changes.remove(name),
-                false => changes.insert(name.clone(), Some(self.service(name, front, spec))),
-            };
+        for balancer in input.compiled.fronts().iter().filter(|balancer| !balancer.ports.is_empty())
+        {
+            let Some(name) = &balancer.service else { continue };
+            let spec = self.spec(balancer);
+            if existing.get(name).is_some_and(|(_, current)| fulfils(current, &spec)) {
+                changes.remove(name);
+            } else {
+                changes.insert(name.clone(), Some(self.service(name, balancer, spec)));
+            }
         }
         changes
     }
 
-    fn service(&self, name: &ObjectName, front: &LbAddress, spec: ServiceSpec) -> Service {
+    fn service(&self, name: &ObjectName, balancer: &LbAddress, spec: ServiceSpec) -> Service {
         let metadata = ObjectMeta {
             name: Some(name.name().into()),
             labels: Some([(FRONT_LABEL.into(), self.label.clone())].into()),
-            annotations: Some([(ADDRESS_OF.into(), front.key.clone())].into()),
+            annotations: Some([(ADDRESS_OF.into(), balancer.key.clone())].into()),
             owner_references: self.owner.clone().map(|owner| vec![owner]),
             ..ObjectMeta::default()
         };
         Service { metadata, spec: Some(spec), status: None }
     }
 
-    fn spec(&self, front: &LbAddress) -> ServiceSpec {
+    fn spec(&self, balancer: &LbAddress) -> ServiceSpec {
         let port = |LbPort { public, bind }: &LbPort| {
             let protocol = if bind.is_udp { "UDP" } else { "TCP" };
             ServicePort {
@@ -134,11 +136,11 @@ impl Installation {
             }
         };
         ServiceSpec {
-            type_: Some(if front.is_public { "LoadBalancer" } else { "ClusterIP" }.into()),
-            // It keeps the client's address.
-            external_traffic_policy: front.is_public.then(|| "Local".into()),
+            type_: Some(if balancer.is_public { "LoadBalancer" } else { "ClusterIP" }.into()),
+            // This policy keeps the client's address.
+            external_traffic_policy: if balancer.is_public { Some("Local".into()) } else { None },
             selector: self.selector.clone(),
-            ports: Some(front.ports.iter().map(port).collect()),
+            ports: Some(balancer.ports.iter().map(port).collect()),
             ..ServiceSpec::default()
         }
     }
@@ -165,14 +167,13 @@ fn port_name(protocol: &str, port: i32) -> String {
 }
 
 /// A ReplicaSet lasts only until the next rollout, so its Deployment is taken.
-async fn workload(controller: &Controller, pod: &Pod) -> Result<Option<OwnerReference>, CallError> {
+async fn workload(state: &ControllerState, pod: &Pod) -> Result<Option<OwnerReference>, CallError> {
     let controlling = |owners: &[OwnerReference]| {
         owners.iter().find(|owner| owner.controller == Some(true)).cloned()
     };
     let mut owner = controlling(pod.owner_references());
     if let Some(set) = owner.take_if(|owner| owner.kind == "ReplicaSet") {
-        let sets =
-            Api::<ReplicaSet>::namespaced(controller.client.clone(), controller.pod.namespace());
+        let sets = Api::<ReplicaSet>::namespaced(state.client.clone(), state.pod.namespace());
         let set = call(sets.get(&set.name)).await.inspect_err(|error| {
             tracing::warn!("cannot read ReplicaSet {}, so the Services of load balancers will outlast an uninstall: {error}", set.name);
         })?;

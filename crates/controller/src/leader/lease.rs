@@ -11,7 +11,7 @@ use kube::api::PostParams;
 use narthex_model::ObjectName;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::{CallError, Replica, call};
+use crate::replica::{CallError, Replica, call};
 
 const MIN_TTL: Duration = Duration::from_secs(1);
 const MAX_TTL: Duration = Duration::from_secs(86_400);
@@ -145,5 +145,141 @@ impl Lease {
 
     fn retry_pause(&self) -> Duration {
         (self.ttl / 4).min(MAX_RETRY)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+    use std::sync::{Arc, Mutex};
+
+    use http::{Method, Request, Response};
+    use kube::client::Body;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const TTL: Duration = Duration::from_secs(30);
+
+    /// An API server that holds one Lease.
+    #[derive(Clone, Default)]
+    struct Server(Arc<Mutex<Stored>>);
+
+    #[derive(Default)]
+    struct Stored {
+        lease: Value,
+        version: u64,
+        /// It takes requests and never answers.
+        is_frozen: bool,
+    }
+
+    impl Server {
+        fn replica(&self, pod: &str) -> Lease {
+            let server = self.clone();
+            let service = tower::service_fn(move |request| server.clone().answer(request));
+            let client = kube::Client::new(service, "edge");
+            let replica = Replica { client, pod: ObjectName::new("edge", pod) };
+            Lease::new(&replica, &ObjectName::new("edge", "leader"), TTL)
+        }
+
+        fn spec(&self) -> Value {
+            self.0.lock().unwrap().lease["spec"].clone()
+        }
+
+        async fn answer(self, request: Request<Body>) -> Result<Response<Body>, Infallible> {
+            if self.0.lock().unwrap().is_frozen {
+                return std::future::pending().await;
+            }
+            let is_read = request.method() == Method::GET;
+            let body = request.into_body().collect_bytes().await.unwrap();
+            let mut stored = self.0.lock().unwrap();
+            let failure =
+                |code, reason| (code, json!({"status": "Failure", "code": code, "reason": reason}));
+            let (code, answer) = match serde_json::from_slice::<Value>(&body) {
+                _ if is_read && stored.lease.is_null() => failure(404, "NotFound"),
+                _ if is_read => (200, stored.lease.clone()),
+                Ok(new)
+                    if new["metadata"]["resourceVersion"]
+                        == stored.lease["metadata"]["resourceVersion"] =>
+                {
+                    stored.version += 1;
+                    stored.lease = new;
+                    stored.lease["metadata"]["resourceVersion"] = json!(stored.version.to_string());
+                    // The wall clock is not paused, and two renewals could show the same time.
+                    let renewed = Timestamp::from_second(stored.version as i64).unwrap();
+                    stored.lease["spec"]["renewTime"] = json!(MicroTime(renewed));
+                    (200, stored.lease.clone())
+                }
+                _ => failure(409, "Conflict"),
+            };
+            Ok(Response::builder()
+                .status(code)
+                .body(answer.to_string().into_bytes().into())
+                .unwrap())
+        }
+    }
+
+    async fn time_of(work: impl Future<Output = ()>) -> Duration {
+        let start = Instant::now();
+        work.await;
+        start.elapsed()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_holder_that_renews_keeps_the_lease() {
+        let server = Server::default();
+        let mut first = server.replica("first");
+        let mut second = server.replica("second");
+        assert_eq!(time_of(first.acquire()).await, Duration::ZERO);
+        tokio::select! {
+            () = first.hold() => panic!("the holder gave up"),
+            () = second.acquire() => panic!("the Lease changed hands"),
+            () = sleep(TTL * 10 + Duration::from_secs(1)) => {}
+        }
+        assert_eq!(server.spec()["holderIdentity"], "first");
+        assert_eq!(
+            server.0.lock().unwrap().version,
+            41,
+            "one claim, and four renewals in each TTL"
+        );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_holder_is_replaced_only_after_its_whole_ttl() {
+        let server = Server::default();
+        server.replica("first").acquire().await;
+        assert_eq!(time_of(server.replica("second").acquire()).await, TTL + MAX_RETRY);
+        assert_eq!(server.spec()["holderIdentity"], "second");
+        assert_eq!(server.spec()["leaseTransitions"], 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_holder_that_cannot_renew_stops_leading_after_half_its_ttl() {
+        let server = Server::default();
+        let mut lease = server.replica("first");
+        lease.acquire().await;
+        server.0.lock().unwrap().is_frozen = true;
+        assert_eq!(time_of(lease.hold()).await, TTL / 2);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_released_lease_is_taken_at_once_and_a_release_never_hangs() {
+        let server = Server::default();
+        let mut first = server.replica("first");
+        first.acquire().await;
+        first.release().await;
+        let mut second = server.replica("second");
+        assert_eq!(time_of(second.acquire()).await, Duration::ZERO);
+        server.0.lock().unwrap().is_frozen = true;
+        assert_eq!(time_of(second.release()).await, RELEASE_TIMEOUT);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn of_two_claims_at_one_moment_only_one_succeeds() {
+        let server = Server::default();
+        let mut first = server.replica("first");
+        let mut second = server.replica("second");
+        let claims = <[_; 2]>::from(tokio::join!(first.try_claim(), second.try_claim()));
+        assert_eq!(claims.iter().filter(|claim| **claim == Some(true)).count(), 1);
     }
 }

@@ -10,82 +10,84 @@ mod throttle;
 use narthex_model::Subject;
 use tokio::sync::watch::{Receiver, channel};
 
-pub(crate) use self::addresses::Address;
 use self::addresses::Lookup;
 pub use self::lease::Lease;
-use crate::Controller;
 use crate::events::{self, Messages};
-use crate::view::LeaderInput;
+use crate::leader_input::LeaderInput;
+use crate::state::ControllerState;
 
-type Views = Receiver<Option<LeaderInput>>;
+type Inputs = Receiver<Option<LeaderInput>>;
 
-pub(crate) async fn run(controller: &Controller, views: Views, stop: impl Future<Output = ()>) {
-    let options = &controller.options;
+pub(crate) async fn run(state: &ControllerState, inputs: Inputs, stop: impl Future<Output = ()>) {
+    let options = &state.options;
     if options.disable_leader_election {
         tracing::warn!(
             "--disable-leader-election is set, so no status, Service or readiness gate is written"
         );
         tokio::select! {
-            () = lead(controller, views, false) => {}
+            () = lead(state, inputs, false) => {}
             () = stop => {}
         }
         return;
     }
-    let name = controller.pod.sibling(&options.election_id);
-    let mut lease = Lease::new(&controller.replica(), &name, options.election_ttl);
+    let name = state.pod.sibling(&options.election_id);
+    let mut lease = Lease::new(&state.replica(), &name, options.election_ttl);
     tokio::select! {
-        () = campaign(controller, &mut lease, views.clone()) => {}
+        () = campaign(state, &mut lease, inputs.clone()) => {}
         () = stop => {}
     }
     if options.update_status && options.update_status_on_shutdown {
-        status::clear_if_last(controller, &views).await;
+        status::clear_if_last(state, &inputs).await;
     }
     lease.release().await;
 }
 
-async fn campaign(controller: &Controller, lease: &mut Lease, mut views: Views) {
-    // A replica that is not ready has nothing to write, and would keep one that is from leading.
-    if views.wait_for(Option::is_some).await.is_err() {
+async fn campaign(state: &ControllerState, lease: &mut Lease, mut inputs: Inputs) {
+    // A replica that serves nothing has nothing to write, and would keep one that does from leading.
+    if inputs.wait_for(Option::is_some).await.is_err() {
         return;
     }
     loop {
         lease.acquire().await;
         tracing::info!("this replica is now the leader");
-        controller.vitals.set_leader(true);
+        state.metrics.set_leader(true);
         tokio::select! {
             () = lease.hold() => tracing::warn!("this replica is no longer the leader"),
-            () = lead(controller, views.clone(), true) => return,
+            () = lead(state, inputs.clone(), true) => return,
         }
-        controller.vitals.set_leader(false);
+        state.metrics.set_leader(false);
     }
 }
 
-async fn lead(controller: &Controller, views: Views, is_elected: bool) {
-    let writes_status = is_elected && controller.options.update_status;
+async fn lead(state: &ControllerState, inputs: Inputs, is_elected: bool) {
+    let writes_status = is_elected && state.options.update_status;
     let (lookups, lookup) = channel(Lookup::default());
     tokio::select! {
-        () = addresses::follow(controller, &lookups), if writes_status => {}
-        () = status::run(controller, views.clone(), lookup.clone()), if writes_status => {}
-        () = lb_services::run(controller, views.clone()), if is_elected && controller.serves_alb => {}
-        () = gates::run(controller, views.clone()), if is_elected && controller.serves_alb => {}
-        () = report(controller, views.clone(), lookup.clone()) => {}
+        () = addresses::follow(state, &lookups), if writes_status => {}
+        () = status::run(state, inputs.clone(), lookup.clone()), if writes_status => {}
+        () = lb_services::run(state, inputs.clone()), if is_elected && state.serves_alb => {}
+        () = gates::run(state, inputs.clone()), if is_elected && state.serves_alb => {}
+        () = report(state, inputs.clone(), lookup.clone()) => {}
     }
 }
 
 /// Writes the Events for what compiling has found.
-async fn report(controller: &Controller, mut views: Views, mut lookups: Receiver<Lookup>) {
-    views.mark_changed();
+async fn report(state: &ControllerState, mut inputs: Inputs, mut lookups: Receiver<Lookup>) {
+    inputs.mark_changed();
     let news = || {
-        (views.has_changed().ok()? || lookups.has_changed().ok()?).then_some(())?;
-        let view = views.borrow_and_update().clone()?;
+        if !inputs.has_changed().ok()? && !lookups.has_changed().ok()? {
+            return None;
+        }
+        let input = inputs.borrow_and_update().clone()?;
         let lookup = lookups.borrow_and_update().clone();
-        let served = view.facts.ingresses.keys().filter(|name| view.compiled.shares_address(name));
+        let served =
+            input.statuses.ingresses.keys().filter(|name| input.compiled.shares_address(name));
         let unpublished = Vec::from_iter(
             served.map_while(|name| lookup.diagnosis(Subject::ingress(name.clone()))),
         );
-        Some(Messages::of(view.compiled.diagnoses().into_iter().chain(&unpublished), |subject| {
-            view.facts.uid(subject)
+        Some(Messages::of(input.compiled.diagnoses().into_iter().chain(&unpublished), |subject| {
+            input.statuses.uid(subject)
         }))
     };
-    events::run(&controller.replica(), news).await;
+    events::run(&state.replica(), news).await;
 }

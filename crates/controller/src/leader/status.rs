@@ -12,11 +12,13 @@ use narthex_model::{Bind, ObjectKind, Subject};
 use serde_json::json;
 use tokio::sync::watch::Receiver;
 
-use super::Views;
-use super::addresses::{Address, Lookup, sibling_selector};
+use super::Inputs;
+use super::addresses::{Lookup, sibling_selector};
 use super::throttle::{BATCH, WriteThrottle};
-use crate::view::LeaderInput;
-use crate::{CallError, Controller, call};
+use crate::address::Address;
+use crate::leader_input::LeaderInput;
+use crate::replica::{CallError, call};
+use crate::state::ControllerState;
 
 struct Status {
     addresses: Vec<Address>,
@@ -24,20 +26,24 @@ struct Status {
     of: Option<String>,
 }
 
-pub(super) async fn run(controller: &Controller, mut views: Views, mut lookups: Receiver<Lookup>) {
-    let mut pace = WriteThrottle::new("write the status of");
-    let mut observed = controller.observed.subscribe();
-    let client = &controller.client;
+pub(super) async fn run(
+    state: &ControllerState,
+    mut inputs: Inputs,
+    mut lookups: Receiver<Lookup>,
+) {
+    let mut throttle = WriteThrottle::new("write the status of");
+    let mut observed = state.observed.subscribe();
+    let client = &state.client;
     loop {
         let addresses = lookups.borrow_and_update().addresses.clone();
         let open_ports = observed.borrow_and_update().open_ports.clone();
-        let view = views.borrow_and_update().clone();
+        let input = inputs.borrow_and_update().clone();
         // An empty status makes external-dns delete the records, so no lookup may cause one.
         let shared = if addresses.is_empty() { None } else { Some(&addresses[..]) };
-        let due = view.iter().flat_map(|view| differing(view, shared, &open_ports));
-        if !pace.turn(due, async |subject, status| write(client, subject, status).await).await {
+        let due = input.iter().flat_map(|input| differing(input, shared, &open_ports));
+        if !throttle.turn(due, async |subject, status| write(client, subject, status).await).await {
             tokio::select! {
-                Ok(()) = views.changed() => {}
+                Ok(()) = inputs.changed() => {}
                 Ok(()) = lookups.changed() => {}
                 Ok(_) = observed.wait_for(|observed| observed.open_ports != open_ports) => {}
                 else => return,
@@ -47,15 +53,15 @@ pub(super) async fn run(controller: &Controller, mut views: Views, mut lookups: 
 }
 
 /// For `--update-status-on-shutdown`.
-pub(super) async fn clear_if_last(controller: &Controller, views: &Views) {
-    let Controller { client, pod, .. } = controller;
-    let Some(view) = views.borrow().clone() else { return };
+pub(super) async fn clear_if_last(state: &ControllerState, inputs: &Inputs) {
+    let ControllerState { client, pod, .. } = state;
+    let Some(input) = inputs.borrow().clone() else { return };
     let clear = async {
-        let siblings = ListParams::default().labels(&sibling_selector(controller).await?);
+        let siblings = ListParams::default().labels(&sibling_selector(state).await?);
         let pods =
             call(Api::<Pod>::namespaced(client.clone(), pod.namespace()).list(&siblings)).await?;
         if pods.iter().all(|sibling| sibling.name_any() == pod.name()) {
-            let shared = differing(&view, Some(&[]), &BTreeSet::new())
+            let shared = differing(&input, Some(&[]), &BTreeSet::new())
                 .filter(|(_, status)| status.of.is_none())
                 .collect::<Vec<_>>();
             for batch in shared.chunks(BATCH) {
@@ -75,18 +81,19 @@ pub(super) async fn clear_if_last(controller: &Controller, views: &Views) {
 /// The objects whose status is not what the compiler says. `shared` is narthex's own address, and
 /// without it the objects that share it are left alone.
 fn differing<'a>(
-    view: &'a LeaderInput,
+    input: &'a LeaderInput,
     shared: Option<&'a [Address]>,
     open_ports: &'a BTreeSet<Bind>,
 ) -> impl Iterator<Item = (Subject, Status)> {
-    view.compiled.statuses(open_ports).filter_map(move |(subject, address)| {
-        let published = view.facts.of(&subject)?;
+    input.compiled.statuses(open_ports).filter_map(move |(subject, address)| {
+        let published = input.statuses.of(&subject)?;
         let current = published.addresses.as_deref()?;
         let status = match address {
             StatusAddress::Shared if shared? == current => return None,
             StatusAddress::Shared => Status { addresses: shared?.into(), of: None },
             StatusAddress::LoadBalancer(balancer) => {
-                let addresses = Address::all(&balancer.addresses);
+                let addresses =
+                    Address::sorted(balancer.addresses.iter().map(|text| Address::new(text)));
                 if addresses == current && published.address_of.as_ref() == Some(&balancer.key) {
                     return None;
                 }
@@ -108,10 +115,9 @@ async fn write(
     let (resource, name) = match subject.kind_and_name() {
         Some((ObjectKind::SERVICE, name)) => {
             // Without this, kube-proxy would take the address's traffic straight to the pods.
-            entries
-                .iter_mut()
-                .filter(|entry| entry.get("ip").is_some())
-                .for_each(|entry| entry["ipMode"] = json!("Proxy"));
+            for entry in entries.iter_mut().filter(|entry| entry.get("ip").is_some()) {
+                entry["ipMode"] = json!("Proxy");
+            }
             (ApiResource::erase::<Service>(&()), name)
         }
         Some((ObjectKind::INGRESS, name)) => (ApiResource::erase::<Ingress>(&()), name),

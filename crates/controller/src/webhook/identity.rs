@@ -20,7 +20,8 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use serde_json::json;
 use tokio::sync::watch::Sender;
 
-use crate::{Options, Replica, call};
+use crate::options::Options;
+use crate::replica::{Replica, call};
 
 /// Reinstalling, or a sync by Argo CD, can empty the Secret or the configurations at any time.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
@@ -28,7 +29,7 @@ const RETRY_PAUSE: Duration = Duration::from_secs(2);
 const CERTIFICATE: &str = "tls.crt";
 const KEY: &str = "tls.key";
 
-type Outcome<T> = Result<T, Box<dyn Error>>;
+type Fallible<T> = Result<T, Box<dyn Error>>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
@@ -87,7 +88,9 @@ pub(crate) async fn keep(
             .await
         };
         let error = outcome.await.err();
-        if let Some(error) = error.as_ref().filter(|_| !is_failing) {
+        if let Some(error) = &error
+            && !is_failing
+        {
             tracing::warn!(
                 "cannot set up the certificate of the webhook {name}, and will keep trying: {error}"
             );
@@ -101,7 +104,7 @@ async fn certificate(
     replica: &Replica,
     name: &str,
     role: Role,
-) -> Outcome<(ByteString, Arc<ServerConfig>)> {
+) -> Fallible<(ByteString, Arc<ServerConfig>)> {
     let namespace = replica.pod.namespace();
     let api = Api::<Secret>::namespaced(replica.client.clone(), namespace);
     let usable = |secret: &Secret| {
@@ -133,7 +136,7 @@ async fn trust(
     kind: ApiResource,
     name: &str,
     certificate: &ByteString,
-) -> Outcome<()> {
+) -> Fallible<()> {
     let api = Api::<DynamicObject>::all_with(client.clone(), &kind);
     let Some(old) = call(api.get_opt(name)).await? else { return Ok(()) };
     let mut new = old.clone();
@@ -151,7 +154,7 @@ async fn trust(
     }
 }
 
-fn tls_config(certificate: &[u8], key: &[u8]) -> Outcome<Arc<ServerConfig>> {
+fn tls_config(certificate: &[u8], key: &[u8]) -> Fallible<Arc<ServerConfig>> {
     let chain = CertificateDer::pem_slice_iter(certificate).collect::<Result<_, _>>()?;
     let provider = Arc::new(aws_lc_rs::default_provider());
     let key = CertifiedKey::from_der(chain, PrivateKeyDer::from_pem_slice(key)?, &provider)?;

@@ -20,15 +20,17 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use self::server::ReviewRequest;
 pub use self::server::bind;
+use crate::leader_input::LeaderInput;
+use crate::metrics::ControllerMetrics;
+use crate::options::Options;
+use crate::replica::Replica;
 use crate::sync::Question;
-use crate::view::LeaderInput;
-use crate::{ControllerMetrics, Options, Replica};
 
 pub(crate) struct Webhook {
     pub(crate) options: Arc<Options>,
     pub(crate) questions: mpsc::Sender<Question>,
-    pub(crate) views: watch::Receiver<Option<LeaderInput>>,
-    pub(crate) vitals: Arc<ControllerMetrics>,
+    pub(crate) inputs: watch::Receiver<Option<LeaderInput>>,
+    pub(crate) metrics: Arc<ControllerMetrics>,
     pub(crate) own_identity: watch::Receiver<Option<Arc<ServerConfig>>>,
 }
 
@@ -59,8 +61,8 @@ impl Webhook {
             if self.options.shadow {
                 return BTreeSet::new();
             }
-            let view = self.views.borrow();
-            let all = view.iter().flat_map(|view| view.compiled.gates());
+            let input = self.inputs.borrow();
+            let all = input.iter().flat_map(|input| input.compiled.gates());
             all.filter(|gate| gate.covers(pod, labels)).map(|gate| gate.condition()).collect()
         };
         let judge = async |path: &str, request: ReviewRequest| match path {
@@ -87,14 +89,17 @@ impl Webhook {
                     .await
                     .map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
                 let admission = verdict.await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
-                self.vitals.note_review(name, admission.denials.is_empty(), began.elapsed());
+                self.metrics.note_review(name, admission.denials.is_empty(), began.elapsed());
                 admission
             }
             _ => Admission::default(),
         };
         let Admission { denials, warnings } = admission;
-        let status = (!denials.is_empty())
-            .then(|| json!({"code": 400, "reason": "BadRequest", "message": denials.join(" ")}));
+        let status = if denials.is_empty() {
+            Value::Null
+        } else {
+            json!({"code": 400, "reason": "BadRequest", "message": denials.join(" ")})
+        };
         Ok(
             json!({"uid": request.uid, "allowed": denials.is_empty(), "status": status, "warnings": warnings}),
         )

@@ -33,8 +33,10 @@ fn new_gates(
     request: &ReviewRequest,
     own: &impl Fn(&ObjectName, &Labels) -> BTreeSet<String>,
 ) -> Option<BTreeSet<String>> {
-    let pod = Pod::deserialize(request.object.as_ref().filter(|_| request.operation == "CREATE")?)
-        .ok()?;
+    if request.operation != "CREATE" {
+        return None;
+    }
+    let pod = Pod::deserialize(request.object.as_ref()?).ok()?;
     let name = ObjectName::new(&request.namespace, &pod.name_any());
     let mut gates = Some(own(&name, pod.labels())).filter(|own| !own.is_empty())?;
     let given = pod.spec?.readiness_gates.into_iter().flatten().map(|gate| gate.condition_type);

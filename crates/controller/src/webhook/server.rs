@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use futures_util::future::OptionFuture;
 use futures_util::stream::FuturesUnordered;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, Limited};
@@ -28,7 +27,8 @@ const MAX_REVIEW: usize = 9 << 20;
 const USUAL_REVIEW: u64 = 64 << 10;
 /// Bounds the memory that callers can take, as anyone in the cluster can reach the port.
 static READING: Semaphore = Semaphore::const_new(8);
-const PATIENCE: Duration = Duration::from_secs(10);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const REVIEW_TIMEOUT: Duration = Duration::from_secs(10);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize)]
@@ -43,7 +43,7 @@ pub(super) struct ReviewRequest {
     pub(super) namespace: String,
     #[serde(default)]
     pub(super) operation: String,
-    /// Absent from a deletion.
+    /// A deletion has none.
     pub(super) object: Option<Value>,
 }
 
@@ -72,29 +72,31 @@ pub(super) async fn serve(
     let mut connections = FuturesUnordered::new();
     loop {
         tokio::select! {
-            Some(_) = connections.next() => {}
+            Some(()) = connections.next() => {}
             accepted = listener.accept() => match accepted {
-                Ok((socket, _)) => connections.extend(identity().map(|own| converse(socket, own, &judge))),
+                Ok((socket, _)) => connections.extend(identity().map(|own| serve_connection(socket, own, &judge))),
                 Err(_) => sleep(ACCEPT_PAUSE).await,
             },
         }
     }
 }
 
-async fn converse(
+async fn serve_connection(
     socket: TcpStream,
     identity: Arc<ServerConfig>,
     judge: &impl AsyncFn(&str, ReviewRequest) -> Result<Value, StatusCode>,
-) -> Option<()> {
-    let stream = timeout(PATIENCE, TlsAcceptor::from(identity).accept(socket)).await.ok()?.ok()?;
+) {
+    let handshake = timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(identity).accept(socket));
+    let Ok(Ok(stream)) = handshake.await else { return };
     let service = service_fn(|request: Request<Incoming>| async move {
         let path = request.uri().path().to_owned();
         let answer =
-            timeout(PATIENCE, async { judge(&path, read(request).await?).await.map(review) });
+            timeout(REVIEW_TIMEOUT, async { judge(&path, read(request).await?).await.map(review) });
         Ok::<_, Infallible>(respond(answer.await.unwrap_or(Err(StatusCode::REQUEST_TIMEOUT))))
     });
     let mut builder = hyper::server::conn::http1::Builder::new();
-    builder.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await.ok()
+    // A connection that fails concerns only its caller.
+    let _ = builder.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await;
 }
 
 async fn read(request: Request<Incoming>) -> Result<ReviewRequest, StatusCode> {
@@ -103,7 +105,7 @@ async fn read(request: Request<Incoming>) -> Result<ReviewRequest, StatusCode> {
     }
     // Callers that stall must not hold up the API server's usual reviews.
     let is_large = request.body().size_hint().exact().is_none_or(|size| size > USUAL_REVIEW);
-    let _turn = OptionFuture::from(is_large.then(|| READING.acquire())).await;
+    let _turn = if is_large { Some(READING.acquire().await) } else { None };
     let body = Limited::new(request.into_body(), MAX_REVIEW).collect().await;
     let body = body.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?.to_bytes();
     let Review { request } = serde_json::from_slice(&body).map_err(|_| StatusCode::BAD_REQUEST)?;

@@ -13,23 +13,23 @@ use narthex_compile::{
 use narthex_model::{ObjectKind, ObjectName, Subject};
 use serde_json::{Value, json};
 
-use crate::leader::Address;
+use crate::address::Address;
 use crate::watch::Change;
 
 #[derive(Clone)]
 pub(crate) struct LeaderInput {
     pub(crate) compiled: Compiled,
-    pub(crate) facts: ObjectStatus,
+    pub(crate) statuses: ObjectStatus,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct ObjectStatus {
-    pub(crate) ingresses: imbl::HashMap<ObjectName, Published>,
-    /// Only those that may be a load balancer's.
-    pub(crate) services: imbl::HashMap<ObjectName, Published>,
+    pub(crate) ingresses: imbl::HashMap<ObjectName, WrittenStatus>,
+    /// The Services that may be a load balancer's.
+    pub(crate) services: imbl::HashMap<ObjectName, WrittenStatus>,
     /// The Services that some narthex has made, each with the value of its label.
-    pub(crate) fronts: imbl::HashMap<ObjectName, (String, ServiceSpec)>,
-    /// Only those with a gate that is still shut.
+    pub(crate) lb_services: imbl::HashMap<ObjectName, (String, ServiceSpec)>,
+    /// The pods with a gate that is still shut.
     pub(crate) pods: imbl::HashMap<ObjectName, Gated>,
     /// The IngressClasses that narthex-aws has marked.
     pub(crate) claimed: imbl::HashMap<ObjectName, ()>,
@@ -37,18 +37,18 @@ pub(crate) struct ObjectStatus {
     pub(crate) is_blind_to_params: bool,
 }
 
-pub(crate) enum Fact {
-    Ingress(Published),
-    Service(Published),
-    LbAddress(String, Box<ServiceSpec>),
+pub(crate) enum StatusEntry {
+    Ingress(WrittenStatus),
+    Service(WrittenStatus),
+    LbService(String, Box<ServiceSpec>),
     Pod(Gated),
     Claimed,
 }
 
 #[derive(Clone)]
-pub(crate) struct Published {
+pub(crate) struct WrittenStatus {
     pub(crate) uid: String,
-    /// Sorted. `None` if its status can hold none.
+    /// They are sorted. `None` means that its status can hold none.
     pub(crate) addresses: Option<Vec<Address>>,
     pub(crate) address_of: Option<String>,
 }
@@ -58,12 +58,12 @@ pub(crate) struct Published {
 pub struct Gated {
     pub(crate) uid: String,
     pub(crate) labels: Labels,
-    /// Each with the reason that its condition gives.
+    /// Each shut gate, with the reason that its condition gives.
     pub shut: BTreeMap<String, Option<String>>,
 }
 
 impl ObjectStatus {
-    pub(crate) fn of(&self, subject: &Subject) -> Option<&Published> {
+    pub(crate) fn of(&self, subject: &Subject) -> Option<&WrittenStatus> {
         match subject.kind_and_name()? {
             (ObjectKind::INGRESS, name) => self.ingresses.get(name),
             (ObjectKind::SERVICE, name) => self.services.get(name),
@@ -78,13 +78,13 @@ impl ObjectStatus {
     /// Drops what a change within one namespace, or all, makes out of date.
     pub(crate) fn forget<T>(&mut self, kind: Kind, namespace: Option<&str>, change: &Change<T>) {
         fn forget<T, V: Clone>(
-            facts: &mut imbl::HashMap<ObjectName, V>,
+            statuses: &mut imbl::HashMap<ObjectName, V>,
             namespace: Option<&str>,
             change: &Change<T>,
         ) {
             match change {
-                Change::Put(name, _) | Change::Delete(name) => drop(facts.remove(name)),
-                Change::List(_) => facts
+                Change::Put(name, _) | Change::Delete(name) => drop(statuses.remove(name)),
+                Change::List(_) => statuses
                     .retain(|name, _| namespace.is_some_and(|listed| listed != name.namespace())),
                 Change::Unavailable => {}
             }
@@ -98,24 +98,26 @@ impl ObjectStatus {
             }
             Kind::Service => {
                 forget(&mut self.services, namespace, change);
-                forget(&mut self.fronts, namespace, change);
+                forget(&mut self.lb_services, namespace, change);
             }
             _ => {}
         }
     }
 
-    pub(crate) fn learn(&mut self, name: ObjectName, fact: Fact) {
-        match fact {
-            Fact::Ingress(published) => drop(self.ingresses.insert(name, published)),
-            Fact::Service(published) => drop(self.services.insert(name, published)),
-            Fact::LbAddress(owner, spec) => drop(self.fronts.insert(name, (owner, *spec))),
-            Fact::Pod(gated) => drop(self.pods.insert(name, gated)),
-            Fact::Claimed => drop(self.claimed.insert(name, ())),
+    pub(crate) fn learn(&mut self, name: ObjectName, entry: StatusEntry) {
+        match entry {
+            StatusEntry::Ingress(published) => drop(self.ingresses.insert(name, published)),
+            StatusEntry::Service(published) => drop(self.services.insert(name, published)),
+            StatusEntry::LbService(owner, spec) => {
+                drop(self.lb_services.insert(name, (owner, *spec)))
+            }
+            StatusEntry::Pod(gated) => drop(self.pods.insert(name, gated)),
+            StatusEntry::Claimed => drop(self.claimed.insert(name, ())),
         }
     }
 }
 
-impl Fact {
+impl StatusEntry {
     pub(crate) fn of(object: &ApiObject) -> Option<Self> {
         match object {
             ApiObject::Ingress(ingress) => Self::of_ingress(ingress),
@@ -133,26 +135,37 @@ impl Fact {
             .status
             .as_ref()
             .and_then(|status| status.load_balancer.as_ref()?.ingress.clone());
-        let addresses = entries.into_iter().flatten().map(|entry| (entry.hostname, entry.ip));
-        Some(Self::Ingress(Published::new(ingress, Some(Address::sorted(addresses)))))
+        let addresses = entries
+            .into_iter()
+            .flatten()
+            .map(|entry| Address { hostname: entry.hostname, ip: entry.ip });
+        Some(Self::Ingress(WrittenStatus::new(ingress, Some(Address::sorted(addresses)))))
     }
 
     fn of_service(service: &Service) -> Option<Self> {
         let spec = service.spec.as_ref()?;
         if let Some(owner) = service.labels().get(FRONT_LABEL) {
-            return Some(Self::LbAddress(owner.clone(), Box::new(spec.clone())));
+            return Some(Self::LbService(owner.clone(), Box::new(spec.clone())));
         }
         let entries = service
             .status
             .as_ref()
             .and_then(|status| status.load_balancer.as_ref()?.ingress.clone());
-        let addresses = entries.into_iter().flatten().map(|entry| (entry.hostname, entry.ip));
-        let addresses =
-            (spec.type_.as_deref() == Some("LoadBalancer")).then(|| Address::sorted(addresses));
+        let addresses = entries
+            .into_iter()
+            .flatten()
+            .map(|entry| Address { hostname: entry.hostname, ip: entry.ip });
+        let addresses = if spec.type_.as_deref() == Some("LoadBalancer") {
+            Some(Address::sorted(addresses))
+        } else {
+            None
+        };
         let is_annotated =
             service.annotations().keys().any(|name| name.contains("aws-load-balancer"));
-        (addresses.is_some() || is_annotated)
-            .then(|| Self::Service(Published::new(service, addresses)))
+        if addresses.is_none() && !is_annotated {
+            return None;
+        }
+        Some(Self::Service(WrittenStatus::new(service, addresses)))
     }
 }
 
@@ -165,8 +178,10 @@ impl Gated {
                 condition => Some((gate.to_owned(), condition.and_then(|it| it.reason.clone()))),
             }
         }));
-        let gated = Self { uid: pod.uid()?, labels: pod.labels().clone(), shut };
-        (!gated.shut.is_empty() && pod.metadata.deletion_timestamp.is_none()).then_some(gated)
+        if shut.is_empty() || pod.metadata.deletion_timestamp.is_some() {
+            return None;
+        }
+        Some(Self { uid: pod.uid()?, labels: pod.labels().clone(), shut })
     }
 
     /// A strategic patch of its status, unless that is right. For each gate, `judge` gives nothing
@@ -177,15 +192,16 @@ impl Gated {
     ) -> Option<Value> {
         let conditions = Vec::from_iter(self.shut.iter().filter_map(|(gate, written)| {
             let (reason, message) = judge(gate)?.err().unzip();
+            if reason.is_some() && reason == *written { return None; }
             let status = if reason.is_some() { "False" } else { "True" };
             let now = Timestamp::now().to_string();
-            (reason.is_none() || reason != *written).then(|| {
-                json!({"type": gate, "status": status, "reason": reason, "message": message, "lastTransitionTime": now})
-            })
+            Some(json!({"type": gate, "status": status, "reason": reason, "message": message, "lastTransitionTime": now}))
         }));
+        if conditions.is_empty() {
+            return None;
+        }
         // With the uid, the patch cannot land on a successor of the same name.
-        (!conditions.is_empty())
-            .then(|| json!({"metadata": {"uid": self.uid}, "status": {"conditions": conditions}}))
+        Some(json!({"metadata": {"uid": self.uid}, "status": {"conditions": conditions}}))
     }
 }
 
@@ -196,7 +212,7 @@ pub(crate) fn gates(pod: &Pod) -> impl Iterator<Item = &str> {
         .filter(|gate| GATE_PREFIXES.iter().any(|start| gate.starts_with(start)))
 }
 
-impl Published {
+impl WrittenStatus {
     fn new(object: &impl ResourceExt, addresses: Option<Vec<Address>>) -> Self {
         Self {
             uid: object.uid().unwrap_or_default(),
