@@ -19,7 +19,7 @@ pub(crate) struct Service {
     pub(crate) cluster_ip: Option<IpAddr>,
     pub(crate) prefers_own_zone: bool,
     /// narthex made it, for a load balancer.
-    pub(crate) is_front: bool,
+    pub(crate) is_lb_service: bool,
     pub(crate) uid: Box<str>,
     pub(crate) selector: Box<[(String, String)]>,
     /// The annotations that a load balancer reads.
@@ -130,7 +130,7 @@ impl From<core::Service> for Box<Service> {
             cluster_ip: spec.cluster_ip.and_then(|ip| ip.parse().ok()),
             ports: spec.ports.into_iter().flatten().map(Into::into).collect(),
             external_name: if is_external { spec.external_name } else { None },
-            is_front: service
+            is_lb_service: service
                 .metadata
                 .labels
                 .is_some_and(|labels| labels.contains_key(FRONT_LABEL)),

@@ -16,7 +16,10 @@ pub(crate) fn is_ours(
         return false;
     }
     let annotation = ingress.annotation(CLASS_ANNOTATION);
-    let name = ingress.class.as_ref().filter(|_| !store.is_forbidden(Kind::IngressClass, reads));
+    let name = match &ingress.class {
+        Some(_) if store.is_forbidden(Kind::IngressClass, reads) => None,
+        class => class.as_ref(),
+    };
     let is_likely = |class: &str| {
         options.is_partial && looks_like(class, "nginx", &options.annotation(""), ingress)
     };
@@ -26,10 +29,12 @@ pub(crate) fn is_ours(
             |class| class == options.ingress_class || is_likely(class),
         );
         let is_unclassed = annotation.is_none() && ingress.class.is_none();
-        if !is_ours && is_unclassed && (ingress.address.is_none() || was_ours(ingress, context)) {
-            no_class(context)
-                .into_iter()
-                .for_each(|finding| report.add(field!(spec.ingressClassName), finding));
+        if !is_ours
+            && is_unclassed
+            && (ingress.address.is_none() || was_ours(ingress, context))
+            && let Some(finding) = no_class(context)
+        {
+            report.add(field!(spec.ingressClassName), finding);
         }
         return is_ours;
     };

@@ -42,7 +42,7 @@ impl BackendRef {
 /// At least one endpoint, or the reason why there is none.
 pub(crate) fn resolve(
     backend: &BackendRef,
-    way: EndpointMode,
+    mode: EndpointMode,
     context: &Context,
 ) -> Result<Endpoints, Finding> {
     let Context { store, reads, .. } = context;
@@ -63,9 +63,9 @@ pub(crate) fn resolve(
         return external_name(backend, service, external, context);
     }
     let port =
-        find_port(service, backend.port.as_ref(), way).ok_or_else(|| no_port(backend, service))?;
+        find_port(service, backend.port.as_ref(), mode).ok_or_else(|| no_port(backend, service))?;
     if let (EndpointMode::ClusterIp, Some(ip), Ok(number)) =
-        (way, service.cluster_ip, u16::try_from(port.number))
+        (mode, service.cluster_ip, u16::try_from(port.number))
     {
         return Ok(Endpoints::Addresses(vec![SocketAddr::new(ip, number)]));
     }
@@ -73,11 +73,11 @@ pub(crate) fn resolve(
     if slices.is_empty() && context.options.is_partial {
         return Ok(Endpoints::Assumed);
     }
-    let is_for_targets = matches!(way, EndpointMode::Targets { .. });
+    let is_for_targets = matches!(mode, EndpointMode::Targets { .. });
     let follows_hints = context.options.enable_topology_aware_routing
         && service.prefers_own_zone
         && !is_for_targets;
-    let zone = context.options.zone.as_deref().filter(|_| follows_hints);
+    let zone = if follows_hints { context.options.zone.as_deref() } else { None };
     let is_usable = |endpoint: &Endpoint| {
         let pod = || store.pods.get(&name.sibling(endpoint.pod.as_ref()?), reads);
         endpoint.is_ready || (is_for_targets && pod().is_some_and(|pod| pod.awaits_checks))
@@ -99,10 +99,10 @@ pub(crate) fn resolve(
 pub(crate) fn find_port<'a>(
     service: &'a Service,
     wanted: Option<&Port>,
-    way: EndpointMode,
+    mode: EndpointMode,
 ) -> Option<&'a ServicePort> {
-    let is_udp = matches!(way, EndpointMode::UdpPods | EndpointMode::Targets { is_udp: true });
-    let takes_target = matches!(way, EndpointMode::Pods | EndpointMode::ClusterIp);
+    let is_udp = matches!(mode, EndpointMode::UdpPods | EndpointMode::Targets { is_udp: true });
+    let takes_target = matches!(mode, EndpointMode::Pods | EndpointMode::ClusterIp);
     service.ports.iter().filter(|port| port.is_udp == is_udp).find(|port| match wanted {
         None => true,
         Some(wanted) if takes_target && port.target == *wanted => true,
@@ -129,7 +129,8 @@ fn addresses(
     });
     let number = number.and_then(|number| u16::try_from(number).ok());
     // Hints count only if every endpoint has them.
-    let zone = zone.filter(|_| slice.endpoints.iter().all(|endpoint| !endpoint.zones.is_empty()));
+    let lacks_hints = || slice.endpoints.iter().any(|endpoint| endpoint.zones.is_empty());
+    let zone = if zone.is_some() && lacks_hints() { None } else { zone };
     let is_near =
         move |zones: &[String]| zone.is_none_or(|own| zones.iter().any(|zone| zone == own));
     let usable = slice
@@ -194,7 +195,7 @@ pub(crate) fn static_backends(
         .map(|static_backend| static_backend.address)
         .collect();
     addresses.sort_unstable();
-    (!addresses.is_empty()).then_some(Endpoints::Addresses(addresses))
+    if addresses.is_empty() { None } else { Some(Endpoints::Addresses(addresses)) }
 }
 
 fn no_port(backend: &BackendRef, service: &Service) -> Finding {

@@ -24,7 +24,7 @@ pub(crate) use ports::{PortOwners, Ports};
 pub(crate) use process::ProcessSettings;
 pub(crate) use references::Referrer;
 
-use crate::Options;
+use crate::options::Options;
 use crate::incremental::Reads;
 use crate::objects::Store;
 

@@ -63,7 +63,10 @@ pub(super) fn of_ingress(name: &ObjectName, ingress: &Ingress, context: &Context
         return None;
     } else if let Some(class) = ingress.annotation(CLASS_ANNOTATION) {
         let is_ours = class == USUAL_NAME || is_likely(class);
-        return (is_ours && !is_left_to_aws(class, context)).then_some(Class::Found(None));
+        if !is_ours || is_left_to_aws(class, context) {
+            return None;
+        }
+        return Some(Class::Found(None));
     }
     let (class_name, class) = match &ingress.class {
         Some(named) => match store.classes.get(&ObjectName::new("", named), reads) {

@@ -11,7 +11,7 @@ use narthex_model::{
 
 use super::class::Class;
 use super::listener::tls::{self, Demands};
-use super::placement::{Claim, Key, recorded_home};
+use super::placement::{Claim, Key, recorded_group};
 use super::restrictions::{self, Scope, Unapplied};
 use super::rules::{Builder, CHALLENGES, Entry, equivalent_of_rewrite_target};
 use super::tables::ingress::{
@@ -57,7 +57,7 @@ pub(crate) struct Member {
     pub(super) scheme: Option<Scheme>,
     pub(super) ssl_redirect: Option<u16>,
     pub(super) attributes: BTreeMap<String, String>,
-    pub(super) ports: BTreeMap<u16, PortWish>,
+    pub(super) ports: BTreeMap<u16, PortSpec>,
     pub(super) unapplied: Vec<Unapplied>,
     pub(super) certificates: Vec<Arc<Certificate>>,
     pub(super) entries: Vec<Entry>,
@@ -66,7 +66,7 @@ pub(crate) struct Member {
 }
 
 /// What is unset is left to the other members.
-pub(super) struct PortWish {
+pub(super) struct PortSpec {
     pub(super) tls: bool,
     pub(super) clients: Option<Networks>,
     pub(super) policy: Option<SslPolicy>,
@@ -109,9 +109,9 @@ fn read(
         Class::Excludes(finding) => return Some(turned_away(finding, report)),
         // It stays where its status says that it is. Leaving would cost it its address, and would
         // take its restrictions off the other members.
-        Class::Missing(missing) => match recorded_home(name, ingress, context) {
-            Some(home) => {
-                stranded = Some((missing, home));
+        Class::Missing(missing) => match recorded_group(name, ingress, context) {
+            Some(recorded) => {
+                stranded = Some((missing, recorded));
                 None
             }
             None if missing.is_parameters => return Some(turned_away(missing.finding, report)),
@@ -137,7 +137,7 @@ fn read(
     let protocols = protocols(reader);
     let demands = tls::mutual(name, &protocols, reader, context);
     let unapplied = restrictions::unapplied(reader, unenforced, &protocols, &demands);
-    let ports = port_wishes(protocols, demands, reader);
+    let ports = port_specs(protocols, demands, reader);
     let has_tls = ports.values().any(|port| port.tls);
     let mut member = Member {
         name: name.clone(),
@@ -165,9 +165,9 @@ fn read(
         default: None,
         targets: Vec::new(),
     };
-    if let Some((missing, home)) = stranded {
-        member.key = home.key;
-        member.scheme = member.scheme.or(home.scheme);
+    if let Some((missing, recorded)) = stranded {
+        member.key = recorded.key;
+        member.scheme = member.scheme.or(recorded.scheme);
         if missing.is_parameters {
             let what = "the parameters of its class".to_owned();
             let reason = missing.finding.reason;
@@ -211,11 +211,11 @@ fn protocols(reader: &Reader) -> BTreeMap<u16, bool> {
     reader.get(&PORTS).map_or([usual].into(), |ports| ports.0)
 }
 
-fn port_wishes(
+fn port_specs(
     ports: BTreeMap<u16, bool>,
     mut demands: Demands,
     reader: &Reader,
-) -> BTreeMap<u16, PortWish> {
+) -> BTreeMap<u16, PortSpec> {
     let clients = reader.get(&INBOUND).filter(|ranges| !ranges.0.is_empty());
     let policy = reader.get(&SSL_POLICY);
     let label = |port: u16, tls: bool| format!("{}-{port}", if tls { "HTTPS" } else { "HTTP" });
@@ -224,16 +224,16 @@ fn port_wishes(
         &LISTENER_ATTRIBUTES,
         &Vec::from_iter(ports.iter().map(|(&port, &tls)| label(port, tls))),
     );
-    let wish = |(port, tls): (u16, bool)| {
+    let port_spec = |(port, tls): (u16, bool)| {
         let given =
             reader.attributes(&[(&LISTENER_ATTRIBUTES, &label(port, tls))], &attributes::LISTENER);
         let clients = clients.clone();
-        let policy = policy.clone().filter(|_| tls);
+        let policy = if tls { policy.clone() } else { None };
         let attributes = listener::checked(given, &attributes::LISTENER);
         let mutual = demands.remove(&port).and_then(Result::ok);
-        (port, PortWish { tls, clients, policy, mutual, attributes })
+        (port, PortSpec { tls, clients, policy, mutual, attributes })
     };
-    ports.into_iter().map(wish).collect()
+    ports.into_iter().map(port_spec).collect()
 }
 
 fn report_nginx_annotations(ingress: &Ingress, context: &Context, report: &mut Report) {

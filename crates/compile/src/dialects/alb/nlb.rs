@@ -10,7 +10,9 @@ use narthex_model::{
 };
 
 use super::listener::tls;
-use super::nlb_ports::{Door, doors, own_annotations, sends_proxy_header, source_ranges};
+use super::nlb_ports::{
+    ListenerPort, listener_ports, own_annotations, sends_proxy_header, source_ranges,
+};
 use super::placement::{Balancer, Claim, Key};
 use super::rules::{no_service, origin_of};
 use super::tables::Scheme;
@@ -35,7 +37,7 @@ pub(super) fn is_of_class(service: &Service, own: &str) -> bool {
     let given = |name: &str| service.annotation(&format!("{}{name}", TABLE.prefix));
     match service.exposure.as_ref().and_then(|exposure| exposure.class.as_deref()) {
         // The AWS controller's webhook would give narthex's own Services that class.
-        _ if service.is_front => false,
+        _ if service.is_lb_service => false,
         Some(class) => class == own,
         None => matches!(
             (given(TYPE.0.name), given(TARGET_TYPE.0.name)),
@@ -72,7 +74,7 @@ pub(super) fn balancer(
         REFUSAL,
     );
     reader.audit(&TABLE, |key| {
-        (!context.options.exempts(key, Some(name))).then(|| format!("{key}@{name}"))
+        if context.options.exempts(key, Some(name)) { None } else { Some(format!("{key}@{name}")) }
     });
     let exposure = service.exposure.as_deref().cloned().unwrap_or_default();
     let is_public = reader
@@ -94,9 +96,9 @@ pub(super) fn balancer(
     } else {
         clients.map(|ranges| ranges.0).filter(|all| !all.is_empty())
     };
-    listeners
-        .iter_mut()
-        .for_each(|(.., listener)| listener.clients = clients.as_deref().map(Arc::from));
+    for (.., listener) in &mut listeners {
+        listener.clients = clients.as_deref().map(Arc::from);
+    }
     let gates = builder.gates;
     Report::new(subject.clone(), diagnoses).extend(notes.take());
     let balancer = Balancer {
@@ -117,8 +119,10 @@ impl Builder<'_> {
         base: &Settings,
     ) -> Vec<(u16, bool, Listener)> {
         let mut listeners = Vec::new();
-        for Door { index, port, number, label, is_tls } in doors(self.service, self.reader) {
-            let tls = is_tls.then(|| self.tls(certificates, base));
+        for ListenerPort { index, port, number, label, is_tls } in
+            listener_ports(self.service, self.reader)
+        {
+            let tls = if is_tls { Some(self.tls(certificates, base)) } else { None };
             let listener = self.listener(index, port, &label, tls, base);
             listeners.extend(listener.map(|listener| (number, port.is_udp, listener)));
         }
@@ -190,14 +194,14 @@ impl Builder<'_> {
         encrypts: bool,
     ) -> Result<Stream, Finding> {
         let own = BackendRef { service: self.name.clone(), port: Some(Port::Number(port.number)) };
-        let own = self.outlet(own, port, field!(spec.ports[index]), encrypts);
+        let own = self.stream_target(own, port, field!(spec.ports[index]), encrypts);
         let Some(action) = self.reader.named(&ACTIONS, label) else {
             return Ok(Stream { outlets: vec![own], is_sticky: false });
         };
         let invalid = |why: String| {
             Finding::new(Reason::InvalidAnnotation, why, "Mend that part of the JSON")
         };
-        let config = action.0.forward_config.filter(|_| action.0.r#type == "forward");
+        let config = if action.0.r#type == "forward" { action.0.forward_config } else { None };
         let config = config.ok_or_else(|| {
             invalid("an NLB's action needs the type forward and a forwardConfig".into())
         })?;
@@ -211,13 +215,14 @@ impl Builder<'_> {
         for share in &config.target_groups {
             let backend = share.backend(self.name).map_err(invalid)?.ok_or_else(no_service)?;
             let field = self.reader.field(&format!("actions.{label}"));
-            let outlet = self.outlet(backend, port, field, encrypts && !share.decrypt);
-            outlets.push(StreamTarget { weight: weight(share.weight)?, ..outlet });
+            let stream_target =
+                self.stream_target(backend, port, field, encrypts && !share.decrypt);
+            outlets.push(StreamTarget { weight: weight(share.weight)?, ..stream_target });
         }
         Ok(Stream { outlets, is_sticky: config.target_group_stickiness_config.enabled })
     }
 
-    fn outlet(
+    fn stream_target(
         &mut self,
         backend: BackendRef,
         port: &ServicePort,
@@ -243,7 +248,7 @@ impl Builder<'_> {
             weight: 1,
             origin,
             backend,
-            proxy_header: sends_header.then_some(ProxyVersion::V2),
+            proxy_header: if sends_header { Some(ProxyVersion::V2) } else { None },
             tls,
         }
     }

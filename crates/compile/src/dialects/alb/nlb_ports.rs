@@ -10,7 +10,7 @@ use crate::objects::{Service, ServicePort};
 use crate::report::Finding;
 
 /// A port that gets a listener.
-pub(super) struct Door<'a> {
+pub(super) struct ListenerPort<'a> {
     pub(super) index: usize,
     pub(super) port: &'a ServicePort,
     pub(super) number: u16,
@@ -44,7 +44,7 @@ pub(super) fn source_ranges(service: &Service, reader: &Reader) -> Option<Networ
     }
 }
 
-pub(super) fn doors<'a>(service: &'a Service, reader: &Reader) -> Vec<Door<'a>> {
+pub(super) fn listener_ports<'a>(service: &'a Service, reader: &Reader) -> Vec<ListenerPort<'a>> {
     let ports = &service.ports;
     let is_named =
         |port: &ServicePort, name: &String| *name == port.name || *name == port.number.to_string();
@@ -58,7 +58,7 @@ pub(super) fn doors<'a>(service: &'a Service, reader: &Reader) -> Vec<Door<'a>> 
             Finding::new(Reason::InvalidAnnotation, format!("there is no port {unknown:?}"), fix),
         );
     }
-    let mut doors = Vec::new();
+    let mut listener_ports = Vec::new();
     for (index, port) in ports.iter().enumerate() {
         let Ok(number) = u16::try_from(port.number) else { continue };
         let twin = ports
@@ -83,12 +83,19 @@ pub(super) fn doors<'a>(service: &'a Service, reader: &Reader) -> Vec<Door<'a>> 
             (.., true) => "TLS",
             _ => "TCP",
         };
-        doors.push(Door { index, port, number, label: format!("{protocol}-{number}"), is_tls });
+        listener_ports.push(ListenerPort {
+            index,
+            port,
+            number,
+            label: format!("{protocol}-{number}"),
+            is_tls,
+        });
     }
-    let labels = Vec::from_iter(doors.iter().map(|door| door.label.clone()));
+    let labels =
+        Vec::from_iter(listener_ports.iter().map(|listener_port| listener_port.label.clone()));
     listener::report_strays(reader, &LISTENER_ATTRIBUTES, &labels);
     listener::report_strays(reader, &ACTIONS, &labels);
-    doors
+    listener_ports
 }
 
 pub(super) fn sends_proxy_header(reader: &Reader, attributes: &Reader, number: &String) -> bool {

@@ -44,7 +44,7 @@ pub(crate) struct Balancer {
     pub(super) is_public: bool,
     pub(super) owners: Vec<Subject>,
     pub(super) claims: Vec<Claim>,
-    /// By port, each with whether it is UDP.
+    /// Each listener with its port, and with whether it is UDP.
     pub(super) listeners: Vec<(u16, bool, Listener)>,
 }
 
@@ -65,32 +65,32 @@ impl Claim {
 }
 
 /// The load balancer that an Ingress's status leads to.
-pub(super) struct Home {
+pub(super) struct RecordedGroup {
     pub(super) key: Key,
     /// That of its Service.
     pub(super) scheme: Option<Scheme>,
 }
 
 /// `None` unless narthex gave the Ingress an address, and its status still shows that.
-pub(super) fn recorded_home(
+pub(super) fn recorded_group(
     name: &ObjectName,
     ingress: &Ingress,
     context: &Context,
-) -> Option<Home> {
+) -> Option<RecordedGroup> {
     let key = match ingress.annotation(ADDRESS_OF)?.strip_prefix("group/") {
         Some(group) => Key::Group(group.to_owned()),
         None => Key::Ingress(name.clone()),
     };
     if let Some(pool) = context.options.lb_address_pool {
         let is_shown = pool.contains(&ingress.ip_address()?);
-        return is_shown.then_some(Home { key, scheme: None });
+        return if is_shown { Some(RecordedGroup { key, scheme: None }) } else { None };
     }
-    let service = front_service(&key, context)?;
+    let service = lb_service(&key, context)?;
     let is_public = service.exposure.is_some();
     let address = ingress.address.as_deref()?;
     let is_shown = addresses_of(service, is_public).iter().any(|own| own == address);
     let scheme = if is_public { Scheme::InternetFacing } else { Scheme::Internal };
-    is_shown.then_some(Home { key, scheme: Some(scheme) })
+    if is_shown { Some(RecordedGroup { key, scheme: Some(scheme) }) } else { None }
 }
 
 /// `taken` has the ports that other listeners use.
@@ -102,15 +102,15 @@ pub(super) fn place<'a>(
 ) -> Placement {
     let mut queue = Queue::from_iter(balancers);
     queue.sort_by_key(|balancer| (balancer.created, &balancer.key));
-    let fronts = match context.options.lb_address_pool {
+    let lb_addresses = match context.options.lb_address_pool {
         Some(pool) => in_pool(&queue, pool, context),
         None => behind_services(&queue, taken, context),
     };
     let mut listeners = Vec::new();
-    for (balancer, front) in queue.iter().zip(&fronts) {
+    for (balancer, lb_address) in queue.iter().zip(&lb_addresses) {
         let subjects = Arc::<[Subject]>::from(balancer.owners.as_slice());
         for (number, is_udp, listener) in &balancer.listeners {
-            let port = front
+            let port = lb_address
                 .ports
                 .iter()
                 .find(|port| (port.public, port.bind.is_udp) == (*number, *is_udp));
@@ -120,19 +120,19 @@ pub(super) fn place<'a>(
                 listeners.push((port.bind, listener.clone(), owners));
             }
         }
-        if let Some(finding) = missing_address(front, context) {
-            for owner in &front.owners {
+        if let Some(finding) = missing_address(lb_address, context) {
+            for owner in &lb_address.owners {
                 Report::new(owner.clone(), diagnoses)
                     .add(field!(status.loadBalancer), finding.clone());
             }
         }
     }
-    Placement { addresses: fronts.into(), listeners }
+    Placement { addresses: lb_addresses.into(), listeners }
 }
 
-fn missing_address(front: &LbAddress, context: &Context) -> Option<Finding> {
-    let (problem, fix) = match (context.options.lb_address_pool, &front.service) {
-        _ if !front.addresses.is_empty() => return None,
+fn missing_address(lb_address: &LbAddress, context: &Context) -> Option<Finding> {
+    let (problem, fix) = match (context.options.lb_address_pool, &lb_address.service) {
+        _ if !lb_address.addresses.is_empty() => return None,
         (Some(pool), _) => (
             format!("every address of {pool} is taken, so it is not served"),
             "Widen --lb-address-pool, or empty the status of an object that shows an address and no longer uses it",
@@ -163,7 +163,7 @@ fn in_pool(queue: &Queue, pool: IpNet, Context { store, reads, .. }: &Context) -
             .filter(|claim| claim.of.as_deref() == of && pool.contains(&claim.address));
         Vec::from_iter(claims.map(|claim| number(claim.address)))
     };
-    let wishes = queue.iter().map(|balancer| {
+    let requests = queue.iter().map(|balancer| {
         let key = balancer.key.to_string();
         AllocationRequest {
             certain: recorded(balancer, Some(&key)),
@@ -177,23 +177,27 @@ fn in_pool(queue: &Queue, pool: IpNet, Context { store, reads, .. }: &Context) -
         store.statuses.showing(address(bits), reads).any(|holder| !owners.contains(holder))
     };
     let range = first..last.saturating_add(1);
-    let chosen = allocate(&Vec::from_iter(wishes), range, BTreeSet::new(), is_held);
-    let front = |(balancer, chosen): (&&Balancer, Option<u128>)| {
+    let chosen = allocate(&Vec::from_iter(requests), range, BTreeSet::new(), is_held);
+    let lb_address = |(balancer, chosen): (&&Balancer, Option<u128>)| {
         let address = chosen.map(address);
         let listeners = if address.is_some() { &balancer.listeners[..] } else { &[] };
         let ports = listeners.iter().map(|&(port, is_udp, _)| LbPort {
             public: port,
             bind: Bind { address, port, is_udp },
         });
-        balancer.front(None, ports.collect(), address.iter().map(ToString::to_string).collect())
+        balancer.lb_address(
+            None,
+            ports.collect(),
+            address.iter().map(ToString::to_string).collect(),
+        )
     };
-    queue.iter().zip(chosen).map(front).collect()
+    queue.iter().zip(chosen).map(lb_address).collect()
 }
 
 fn behind_services(queue: &Queue, taken: &BTreeSet<u16>, context: &Context) -> Vec<LbAddress> {
     let options = context.options;
-    let service = |balancer: &Balancer| front_service(&balancer.key, context);
-    let wishes = queue.iter().flat_map(|balancer| {
+    let service = |balancer: &Balancer| lb_service(&balancer.key, context);
+    let requests = queue.iter().flat_map(|balancer| {
         balancer.listeners.iter().map(|&(port, is_udp, _)| AllocationRequest {
             name: format!("{} {port} {is_udp}", balancer.key),
             certain: Vec::from_iter(
@@ -204,42 +208,42 @@ fn behind_services(queue: &Queue, taken: &BTreeSet<u16>, context: &Context) -> V
     });
     let taken = taken.iter().copied().map(u128::from).collect();
     // A Service can outlast its load balancer, and would lead its clients to the newcomer.
-    let held = target_ports_of_fronts(context);
+    let held = target_ports_of_lb_services(context);
     let is_held = |_, port| held.contains(&port);
     let range = POD_PORTS.start.into()..POD_PORTS.end.into();
-    let mut chosen = allocate(&Vec::from_iter(wishes), range, taken, is_held).into_iter();
-    let front = |balancer: &&Balancer| {
+    let mut chosen = allocate(&Vec::from_iter(requests), range, taken, is_held).into_iter();
+    let lb_address = |balancer: &&Balancer| {
         let ports = balancer.listeners.iter().filter_map(|&(public, is_udp, _)| {
             let bind =
                 Bind { address: options.listen_address, port: chosen.next()?? as u16, is_udp };
             Some(LbPort { public, bind })
         });
         let addresses = service(balancer).map(|service| addresses_of(service, balancer.is_public));
-        let name = front_name(&balancer.key, context);
-        balancer.front(name, ports.collect(), addresses.unwrap_or_default())
+        let name = lb_service_name(&balancer.key, context);
+        balancer.lb_address(name, ports.collect(), addresses.unwrap_or_default())
     };
-    queue.iter().map(front).collect()
+    queue.iter().map(lb_address).collect()
 }
 
-fn front_name(key: &Key, context: &Context) -> Option<ObjectName> {
+fn lb_service_name(key: &Key, context: &Context) -> Option<ObjectName> {
     Some(ObjectName::new(context.options.own_namespace.as_ref()?, &key.service_name()))
 }
 
-fn front_service<'a>(key: &Key, context: &Context<'a>) -> Option<&'a Service> {
-    let service = context.store.services.get(&front_name(key, context)?, context.reads)?;
-    service.is_front.then_some(service)
+fn lb_service<'a>(key: &Key, context: &Context<'a>) -> Option<&'a Service> {
+    let service = context.store.services.get(&lb_service_name(key, context)?, context.reads)?;
+    if service.is_lb_service { Some(service) } else { None }
 }
 
-fn addresses_of(front: &Service, is_public: bool) -> Vec<String> {
-    match (&front.exposure, is_public) {
+fn addresses_of(service: &Service, is_public: bool) -> Vec<String> {
+    match (&service.exposure, is_public) {
         (Some(exposure), true) => exposure.addresses.clone(),
-        (None, false) => front.cluster_ip.iter().map(ToString::to_string).collect(),
+        (None, false) => service.cluster_ip.iter().map(ToString::to_string).collect(),
         // Its type is about to change.
         _ => Vec::new(),
     }
 }
 
-fn target_ports_of_fronts(Context { options, store, reads }: &Context) -> BTreeSet<u128> {
+fn target_ports_of_lb_services(Context { options, store, reads }: &Context) -> BTreeSet<u128> {
     let Some(namespace) = &options.own_namespace else { return BTreeSet::new() };
     if !options.serves_alb() {
         return BTreeSet::new();
@@ -247,8 +251,8 @@ fn target_ports_of_fronts(Context { options, store, reads }: &Context) -> BTreeS
     let names = store.services.names_in(namespace, reads);
     let services =
         names.filter_map(|name| store.services.get(&ObjectName::new(namespace, name), reads));
-    let fronts = services.filter(|service| service.is_front);
-    fronts.flat_map(|front| &front.ports).filter_map(target_port).collect()
+    let own = services.filter(|service| service.is_lb_service);
+    own.flat_map(|service| &service.ports).filter_map(target_port).collect()
 }
 
 fn recorded_port(service: &Service, number: u16, is_udp: bool) -> Option<u128> {
@@ -263,35 +267,35 @@ fn target_port(port: &ServicePort) -> Option<u128> {
     }
 }
 
-/// For one number from a range.
+/// A request for one number from a range.
 struct AllocationRequest {
     name: String,
-    /// Recorded as its own.
+    /// The numbers that are recorded as its own.
     certain: Vec<u128>,
-    /// Recorded, with no word of whose they are.
+    /// The numbers that are recorded with no word of whose they are.
     likely: Vec<u128>,
 }
 
-/// `is_held` says whether the wish at an index must do without a number that it has no record of.
+/// `is_held` says whether the request at an index must do without a number that it has no record of.
 fn allocate(
-    wishes: &[AllocationRequest],
+    requests: &[AllocationRequest],
     range: Range<u128>,
     mut taken: BTreeSet<u128>,
     is_held: impl Fn(usize, u128) -> bool,
 ) -> Vec<Option<u128>> {
-    let mut chosen = vec![None; wishes.len()];
+    let mut chosen = vec![None; requests.len()];
     for round in 0..3 {
-        for (index, (wish, place)) in wishes.iter().zip(&mut chosen).enumerate() {
+        for (index, (request, place)) in requests.iter().zip(&mut chosen).enumerate() {
             if place.is_some() {
                 continue;
             }
             let is_free = |number: &u128| range.contains(number) && !taken.contains(number);
             *place = match round {
-                0 => wish.certain.iter().copied().find(is_free),
-                1 => wish.likely.iter().copied().find(is_free),
+                0 => request.certain.iter().copied().find(is_free),
+                1 => request.likely.iter().copied().find(is_free),
                 _ => {
                     let start = range.start
-                        + u128::from(stable_hash(&wish.name)) % (range.end - range.start).max(1);
+                        + u128::from(stable_hash(&request.name)) % (range.end - range.start).max(1);
                     let mut numbers = (start..range.end).chain(range.start..start);
                     numbers.find(|number| is_free(number) && !is_held(index, *number))
                 }
@@ -308,7 +312,7 @@ impl Balancer {
         streams.flat_map(|stream| &stream.outlets).filter_map(|target| target.backend.as_ref())
     }
 
-    fn front(
+    fn lb_address(
         &self,
         service: Option<ObjectName>,
         ports: Vec<LbPort>,
@@ -351,26 +355,26 @@ impl fmt::Display for Key {
 mod tests {
     use super::*;
 
-    fn wish(name: &str, certain: &[u128], likely: &[u128]) -> AllocationRequest {
+    fn request(name: &str, certain: &[u128], likely: &[u128]) -> AllocationRequest {
         AllocationRequest { name: name.into(), certain: certain.into(), likely: likely.into() }
     }
 
     #[test]
     fn what_is_recorded_is_kept_whoever_is_older() {
-        let wishes = [
-            wish("new", &[], &[]),
-            wish("unsure", &[], &[1, 2]),
-            wish("sure", &[1], &[]),
-            wish("late", &[9], &[]),
+        let requests = [
+            request("new", &[], &[]),
+            request("unsure", &[], &[1, 2]),
+            request("sure", &[1], &[]),
+            request("late", &[9], &[]),
         ];
-        let chosen = allocate(&wishes, 1..4, BTreeSet::new(), |_, _| false);
+        let chosen = allocate(&requests, 1..4, BTreeSet::new(), |_, _| false);
         assert_eq!(chosen, [Some(3), Some(2), Some(1), None]);
     }
 
     #[test]
     fn what_is_held_goes_only_to_one_that_has_a_record_of_it() {
-        let wishes = [wish("new", &[], &[]), wish("sure", &[1], &[])];
-        assert_eq!(allocate(&wishes, 1..3, BTreeSet::new(), |_, _| true), [None, Some(1)]);
+        let requests = [request("new", &[], &[]), request("sure", &[1], &[])];
+        assert_eq!(allocate(&requests, 1..3, BTreeSet::new(), |_, _| true), [None, Some(1)]);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use narthex_model::{FieldPath, HandshakeAuth, Reason};
 
 use super::{Group, annotation};
-use crate::dialects::alb::member::{Member, PortWish};
+use crate::dialects::alb::member::{Member, PortSpec};
 use crate::dialects::alb::restrictions::{Agreed, Scope, Unapplied, common_policy, common_ranges};
 use crate::dialects::alb::tables::ingress::{
     GROUP, INBOUND, MUTUAL_AUTH, PORTS, SCHEME, SSL_POLICY, SSL_REDIRECT,
@@ -40,8 +40,10 @@ impl<'a> Group<'a> {
         let numbers = self.members.iter().flat_map(|member| member.ports.keys().copied());
         let mut ports = BTreeMap::new();
         for port in BTreeSet::from_iter(numbers) {
-            let wish = |member: &Member| Some(member.ports.get(&port)?.tls);
-            if let Some(is_tls) = self.settle(PORTS.0.name, Some(port), wish, |_| Refusal::Member) {
+            let port_spec = |member: &Member| Some(member.ports.get(&port)?.tls);
+            if let Some(is_tls) =
+                self.settle(PORTS.0.name, Some(port), port_spec, |_| Refusal::Member)
+            {
                 ports.insert(port, is_tls);
             }
         }
@@ -51,8 +53,8 @@ impl<'a> Group<'a> {
     pub(super) fn agree_on_redirect(&mut self, ports: &BTreeMap<u16, bool>) -> Option<u16> {
         let key = SSL_REDIRECT.0.name;
         let is_https = |port: &u16| ports.get(port) == Some(&true);
-        let wish = |member: &Member| member.ssl_redirect.filter(is_https);
-        let redirect = self.settle(key, None, wish, |_| Refusal::Nothing);
+        let port_spec = |member: &Member| member.ssl_redirect.filter(is_https);
+        let redirect = self.settle(key, None, port_spec, |_| Refusal::Nothing);
         for member in self.members.clone() {
             let Some(port) = member.ssl_redirect.filter(|port| !is_https(port)) else { continue };
             self.unapplied.push((&member.name, Unapplied::invalid(key, Scope::PlainPorts)));
@@ -69,13 +71,15 @@ impl<'a> Group<'a> {
     }
 
     pub(super) fn agree_on_clients(&mut self, port: u16) -> Option<Vec<IpNet>> {
-        let wish = |wish: &PortWish| Some(IpNet::aggregate(&wish.clients.as_ref()?.0));
-        self.combine(INBOUND.0.name, port, wish, |first, second| common_ranges(&first, second))
+        let port_spec =
+            |port_spec: &PortSpec| Some(IpNet::aggregate(&port_spec.clients.as_ref()?.0));
+        self.combine(INBOUND.0.name, port, port_spec, |first, second| common_ranges(&first, second))
     }
 
     pub(super) fn agree_on_policy(&mut self, port: u16) -> Option<SslPolicy> {
         let key = SSL_POLICY.0.name;
-        let policy = self.combine(key, port, |wish| wish.policy.clone(), common_policy)?;
+        let policy =
+            self.combine(key, port, |port_spec| port_spec.policy.clone(), common_policy)?;
         if policy.0.allows_tls12 || policy.0.allows_tls13 {
             return Some(policy);
         }
@@ -94,18 +98,18 @@ impl<'a> Group<'a> {
 
     pub(super) fn agree_on_mutual_tls(&mut self, port: u16, is_tls: bool) -> Option<HandshakeAuth> {
         let key = MUTUAL_AUTH.0.name;
-        let wish = |member: &Member| member.ports.get(&port)?.mutual.clone();
+        let port_spec = |member: &Member| member.ports.get(&port)?.mutual.clone();
         let refusal = |lost: &Option<HandshakeAuth>| match lost {
             Some(demand) if demand.authorities.is_some() => Refusal::Everyone,
             Some(_) => Refusal::Member,
             None => Refusal::Nothing,
         };
         if is_tls {
-            return self.settle(key, Some(port), wish, refusal).flatten();
+            return self.settle(key, Some(port), port_spec, refusal).flatten();
         }
         // An older member has made it an HTTP port, which cannot ask for a certificate.
         for member in self.members.clone() {
-            if wish(member).is_some_and(|lost| matches!(refusal(&lost), Refusal::Everyone)) {
+            if port_spec(member).is_some_and(|lost| matches!(refusal(&lost), Refusal::Everyone)) {
                 let scope = Scope::Ports(vec![port]);
                 self.unapplied.push((&member.name, Unapplied::invalid(key, scope)));
             }
@@ -173,10 +177,10 @@ impl<'a> Group<'a> {
         &mut self,
         key: &str,
         port: Option<u16>,
-        wish: impl Fn(&'a Member) -> Option<T>,
+        port_spec: impl Fn(&'a Member) -> Option<T>,
         refusal: impl Fn(&T) -> Refusal,
     ) -> Option<T> {
-        self.settle_at(key, &annotation(key), port, wish, refusal)
+        self.settle_at(key, &annotation(key), port, port_spec, refusal)
     }
 
     /// The same, where those who lose are told at `field`.
@@ -185,14 +189,17 @@ impl<'a> Group<'a> {
         key: &str,
         field: &FieldPath,
         port: Option<u16>,
-        wish: impl Fn(&'a Member) -> Option<T>,
+        port_spec: impl Fn(&'a Member) -> Option<T>,
         refusal: impl Fn(&T) -> Refusal,
     ) -> Option<T> {
-        let mut wishes =
-            self.members.clone().into_iter().filter_map(|member| Some((member, wish(member)?)));
-        let (winner, won) = wishes.next()?;
+        let mut port_specs = self
+            .members
+            .clone()
+            .into_iter()
+            .filter_map(|member| Some((member, port_spec(member)?)));
+        let (winner, won) = port_specs.next()?;
         let place = port.map(|port| format!(" on port {port}")).unwrap_or_default();
-        for (loser, lost) in wishes.filter(|(_, other)| *other != won) {
+        for (loser, lost) in port_specs.filter(|(_, other)| *other != won) {
             let finding = disagreement(winner, &place);
             let finding = match refusal(&lost) {
                 Refusal::Nothing => finding.so("that one is used"),
@@ -217,15 +224,15 @@ impl<'a> Group<'a> {
         &mut self,
         key: &str,
         port: u16,
-        wish: impl Fn(&PortWish) -> Option<T>,
+        port_spec: impl Fn(&PortSpec) -> Option<T>,
         in_common: impl Fn(T, &T) -> T,
     ) -> Option<T> {
         let members = self.members.clone().into_iter();
-        let mut wishes =
-            members.filter_map(|member| Some((member, wish(member.ports.get(&port)?)?)));
-        let (oldest, first) = wishes.next()?;
+        let mut port_specs =
+            members.filter_map(|member| Some((member, port_spec(member.ports.get(&port)?)?)));
+        let (oldest, first) = port_specs.next()?;
         let mut allowed = first.clone();
-        for (member, other) in wishes.filter(|(_, other)| *other != first) {
+        for (member, other) in port_specs.filter(|(_, other)| *other != first) {
             allowed = in_common(allowed, &other);
             let finding = disagreement(oldest, &format!(" on port {port}"))
                 .so("only clients that both allow can connect there")

@@ -99,16 +99,19 @@ impl<'a> Group<'a> {
         mut attributes: BTreeMap<String, String>,
         base: &Settings,
     ) -> Option<Listener> {
-        let wish = |member: &'a Member| member.ports.get(&port).filter(|wish| wish.tls == is_tls);
+        let port_spec = |member: &'a Member| {
+            member.ports.get(&port).filter(|port_spec| port_spec.tls == is_tls)
+        };
         let clients = self.agree_on_clients(port);
         let mutual = self.agree_on_mutual_tls(port, is_tls);
         let verifies_clients = mutual.as_ref().is_some_and(|it| it.authorities.is_some());
-        let tls = is_tls.then(|| self.tls(port, mutual, base));
+        let tls = if is_tls { Some(self.tls(port, mutual, base)) } else { None };
         let key = LISTENER_ATTRIBUTES
             .0
             .name
             .replace('*', &format!("{}-{port}", if is_tls { "HTTPS" } else { "HTTP" }));
-        attributes.extend(self.agree_on_attributes(&key, |member| Some(&wish(member)?.attributes)));
+        attributes
+            .extend(self.agree_on_attributes(&key, |member| Some(&port_spec(member)?.attributes)));
         let unheard = Notes::default();
         let attributes = &listener::settled(attributes, &unheard);
         let timeout = attributes.get(&IDLE_TIMEOUT)?.0;
@@ -123,14 +126,16 @@ impl<'a> Group<'a> {
         }));
         let mut rules =
             Vec::from_iter(challenges.iter().flat_map(|(placed, _)| placed.rules(&[], timeout)));
-        let redirect = redirect.filter(|_| !is_tls);
+        let redirect = if is_tls { None } else { redirect };
         let mut placed = Vec::new();
         if redirect.is_none() {
             let is_public = self.is_public;
             self.refuse_where_unrestricted(&Agreed { port, is_tls, is_public, verifies_clients });
             placed = self.place(port, is_tls);
         }
-        rules.extend(callbacks(&placed).filter(|_| is_tls));
+        if is_tls {
+            rules.extend(callbacks(&placed));
+        }
         rules.extend(
             placed.iter().enumerate().flat_map(|(at, one)| one.rules(&placed[at + 1..], timeout)),
         );
@@ -150,18 +155,18 @@ impl<'a> Group<'a> {
         let users = self.in_order(port);
         let certificates =
             Vec::from_iter(users.iter().flat_map(|member| member.certificates.clone()));
-        for member in users
-            .iter()
-            .filter(|_| certificates.is_empty() && base.tls.default_certificate.is_none())
-        {
-            let problem =
-                format!("port {port} has no certificate, so one that narthex made up is served");
-            let fix = "Name a Secret here, or give certificate-arn one by --certificate-arn";
-            self.report(
-                &member.name,
-                field!(spec.tls),
-                Finding::new(Reason::CertificateUnusable, problem, fix),
-            );
+        if certificates.is_empty() && base.tls.default_certificate.is_none() {
+            for member in &users {
+                let problem = format!(
+                    "port {port} has no certificate, so one that narthex made up is served"
+                );
+                let fix = "Name a Secret here, or give certificate-arn one by --certificate-arn";
+                self.report(
+                    &member.name,
+                    field!(spec.tls),
+                    Finding::new(Reason::CertificateUnusable, problem, fix),
+                );
+            }
         }
         TlsSettings { clients: mutual, ..tls::settings(certificates, policy, base) }
     }
@@ -194,9 +199,9 @@ impl<'a> Group<'a> {
                 Placed::on((port, is_tls), name, entry, refuses, is_waived)
             {
                 all.push(placed);
-                finding
-                    .into_iter()
-                    .for_each(|finding| self.report(name, entry.place.clone(), finding));
+                if let Some(finding) = finding {
+                    self.report(name, entry.place.clone(), finding);
+                }
             }
         }
 

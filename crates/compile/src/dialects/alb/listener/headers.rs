@@ -109,9 +109,15 @@ impl Port<'_> {
         );
         let set = SETTABLE.iter().filter_map(|name| {
             let value = self.attributes.named(&RESPONSE_HEADER, &as_key(name))?;
-            (!value.is_empty()).then(|| ResponseStep::Set(SetHeader::new(name, value.as_str())))
+            if value.is_empty() {
+                None
+            } else {
+                Some(ResponseStep::Set(SetHeader::new(name, value.as_str())))
+            }
         });
-        self.attributes.is_on(&SERVER).then_some(server).into_iter().chain(set).collect()
+        let mut steps = if self.attributes.is_on(&SERVER) { vec![server] } else { Vec::new() };
+        steps.extend(set);
+        steps
     }
 
     /// `None` if it asks for no certificate.

@@ -27,7 +27,7 @@ pub(crate) fn settings(
     policy: Option<SslPolicy>,
     base: &Settings,
 ) -> TlsSettings {
-    let first = (!certificates.is_empty()).then(|| certificates.remove(0));
+    let first = if certificates.is_empty() { None } else { Some(certificates.remove(0)) };
     TlsSettings {
         policy: policy.unwrap_or_default().0,
         default_certificate: first.or_else(|| base.tls.default_certificate.clone()),

@@ -25,7 +25,7 @@ const MEDIA_TYPES: [&str; 5] =
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const INCOMPATIBLE_PROTOCOL: u16 = 464;
 
-pub(super) struct Outcome {
+pub(super) struct ParsedAction {
     pub(super) route: Route,
     pub(super) redirect: Option<Redirect>,
     /// The Service, if every request goes to one.
@@ -49,7 +49,7 @@ impl<'a> Builder<'a> {
         origin: Origin,
         field: &FieldPath,
         reader: &Reader<'a>,
-    ) -> Option<Outcome> {
+    ) -> Option<ParsedAction> {
         let IngressBackend::Service { name, port } = backend else {
             let fix = "Name a Service and its port under service";
             let finding =
@@ -62,7 +62,7 @@ impl<'a> Builder<'a> {
                 origin: Origin { service: name.clone(), ..origin.clone() },
                 ..Route::new(Action::Reply(reply))
             };
-            Outcome { route, redirect, only_service: None }
+            ParsedAction { route, redirect, only_service: None }
         };
         let key = format!("actions.{name}");
         if *port != Port::Name("use-annotation".into()) {
@@ -113,7 +113,7 @@ impl<'a> Builder<'a> {
         origin: Origin,
         key: &str,
         reader: &Reader<'a>,
-    ) -> Result<Option<Outcome>, String> {
+    ) -> Result<Option<ParsedAction>, String> {
         let mut shares = Vec::new();
         for (share, weight) in config.weighted()? {
             let backend = share.backend(self.name)?;
@@ -138,7 +138,7 @@ impl<'a> Builder<'a> {
         origin: Origin,
         field: &FieldPath,
         reader: &Reader<'a>,
-    ) -> Option<Outcome> {
+    ) -> Option<ParsedAction> {
         let mut shares = Vec::new();
         let mut version = Version::Http1;
         for (backend, weight) in &backends {
@@ -164,7 +164,7 @@ impl<'a> Builder<'a> {
                 (Route { origin, ..Route::new(Action::Split(Box::new(split))) }, None)
             }
         };
-        Some(Outcome {
+        Some(ParsedAction {
             route: Route { steps: protocol_check(version).into_iter().collect(), ..route },
             redirect: None,
             only_service,
@@ -190,8 +190,11 @@ impl<'a> Builder<'a> {
             service.is_none() && static_backends(backend, None, self.context).is_none();
         let forward = Forward {
             backend: group.id.clone(),
-            fallback: is_missing
-                .then(|| Action::Reply(unavailable("Backend service does not exist"))),
+            fallback: if is_missing {
+                Some(Action::Reply(unavailable("Backend service does not exist")))
+            } else {
+                None
+            },
             protocol: if reader.get(&VERSION)? == Version::Http1 {
                 Protocol::Http1
             } else {
@@ -245,7 +248,8 @@ impl json::Forward {
     pub(crate) fn weighted(&self) -> Result<Vec<(&json::Share, u16)>, &'static str> {
         let lone_weight = match self.target_groups.len() {
             0 => return Err("the action has no targetGroups"),
-            count => (count == 1).then_some(1),
+            1 => Some(1),
+            _ => None,
         };
         let shares = self.target_groups.iter().map(|share| {
             Some((share, share.weight.or(lone_weight).filter(|weight| *weight <= 999)?))
@@ -259,9 +263,10 @@ impl json::Forward {
         let json::GroupStickiness { enabled, duration_seconds } =
             self.target_group_stickiness_config;
         let lifetime = duration_seconds.filter(|seconds| (1..=604_800).contains(seconds));
-        enabled
-            .then(|| lifetime.ok_or("stickiness needs durationSeconds from 1 to 604800"))
-            .transpose()
+        if !enabled {
+            return Ok(None);
+        }
+        lifetime.map(Some).ok_or("stickiness needs durationSeconds from 1 to 604800")
     }
 }
 

@@ -59,9 +59,10 @@ fn refuse_cognito(name: &ObjectName, reader: &Reader, context: &Context) {
     );
     let finding =
         Finding::new(Reason::UnsupportedAnnotation, "only AWS can sign users in with Cognito", fix);
-    match [KEY, AUTH.0.name].iter().any(|key| context.options.exempts(key, Some(name))) {
-        true => reader.warn(KEY, finding.so("it is skipped")),
-        false => reader.refuse(KEY, finding),
+    if [KEY, AUTH.0.name].iter().any(|key| context.options.exempts(key, Some(name))) {
+        reader.warn(KEY, finding.so("it is skipped"));
+    } else {
+        reader.refuse(KEY, finding);
     }
 }
 
@@ -126,7 +127,7 @@ fn credentials(
     let secret = context.secret(Referrer::Confined(owner), name)?;
     let entry = |key: &str| {
         let text = str::from_utf8(secret.data.get(key)?).ok()?.trim();
-        (!text.is_empty()).then(|| text.to_owned())
+        if text.is_empty() { None } else { Some(text.to_owned()) }
     };
     entry("clientID").or_else(|| entry("clientId")).zip(entry("clientSecret")).ok_or_else(|| {
         let problem = format!("Secret {name} lacks clientID or clientSecret");

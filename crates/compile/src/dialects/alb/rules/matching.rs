@@ -31,7 +31,8 @@ impl Matcher {
         takes_regexes: bool,
     ) -> Result<Self, Box<(Finding, Self)>> {
         let matcher = |paths| {
-            let hosts = Vec::from_iter((!host.is_empty()).then(|| Alternative::Glob(host.into())));
+            let hosts =
+                if host.is_empty() { Vec::new() } else { vec![Alternative::Glob(host.into())] };
             Self { hosts, paths, ..Self::default() }
         };
         let globs = |globs: &[&str]| {
@@ -172,9 +173,12 @@ impl Matcher {
     /// One path test for each rule of the model, and the condition that they share.
     pub(super) fn lower(&self) -> (Vec<PathMatch>, Option<Condition>) {
         let mut paths = Vec::from_iter(self.paths.iter().filter_map(Alternative::as_path));
-        paths.extend(self.paths.is_empty().then(|| PathMatch::Prefix(String::new())));
+        if self.paths.is_empty() {
+            paths.push(PathMatch::Prefix(String::new()));
+        }
         let all = Vec::from_iter(self.host_condition().into_iter().chain(self.others.clone()));
-        (paths, (!all.is_empty()).then_some(Condition::All(all)))
+        let condition = if all.is_empty() { None } else { Some(Condition::All(all)) };
+        (paths, condition)
     }
 
     /// All of it as one test.
@@ -195,7 +199,7 @@ impl Matcher {
 
     pub(super) fn host_condition(&self) -> Option<Condition> {
         let any = Condition::Any(self.hosts.iter().filter_map(Alternative::as_host).collect());
-        (!self.hosts.is_empty()).then_some(any)
+        if self.hosts.is_empty() { None } else { Some(any) }
     }
 
     /// Whether it surely takes every request that `other` does.
@@ -292,11 +296,10 @@ fn extend(alternatives: &mut Vec<Alternative>, texts: Texts, case: Case) -> Resu
     }
     alternatives.extend(more);
     let globs = alternatives.iter().filter_map(Alternative::glob).count();
-    match globs == 0 || globs == alternatives.len() {
-        true => Ok(()),
-        false => {
-            Err("a rule's hosts, or its paths, cannot be both globs and regular expressions".into())
-        }
+    if globs == 0 || globs == alternatives.len() {
+        Ok(())
+    } else {
+        Err("a rule's hosts, or its paths, cannot be both globs and regular expressions".into())
     }
 }
 

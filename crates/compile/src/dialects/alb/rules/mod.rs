@@ -96,10 +96,11 @@ impl<'a> Builder<'a> {
             .map_err(|why| reader.refuse(&format!("transforms.{name}"), invalid(why)));
         let field = place.child("backend");
         let mut entry = self.entry(matcher, &path.backend, &path.path, place, &field, reader);
-        entry
-            .route
-            .steps
-            .extend(steps.ok().flatten().filter(|_| !entry.refuses).into_iter().flatten());
+        if let Ok(Some(steps)) = steps
+            && !entry.refuses
+        {
+            entry.route.steps.extend(steps);
+        }
         entry
     }
 
@@ -132,8 +133,9 @@ impl<'a> Builder<'a> {
             self.targets.truncate(earlier_targets);
         }
         let refuses = is_refused_with_all || (reader.refuses() && !is_challenge);
-        match outcome.filter(|_| !refuses) {
-            Some(actions::Outcome { route, redirect, .. }) => Entry {
+        let outcome = if refuses { None } else { outcome };
+        match outcome {
+            Some(actions::ParsedAction { route, redirect, .. }) => Entry {
                 place,
                 matcher,
                 route: Route { access, ..route },

@@ -6,7 +6,7 @@ use std::convert::identity;
 use narthex_model::{FieldPath, ObjectName, Reason, Subject, field};
 use serde::Deserialize;
 
-use super::read::{self, BalancerName, Scope, is_idle, opinion, pairs, unsupported, verbatim};
+use super::read::{self, BalancerName, Scope, is_idle, pairs, setting, unsupported, verbatim};
 use super::rules::Builder;
 use super::{Defaults, HELD, Listener, LoadBalancerSpec, Setting, Shared, StackId, Subnets};
 use crate::dialects::alb::class::{CONTROLLER, default_class, of_class};
@@ -50,14 +50,15 @@ pub(super) const SCOPE_OF_INGRESS: Scope = Scope {
 };
 
 /// `None` if it is surely another controller's.
-pub(super) fn wish(
+pub(super) fn desired(
     name: &ObjectName,
     ingress: &Ingress,
     defaults: &Defaults,
     context: &Context,
 ) -> Option<LoadBalancerSpec> {
     let (class_name, class) = match (ingress.annotation(CLASS_ANNOTATION), &ingress.class) {
-        (Some(given), _) => (given == defaults.ingress_class).then_some((given, Ok(None)))?,
+        (Some(given), _) if given == defaults.ingress_class => (given, Ok(None)),
+        (Some(_), _) => return None,
         (None, Some(named)) => {
             let class = context.store.classes.get(&ObjectName::new("", named), context.reads);
             (named.as_str(), class.map(Some).ok_or(format!("there is no IngressClass {named}")))
@@ -70,7 +71,7 @@ pub(super) fn wish(
     if matches!(class, Ok(Some(class)) if class.controller != CONTROLLER) {
         return None;
     }
-    let mut wish =
+    let mut desired =
         LoadBalancerSpec::new(Subject::ingress(name.clone()), class_name, ingress.created);
     let notes = Notes::default();
     let missing =
@@ -83,7 +84,7 @@ pub(super) fn wish(
     if is_incomplete {
         let unreported = Notes::default();
         let reader = SCOPE_OF_INGRESS.reader(None, &ingress.annotations, default, &unreported);
-        wish.awaited_by = reader.given(&GROUP).map(|group| StackId::Group(group.0));
+        desired.awaited_by = reader.given(&GROUP).map(|group| StackId::Group(group.0));
     }
     let parameters = class.map_err(missing).and_then(|class| {
         Ok((class, class.map_or(Ok(None), |class| of_class(class, name.namespace(), context))?))
@@ -92,15 +93,17 @@ pub(super) fn wish(
         Ok((class, parameters)) => {
             let reader =
                 &SCOPE_OF_INGRESS.reader(parameters, &ingress.annotations, default, &notes);
-            fill(&mut wish, name, ingress, reader, context);
-            class.and_then(|class| apply_parameters(&mut wish, class, reader, context));
+            fill(&mut desired, name, ingress, reader, context);
+            if let Some(class) = class {
+                apply_parameters(&mut desired, class, reader, context);
+            }
         }
         Err(finding) => notes
             .borrow_mut()
             .push((field!(spec.ingressClassName), finding.so(HELD).refusing(true))),
     }
-    wish.report(notes.take());
-    Some(wish)
+    desired.report(notes.take());
+    Some(desired)
 }
 
 fn lacks_parameters(class: &IngressClass, context: &Context) -> bool {
@@ -112,51 +115,51 @@ fn lacks_parameters(class: &IngressClass, context: &Context) -> bool {
 }
 
 fn fill(
-    wish: &mut LoadBalancerSpec,
+    desired: &mut LoadBalancerSpec,
     name: &ObjectName,
     ingress: &Ingress,
     reader: &Reader,
     context: &Context,
 ) {
-    wish.stack = match opinion(reader, &GROUP, |group| group.0) {
+    desired.stack = match setting(reader, &GROUP, |group| group.0) {
         Setting::None => Some(StackId::Ingress(name.clone())),
         Setting::Unreadable => None,
         Setting::Is(group) => Some(StackId::Group(group)),
     };
-    wish.order = reader.get(&ORDER).map_or(0, |order| order.0);
-    wish.shared = Shared {
-        name: opinion(reader, &NAME, |name| name.0),
-        scheme: opinion(reader, &SCHEME, read::scheme),
-        subnets: opinion(reader, &SUBNETS, |list| Subnets::Named(list.0)),
-        security_groups: opinion(reader, &SECURITY_GROUPS, |list| list.0),
-        manages_backend_rules: opinion(reader, &MANAGES_BACKEND_RULES, identity),
-        ssl_redirect: opinion(reader, &SSL_REDIRECT, identity),
+    desired.order = reader.get(&ORDER).map_or(0, |order| order.0);
+    desired.shared = Shared {
+        name: setting(reader, &NAME, |name| name.0),
+        scheme: setting(reader, &SCHEME, read::scheme),
+        subnets: setting(reader, &SUBNETS, |list| Subnets::Named(list.0)),
+        security_groups: setting(reader, &SECURITY_GROUPS, |list| list.0),
+        manages_backend_rules: setting(reader, &MANAGES_BACKEND_RULES, identity),
+        ssl_redirect: setting(reader, &SSL_REDIRECT, identity),
         clients: read::clients(
-            opinion(reader, &INBOUND, identity),
-            opinion(reader, &PREFIX_LISTS, identity),
+            setting(reader, &INBOUND, identity),
+            setting(reader, &PREFIX_LISTS, identity),
         ),
         ssl_policy: verbatim(reader, &SSL_POLICY),
     };
-    wish.firewall =
+    desired.firewall =
         FIREWALLS.into_iter().find(|name| reader.text(name).is_some_and(|text| !is_idle(text)));
-    wish.mutual_authentication = mutual_authentication(reader);
-    wish.tags = pairs(reader, &TAGS, "");
-    wish.attributes = pairs(reader, &ATTRIBUTES, "");
-    wish.certificates = reader.get(&CERTIFICATES).map(|list| list.0).unwrap_or_default();
+    desired.mutual_authentication = mutual_authentication(reader);
+    desired.tags = pairs(reader, &TAGS, "");
+    desired.attributes = pairs(reader, &ATTRIBUTES, "");
+    desired.certificates = reader.get(&CERTIFICATES).map(|list| list.0).unwrap_or_default();
     let hosts = ingress
         .rules
         .iter()
         .map(|rule| &rule.host)
         .chain(ingress.tls.iter().flat_map(|tls| &tls.hosts));
-    wish.hosts = hosts.filter(|host| !host.is_empty()).cloned().collect();
+    desired.hosts = hosts.filter(|host| !host.is_empty()).cloned().collect();
 
     let mut builder = Builder { name, reader, context, target_groups: Vec::new() };
     let entries = builder.entries(ingress);
     let default = builder.default(ingress);
-    let usual = if wish.certificates.is_empty() { (80, false) } else { (443, true) };
+    let usual = if desired.certificates.is_empty() { (80, false) } else { (443, true) };
     let mut labels = Vec::new();
-    let ports = opinion(reader, &PORTS, |ports| ports.0);
-    wish.has_unknown_ports = ports == Setting::Unreadable;
+    let ports = setting(reader, &PORTS, |ports| ports.0);
+    desired.has_unknown_ports = ports == Setting::Unreadable;
     for (port, is_tls) in ports.value().cloned().unwrap_or([usual].into()) {
         let protocol = if is_tls { "HTTPS" } else { "HTTP" };
         let label = labels.push_mut(format!("{protocol}-{port}"));
@@ -167,10 +170,10 @@ fn fill(
             default: default.clone(),
             rules: entries.iter().filter_map(|entry| entry.on(port, is_tls, reader)).collect(),
         };
-        wish.ports.insert(port, listener);
+        desired.ports.insert(port, listener);
     }
     report_strays(reader, &LISTENER_ATTRIBUTES, &labels);
-    wish.target_groups = builder.target_groups;
+    desired.target_groups = builder.target_groups;
 }
 
 /// The annotation is refused whatever it says, so a mistake in it is not reported as well.
@@ -184,21 +187,26 @@ fn mutual_authentication(reader: &Reader) -> Setting<BTreeMap<u16, String>> {
 }
 
 fn apply_parameters(
-    wish: &mut LoadBalancerSpec,
+    desired: &mut LoadBalancerSpec,
     class: &IngressClass,
     reader: &Reader,
     context: &Context,
-) -> Option<()> {
-    let (_, name) = class.parameters.as_ref()?;
-    let spec = &context.store.class_params.get(&ObjectName::new("", name), context.reads)?.spec;
+) {
+    let Some((_, name)) = &class.parameters else { return };
+    let Some(params) = context.store.class_params.get(&ObjectName::new("", name), context.reads)
+    else {
+        return;
+    };
+    let spec = &params.spec;
     let place = |field| {
         FieldPath::label(format_args!("IngressClassParams {name}")).child("spec").child(field)
     };
     for field in REFUSED_PARAMETERS.into_iter().filter(|field| !spec[field].is_null()) {
         reader.refuse_at(place(field), unsupported());
     }
-    match BTreeMap::deserialize(spec.pointer("/subnets/tags")?) {
-        Ok(tags) => wish.shared.subnets = Setting::Is(Subnets::Tagged(tags)),
+    let Some(tags) = spec.pointer("/subnets/tags") else { return };
+    match BTreeMap::deserialize(tags) {
+        Ok(tags) => desired.shared.subnets = Setting::Is(Subnets::Tagged(tags)),
         Err(error) => {
             let fix = "Give each tag a list of values";
             reader.refuse_at(
@@ -207,5 +215,4 @@ fn apply_parameters(
             );
         }
     }
-    Some(())
 }

@@ -158,7 +158,7 @@ pub struct Redirect {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Target {
-    /// The `key` of one of the wish's own target groups.
+    /// The `key` of one of the spec's own target groups.
     Own(String),
     Arn(String),
     Name(String),

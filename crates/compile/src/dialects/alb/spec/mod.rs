@@ -25,7 +25,7 @@ use crate::shared::{
 };
 use crate::{Options, Update};
 
-/// What follows from a mistake in a wish.
+/// What follows from a mistake in an object.
 pub const HELD: &str = "what it has in AWS stays as it is";
 
 /// The flags that bear on reading.
@@ -68,10 +68,10 @@ impl Objects {
             let services = self.store.services.untracked();
             let of_ingresses = ingresses
                 .iter()
-                .filter_map(|(name, it)| ingress::wish(name, it, &self.defaults, context));
+                .filter_map(|(name, it)| ingress::desired(name, it, &self.defaults, context));
             let of_services = services
                 .iter()
-                .filter_map(|(name, it)| service::wish(name, it, &self.defaults, context));
+                .filter_map(|(name, it)| service::desired(name, it, &self.defaults, context));
             of_ingresses.chain(of_services).collect()
         })
     }
@@ -117,7 +117,7 @@ impl Objects {
             }
         };
         let backend = BackendRef { service: service.clone(), port: Some(port) };
-        let way = EndpointMode::Targets { is_udp };
+        let mode = EndpointMode::Targets { is_udp };
         let found = self.store.services.untracked().get(service);
         let checked = found.iter().flat_map(|it| &it.ports).find(|port| {
             port.node_port.is_some() && port.node_port == check_port && !port.name.is_empty()
@@ -125,12 +125,12 @@ impl Objects {
         let checked =
             checked.map_or(CheckPort::Traffic, |port| CheckPort::Named(port.name.clone()));
         self.read(|context| {
-            let pods = match resolve(&backend, way, context) {
+            let pods = match resolve(&backend, mode, context) {
                 Ok(pods) => pod_targets(service, pods.addresses(), &checked, None, context),
                 Err(finding) if finding.reason == Reason::NoReadyEndpoints => None,
                 Err(finding) => return Err(finding.about(asker, field!(spec.serviceRef)).into()),
             };
-            let port = found.and_then(|it| find_port(it, backend.port.as_ref(), way));
+            let port = found.and_then(|it| find_port(it, backend.port.as_ref(), mode));
             Ok(Backend {
                 node_port: port.and_then(|port| port.node_port),
                 pods: pods.unwrap_or_default(),

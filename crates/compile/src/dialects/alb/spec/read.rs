@@ -35,7 +35,7 @@ values! {
             && text.trim_matches('-') == text
             && !text.starts_with("internal-")
             && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        is_valid.then(|| Self(text.to_owned())).ok_or(None)
+        if is_valid { Ok(Self(text.to_owned())) } else { Err(None) }
     };
 }
 
@@ -89,7 +89,7 @@ pub(super) fn unsupported() -> Finding {
     Finding::new(Reason::UnsupportedAnnotation, "narthex-aws does not provide this", fix)
 }
 
-pub(super) fn opinion<T: Value, U>(
+pub(super) fn setting<T: Value, U>(
     reader: &Reader,
     key: &Key<T>,
     convert: impl FnOnce(T) -> U,
@@ -102,7 +102,7 @@ pub(super) fn opinion<T: Value, U>(
 
 /// As it was written, once it is known to be valid.
 pub(super) fn verbatim<T: Value>(reader: &Reader, key: &Key<T>) -> Setting<String> {
-    opinion(reader, key, |_| reader.text(key.0.name).unwrap_or_default().into())
+    setting(reader, key, |_| reader.text(key.0.name).unwrap_or_default().into())
 }
 
 pub(super) fn pairs(reader: &Reader, key: &Key<keys::Pairs>, part: &str) -> Pairs {
@@ -123,7 +123,8 @@ pub(super) fn clients(ranges: Setting<Networks>, lists: Setting<List>) -> Settin
                 ranges: ranges.iter().map(IpNet::trunc).collect(),
                 prefix_lists: lists.iter().cloned().collect(),
             };
-            (!ranges.is_empty() || !lists.is_empty()).then_some(clients).into()
+            let given = if ranges.is_empty() && lists.is_empty() { None } else { Some(clients) };
+            given.into()
         }
     }
 }

@@ -290,9 +290,15 @@ fn conditions(
             }
         }
     }
-    all.extend((hosts != Patterns::default()).then_some(Condition::Host(hosts)));
-    paths.globs.extend((all.is_empty() && paths == Patterns::default()).then(|| "/*".into()));
-    all.extend((paths != Patterns::default()).then_some(Condition::Path(paths)));
+    if hosts != Patterns::default() {
+        all.push(Condition::Host(hosts));
+    }
+    if all.is_empty() && paths == Patterns::default() {
+        paths.globs.extend(["/*".into()]);
+    }
+    if paths != Patterns::default() {
+        all.push(Condition::Path(paths));
+    }
     all.into_iter().collect()
 }
 

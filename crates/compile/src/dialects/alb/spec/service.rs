@@ -5,7 +5,7 @@ use std::convert::identity;
 
 use narthex_model::{ObjectName, Subject, field};
 
-use super::read::{self, BalancerName, Scope, opinion, pairs, verbatim};
+use super::read::{self, BalancerName, Scope, pairs, setting, verbatim};
 use super::targets::Draft;
 use super::{
     Action, Defaults, Listener, LoadBalancerSpec, Setting, Shared, StackId, Subnets, Target,
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::dialects::alb::nlb::is_of_class;
 use crate::dialects::alb::nlb_ports::{
-    Door, doors, own_annotations, sends_proxy_header, source_ranges,
+    ListenerPort, listener_ports, own_annotations, sends_proxy_header, source_ranges,
 };
 use crate::dialects::alb::rules::invalid;
 use crate::dialects::alb::tables::service::*;
@@ -63,15 +63,17 @@ struct Builder<'a> {
     target_groups: Vec<TargetGroup>,
 }
 
-pub(super) fn wish(
+pub(super) fn desired(
     name: &ObjectName,
     service: &Service,
     defaults: &Defaults,
     context: &Context,
 ) -> Option<LoadBalancerSpec> {
-    is_of_class(service, &defaults.service_class).then_some(())?;
+    if !is_of_class(service, &defaults.service_class) {
+        return None;
+    }
     let created = service.exposure.as_ref().map_or(0, |exposure| exposure.created);
-    let mut wish =
+    let mut desired =
         LoadBalancerSpec::new(Subject::service(name.clone()), &defaults.service_class, created);
     let notes = Notes::default();
     let default = (TARGET_TYPE.0.name, defaults.target_type.as_str());
@@ -79,34 +81,38 @@ pub(super) fn wish(
     let old_scheme = |is_internal| {
         read::scheme(if is_internal { Scheme::Internal } else { Scheme::InternetFacing })
     };
-    wish.stack = Some(StackId::Service(name.clone()));
-    wish.shared = Shared {
-        name: opinion(reader, &NAME, |name| name.0),
-        scheme: match opinion(reader, &SCHEME, read::scheme) {
-            Setting::None => opinion(reader, &INTERNAL, old_scheme),
+    desired.stack = Some(StackId::Service(name.clone()));
+    desired.shared = Shared {
+        name: setting(reader, &NAME, |name| name.0),
+        scheme: match setting(reader, &SCHEME, read::scheme) {
+            Setting::None => setting(reader, &INTERNAL, old_scheme),
             given => given,
         },
-        subnets: opinion(reader, &SUBNETS, |list| Subnets::Named(list.0)),
-        security_groups: match reader.is_on(&WITHOUT_GROUPS) {
-            true => Setting::Is(Vec::new()),
-            false => opinion(reader, &SECURITY_GROUPS, |list| list.0),
+        subnets: setting(reader, &SUBNETS, |list| Subnets::Named(list.0)),
+        security_groups: if reader.is_on(&WITHOUT_GROUPS) {
+            Setting::Is(Vec::new())
+        } else {
+            setting(reader, &SECURITY_GROUPS, |list| list.0)
         },
-        manages_backend_rules: opinion(reader, &MANAGES_BACKEND_RULES, identity),
+        manages_backend_rules: setting(reader, &MANAGES_BACKEND_RULES, identity),
         ssl_redirect: Setting::None,
-        clients: read::clients(ranges(service, reader), opinion(reader, &PREFIX_LISTS, identity)),
+        clients: read::clients(ranges(service, reader), setting(reader, &PREFIX_LISTS, identity)),
         ssl_policy: verbatim(reader, &SSL_POLICY),
     };
-    wish.tags = pairs(reader, &TAGS, "");
-    wish.attributes = attributes(reader);
-    wish.certificates = reader.get(&CERTIFICATES).map(|list| list.0).unwrap_or_default();
+    desired.tags = pairs(reader, &TAGS, "");
+    desired.attributes = attributes(reader);
+    desired.certificates = reader.get(&CERTIFICATES).map(|list| list.0).unwrap_or_default();
     let mut builder = Builder { name, reader, context, target_groups: Vec::new() };
-    for door in doors(service, reader) {
+    for listener_port in listener_ports(service, reader) {
         // TCP and UDP on one number share a listener.
-        wish.ports.entry(door.number).or_insert_with(|| builder.listener(&door));
+        desired
+            .ports
+            .entry(listener_port.number)
+            .or_insert_with(|| builder.listener(&listener_port));
     }
-    wish.target_groups = builder.target_groups;
-    wish.report(notes.take());
-    Some(wish)
+    desired.target_groups = builder.target_groups;
+    desired.report(notes.take());
+    Some(desired)
 }
 
 fn ranges(service: &Service, reader: &Reader) -> Setting<Networks> {
@@ -119,22 +125,25 @@ fn ranges(service: &Service, reader: &Reader) -> Setting<Networks> {
 
 fn attributes(reader: &Reader) -> super::Pairs {
     let logs = reader.given(&LOGS);
+    // They are read even if logs are off, so that a mistake in one is reported.
+    let if_logging = |value| if logs == Some(true) { value } else { None };
     let older = [
         (attribute::CROSS_ZONE.0.name, reader.given(&CROSS_ZONE).map(|is_on| is_on.to_string())),
         ("access_logs.s3.enabled", logs.filter(|is_on| *is_on).map(|is_on| is_on.to_string())),
-        ("access_logs.s3.bucket", reader.given(&LOG_BUCKET).filter(|_| logs == Some(true))),
-        ("access_logs.s3.prefix", reader.given(&LOG_PREFIX).filter(|_| logs == Some(true))),
+        ("access_logs.s3.bucket", if_logging(reader.given(&LOG_BUCKET))),
+        ("access_logs.s3.prefix", if_logging(reader.given(&LOG_PREFIX))),
     ];
     let older = older.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
     pairs(reader, &ATTRIBUTES, "").into_iter().chain(older).collect()
 }
 
 impl Builder<'_> {
-    fn listener(&mut self, door: &Door) -> Listener {
+    fn listener(&mut self, listener_port: &ListenerPort) -> Listener {
         let reader = self.reader;
-        let label = &door.label;
+        let label = &listener_port.label;
         let protocol = label.split('-').next().unwrap_or_default();
-        let alpn = reader.get(&ALPN).filter(|_| door.is_tls).and_then(|alpn| match alpn {
+        let alpn = reader.get(&ALPN).and_then(|alpn| match alpn {
+            _ if !listener_port.is_tls => None,
             Alpn::None => None,
             Alpn::Http1Only => Some("HTTP1Only"),
             Alpn::Http2Only => Some("HTTP2Only"),
@@ -142,13 +151,13 @@ impl Builder<'_> {
             Alpn::Http2Preferred => Some("HTTP2Preferred"),
         });
         let action = self
-            .action(door, protocol)
+            .action(listener_port, protocol)
             .map_err(|why| reader.refuse(&format!("actions.{label}"), invalid(why)));
         Listener {
             protocol: protocol.into(),
             alpn: alpn.map(Into::into),
             // AWS has none for TLS.
-            attributes: if door.is_tls {
+            attributes: if listener_port.is_tls {
                 [].into()
             } else {
                 pairs(reader, &LISTENER_ATTRIBUTES, label)
@@ -159,19 +168,26 @@ impl Builder<'_> {
     }
 
     /// `None` once the reader has been told why.
-    fn action(&mut self, door: &Door, protocol: &str) -> Result<Option<Action>, String> {
+    fn action(
+        &mut self,
+        listener_port: &ListenerPort,
+        protocol: &str,
+    ) -> Result<Option<Action>, String> {
         let reader = self.reader;
         let decrypts =
-            door.is_tls && reader.get(&BACKEND_PROTOCOL).is_none_or(|word| word != "ssl");
-        let own =
-            BackendRef { service: self.name.clone(), port: Some(Port::Number(door.port.number)) };
-        let Some(own) = self.target(own, door, if decrypts { "TCP" } else { protocol }) else {
+            listener_port.is_tls && reader.get(&BACKEND_PROTOCOL).is_none_or(|word| word != "ssl");
+        let own = BackendRef {
+            service: self.name.clone(),
+            port: Some(Port::Number(listener_port.port.number)),
+        };
+        let Some(own) = self.target(own, listener_port, if decrypts { "TCP" } else { protocol })
+        else {
             return Ok(None);
         };
-        let Some(action) = reader.named(&ACTIONS, &door.label) else {
+        let Some(action) = reader.named(&ACTIONS, &listener_port.label) else {
             return Ok(Some(Action::forward([(own, 1)].into(), None)));
         };
-        let config = action.0.forward_config.filter(|_| action.0.r#type == "forward");
+        let config = if action.0.r#type == "forward" { action.0.forward_config } else { None };
         let config = config.ok_or("an NLB's action needs the type forward and a forwardConfig")?;
         let weight = |weight: Option<u16>| {
             weight
@@ -183,8 +199,8 @@ impl Builder<'_> {
             let target = match share.backend(self.name)? {
                 Some(backend) => self.target(
                     backend,
-                    door,
-                    if door.is_tls && share.decrypt { "TCP" } else { protocol },
+                    listener_port,
+                    if listener_port.is_tls && share.decrypt { "TCP" } else { protocol },
                 ),
                 None => Some(share.foreign()?),
             };
@@ -193,14 +209,19 @@ impl Builder<'_> {
         }
         Ok(Some(Action::forward(
             shares,
-            config.target_group_stickiness_config.enabled.then_some(0),
+            if config.target_group_stickiness_config.enabled { Some(0) } else { None },
         )))
     }
 
-    fn target(&mut self, backend: BackendRef, door: &Door, protocol: &str) -> Option<Target> {
+    fn target(
+        &mut self,
+        backend: BackendRef,
+        listener_port: &ListenerPort,
+        protocol: &str,
+    ) -> Option<Target> {
         let reader = self.reader;
-        let is_udp = door.port.is_udp;
-        let refuse = |finding| reader.refuse_at(field!(spec.ports[door.index]), finding);
+        let is_udp = listener_port.port.is_udp;
+        let refuse = |finding| reader.refuse_at(field!(spec.ports[listener_port.index]), finding);
         let (service, port) =
             super::targets::find_service(&backend, is_udp, self.context).map_err(refuse).ok()?;
         let number = port.number.to_string();

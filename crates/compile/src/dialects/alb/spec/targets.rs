@@ -28,9 +28,12 @@ impl Draft<'_> {
         let (service, port) = find_service(self.backend, self.is_udp, context)?;
         let name = &self.backend.service;
         let is_ip = self.target_type == TargetType::Ip;
-        let reached = |port: &ServicePort| match is_ip {
-            true => Some(port.target.clone()),
-            false => port.node_port.map(|number| Port::Number(number.into())),
+        let reached = |port: &ServicePort| {
+            if is_ip {
+                Some(port.target.clone())
+            } else {
+                port.node_port.map(|number| Port::Number(number.into()))
+            }
         };
         let traffic_port = reached(port).ok_or_else(|| {
             let problem =
@@ -80,12 +83,12 @@ pub(super) fn find_service<'a>(
     is_udp: bool,
     context: &Context<'a>,
 ) -> Result<(&'a Service, &'a ServicePort), Finding> {
-    let way = EndpointMode::Targets { is_udp };
+    let mode = EndpointMode::Targets { is_udp };
     let service = context.store.services.untracked().get(&backend.service);
     let found = service
-        .and_then(|service| Some((&**service, find_port(service, backend.port.as_ref(), way)?)));
+        .and_then(|service| Some((&**service, find_port(service, backend.port.as_ref(), mode)?)));
     found.ok_or_else(|| {
-        resolve(backend, way, context).err().unwrap_or_else(|| {
+        resolve(backend, mode, context).err().unwrap_or_else(|| {
             let problem = format!(
                 "Service {} is only a name, which AWS cannot take as a target",
                 backend.service

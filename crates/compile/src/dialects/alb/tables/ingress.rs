@@ -16,7 +16,7 @@ values! {
             && text.starts_with(is_plain)
             && text.ends_with(is_plain)
             && text.chars().all(|c| is_plain(c) || matches!(c, '-' | '.'));
-        is_valid.then(|| Self(text.to_owned())).ok_or(None)
+        if is_valid { Ok(Self(text.to_owned())) } else { Err(None) }
     };
 }
 

@@ -51,8 +51,11 @@ pub(crate) fn nlb_check(
     let kind = nlb_target_type(reader)?;
     // kube-proxy then tells which nodes have pods, on a port of its own.
     let exposure = service.and_then(|service| service.exposure.as_ref());
-    let node_check =
-        exposure.and_then(|it| it.health_node_port).filter(|_| kind == TargetType::Instance);
+    let node_check = if kind == TargetType::Instance {
+        exposure.and_then(|it| it.health_node_port)
+    } else {
+        None
+    };
     let (protocol, port, path, timeout, threshold) = match node_check {
         Some(port) => (CheckProtocol::Http, CheckPort::Number(port), "/healthz", 6, 2),
         None => (CheckProtocol::Tcp, CheckPort::Traffic, "/", 10, 3),

@@ -42,7 +42,7 @@ impl TargetGroup {
         };
         let mut report = Report::new(subject.clone(), diagnoses);
         let mut complain = |finding: Finding| report.add(field, finding.so(outcome));
-        let pods = resolve(&self.backend, self.way(), context);
+        let pods = resolve(&self.backend, self.mode(), context);
         let (targets, hidden) = match (pods, self.service_behind_nodes(context)) {
             (Ok(Endpoints::Assumed), Some(service)) if service.exposure.is_none() => {
                 self.nodes(service, &[], context)
@@ -83,10 +83,10 @@ impl TargetGroup {
 
     pub(crate) fn gate(&self, Context { store, reads, .. }: &Context) -> Option<ReadinessGate> {
         let name = &self.backend.service;
-        let service = store
-            .services
-            .get(name, reads)
-            .filter(|_| self.kind == TargetType::Ip && self.check.is_some())?;
+        let service = store.services.get(name, reads)?;
+        if self.kind != TargetType::Ip || self.check.is_none() {
+            return None;
+        }
         let endpoints = store.slices_of(name, reads).into_iter().flat_map(|slice| &slice.endpoints);
         Some(ReadinessGate {
             backend: self.id.clone(),
@@ -96,7 +96,7 @@ impl TargetGroup {
         })
     }
 
-    fn way(&self) -> EndpointMode {
+    fn mode(&self) -> EndpointMode {
         EndpointMode::Targets { is_udp: self.is_udp }
     }
 
@@ -105,14 +105,14 @@ impl TargetGroup {
     }
 
     fn near<'a>(&self, context: &Context<'a>) -> Option<&'a str> {
-        context.options.zone.as_deref().filter(|_| self.prefers_own_zone)
+        if self.prefers_own_zone { context.options.zone.as_deref() } else { None }
     }
 
-    /// Stand-ins take the place of nodes as well as of pods.
+    /// Static backends take the place of nodes as well as of pods.
     fn service_behind_nodes<'a>(&self, context: &Context<'a>) -> Option<&'a Service> {
         let service = context.store.services.get(&self.backend.service, context.reads)?;
-        let has_stand_ins = static_backends(&self.backend, Some(service), context).is_some();
-        (self.kind == TargetType::Instance && !has_stand_ins).then_some(service)
+        let has_static_backends = static_backends(&self.backend, Some(service), context).is_some();
+        if self.kind == TargetType::Instance && !has_static_backends { Some(service) } else { None }
     }
 
     fn pods(&self, addresses: &[SocketAddr], context: &Context) -> Result<Found, Finding> {
@@ -134,7 +134,7 @@ impl TargetGroup {
     ) -> Result<Found, Finding> {
         let Context { store, reads, .. } = context;
         let name = &self.backend.service;
-        let traffic = find_port(service, self.backend.port.as_ref(), self.way());
+        let traffic = find_port(service, self.backend.port.as_ref(), self.mode());
         let Some(port) = traffic.and_then(|port| port.node_port) else {
             if service.exposure.is_some() {
                 let problem = format!("Service {name} has not been given a NodePort");

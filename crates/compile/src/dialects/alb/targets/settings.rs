@@ -73,12 +73,13 @@ impl TargetGroup {
         Some(Self {
             kind: nlb_target_type(reader)?,
             check: Some(nlb_check(reader, service, sends_proxy_header)?),
-            balance: match attributes.is_on(&attribute::STICKY) {
-                true => Balance::Hash { key: Variable::ClientAddress.into(), subset: None },
-                false => Balance::RoundRobin,
+            balance: if attributes.is_on(&attribute::STICKY) {
+                Balance::Hash { key: Variable::ClientAddress.into(), subset: None }
+            } else {
+                Balance::RoundRobin
             },
             policy: TargetPolicy {
-                drain_limit: policy.drain_limit.filter(|_| cuts),
+                drain_limit: if cuts { policy.drain_limit } else { None },
                 cuts_unhealthy: attributes.is_on(&attribute::UNHEALTHY_CUTS),
                 ..policy
             },
@@ -98,8 +99,10 @@ fn policy(attributes: &Reader) -> Option<TargetPolicy> {
 }
 
 fn stickiness(attributes: &Reader, salt: &str) -> Option<Stickiness> {
-    let kind =
-        attributes.get(&attribute::STICKY_BY).filter(|_| attributes.is_on(&attribute::STICKY))?;
+    let kind = attributes.get(&attribute::STICKY_BY)?;
+    if !attributes.is_on(&attribute::STICKY) {
+        return None;
+    }
     let (name, cross_site_name, lifetime, follows) =
         match (kind, attributes.get(&attribute::APP_COOKIE)) {
             (StickyBy::OwnCookie, _) => {
