@@ -2,13 +2,14 @@
 
 #![allow(clippy::unwrap_used)]
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use clap::Parser;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update, manifests};
-use narthex_model::ObjectName;
+use narthex_model::{ObjectName, Reason};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
@@ -174,14 +175,8 @@ impl Cluster {
     }
 
     fn apply(&mut self, change: Change, version: usize) {
-        let key = |kind, name| {
-            (
-                kind,
-                ObjectName::new(
-                    if matches!(kind, Kind::IngressClass | Kind::Node) { "" } else { "default" },
-                    name,
-                ),
-            )
+        let key = |kind: Kind, name| {
+            (kind, ObjectName::new(if kind.info().is_namespaced { "default" } else { "" }, name))
         };
         match change {
             Change::Put(value) => {
@@ -255,7 +250,8 @@ fn everything(compiled: &Compiled) -> String {
             compiled.fronts(),
             BTreeMap::from_iter(&snapshot.checks),
             compiled.diagnoses(),
-            Vec::from_iter(served)
+            Vec::from_iter(served),
+            Vec::from_iter(compiled.statuses(&compiled.open_ports(&[]))),
         )
     )
 }
@@ -307,4 +303,97 @@ fn a_change_rebuilds_only_what_it_touches() {
     assert_eq!(same(&start, &routes_after(service)), [true, true]);
     assert_eq!(same(&start, &routes_after(site("a", "1m"))), [true, true]);
     assert_eq!(same(&start, &routes_after(site("b", "2m"))), [true, false]);
+}
+
+fn put(cluster: &mut Cluster, value: Value) -> Compiled {
+    static VERSION: AtomicUsize = AtomicUsize::new(0);
+    cluster.apply(Change::Put(value), VERSION.fetch_add(1, Ordering::Relaxed));
+    cluster.settle()
+}
+
+fn ingress_of_class(name: &str, class: &str, annotations: Value) -> Value {
+    let backend = json!({"service": {"name": "b", "port": {"number": 80}}});
+    let mut fields =
+        json!({"metadata": {"annotations": annotations}, "spec": {"defaultBackend": backend}});
+    fields["metadata"]["annotations"]["kubernetes.io/ingress.class"] = json!(class);
+    object("networking.k8s.io/v1", "Ingress", name, fields)
+}
+
+fn settings(data: Value) -> Value {
+    object("v1", "ConfigMap", "a", json!({"data": data}))
+}
+
+fn binds(compiled: &Compiled) -> Vec<String> {
+    compiled.snapshot.iter().flat_map(|it| it.listeners.keys()).map(ToString::to_string).collect()
+}
+
+fn cluster_with(flags: &str) -> Cluster {
+    let flags = format!("narthex --configmap=default/a {flags}");
+    Cluster {
+        compiler: Compiler::new(Options::parse_from(flags.split_whitespace())),
+        ..Cluster::new()
+    }
+}
+
+#[test]
+fn unusable_settings_close_only_nginxs_ports() {
+    let broken = || settings(json!({"block-cidrs": "nonsense", "worker-processes": "3"}));
+    let alone = put(&mut cluster_with(""), broken());
+    assert!(alone.snapshot.is_none() && !alone.is_ready());
+
+    let cluster = &mut cluster_with("--lb-address-pool=10.9.0.1/32");
+    put(cluster, broken());
+    let compiled = put(cluster, ingress_of_class("a", "alb", json!({})));
+    assert_eq!(binds(&compiled), ["10.9.0.1:80"]);
+    assert!(compiled.is_ready());
+    assert_eq!(compiled.snapshot.unwrap().settings.workers, 3.try_into().ok());
+
+    let secret = object("v1", "Secret", "c", json!({"stringData": {"auth": "ann:{PLAIN}x"}}));
+    put(cluster, secret);
+    let guard = json!({"nginx.ingress.kubernetes.io/auth-type": "basic", "nginx.ingress.kubernetes.io/auth-secret": "c"});
+    let guarded = ingress_of_class("b", "nginx", guard);
+    let object = manifests::parse(guarded.to_string().as_bytes()).unwrap().remove(0);
+    assert_eq!(cluster.compiler.admit(&object).denials.len(), 1);
+    let compiled = put(cluster, guarded);
+    assert_eq!(binds(&compiled), ["10.9.0.1:80"]);
+    assert!(!compiled.is_ready());
+
+    // The ports stay closed while the Ingress awaits its Secret.
+    cluster.apply(Change::Put(settings(json!({}))), usize::MAX);
+    cluster.apply(Change::AnswerOneFetch, 0);
+    cluster.apply(Change::Compile, 0);
+    assert!(!cluster.latest.as_ref().unwrap().has_unusable_settings);
+    assert_eq!(binds(cluster.latest.as_ref().unwrap()), ["10.9.0.1:80"]);
+    let compiled = cluster.settle();
+    assert_eq!(binds(&compiled), ["port 80", "port 443", "10.9.0.1:80"]);
+    assert!(compiled.is_ready());
+
+    let compiled = put(cluster, broken());
+    assert!(compiled.is_ready() && compiled.has_unusable_settings);
+    assert_eq!(compiled.snapshot.unwrap().settings.workers, None);
+}
+
+#[test]
+fn of_two_that_ask_for_one_port_the_loser_is_told_and_gets_no_status() {
+    let cluster = &mut cluster_with("--lb-address-pool=10.9.0.1/32");
+    let losers = |compiled: &Compiled| {
+        let all =
+            compiled.diagnoses().into_iter().filter(|it| it.reason == Reason::PortUnavailable);
+        Vec::from_iter(all.map(|it| format!("{}: {}", it.subject, it.problem)))
+    };
+    let statuses = |compiled: &Compiled| compiled.statuses(&compiled.open_ports(&[])).count();
+    put(cluster, ingress_of_class("b", "alb", json!({})));
+    let compiled = put(cluster, settings(json!({"bind-address": "10.9.0.1"})));
+    assert_eq!(
+        losers(&compiled),
+        [
+            "Ingress default/b: 10.9.0.1:80 is already that of the controller, at --http-port, so this is not served there"
+        ]
+    );
+    assert_eq!(statuses(&compiled), 0);
+
+    let compiled = put(cluster, settings(json!({})));
+    assert_eq!(losers(&compiled), [""; 0]);
+    assert_eq!(statuses(&compiled), 1);
+    assert_eq!(compiled.statuses(&BTreeSet::new()).count(), 0);
 }

@@ -32,6 +32,7 @@ mod monitoring;
 mod neighbours;
 mod observing;
 mod pages;
+mod ports;
 mod redirects;
 mod responses;
 mod routing;
