@@ -13,8 +13,9 @@ use kube::{Api, Client};
 use narthex_compile::Kind;
 use narthex_model::ObjectName;
 
-use crate::sync::scopes;
-use crate::{Options, call};
+use crate::options::Options;
+use crate::replica::call;
+use crate::scope::scopes;
 
 const NETWORKING: &str = "networking.k8s.io";
 const COORDINATION: &str = "coordination.k8s.io";
@@ -25,7 +26,7 @@ pub struct Right {
     group: &'static str,
     resource: &'static str,
     verbs: Vec<&'static str>,
-    /// `None` for all.
+    /// `None` stands for every namespace.
     namespace: Option<String>,
     name: Option<String>,
     /// Completes "Without it, …".
@@ -97,23 +98,14 @@ pub(crate) fn of_writes(
 
 pub(crate) fn of_reads(routing: &narthex_compile::Options) -> impl Iterator<Item = Right> {
     scopes(routing).into_iter().filter_map(|scope| {
-        let (group, resource) = match scope.kind {
-            Kind::IngressClass => (NETWORKING, "ingressclasses"),
-            _ if scope.is_optional => return None,
-            Kind::Ingress => (NETWORKING, "ingresses"),
-            Kind::EndpointSlice => ("discovery.k8s.io", "endpointslices"),
-            Kind::Service => ("", "services"),
-            Kind::Secret => ("", "secrets"),
-            Kind::ConfigMap => ("", "configmaps"),
-            Kind::Namespace => ("", "namespaces"),
-            Kind::Node | Kind::Pod | Kind::IngressClassParams => return None,
+        let loss = match scope.kind {
+            _ if !scope.is_optional => "narthex stays unready",
+            Kind::IngressClass => "spec.ingressClassName is ignored",
+            _ => return None,
         };
-        let loss = if scope.is_optional {
-            "spec.ingressClassName is ignored"
-        } else {
-            "narthex stays unready"
-        };
-        Some(Right::new(group, resource, &["list", "watch"], scope.namespace.as_deref(), loss))
+        let info = scope.kind.info();
+        let namespace = scope.namespace.as_deref();
+        Some(Right::new(info.group(), info.plural, &["list", "watch"], namespace, loss))
     })
 }
 
@@ -123,7 +115,7 @@ pub(crate) async fn report(client: &Client, needed: Vec<Right>) {
     }
 }
 
-/// Of a service account, or else of the caller. A question that gets no answer counts as a yes.
+/// The rights that a service account lacks, or without one, the caller. A question that gets no answer counts as a yes.
 pub(crate) async fn missing(
     client: &Client,
     account: Option<&ObjectName>,
@@ -142,7 +134,7 @@ pub(crate) async fn missing(
                 .filter(|(_, answer)| *answer == Some(false))
                 .map(|(verb, _)| *verb),
         );
-        (!verbs.is_empty()).then_some(Right { verbs, ..right })
+        if verbs.is_empty() { None } else { Some(Right { verbs, ..right }) }
     };
     join_all(needed.into_iter().map(lack)).await.into_iter().flatten().collect()
 }

@@ -9,17 +9,18 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{self as core, Namespace, Pod, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
+use kube::api::DynamicObject;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, Resource};
-use narthex_compile::{Kind, Object, Update};
-use narthex_controller::parts::{Change, ClassParams, Gated, Watched, changes};
+use narthex_compile::{IngressClassParams, Kind, Object, Update};
+use narthex_controller::parts::{Change, Gated, Watched, api_resource, changes, changes_of_crd};
 use narthex_model::{ObjectKind, ObjectName, Subject};
 use tokio::sync::watch::{Receiver, Sender};
 
 use super::{Node, Objects};
 use crate::metadata::Metadata;
 use crate::options::Options;
-use crate::resources::{Binding, TargetGroupBinding};
+use crate::resources::{Binding, binding_resource};
 
 pub(crate) struct Reflector {
     objects: RefCell<Objects>,
@@ -202,7 +203,7 @@ fn keep<T, K: Ord, V: Clone + PartialEq>(
 /// An object that cannot be decoded fails its list. Were it left out, its resources would look
 /// unwanted.
 fn watches(client: &Client, namespace: Option<&str>) -> Vec<LocalBoxStream<'static, WatchEvent>> {
-    fn watch<K: Watched, T: 'static>(
+    fn watch<K: Watched<DynamicType = ()>, T: 'static>(
         api: Api<K>,
         trim: fn(K) -> Option<T>,
         event: impl Fn(Change<T>) -> WatchEvent + 'static,
@@ -220,6 +221,14 @@ fn watches(client: &Client, namespace: Option<&str>) -> Vec<LocalBoxStream<'stat
         Some((object.into(), ()))
     }
     let of = |kind| move |change| WatchEvent::Plain(kind, change);
+    let bindings = match namespace {
+        Some(name) => Api::namespaced_with(client.clone(), name, &binding_resource()),
+        None => Api::all_with(client.clone(), &binding_resource()),
+    };
+    let params = api_resource(Kind::IngressClassParams);
+    let trim_params = |DynamicObject { metadata, data, .. }| {
+        plain(IngressClassParams { metadata, spec: data["spec"].clone() })
+    };
     vec![
         watch(scoped(client, namespace), ingress, |change| {
             WatchEvent::WithMetadata(Kind::Ingress, change)
@@ -228,16 +237,16 @@ fn watches(client: &Client, namespace: Option<&str>) -> Vec<LocalBoxStream<'stat
             WatchEvent::WithMetadata(Kind::Service, change)
         }),
         watch(scoped(client, namespace), pod, WatchEvent::Pod),
-        watch(
-            scoped(client, namespace),
-            |it: TargetGroupBinding| Some(Box::new(it.into())),
-            WatchEvent::Binding,
-        ),
+        changes_of_crd(bindings, binding_resource(), |it| Some(Box::new(it.into())))
+            .map(WatchEvent::Binding)
+            .boxed_local(),
         watch(scoped(client, namespace), plain::<EndpointSlice>, of(Kind::EndpointSlice)),
         watch(Api::all(client.clone()), node, WatchEvent::Node),
         watch(Api::all(client.clone()), plain::<IngressClass>, of(Kind::IngressClass)),
         watch(Api::all(client.clone()), plain::<Namespace>, of(Kind::Namespace)),
-        watch(Api::all(client.clone()), |ClassParams(it)| plain(it), of(Kind::IngressClassParams)),
+        changes_of_crd(Api::all_with(client.clone(), &params), params, trim_params)
+            .map(of(Kind::IngressClassParams))
+            .boxed_local(),
     ]
 }
 

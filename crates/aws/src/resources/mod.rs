@@ -11,9 +11,7 @@ use ipnet::Ipv4Net;
 use narthex_compile::spec::{self, Action, Check, Form, Pairs};
 use narthex_model::Subject;
 
-pub(crate) use self::binding::{
-    BINDING_KIND, Binding, BindingSpec, PortAccess, TargetGroupBinding,
-};
+pub(crate) use self::binding::{BINDING_KIND, Binding, BindingSpec, PortAccess, binding_resource};
 
 const NEW: &str = "new ";
 

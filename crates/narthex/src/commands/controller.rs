@@ -59,7 +59,13 @@ pub(crate) async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         // Staying unready stalls a rollout, and the old pods go on serving.
         diagnosis_log.update(compiled.diagnoses());
     };
-    readiness.set(true);
+    // Load balancers can be served while Ingresses still wait for a usable ConfigMap.
+    let mut latest = routes.clone();
+    let become_ready = async {
+        let ready = latest.wait_for(|routes| routes.as_ref().is_some_and(|it| it.is_ready()));
+        readiness.set(ready.await.is_ok());
+        std::future::pending().await
+    };
 
     let subscribers = Subscribers { states, observations, metrics: Some(metrics) };
     let grace = |stop, seconds: u32| {
@@ -69,7 +75,10 @@ pub(crate) async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         () = server.follow(routes, subscribers) => bail!("the routes ended"),
         () = &mut controller => bail!("the watches ended"),
         stop = async {
-            let stop = signals.next().await;
+            let stop = tokio::select! {
+                stop = signals.next() => stop,
+                never = become_ready => never,
+            };
             readiness.set(false);
             grace(stop, flags.shutdown_grace_period).await;
             stop

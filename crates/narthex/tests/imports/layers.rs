@@ -37,17 +37,17 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
     (
         "controller",
         "
-        reader
+        controller reader
         rbac
         sync
         webhook zone
         leader
         events fetch
-        view
+        leader_input state
         watch
         replica
         client
-        class_params metrics options
+        address error metrics options scope
         ",
     ),
     (
@@ -56,14 +56,9 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         explain
         router
         observed
-        access
-        world
         routes
-        balance
-        health trace
-        scope exchange
-        template
-        variable
+        connection
+        health
         tls
         message pattern diagnosis
         field object
@@ -96,6 +91,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         body
         protocol
         io
+        snapshot error
         ",
     ),
     (

@@ -7,12 +7,11 @@ use narthex_model::{FieldPath, ObjectName, Reason};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::placement::ADDRESS_OF;
 use super::tables::ingress::TABLE;
 use crate::keys::Source;
-use crate::objects::{Ingress, IngressClass, Labels};
+use crate::objects::{ADDRESS_OF, CLASS_ANNOTATION, Ingress, IngressClass, Labels};
 use crate::report::{Finding, create_or_choose};
-use crate::shared::{CLASS_ANNOTATION, Context, create_class, is_watched, looks_like};
+use crate::shared::{Context, create_class, is_watched, looks_like};
 
 pub(super) const CONTROLLER: &str = "ingress.k8s.aws/alb";
 const USUAL_NAME: &str = "alb";
@@ -64,7 +63,10 @@ pub(super) fn of_ingress(name: &ObjectName, ingress: &Ingress, context: &Context
         return None;
     } else if let Some(class) = ingress.annotation(CLASS_ANNOTATION) {
         let is_ours = class == USUAL_NAME || is_likely(class);
-        return (is_ours && !is_left_to_aws(class, context)).then_some(Class::Found(None));
+        if !is_ours || is_left_to_aws(class, context) {
+            return None;
+        }
+        return Some(Class::Found(None));
     }
     let (class_name, class) = match &ingress.class {
         Some(named) => match store.classes.get(&ObjectName::new("", named), reads) {
@@ -107,7 +109,7 @@ fn spec_of<'a>(class: &IngressClass, context: &Context<'a>) -> Option<&'a Value>
     if kind != "IngressClassParams" {
         return None;
     }
-    context.store.class_params.get(&ObjectName::new("", name), context.reads)
+    Some(&context.store.class_params.get(&ObjectName::new("", name), context.reads)?.spec)
 }
 
 pub(super) fn default_class<'a>(context: &Context<'a>) -> Option<(&'a str, &'a IngressClass)> {
@@ -144,7 +146,7 @@ pub(super) fn of_class(
         let mut labels = store
             .namespaces
             .get(&ObjectName::new("", namespace), reads)
-            .cloned()
+            .map(|namespace| namespace.labels.clone())
             .unwrap_or_default();
         labels.insert("kubernetes.io/metadata.name".into(), namespace.into());
         if !LabelSelector::deserialize(selector).is_ok_and(|selector| selects(&selector, &labels)) {

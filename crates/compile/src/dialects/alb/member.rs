@@ -11,7 +11,7 @@ use narthex_model::{
 
 use super::class::Class;
 use super::listener::tls::{self, Demands};
-use super::placement::{ADDRESS_OF, Claim, Key, recorded_home};
+use super::placement::{Claim, Key, recorded_group};
 use super::restrictions::{self, Scope, Unapplied};
 use super::rules::{Builder, CHALLENGES, Entry, equivalent_of_rewrite_target};
 use super::tables::ingress::{
@@ -23,9 +23,26 @@ use super::targets::TargetGroup;
 use super::{class, listener};
 use crate::incremental::Input;
 use crate::keys::{Networks, Notes, Reader, Source};
-use crate::objects::Ingress;
+use crate::objects::{ADDRESS_OF, Ingress};
 use crate::report::{Finding, REFUSAL, Report};
 use crate::shared::Context;
+
+/// The annotations that say where an Ingress's rules stand.
+const PLACING: [&str; 3] = ["group.name", "group.order", "listen-ports"];
+
+/// What becomes of an ALB's Ingress.
+pub(crate) enum Membership {
+    Member(Box<Member>),
+    /// Its class turns it away.
+    Excluded,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Serve,
+    /// Its annotations could not be read, so whatever they may restrict refuses.
+    Refuse,
+}
 
 pub(crate) struct Member {
     pub(super) name: ObjectName,
@@ -40,7 +57,7 @@ pub(crate) struct Member {
     pub(super) scheme: Option<Scheme>,
     pub(super) ssl_redirect: Option<u16>,
     pub(super) attributes: BTreeMap<String, String>,
-    pub(super) ports: BTreeMap<u16, PortWish>,
+    pub(super) ports: BTreeMap<u16, PortSpec>,
     pub(super) unapplied: Vec<Unapplied>,
     pub(super) certificates: Vec<Arc<Certificate>>,
     pub(super) entries: Vec<Entry>,
@@ -49,7 +66,7 @@ pub(crate) struct Member {
 }
 
 /// What is unset is left to the other members.
-pub(super) struct PortWish {
+pub(super) struct PortSpec {
     pub(super) tls: bool,
     pub(super) clients: Option<Networks>,
     pub(super) policy: Option<SslPolicy>,
@@ -58,13 +75,33 @@ pub(super) struct PortWish {
     pub(super) attributes: BTreeMap<String, String>,
 }
 
-/// The outer `None` is an Ingress that is no ALB's, and the inner, one that its class turns away.
-pub(super) fn member(
+/// `None` if the Ingress is no ALB's.
+pub(super) fn membership(
     name: &ObjectName,
     ingress: &Ingress,
     context: &Context,
     diagnoses: &mut Vec<Diagnosis>,
-) -> Option<Option<Member>> {
+) -> Option<Membership> {
+    read(name, ingress, Mode::Serve, context, diagnoses)
+}
+
+/// The same from the bare rules, each of which answers 503.
+pub(super) fn refusal(
+    name: &ObjectName,
+    ingress: &Ingress,
+    context: &Context,
+) -> Option<Membership> {
+    let bare = ingress.with_only(&PLACING.map(|key| format!("{}{key}", TABLE.prefix)));
+    read(name, &bare, Mode::Refuse, context, &mut Vec::new())
+}
+
+fn read(
+    name: &ObjectName,
+    ingress: &Ingress,
+    mode: Mode,
+    context: &Context,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> Option<Membership> {
     let report = &mut Report::new(Subject::ingress(name.clone()), diagnoses);
     let mut stranded = None;
     let parameters = match class::of_ingress(name, ingress, context)? {
@@ -72,9 +109,9 @@ pub(super) fn member(
         Class::Excludes(finding) => return Some(turned_away(finding, report)),
         // It stays where its status says that it is. Leaving would cost it its address, and would
         // take its restrictions off the other members.
-        Class::Missing(missing) => match recorded_home(name, ingress, context) {
-            Some(home) => {
-                stranded = Some((missing, home));
+        Class::Missing(missing) => match recorded_group(name, ingress, context) {
+            Some(recorded) => {
+                stranded = Some((missing, recorded));
                 None
             }
             None if missing.is_parameters => return Some(turned_away(missing.finding, report)),
@@ -100,7 +137,7 @@ pub(super) fn member(
     let protocols = protocols(reader);
     let demands = tls::mutual(name, &protocols, reader, context);
     let unapplied = restrictions::unapplied(reader, unenforced, &protocols, &demands);
-    let ports = port_wishes(protocols, demands, reader);
+    let ports = port_specs(protocols, demands, reader);
     let has_tls = ports.values().any(|port| port.tls);
     let mut member = Member {
         name: name.clone(),
@@ -128,9 +165,9 @@ pub(super) fn member(
         default: None,
         targets: Vec::new(),
     };
-    if let Some((missing, home)) = stranded {
-        member.key = home.key;
-        member.scheme = member.scheme.or(home.scheme);
+    if let Some((missing, recorded)) = stranded {
+        member.key = recorded.key;
+        member.scheme = member.scheme.or(recorded.scheme);
         if missing.is_parameters {
             let what = "the parameters of its class".to_owned();
             let reason = missing.finding.reason;
@@ -138,7 +175,15 @@ pub(super) fn member(
         }
         reader.refuse_at(field!(spec.ingressClassName), missing.finding);
     }
-    // Last, as all that is wrong above makes these refuse.
+    if mode == Mode::Refuse {
+        let ports = member.ports.keys().copied().collect();
+        let scope = restrictions::own_ports(reader, ports);
+        let what = "its annotations".to_owned();
+        member.unapplied.push(Unapplied { what, reason: Reason::InternalError, scope });
+        let finding = Finding::new(Reason::InternalError, "its annotations cannot be read", "");
+        reader.refuse_at(field!(metadata.annotations), finding);
+    }
+    // The rules come last, as all that is wrong above makes them refuse.
     let mut builder = Builder {
         name,
         fingerprint: member.fingerprint,
@@ -151,12 +196,12 @@ pub(super) fn member(
     member.default = builder.default_entry(ingress);
     member.targets = builder.targets;
     report.extend(notes.take());
-    Some(Some(member))
+    Some(Membership::Member(Box::new(member)))
 }
 
-fn turned_away(finding: Finding, report: &mut Report) -> Option<Member> {
+fn turned_away(finding: Finding, report: &mut Report) -> Membership {
     report.add(field!(spec.ingressClassName), finding.so("this Ingress is not served"));
-    None
+    Membership::Excluded
 }
 
 /// Each port, and whether it is HTTPS.
@@ -166,11 +211,11 @@ fn protocols(reader: &Reader) -> BTreeMap<u16, bool> {
     reader.get(&PORTS).map_or([usual].into(), |ports| ports.0)
 }
 
-fn port_wishes(
+fn port_specs(
     ports: BTreeMap<u16, bool>,
     mut demands: Demands,
     reader: &Reader,
-) -> BTreeMap<u16, PortWish> {
+) -> BTreeMap<u16, PortSpec> {
     let clients = reader.get(&INBOUND).filter(|ranges| !ranges.0.is_empty());
     let policy = reader.get(&SSL_POLICY);
     let label = |port: u16, tls: bool| format!("{}-{port}", if tls { "HTTPS" } else { "HTTP" });
@@ -179,16 +224,16 @@ fn port_wishes(
         &LISTENER_ATTRIBUTES,
         &Vec::from_iter(ports.iter().map(|(&port, &tls)| label(port, tls))),
     );
-    let wish = |(port, tls): (u16, bool)| {
+    let port_spec = |(port, tls): (u16, bool)| {
         let given =
             reader.attributes(&[(&LISTENER_ATTRIBUTES, &label(port, tls))], &attributes::LISTENER);
         let clients = clients.clone();
-        let policy = policy.clone().filter(|_| tls);
+        let policy = if tls { policy.clone() } else { None };
         let attributes = listener::checked(given, &attributes::LISTENER);
         let mutual = demands.remove(&port).and_then(Result::ok);
-        (port, PortWish { tls, clients, policy, mutual, attributes })
+        (port, PortSpec { tls, clients, policy, mutual, attributes })
     };
-    ports.into_iter().map(wish).collect()
+    ports.into_iter().map(port_spec).collect()
 }
 
 fn report_nginx_annotations(ingress: &Ingress, context: &Context, report: &mut Report) {

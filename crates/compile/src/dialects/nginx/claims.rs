@@ -17,7 +17,7 @@ use super::{Settings, acme, admission, health_checks};
 use crate::incremental::Input;
 use crate::objects::{Ingress, IngressBackend, PathKind};
 use crate::report::{Acceptance, Finding, REFUSAL, Report};
-use crate::shared::{BackendRef, Context, certificate_for, is_ours, read_certificate};
+use crate::shared::{BackendRef, Context, Referrer, certificate_for, is_ours, read_certificate};
 
 pub(crate) struct Claims {
     pub(crate) seniority: Seniority,
@@ -99,12 +99,13 @@ pub(super) enum Place {
     FallbackBackend,
 }
 
-/// `None` if the Ingress is not ours to serve.
+/// `None` if the Ingress is not ours to serve. It fares no better than `at_best`.
 pub(crate) fn claims(
     name: &ObjectName,
     ingress: &Ingress,
     context: &Context,
     settings: &Settings,
+    at_best: Acceptance,
     diagnoses: &mut Vec<Diagnosis>,
 ) -> Option<Claims> {
     let report = &mut Report::new(Subject::ingress(name.clone()), diagnoses);
@@ -129,7 +130,7 @@ pub(crate) fn claims(
     {
         findings.push((field, finding.with_acceptance(Acceptance::Rejected)));
     }
-    let mut standing = Acceptance::Served;
+    let mut standing = at_best;
     let mut rejections = Vec::new();
     for (field, finding) in findings {
         standing = standing.max(finding.acceptance);
@@ -223,8 +224,9 @@ impl Paths<'_, '_> {
         for (entry, tls) in ingress.tls.iter().enumerate() {
             let field = field!(spec.tls[entry].secretName);
             let secret = tls.secret.as_ref().map(|secret| name.sibling(secret));
-            certificates
-                .push(secret.and_then(|secret| read_certificate(&secret, &field, context, report)));
+            certificates.push(secret.and_then(|secret| {
+                read_certificate(Referrer::Confined(name), &secret, &field, context, report)
+            }));
         }
         let mut hosts: Vec<HostClaim> = Vec::with_capacity(ingress.rules.len());
         for (rule_index, rule) in ingress.rules.iter().enumerate() {
