@@ -216,7 +216,8 @@ fn pod_tls(
 fn pods_are_verified_and_shown_a_certificate() {
     from_files(|lab| {
         let pki = Pki::new();
-        let (ca, own) = (pki.certificate("ca"), pki.issue("narthex", "ca", LEAF));
+        let ca = pki.certificate("ca");
+        let own = pki.issue("narthex", "ca", LEAF);
         lab.secret("ca", json!({"ca.crt": ca.pem}));
         lab.secret("pair", json!({"ca.crt": ca.pem, "tls.crt": own.pem, "tls.key": own.key_pem}));
         let good = pki.issue("web.internal", "ca", "subjectAltName=DNS:web.internal");

@@ -90,14 +90,14 @@ fn status_is_written_once_and_leaves_the_rest_of_the_object_alone() {
 #[test]
 fn status_follows_a_service_of_any_type_and_is_never_emptied() {
     in_cluster(|lab| {
-        lab.flags(&["--publish-service=edge/front"]);
+        lab.flags(&["--publish-service=edge/published"]);
         let ingress = lab.web(&[]);
         let cluster = lab.cluster();
         let service = |mut spec: Value| {
             spec["ports"] = json!([{"port": 80}]);
-            lab.object("v1", "Service", "edge/front", json!({"spec": spec}))
+            lab.object("v1", "Service", "edge/published", json!({"spec": spec}))
         };
-        let front = service(json!({"type": "LoadBalancer", "clusterIP": "10.248.0.9"}));
+        let published = service(json!({"type": "LoadBalancer", "clusterIP": "10.248.0.9"}));
         lab.narthex();
         assert!(
             cluster.warning(&ingress, "NoAddressToPublish").contains("--publish-status-address")
@@ -105,11 +105,11 @@ fn status_follows_a_service_of_any_type_and_is_never_emptied() {
         assert_eq!(cluster.addresses(&ingress), [""; 0]);
 
         cluster.set_status(
-            &front,
+            &published,
             json!({"loadBalancer": {"ingress": [{"hostname": "lb.example.com"}]}}),
         );
         becomes(["lb.example.com"], || cluster.addresses(&ingress));
-        cluster.set_status(&front, json!({"loadBalancer": {"ingress": []}}));
+        cluster.set_status(&published, json!({"loadBalancer": {"ingress": []}}));
         wait_for_failed_lookup(lab, "later.test", "that has no address");
         assert_eq!(cluster.addresses(&ingress), ["lb.example.com"]);
 
@@ -122,12 +122,12 @@ fn status_follows_a_service_of_any_type_and_is_never_emptied() {
                 "edge.example.com",
             ),
         ] {
-            lab.delete(&front);
+            lab.delete(&published);
             service(spec);
             becomes([address], || cluster.addresses(&ingress));
         }
-        lab.delete(&front);
-        lab.narthex().line_with("edge/front, which does not exist");
+        lab.delete(&published);
+        lab.narthex().line_with("edge/published, which does not exist");
         wait_for_failed_lookup(lab, "last.test", "which does not exist");
         assert_eq!(cluster.addresses(&ingress), ["edge.example.com"]);
     });

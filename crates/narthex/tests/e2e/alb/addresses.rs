@@ -124,28 +124,31 @@ fn without_a_pool_each_gets_a_service_that_comes_and_goes_with_it() {
         );
         let metadata = json!({"labels": labels, "ownerReferences": owned_by("ReplicaSet", "narthex-1", &cluster.read(&set)["metadata"]["uid"])});
         lab.object("v1", "Pod", "edge/narthex-0", json!({"metadata": metadata, "spec": pod}));
-        let fronts =
+        let lb_services =
             || cluster.get("/api/v1/namespaces/edge/services")["items"].as_array().unwrap().clone();
 
         let ingress = annotate(lab, &[]);
         let inside = lab.address_of(&ingress);
-        let mut front = fronts().remove(0);
-        let spec = front["spec"].clone();
+        let mut lb_service = lb_services().remove(0);
+        let spec = lb_service["spec"].clone();
         assert_eq!(
             (&spec["type"], &spec["clusterIP"], &spec["selector"]),
             (&json!("ClusterIP"), &json!(inside), &json!({"app": "narthex"}))
         );
-        assert_eq!(front["metadata"]["ownerReferences"][0]["kind"], "Deployment");
+        assert_eq!(lb_service["metadata"]["ownerReferences"][0]["kind"], "Deployment");
         let through =
             Request::new("/").port(spec["ports"][0]["targetPort"].as_u64().unwrap() as u16);
         assert_eq!(through.send().seen().header("X-Forwarded-Port"), Some("80"));
 
         annotate(lab, &[PUBLIC]);
-        becomes(json!("Local"), || fronts()[0]["spec"]["externalTrafficPolicy"].take());
+        becomes(json!("Local"), || lb_services()[0]["spec"]["externalTrafficPolicy"].take());
         assert!(cluster.warning(&ingress, "NoAddressToPublish").contains("has no address yet"));
-        front["apiVersion"] = json!("v1");
-        front["kind"] = json!("Service");
-        cluster.set_status(&front, json!({"loadBalancer": {"ingress": [{"hostname": "lb.test"}]}}));
+        lb_service["apiVersion"] = json!("v1");
+        lb_service["kind"] = json!("Service");
+        cluster.set_status(
+            &lb_service,
+            json!({"loadBalancer": {"ingress": [{"hostname": "lb.test"}]}}),
+        );
         becomes(["lb.test"], || cluster.addresses(&ingress));
         lab.flags(&["--serve-alb"]);
         lab.narthex();
@@ -155,7 +158,7 @@ fn without_a_pool_each_gets_a_service_that_comes_and_goes_with_it() {
         cluster.delete(&json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": "alb"}}));
         becomes(503, || through.status());
         cluster.warning(&ingress, "IngressClassNotFound");
-        assert_eq!(fronts()[0]["metadata"]["uid"], front["metadata"]["uid"]);
+        assert_eq!(lb_services()[0]["metadata"]["uid"], lb_service["metadata"]["uid"]);
         cluster.allow_alb();
         becomes(200, || through.status());
 
@@ -168,7 +171,7 @@ fn without_a_pool_each_gets_a_service_that_comes_and_goes_with_it() {
         };
         class(json!({"apiGroup": "elbv2.k8s.aws", "kind": "IngressClassParams", "name": "staff"}));
         becomes(503, || through.status());
-        assert_eq!(fronts()[0]["metadata"]["uid"], front["metadata"]["uid"]);
+        assert_eq!(lb_services()[0]["metadata"]["uid"], lb_service["metadata"]["uid"]);
         class(Value::Null);
 
         lab.delete(&ingress);
@@ -176,14 +179,14 @@ fn without_a_pool_each_gets_a_service_that_comes_and_goes_with_it() {
             [(("internal", "false"), "LoadBalancer"), (("scheme", "internal"), "ClusterIP")]
         {
             nlb(lab, "web", json!({}), &[("internal", "false"), annotation]);
-            let summary = |front: &Value| {
+            let summary = |lb_service: &Value| {
                 json!([
-                    front["metadata"]["annotations"]["narthex.io/address-of"],
-                    front["spec"]["type"]
+                    lb_service["metadata"]["annotations"]["narthex.io/address-of"],
+                    lb_service["spec"]["type"]
                 ])
             };
             becomes([json!(["service/shop/web", kind])], || {
-                Vec::from_iter(fronts().iter().map(summary))
+                Vec::from_iter(lb_services().iter().map(summary))
             });
         }
     });

@@ -239,7 +239,9 @@ fn a_connection_ends_once_its_certificate_is_no_longer_trusted() {
         let held = gate.lock().unwrap();
         let waiting = gate.clone();
         pod.on_request(move |call| {
-            drop((call.head.target() == "/first").then(|| waiting.lock()));
+            if call.head.target() == "/first" {
+                drop(waiting.lock());
+            }
             call.echo()
         });
         let both = at_balancer(&format!(

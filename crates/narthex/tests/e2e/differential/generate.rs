@@ -259,11 +259,10 @@ impl Generator {
                 String::new()
             },
         ];
-        let mut choices: Vec<_> = anywhere
-            .iter()
-            .chain(outside_ifs.iter().filter(|_| level != Level::If))
-            .map(String::as_str)
-            .collect();
+        let mut choices = Vec::from_iter(anywhere.iter().map(String::as_str));
+        if level != Level::If {
+            choices.extend(outside_ifs.iter().map(String::as_str));
+        }
         choices
             .retain(|choice| only.is_empty() || only.iter().any(|start| choice.starts_with(start)));
         self.some(&choices, 3).join("\n") + "\n"

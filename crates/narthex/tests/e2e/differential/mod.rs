@@ -117,9 +117,10 @@ fn compare(lab: &Lab, groups: &[Group]) {
                     )
                 };
                 if theirs != ours {
-                    let (theirs, ours) = (only(&theirs, &ours), only(&ours, &theirs));
+                    let only_theirs = only(&theirs, &ours);
+                    let only_ours = only(&ours, &theirs);
                     differences.push(format!(
-                        "{:?}\n{case:?}\n  {line}\n  nginx:   {theirs:?}\n  narthex: {ours:?}",
+                        "{:?}\n{case:?}\n  {line}\n  nginx:   {only_theirs:?}\n  narthex: {only_ours:?}",
                         group.settings
                     ));
                     break;

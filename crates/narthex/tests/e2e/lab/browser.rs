@@ -38,9 +38,9 @@ impl Browser {
             "--disable-component-update",
             "--disable-sync",
         ];
-        let wishes =
+        let options =
             json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": flags}}}});
-        let session = call("/session", &wishes)["sessionId"].as_str().unwrap().into();
+        let session = call("/session", &options)["sessionId"].as_str().unwrap().into();
         Self { driver, session, _home: home }
     }
 
@@ -48,7 +48,7 @@ impl Browser {
         self.command("url", json!({"url": url}));
     }
 
-    /// Of each element that the selector finds, as it is rendered.
+    /// The rendered text of each element that the selector finds.
     pub(crate) fn texts(&self, selector: &str) -> Vec<String> {
         let script =
             format!("[...document.querySelectorAll({selector:?})].map(it => it.innerText)");

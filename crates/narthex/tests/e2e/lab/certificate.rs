@@ -15,12 +15,12 @@ pub(crate) struct Certificate {
 }
 
 impl Certificate {
-    /// Self-signed.
+    /// A self-signed certificate for one name.
     pub(crate) fn new(name: &str) -> Self {
         Self::until(name, 2100)
     }
 
-    /// It expires as this year begins.
+    /// A self-signed certificate that expires as this year begins.
     pub(crate) fn until(name: &str, year: i32) -> Self {
         let key = KeyPair::generate().unwrap();
         let mut params = CertificateParams::new([name.to_owned()]).unwrap();
@@ -38,7 +38,7 @@ impl Certificate {
         PrivateKeyDer::from_pem_slice(self.key_pem.as_bytes()).unwrap()
     }
 
-    /// It fails every handshake for another name, or for none.
+    /// A configuration that fails every handshake for another name, or for none.
     pub(crate) fn server_config_for(&self, name: &str) -> Arc<ServerConfig> {
         let key = CertifiedKey::from_der(vec![self.der.clone()], self.key(), &default_provider())
             .unwrap();

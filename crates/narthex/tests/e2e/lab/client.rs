@@ -95,7 +95,7 @@ impl Request {
         Self { source: source.into(), ..self }
     }
 
-    /// Sent first on the connection, before any TLS.
+    /// Sets the bytes that are sent first on the connection, before any TLS.
     pub(crate) fn preamble(self, preamble: impl Into<Vec<u8>>) -> Self {
         Self { preamble: preamble.into(), ..self }
     }

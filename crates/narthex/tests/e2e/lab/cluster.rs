@@ -172,7 +172,7 @@ impl Drop for Cluster {
     }
 }
 
-/// Self-signed, and X.509 v1, which neither rcgen nor a recent `openssl x509` makes.
+/// A self-signed X.509 v1 certificate, which neither rcgen nor a recent `openssl x509` makes.
 fn version_1_certificate(user: &str) -> Certificate {
     let element = |tag: u8, content: &[u8]| match content.len() {
         short @ ..128 => [&[tag, short as u8], content].concat(),

@@ -34,7 +34,7 @@ impl Dns {
         self.0.lock().unwrap().remove(name);
     }
 
-    /// RFC 1035, section 4.1.
+    /// Builds the response in the format of RFC 1035, section 4.1.
     fn answer(&self, query: &[u8]) -> Vec<u8> {
         let mut labels = Vec::new();
         let mut at = 12;

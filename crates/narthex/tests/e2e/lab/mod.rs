@@ -38,16 +38,17 @@ pub(crate) const HOST: &str = "shop.test";
 /// How long a test waits for something that has to happen.
 const WAIT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// For behaviour that does not depend on where objects come from. It starts much faster.
+/// Runs a test against `narthex serve`, which starts much faster than an API server.
 pub(crate) fn from_files(test: impl FnOnce(&Lab)) {
     isolate::isolated(false, || test(&Lab::new(None)));
 }
 
-/// The same, with the programs of `scripts/test-tools` on the PATH.
+/// Like [`from_files`], with the programs of `scripts/test-tools` on the PATH.
 pub(crate) fn with_tools(test: impl FnOnce(&Lab)) {
     isolate::isolated(true, || test(&Lab::new(None)));
 }
 
+/// Runs a test against the controller, with an API server of its own.
 pub(crate) fn in_cluster(test: impl FnOnce(&Lab)) {
     isolate::isolated(true, || test(&Lab::new(Some(Cluster::start()))));
 }
@@ -134,7 +135,8 @@ impl Lab {
                 request.try_send().is_ok_and(|response| response.service() == Some("marker"))
             });
             if self.cluster.is_some() {
-                // Each kind has a watch of its own.
+                // The marker proves only that Ingresses have arrived. Other kinds have watches of their
+                // own, and narthex shows nothing of a Secret or ConfigMap that no route uses.
                 thread::sleep(Duration::from_millis(200));
             }
             self.is_settled.set(true);
@@ -205,16 +207,16 @@ pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 #[track_caller]
 pub(crate) fn becomes<T: Debug + PartialEq<U>, U: Debug>(
-    wanted: U,
+    expected: U,
     mut observe: impl FnMut() -> T,
 ) {
     let began = Instant::now();
     let mut seen = observe();
-    while seen != wanted && began.elapsed() < WAIT_TIMEOUT {
+    while seen != expected && began.elapsed() < WAIT_TIMEOUT {
         thread::sleep(Duration::from_millis(25));
         seen = observe();
     }
-    assert_eq!(seen, wanted);
+    assert_eq!(seen, expected);
 }
 
 pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {

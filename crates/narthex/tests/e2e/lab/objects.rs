@@ -52,7 +52,7 @@ impl Lab {
         pods
     }
 
-    /// The same for pods that are there already.
+    /// Like [`Lab::service`], for pods that are there already.
     pub(crate) fn service_of(&self, name: &str, ips: &[&str]) {
         let ports = json!([{"name": "http", "port": 80, "targetPort": 8080}]);
         self.object("v1", "Service", name, json!({"spec": {"ports": ports}}));
@@ -75,7 +75,9 @@ impl Lab {
         let ip = Pod::next_ip();
         let status = json!({"addresses": [{"type": "InternalIP", "address": ip}], "conditions": [{"type": "Ready", "status": "True"}]});
         let node = self.object("v1", "Node", &format!("/{name}"), json!({"status": status}));
-        self.cluster.iter().for_each(|cluster| cluster.set_status(&node, status.clone()));
+        if let Some(cluster) = &self.cluster {
+            cluster.set_status(&node, status);
+        }
         let listener = TcpListener::bind((&*ip, node_port)).unwrap();
         let pods = Vec::from_iter(pods.iter().map(|pod| pod.ip.clone()));
         thread::spawn(move || {
@@ -115,7 +117,7 @@ impl Lab {
         Ingress { lab: self, object }
     }
 
-    /// The same of class `alb`, for any host, with `ip` targets and in the group `site`.
+    /// Like [`Lab::ingress`], of class `alb`, for any host, with `ip` targets, in the group `site`.
     pub(crate) fn alb(&self, paths: &[&str], annotations: &[(&str, &str)]) -> Ingress<'_> {
         let mut ingress = self
             .ingress(paths)

@@ -120,7 +120,7 @@ impl Pod {
         self.state.lock().unwrap().requests.len()
     }
 
-    /// How many it has ever accepted.
+    /// How many connections it has ever accepted.
     pub(crate) fn connections(&self) -> usize {
         self.state.lock().unwrap().connections.len()
     }

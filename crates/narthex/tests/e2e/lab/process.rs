@@ -99,8 +99,9 @@ impl Drop for Narthex {
         self.child.wait().unwrap();
         let log = self.log();
         if std::thread::panicking() {
-            let tail: Vec<_> = log.lines().rev().take(30).collect();
-            tail.iter().rev().for_each(|line| eprintln!("narthex: {line:.300}"));
+            for line in log.lines().skip(log.lines().count().saturating_sub(30)) {
+                eprintln!("narthex: {line:.300}");
+            }
         } else {
             assert!(!log.contains("panicked"), "{log}");
         }

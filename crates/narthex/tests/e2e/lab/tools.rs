@@ -37,7 +37,7 @@ impl Pki {
         pki
     }
 
-    /// OpenSSL marks it as an authority.
+    /// Makes a self-signed certificate, which OpenSSL marks as an authority.
     pub(crate) fn self_signed(&self, name: &str) -> Certificate {
         self.request(name, &format!("-x509 -out {name}.crt"));
         self.certificate(name)

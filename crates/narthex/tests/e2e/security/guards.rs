@@ -142,7 +142,7 @@ fn no_spelling_of_a_path_a_host_or_a_header_gets_past() {
                 };
                 let head =
                     format!("GET {target} HTTP/1.1\r\nHost: {host}\r\n{name}: {value}\r\n\r\n");
-                let door = match random.random_range(0..4) {
+                let listener = match random.random_range(0..4) {
                     0 => Request::new("/")
                         .https()
                         .host(&pick(random, &["open.test", "client.test", NODE])),
@@ -152,7 +152,7 @@ fn no_spelling_of_a_path_a_host_or_a_header_gets_past() {
                     }
                     _ => Request::new("/"),
                 };
-                let mut connection = door.connect();
+                let mut connection = listener.connect();
                 connection.write(head);
                 statuses.insert(connection.response().status);
             }
