@@ -120,7 +120,7 @@ fn flags_page() -> String {
 #[test]
 fn the_reference_is_current() {
     const MARK: &str =
-        "<!-- Generated. To refresh: UPDATE_DOCS=1 cargo test -p narthex reference -->\n";
+        "<!-- Generated. To refresh: UPDATE_DOCS=1 cargo test --workspace reference -->\n";
     for (file, generated) in [
         ("annotations.md", reference::annotations()),
         ("alb.md", reference::alb()),
