@@ -22,16 +22,17 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         "compile",
         "
         compiler
-        compiled
         observed
+        compiled
         dialects
         nginx_lang
         shared
         keys
         manifests
+        options
         objects
         incremental
-        options report
+        report
         ",
     ),
     (
@@ -39,8 +40,8 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         "
         controller reader
         rbac
-        sync
         webhook zone
+        sync
         leader
         events fetch
         leader_input state
