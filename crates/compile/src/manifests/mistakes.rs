@@ -34,6 +34,11 @@ pub(super) fn of_syntax(manifest: &Manifest, error: &serde_saphyr::Error) -> Mis
             format!("its anchors and aliases expand to more than {MAX_EXPANDED} values"),
             "Write out what they stand for",
         ),
+        (None, None) if mentions(&["duplicate mapping key"]) => (
+            here,
+            "this key stands twice in one mapping".into(),
+            "Remove one, or put --- between two objects",
+        ),
         (Some(at), _) => {
             (at..at + 2, "this is a template that has not been rendered".into(), RENDER)
         }

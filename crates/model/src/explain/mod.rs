@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use self::dry_run::DryRunWorld;
-pub use crate::router::trail::{Audience, Contender, Stage, rule_test};
+pub use crate::router::trail::{Audience, Contender, Stage, rule_condition, rule_test};
 use crate::router::trail::{HIDDEN, Trail, protocol, uri};
 use crate::{
     BackendId, Connection, Exchange, Headers, Listener, Origin, Request, Scope, Snapshot, Verdict,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub use self::text::rule_test;
+pub use self::text::{rule_condition, rule_test};
 pub(crate) use self::text::{HIDDEN, protocol, uri};
 use crate::{
     Backend, Condition, Exchange, Guard, Hop, Host, PathMatch, Rule, Rules, Split, Step, Variable,

@@ -7,8 +7,15 @@ pub(crate) const HIDDEN: &str = "(hidden)";
 
 /// What a request must be like for the rule to match.
 pub fn rule_test(rule: &Rule, audience: Audience) -> String {
-    let more = rule.condition.as_ref().map(|more| format!(" and {}", condition(more, audience)));
-    path(&rule.path) + &more.unwrap_or_default()
+    match rule_condition(rule, audience) {
+        Some(condition) => format!("{} and {condition}", path(&rule.path)),
+        None => path(&rule.path),
+    }
+}
+
+/// What the rule asks of a request beside its path.
+pub fn rule_condition(rule: &Rule, audience: Audience) -> Option<String> {
+    rule.condition.as_ref().map(|test| condition(test, audience))
 }
 
 pub(super) fn path(test: &PathMatch) -> String {

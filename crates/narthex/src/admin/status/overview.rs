@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
-use narthex_model::explain::{Audience, rule_test};
+use narthex_model::explain::{Audience, rule_condition, rule_test};
 use narthex_model::{
     Action, Bind, Certificate, Diagnosis, HostCertificate, ListenerOwner, ObjectKind, Origin, Rule,
     Snapshot, Stream, field,
@@ -39,6 +39,9 @@ pub(super) struct RouteRow {
     pub(super) path: String,
     /// All that a request must be like to match.
     pub(super) test: String,
+    /// The part of that which is not about the path.
+    #[serde(skip)]
+    pub(super) condition: Option<String>,
     pub(super) object: Option<String>,
     /// The names of its object's diagnoses, less those about other rules.
     pub(super) diagnoses: BTreeSet<String>,
@@ -214,12 +217,17 @@ impl RouteSource<'_> {
                 ("connections are passed on as they are".into(), None, targets.collect())
             }
         };
+        let condition = match self {
+            Self::Rule(rule) => rule_condition(rule, Audience::Visitor),
+            Self::Stream(_) => None,
+        };
         RouteRow {
             entrance: entrance.into(),
             object: origin.object.as_ref().map(|object| object.name.to_string()),
             diagnoses: concerning.map(|it| it.reason.to_string()).collect(),
             path: origin.path,
             test,
+            condition,
             answer,
             destinations,
         }

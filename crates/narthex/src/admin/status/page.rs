@@ -141,7 +141,7 @@ fn rule(route: &RouteRow) -> Markup {
             .node.troubled[!route.diagnoses.is_empty()] title=(route.test) {
                 code { @if route.path.is_empty() { "all" } @else { (route.path) } }
                 " " span.quiet { (route.object.as_deref().unwrap_or_default()) }
-                @if let Some((_, more)) = route.test.split_once(" and ") { .quiet { "if " (more) } }
+                @if let Some(condition) = &route.condition { .quiet { "if " (condition) } }
                 @for reason in &route.diagnoses { .warn { (reason) } }
             }
             .twigs {
