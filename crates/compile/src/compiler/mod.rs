@@ -81,7 +81,10 @@ impl Compiler {
             return None;
         }
         let mut has_changed = self.build_settings();
-        while let Some(name) = self.ingresses.graph.next_if(|_| true) {
+        // Ingresses wait for the settings, so that all their Secrets can be fetched together.
+        while self.base_settings.is_some()
+            && let Some(name) = self.ingresses.graph.next_if(|_| true)
+        {
             has_changed |= self.build_ingress(&name);
         }
         let mut publication = Publication::new(&self.options);

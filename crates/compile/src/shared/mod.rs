@@ -24,9 +24,9 @@ pub(crate) use ports::{PortOwners, Ports};
 pub(crate) use process::ProcessSettings;
 pub(crate) use references::Referrer;
 
-use crate::options::Options;
 use crate::incremental::Reads;
 use crate::objects::Store;
+use crate::options::Options;
 
 /// What a unit is built from.
 pub(crate) struct Context<'a> {

@@ -232,7 +232,7 @@ impl Dialect for Nginx {
 }
 
 impl Nginx {
-    /// For when there are no settings. While the ConfigMap is only being fetched, nothing is withheld.
+    /// Whether an Ingress would be served if the ConfigMap were usable. Call it only without settings.
     fn is_withheld(&self, name: &ObjectName, ingress: &Ingress, context: &Context) -> bool {
         let mut unheard = Vec::new();
         let report = &mut Report::new(Subject::ingress(name.clone()), &mut unheard);
