@@ -9,6 +9,7 @@ mod dialects;
 mod incremental;
 mod keys;
 pub mod manifests;
+mod nginx_lang;
 mod objects;
 mod observed;
 mod options;

@@ -5,15 +5,14 @@ use std::collections::HashSet;
 
 use narthex_model::{FieldPath, ObjectName, Pattern, Reason, field};
 
-use super::tables::Annotations;
 use crate::Options;
+use crate::nginx_lang::annotations::Annotations;
+use crate::nginx_lang::snippets::size::ROUTE_BYTES;
 use crate::objects::Ingress;
 use crate::report::{Finding, REFUSAL};
 use crate::shared::Context;
 
 pub(super) const MAX_BYTES: usize = 64 << 20;
-/// What a route takes that has nothing of its own.
-pub(super) const ROUTE_BYTES: usize = 2 << 10;
 /// So much of each annotation is part of that.
 const USUAL_ANNOTATION_LENGTH: usize = 256;
 /// Text grows as it is parsed, most of all if it is full of variables.

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use http::StatusCode;
-use narthex_model::{Condition, ObjectName, Reason, ResponseStep, SetHeader, Variable};
+use narthex_model::{ObjectName, Reason, SetHeader, Variable};
 
-use super::tables::Config;
-use super::variables;
+use super::config_map::Config;
 use crate::keys::Names;
+use crate::nginx_lang::headers::is_framing;
+use crate::nginx_lang::variables;
 use crate::objects::ConfigMap;
 use crate::report::{Finding, create_or_choose};
 use crate::shared::Context;
@@ -17,10 +17,6 @@ use crate::shared::Context;
 pub(super) enum Values<'a> {
     Literal,
     Templates(&'a Names),
-}
-
-pub(super) fn extended<T: Clone>(shared: &Arc<[T]>, more: Vec<T>) -> Arc<[T]> {
-    if more.is_empty() { shared.clone() } else { shared.iter().cloned().chain(more).collect() }
 }
 
 /// Each of `own` takes the place of the header of its name, or goes at the end.
@@ -66,19 +62,6 @@ pub(super) fn entry(name: &str, value: &str, values: Values) -> Result<SetHeader
             variables::parse(value.trim(), names).map_err(|why| format!("in {name}, {why}"))?,
         ),
     })
-}
-
-/// For the statuses on which nginx's `add_header` and `expires` act.
-pub(super) fn on_success(steps: Vec<ResponseStep>) -> ResponseStep {
-    let statuses = [200, 201, 204, 206, 301, 302, 303, 304, 307, 308]
-        .into_iter()
-        .flat_map(StatusCode::from_u16);
-    ResponseStep::When(Condition::StatusIn(statuses.collect()), steps)
-}
-
-/// Only the proxy may say where a message ends.
-pub(super) fn is_framing(name: &str) -> bool {
-    name.eq_ignore_ascii_case("content-length") || name.eq_ignore_ascii_case("transfer-encoding")
 }
 
 pub(super) fn forwarded_for(config: &Config) -> Variable {

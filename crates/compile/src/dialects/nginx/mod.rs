@@ -1,33 +1,29 @@
 //! The dialect of ingress-nginx: its annotations, its ConfigMap and its way of merging Ingresses.
 
 mod acme;
-mod admission;
-mod backend;
 mod budget;
-mod canary;
-mod catch_all;
-mod claims;
-mod client_certificates;
-mod features;
+mod config_map;
 mod headers;
-mod health_checks;
 mod host;
-mod passthrough;
-mod paths;
-mod rewrites;
-mod route;
+mod ingress;
+pub(crate) mod reference;
 mod settings;
 mod snippets;
 mod streams;
-mod tables;
-mod variables;
 
-pub use admission::Admission;
-pub(crate) use admission::admit;
-pub(crate) use backend::{backend, default_backend};
-pub(crate) use canary::CanaryLink;
-pub(crate) use claims::{Claims, claims};
+pub use host::admission::Admission;
+pub(crate) use host::admission::admit;
+pub(crate) use host::backend::{backend, default_backend};
+pub(crate) use host::canary::CanaryLink;
 pub(crate) use host::host;
+pub(crate) use ingress::claims::{Claims, claims};
 pub(crate) use settings::Settings;
 pub(crate) use streams::{Streams, streams};
-pub(crate) use tables::{reference, without_effect};
+
+use crate::nginx_lang::annotations;
+
+/// Why narthex has no use for this annotation, or with `is_setting`, this key of the ConfigMap.
+pub(crate) fn without_effect(name: &str, is_setting: bool) -> Option<&'static str> {
+    let table = if is_setting { &config_map::TABLE } else { &annotations::TABLE };
+    table.why_without_effect(name)
+}

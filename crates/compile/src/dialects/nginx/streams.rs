@@ -7,7 +7,7 @@ use narthex_model::{
     Subject, field,
 };
 
-use super::route::label;
+use super::ingress::route::label;
 use crate::objects::Port;
 use crate::report::{Finding, Report};
 use crate::shared::{BackendRef, Context, EndpointMode, resolve};

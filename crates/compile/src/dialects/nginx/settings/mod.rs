@@ -14,12 +14,13 @@ use narthex_model::{
 };
 
 pub(super) use self::proxy::{gzip, with_html};
+use super::config_map::{Config, Values, read_config_map};
 use super::snippets::Snippets;
-use super::tables::{self, Config, Reference, read_config_map};
 use super::{Streams, default_backend, headers};
 use crate::Options;
 use crate::incremental::Input;
 use crate::keys::Names;
+use crate::nginx_lang::values::Reference;
 use crate::objects::ConfigMap;
 use crate::report::{Acceptance, Finding, Report};
 use crate::shared::{BackendRef, Context, read_certificate};
@@ -46,7 +47,7 @@ const HIDDEN_HEADERS: [&str; 8] = [
 pub(crate) struct Settings {
     pub(crate) proxy: Arc<model::Settings>,
     pub(crate) fingerprint: Input,
-    pub(super) values: tables::Values,
+    pub(super) values: Values,
     pub(super) snippets: Snippets,
     pub(super) default_backend: Option<BackendRef>,
     pub(super) host_steps: Vec<Step>,
@@ -159,7 +160,7 @@ impl Settings {
 }
 
 /// Settings that are honoured only in part.
-fn report_gaps(values: &tables::Values, report: &mut Report) {
+fn report_gaps(values: &Values, report: &mut Report) {
     let config = &values.config;
     let mut add = |key: &str, reason, problem: String, fix: &str| {
         // What is unsupported here narrows the handshakes of every host.

@@ -11,7 +11,8 @@ use narthex_model::{
 
 use super::NGINX_TIMEOUTS;
 use crate::Options;
-use crate::dialects::nginx::tables::{Config, LogLevel, OldBrowsers, Sampler};
+use crate::dialects::nginx::config_map::Config;
+use crate::nginx_lang::values::{LogLevel, OldBrowsers, Sampler};
 use crate::shared::page;
 
 /// ingress-nginx's image links this to standard output.

@@ -1,45 +1,26 @@
-//! Snippets: nginx directives, turned into the model's steps and rules.
-//!
-//! [`syntax`] and [`directives`] read a snippet into a [`Block`] where it is written. What it
-//! inherits is known only once a host's Ingresses are merged, so [`Server`] applies it there.
+//! The snippets of the ConfigMap or of one Ingress, read as far as the operator allows.
 
-mod auth;
-mod block;
-mod directives;
-mod media_types;
-mod names;
-mod offers;
-mod placed;
-mod precedence;
-mod routes;
-mod script;
-mod server;
-mod size;
 mod source;
-mod syntax;
 
 use std::sync::Arc;
 
-use narthex_model::{ObjectName, Position, Reason};
+use narthex_model::ObjectName;
 
-pub(super) use self::block::Block;
-pub(super) use self::directives::reference;
-use self::directives::{Place, Zone};
-pub(super) use self::placed::{Placed, Role};
-pub(super) use self::routes::Annotated;
-pub(super) use self::server::Server;
 use self::source::{Owner, Source};
-use super::Settings;
 use super::budget::Budget;
-use super::tables::{Annotations, Values};
+use super::config_map::Values;
+use super::settings::Settings;
 use crate::Options;
 use crate::keys::Names;
+use crate::nginx_lang::annotations::Annotations;
+use crate::nginx_lang::snippets::block::Block;
+use crate::nginx_lang::snippets::directives::{Place, Zone};
 use crate::report::{Acceptance, Finding};
 
 /// The snippets of the ConfigMap, or of one Ingress.
 #[derive(Default)]
-pub(super) struct Snippets {
-    http: Option<Arc<Block>>,
+pub(crate) struct Snippets {
+    pub(super) http: Option<Arc<Block>>,
     pub(super) server: Option<Arc<Block>>,
     pub(super) location: Option<Arc<Block>>,
     pub(super) auth: Option<Arc<Block>>,
@@ -48,31 +29,6 @@ pub(super) struct Snippets {
 
 /// A finding on the snippet under a key, and what it means for its owner.
 pub(super) type Findings = Vec<(&'static str, Finding, Acceptance)>;
-
-/// `outer`, and the variables that these entries' snippets declare.
-pub(super) fn declared_names<'a>(
-    outer: &Names,
-    entries: impl Iterator<Item = (&'a str, &'a str)>,
-) -> Names {
-    let mut names = outer.clone();
-    let snippets = entries.filter(|(key, _)| key.ends_with("-snippet"));
-    let parsed: Vec<_> =
-        snippets.filter_map(|(key, text)| Some((key, syntax::parse(text).ok()?))).collect();
-    parsed.iter().for_each(|(_, directives)| names::declare(directives, &mut names));
-    if let Some((_, http)) = parsed.iter().find(|(key, _)| *key == "http-snippet") {
-        names::define_maps(http, &mut names);
-    }
-    names
-}
-
-/// For a snippet that configures a part of nginx other than HTTP.
-pub(super) fn skipped(text: &str, why: &str) -> Finding {
-    let first = syntax::parse(text).ok().and_then(|directives| directives.into_iter().next());
-    let (at, name) = first.map_or((Position::START, "it".into()), |first| (first.at, first.name));
-    let problem =
-        format!("{name:.80} cannot be honoured, as {why}, so the whole snippet is skipped");
-    Finding::new(Reason::UnsupportedDirective, problem, "Remove it").at(at)
-}
 
 impl Snippets {
     pub(super) fn of_config_map(values: &Values, options: &Options) -> (Self, Findings) {
@@ -143,7 +99,7 @@ impl Snippets {
         1 + self.location.as_ref().map_or(0, |block| 2 * block.size.routes)
     }
 
-    fn shape_routes(&self) -> bool {
+    pub(super) fn shape_routes(&self) -> bool {
         self.http.is_some() || self.server.is_some() || self.location.is_some()
     }
 }

@@ -4,17 +4,20 @@ use std::sync::Arc;
 
 use narthex_model::{ObjectName, Reason};
 
-use super::block::{self, Block};
-use super::directives::{Effect, Fault, Instead, Place, Reader, Summary, Zone};
-use super::size::Size;
-use super::syntax::{self, Directive, SyntaxError};
-use super::{Findings, names};
+use super::Findings;
 use crate::Options;
 use crate::dialects::nginx::budget::Budget;
-use crate::dialects::nginx::tables::{
-    Annotations, BackendProtocol, Policy, Snippet, SnippetGate, UNUSABLE, snippets_are_off,
-};
+use crate::dialects::nginx::config_map::UNUSABLE;
 use crate::keys::Names;
+use crate::nginx_lang::annotations::{Annotations, Policy, SnippetGate, snippets_are_off};
+use crate::nginx_lang::snippets::block::{self, Block};
+use crate::nginx_lang::snippets::directives::{
+    Effect, Fault, Instead, Place, Reader, Summary, Zone,
+};
+use crate::nginx_lang::snippets::names;
+use crate::nginx_lang::snippets::size::Size;
+use crate::nginx_lang::snippets::syntax::{self, Directive, SyntaxError};
+use crate::nginx_lang::values::{BackendProtocol, Snippet};
 use crate::report::{Acceptance, Finding, REFUSAL};
 
 /// For each snippet. Those that refuse traffic come first.

@@ -1,0 +1,107 @@
+//! The rules that the catch-all host has without any Ingress.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use narthex_model::{
+    Action, Condition, Counter, ObjectName, Origin, PathMatch, Reply, Route, Rule, Step, Subject,
+    Variable, template,
+};
+
+use super::placed::{Placed, Role};
+use crate::dialects::nginx::ingress::features::Builder;
+use crate::dialects::nginx::settings::Settings;
+use crate::dialects::nginx::snippets::Snippets;
+use crate::nginx_lang::annotations::Annotations;
+use crate::nginx_lang::values::Networks;
+use crate::report::{Acceptance, Report};
+use crate::shared::Context;
+
+pub(super) fn add_own_rules(rules: &mut Vec<Placed>, context: &Context, settings: &Settings) {
+    // Cloud load balancers probe the traffic ports.
+    let health = Reply::text(StatusCode::OK, &settings.values.config.default_type, "");
+    let health = Route { logged: false, ..Route::new(Action::Reply(health)) };
+    for (path, route) in
+        [(context.options.health_check_path.as_str(), health), ("/nginx_status", status(settings))]
+    {
+        // It ranks as any other prefix, and behind every regular expression.
+        let is_wider = |placed: &Placed| matches!(&placed.rule.path, PathMatch::Prefix(prefix) if prefix.len() < path.len());
+        rules.insert(
+            rules.iter().position(is_wider).unwrap_or(rules.len()),
+            rule(path, route, Role::Probe),
+        );
+    }
+    rules.push(default_rule(context, settings));
+}
+
+/// The last rule of a host whose `/` no Ingress takes.
+pub(super) fn default_rule<'a>(context: &Context, settings: &Settings) -> Placed<'a> {
+    rule("", default_route(context, settings), Role::Default)
+}
+
+fn rule<'a>(prefix: &str, route: Route, role: Role<'a>) -> Placed<'a> {
+    Placed {
+        rule: Rule {
+            path: PathMatch::Prefix(prefix.into()),
+            condition: None,
+            route: Arc::new(route),
+        },
+        role,
+    }
+}
+
+/// The guards that the ConfigMap gives every Ingress do not cover it.
+pub(super) fn default_route(context: &Context, settings: &Settings) -> Route {
+    let annotations = &Annotations {
+        whitelist_source_range: Networks::default(),
+        denylist_source_range: Networks::default(),
+        enable_global_auth: false,
+        enable_access_log: settings.values.config.enable_access_log_for_default_backend,
+        ..settings.values.annotations.clone()
+    };
+    let name = &ObjectName::new("", "");
+    let mut unheard = Vec::new();
+    let report = &mut Report::new(Subject::Controller, &mut unheard);
+    let snippets = &Snippets::default();
+    let names = &settings.values.names;
+    let mut builder = Builder {
+        name,
+        annotations,
+        snippets,
+        names,
+        settings,
+        context,
+        report,
+        standing: Acceptance::Served,
+    };
+    let features = builder.features();
+    let route = builder.unsteered_route(&features, "/", None);
+    Route { origin: Origin { object: None, ..route.origin.clone() }, ..route }
+}
+
+/// nginx's `stub_status`, which monitoring agents read.
+fn status(settings: &Settings) -> Route {
+    let config = &settings.values.config;
+    let allowed =
+        [&config.nginx_status_ipv4_whitelist.0[..], &config.nginx_status_ipv6_whitelist.0].concat();
+    let [accepted, open, requests, in_flight, idle] =
+        [Counter::Accepted, Counter::Open, Counter::Requests, Counter::InFlight, Counter::Idle]
+            .map(Variable::Counter);
+    let totals = template![
+        " \nserver accepts handled requests\n ",
+        accepted.clone(),
+        " ",
+        accepted,
+        " ",
+        requests
+    ];
+    let text = template!["Active connections: ", open].then(totals);
+    let text =
+        text.then(template![" \nReading: 0 Writing: ", in_flight, " Waiting: ", idle, " \n"]);
+    let refusal = Step::When(
+        !Condition::ClientIn(allowed),
+        vec![Step::Reply(Reply::page(StatusCode::FORBIDDEN))],
+    );
+    let action = Action::Reply(Reply::text(StatusCode::OK, "text/plain", text));
+    Route { steps: vec![refusal], logged: false, ..Route::new(action) }
+}

@@ -1,0 +1,140 @@
+//! Merges the Ingresses that name one host, or one backend.
+
+pub(super) mod admission;
+pub(super) mod backend;
+pub(super) mod canary;
+mod catch_all;
+mod client_certificates;
+mod passthrough;
+mod paths;
+mod placed;
+mod server;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use http::StatusCode;
+use narthex_model::{Diagnosis, Host, Rules, TlsPolicy};
+
+use self::canary::{CanaryLink, MainHost};
+use self::client_certificates::Demands;
+use self::paths::Candidate;
+use self::server::Server;
+use super::ingress::claims::{Claims, WholeHost};
+use super::ingress::features::www_redirect;
+use super::settings::Settings;
+use crate::shared::Context;
+
+/// The host, if any Ingress but a canary names it, and the canaries that it links to backends.
+/// The empty name is the catch-all, which exists without any Ingress.
+pub(crate) fn host(
+    name: &Arc<str>,
+    claimants: &[Arc<Claims>],
+    context: &Context,
+    settings: &Settings,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> (Option<Host>, Vec<CanaryLink>) {
+    let (canaries, mains): (Vec<_>, Vec<_>) =
+        claimants.iter().partition(|claims| claims.canary.is_some());
+    // An Ingress with only a default backend takes `/` ahead of any rule without a host.
+    let catch_alls =
+        mains.iter().filter(|owner| owner.is_catch_all).map(|owner| Candidate::root_of(owner));
+    let written = catch_alls.chain(mains.iter().flat_map(|owner| Candidate::paths_of(owner, name)));
+    let root = if name.is_empty() { None } else { implied_root(&mains) };
+    let paths = paths::winners(written, root, diagnoses);
+
+    let mut owners: Vec<_> = mains.iter().copied().filter(|owner| !owner.is_catch_all).collect();
+    // A rejected Ingress must not loosen what a valid one asks for.
+    owners.sort_by_key(|owner| !owner.rejections.is_empty());
+    let wishes: Vec<&WholeHost> = owners.iter().map(|owner| &owner.whole_host).collect();
+    let is_shut = wishes.iter().any(|wish| wish.tls.is_shut);
+    let server = if is_shut { None } else { Server::of(&mains, context, settings, diagnoses) };
+    let backend_tls = if settings.values.config.proxy_ssl_location_only {
+        None
+    } else {
+        wishes.iter().find_map(|wish| wish.backend_tls.as_ref())
+    };
+
+    let server_snippet = server.as_ref().and_then(Server::snippet_in_force);
+    let main_host = MainHost { name, paths: &paths, server_snippet, backend_tls };
+    let links = canaries
+        .iter()
+        .flat_map(|canary| canary::link(canary, &main_host, context, diagnoses))
+        .collect();
+    if mains.is_empty() && !name.is_empty() {
+        return (None, links);
+    }
+
+    let mut rules = paths::rules(&paths, settings, diagnoses);
+    if name.is_empty() {
+        catch_all::add_own_rules(&mut rules, context, settings);
+    } else if root.is_none() {
+        rules.push(catch_all::default_rule(context, settings));
+    }
+    let without_say = mains.iter().filter(|owner| owner.is_catch_all).chain(&canaries);
+    let demands = Demands::of(&owners, without_say.copied());
+    demands.apply(&mut rules);
+    let rules = match &server {
+        Some(server) => server.rules(rules, diagnoses),
+        None if is_shut => {
+            rules.into_iter().map(|placed| placed.refused(StatusCode::FORBIDDEN)).collect()
+        }
+        None => rules.into_iter().map(|placed| placed.rule).collect(),
+    };
+
+    let redirects_www =
+        !name.is_empty() && !name.starts_with('*') && wishes.iter().any(|wish| wish.redirects_www);
+    let (counterpart, www) = redirects_www.then(|| www_redirect(name, settings)).unzip();
+    let aliases = wishes.iter().map(|wish| &wish.aliases).find(|aliases| !aliases.is_empty());
+    let with_app_root = paths
+        .iter()
+        .filter(|path| !path.owner.refuses && !is_shut)
+        .filter_map(|path| Some((path.claim.path(), path.owner.whole_host.app_root.as_deref()?)));
+    let app_root = with_app_root
+        .min_by_key(|(path, _)| Reverse((path.len(), *path)))
+        .map(|(_, step)| step.clone());
+    let (own_snippet, shared_snippet) = server.as_ref().map(Server::steps).unwrap_or_default();
+    let steps = settings.host_steps.iter().cloned().chain(www);
+    let steps = steps.chain(own_snippet).chain(app_root).chain(shared_snippet);
+
+    let host = Host {
+        name: name.clone(),
+        aliases: aliases.into_iter().flatten().cloned().chain(counterpart).collect(),
+        certificate: mains.iter().find_map(|owner| owner.host(name)?.certificate.clone()),
+        tls_policy: tls_policy(&wishes, settings).map(Box::new),
+        passthrough: passthrough::stream(&owners, &paths, context, diagnoses).map(Arc::new),
+        client_auth: demands.of_host.map(Box::new),
+        head_limits: server.as_ref().and_then(Server::head_limits),
+        steps: steps.collect(),
+        outer_route: server.as_ref().map(|server| Box::new(server.outer_route())),
+        rules: Rules::new(rules),
+        named_routes: server.as_ref().map(Server::named_routes).unwrap_or_default(),
+        request_headers: demands.headers,
+        backend_tls: backend_tls.cloned(),
+    };
+    client_certificates::report(&host, &mains, context, diagnoses);
+    (Some(host), links)
+}
+
+/// The `/` that a named host has without asking is its oldest Ingress's. One that is refused takes
+/// it only for a default backend of its own, and then yields to a working one.
+fn implied_root<'a>(mains: &[&'a Arc<Claims>]) -> Option<Candidate<'a>> {
+    let has_default_backend = |owner: &Claims| owner.root.backend.is_some();
+    let oldest = mains.iter().find(|owner| !owner.refuses || has_default_backend(owner))?;
+    if !oldest.refuses {
+        return Some(Candidate::root_of(oldest));
+    }
+    let working = mains.iter().find(|owner| !owner.refuses && has_default_backend(owner));
+    Some(Candidate::root_of(working.unwrap_or(oldest)))
+}
+
+fn tls_policy(wishes: &[&WholeHost], settings: &Settings) -> Option<TlsPolicy> {
+    let shared = &settings.proxy.tls.policy;
+    let ciphers = wishes.iter().find_map(|wish| wish.tls.ciphers.as_ref());
+    let prefers_own_order = wishes.iter().find_map(|wish| wish.tls.prefers_own_order);
+    (ciphers.is_some() || prefers_own_order.is_some()).then(|| TlsPolicy {
+        ciphers: ciphers.unwrap_or(&shared.ciphers).clone(),
+        prefers_own_order: prefers_own_order.unwrap_or(shared.prefers_own_order),
+        ..shared.clone()
+    })
+}

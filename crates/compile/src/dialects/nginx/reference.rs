@@ -1,0 +1,32 @@
+//! This dialect's pages under `docs/reference`.
+
+use super::config_map;
+use super::ingress::health_checks;
+use crate::keys::Counterpart;
+use crate::nginx_lang::annotations;
+use crate::nginx_lang::snippets::directives;
+
+pub fn annotations() -> String {
+    let table = &annotations::TABLE;
+    let rows = table.honoured.iter().map(|entry| (entry.name.to_owned(), *entry, entry.notes()));
+    table.sorted_reference(rows) + "\n" + &health_checks::TABLE.reference("Health checks")
+}
+
+pub fn config_map() -> String {
+    let table = &config_map::TABLE;
+    let own = table.honoured.iter().map(|entry| (entry.name.to_owned(), *entry, String::new()));
+    let shared = annotations::counterparts().map(|(name, entry)| {
+        let note = match entry.counterpart {
+            Some(Counterpart::Global) => {
+                " It is for every Ingress without an `auth-url` of its own."
+            }
+            _ => " The annotation of this name overrides it.",
+        };
+        (name, entry, note.to_owned())
+    });
+    table.sorted_reference(own.chain(shared))
+}
+
+pub fn directives() -> String {
+    directives::reference()
+}

@@ -1,0 +1,220 @@
+//! What a snippet means, before it is known what surrounds it.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use ipnet::IpNet;
+use narthex_model::{
+    AddressRule, Assignment, Condition, ErrorRoute, HeaderNames, Limits, PathMatch, ResponseStep,
+    Route, SetHeader, Step, Template,
+};
+
+use super::directives::Summary;
+use super::script::Run;
+use super::size::Size;
+use crate::nginx_lang::values::Buffers;
+
+/// A snippet, or a block in one.
+#[derive(Clone, Default)]
+pub(crate) struct Block {
+    /// Only a whole snippet has these three.
+    pub(crate) source: Arc<str>,
+    pub(crate) summary: Summary,
+    pub(crate) size: Size,
+    /// The directives that run in the order in which they stand. None is inherited.
+    pub(crate) script: Vec<Statement>,
+    pub(crate) scope: Scope,
+    pub(crate) locations: Vec<Location>,
+    pub(crate) named: Vec<(Box<str>, Block)>,
+    /// `limit_except`: the requests that it is for, and their scope.
+    pub(crate) exception: Option<(Condition, Box<Scope>)>,
+    /// It has a directive that guards or steers traffic and cannot be honoured.
+    pub(crate) refuses: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Statement {
+    Do(Step),
+    Text(StatusCode, Template),
+    Redirect(StatusCode, Template),
+    When(Condition, Vec<Statement>),
+    /// If it holds, its scope replaces that of any earlier one.
+    If(Condition, Box<Block>),
+    Run(Arc<Run>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Location {
+    pub(crate) path: PathMatch,
+    /// `^~`: where it is the longest prefix, the patterns beside it are not tried.
+    pub(crate) shuts_out_patterns: bool,
+    /// It keeps some clients out, or may.
+    pub(crate) guards: bool,
+    pub(crate) block: Block,
+}
+
+#[derive(Clone)]
+pub(crate) enum ErrorPage {
+    /// The ConfigMap's `custom-http-errors`.
+    Global,
+    Ready(ErrorRoute),
+    Redirect {
+        statuses: Vec<StatusCode>,
+        status: StatusCode,
+        url: Template,
+    },
+}
+
+/// A directive that restates a setting of the route.
+#[derive(Clone)]
+pub(crate) struct Change {
+    /// ingress-nginx sets it in every path's location, so an outer one does not reach there.
+    pub(crate) is_set_for_paths: bool,
+    pub(crate) apply: Arc<dyn Fn(&mut Route) + Send + Sync>,
+}
+
+/// Declares [`Scope`], whose fields are grouped by how they are inherited.
+macro_rules! scope {
+    (
+        hiding { $($(#[$a:meta])* $hiding:ident: $hiding_type:ty,)* }
+        adding { $($(#[$b:meta])* $adding:ident: $adding_type:ty,)* }
+        single { $($(#[$c:meta])* $single:ident: $single_type:ty,)* }
+    ) => {
+        /// The directives whose order among others does not matter.
+        #[derive(Clone, Default)]
+        pub(crate) struct Scope {
+            $($(#[$a])* pub(crate) $hiding: Vec<$hiding_type>,)*
+            $($(#[$b])* pub(crate) $adding: Vec<$adding_type>,)*
+            $($(#[$c])* pub(crate) $single: Option<$single_type>,)*
+        }
+
+        impl Scope {
+            /// With more directives on the same level.
+            pub(crate) fn and(&self, more: &Self) -> Self {
+                Self {
+                    $($hiding: [&self.$hiding[..], &more.$hiding].concat(),)*
+                    ..more.within(self)
+                }
+            }
+
+            /// With what it inherits from the level around it.
+            pub(crate) fn within(&self, outer: &Self) -> Self {
+                Self {
+                    $($hiding: if self.$hiding.is_empty() { outer } else { self }.$hiding.clone(),)*
+                    $($adding: [&outer.$adding[..], &self.$adding].concat(),)*
+                    $($single: self.$single.as_ref().or(outer.$single.as_ref()).cloned(),)*
+                }
+            }
+
+            pub(crate) fn is_empty(&self) -> bool {
+                $(self.$hiding.is_empty() &&)* $(self.$adding.is_empty() &&)* $(self.$single.is_none())&&*
+            }
+        }
+    };
+}
+
+scope! {
+    // One directive of the kind hides all those of outer levels.
+    hiding {
+        addresses: AddressRule,
+        rate_limits: Limits,
+        connection_limits: Limits,
+        trusted_proxies: IpNet,
+        error_pages: ErrorPage,
+        auth_values: Assignment,
+        proxy_headers: SetHeader,
+        grpc_headers: SetHeader,
+        hidden_headers: Box<str>,
+        passed_headers: Box<str>,
+        added_headers: ResponseStep,
+        substitutions: (Template, Template),
+    }
+    // Those of outer levels run first.
+    adding {
+        request_edits: Step,
+        response_edits: ResponseStep,
+        changes: Change,
+    }
+    single {
+        is_internal: bool,
+        rate_status: StatusCode,
+        connection_status: StatusCode,
+        any_guard_suffices: bool,
+        asks_for_password: bool,
+        asks_auth_server: bool,
+        /// `None` is the PROXY protocol.
+        address_header: Option<String>,
+        is_address_recursive: bool,
+        default_type: String,
+        expiry: Vec<ResponseStep>,
+        redirects_are_absolute: bool,
+        redirects_name_port: bool,
+        uses_gzip: bool,
+        gzip_level: u32,
+        gzip_min_length: u64,
+        gzip_types: Vec<String>,
+        substitutes_once: bool,
+        substituted_types: Vec<String>,
+        substitution_keeps_validators: bool,
+        tls_name: Template,
+        sends_tls_name: bool,
+        header_buffers: Buffers,
+        first_header_buffer: usize,
+        allows_underscores: bool,
+        drops_invalid_headers: bool,
+    }
+}
+
+impl Block {
+    /// As if the one snippet followed the other.
+    pub(crate) fn join(first: Option<&Arc<Self>>, second: Option<&Arc<Self>>) -> Option<Arc<Self>> {
+        let (Some(first), Some(second)) = (first, second) else { return first.or(second).cloned() };
+        Some(Arc::new(Self {
+            script: [&first.script[..], &second.script].concat(),
+            scope: first.scope.and(&second.scope),
+            locations: [&first.locations[..], &second.locations].concat(),
+            named: [&first.named[..], &second.named].concat(),
+            exception: first.exception.as_ref().or(second.exception.as_ref()).cloned(),
+            refuses: first.refuses || second.refuses,
+            ..Self::default()
+        }))
+    }
+
+    /// Whether its first directive that runs answers every request.
+    pub(crate) fn always_answers(&self) -> bool {
+        let first = match self.script.first() {
+            Some(Statement::Run(run)) => run.statements.first(),
+            first => first,
+        };
+        matches!(
+            first,
+            Some(
+                Statement::Text(..)
+                    | Statement::Redirect(..)
+                    | Statement::Do(Step::Reply(_) | Step::HangUp(_))
+            )
+        )
+    }
+
+    /// Whether it has a guard that a canary cannot apply, having no route of its own.
+    pub(crate) fn needs_own_route(&self) -> bool {
+        self.summary.guards_by_steps || (self.refuses && self.summary.guards())
+    }
+}
+
+impl Statement {
+    /// Whether it is an `if` that has more than a script.
+    pub(crate) fn has_settings(&self) -> bool {
+        matches!(self, Self::If(_, inner) if !inner.scope.is_empty())
+    }
+}
+
+impl Scope {
+    pub(crate) fn header_names(&self) -> HeaderNames {
+        match (self.drops_invalid_headers, self.allows_underscores) {
+            (Some(false), _) => HeaderNames::Any,
+            (_, Some(true)) => HeaderNames::UnderscoresToo,
+            _ => HeaderNames::LettersDigitsDashes,
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Who the client is, and whether it gets in.
+
+use ipnet::IpNet;
+use narthex_model::{AddressRule, Assignment, AttemptField, Condition, Variable};
+
+use super::Place::{self, *};
+use super::{Call, Entry, LEVELS, MANY, Outcome, replacing};
+use crate::nginx_lang::snippets::names::slot;
+use crate::nginx_lang::values::{HeaderName, OnOff, Satisfy};
+
+const GUARDED: &[Place] = &[Http, Server, Location, LimitExcept, Auth];
+
+pub(super) const ENTRIES: &[Entry] = &[
+    Entry("allow", GUARDED, 1..=1, |call| addresses(call, AddressRule::Allow)),
+    Entry("deny", GUARDED, 1..=1, |call| addresses(call, AddressRule::Deny)),
+    Entry("limit_except", &[Location], 1..=MANY, limit_except),
+    Entry("satisfy", LEVELS, 1..=1, |call| {
+        call.value()
+            .map(|how: Satisfy| call.block.scope.any_guard_suffices = Some(how == Satisfy::Any))
+    }),
+    Entry("auth_basic", GUARDED, 1..=1, |call| {
+        only_off(call, "a snippet cannot read a password file; use auth-type and auth-secret")
+            .map(|off| call.block.scope.asks_for_password = off)
+    }),
+    Entry("auth_request", LEVELS, 1..=1, |call| {
+        only_off(call, "only auth-url can name an auth server")
+            .map(|off| call.block.scope.asks_auth_server = off)
+    }),
+    Entry("auth_request_set", LEVELS, 2..=2, auth_request_set),
+    Entry("set_real_ip_from", LEVELS, 1..=1, |call| {
+        networks(call.argument(0)).map(|networks| call.block.scope.trusted_proxies.extend(networks))
+    }),
+    Entry("real_ip_header", LEVELS, 1..=1, |call| {
+        let HeaderName(name) = call.value()?;
+        call.block.scope.address_header = Some(Some(name).filter(|name| name != "proxy_protocol"));
+        Ok(())
+    }),
+    Entry("real_ip_recursive", LEVELS, 1..=1, |call| {
+        call.value().map(|OnOff(on)| call.block.scope.is_address_recursive = Some(on))
+    }),
+];
+
+fn networks(text: &str) -> Outcome<Vec<IpNet>> {
+    let network = || text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));
+    Ok(match text {
+        "all" => vec![IpNet::V4(Default::default()), IpNet::V6(Default::default())],
+        "unix:" => Vec::new(),
+        _ => vec![network().map_err(|_| format!("{text:.80?} is no address or CIDR range"))?],
+    })
+}
+
+fn addresses(call: &mut Call, rule: fn(IpNet) -> AddressRule) -> Outcome {
+    networks(call.argument(0))
+        .map(|networks| call.block.scope.addresses.extend(networks.into_iter().map(rule)))
+}
+
+fn only_off(call: &Call, otherwise: &str) -> Outcome<Option<bool>> {
+    if call.argument(0) == "off" { Ok(Some(false)) } else { Err(otherwise.into()) }
+}
+
+fn limit_except(call: &mut Call) -> Outcome {
+    if call.block.exception.is_some() {
+        return Err("this location has one already".into());
+    }
+    let mut methods: Vec<_> =
+        call.arguments().iter().map(|method| method.to_ascii_uppercase()).collect();
+    methods.extend(methods.iter().any(|method| method == "GET").then(|| "HEAD".to_owned()));
+    let is_listed = methods.iter().map(|method| Condition::equals(Variable::Method, method));
+    let inner = call.inner_block(LimitExcept);
+    call.block.refuses |= inner.refuses;
+    call.block.exception = Some((!Condition::Any(is_listed.collect()), Box::new(inner.scope)));
+    Ok(())
+}
+
+/// Here, what is otherwise said of the pod's response is said of the auth server's.
+fn auth_request_set(call: &mut Call) -> Outcome {
+    let value = replacing(&call.template(call.argument(1))?, |variable| match variable {
+        Variable::PodHeader(name) | Variable::ResponseHeader(name) => {
+            Some(Variable::AuthHeader(name.clone()))
+        }
+        Variable::PodCookie(name) => Some(Variable::AuthCookie(name.clone())),
+        Variable::Status | Variable::Attempts(AttemptField::Status) => Some(Variable::AuthStatus),
+        _ => None,
+    });
+    call.block.scope.auth_values.push(Assignment { slot: slot(call.argument(0))?, value });
+    Ok(())
+}

@@ -1,0 +1,84 @@
+//! Rate and connection limits. Only `http-snippet` declares their zones.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use narthex_model::{Limits, Rate, Template};
+
+use super::Place::*;
+use super::{Call, Entry, LEVELS, Outcome, Problem, parse};
+use crate::nginx_lang::values::ErrorCode;
+
+pub(super) const ENTRIES: &[Entry] = &[
+    Entry("limit_req_zone", &[Http], 3..=3, zone),
+    Entry("limit_conn_zone", &[Http], 2..=2, zone),
+    Entry("limit_req", LEVELS, 1..=3, limit_rate),
+    Entry("limit_conn", LEVELS, 2..=2, |call| {
+        let (limits, _) = limits_of(call, call.argument(0))?;
+        let max_in_flight = Some(parse(call.argument(1))?);
+        call.block.scope.connection_limits.push(Limits { max_in_flight, ..limits });
+        Ok(())
+    }),
+    Entry("limit_req_status", LEVELS, 1..=1, |call| {
+        call.value().map(|ErrorCode(status)| call.block.scope.rate_status = Some(status))
+    }),
+    Entry("limit_conn_status", LEVELS, 1..=1, |call| {
+        call.value().map(|ErrorCode(status)| call.block.scope.connection_status = Some(status))
+    }),
+];
+
+#[derive(Clone)]
+pub(crate) struct Zone {
+    name: Arc<str>,
+    key: Template,
+    per_second: Option<f64>,
+}
+
+/// The value of `name=value`.
+fn parameter<'a>(call: &Call<'a, '_>, name: &str) -> Option<&'a str> {
+    call.arguments().iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+}
+
+fn zone(call: &mut Call) -> Outcome {
+    let (name, _size) = parameter(call, "zone")
+        .and_then(|zone| zone.split_once(':'))
+        .ok_or("it has no zone=NAME:SIZE")?;
+    let rate = |text: &str| match text.strip_suffix("r/m") {
+        Some(count) => parse::<u32>(count).map(|count| f64::from(count) / 60.0),
+        None => parse::<u32>(text.strip_suffix("r/s").unwrap_or(text)).map(f64::from),
+    };
+    let key = call.template(call.argument(0))?;
+    let per_second = parameter(call, "rate").map(rate).transpose()?;
+    call.reader.zones.push(Zone { name: name.into(), key, per_second });
+    Ok(())
+}
+
+/// A limit that allows everything so far, and its zone's rate.
+fn limits_of(call: &Call, name: &str) -> Outcome<(Limits, Option<f64>)> {
+    let zone = call.reader.zones.iter().find(|zone| *zone.name == *name);
+    let zone =
+        zone.ok_or_else(|| format!("http-snippet declares no zone {name:.80?} before it"))?;
+    let status = StatusCode::SERVICE_UNAVAILABLE;
+    let limits = Limits {
+        zone: format!("zone {name}"),
+        key: zone.key.clone(),
+        exempt: None,
+        rates: Vec::new(),
+        rate_status: status,
+        max_in_flight: None,
+        in_flight_status: status,
+    };
+    Ok((limits, zone.per_second))
+}
+
+fn limit_rate(call: &mut Call) -> Outcome {
+    let (limits, per_second) =
+        limits_of(call, parameter(call, "zone").ok_or("it has no zone=NAME")?)?;
+    let burst = parameter(call, "burst").map_or(Ok(0), parse::<u32>)?;
+    let rate = Rate { per_second: per_second.ok_or("its zone has no rate")?, burst: burst.into() };
+    call.block.scope.rate_limits.push(Limits { rates: vec![rate], ..limits });
+    if burst > 0 && !call.arguments().iter().any(|word| word == "nodelay") {
+        return Err(Problem::partial("narthex delays no request"));
+    }
+    Ok(())
+}

@@ -1,0 +1,259 @@
+//! From directives to a [`Block`]. Each module declares some, with where they may stand.
+
+mod access;
+mod headers;
+mod limits;
+mod locations;
+mod script;
+mod settings;
+mod summary;
+mod unsupported;
+
+use std::ops::RangeInclusive;
+
+use narthex_model::{Part, Position, Template, Variable};
+
+pub(crate) use self::limits::Zone;
+pub(crate) use self::settings::for_each_forward;
+pub(crate) use self::summary::{Effect, Summary};
+use super::block::Block;
+use super::script::into_runs;
+use super::syntax::Directive;
+use crate::keys::{Names, Value};
+use crate::nginx_lang::values::BackendProtocol;
+use crate::nginx_lang::variables;
+
+use Place::*;
+
+const ANYWHERE: &[Place] = &[Http, Server, Location, LocationIf, Auth, AuthIf];
+const LEVELS: &[Place] = &[Http, Server, Location, Auth];
+const MANY: usize = usize::MAX;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Place {
+    Http,
+    Server,
+    ServerIf,
+    Location,
+    LocationIf,
+    LimitExcept,
+    /// The location in which the auth server is asked.
+    Auth,
+    AuthIf,
+}
+
+/// A directive that is honoured: its name, where it may stand, how many arguments it takes, and
+/// what reads them.
+struct Entry(&'static str, &'static [Place], RangeInclusive<usize>, fn(&mut Call) -> Outcome);
+
+/// One directive, as it is read into its block.
+struct Call<'a, 'r> {
+    reader: &'a mut Reader<'r>,
+    directive: &'a Directive,
+    place: Place,
+    block: &'a mut Block,
+}
+
+pub(crate) struct Reader<'a> {
+    pub(crate) names: &'a Names,
+    /// Whether the operator lets a directive be skipped.
+    pub(crate) is_waived: &'a dyn Fn(&str) -> bool,
+    /// What the pods speak, if the snippet reaches only those of one Ingress.
+    pub(crate) protocol: Option<BackendProtocol>,
+    /// Some of the pods that it reaches are known to speak FastCGI.
+    pub(crate) has_fastcgi: bool,
+    pub(crate) zones: &'a mut Vec<Zone>,
+    pub(crate) faults: Vec<Fault>,
+    /// How many of the snippet's own locations are open.
+    pub(crate) depth: usize,
+}
+
+/// A directive that is not honoured.
+pub(crate) struct Fault {
+    pub(crate) at: Position,
+    pub(crate) name: String,
+    pub(crate) why: String,
+    pub(crate) outcome: Instead,
+    /// It stands in a `location` of the snippet's own, and covers only that.
+    pub(crate) is_confined: bool,
+}
+
+/// Why a directive is not honoured.
+pub(crate) struct Problem {
+    why: String,
+    outcome: Instead,
+}
+
+/// What becomes of such a directive, from worst to best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Instead {
+    Refused,
+    /// Leaving it out cannot change who gets in or where a request goes.
+    Skipped,
+    Partial,
+}
+
+type Outcome<T = ()> = Result<T, Problem>;
+
+fn entries() -> impl Iterator<Item = &'static Entry> {
+    [
+        script::ENTRIES,
+        locations::ENTRIES,
+        access::ENTRIES,
+        limits::ENTRIES,
+        headers::ENTRIES,
+        settings::ENTRIES,
+    ]
+    .into_iter()
+    .flatten()
+}
+
+/// Markdown lists of the directives, for the reference.
+pub(crate) fn reference() -> String {
+    let mut names: Vec<_> = entries().map(|entry| entry.0).collect();
+    names.sort_unstable();
+    format!(
+        "## Honoured ({})\n\n`{}`\n{}",
+        names.len(),
+        names.join("`, `"),
+        unsupported::reference()
+    )
+}
+
+impl Reader<'_> {
+    pub(crate) fn block(&mut self, directives: &[Directive], place: Place) -> Block {
+        let mut block = Block::default();
+        for directive in directives {
+            if let Err(problem) = self.directive(directive, place, &mut block) {
+                block.refuses |= self.report(directive, problem);
+            }
+        }
+        block.script = into_runs(block.script);
+        block
+    }
+
+    /// Returns whether what the directive covers has to refuse traffic.
+    pub(crate) fn report(
+        &mut self,
+        directive: &Directive,
+        Problem { why, outcome }: Problem,
+    ) -> bool {
+        let Directive { at, name, .. } = directive;
+        let outcome = if (self.is_waived)(name) { outcome.max(Instead::Skipped) } else { outcome };
+        self.faults.push(Fault {
+            at: *at,
+            name: name.clone(),
+            why,
+            outcome,
+            is_confined: self.depth > 0,
+        });
+        outcome == Instead::Refused
+    }
+
+    fn directive(&mut self, directive: &Directive, place: Place, block: &mut Block) -> Outcome {
+        let Some(Entry(name, places, arity, read)) =
+            entries().find(|entry| entry.0 == directive.name)
+        else {
+            return unsupported::judge(directive, self, entries().map(|entry| entry.0));
+        };
+        let takes_block = matches!(*name, "if" | "location" | "limit_except" | "map" | "geo");
+        if !places.contains(&place) {
+            Err(format!("it cannot stand {}", place.describe()).into())
+        } else if !arity.contains(&directive.arguments.len()) {
+            Err(format!("it has {} arguments (is a semicolon missing?)", directive.arguments.len())
+                .into())
+        } else if takes_block != directive.block.is_some() {
+            Err(if takes_block { "it needs a block" } else { "it takes no block" }.into())
+        } else if unsupported::is_idle(name, self.protocol) {
+            Ok(())
+        } else {
+            read(&mut Call { reader: self, directive, place, block })
+        }
+    }
+}
+
+impl<'a> Call<'a, '_> {
+    fn arguments(&self) -> &'a [String] {
+        &self.directive.arguments
+    }
+
+    /// Empty if there is none.
+    fn argument(&self, index: usize) -> &'a str {
+        self.arguments().get(index).map_or("", String::as_str)
+    }
+
+    /// The only argument, as a table's value.
+    fn value<T: Value>(&self) -> Outcome<T> {
+        parse(&self.arguments().join(" "))
+    }
+
+    fn template(&self, text: &str) -> Outcome<Template> {
+        let template = variables::parse(text, self.reader.names)?;
+        if !matches!(self.place, Auth | AuthIf) {
+            return Ok(template);
+        }
+        // In nginx that request has a URI of its own.
+        Ok(replacing(&template, |variable| match variable {
+            Variable::Path => Some(Variable::Constant("/_external-auth".into())),
+            Variable::Query | Variable::QueryMark | Variable::Argument(_) => Some(Variable::Unset),
+            _ => None,
+        }))
+    }
+
+    fn media_types(&self) -> Outcome<Vec<String>> {
+        match self.arguments().iter().find(|name| *name != "*" && !name.contains('/')) {
+            Some(other) => Err(format!("{other:.80?} is no media type").into()),
+            None => Ok(self.arguments().to_vec()),
+        }
+    }
+
+    fn inner_block(&mut self, place: Place) -> Block {
+        self.reader.block(self.directive.block.as_deref().unwrap_or_default(), place)
+    }
+}
+
+pub(crate) fn parse<T: Value>(text: &str) -> Outcome<T> {
+    T::parse(text)
+        .map_err(|why| why.unwrap_or_else(|| format!("{text:.80?} is not {}", T::form())).into())
+}
+
+fn replacing(template: &Template, replace: impl Fn(&Variable) -> Option<Variable>) -> Template {
+    let part = |part: &Part| match part {
+        Part::Variable(variable) => replace(variable).map_or_else(|| part.clone(), Part::from),
+        Part::Text(_) => part.clone(),
+    };
+    template.parts().iter().map(part).collect()
+}
+
+impl Place {
+    fn describe(self) -> &'static str {
+        match self {
+            Http => "in http-snippet",
+            Server => "on a server's level",
+            Location => "in a location",
+            ServerIf | LocationIf | AuthIf => "in this if",
+            LimitExcept => "in limit_except",
+            Auth => "in an auth snippet",
+        }
+    }
+}
+
+impl Problem {
+    pub(crate) fn harmless(why: impl Into<String>) -> Self {
+        Self { why: why.into(), outcome: Instead::Skipped }
+    }
+
+    fn partial(why: &str) -> Self {
+        Self { why: why.into(), outcome: Instead::Partial }
+    }
+
+    fn forgiven(self) -> Self {
+        Self { outcome: Instead::Skipped, ..self }
+    }
+}
+
+impl<T: ToString> From<T> for Problem {
+    fn from(why: T) -> Self {
+        Self { why: why.to_string(), outcome: Instead::Refused }
+    }
+}

@@ -1,0 +1,305 @@
+//! The directives that narthex knows and does not carry out.
+
+use super::{Outcome, Problem, Reader};
+use crate::nginx_lang::modsecurity::{self, Engine};
+use crate::nginx_lang::snippets::syntax::Directive;
+use crate::nginx_lang::values::BackendProtocol;
+use crate::report::nearest;
+
+/// Clients and pods cannot tell whether these are there. A star stands for any text.
+const WITHOUT_EFFECT: &[&str] = &[
+    "*_busy_buffers_size",
+    "*_cache_bypass",
+    "*_hash_bucket_size",
+    "*_hash_max_size",
+    "*_no_cache",
+    "*_pool_size",
+    "*_send_lowat",
+    "*_temp_file_write_size",
+    "*_temp_path",
+    "aio_write",
+    "autoindex_*",
+    "client_body_in_single_buffer",
+    "directio_alignment",
+    "disable_symlinks",
+    "fastcgi_buffer_size",
+    "fastcgi_buffers",
+    "fastcgi_keep_conn",
+    "grpc_buffer_size",
+    "gzip_buffers",
+    "http2_max_field_size",
+    "http2_max_header_size",
+    "index",
+    "log_not_found",
+    "modsecurity_transaction_id",
+    "proxy_buffers",
+    "read_ahead",
+    "send_lowat",
+    "server_tokens",
+    "ssi_*",
+    "subrequest_output_buffer_size",
+    "uninitialized_variable_warn",
+];
+
+/// With this argument, each asks for what narthex does anyway.
+const ALREADY_SO: &[(&str, &str)] = &[
+    ("*_bind", "off"),
+    ("*_pass_request_body", "on"),
+    ("*_pass_request_headers", "on"),
+    ("*_store", "off"),
+    ("auth_digest", "off"),
+    ("autoindex", "off"),
+    ("chunked_transfer_encoding", "on"),
+    ("client_body_in_file_only", "off"),
+    ("dav_methods", "off"),
+    ("etag", "on"),
+    ("fastcgi_buffering", "on"),
+    ("fastcgi_cache", "off"),
+    ("fastcgi_intercept_errors", "off"),
+    ("fastcgi_request_buffering", "on"),
+    ("gzip_http_version", "1.1"),
+    ("gzip_proxied", "any"),
+    ("gzip_vary", "on"),
+    ("http3", "off"),
+    ("limit_conn_dry_run", "off"),
+    ("limit_req_dry_run", "off"),
+    ("merge_slashes", "on"),
+    ("mirror", "off"),
+    ("mirror_request_body", "on"),
+    ("modsecurity", "off"),
+    ("msie_refresh", "off"),
+    ("proxy_cache", "off"),
+    ("random_index", "off"),
+    ("recursive_error_pages", "off"),
+    ("server_name_in_redirect", "off"),
+    ("ssi", "off"),
+    ("ssl", "off"),
+    ("ssl_ocsp", "off"),
+    ("ssl_reject_handshake", "off"),
+    ("ssl_verify_client", "off"),
+    ("tcp_nodelay", "on"),
+    ("userid", "off"),
+];
+
+/// Leaving these out cannot change who gets in or where a request goes.
+const TUNING: &[(&str, &[&str])] = &[
+    (
+        "narthex has no response cache",
+        &["*_ignore_headers", "fastcgi_cache*", "proxy_cache*", "slice"],
+    ),
+    ("a snippet cannot set this part of compression", &["brotli*", "gunzip*", "gzip_*"]),
+    (
+        "only the ConfigMap sets logs and traces",
+        &[
+            "error_log",
+            "log_format",
+            "log_subrequest",
+            "opentelemetry*",
+            "opentracing*",
+            "rewrite_log",
+        ],
+    ),
+    (
+        "only the ConfigMap and annotations set TLS",
+        &[
+            "*_ssl_ciphers",
+            "*_ssl_conf_command",
+            "*_ssl_session_reuse",
+            "ssl_buffer_size",
+            "ssl_certificate",
+            "ssl_certificate_key",
+            "ssl_ciphers",
+            "ssl_conf_command",
+            "ssl_dhparam",
+            "ssl_early_data",
+            "ssl_ecdh_curve",
+            "ssl_prefer_server_ciphers",
+            "ssl_protocols",
+            "ssl_session_*",
+            "ssl_stapling*",
+        ],
+    ),
+    ("narthex asks the name servers of /etc/resolv.conf", &["resolver", "resolver_timeout"]),
+    ("it only configures Lua, of which narthex runs none", &["lua_*"]),
+    (
+        "it serves another directive, which is judged by itself",
+        &[
+            "*_ssl_trusted_certificate",
+            "*_ssl_verify_depth",
+            "auth_basic_user_file",
+            "ssl_client_certificate",
+            "ssl_trusted_certificate",
+            "ssl_verify_depth",
+            "valid_referers",
+        ],
+    ),
+    (
+        "narthex has no such setting for a host or a path",
+        &[
+            "*_force_ranges",
+            "*_ignore_client_abort",
+            "*_limit_rate",
+            "*_socket_keepalive",
+            "add_trailer",
+            "aio",
+            "auth_delay",
+            "charset",
+            "charset_types",
+            "chunked_transfer_encoding",
+            "client_body_in_file_only",
+            "client_header_timeout",
+            "directio",
+            "etag",
+            "fastcgi_*_timeout",
+            "fastcgi_buffering",
+            "fastcgi_max_temp_file_size",
+            "fastcgi_next_upstream*",
+            "fastcgi_pass_header",
+            "fastcgi_request_buffering",
+            "grpc_pass_header",
+            "http2",
+            "http2_*",
+            "if_modified_since",
+            "keepalive_disable",
+            "keepalive_min_timeout",
+            "keepalive_time",
+            "limit_conn_log_level",
+            "limit_rate",
+            "limit_rate_after",
+            "limit_req_log_level",
+            "lingering_*",
+            "max_ranges",
+            "msie_padding",
+            "open_file_cache*",
+            "open_log_file_cache",
+            "output_buffers",
+            "override_charset",
+            "postpone_output",
+            "proxy_cookie_flags",
+            "proxy_pass_trailers",
+            "reset_timedout_connection",
+            "send_timeout",
+            "sendfile*",
+            "source_charset",
+            "tcp_nodelay",
+            "tcp_nopush",
+            "types",
+        ],
+    ),
+];
+
+/// These refuse traffic, as does any directive that is in no list.
+const REFUSED: &[(&str, &[&str])] = &[
+    ("narthex runs no Lua", &["*_by_lua*"]),
+    ("requests go only to the Services that an Ingress names", &["*_pass", "mirror", "upstream"]),
+    (
+        "a snippet cannot touch files",
+        &["*_certificate", "*_certificate_key", "*_file", "alias", "include", "root", "try_files"],
+    ),
+    ("a snippet cannot reach another host or port", &["listen", "server", "server_name"]),
+    ("narthex has no web application firewall", &["modsecurity*"]),
+];
+
+/// Of the refused directives, these keep nobody out.
+const ROUTING: &[&str] =
+    &["*_pass", "alias", "listen", "mirror", "root", "server_name", "try_files", "upstream"];
+
+pub(super) fn judge<'a>(
+    Directive { name, arguments, .. }: &Directive,
+    reader: &Reader,
+    honoured: impl Iterator<Item = &'a str>,
+) -> Outcome {
+    let is_among = |patterns: &[&str]| patterns.iter().any(|pattern| is_like(name, pattern));
+    let why = |groups: &[(&'static str, &[&str])]| {
+        groups.iter().find(|(_, names)| is_among(names)).map(|(why, _)| *why)
+    };
+    let is_already_so =
+        ALREADY_SO.iter().any(|(known, value)| is_like(name, known) && *arguments == [*value]);
+    let changes_nothing =
+        is_already_so || is_among(WITHOUT_EFFECT) || is_idle(name, reader.protocol);
+    let tuning = why(TUNING).or_else(|| harmless_here(name, arguments, reader));
+    // With no semicolon after it, a harmless directive takes the next one for its arguments.
+    let honoured: Vec<_> = honoured.collect();
+    let swallowed = arguments.iter().find(|word| honoured.contains(&word.as_str()));
+    match (tuning, why(REFUSED), swallowed) {
+        (None, Some(why), _) if !changes_nothing => Err(why.into()),
+        (.., Some(next)) => Err(format!("a semicolon seems to be missing before {next}").into()),
+        _ if changes_nothing => Ok(()),
+        (Some(why), ..) => Err(Problem::harmless(why)),
+        _ => Err(match nearest(name, honoured.into_iter()) {
+            Some(meant) => format!("narthex does not know it (the nearest is {meant})").into(),
+            None => "narthex does not know it".into(),
+        }),
+    }
+}
+
+/// Whether the directive configures a way to pods that no request takes. `protocol` is `None` if the
+/// snippet reaches the pods of any Ingress.
+pub(super) fn is_idle(name: &str, protocol: Option<BackendProtocol>) -> bool {
+    use BackendProtocol::{Auto, FastCgi, Grpc, Grpcs, Http, Https};
+    let Some((module, setting)) = name.split_once('_') else { return false };
+    let is_for_tls = setting.starts_with("ssl_");
+    let users: &[_] = match module {
+        _ if setting == "pass" => return false,
+        "memcached" | "scgi" | "uwsgi" => return true,
+        "fastcgi" => &[FastCgi],
+        "grpc" if is_for_tls => &[Grpcs],
+        "grpc" => &[Grpc, Grpcs],
+        "proxy" if is_for_tls => &[Https, Auto],
+        "proxy" => &[Http, Https, Auto],
+        _ => return false,
+    };
+    protocol.is_some_and(|protocol| !users.contains(&protocol))
+}
+
+pub(super) fn only_routes(name: &str) -> bool {
+    ROUTING.iter().any(|pattern| is_like(name, pattern))
+}
+
+/// Why a directive that is otherwise refused can be skipped, as it is written and where it stands.
+fn harmless_here(name: &str, arguments: &[String], reader: &Reader) -> Option<&'static str> {
+    const NO_FIREWALL: &str =
+        "narthex has no web application firewall, and this would block nothing";
+    let [argument] = arguments else { return None };
+    match name {
+        // The path's own location forwards, and only FastCGI tells its pods of the folder.
+        "root" if reader.depth == 0 && !reader.has_fastcgi => Some("narthex serves no files"),
+        "modsecurity" => Some(NO_FIREWALL),
+        "modsecurity_rules" if modsecurity::engine(argument, Engine::Unset) != Engine::Blocking => {
+            Some(NO_FIREWALL)
+        }
+        "modsecurity_rules_file" if modsecurity::is_stock_file(argument) => Some(NO_FIREWALL),
+        _ => None,
+    }
+}
+
+fn is_like(name: &str, pattern: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return name == pattern };
+    name.strip_prefix(start).is_some_and(|name| {
+        name.char_indices()
+            .map(|(at, _)| at)
+            .chain([name.len()])
+            .any(|at| is_like(&name[at..], rest))
+    })
+}
+
+pub(super) fn reference() -> String {
+    let table = |groups: &[(&str, &[&str])]| {
+        let rows =
+            groups.iter().map(|(why, names)| format!("| `{}` | {why} |\n", names.join("`, `")));
+        format!("| Names | Why |\n|---|---|\n{}", rows.collect::<String>())
+    };
+    let already_so = ALREADY_SO.iter().map(|(name, value)| format!("{name} {value}"));
+    let silent: Vec<_> = WITHOUT_EFFECT.iter().map(ToString::to_string).chain(already_so).collect();
+    format!(
+        "\n## Accepted without effect\n\n`{}`\n\n\
+         So are the settings of a way to pods that is not in use: all `memcached_`, `scgi_` and `uwsgi_` ones, and in a\n\
+         `configuration-snippet`, the `proxy_`, `grpc_` and `fastcgi_` ones that `backend-protocol` rules out.\n\
+         \n## Skipped, with a warning\n\n{}\n\
+         So are `modsecurity` and its rules if they block nothing, and `root` outside a `location` unless the Ingress uses FastCGI.\n\
+         \n## Refused\n\nSo is any directive that is not on this page.\n\n{}",
+        silent.join("`, `"),
+        table(TUNING),
+        table(REFUSED)
+    )
+}
