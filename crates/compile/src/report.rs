@@ -122,5 +122,5 @@ pub(crate) fn create_or_choose<'a>(missing: &str, names: impl Iterator<Item = &'
 pub(crate) fn nearest<'a>(unknown: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let unknown = unknown.to_ascii_lowercase();
     let (distance, name) = names.map(|name| (strsim::osa_distance(&unknown, name), name)).min()?;
-    (distance <= unknown.len().div_ceil(3)).then_some(name)
+    if distance <= unknown.len().div_ceil(3) { Some(name) } else { None }
 }

@@ -7,10 +7,10 @@ use narthex_model::{FieldPath, field};
 /// The values that one object gives, by their names without a prefix.
 pub(crate) struct Source {
     pub(super) entries: BTreeMap<String, String>,
-    place: Place,
+    kind: SourceKind,
 }
 
-enum Place {
+enum SourceKind {
     /// The keys of a map, each of which begins with the prefix.
     Map { field: FieldPath, prefix: String },
     /// Pairs within the value of this field.
@@ -22,7 +22,7 @@ enum Place {
 impl Source {
     /// Any map of an object. `entries` no longer have the prefix that they have at `field`.
     pub(crate) fn map(entries: BTreeMap<String, String>, field: FieldPath, prefix: &str) -> Self {
-        Self { entries, place: Place::Map { field, prefix: prefix.to_owned() } }
+        Self { entries, kind: SourceKind::Map { field, prefix: prefix.to_owned() } }
     }
 
     /// The annotations with this prefix that are not blank. `owner` names their object, and is
@@ -40,11 +40,11 @@ impl Source {
     }
 
     pub(crate) fn attributes(entries: BTreeMap<String, String>, field: FieldPath) -> Self {
-        Self { entries, place: Place::Attributes(field) }
+        Self { entries, kind: SourceKind::Attributes(field) }
     }
 
     pub(crate) fn overrides(entries: BTreeMap<String, String>, owner: FieldPath) -> Self {
-        Self { entries, place: Place::Overrides(owner) }
+        Self { entries, kind: SourceKind::Overrides(owner) }
     }
 
     /// Its names and values, in the order of the names.
@@ -54,14 +54,14 @@ impl Source {
 
     /// Whether its attributes override those of later sources one by one, and not as a whole.
     pub(super) fn merges(&self) -> bool {
-        !matches!(self.place, Place::Map { .. })
+        !matches!(self.kind, SourceKind::Map { .. })
     }
 
     pub(super) fn field(&self, name: &str) -> FieldPath {
-        match &self.place {
-            Place::Map { field, prefix } => field.key(&format!("{prefix}{name}")),
-            Place::Attributes(field) => field.labelled(name),
-            Place::Overrides(owner) => owner.labelled(format_args!("in place of {name}")),
+        match &self.kind {
+            SourceKind::Map { field, prefix } => field.key(&format!("{prefix}{name}")),
+            SourceKind::Attributes(field) => field.labelled(name),
+            SourceKind::Overrides(owner) => owner.labelled(format_args!("in place of {name}")),
         }
     }
 }

@@ -88,7 +88,10 @@ fn items(mut list: Value, version: &str, kind: &str) -> Vec<Value> {
         return Vec::new();
     };
     let kind = kind.trim_end_matches("List");
-    for item in items.iter_mut().filter_map(Value::as_object_mut).filter(|_| !kind.is_empty()) {
+    if kind.is_empty() {
+        return items;
+    }
+    for item in items.iter_mut().filter_map(Value::as_object_mut) {
         item.entry("apiVersion").or_insert(version.into());
         item.entry("kind").or_insert(kind.into());
     }
@@ -128,7 +131,8 @@ fn placeholder<'a>(value: &'a Value, path: &mut Vec<String>) -> Option<(Vec<Stri
                 ["metadata", "name" | "namespace"] | ["spec", ..] => &["{{", "$"],
                 _ => &[],
             };
-            marks.iter().any(|mark| text.contains(mark)).then(|| (path.clone(), text.as_str()))
+            let is_marked = marks.iter().any(|mark| text.contains(mark));
+            if is_marked { Some((path.clone(), text.as_str())) } else { None }
         }
         _ => None,
     }
@@ -216,7 +220,9 @@ fn decode<T: DeserializeOwned + Into<Object>>(
         }
     })?;
     // A misspelt field could drop a guard. Other kinds gain fields too often to be judged here.
-    if let Some(path) = unknown.filter(|_| kind == "Ingress") {
+    if kind == "Ingress"
+        && let Some(path) = unknown
+    {
         let path: Vec<_> = path.split('.').filter(|&step| step != "?").collect();
         let fix = match path.last() {
             Some(&("serviceName" | "servicePort")) => {

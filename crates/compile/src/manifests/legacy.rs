@@ -13,7 +13,9 @@ pub(super) fn convert(ingress: &mut Value) {
     let paths = rules.filter_map(|rule| rule.pointer_mut("/http/paths")?.as_array_mut()).flatten();
     for path in paths.filter_map(Value::as_object_mut) {
         path.entry("pathType").or_insert(json!("ImplementationSpecific"));
-        path.get_mut("backend").into_iter().for_each(convert_backend);
+        if let Some(backend) = path.get_mut("backend") {
+            convert_backend(backend);
+        }
     }
 }
 

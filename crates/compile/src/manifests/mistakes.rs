@@ -15,9 +15,13 @@ pub(super) fn of_syntax(manifest: &Manifest, error: &serde_saphyr::Error) -> Mis
     // Each cause can trip the parser some lines before or after the place where it stands.
     let mut lines = lines_of(text, document_at(text, reported));
     let template = lines.clone().find_map(|(at, line)| Some(at + template_in(line)?));
+    let is_json = text.trim_start().starts_with('{');
     let tab = lines.find_map(|(at, line)| {
+        if is_json {
+            return None;
+        }
         let indentation = &line[..line.len() - line.trim_start_matches([' ', '\t', '-']).len()];
-        Some(at + indentation.find('\t')?).filter(|_| !text.trim_start().starts_with('{'))
+        Some(at + indentation.find('\t')?)
     });
     // The parser has several forms for each of its limits, and wraps some in others.
     let complaint = error.to_string();
@@ -61,15 +65,11 @@ pub(super) fn in_context(
     let marked = manifest.mark(span.clone()).text;
     let is_template = fix != RENDER
         && marked.is_some_and(|(line, _)| template_in(&line).is_some() || line.contains(": ${"));
-    match is_template {
-        true => mistake(
-            manifest,
-            span,
-            format!("{problem}, as this is a template that has not been rendered"),
-            RENDER.into(),
-        ),
-        false => mistake(manifest, span, problem, fix),
+    if is_template {
+        let problem = format!("{problem}, as this is a template that has not been rendered");
+        return mistake(manifest, span, problem, RENDER.into());
     }
+    mistake(manifest, span, problem, fix)
 }
 
 fn mistake(manifest: &Manifest, span: Range<usize>, problem: String, fix: String) -> Mistake {
@@ -78,7 +78,9 @@ fn mistake(manifest: &Manifest, span: Range<usize>, problem: String, fix: String
     let mut excerpt = manifest.mark(span);
     // Output ends up in the logs of CI.
     let has_secret = |text: &str| text.contains("kind: Secret") || text.contains("\"Secret\"");
-    excerpt.text.take_if(|_| has_secret(&text[document_at(text, around)]));
+    if has_secret(&text[document_at(text, around)]) {
+        excerpt.text = None;
+    }
     Mistake { excerpt, problem, fix }
 }
 
@@ -92,7 +94,7 @@ fn document_at(text: &str, offset: usize) -> Range<usize> {
     start..text[offset..].find("\n---").map_or(text.len(), |at| offset + at)
 }
 
-/// Each with the offset at which it begins.
+/// The lines in `range`, each with the offset at which it begins.
 fn lines_of(text: &str, range: Range<usize>) -> impl Iterator<Item = (usize, &str)> + Clone {
     text[range.clone()].split_inclusive('\n').scan(range.start, |at, line| {
         *at += line.len();

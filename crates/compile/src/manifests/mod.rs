@@ -40,7 +40,7 @@ pub struct Manifest {
 #[derive(Clone, PartialEq)]
 pub struct Place {
     document: usize,
-    /// The way through the lists that hold it.
+    /// The path through the lists that hold it.
     path: Vec<String>,
 }
 
@@ -97,7 +97,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Object>, Error> {
 }
 
 impl Manifest {
-    /// UTF-8, or what a byte order mark says.
+    /// Reads UTF-8, or what a byte order mark says.
     pub fn new(bytes: &[u8]) -> Self {
         let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
         Self { text, outlines: OnceCell::new(), line_starts: OnceCell::new() }
@@ -116,12 +116,12 @@ impl Manifest {
         entries
     }
 
-    /// Where a field was written, or as much of the way to it as was.
+    /// Where a field was written, or as much of the path to it as was.
     pub fn excerpt(&self, place: &Place, field: &FieldPath) -> Excerpt {
         self.mark(self.span_of_field(place, field))
     }
 
-    /// The same, but for a diagnosis about one directive of a snippet, that directive.
+    /// Where a diagnosis's field was written, or within a snippet, the directive that it is about.
     pub fn excerpt_for(&self, place: &Place, diagnosis: &Diagnosis) -> Excerpt {
         let field = self.span_of_field(place, &diagnosis.field);
         let directive = diagnosis.position.and_then(|at| self.directive(field.start, at));
@@ -212,7 +212,8 @@ impl Manifest {
         let marked = (start - from).min(shown.len())..(end - from).min(shown.len());
         // In JSON on one line, a Secret can be any object's neighbour.
         let is_cut = shown.len() + MARGIN < line.len();
-        let text = (!is_cut && !shown.contains("\"Secret\"")).then(|| (shown.to_owned(), marked));
+        let may_show_secret = is_cut || shown.contains("\"Secret\"");
+        let text = if may_show_secret { None } else { Some((shown.to_owned(), marked)) };
         Excerpt { line: index as u64 + 1, column: (start - line.start) as u64 + 1, text }
     }
 }

@@ -1,3 +1,5 @@
+//! The positions of the parts of a document.
+
 use std::fmt;
 use std::ops::Range;
 
@@ -6,16 +8,16 @@ use serde_saphyr::{Location, Spanned};
 
 /// A document's shape, with the bytes of each part.
 pub(super) struct Outline {
-    /// From its key, if it has one, to the end of its value's first token.
+    /// The bytes from its key, if it has one, to the end of its value's first token.
     span: Range<usize>,
-    /// By key, or by index as text.
+    /// Its parts by key, or by index as text.
     children: Vec<(String, Outline)>,
 }
 
 struct Children(Vec<(String, Outline)>);
 
 impl Outline {
-    /// Of the part at `path`, or of as much of the path as there is.
+    /// The bytes of the part at `path`, or of as much of the path as there is.
     pub(super) fn span_of(&self, path: &[String]) -> Range<usize> {
         let child = path.split_first().and_then(|(step, rest)| {
             // A list can hold thousands of objects.

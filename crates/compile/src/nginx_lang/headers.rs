@@ -10,7 +10,7 @@ pub(crate) fn extended<T: Clone>(shared: &Arc<[T]>, more: Vec<T>) -> Arc<[T]> {
     if more.is_empty() { shared.clone() } else { shared.iter().cloned().chain(more).collect() }
 }
 
-/// For the statuses on which nginx's `add_header` and `expires` act.
+/// Runs `steps` only for the statuses on which nginx's `add_header` and `expires` act.
 pub(crate) fn on_success(steps: Vec<ResponseStep>) -> ResponseStep {
     let statuses = [200, 201, 204, 206, 301, 302, 303, 304, 307, 308]
         .into_iter()

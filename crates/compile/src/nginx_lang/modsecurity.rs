@@ -42,7 +42,7 @@ pub(crate) fn is_stock_file(path: &str) -> bool {
         || path.strip_prefix(STOCK_FOLDER).is_some_and(|name| !name.contains('/'))
 }
 
-/// Without comments. What stands in double quotes, such as a rule's actions, is one word.
+/// The words of the rules, without comments. What stands in double quotes, such as a rule's actions, is one word.
 fn words(rules: &str) -> Vec<&str> {
     let mut words = Vec::new();
     let mut rest = rules.trim_start();

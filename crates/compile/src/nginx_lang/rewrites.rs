@@ -17,10 +17,10 @@ impl Replacement {
         // A final `?` drops the old query.
         let keeps_query = !target.text.ends_with('?');
         let mut parts = target.template.parts().to_vec();
-        if let (Some(Part::Text(last)), false) = (parts.last_mut(), keeps_query) {
+        if !keeps_query && let Some(Part::Text(last)) = parts.last_mut() {
             *last = last.strip_suffix('?').unwrap_or(last).into();
         }
-        // One in a variable's value is part of the path.
+        // A `?` in a variable's value is part of the path.
         let mark = parts.iter().enumerate().find_map(|(at, part)| match part {
             Part::Text(text) => text.split_once('?').map(|(before, after)| (at, before, after)),
             Part::Variable(_) => None,
@@ -28,7 +28,7 @@ impl Replacement {
         let Some((at, before, after)) = mark else {
             return Self { path: parts.into_iter().collect(), query: None, keeps_query };
         };
-        let text = |text: &str| (!text.is_empty()).then(|| Part::from(text));
+        let text = |text: &str| if text.is_empty() { None } else { Some(Part::from(text)) };
         let query = text(after).into_iter().chain(parts[at + 1..].iter().cloned()).collect();
         let path = parts[..at].iter().cloned().chain(text(before)).collect();
         Self { path, query: Some(escaping_groups(&query, Encoding::Argument)), keeps_query }
@@ -43,7 +43,7 @@ impl Replacement {
         }
     }
 
-    /// For a redirect.
+    /// The `Location` of a redirect to it.
     pub(crate) fn location(&self) -> Template {
         let path = escaping_groups(&self.path, Encoding::Path);
         match (&self.query, self.keeps_query) {

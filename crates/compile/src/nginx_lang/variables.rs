@@ -69,7 +69,7 @@ pub(crate) fn parse(text: &str, names: &Names) -> Result<Template, String> {
     }
 }
 
-/// The same, with unknown variables listed. They are unset unless some snippet sets them.
+/// Parses such text, and lists its unknown variables. They are unset unless some snippet sets them.
 pub(crate) fn parse_leniently(
     text: &str,
     names: &Names,
@@ -78,7 +78,9 @@ pub(crate) fn parse_leniently(
     let mut unknown = Vec::new();
     let mut rest = text;
     while let Some((literal, after)) = rest.split_once('$') {
-        parts.extend((!literal.is_empty()).then(|| Part::from(literal)));
+        if !literal.is_empty() {
+            parts.push(Part::from(literal));
+        }
         let (name, after) = split_name(after).ok_or("a $ is not followed by a variable's name")?;
         let lower = name.to_ascii_lowercase();
         let found = match lower.as_str() {
@@ -94,7 +96,9 @@ pub(crate) fn parse_leniently(
         }));
         rest = after;
     }
-    parts.extend((!rest.is_empty()).then(|| Part::from(rest)));
+    if !rest.is_empty() {
+        parts.push(Part::from(rest));
+    }
     Ok((parts.into_iter().collect(), unknown))
 }
 
@@ -110,7 +114,7 @@ fn split_name(text: &str) -> Option<(&str, &str)> {
         b'1'..=b'9' => 1,
         _ => text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count(),
     };
-    (length > 0).then(|| text.split_at(length))
+    if length == 0 { None } else { Some(text.split_at(length)) }
 }
 
 pub(crate) fn full_forwarded_for() -> Variable {

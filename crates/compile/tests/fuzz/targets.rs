@@ -93,7 +93,9 @@ pub fn requests(input: &[u8]) {
         "origin",
         "traceparent",
     ];
-    names.into_iter().zip(lines).for_each(|(name, value)| request.headers.append(name, value));
+    for (name, value) in names.into_iter().zip(lines) {
+        request.headers.append(name, value);
+    }
     let address = ([203, 0, 113, 1], 80).into();
     let connection =
         Connection { peer: address, local: address, is_udp: false, proxied: None, tls: None };
@@ -142,7 +144,9 @@ fn with(entries: &[(&str, &str, &str)]) -> Compiled {
 
 fn compile(objects: Vec<narthex_compile::Object>) -> Compiled {
     let mut compiler = Compiler::new(OPTIONS.clone());
-    objects.into_iter().for_each(|object| compiler.apply(Update::Put(object)));
+    for object in objects {
+        compiler.apply(Update::Put(object));
+    }
     let compiled = compiler.compile().unwrap();
     assert!(
         compiled

@@ -36,7 +36,7 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    /// With the routes of the Ingress's paths and their patterns paid for.
+    /// A budget with the routes of the Ingress's paths and their patterns paid for.
     pub(super) fn of(ingress: &Ingress, annotations: &Annotations, options: &Options) -> Self {
         let paths = || ingress.rules.iter().flat_map(|rule| &rule.paths).map(|path| &*path.path);
         let hosts = ingress.rules.len().max(1);

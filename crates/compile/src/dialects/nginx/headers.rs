@@ -65,8 +65,9 @@ pub(super) fn entry(name: &str, value: &str, values: Values) -> Result<SetHeader
 }
 
 pub(super) fn forwarded_for(config: &Config) -> Variable {
-    match config.use_forwarded_headers && config.compute_full_forwarded_for {
-        true => variables::full_forwarded_for(),
-        false => Variable::ClientAddress,
+    if config.use_forwarded_headers && config.compute_full_forwarded_for {
+        variables::full_forwarded_for()
+    } else {
+        Variable::ClientAddress
     }
 }

@@ -22,7 +22,9 @@ impl Block {
             ..like.clone()
         };
         let mut changed = Route::new(Action::Forward(Box::new(forward)));
-        self.scope.changes.iter().for_each(|change| (change.apply)(&mut changed));
+        for change in &self.scope.changes {
+            (change.apply)(&mut changed);
+        }
         let Action::Forward(forward) = changed.action else { return };
         call.timeouts = forward.timeouts;
         match forward.method.as_ref().map(|method| method.parts()) {

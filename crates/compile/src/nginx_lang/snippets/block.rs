@@ -11,7 +11,7 @@ use narthex_model::{
 
 use super::directives::Summary;
 use super::script::Run;
-use super::size::Size;
+use super::size::Footprint;
 use crate::nginx_lang::values::Buffers;
 
 /// A snippet, or a block in one.
@@ -20,7 +20,7 @@ pub(crate) struct Block {
     /// Only a whole snippet has these three.
     pub(crate) source: Arc<str>,
     pub(crate) summary: Summary,
-    pub(crate) size: Size,
+    pub(crate) size: Footprint,
     /// The directives that run in the order in which they stand. None is inherited.
     pub(crate) script: Vec<Statement>,
     pub(crate) scope: Scope,
@@ -89,7 +89,7 @@ macro_rules! scope {
         }
 
         impl Scope {
-            /// With more directives on the same level.
+            /// This scope with more directives on the same level.
             pub(crate) fn and(&self, more: &Self) -> Self {
                 Self {
                     $($hiding: [&self.$hiding[..], &more.$hiding].concat(),)*
@@ -97,7 +97,7 @@ macro_rules! scope {
                 }
             }
 
-            /// With what it inherits from the level around it.
+            /// This scope with what it inherits from the level around it.
             pub(crate) fn within(&self, outer: &Self) -> Self {
                 Self {
                     $($hiding: if self.$hiding.is_empty() { outer } else { self }.$hiding.clone(),)*
@@ -166,7 +166,7 @@ scope! {
 }
 
 impl Block {
-    /// As if the one snippet followed the other.
+    /// Joins two snippets as if the second followed the first.
     pub(crate) fn join(first: Option<&Arc<Self>>, second: Option<&Arc<Self>>) -> Option<Arc<Self>> {
         let (Some(first), Some(second)) = (first, second) else { return first.or(second).cloned() };
         Some(Arc::new(Self {

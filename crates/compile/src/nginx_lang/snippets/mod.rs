@@ -26,14 +26,16 @@ pub(crate) fn declared_names<'a>(
     let snippets = entries.filter(|(key, _)| key.ends_with("-snippet"));
     let parsed: Vec<_> =
         snippets.filter_map(|(key, text)| Some((key, syntax::parse(text).ok()?))).collect();
-    parsed.iter().for_each(|(_, directives)| names::declare(directives, &mut names));
+    for (_, directives) in &parsed {
+        names::declare(directives, &mut names);
+    }
     if let Some((_, http)) = parsed.iter().find(|(key, _)| *key == "http-snippet") {
         names::define_maps(http, &mut names);
     }
     names
 }
 
-/// For a snippet that configures a part of nginx other than HTTP.
+/// The finding for a snippet that configures a part of nginx other than HTTP.
 pub(crate) fn skipped(text: &str, why: &str) -> Finding {
     let first = syntax::parse(text).ok().and_then(|directives| directives.into_iter().next());
     let (at, name) = first.map_or((Position::START, "it".into()), |first| (first.at, first.name));

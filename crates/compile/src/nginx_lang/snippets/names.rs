@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use narthex_model::{Case, Lookup, Pattern, Template, Variable};
 
-use super::directives::Problem;
+use super::directives::DirectiveError;
 use super::syntax::Directive;
 use crate::keys::{Names, Value};
 use crate::nginx_lang::values::Networks;
 use crate::nginx_lang::variables;
 
 /// A map can read another, but no deeper than this.
-const DEEPEST_MAPS: usize = 8;
+const MAX_MAP_DEPTH: usize = 8;
 
 /// narthex has these too, but nothing depends on them.
 const REDEFINABLE: [&str; 7] = [
@@ -40,7 +40,7 @@ const INCONSEQUENTIAL: [&str; 10] = [
 ];
 
 /// The name under which `$variable` is stored, if a snippet may set it.
-pub(crate) fn slot(variable: &str) -> Result<Arc<str>, Problem> {
+pub(crate) fn slot(variable: &str) -> Result<Arc<str>, DirectiveError> {
     let is_name = |name: &&str| {
         name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -52,7 +52,7 @@ pub(crate) fn slot(variable: &str) -> Result<Arc<str>, Problem> {
     let name = name.to_ascii_lowercase();
     let why = format!("{variable} cannot be changed");
     match name.as_str() {
-        name if INCONSEQUENTIAL.contains(&name) => Err(Problem::harmless(why)),
+        name if INCONSEQUENTIAL.contains(&name) => Err(DirectiveError::harmless(why)),
         name if variables::is_built_in(name) && !REDEFINABLE.contains(&name) => Err(why.into()),
         name => Ok(name.into()),
     }
@@ -62,7 +62,7 @@ pub(crate) fn slot(variable: &str) -> Result<Arc<str>, Problem> {
 pub(crate) fn declare(directives: &[Directive], names: &mut Names) {
     for Directive { name, arguments, block, .. } in directives {
         let sets = matches!(name.as_str(), "set" | "set_escape_uri" | "auth_request_set");
-        let set = arguments.first().filter(|_| sets).cloned();
+        let set = if sets { arguments.first().cloned() } else { None };
         let groups = [name]
             .into_iter()
             .chain(arguments)
@@ -82,11 +82,11 @@ pub(crate) fn declare(directives: &[Directive], names: &mut Names) {
 pub(crate) fn define_maps<'a>(
     directives: &'a [Directive],
     names: &mut Names,
-) -> Vec<(&'a Directive, Problem)> {
+) -> Vec<(&'a Directive, DirectiveError)> {
     let maps = directives.iter().filter(|directive| matches!(&*directive.name, "map" | "geo"));
     let mut left: Vec<_> =
-        maps.map(|map| (map, Problem::from("maps read each other too deeply"))).collect();
-    for _ in 0..DEEPEST_MAPS {
+        maps.map(|map| (map, DirectiveError::from("maps read each other too deeply"))).collect();
+    for _ in 0..MAX_MAP_DEPTH {
         // Each round sees only the maps of earlier ones, which bounds the depth.
         let known = names.clone();
         left.retain_mut(|(map, problem)| {
@@ -106,16 +106,27 @@ pub(crate) fn define_maps<'a>(
                 };
                 Ok((slot, fill(empty, entries, &known)?))
             });
-            made.map(|(slot, lookup)| names.insert(slot, Variable::Lookup(Arc::new(lookup))))
-                .map_err(|new| *problem = new)
-                .is_err()
+            match made {
+                Ok((slot, lookup)) => {
+                    names.insert(slot, Variable::Lookup(Arc::new(lookup)));
+                    false
+                }
+                Err(newest) => {
+                    *problem = newest;
+                    true
+                }
+            }
         });
     }
     left
 }
 
-fn by_network(mut lookup: Lookup, entries: &[Directive], _: &Names) -> Result<Lookup, Problem> {
-    // Backwards, so that the last of two equal ones wins.
+fn by_network(
+    mut lookup: Lookup,
+    entries: &[Directive],
+    _: &Names,
+) -> Result<Lookup, DirectiveError> {
+    // They are read backwards, so that the last of two equal ones wins.
     for Directive { at, name, arguments, .. } in entries.iter().rev() {
         match (
             name.as_str(),
@@ -131,7 +142,11 @@ fn by_network(mut lookup: Lookup, entries: &[Directive], _: &Names) -> Result<Lo
     Ok(lookup)
 }
 
-fn by_text(mut lookup: Lookup, entries: &[Directive], names: &Names) -> Result<Lookup, Problem> {
+fn by_text(
+    mut lookup: Lookup,
+    entries: &[Directive],
+    names: &Names,
+) -> Result<Lookup, DirectiveError> {
     let mut has_host_names = false;
     let mut wildcards = Vec::new();
     for Directive { at, name: key, arguments, block } in entries {
@@ -160,10 +175,8 @@ fn by_text(mut lookup: Lookup, entries: &[Directive], names: &Names) -> Result<L
                 wildcards.push((key, value))
             }
             _ => {
-                drop(lookup.exact.insert(
-                    key.strip_prefix('\\').unwrap_or(key).to_ascii_lowercase().into(),
-                    value,
-                ))
+                let key = key.strip_prefix('\\').unwrap_or(key).to_ascii_lowercase();
+                lookup.exact.insert(key.into(), value);
             }
         }
     }
@@ -174,7 +187,7 @@ fn by_text(mut lookup: Lookup, entries: &[Directive], names: &Names) -> Result<L
 /// The longest suffix wins, and then the longest prefix.
 fn host_patterns(
     mut wildcards: Vec<(&String, Template)>,
-) -> Result<Vec<(Pattern, Template)>, Problem> {
+) -> Result<Vec<(Pattern, Template)>, DirectiveError> {
     wildcards
         .sort_by_key(|(key, _)| (key.ends_with('*'), Reverse(key.trim_start_matches('*').len())));
     let pattern = |(key, value): (&String, Template)| {

@@ -16,12 +16,12 @@ pub(crate) struct Run {
     pub(crate) statements: Vec<Statement>,
     has_ifs: bool,
     /// The steps that some route still has.
-    built: Mutex<Vec<(Surroundings, Weak<[Step]>)>>,
+    built: Mutex<Vec<(Inherited, Weak<[Step]>)>>,
 }
 
 /// All that steps take from their scope.
 #[derive(PartialEq)]
-struct Surroundings {
+struct Inherited {
     default_type: String,
     redirect_base: Template,
 }
@@ -89,19 +89,19 @@ pub(crate) fn script(
 
 impl Run {
     fn steps(&self, scope: &Scope, default_type: &str) -> Arc<[Step]> {
-        let surroundings = Surroundings {
+        let inherited = Inherited {
             default_type: type_in(scope, default_type).to_owned(),
             redirect_base: base_of(scope),
         };
         let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut alike = built.iter().filter(|(other, _)| *other == surroundings);
+        let mut alike = built.iter().filter(|(other, _)| *other == inherited);
         if let Some(steps) = alike.find_map(|(_, steps)| steps.upgrade()) {
             return steps;
         }
         let steps: Arc<[Step]> =
             script(&self.statements, scope, default_type, &mut |_| None).into();
         built.retain(|(_, steps)| steps.strong_count() > 0);
-        built.push((surroundings, Arc::downgrade(&steps)));
+        built.push((inherited, Arc::downgrade(&steps)));
         steps
     }
 }

@@ -19,20 +19,20 @@ const CONDITION_BYTES: usize = 256;
 const SCRIPT: [&str; 5] = ["break", "return", "rewrite", "set", "set_escape_uri"];
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Size {
-    /// Taken once, however many routes there are.
+pub(crate) struct Footprint {
+    /// The bytes that are taken once, however many routes there are.
     pub(crate) shared: usize,
-    /// Taken for each path or host that the snippet is applied to.
+    /// The bytes for each path or host that the snippet is applied to.
     pub(crate) each: usize,
     /// The part of that which every route on an inner level inherits.
     pub(crate) inherited: usize,
     /// How many routes of its own it makes each time.
     pub(crate) routes: usize,
-    /// Taken for each pattern beside its locations, which has to give way to those with `^~`.
+    /// The bytes for each pattern beside its locations, which has to give way to those with `^~`.
     pub(crate) for_each_pattern: usize,
 }
 
-impl Size {
+impl Footprint {
     /// With `has_cors`, every `if` takes over from the route, also one without settings.
     pub(crate) fn of(directives: &[Directive], has_cors: bool) -> Self {
         let mut patterns = HashSet::new();

@@ -6,14 +6,14 @@ use std::str::Chars;
 use narthex_model::Position;
 
 const MAX_SNIPPET: usize = 256 << 10;
-const DEEPEST_NESTING: usize = 8;
+const MAX_NESTING: usize = 8;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Directive {
     pub(crate) at: Position,
     pub(crate) name: String,
     pub(crate) arguments: Vec<String>,
-    /// Empty for a block of Lua.
+    /// A block of Lua is kept as an empty one.
     pub(crate) block: Option<Vec<Directive>>,
 }
 
@@ -39,7 +39,7 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Directive>, SyntaxError> {
 }
 
 impl Parser<'_> {
-    /// Up to the `}` for the brace at `opened`, or without one, to the end.
+    /// Reads up to the `}` for the brace at `opened`, or without one, to the end.
     fn block(
         &mut self,
         opened: Option<Position>,
@@ -51,10 +51,8 @@ impl Parser<'_> {
                 (None, None) => return Ok(directives),
                 (None, Some(opened)) => return Err(SyntaxError::unclosed(opened, '{')),
                 (Some('}'), Some(_)) => {
-                    return self
-                        .next()
-                        .map(|_| directives)
-                        .ok_or(SyntaxError::unclosed(self.at, '{'));
+                    self.next();
+                    return Ok(directives);
                 }
                 (Some(c @ (';' | '{' | '}')), _) => {
                     return Err(SyntaxError::new(
@@ -83,16 +81,19 @@ impl Parser<'_> {
                         "End it with a semicolon",
                     ));
                 }
-                Some(';') => break self.next().and(None),
-                Some('{') if depth == DEEPEST_NESTING => {
+                Some(';') => {
+                    self.next();
+                    break None;
+                }
+                Some('{') if depth == MAX_NESTING => {
                     return Err(SyntaxError::new(
                         here,
-                        format!("blocks are nested more than {DEEPEST_NESTING} deep"),
+                        format!("blocks are nested more than {MAX_NESTING} deep"),
                         "Flatten them",
                     ));
                 }
                 Some('{') if name.ends_with("_by_lua_block") => {
-                    self.skip_lua().ok_or(SyntaxError::unclosed(here, '{'))?;
+                    self.skip_lua(here)?;
                     break Some(Vec::new());
                 }
                 Some('{') => {
@@ -133,7 +134,8 @@ impl Parser<'_> {
 
     /// An escape that nginx does not know keeps its backslash, which is how patterns get theirs.
     fn push(&mut self, c: char, word: &mut String) {
-        match (c == '\\').then(|| self.next()).flatten() {
+        let escaped = if c == '\\' { self.next() } else { None };
+        match escaped {
             None => word.push(c),
             Some(escaped @ ('"' | '\'' | '\\')) => word.push(escaped),
             Some('t') => word.push('\t'),
@@ -143,7 +145,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Also skips comments. Returns the next character, and leaves it unread.
+    /// Skips blanks and comments. Returns the next character, and leaves it unread.
     fn skip_blanks(&mut self) -> Option<char> {
         while let Some(c) = self.next_if(|c| is_blank(c) || c == '#') {
             if c == '#' {
@@ -157,24 +159,27 @@ impl Parser<'_> {
         while self.next_if(|c| c != '\n').is_some() {}
     }
 
-    /// From the opening brace to the closing one, past any in Lua's strings and comments.
-    fn skip_lua(&mut self) -> Option<()> {
+    /// Skips from the opening brace to the closing one, past any in Lua's strings and comments.
+    fn skip_lua(&mut self, opened: Position) -> Result<(), SyntaxError> {
+        let unclosed = || SyntaxError::unclosed(opened, '{');
         let mut depth = 0usize;
         loop {
-            match self.next()? {
+            match self.next().ok_or_else(unclosed)? {
                 '{' => depth += 1,
-                '}' if depth <= 1 => return Some(()),
+                '}' if depth <= 1 => return Ok(()),
                 '}' => depth -= 1,
                 '-' if self.next_if(|c| c == '-').is_some() && self.rest.peek() != Some(&'[') => {
                     self.skip_line()
                 }
                 '[' if self.next_if(|c| c == '[').is_some() => {
-                    while self.next()? != ']' || self.next_if(|c| c == ']').is_none() {}
+                    while self.next().ok_or_else(unclosed)? != ']'
+                        || self.next_if(|c| c == ']').is_none()
+                    {}
                 }
                 quote @ ('"' | '\'') => {
                     while self.next_if(|c| c == quote).is_none() {
                         self.next_if(|c| c == '\\');
-                        self.next()?;
+                        self.next().ok_or_else(unclosed)?;
                     }
                 }
                 _ => {}

@@ -18,7 +18,7 @@ pub(crate) use self::text::*;
 pub(crate) use self::tls::*;
 use crate::keys::{Invalid, items, one_of, values};
 
-/// Longer than any process lives, and short enough to add to any clock.
+/// This is longer than any process lives, and short enough to add to any clock.
 const MAX_TIME: u64 = 100 * 365 * 86_400;
 const MAX_WORKERS: usize = 1024;
 

@@ -82,14 +82,14 @@ values! {
 impl TlsVersions {
     /// What it asks for in vain, as the start of a diagnosis.
     pub(crate) fn gap(&self) -> Option<&'static str> {
-        self.has_older.then_some("narthex has no TLS before 1.2")
+        if self.has_older { Some("narthex has no TLS before 1.2") } else { None }
     }
 }
 
 impl Groups {
     /// What it asks for in vain, as the start of a diagnosis.
     pub(crate) fn gap(&self) -> Option<&'static str> {
-        self.1.then_some("narthex lacks one of these groups")
+        if self.1 { Some("narthex lacks one of these groups") } else { None }
     }
 }
 

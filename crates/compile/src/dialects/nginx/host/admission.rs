@@ -109,7 +109,10 @@ fn overlaps<'a>(
     claimants: impl Fn(&Arc<str>) -> &'a [Arc<Claims>],
 ) -> Vec<String> {
     let mut found = Vec::new();
-    for host in claims.hosts.iter().filter(|_| claims.canary.is_none()) {
+    if claims.canary.is_some() {
+        return found;
+    }
+    for host in &claims.hosts {
         let others = claimants(&host.name)
             .iter()
             .filter(|other| other.name() != claims.name() && other.canary.is_none());

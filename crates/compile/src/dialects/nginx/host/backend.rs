@@ -7,7 +7,7 @@ use narthex_model::{Affinity, Backend, Balance, Canary, Diagnosis, FieldPath, Su
 
 use super::canary::{CanaryLink, access_elsewhere};
 use crate::Options;
-use crate::dialects::nginx::ingress::claims::{Claims, Place};
+use crate::dialects::nginx::ingress::claims::{BackendPlace, Claims};
 use crate::dialects::nginx::ingress::health_checks;
 use crate::dialects::nginx::ingress::route::label;
 use crate::report::{Finding, Report};
@@ -48,7 +48,9 @@ pub(crate) fn backend<'a>(
         for used in claims.backends.iter().filter(|used| used.backend == *backend) {
             let Some(if_empty) = used.if_empty else { continue };
             let field = match used.place {
-                Place::FallbackBackend => context.options.annotation_field("default-backend"),
+                BackendPlace::FallbackBackend => {
+                    context.options.annotation_field("default-backend")
+                }
                 place => place.backend_field().child("service"),
             };
             Report::new(Subject::ingress(claims.name().clone()), diagnoses)
@@ -70,7 +72,7 @@ fn build(
     context: &Context,
 ) -> Result<Backend, Finding> {
     let balancing = owner.map(|owner| &owner.balancing);
-    let way = if balancing.is_some_and(|balancing| balancing.uses_cluster_ip) {
+    let mode = if balancing.is_some_and(|balancing| balancing.uses_cluster_ip) {
         EndpointMode::ClusterIp
     } else {
         EndpointMode::Pods
@@ -81,7 +83,7 @@ fn build(
         }
         None => balancing.map(|balancing| balancing.balance.clone()).unwrap_or_default(),
     };
-    let mut built = Backend::new(backend.id(), resolve(backend, way, context)?, balance);
+    let mut built = Backend::new(backend.id(), resolve(backend, mode, context)?, balance);
     let targets = pod_targets(
         &backend.service,
         built.endpoints.addresses(),
@@ -102,13 +104,8 @@ fn canary(
 ) -> Option<Canary> {
     let link = links.first()?;
     let claim = link.owner.canary.as_ref()?;
-    let mut backend = build(
-        &link.canary,
-        Some(&link.owner),
-        main_affinity.filter(|_| claim.inherits_affinity),
-        context,
-    )
-    .ok()?;
+    let affinity = if claim.inherits_affinity { main_affinity } else { None };
+    let mut backend = build(&link.canary, Some(&link.owner), affinity, context).ok()?;
     let owner = std::slice::from_ref(&link.owner);
     backend.checks = health_checks::checks(&link.canary, &backend, owner, context, &mut Vec::new())
         .map(Arc::new);

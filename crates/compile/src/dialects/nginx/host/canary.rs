@@ -40,8 +40,8 @@ pub(super) fn link(
         return Vec::new();
     }
     let mut report = Report::new(Subject::ingress(canary.name().clone()), diagnoses);
-    let own = Candidate::paths_of(canary, host.name)
-        .chain(canary.is_catch_all.then(|| Candidate::root_of(canary)));
+    let root = if canary.is_catch_all { Some(Candidate::root_of(canary)) } else { None };
+    let own = Candidate::paths_of(canary, host.name).chain(root);
     let mut links = Vec::new();
     for Candidate { claim, .. } in own {
         let main = host.paths.iter().find(|main| {
@@ -77,8 +77,8 @@ pub(super) fn link(
     links
 }
 
-/// For the routes to the main backend that the canary does not name. As in ingress-nginx it takes a
-/// share of those too, and nothing is known of their guards.
+/// The access on the routes to the main backend that the canary does not name. As in ingress-nginx it
+/// takes a share of those too, and nothing is known of their guards.
 pub(super) fn access_elsewhere(canary: &Claims) -> CanaryAccess {
     let snippets = &canary.snippets;
     let needs_main = snippets.location.as_ref().is_some_and(|block| block.needs_own_route())

@@ -9,7 +9,7 @@ use narthex_model::{
 };
 
 use super::placed::{Placed, Role};
-use crate::dialects::nginx::ingress::features::Builder;
+use crate::dialects::nginx::ingress::features::RouteBuilder;
 use crate::dialects::nginx::settings::Settings;
 use crate::dialects::nginx::snippets::Snippets;
 use crate::nginx_lang::annotations::Annotations;
@@ -60,11 +60,11 @@ pub(super) fn default_route(context: &Context, settings: &Settings) -> Route {
         ..settings.values.annotations.clone()
     };
     let name = &ObjectName::new("", "");
-    let mut unheard = Vec::new();
-    let report = &mut Report::new(Subject::Controller, &mut unheard);
+    let mut discarded = Vec::new();
+    let report = &mut Report::new(Subject::Controller, &mut discarded);
     let snippets = &Snippets::default();
     let names = &settings.values.names;
-    let mut builder = Builder {
+    let mut builder = RouteBuilder {
         name,
         annotations,
         snippets,
@@ -72,7 +72,7 @@ pub(super) fn default_route(context: &Context, settings: &Settings) -> Route {
         settings,
         context,
         report,
-        standing: Acceptance::Served,
+        acceptance: Acceptance::Served,
     };
     let features = builder.features();
     let route = builder.unsteered_route(&features, "/", None);

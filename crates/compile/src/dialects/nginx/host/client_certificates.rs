@@ -27,8 +27,8 @@ impl Demands {
         owners: &[&'a Arc<Claims>],
         others: impl Iterator<Item = &'a Arc<Claims>>,
     ) -> Self {
-        let mut wishes = owners.iter().filter_map(|owner| clients_of(owner));
-        let first = wishes.next();
+        let mut asked = owners.iter().filter_map(|owner| clients_of(owner));
+        let first = asked.next();
         let ask = |clients: &Clients, demand: fn(Demand) -> Demand| {
             let auth = clients.auth.as_deref()?;
             let asking = ClientAuth { demand: demand(auth.demand), subject: None, ..auth.clone() };
@@ -47,7 +47,7 @@ impl Demands {
         let optional = |demand| if demand == Demand::Any { demand } else { Demand::ValidOrNone };
         let mut others =
             others.filter(|other| !other.refuses).filter_map(|other| clients_of(other));
-        wishes
+        asked
             .find_map(|clients| ask(clients, optional))
             .or_else(|| others.find_map(|clients| ask(clients, |_| Demand::Nothing)))
             .unwrap_or(of_first)

@@ -46,13 +46,13 @@ pub(crate) fn host(
     let mut owners: Vec<_> = mains.iter().copied().filter(|owner| !owner.is_catch_all).collect();
     // A rejected Ingress must not loosen what a valid one asks for.
     owners.sort_by_key(|owner| !owner.rejections.is_empty());
-    let wishes: Vec<&WholeHost> = owners.iter().map(|owner| &owner.whole_host).collect();
-    let is_shut = wishes.iter().any(|wish| wish.tls.is_shut);
+    let whole_hosts: Vec<&WholeHost> = owners.iter().map(|owner| &owner.whole_host).collect();
+    let is_shut = whole_hosts.iter().any(|asked| asked.tls.is_shut);
     let server = if is_shut { None } else { Server::of(&mains, context, settings, diagnoses) };
     let backend_tls = if settings.values.config.proxy_ssl_location_only {
         None
     } else {
-        wishes.iter().find_map(|wish| wish.backend_tls.as_ref())
+        whole_hosts.iter().find_map(|asked| asked.backend_tls.as_ref())
     };
 
     let server_snippet = server.as_ref().and_then(Server::snippet_in_force);
@@ -82,10 +82,13 @@ pub(crate) fn host(
         None => rules.into_iter().map(|placed| placed.rule).collect(),
     };
 
-    let redirects_www =
-        !name.is_empty() && !name.starts_with('*') && wishes.iter().any(|wish| wish.redirects_www);
-    let (counterpart, www) = redirects_www.then(|| www_redirect(name, settings)).unzip();
-    let aliases = wishes.iter().map(|wish| &wish.aliases).find(|aliases| !aliases.is_empty());
+    let redirects_www = !name.is_empty()
+        && !name.starts_with('*')
+        && whole_hosts.iter().any(|asked| asked.redirects_www);
+    let www = if redirects_www { Some(www_redirect(name, settings)) } else { None };
+    let (counterpart, www) = www.unzip();
+    let aliases =
+        whole_hosts.iter().map(|asked| &asked.aliases).find(|aliases| !aliases.is_empty());
     let with_app_root = paths
         .iter()
         .filter(|path| !path.owner.refuses && !is_shut)
@@ -101,7 +104,7 @@ pub(crate) fn host(
         name: name.clone(),
         aliases: aliases.into_iter().flatten().cloned().chain(counterpart).collect(),
         certificate: mains.iter().find_map(|owner| owner.host(name)?.certificate.clone()),
-        tls_policy: tls_policy(&wishes, settings).map(Box::new),
+        tls_policy: tls_policy(&whole_hosts, settings).map(Box::new),
         passthrough: passthrough::stream(&owners, &paths, context, diagnoses).map(Arc::new),
         client_auth: demands.of_host.map(Box::new),
         head_limits: server.as_ref().and_then(Server::head_limits),
@@ -128,11 +131,14 @@ fn implied_root<'a>(mains: &[&'a Arc<Claims>]) -> Option<Candidate<'a>> {
     Some(Candidate::root_of(working.unwrap_or(oldest)))
 }
 
-fn tls_policy(wishes: &[&WholeHost], settings: &Settings) -> Option<TlsPolicy> {
+fn tls_policy(whole_hosts: &[&WholeHost], settings: &Settings) -> Option<TlsPolicy> {
     let shared = &settings.proxy.tls.policy;
-    let ciphers = wishes.iter().find_map(|wish| wish.tls.ciphers.as_ref());
-    let prefers_own_order = wishes.iter().find_map(|wish| wish.tls.prefers_own_order);
-    (ciphers.is_some() || prefers_own_order.is_some()).then(|| TlsPolicy {
+    let ciphers = whole_hosts.iter().find_map(|asked| asked.tls.ciphers.as_ref());
+    let prefers_own_order = whole_hosts.iter().find_map(|asked| asked.tls.prefers_own_order);
+    if ciphers.is_none() && prefers_own_order.is_none() {
+        return None;
+    }
+    Some(TlsPolicy {
         ciphers: ciphers.unwrap_or(&shared.ciphers).clone(),
         prefers_own_order: prefers_own_order.unwrap_or(shared.prefers_own_order),
         ..shared.clone()

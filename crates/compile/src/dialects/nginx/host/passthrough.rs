@@ -54,7 +54,9 @@ pub(super) fn stream(
     backend.client_lists = lists.into();
     let mut stream = Stream::to(Origin::clone(&root.claim.route.origin), backend, None);
     if is_closed {
-        stream.outlets.iter_mut().for_each(|outlet| outlet.backend = None);
+        for target in &mut stream.outlets {
+            target.backend = None;
+        }
     }
     Some(stream)
 }

@@ -14,7 +14,7 @@ use narthex_model::{
 use super::placed::{Placed, Role};
 use crate::dialects::nginx::acme;
 use crate::dialects::nginx::budget::{SMALLER_PATTERNS, too_large};
-use crate::dialects::nginx::ingress::claims::{Claims, PathClaim, Place};
+use crate::dialects::nginx::ingress::claims::{BackendPlace, Claims, PathClaim};
 use crate::dialects::nginx::ingress::route::refusing;
 use crate::dialects::nginx::settings::Settings;
 use crate::report::{Finding, Report};
@@ -55,15 +55,15 @@ pub(super) fn rules<'a>(
     }
 }
 
-/// Exact paths first, then the longest prefix.
+/// Exact paths come first, and then the longest prefix.
 fn as_prefixes<'a>(
     paths: &[Candidate<'a>],
     settings: &Settings,
     diagnoses: &mut Vec<Diagnosis>,
 ) -> Vec<Placed<'a>> {
-    let key = |claim: &PathClaim| match claim.is_exact {
-        true => (true, claim.path().to_owned()),
-        false => (false, as_folder(claim.path())),
+    let key = |claim: &PathClaim| {
+        let path = claim.path();
+        (claim.is_exact, if claim.is_exact { path.to_owned() } else { as_folder(path) })
     };
     let (exact, mut prefixes): (Vec<_>, Vec<_>) = first_of_each(paths.to_vec(), key, diagnoses)
         .into_iter()
@@ -92,7 +92,7 @@ fn as_prefixes<'a>(
     exact_routes.into_values().chain(prefixes).collect()
 }
 
-/// The longer text first, whatever it matches.
+/// The longer text comes first, whatever it matches.
 fn as_regexes<'a>(paths: &[Candidate<'a>], diagnoses: &mut Vec<Diagnosis>) -> Vec<Placed<'a>> {
     let exact: Vec<_> =
         paths.iter().filter(|path| path.claim.is_exact).map(|path| path.claim.path()).collect();
@@ -267,8 +267,8 @@ impl<'a> Candidate<'a> {
         Placed { rule: rule(path, self.claim.route.clone()), role: Role::Path(self) }
     }
 
-    /// False for the `/` that every host has without asking.
+    /// Whether an Ingress wrote it. Every host also has a `/` without asking.
     pub(super) fn is_written(self) -> bool {
-        self.owner.is_catch_all || matches!(self.claim.place, Place::Path { .. })
+        self.owner.is_catch_all || matches!(self.claim.place, BackendPlace::Path { .. })
     }
 }

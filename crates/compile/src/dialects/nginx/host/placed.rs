@@ -1,3 +1,5 @@
+//! A host's rules, each with what it is there for.
+
 use std::sync::Arc;
 
 use http::StatusCode;
@@ -16,9 +18,9 @@ pub(crate) struct Placed<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Role<'a> {
     Path(Candidate<'a>),
-    /// Adds the final slash of that path.
+    /// It adds the final slash of that path.
     Slash(Candidate<'a>),
-    /// For requests that no Ingress takes.
+    /// It takes the requests that no Ingress takes.
     Default,
     /// The proxy's health and status.
     Probe,

@@ -9,7 +9,9 @@ use narthex_model::{
     Reason, Route, Step, Subject, Template, field,
 };
 
-use super::features::{Annotated, Balancing, Builder, CanaryClaim, Features, HostTls, OwnGuards};
+use super::features::{
+    Annotated, Balancing, CanaryClaim, Features, HostTls, OwnGuards, RouteBuilder,
+};
 use super::{health_checks, inspect};
 use crate::dialects::nginx::acme;
 use crate::dialects::nginx::budget::Budget;
@@ -29,7 +31,7 @@ pub(crate) struct Claims {
     /// Why the webhook would deny it.
     pub(crate) rejections: Vec<String>,
     pub(crate) hosts: Vec<HostClaim>,
-    /// For requests to its hosts that match no path, if it is the oldest Ingress there.
+    /// The claim on requests to its hosts that match no path, if it is the oldest Ingress there.
     pub(crate) root: PathClaim,
     /// It has a default backend and no rules, and so offers `root` to any host.
     pub(crate) is_catch_all: bool,
@@ -77,7 +79,7 @@ pub(crate) struct PathClaim {
     pub(crate) needs_regex: bool,
     /// It is not among `no-auth-locations`.
     pub(crate) asks_for_credentials: bool,
-    pub(crate) place: Place,
+    pub(crate) place: BackendPlace,
     pub(crate) backend: Option<BackendRef>,
     pub(crate) route: Arc<Route>,
 }
@@ -85,13 +87,13 @@ pub(crate) struct PathClaim {
 /// The first place that names a backend.
 pub(crate) struct BackendUse {
     pub(crate) backend: BackendRef,
-    pub(crate) place: Place,
+    pub(crate) place: BackendPlace,
     /// What follows if it has no endpoints, unless nothing does.
     pub(crate) if_empty: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Place {
+pub(crate) enum BackendPlace {
     Path {
         rule: usize,
         path: usize,
@@ -130,10 +132,10 @@ pub(crate) fn claims(
     {
         findings.push((field, finding.with_acceptance(Acceptance::Rejected)));
     }
-    let mut standing = Acceptance::Served;
+    let mut acceptance = Acceptance::Served;
     let mut rejections = Vec::new();
     for (field, finding) in findings {
-        standing = standing.max(finding.acceptance);
+        acceptance = acceptance.max(finding.acceptance);
         if finding.acceptance == Acceptance::Rejected {
             rejections.push(format!("{field}: {}. {}.", finding.problem, finding.fix));
         }
@@ -141,7 +143,7 @@ pub(crate) fn claims(
     }
 
     let health = health_checks::read(ingress, annotations.backend_protocol, report).map(Box::new);
-    let mut builder = Builder {
+    let mut builder = RouteBuilder {
         name,
         annotations: &annotations,
         snippets: &snippets,
@@ -149,7 +151,7 @@ pub(crate) fn claims(
         settings,
         context,
         report,
-        standing,
+        acceptance,
     };
     let features = builder.features();
     builder.report_tls_gaps();
@@ -173,7 +175,7 @@ pub(crate) fn claims(
     Some(Claims {
         seniority: Seniority(ingress.created, Reverse(name.clone())),
         fingerprint,
-        refuses: builder.standing != Acceptance::Served,
+        refuses: builder.acceptance != Acceptance::Served,
         rejections,
         hosts,
         root,
@@ -211,7 +213,7 @@ fn read_annotations(
 }
 
 struct Paths<'a, 'r> {
-    builder: Builder<'a, 'r>,
+    builder: RouteBuilder<'a, 'r>,
     features: Features,
     fingerprint: Input,
     backends: Vec<BackendUse>,
@@ -219,7 +221,7 @@ struct Paths<'a, 'r> {
 
 impl Paths<'_, '_> {
     fn hosts(&mut self, ingress: &Ingress) -> Vec<HostClaim> {
-        let Builder { name, context, report, .. } = &mut self.builder;
+        let RouteBuilder { name, context, report, .. } = &mut self.builder;
         let mut certificates = Vec::new();
         for (entry, tls) in ingress.tls.iter().enumerate() {
             let field = field!(spec.tls[entry].secretName);
@@ -231,7 +233,7 @@ impl Paths<'_, '_> {
         for (rule_index, rule) in ingress.rules.iter().enumerate() {
             let mut paths = Vec::with_capacity(rule.paths.len());
             for (index, path) in rule.paths.iter().enumerate() {
-                let place = Place::Path { rule: rule_index, path: index };
+                let place = BackendPlace::Path { rule: rule_index, path: index };
                 let text = if path.path.is_empty() { "/" } else { &path.path };
                 let Some(backend) = self.backend(&path.backend, text, place) else { continue };
                 paths.push(self.path(text, path.kind == PathKind::Exact, Some(backend), place));
@@ -253,15 +255,15 @@ impl Paths<'_, '_> {
 
     /// The claim on `/`, and whether it is made on any host.
     fn root(&mut self, ingress: &Ingress) -> (PathClaim, bool) {
-        if let Some(backend) = self.builder.stand_by() {
+        if let Some(backend) = self.builder.fallback_backend() {
             self.note_use(
                 backend,
                 "/",
-                Place::FallbackBackend,
+                BackendPlace::FallbackBackend,
                 "the controller's default backend, or a 503, takes its place",
             );
         }
-        let place = Place::DefaultBackend;
+        let place = BackendPlace::DefaultBackend;
         let backend =
             ingress.default_backend.as_ref().and_then(|backend| self.backend(backend, "/", place));
         if !ingress.rules.is_empty() || backend.is_none() {
@@ -286,7 +288,7 @@ impl Paths<'_, '_> {
         path: &str,
         is_exact: bool,
         backend: Option<BackendRef>,
-        place: Place,
+        place: BackendPlace,
     ) -> PathClaim {
         let builder = &self.builder;
         let route = builder.route(&self.features, path, backend.as_ref());
@@ -296,7 +298,7 @@ impl Paths<'_, '_> {
         PathClaim { is_exact, needs_regex, asks_for_credentials, place, backend, route }
     }
 
-    fn placed(&self, mut route: Route, place: Place) -> Arc<Route> {
+    fn placed(&self, mut route: Route, place: BackendPlace) -> Arc<Route> {
         route.origin.field = place.backend_field();
         route.origin.id = self.fingerprint.route_id(&route.origin.field);
         Arc::new(route)
@@ -306,7 +308,7 @@ impl Paths<'_, '_> {
         &mut self,
         backend: &IngressBackend,
         path: &str,
-        place: Place,
+        place: BackendPlace,
     ) -> Option<BackendRef> {
         let IngressBackend::Service { name, port } = backend else {
             let problem = "only a Service can be a backend, so this one is skipped";
@@ -330,16 +332,23 @@ impl Paths<'_, '_> {
         Some(backend)
     }
 
-    fn note_use(&mut self, backend: BackendRef, path: &str, place: Place, if_empty: &'static str) {
+    fn note_use(
+        &mut self,
+        backend: BackendRef,
+        path: &str,
+        place: BackendPlace,
+        if_empty: &'static str,
+    ) {
         let is_catch_all =
-            place == Place::DefaultBackend && self.builder.standing == Acceptance::Served;
+            place == BackendPlace::DefaultBackend && self.builder.acceptance == Acceptance::Served;
         let is_spared =
-            self.builder.standing != Acceptance::Served && acme::is_challenge_path(path);
+            self.builder.acceptance != Acceptance::Served && acme::is_challenge_path(path);
         if (self.builder.forwards() || is_catch_all || is_spared)
             && !self.backends.iter().any(|known| known.backend == backend)
         {
             self.backends.reserve_exact(1);
-            let if_empty = Some(if_empty).filter(|_| !self.builder.snippets.always_answer());
+            let if_empty =
+                if self.builder.snippets.always_answer() { None } else { Some(if_empty) };
             self.backends.push(BackendUse { backend, place, if_empty });
         }
     }
@@ -362,7 +371,7 @@ impl Claims {
     }
 
     pub(crate) fn host_names(&self) -> impl Iterator<Item = Arc<str>> {
-        let catch_all = self.is_catch_all.then(|| "".into());
+        let catch_all = if self.is_catch_all { Some("".into()) } else { None };
         self.hosts.iter().map(|host| host.name.clone()).chain(catch_all)
     }
 
@@ -381,7 +390,7 @@ impl PathClaim {
     }
 }
 
-impl Place {
+impl BackendPlace {
     pub(crate) fn field(self) -> FieldPath {
         match self {
             Self::Path { rule, path } => field!(spec.rules[rule].http.paths[path]),
@@ -398,7 +407,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for BackendPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.field().fmt(f)
     }

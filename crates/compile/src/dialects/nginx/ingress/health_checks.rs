@@ -7,7 +7,7 @@ use narthex_model::{
     Subject, TargetPolicy,
 };
 
-use super::claims::{Claims, Place};
+use super::claims::{BackendPlace, Claims};
 use crate::keys::{
     Notes, Number, Reader, RequestTarget, Seconds, Source, Table, Value, choice, keys,
 };
@@ -66,12 +66,12 @@ pub(crate) fn read(
     let reader = Reader::new(vec![Rc::new(source)], &notes, "");
     reader.audit(&TABLE, |_| None);
     let is_wanted = KEYS.iter().any(|entry| reader.text(entry.name).is_some());
-    let wish = is_wanted.then(|| wish(&reader, protocol)).flatten();
+    let spec = if is_wanted { check_spec(&reader, protocol) } else { None };
     report.extend(notes.take());
-    wish
+    spec
 }
 
-fn wish(reader: &Reader, backend: BackendProtocol) -> Option<CheckSpec> {
+fn check_spec(reader: &Reader, backend: BackendProtocol) -> Option<CheckSpec> {
     use CheckProtocol::{Grpc, Grpcs, Http, Https, Tcp};
     let protocol = reader.get(&PROTOCOL).unwrap_or(match backend {
         BackendProtocol::Http | BackendProtocol::Auto => Http,
@@ -113,11 +113,13 @@ pub(crate) fn checks(
     let uses = claimants.iter().map(AsRef::as_ref).filter_map(|claims| {
         Some((claims, claims.backends.iter().find(|used| used.backend == *backend)?.place))
     });
-    let (asker, wish) =
+    let (asker, spec) =
         uses.clone().find_map(|(claims, _)| Some((claims, claims.health.as_deref()?)))?;
-    let addresses = Some(built.endpoints.addresses())
-        .filter(|all| !all.is_empty() && backend.port.is_some())?;
-    let Some(targets) = pod_targets(&backend.service, addresses, &wish.port, None, context) else {
+    let addresses = built.endpoints.addresses();
+    if addresses.is_empty() || backend.port.is_none() {
+        return None;
+    }
+    let Some(targets) = pod_targets(&backend.service, addresses, &spec.port, None, context) else {
         let problem = format!(
             "Service {} has no port of that name, so its pods are not checked",
             backend.service
@@ -131,11 +133,11 @@ pub(crate) fn checks(
         Report::new(Subject::ingress(asker.name().clone()), diagnoses).add(field, finding);
         return None;
     };
-    let owner = |(claims, place): (&Claims, Place)| {
+    let owner = |(claims, place): (&Claims, BackendPlace)| {
         (Subject::ingress(claims.name().clone()), place.backend_field())
     };
     Some(Checks {
-        check: wish.check.clone(),
+        check: spec.check.clone(),
         targets,
         hidden: None,
         policy: TargetPolicy::default(),

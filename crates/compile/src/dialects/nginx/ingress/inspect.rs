@@ -2,7 +2,7 @@
 
 use narthex_model::{FieldPath, Reason};
 
-use super::claims::Place;
+use super::claims::BackendPlace;
 use crate::Options;
 use crate::objects::{Ingress, PathKind};
 use crate::report::{Finding, REFUSAL};
@@ -20,21 +20,21 @@ const SUSPECT: [&str; 7] = [
 
 pub(super) fn forbidden_catch_all(ingress: &Ingress, options: &Options) -> Option<Finding> {
     let problem = "the controller runs with --disable-catch-all, so this Ingress is not served";
-    let finding = || {
-        Finding::new(
-            Reason::UnsupportedBackend,
-            problem,
-            "Replace the default backend with a rule for the path /",
-        )
-    };
-    (options.disable_catch_all && ingress.default_backend.is_some()).then(finding)
+    if !options.disable_catch_all || ingress.default_backend.is_none() {
+        return None;
+    }
+    let fix = "Replace the default backend with a rule for the path /";
+    Some(Finding::new(Reason::UnsupportedBackend, problem, fix))
 }
 
 pub(super) fn suspect_paths(
     ingress: &Ingress,
     options: &Options,
 ) -> impl Iterator<Item = (FieldPath, Finding)> {
-    paths(ingress).filter(|_| options.deep_inspect).filter_map(|(place, path, _)| {
+    paths(ingress).filter_map(|(place, path, _)| {
+        if !options.deep_inspect {
+            return None;
+        }
         let is_directive =
             |word: &&str| path.split_once(word).is_some_and(|(_, rest)| rest.contains(';'));
         let word = SUSPECT
@@ -50,12 +50,10 @@ pub(super) fn suspect_paths(
     })
 }
 
-pub(crate) fn paths(ingress: &Ingress) -> impl Iterator<Item = (Place, &str, PathKind)> {
+pub(crate) fn paths(ingress: &Ingress) -> impl Iterator<Item = (BackendPlace, &str, PathKind)> {
     ingress.rules.iter().enumerate().flat_map(|(rule, entry)| {
-        entry
-            .paths
-            .iter()
-            .enumerate()
-            .map(move |(path, entry)| (Place::Path { rule, path }, entry.path.as_str(), entry.kind))
+        entry.paths.iter().enumerate().map(move |(path, entry)| {
+            (BackendPlace::Path { rule, path }, entry.path.as_str(), entry.kind)
+        })
     })
 }

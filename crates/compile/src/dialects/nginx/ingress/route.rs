@@ -8,7 +8,7 @@ use narthex_model::{
     Rewrite, Route, SetHeader, Step, Variable,
 };
 
-use super::features::{Builder, Features, Guarding};
+use super::features::{Features, Guarding, RouteBuilder};
 use crate::dialects::nginx::{acme, headers};
 use crate::report::Acceptance;
 use crate::shared::BackendRef;
@@ -39,7 +39,7 @@ pub(crate) fn label(backend: &BackendRef) -> String {
     format!("{}-{}-{port}", backend.service.namespace(), backend.service.name())
 }
 
-impl Builder<'_, '_> {
+impl RouteBuilder<'_, '_> {
     /// Without a backend, the route goes to the controller's default one.
     pub(crate) fn route(
         &self,
@@ -48,14 +48,15 @@ impl Builder<'_, '_> {
         backend: Option<&BackendRef>,
     ) -> Route {
         let mut route = self.unsteered_route(features, path, backend);
-        if self.standing != Acceptance::Served {
+        if self.acceptance != Acceptance::Served {
             return route;
         }
         match self.rewrite(path) {
             Ok(rewrite) => {
-                let prefix =
-                    self.annotations.x_forwarded_prefix.clone().filter(|_| rewrite.is_some());
-                if let (Action::Forward(forward), Some(prefix)) = (&mut route.action, prefix) {
+                if rewrite.is_some()
+                    && let Some(prefix) = self.annotations.x_forwarded_prefix.clone()
+                    && let Action::Forward(forward) = &mut route.action
+                {
                     forward.headers = headers::overridden(
                         &forward.headers,
                         [SetHeader::new("X-Forwarded-Prefix", prefix)],
@@ -100,20 +101,16 @@ impl Builder<'_, '_> {
             keep_alive: KeepAlive::default(),
             logged: self.annotations.enable_access_log,
         };
-        match self.standing {
+        match self.acceptance {
             Acceptance::Served => route,
             _ if acme::is_challenge_path(path) => {
                 let route = Route { steps: Vec::new(), errors: Vec::new(), ..route };
                 acme::only_for_challenges(route, StatusCode::SERVICE_UNAVAILABLE)
             }
             _ => {
-                let statuses = self.settings.values.config.custom_http_errors.0.clone();
-                let page = (!statuses.is_empty()).then(|| ErrorRoute {
-                    statuses,
-                    route: Arc::new(self.error_page_route(features, None)),
-                });
+                let statuses = &self.settings.values.config.custom_http_errors.0;
                 Route {
-                    errors: Vec::from_iter(page),
+                    errors: Vec::from_iter(self.error_pages(features, statuses, None)),
                     response: self.settings.route_response.clone(),
                     ..refusing(route)
                 }
@@ -130,11 +127,11 @@ impl Builder<'_, '_> {
     pub(crate) fn forwards(&self) -> bool {
         let always_redirects = self.fixed_redirect().is_some()
             || self.annotations.rewrite_target.as_ref().is_some_and(|target| target.is_url());
-        self.standing == Acceptance::Served && !always_redirects
+        self.acceptance == Acceptance::Served && !always_redirects
     }
 
     /// The Service that the annotation `default-backend` names.
-    pub(crate) fn stand_by(&self) -> Option<BackendRef> {
+    pub(crate) fn fallback_backend(&self) -> Option<BackendRef> {
         Some(BackendRef {
             service: self.name.sibling(self.annotations.default_backend.as_ref()?),
             port: None,
@@ -160,10 +157,10 @@ impl Builder<'_, '_> {
 
     fn action(&self, forward: Forward, backend: Option<&BackendRef>) -> Action {
         let Some(backend) = backend else { return self.to_default_backend(forward) };
-        let fallback = self.stand_by().map(|stand_by| {
+        let fallback = self.fallback_backend().map(|fallback| {
             let headers = headers::overridden(&forward.headers, error_headers("503".into()));
             Action::Forward(Box::new(Forward {
-                backend: stand_by.id(),
+                backend: fallback.id(),
                 headers,
                 ..forward.clone()
             }))
@@ -189,19 +186,28 @@ impl Builder<'_, '_> {
             .map(|route| ErrorRoute { statuses: vec![StatusCode::UNAUTHORIZED], route });
         let own = &self.annotations.custom_http_errors.0;
         let global = &self.settings.values.config.custom_http_errors.0;
-        let (statuses, stand_by) = if own.is_empty() && sign_in.is_none() {
+        let (statuses, fallback) = if own.is_empty() && sign_in.is_none() {
             (global, None)
         } else {
-            (own, self.stand_by())
+            (own, self.fallback_backend())
         };
-        let pages = (!statuses.is_empty()).then(|| ErrorRoute {
-            statuses: statuses.clone(),
-            route: Arc::new(self.error_page_route(features, stand_by)),
-        });
-        sign_in.into_iter().chain(pages).collect()
+        sign_in.into_iter().chain(self.error_pages(features, statuses, fallback)).collect()
     }
 
-    fn error_page_route(&self, features: &Features, stand_by: Option<BackendRef>) -> Route {
+    fn error_pages(
+        &self,
+        features: &Features,
+        statuses: &[StatusCode],
+        fallback: Option<BackendRef>,
+    ) -> Option<ErrorRoute> {
+        if statuses.is_empty() {
+            return None;
+        }
+        let route = Arc::new(self.error_page_route(features, fallback));
+        Some(ErrorRoute { statuses: statuses.to_vec(), route })
+    }
+
+    fn error_page_route(&self, features: &Features, fallback: Option<BackendRef>) -> Route {
         use Variable::{CaughtStatus, ClientAddress, PublicAuthority, Target};
         let standard = [
             SetHeader::new("Host", PublicAuthority),
@@ -216,7 +222,7 @@ impl Builder<'_, '_> {
             ..in_plain_http(features.forward.clone())
         };
         let action = self.to_default_backend(forward.clone());
-        let action = match stand_by {
+        let action = match fallback {
             Some(backend) => Action::Forward(Box::new(Forward {
                 backend: backend.id(),
                 fallback: Some(action),

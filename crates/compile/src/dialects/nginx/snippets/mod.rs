@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use narthex_model::ObjectName;
 
-use self::source::{Owner, Source};
+use self::source::{Owner, SnippetReader};
 use super::budget::Budget;
 use super::config_map::Values;
 use super::settings::Settings;
@@ -32,7 +32,7 @@ pub(super) type Findings = Vec<(&'static str, Finding, Acceptance)>;
 
 impl Snippets {
     pub(super) fn of_config_map(values: &Values, options: &Options) -> (Self, Findings) {
-        let mut source = Source {
+        let mut source = SnippetReader {
             ingress: None,
             policy: &values.policy,
             names: &values.names,
@@ -62,7 +62,7 @@ impl Snippets {
         options: &Options,
         budget: &mut Budget,
     ) -> (Self, Findings) {
-        let mut source = Source {
+        let mut source = SnippetReader {
             ingress: Some(Owner { name, annotations, budget }),
             policy: &settings.values.policy,
             names,

@@ -12,20 +12,20 @@ use crate::keys::Names;
 use crate::nginx_lang::annotations::{Annotations, Policy, SnippetGate, snippets_are_off};
 use crate::nginx_lang::snippets::block::{self, Block};
 use crate::nginx_lang::snippets::directives::{
-    Effect, Fault, Instead, Place, Reader, Summary, Zone,
+    BlockReader, Effect, Instead, Place, Summary, Unhonoured, Zone,
 };
 use crate::nginx_lang::snippets::names;
-use crate::nginx_lang::snippets::size::Size;
+use crate::nginx_lang::snippets::size::Footprint;
 use crate::nginx_lang::snippets::syntax::{self, Directive, SyntaxError};
 use crate::nginx_lang::values::{BackendProtocol, Snippet};
 use crate::report::{Acceptance, Finding, REFUSAL};
 
-/// For each snippet. Those that refuse traffic come first.
+/// The most findings for each snippet. Those that refuse traffic come first.
 const MAX_FINDINGS: usize = 10;
 const HOST_REFUSAL: &str = "every request to this Ingress's hosts gets 503";
 
 /// Reads the snippets of one object.
-pub(super) struct Source<'a> {
+pub(super) struct SnippetReader<'a> {
     /// `None` is the ConfigMap.
     pub(super) ingress: Option<Owner<'a>>,
     pub(super) policy: &'a Policy,
@@ -41,7 +41,7 @@ pub(super) struct Owner<'a> {
     pub(super) budget: &'a mut Budget,
 }
 
-impl Source<'_> {
+impl SnippetReader<'_> {
     pub(super) fn read(
         &mut self,
         key: &'static str,
@@ -58,9 +58,9 @@ impl Source<'_> {
             Ok(directives) => directives,
             Err(error) => return Some(self.unreadable(key, text, error, place, gate).into()),
         };
-        let size = Size::of(&directives, annotations.is_some_and(|own| own.enable_cors));
+        let size = Footprint::of(&directives, annotations.is_some_and(|own| own.enable_cors));
         let mut zones = std::mem::take(&mut self.zones);
-        let mut reader = Reader {
+        let mut reader = BlockReader {
             names: self.names,
             is_waived: &is_waived,
             protocol: annotations.and_then(|own| sole_protocol(own, place)),
@@ -125,7 +125,7 @@ impl Source<'_> {
     }
 
     /// The ConfigMap is the operator's, and has no budget.
-    fn affords(&mut self, key: &str, size: Size, place: Place) -> bool {
+    fn affords(&mut self, key: &str, size: Footprint, place: Place) -> bool {
         let Some(Owner { budget, .. }) = &mut self.ingress else { return true };
         // A prefix is two rules, each with the snippet's own locations.
         let rules = if size.routes > 0 { 2 * budget.paths } else { budget.paths };
@@ -155,7 +155,7 @@ impl Source<'_> {
         self.ingress.as_ref().is_some_and(|owner| owner.annotations.canary)
     }
 
-    fn report_faults(&mut self, key: &'static str, mut faults: Vec<Fault>, place: Place) {
+    fn report_faults(&mut self, key: &'static str, mut faults: Vec<Unhonoured>, place: Place) {
         if self.is_canary() {
             return;
         }
@@ -181,7 +181,7 @@ impl Source<'_> {
         self.report_reach(key, summary, place);
     }
 
-    /// For a snippet that is not applied, and whose Ingress is refused.
+    /// Reports the reach of a snippet that is not applied, and whose Ingress is refused.
     fn report_reach(&mut self, key: &'static str, summary: &Summary, place: Place) {
         if place == Place::Server && summary.guards_anything() && !self.is_canary() {
             let covered = if summary.guards() {
@@ -202,10 +202,10 @@ impl Source<'_> {
     fn finding(
         &self,
         key: &'static str,
-        fault: &Fault,
+        fault: &Unhonoured,
         place: Place,
     ) -> (&'static str, Finding, Acceptance) {
-        let Fault { at, name, why, outcome, is_confined } = fault;
+        let Unhonoured { at, name, why, outcome, is_confined } = fault;
         let refuses = *outcome == Instead::Refused;
         let problem = format!("{name:.80} cannot be honoured, as {why}");
         let (instead, fix) = if refuses {
@@ -262,7 +262,7 @@ fn can_be_dropped(summary: &Summary, directives: &[Directive], place: Place) -> 
 /// The locations of a server snippet that guard, each refusing all that it covers.
 fn refusing_locations(
     mut directives: Vec<Directive>,
-    reader: &mut Reader,
+    reader: &mut BlockReader,
     place: Place,
 ) -> Vec<block::Location> {
     directives.retain(|directive| {
@@ -270,7 +270,9 @@ fn refusing_locations(
             && directive.name == "location"
             && reader.effect(directive) == Effect::Guards
     });
-    directives.iter_mut().for_each(|location| location.block = Some(Vec::new()));
+    for location in &mut directives {
+        location.block = Some(Vec::new());
+    }
     let mut locations = reader.block(&directives, place).locations;
     for location in &mut locations {
         location.guards = true;

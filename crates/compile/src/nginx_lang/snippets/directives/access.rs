@@ -4,43 +4,51 @@ use ipnet::IpNet;
 use narthex_model::{AddressRule, Assignment, AttemptField, Condition, Variable};
 
 use super::Place::{self, *};
-use super::{Call, Entry, LEVELS, MANY, Outcome, replacing};
+use super::{Call, Declaration, DirectiveResult, LEVELS, MANY, replacing};
 use crate::nginx_lang::snippets::names::slot;
 use crate::nginx_lang::values::{HeaderName, OnOff, Satisfy};
 
 const GUARDED: &[Place] = &[Http, Server, Location, LimitExcept, Auth];
 
-pub(super) const ENTRIES: &[Entry] = &[
-    Entry("allow", GUARDED, 1..=1, |call| addresses(call, AddressRule::Allow)),
-    Entry("deny", GUARDED, 1..=1, |call| addresses(call, AddressRule::Deny)),
-    Entry("limit_except", &[Location], 1..=MANY, limit_except),
-    Entry("satisfy", LEVELS, 1..=1, |call| {
-        call.value()
-            .map(|how: Satisfy| call.block.scope.any_guard_suffices = Some(how == Satisfy::Any))
+pub(super) const DECLARATIONS: &[Declaration] = &[
+    Declaration("allow", GUARDED, 1..=1, |call| addresses(call, AddressRule::Allow)),
+    Declaration("deny", GUARDED, 1..=1, |call| addresses(call, AddressRule::Deny)),
+    Declaration("limit_except", &[Location], 1..=MANY, limit_except),
+    Declaration("satisfy", LEVELS, 1..=1, |call| {
+        let how: Satisfy = call.value()?;
+        call.block.scope.any_guard_suffices = Some(how == Satisfy::Any);
+        Ok(())
     }),
-    Entry("auth_basic", GUARDED, 1..=1, |call| {
-        only_off(call, "a snippet cannot read a password file; use auth-type and auth-secret")
-            .map(|off| call.block.scope.asks_for_password = off)
+    Declaration("auth_basic", GUARDED, 1..=1, |call| {
+        let off =
+            only_off(call, "a snippet cannot read a password file; use auth-type and auth-secret")?;
+        call.block.scope.asks_for_password = off;
+        Ok(())
     }),
-    Entry("auth_request", LEVELS, 1..=1, |call| {
-        only_off(call, "only auth-url can name an auth server")
-            .map(|off| call.block.scope.asks_auth_server = off)
+    Declaration("auth_request", LEVELS, 1..=1, |call| {
+        let off = only_off(call, "only auth-url can name an auth server")?;
+        call.block.scope.asks_auth_server = off;
+        Ok(())
     }),
-    Entry("auth_request_set", LEVELS, 2..=2, auth_request_set),
-    Entry("set_real_ip_from", LEVELS, 1..=1, |call| {
-        networks(call.argument(0)).map(|networks| call.block.scope.trusted_proxies.extend(networks))
+    Declaration("auth_request_set", LEVELS, 2..=2, auth_request_set),
+    Declaration("set_real_ip_from", LEVELS, 1..=1, |call| {
+        let networks = networks(call.argument(0))?;
+        call.block.scope.trusted_proxies.extend(networks);
+        Ok(())
     }),
-    Entry("real_ip_header", LEVELS, 1..=1, |call| {
+    Declaration("real_ip_header", LEVELS, 1..=1, |call| {
         let HeaderName(name) = call.value()?;
         call.block.scope.address_header = Some(Some(name).filter(|name| name != "proxy_protocol"));
         Ok(())
     }),
-    Entry("real_ip_recursive", LEVELS, 1..=1, |call| {
-        call.value().map(|OnOff(on)| call.block.scope.is_address_recursive = Some(on))
+    Declaration("real_ip_recursive", LEVELS, 1..=1, |call| {
+        let OnOff(on) = call.value()?;
+        call.block.scope.is_address_recursive = Some(on);
+        Ok(())
     }),
 ];
 
-fn networks(text: &str) -> Outcome<Vec<IpNet>> {
+fn networks(text: &str) -> DirectiveResult<Vec<IpNet>> {
     let network = || text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));
     Ok(match text {
         "all" => vec![IpNet::V4(Default::default()), IpNet::V6(Default::default())],
@@ -49,22 +57,25 @@ fn networks(text: &str) -> Outcome<Vec<IpNet>> {
     })
 }
 
-fn addresses(call: &mut Call, rule: fn(IpNet) -> AddressRule) -> Outcome {
-    networks(call.argument(0))
-        .map(|networks| call.block.scope.addresses.extend(networks.into_iter().map(rule)))
+fn addresses(call: &mut Call, rule: fn(IpNet) -> AddressRule) -> DirectiveResult {
+    let networks = networks(call.argument(0))?;
+    call.block.scope.addresses.extend(networks.into_iter().map(rule));
+    Ok(())
 }
 
-fn only_off(call: &Call, otherwise: &str) -> Outcome<Option<bool>> {
+fn only_off(call: &Call, otherwise: &str) -> DirectiveResult<Option<bool>> {
     if call.argument(0) == "off" { Ok(Some(false)) } else { Err(otherwise.into()) }
 }
 
-fn limit_except(call: &mut Call) -> Outcome {
+fn limit_except(call: &mut Call) -> DirectiveResult {
     if call.block.exception.is_some() {
         return Err("this location has one already".into());
     }
     let mut methods: Vec<_> =
         call.arguments().iter().map(|method| method.to_ascii_uppercase()).collect();
-    methods.extend(methods.iter().any(|method| method == "GET").then(|| "HEAD".to_owned()));
+    if methods.iter().any(|method| method == "GET") {
+        methods.push("HEAD".to_owned());
+    }
     let is_listed = methods.iter().map(|method| Condition::equals(Variable::Method, method));
     let inner = call.inner_block(LimitExcept);
     call.block.refuses |= inner.refuses;
@@ -73,7 +84,7 @@ fn limit_except(call: &mut Call) -> Outcome {
 }
 
 /// Here, what is otherwise said of the pod's response is said of the auth server's.
-fn auth_request_set(call: &mut Call) -> Outcome {
+fn auth_request_set(call: &mut Call) -> DirectiveResult {
     let value = replacing(&call.template(call.argument(1))?, |variable| match variable {
         Variable::PodHeader(name) | Variable::ResponseHeader(name) => {
             Some(Variable::AuthHeader(name.clone()))

@@ -6,7 +6,7 @@ use http::StatusCode;
 use narthex_model::{Condition, Expiry, Part, ResponseStep, SetHeader, Step, Template, Variable};
 
 use super::Place::{self, *};
-use super::{ANYWHERE, Call, Entry, LEVELS, MANY, Outcome, Problem, parse};
+use super::{ANYWHERE, Call, Declaration, DirectiveError, DirectiveResult, LEVELS, MANY, parse};
 use crate::nginx_lang::headers::{is_framing, on_success};
 use crate::nginx_lang::values::{HeaderName, OnOff};
 
@@ -14,51 +14,66 @@ const REQUESTS: &[Place] = &[Http, Server, Location, LocationIf];
 const MAX_MEDIA_TYPE_LENGTH: usize = 255;
 const TEN_YEARS: &str = "max-age=315360000";
 
-pub(super) const ENTRIES: &[Entry] = &[
-    Entry("add_header", ANYWHERE, 2..=3, add_header),
-    Entry("expires", ANYWHERE, 1..=2, expires),
-    Entry("more_set_headers", ANYWHERE, 1..=MANY, |call| edit_response(call, true)),
-    Entry("more_clear_headers", ANYWHERE, 1..=MANY, |call| edit_response(call, false)),
-    Entry("more_set_input_headers", REQUESTS, 1..=MANY, |call| edit_request(call, true)),
-    Entry("more_clear_input_headers", REQUESTS, 1..=MANY, |call| edit_request(call, false)),
-    Entry("proxy_set_header", LEVELS, 2..=2, |call| {
-        for_pod(call).map(|set| call.block.scope.proxy_headers.extend(set))
+pub(super) const DECLARATIONS: &[Declaration] = &[
+    Declaration("add_header", ANYWHERE, 2..=3, add_header),
+    Declaration("expires", ANYWHERE, 1..=2, expires),
+    Declaration("more_set_headers", ANYWHERE, 1..=MANY, |call| edit_response(call, true)),
+    Declaration("more_clear_headers", ANYWHERE, 1..=MANY, |call| edit_response(call, false)),
+    Declaration("more_set_input_headers", REQUESTS, 1..=MANY, |call| edit_request(call, true)),
+    Declaration("more_clear_input_headers", REQUESTS, 1..=MANY, |call| edit_request(call, false)),
+    Declaration("proxy_set_header", LEVELS, 2..=2, |call| {
+        let set = for_pod(call)?;
+        call.block.scope.proxy_headers.extend(set);
+        Ok(())
     }),
-    Entry("grpc_set_header", LEVELS, 2..=2, |call| {
-        for_pod(call).map(|set| call.block.scope.grpc_headers.extend(set))
+    Declaration("grpc_set_header", LEVELS, 2..=2, |call| {
+        let set = for_pod(call)?;
+        call.block.scope.grpc_headers.extend(set);
+        Ok(())
     }),
-    Entry("proxy_hide_header", LEVELS, 1..=1, |call| {
-        call.value().map(|HeaderName(name)| call.block.scope.hidden_headers.push(name.into()))
+    Declaration("proxy_hide_header", LEVELS, 1..=1, |call| {
+        let HeaderName(name) = call.value()?;
+        call.block.scope.hidden_headers.push(name.into());
+        Ok(())
     }),
-    Entry("proxy_pass_header", LEVELS, 1..=1, |call| {
-        call.value().map(|HeaderName(name)| call.block.scope.passed_headers.push(name.into()))
+    Declaration("proxy_pass_header", LEVELS, 1..=1, |call| {
+        let HeaderName(name) = call.value()?;
+        call.block.scope.passed_headers.push(name.into());
+        Ok(())
     }),
-    Entry("default_type", LEVELS, 1..=1, |call| {
+    Declaration("default_type", LEVELS, 1..=1, |call| {
         // Each `return` has a copy.
         if call.argument(0).len() > MAX_MEDIA_TYPE_LENGTH {
-            return Err(Problem::harmless("no media type is that long"));
+            return Err(DirectiveError::harmless("no media type is that long"));
         }
-        call.value().map(|name| call.block.scope.default_type = Some(name))
+        let name = call.value()?;
+        call.block.scope.default_type = Some(name);
+        Ok(())
     }),
-    Entry("sub_filter", LEVELS, 2..=2, |call| {
+    Declaration("sub_filter", LEVELS, 2..=2, |call| {
         let pair = (call.template(call.argument(0))?, call.template(call.argument(1))?);
         call.block.scope.substitutions.push(pair);
         Ok(())
     }),
-    Entry("sub_filter_once", LEVELS, 1..=1, |call| {
-        call.value().map(|OnOff(on)| call.block.scope.substitutes_once = Some(on))
+    Declaration("sub_filter_once", LEVELS, 1..=1, |call| {
+        let OnOff(on) = call.value()?;
+        call.block.scope.substitutes_once = Some(on);
+        Ok(())
     }),
-    Entry("sub_filter_types", LEVELS, 1..=MANY, |call| {
-        call.media_types()
-            .map(|types| call.block.scope.substituted_types.get_or_insert_default().extend(types))
+    Declaration("sub_filter_types", LEVELS, 1..=MANY, |call| {
+        let types = call.media_types()?;
+        call.block.scope.substituted_types.get_or_insert_default().extend(types);
+        Ok(())
     }),
-    Entry("sub_filter_last_modified", LEVELS, 1..=1, |call| {
-        call.value().map(|OnOff(on)| call.block.scope.substitution_keeps_validators = Some(on))
+    Declaration("sub_filter_last_modified", LEVELS, 1..=1, |call| {
+        let OnOff(on) = call.value()?;
+        call.block.scope.substitution_keeps_validators = Some(on);
+        Ok(())
     }),
 ];
 
 /// nginx sends a value's line breaks as they are, which clients read as spaces.
-fn header(call: &Call, name: &str, value: &str) -> Outcome<SetHeader> {
+fn header(call: &Call, name: &str, value: &str) -> DirectiveResult<SetHeader> {
     let HeaderName(name) = parse(name)?;
     let lines: Vec<_> = value.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     Ok(SetHeader::new(&name, call.template(&lines.join(" "))?))
@@ -69,8 +84,9 @@ fn is_own_response_header(name: &str) -> bool {
     is_framing(name) || ["connection", "date"].iter().any(|own| name.eq_ignore_ascii_case(own))
 }
 
-fn add_header(call: &mut Call) -> Outcome {
-    let header = header(call, call.argument(0), call.argument(1)).map_err(Problem::forgiven)?;
+fn add_header(call: &mut Call) -> DirectiveResult {
+    let header =
+        header(call, call.argument(0), call.argument(1)).map_err(DirectiveError::forgiven)?;
     let is_single =
         ["etag", "last-modified"].iter().any(|name| header.name.eq_ignore_ascii_case(name));
     let steps = match header {
@@ -87,7 +103,7 @@ fn add_header(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn expires(call: &mut Call) -> Outcome {
+fn expires(call: &mut Call) -> DirectiveResult {
     let (is_from_change, value) = match call.arguments() {
         [first, value] if first == "modified" => (true, value),
         [value] => (false, value),
@@ -108,11 +124,16 @@ fn expires(call: &mut Call) -> Outcome {
                     expiry(text, is_from_change)?,
                 ))
             };
-            let texts = texts.ok_or(Problem::harmless("its map has variables among its values"))?;
-            texts.into_iter().filter(|text| !text.is_empty()).map(case).collect::<Outcome<_>>()?
+            let texts =
+                texts.ok_or(DirectiveError::harmless("its map has variables among its values"))?;
+            texts
+                .into_iter()
+                .filter(|text| !text.is_empty())
+                .map(case)
+                .collect::<DirectiveResult<_>>()?
         }
         _ => expiry(
-            constant(&template).ok_or(Problem::harmless("its variable is not a map's"))?,
+            constant(&template).ok_or(DirectiveError::harmless("its variable is not a map's"))?,
             is_from_change,
         )?,
     };
@@ -128,7 +149,7 @@ fn constant(template: &Template) -> Option<&str> {
     }
 }
 
-fn expiry(text: &str, is_from_change: bool) -> Outcome<Vec<ResponseStep>> {
+fn expiry(text: &str, is_from_change: bool) -> DirectiveResult<Vec<ResponseStep>> {
     let fixed = |date: &str, control: &str| {
         Ok([("Expires", date), ("Cache-Control", control)]
             .map(|(name, value)| ResponseStep::Set(SetHeader::new(name, value)))
@@ -163,7 +184,7 @@ struct Edits<'a> {
     has_flag: bool,
 }
 
-fn edits<'a>(call: &Call<'a, '_>, flag: &str, sets: bool) -> Outcome<Edits<'a>> {
+fn edits<'a>(call: &Call<'a, '_>, flag: &str, sets: bool) -> DirectiveResult<Edits<'a>> {
     let mut edits = Edits::default();
     let mut words = call.arguments().iter().map(String::as_str);
     let is_separator = |c: char| c == ':' || c.is_ascii_whitespace();
@@ -191,7 +212,7 @@ fn edits<'a>(call: &Call<'a, '_>, flag: &str, sets: bool) -> Outcome<Edits<'a>> 
     Ok(edits)
 }
 
-fn edit_response(call: &mut Call, sets: bool) -> Outcome {
+fn edit_response(call: &mut Call, sets: bool) -> DirectiveResult {
     let Edits { headers, types, statuses, has_flag: adds } = edits(call, "-a", sets)?;
     let step = |(name, value): (&str, &str)| {
         Ok(match name.strip_suffix('*') {
@@ -201,20 +222,18 @@ fn edit_response(call: &mut Call, sets: bool) -> Outcome {
         })
     };
     let steps = headers.into_iter().filter(|(name, _)| !is_own_response_header(name)).map(step);
-    let steps = steps.collect::<Outcome<Vec<_>>>().map_err(Problem::forgiven)?;
-    let conditions = [
-        (!types.is_empty()).then_some(Condition::ResponseTypeIn(types)),
-        (!statuses.is_empty()).then_some(Condition::StatusIn(statuses)),
-    ];
-    let steps = conditions
-        .into_iter()
-        .flatten()
-        .fold(steps, |steps, condition| vec![ResponseStep::When(condition, steps)]);
+    let mut steps = steps.collect::<DirectiveResult<Vec<_>>>().map_err(DirectiveError::forgiven)?;
+    if !types.is_empty() {
+        steps = vec![ResponseStep::When(Condition::ResponseTypeIn(types), steps)];
+    }
+    if !statuses.is_empty() {
+        steps = vec![ResponseStep::When(Condition::StatusIn(statuses), steps)];
+    }
     call.block.scope.response_edits.extend(steps);
     Ok(())
 }
 
-fn edit_request(call: &mut Call, sets: bool) -> Outcome {
+fn edit_request(call: &mut Call, sets: bool) -> DirectiveResult {
     let Edits { headers, types, has_flag: only_replaces, .. } = edits(call, "-r", sets)?;
     let step = |(name, value): (&str, &str)| match name.strip_suffix('*') {
         _ if is_framing(name) => Err("only narthex can say where a body ends".into()),
@@ -225,7 +244,7 @@ fn edit_request(call: &mut Call, sets: bool) -> Outcome {
         }
         _ => header(call, name, value).map(Step::SetHeader),
     };
-    let steps = headers.into_iter().map(step).collect::<Outcome<Vec<_>>>()?;
+    let steps = headers.into_iter().map(step).collect::<DirectiveResult<Vec<_>>>()?;
     let steps = if types.is_empty() {
         steps
     } else {
@@ -236,14 +255,16 @@ fn edit_request(call: &mut Call, sets: bool) -> Outcome {
 }
 
 /// `None` if it only says what the proxy does anyway.
-fn for_pod(call: &Call) -> Outcome<Option<SetHeader>> {
+fn for_pod(call: &Call) -> DirectiveResult<Option<SetHeader>> {
     let name = call.argument(0);
     let value = call.argument(1);
     match (name.to_ascii_lowercase().as_str(), value) {
         ("upgrade", "$http_upgrade")
         | ("content-length", "$content_length" | "$http_content_length") => Ok(None),
         (_, "") if is_framing(name) => Ok(None),
-        _ if is_framing(name) => Err(Problem::harmless("only narthex can say where a body ends")),
+        _ if is_framing(name) => {
+            Err(DirectiveError::harmless("only narthex can say where a body ends"))
+        }
         _ => header(call, name, value).map(Some),
     }
 }

@@ -6,24 +6,28 @@ use http::StatusCode;
 use narthex_model::{Limits, Rate, Template};
 
 use super::Place::*;
-use super::{Call, Entry, LEVELS, Outcome, Problem, parse};
+use super::{Call, Declaration, DirectiveError, DirectiveResult, LEVELS, parse};
 use crate::nginx_lang::values::ErrorCode;
 
-pub(super) const ENTRIES: &[Entry] = &[
-    Entry("limit_req_zone", &[Http], 3..=3, zone),
-    Entry("limit_conn_zone", &[Http], 2..=2, zone),
-    Entry("limit_req", LEVELS, 1..=3, limit_rate),
-    Entry("limit_conn", LEVELS, 2..=2, |call| {
+pub(super) const DECLARATIONS: &[Declaration] = &[
+    Declaration("limit_req_zone", &[Http], 3..=3, zone),
+    Declaration("limit_conn_zone", &[Http], 2..=2, zone),
+    Declaration("limit_req", LEVELS, 1..=3, limit_rate),
+    Declaration("limit_conn", LEVELS, 2..=2, |call| {
         let (limits, _) = limits_of(call, call.argument(0))?;
         let max_in_flight = Some(parse(call.argument(1))?);
         call.block.scope.connection_limits.push(Limits { max_in_flight, ..limits });
         Ok(())
     }),
-    Entry("limit_req_status", LEVELS, 1..=1, |call| {
-        call.value().map(|ErrorCode(status)| call.block.scope.rate_status = Some(status))
+    Declaration("limit_req_status", LEVELS, 1..=1, |call| {
+        let ErrorCode(status) = call.value()?;
+        call.block.scope.rate_status = Some(status);
+        Ok(())
     }),
-    Entry("limit_conn_status", LEVELS, 1..=1, |call| {
-        call.value().map(|ErrorCode(status)| call.block.scope.connection_status = Some(status))
+    Declaration("limit_conn_status", LEVELS, 1..=1, |call| {
+        let ErrorCode(status) = call.value()?;
+        call.block.scope.connection_status = Some(status);
+        Ok(())
     }),
 ];
 
@@ -39,7 +43,7 @@ fn parameter<'a>(call: &Call<'a, '_>, name: &str) -> Option<&'a str> {
     call.arguments().iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
 }
 
-fn zone(call: &mut Call) -> Outcome {
+fn zone(call: &mut Call) -> DirectiveResult {
     let (name, _size) = parameter(call, "zone")
         .and_then(|zone| zone.split_once(':'))
         .ok_or("it has no zone=NAME:SIZE")?;
@@ -54,7 +58,7 @@ fn zone(call: &mut Call) -> Outcome {
 }
 
 /// A limit that allows everything so far, and its zone's rate.
-fn limits_of(call: &Call, name: &str) -> Outcome<(Limits, Option<f64>)> {
+fn limits_of(call: &Call, name: &str) -> DirectiveResult<(Limits, Option<f64>)> {
     let zone = call.reader.zones.iter().find(|zone| *zone.name == *name);
     let zone =
         zone.ok_or_else(|| format!("http-snippet declares no zone {name:.80?} before it"))?;
@@ -71,14 +75,14 @@ fn limits_of(call: &Call, name: &str) -> Outcome<(Limits, Option<f64>)> {
     Ok((limits, zone.per_second))
 }
 
-fn limit_rate(call: &mut Call) -> Outcome {
+fn limit_rate(call: &mut Call) -> DirectiveResult {
     let (limits, per_second) =
         limits_of(call, parameter(call, "zone").ok_or("it has no zone=NAME")?)?;
     let burst = parameter(call, "burst").map_or(Ok(0), parse::<u32>)?;
     let rate = Rate { per_second: per_second.ok_or("its zone has no rate")?, burst: burst.into() };
     call.block.scope.rate_limits.push(Limits { rates: vec![rate], ..limits });
     if burst > 0 && !call.arguments().iter().any(|word| word == "nodelay") {
-        return Err(Problem::partial("narthex delays no request"));
+        return Err(DirectiveError::partial("narthex delays no request"));
     }
     Ok(())
 }

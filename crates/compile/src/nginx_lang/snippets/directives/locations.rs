@@ -7,19 +7,19 @@ use narthex_model::{Action, Case, ErrorRoute, Hop, PathMatch, Pattern, Reply, Ro
 
 use super::Place::*;
 use super::script::is_redirect;
-use super::{Call, Effect, Entry, MANY, Outcome};
+use super::{Call, Declaration, DirectiveResult, Effect, MANY};
 use crate::nginx_lang::snippets::block::{self, ErrorPage};
 
-pub(super) const ENTRIES: &[Entry] = &[
-    Entry("location", &[Server, Location], 1..=2, location),
-    Entry("internal", &[Location, Auth], 0..=0, |call| {
+pub(super) const DECLARATIONS: &[Declaration] = &[
+    Declaration("location", &[Server, Location], 1..=2, location),
+    Declaration("internal", &[Location, Auth], 0..=0, |call| {
         call.block.scope.is_internal = Some(true);
         Ok(())
     }),
-    Entry("error_page", &[Http, Server, Location, LocationIf], 2..=MANY, error_page),
+    Declaration("error_page", &[Http, Server, Location, LocationIf], 2..=MANY, error_page),
 ];
 
-fn location(call: &mut Call) -> Outcome {
+fn location(call: &mut Call) -> DirectiveResult {
     let first = call.argument(0);
     let (modifier, text) = match call.arguments() {
         [_, text] => (first, text.as_str()),
@@ -55,7 +55,7 @@ fn location(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn error_page(call: &mut Call) -> Outcome {
+fn error_page(call: &mut Call) -> DirectiveResult {
     let Some((target, mut codes)) = call.arguments().split_last() else { return Ok(()) };
     let status = |code: &str, range: std::ops::Range<u16>| {
         let status =
@@ -69,13 +69,13 @@ fn error_page(call: &mut Call) -> Outcome {
     if let Some((code, others)) =
         codes.split_last().and_then(|(last, others)| Some((last.strip_prefix('=')?, others)))
     {
-        given = Some((!code.is_empty()).then(|| status(code, 200..1000)).transpose()?);
+        given = Some(if code.is_empty() { None } else { Some(status(code, 200..1000)?) });
         codes = others;
     }
     let statuses: Vec<_> =
         codes.iter().map(|code| status(code, 300..600)).collect::<Result<_, _>>()?;
     if statuses.iter().any(|status| (494..=497).contains(&status.as_u16())) {
-        return Err(super::Problem::harmless(
+        return Err(super::DirectiveError::harmless(
             "narthex has none of nginx's own statuses 494 to 497",
         ));
     }

@@ -44,17 +44,22 @@ pub(crate) enum Place {
 
 /// A directive that is honoured: its name, where it may stand, how many arguments it takes, and
 /// what reads them.
-struct Entry(&'static str, &'static [Place], RangeInclusive<usize>, fn(&mut Call) -> Outcome);
+struct Declaration(
+    &'static str,
+    &'static [Place],
+    RangeInclusive<usize>,
+    fn(&mut Call) -> DirectiveResult,
+);
 
 /// One directive, as it is read into its block.
 struct Call<'a, 'r> {
-    reader: &'a mut Reader<'r>,
+    reader: &'a mut BlockReader<'r>,
     directive: &'a Directive,
     place: Place,
     block: &'a mut Block,
 }
 
-pub(crate) struct Reader<'a> {
+pub(crate) struct BlockReader<'a> {
     pub(crate) names: &'a Names,
     /// Whether the operator lets a directive be skipped.
     pub(crate) is_waived: &'a dyn Fn(&str) -> bool,
@@ -63,13 +68,13 @@ pub(crate) struct Reader<'a> {
     /// Some of the pods that it reaches are known to speak FastCGI.
     pub(crate) has_fastcgi: bool,
     pub(crate) zones: &'a mut Vec<Zone>,
-    pub(crate) faults: Vec<Fault>,
+    pub(crate) faults: Vec<Unhonoured>,
     /// How many of the snippet's own locations are open.
     pub(crate) depth: usize,
 }
 
 /// A directive that is not honoured.
-pub(crate) struct Fault {
+pub(crate) struct Unhonoured {
     pub(crate) at: Position,
     pub(crate) name: String,
     pub(crate) why: String,
@@ -79,7 +84,7 @@ pub(crate) struct Fault {
 }
 
 /// Why a directive is not honoured.
-pub(crate) struct Problem {
+pub(crate) struct DirectiveError {
     why: String,
     outcome: Instead,
 }
@@ -93,16 +98,16 @@ pub(crate) enum Instead {
     Partial,
 }
 
-type Outcome<T = ()> = Result<T, Problem>;
+type DirectiveResult<T = ()> = Result<T, DirectiveError>;
 
-fn entries() -> impl Iterator<Item = &'static Entry> {
+fn declarations() -> impl Iterator<Item = &'static Declaration> {
     [
-        script::ENTRIES,
-        locations::ENTRIES,
-        access::ENTRIES,
-        limits::ENTRIES,
-        headers::ENTRIES,
-        settings::ENTRIES,
+        script::DECLARATIONS,
+        locations::DECLARATIONS,
+        access::DECLARATIONS,
+        limits::DECLARATIONS,
+        headers::DECLARATIONS,
+        settings::DECLARATIONS,
     ]
     .into_iter()
     .flatten()
@@ -110,7 +115,7 @@ fn entries() -> impl Iterator<Item = &'static Entry> {
 
 /// Markdown lists of the directives, for the reference.
 pub(crate) fn reference() -> String {
-    let mut names: Vec<_> = entries().map(|entry| entry.0).collect();
+    let mut names: Vec<_> = declarations().map(|entry| entry.0).collect();
     names.sort_unstable();
     format!(
         "## Honoured ({})\n\n`{}`\n{}",
@@ -120,7 +125,7 @@ pub(crate) fn reference() -> String {
     )
 }
 
-impl Reader<'_> {
+impl BlockReader<'_> {
     pub(crate) fn block(&mut self, directives: &[Directive], place: Place) -> Block {
         let mut block = Block::default();
         for directive in directives {
@@ -136,11 +141,11 @@ impl Reader<'_> {
     pub(crate) fn report(
         &mut self,
         directive: &Directive,
-        Problem { why, outcome }: Problem,
+        DirectiveError { why, outcome }: DirectiveError,
     ) -> bool {
         let Directive { at, name, .. } = directive;
         let outcome = if (self.is_waived)(name) { outcome.max(Instead::Skipped) } else { outcome };
-        self.faults.push(Fault {
+        self.faults.push(Unhonoured {
             at: *at,
             name: name.clone(),
             why,
@@ -150,11 +155,16 @@ impl Reader<'_> {
         outcome == Instead::Refused
     }
 
-    fn directive(&mut self, directive: &Directive, place: Place, block: &mut Block) -> Outcome {
-        let Some(Entry(name, places, arity, read)) =
-            entries().find(|entry| entry.0 == directive.name)
+    fn directive(
+        &mut self,
+        directive: &Directive,
+        place: Place,
+        block: &mut Block,
+    ) -> DirectiveResult {
+        let Some(Declaration(name, places, arity, read)) =
+            declarations().find(|entry| entry.0 == directive.name)
         else {
-            return unsupported::judge(directive, self, entries().map(|entry| entry.0));
+            return unsupported::judge(directive, self, declarations().map(|entry| entry.0));
         };
         let takes_block = matches!(*name, "if" | "location" | "limit_except" | "map" | "geo");
         if !places.contains(&place) {
@@ -177,17 +187,17 @@ impl<'a> Call<'a, '_> {
         &self.directive.arguments
     }
 
-    /// Empty if there is none.
+    /// The argument at `index`, which is empty if there is none.
     fn argument(&self, index: usize) -> &'a str {
         self.arguments().get(index).map_or("", String::as_str)
     }
 
     /// The only argument, as a table's value.
-    fn value<T: Value>(&self) -> Outcome<T> {
+    fn value<T: Value>(&self) -> DirectiveResult<T> {
         parse(&self.arguments().join(" "))
     }
 
-    fn template(&self, text: &str) -> Outcome<Template> {
+    fn template(&self, text: &str) -> DirectiveResult<Template> {
         let template = variables::parse(text, self.reader.names)?;
         if !matches!(self.place, Auth | AuthIf) {
             return Ok(template);
@@ -200,7 +210,7 @@ impl<'a> Call<'a, '_> {
         }))
     }
 
-    fn media_types(&self) -> Outcome<Vec<String>> {
+    fn media_types(&self) -> DirectiveResult<Vec<String>> {
         match self.arguments().iter().find(|name| *name != "*" && !name.contains('/')) {
             Some(other) => Err(format!("{other:.80?} is no media type").into()),
             None => Ok(self.arguments().to_vec()),
@@ -212,7 +222,7 @@ impl<'a> Call<'a, '_> {
     }
 }
 
-pub(crate) fn parse<T: Value>(text: &str) -> Outcome<T> {
+pub(crate) fn parse<T: Value>(text: &str) -> DirectiveResult<T> {
     T::parse(text)
         .map_err(|why| why.unwrap_or_else(|| format!("{text:.80?} is not {}", T::form())).into())
 }
@@ -238,7 +248,7 @@ impl Place {
     }
 }
 
-impl Problem {
+impl DirectiveError {
     pub(crate) fn harmless(why: impl Into<String>) -> Self {
         Self { why: why.into(), outcome: Instead::Skipped }
     }
@@ -252,7 +262,7 @@ impl Problem {
     }
 }
 
-impl<T: ToString> From<T> for Problem {
+impl<T: ToString> From<T> for DirectiveError {
     fn from(why: T) -> Self {
         Self { why: why.to_string(), outcome: Instead::Refused }
     }

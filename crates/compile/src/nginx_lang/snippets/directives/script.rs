@@ -6,7 +6,7 @@ use narthex_model::{
 };
 
 use super::Place::{self, *};
-use super::{Call, Entry, MANY, Outcome};
+use super::{Call, Declaration, DirectiveResult, MANY};
 use crate::nginx_lang::rewrites::{Replacement, escaping_groups};
 use crate::nginx_lang::snippets::block::Statement;
 use crate::nginx_lang::snippets::names::slot;
@@ -15,26 +15,26 @@ use crate::nginx_lang::values::Text;
 const SCRIPTS: &[Place] = &[Server, ServerIf, Location, LocationIf, Auth, AuthIf];
 const ROUTING: &[Place] = &[Server, ServerIf, Location, LocationIf];
 
-pub(super) const ENTRIES: &[Entry] = &[
-    Entry("return", SCRIPTS, 1..=2, answer),
-    Entry("rewrite", ROUTING, 2..=3, rewrite),
-    Entry("break", ROUTING, 0..=0, |call| {
+pub(super) const DECLARATIONS: &[Declaration] = &[
+    Declaration("return", SCRIPTS, 1..=2, answer),
+    Declaration("rewrite", ROUTING, 2..=3, rewrite),
+    Declaration("break", ROUTING, 0..=0, |call| {
         call.block.script.extend([Step::Reroute(None), Step::Stop].map(Statement::Do));
         Ok(())
     }),
-    Entry("if", &[Server, Location, Auth], 1..=MANY, branch),
-    Entry("set", SCRIPTS, 2..=2, set),
-    Entry("set_escape_uri", SCRIPTS, 1..=2, set_escaped),
+    Declaration("if", &[Server, Location, Auth], 1..=MANY, branch),
+    Declaration("set", SCRIPTS, 2..=2, set),
+    Declaration("set_escape_uri", SCRIPTS, 1..=2, set_escaped),
     // Their variables are made before any directive is read.
-    Entry("map", &[Http], 2..=2, |_| Ok(())),
-    Entry("geo", &[Http], 1..=2, |_| Ok(())),
+    Declaration("map", &[Http], 2..=2, |_| Ok(())),
+    Declaration("geo", &[Http], 1..=2, |_| Ok(())),
 ];
 
 pub(super) fn is_redirect(status: StatusCode) -> bool {
     matches!(status.as_u16(), 301..=303 | 307 | 308)
 }
 
-fn answer(call: &mut Call) -> Outcome {
+fn answer(call: &mut Call) -> DirectiveResult {
     let first = call.argument(0);
     let (status, text) = match first.parse::<StatusCode>() {
         Ok(status) if !status.is_informational() => (status, call.argument(1)),
@@ -51,7 +51,7 @@ fn answer(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn rewrite(call: &mut Call) -> Outcome {
+fn rewrite(call: &mut Call) -> DirectiveResult {
     let matches =
         Condition::Matches(Variable::Path.into(), Pattern::new(call.argument(0), Case::Sensitive)?);
     let target =
@@ -59,8 +59,11 @@ fn rewrite(call: &mut Call) -> Outcome {
     let replacement = Replacement::of(&target);
     let redirect = |status| vec![Statement::Redirect(status, replacement.location())];
     let rewrite = |hop, stops: bool| {
-        let steps = [Step::Rewrite(replacement.rewrite()), Step::Reroute(hop)];
-        steps.into_iter().chain(stops.then_some(Step::Stop)).map(Statement::Do).collect()
+        let mut steps = vec![Step::Rewrite(replacement.rewrite()), Step::Reroute(hop)];
+        if stops {
+            steps.push(Step::Stop);
+        }
+        steps.into_iter().map(Statement::Do).collect()
     };
     let statements = match call.argument(2) {
         "permanent" => redirect(StatusCode::MOVED_PERMANENTLY),
@@ -75,7 +78,7 @@ fn rewrite(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn branch(call: &mut Call) -> Outcome {
+fn branch(call: &mut Call) -> DirectiveResult {
     let condition = condition(call)?;
     let inner = call.inner_block(match call.place {
         Server => ServerIf,
@@ -87,14 +90,18 @@ fn branch(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn condition(call: &Call) -> Outcome<Condition> {
+fn condition(call: &Call) -> DirectiveResult<Condition> {
     const BARE: &str = "its condition is not in parentheses";
     let mut words: Vec<&str> = call.arguments().iter().map(String::as_str).collect();
     // Either parenthesis may be a word of its own.
     let first = words.remove(0).strip_prefix('(').ok_or(BARE)?;
-    words.splice(..0, Some(first).filter(|first| !first.is_empty()));
+    if !first.is_empty() {
+        words.insert(0, first);
+    }
     let last = words.pop().and_then(|last| last.strip_suffix(')')).ok_or(BARE)?;
-    words.extend(Some(last).filter(|last| !last.is_empty()));
+    if !last.is_empty() {
+        words.push(last);
+    }
 
     let subject = match words.first() {
         Some(variable) if variable.starts_with('$') => call.template(variable)?,
@@ -104,7 +111,7 @@ fn condition(call: &Call) -> Outcome<Condition> {
         _ => return Err("its condition does not begin with a variable".into()),
     };
     let matches = |source, case| {
-        Outcome::Ok(Condition::Matches(subject.clone(), Pattern::new(source, case)?))
+        DirectiveResult::Ok(Condition::Matches(subject.clone(), Pattern::new(source, case)?))
     };
     let (operator, operand) = match words[1..] {
         [] => {
@@ -124,10 +131,9 @@ fn condition(call: &Call) -> Outcome<Condition> {
     Ok(if operator.starts_with('!') { !test } else { test })
 }
 
-fn set(call: &mut Call) -> Outcome {
-    let target = (call.argument(0) != "$args" || !ROUTING.contains(&call.place))
-        .then(|| slot(call.argument(0)))
-        .transpose()?;
+fn set(call: &mut Call) -> DirectiveResult {
+    let sets_query = call.argument(0) == "$args" && ROUTING.contains(&call.place);
+    let target = if sets_query { None } else { Some(slot(call.argument(0))?) };
     let store = |value| match target.clone() {
         Some(slot) => Step::Store(Assignment { slot, value }),
         None => Step::SetQuery(value),
@@ -145,7 +151,7 @@ fn set(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn set_escaped(call: &mut Call) -> Outcome {
+fn set_escaped(call: &mut Call) -> DirectiveResult {
     let slot = slot(call.argument(0))?;
     let plain = call.template(call.arguments().last().map_or("", String::as_str))?;
     let escaped = Template::from(Variable::Encoded(

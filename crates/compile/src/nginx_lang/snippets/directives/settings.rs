@@ -6,146 +6,168 @@ use std::time::Duration;
 use narthex_model::{Action, BackendTls, Forward, Protocol, ResponseStep, Retry, Route};
 
 use super::Place::*;
-use super::{ANYWHERE, Call, Entry, LEVELS, MANY, Outcome, Problem, parse};
+use super::{ANYWHERE, Call, Declaration, DirectiveError, DirectiveResult, LEVELS, MANY, parse};
 use crate::keys::Value;
 use crate::nginx_lang::buffers::{body_memory, response_head_limit};
 use crate::nginx_lang::headers::extended;
 use crate::nginx_lang::snippets::block::Change;
 use crate::nginx_lang::values::{HeaderName, HttpVersion, OnOff, RetryCases, Size, TlsVersions};
 
-pub(super) const ENTRIES: &[Entry] = &[
-    Entry("client_max_body_size", LEVELS, 1..=1, |call| {
+pub(super) const DECLARATIONS: &[Declaration] = &[
+    Declaration("client_max_body_size", LEVELS, 1..=1, |call| {
         let Size(size) = call.value()?;
         on_route(call, true, move |route| route.max_body = Some(size).filter(|&size| size > 0))
     }),
-    Entry("client_body_timeout", LEVELS, 1..=1, |call| {
+    Declaration("client_body_timeout", LEVELS, 1..=1, |call| {
         let time: Duration = call.value()?;
         on_route(call, false, move |route| route.body_timeout = Some(time))
     }),
-    Entry("client_body_buffer_size", LEVELS, 1..=1, |call| {
+    Declaration("client_body_buffer_size", LEVELS, 1..=1, |call| {
         set(call, |forward, Size(size)| forward.buffering.request_memory = body_memory(size))
     }),
-    Entry("large_client_header_buffers", &[Http, Server], 2..=2, |call| {
-        call.value().map(|buffers| call.block.scope.header_buffers = Some(buffers))
+    Declaration("large_client_header_buffers", &[Http, Server], 2..=2, |call| {
+        let buffers = call.value()?;
+        call.block.scope.header_buffers = Some(buffers);
+        Ok(())
     }),
-    Entry("client_header_buffer_size", &[Http, Server], 1..=1, |call| {
-        call.value().map(|Size(size)| call.block.scope.first_header_buffer = size.try_into().ok())
+    Declaration("client_header_buffer_size", &[Http, Server], 1..=1, |call| {
+        let Size(size) = call.value()?;
+        call.block.scope.first_header_buffer = size.try_into().ok();
+        Ok(())
     }),
-    Entry("underscores_in_headers", &[Http, Server], 1..=1, |call| {
-        call.value().map(|OnOff(on)| call.block.scope.allows_underscores = Some(on))
+    Declaration("underscores_in_headers", &[Http, Server], 1..=1, |call| {
+        let OnOff(on) = call.value()?;
+        call.block.scope.allows_underscores = Some(on);
+        Ok(())
     }),
-    Entry("ignore_invalid_headers", &[Http, Server], 1..=1, |call| {
-        call.value().map(|OnOff(on)| call.block.scope.drops_invalid_headers = Some(on))
+    Declaration("ignore_invalid_headers", &[Http, Server], 1..=1, |call| {
+        let OnOff(on) = call.value()?;
+        call.block.scope.drops_invalid_headers = Some(on);
+        Ok(())
     }),
-    Entry("absolute_redirect", LEVELS, 1..=1, |call| {
-        call.value().map(|OnOff(on)| call.block.scope.redirects_are_absolute = Some(on))
+    Declaration("absolute_redirect", LEVELS, 1..=1, |call| {
+        let OnOff(on) = call.value()?;
+        call.block.scope.redirects_are_absolute = Some(on);
+        Ok(())
     }),
-    Entry("port_in_redirect", LEVELS, 1..=1, |call| {
-        call.value().map(|OnOff(on)| call.block.scope.redirects_name_port = Some(on))
+    Declaration("port_in_redirect", LEVELS, 1..=1, |call| {
+        let OnOff(on) = call.value()?;
+        call.block.scope.redirects_name_port = Some(on);
+        Ok(())
     }),
-    Entry("keepalive_timeout", LEVELS, 1..=2, |call| {
+    Declaration("keepalive_timeout", LEVELS, 1..=2, |call| {
         let time: Duration = parse(call.argument(0))?;
         on_route(call, false, move |route| route.keep_alive.idle_timeout = Some(time))
     }),
-    Entry("keepalive_requests", LEVELS, 1..=1, |call| {
+    Declaration("keepalive_requests", LEVELS, 1..=1, |call| {
         let count: u64 = call.value()?;
         on_route(call, false, move |route| route.keep_alive.max_requests = Some(count))
     }),
-    Entry("gzip", ANYWHERE, 1..=1, |call| {
-        call.value().map(|OnOff(on)| call.block.scope.uses_gzip = Some(on))
+    Declaration("gzip", ANYWHERE, 1..=1, |call| {
+        let OnOff(on) = call.value()?;
+        call.block.scope.uses_gzip = Some(on);
+        Ok(())
     }),
-    Entry("gzip_comp_level", LEVELS, 1..=1, |call| {
-        call.value().map(|level| call.block.scope.gzip_level = Some(level))
+    Declaration("gzip_comp_level", LEVELS, 1..=1, |call| {
+        let level = call.value()?;
+        call.block.scope.gzip_level = Some(level);
+        Ok(())
     }),
-    Entry("gzip_min_length", LEVELS, 1..=1, |call| {
-        call.value().map(|Size(size)| call.block.scope.gzip_min_length = Some(size))
+    Declaration("gzip_min_length", LEVELS, 1..=1, |call| {
+        let Size(size) = call.value()?;
+        call.block.scope.gzip_min_length = Some(size);
+        Ok(())
     }),
-    Entry("gzip_types", LEVELS, 1..=MANY, |call| {
-        call.media_types().map(|types| call.block.scope.gzip_types = Some(types))
+    Declaration("gzip_types", LEVELS, 1..=MANY, |call| {
+        let types = call.media_types()?;
+        call.block.scope.gzip_types = Some(types);
+        Ok(())
     }),
-    Entry("access_log", ANYWHERE, 1..=MANY, |call| match call.argument(0) {
+    Declaration("access_log", ANYWHERE, 1..=MANY, |call| match call.argument(0) {
         "off" => on_route(call, false, |route| route.logged = false),
-        _ => Err(Problem::harmless("a snippet cannot write files, and the ConfigMap sets the log")),
+        _ => Err(DirectiveError::harmless(
+            "a snippet cannot write files, and the ConfigMap sets the log",
+        )),
     }),
-    Entry("proxy_connect_timeout", LEVELS, 1..=1, |call| {
+    Declaration("proxy_connect_timeout", LEVELS, 1..=1, |call| {
         set(call, |forward, time| forward.timeouts.connect = time)
     }),
-    Entry("proxy_send_timeout", LEVELS, 1..=1, |call| {
+    Declaration("proxy_send_timeout", LEVELS, 1..=1, |call| {
         set(call, |forward, time| forward.timeouts.send = time)
     }),
-    Entry("proxy_read_timeout", LEVELS, 1..=1, |call| {
+    Declaration("proxy_read_timeout", LEVELS, 1..=1, |call| {
         set(call, |forward, time| forward.timeouts.read = time)
     }),
-    Entry("grpc_connect_timeout", LEVELS, 1..=1, |call| {
+    Declaration("grpc_connect_timeout", LEVELS, 1..=1, |call| {
         set(call, |forward, time| forward.timeouts.connect = time)
     }),
-    Entry("grpc_send_timeout", LEVELS, 1..=1, |call| {
+    Declaration("grpc_send_timeout", LEVELS, 1..=1, |call| {
         set(call, |forward, time| forward.timeouts.send = time)
     }),
-    Entry("grpc_read_timeout", LEVELS, 1..=1, |call| {
+    Declaration("grpc_read_timeout", LEVELS, 1..=1, |call| {
         set(call, |forward, time| forward.timeouts.read = time)
     }),
-    Entry("proxy_next_upstream", LEVELS, 1..=MANY, retry_cases),
-    Entry("proxy_next_upstream_tries", LEVELS, 1..=1, retry_attempts),
-    Entry("proxy_next_upstream_timeout", LEVELS, 1..=1, retry_deadline),
-    Entry("grpc_next_upstream", LEVELS, 1..=MANY, retry_cases),
-    Entry("grpc_next_upstream_tries", LEVELS, 1..=1, retry_attempts),
-    Entry("grpc_next_upstream_timeout", LEVELS, 1..=1, retry_deadline),
-    Entry("proxy_buffering", LEVELS, 1..=1, |call| {
+    Declaration("proxy_next_upstream", LEVELS, 1..=MANY, retry_cases),
+    Declaration("proxy_next_upstream_tries", LEVELS, 1..=1, retry_attempts),
+    Declaration("proxy_next_upstream_timeout", LEVELS, 1..=1, retry_deadline),
+    Declaration("grpc_next_upstream", LEVELS, 1..=MANY, retry_cases),
+    Declaration("grpc_next_upstream_tries", LEVELS, 1..=1, retry_attempts),
+    Declaration("grpc_next_upstream_timeout", LEVELS, 1..=1, retry_deadline),
+    Declaration("proxy_buffering", LEVELS, 1..=1, |call| {
         set(call, |forward, OnOff(on)| forward.buffering.response = on)
     }),
-    Entry("proxy_request_buffering", LEVELS, 1..=1, |call| {
+    Declaration("proxy_request_buffering", LEVELS, 1..=1, |call| {
         set(call, |forward, OnOff(on)| {
             let is_needed = forward.protocol == Protocol::Http10
                 || forward.mirror.as_ref().is_some_and(|mirror| mirror.has_body);
             forward.buffering.request = on || is_needed;
         })
     }),
-    Entry("proxy_buffer_size", LEVELS, 1..=1, |call| {
+    Declaration("proxy_buffer_size", LEVELS, 1..=1, |call| {
         set(call, |forward, Size(size)| {
             forward.buffering.max_response_head = response_head_limit(size)
         })
     }),
-    Entry("proxy_max_temp_file_size", LEVELS, 1..=1, |call| {
+    Declaration("proxy_max_temp_file_size", LEVELS, 1..=1, |call| {
         set(call, |forward, Size(size)| forward.buffering.response_disk = size)
     }),
-    Entry("proxy_http_version", LEVELS, 1..=1, |call| {
+    Declaration("proxy_http_version", LEVELS, 1..=1, |call| {
         set(call, |forward, version| {
             let is_old = matches!(version, HttpVersion::Http10);
             forward.protocol = if is_old { Protocol::Http10 } else { Protocol::Http1 };
             forward.buffering.request |= is_old;
         })
     }),
-    Entry("proxy_method", LEVELS, 1..=1, |call| {
+    Declaration("proxy_method", LEVELS, 1..=1, |call| {
         let method = call.template(call.argument(0))?;
         on_forward(call, move |forward| forward.method = Some(method.clone()))
     }),
-    Entry("proxy_intercept_errors", LEVELS, 1..=1, intercept_errors),
-    Entry("grpc_intercept_errors", LEVELS, 1..=1, intercept_errors),
-    Entry("proxy_redirect", LEVELS, 1..=2, |call| {
+    Declaration("proxy_intercept_errors", LEVELS, 1..=1, intercept_errors),
+    Declaration("grpc_intercept_errors", LEVELS, 1..=1, intercept_errors),
+    Declaration("proxy_redirect", LEVELS, 1..=2, |call| {
         edit(call, |call, from, to| {
             Ok(ResponseStep::Relocate { from: call.template(from)?, to: call.template(to)? })
         })
     }),
-    Entry("proxy_cookie_path", LEVELS, 1..=2, |call| {
+    Declaration("proxy_cookie_path", LEVELS, 1..=2, |call| {
         edit(call, |_, from, to| {
             Ok(ResponseStep::CookiePath { from: plain(from)?, to: plain(to)? })
         })
     }),
-    Entry("proxy_cookie_domain", LEVELS, 1..=2, |call| {
+    Declaration("proxy_cookie_domain", LEVELS, 1..=2, |call| {
         edit(call, |_, from, to| {
             Ok(ResponseStep::CookieDomain { from: plain(from)?, to: plain(to)? })
         })
     }),
-    Entry("proxy_ssl_name", LEVELS, 1..=1, tls_name),
-    Entry("grpc_ssl_name", LEVELS, 1..=1, tls_name),
-    Entry("proxy_ssl_server_name", LEVELS, 1..=1, sends_tls_name),
-    Entry("grpc_ssl_server_name", LEVELS, 1..=1, sends_tls_name),
-    Entry("proxy_ssl_verify", LEVELS, 1..=1, verify),
-    Entry("grpc_ssl_verify", LEVELS, 1..=1, verify),
-    Entry("proxy_ssl_protocols", LEVELS, 1..=MANY, tls_versions),
-    Entry("grpc_ssl_protocols", LEVELS, 1..=MANY, tls_versions),
-    Entry("grpc_hide_header", LEVELS, 1..=1, |call| {
+    Declaration("proxy_ssl_name", LEVELS, 1..=1, tls_name),
+    Declaration("grpc_ssl_name", LEVELS, 1..=1, tls_name),
+    Declaration("proxy_ssl_server_name", LEVELS, 1..=1, sends_tls_name),
+    Declaration("grpc_ssl_server_name", LEVELS, 1..=1, sends_tls_name),
+    Declaration("proxy_ssl_verify", LEVELS, 1..=1, verify),
+    Declaration("grpc_ssl_verify", LEVELS, 1..=1, verify),
+    Declaration("proxy_ssl_protocols", LEVELS, 1..=MANY, tls_versions),
+    Declaration("grpc_ssl_protocols", LEVELS, 1..=MANY, tls_versions),
+    Declaration("grpc_hide_header", LEVELS, 1..=1, |call| {
         let HeaderName(name) = call.value()?;
         let step = ResponseStep::Remove(name.into());
         on_forward(call, move |forward| {
@@ -158,13 +180,16 @@ fn on_route(
     call: &mut Call,
     is_set_for_paths: bool,
     apply: impl Fn(&mut Route) + Send + Sync + 'static,
-) -> Outcome {
+) -> DirectiveResult {
     call.block.scope.changes.push(Change { is_set_for_paths, apply: Arc::new(apply) });
     Ok(())
 }
 
 /// A `proxy_` directive reaches only HTTP backends, and a `grpc_` one only those of gRPC.
-fn on_forward(call: &mut Call, apply: impl Fn(&mut Forward) + Send + Sync + 'static) -> Outcome {
+fn on_forward(
+    call: &mut Call,
+    apply: impl Fn(&mut Forward) + Send + Sync + 'static,
+) -> DirectiveResult {
     let name = call.directive.name.as_str();
     let protocols: &[_] = match name.split('_').next() {
         Some("proxy") => &[Protocol::Http1, Protocol::Http10],
@@ -192,40 +217,42 @@ fn on_forward(call: &mut Call, apply: impl Fn(&mut Forward) + Send + Sync + 'sta
 pub(crate) fn for_each_forward(action: &mut Action, apply: &dyn Fn(&mut Forward)) {
     if let Action::Forward(forward) = action {
         apply(forward);
-        forward.fallback.iter_mut().for_each(|fallback| for_each_forward(fallback, apply));
+        if let Some(fallback) = &mut forward.fallback {
+            for_each_forward(fallback, apply);
+        }
     }
 }
 
 fn set<T: Value + Clone + Send + Sync + 'static>(
     call: &mut Call,
     apply: fn(&mut Forward, T),
-) -> Outcome {
+) -> DirectiveResult {
     let value: T = call.value()?;
     on_forward(call, move |forward| apply(forward, value.clone()))
 }
 
-fn retry_cases(call: &mut Call) -> Outcome {
+fn retry_cases(call: &mut Call) -> DirectiveResult {
     set(call, |forward, RetryCases(cases)| {
         forward.retry =
             Retry { attempts: forward.retry.attempts, deadline: forward.retry.deadline, ..cases };
     })
 }
 
-fn retry_attempts(call: &mut Call) -> Outcome {
+fn retry_attempts(call: &mut Call) -> DirectiveResult {
     set(call, |forward, tries: u32| forward.retry.attempts = Some(tries).filter(|&tries| tries > 0))
 }
 
-fn retry_deadline(call: &mut Call) -> Outcome {
+fn retry_deadline(call: &mut Call) -> DirectiveResult {
     set(call, |forward, time: Duration| {
         forward.retry.deadline = Some(time).filter(|time| !time.is_zero())
     })
 }
 
-fn intercept_errors(call: &mut Call) -> Outcome {
+fn intercept_errors(call: &mut Call) -> DirectiveResult {
     set(call, |forward, OnOff(on)| forward.intercepts_errors = on)
 }
 
-fn verify(call: &mut Call) -> Outcome {
+fn verify(call: &mut Call) -> DirectiveResult {
     match call.value()? {
         OnOff(false) => Ok(()),
         OnOff(true) => {
@@ -234,7 +261,7 @@ fn verify(call: &mut Call) -> Outcome {
     }
 }
 
-fn tls_versions(call: &mut Call) -> Outcome {
+fn tls_versions(call: &mut Call) -> DirectiveResult {
     set(call, |forward, TlsVersions { tls12, tls13, .. }| {
         if let Some(tls) = &mut forward.tls {
             let BackendTls { policy, .. } = Arc::make_mut(tls);
@@ -243,25 +270,32 @@ fn tls_versions(call: &mut Call) -> Outcome {
         }
     })?;
     match call.value::<TlsVersions>()?.gap() {
-        Some(gap) => Err(Problem::partial(gap)),
+        Some(gap) => Err(DirectiveError::partial(gap)),
         None => Ok(()),
     }
 }
 
-fn tls_name(call: &mut Call) -> Outcome {
-    call.template(call.argument(0)).map(|name| call.block.scope.tls_name = Some(name))
+fn tls_name(call: &mut Call) -> DirectiveResult {
+    let name = call.template(call.argument(0))?;
+    call.block.scope.tls_name = Some(name);
+    Ok(())
 }
 
-fn sends_tls_name(call: &mut Call) -> Outcome {
-    parse(call.argument(0)).map(|OnOff(on)| call.block.scope.sends_tls_name = Some(on))
+fn sends_tls_name(call: &mut Call) -> DirectiveResult {
+    let OnOff(on) = parse(call.argument(0))?;
+    call.block.scope.sends_tls_name = Some(on);
+    Ok(())
 }
 
 /// Adds a step that replaces something in a pod's response.
-fn edit(call: &mut Call, step: fn(&Call, &str, &str) -> Outcome<ResponseStep>) -> Outcome {
+fn edit(
+    call: &mut Call,
+    step: fn(&Call, &str, &str) -> DirectiveResult<ResponseStep>,
+) -> DirectiveResult {
     let step = match call.arguments() {
         [only] if matches!(only.as_str(), "off" | "default") => return Ok(()),
         [from, _] if from.starts_with('~') => {
-            return Err(Problem::harmless("it takes no regular expression here"));
+            return Err(DirectiveError::harmless("it takes no regular expression here"));
         }
         [from, to] => step(call, from, to)?,
         _ => return Err("it needs the old text and the new one".into()),
@@ -271,9 +305,9 @@ fn edit(call: &mut Call, step: fn(&Call, &str, &str) -> Outcome<ResponseStep>) -
     })
 }
 
-fn plain(text: &str) -> Outcome<Box<str>> {
+fn plain(text: &str) -> DirectiveResult<Box<str>> {
     if text.contains('$') {
-        Err(Problem::harmless("it takes no variable here"))
+        Err(DirectiveError::harmless("it takes no variable here"))
     } else {
         Ok(text.into())
     }

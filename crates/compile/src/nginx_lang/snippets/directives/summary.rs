@@ -1,7 +1,7 @@
 //! What would be lost if a snippet were left out: because snippets are off, because its host has
 //! another, or because it is a canary's or stands beside passthrough.
 
-use super::{Instead, Reader, entries, unsupported};
+use super::{BlockReader, Instead, declarations, unsupported};
 use crate::incremental::Input;
 use crate::nginx_lang::snippets::names::slot;
 use crate::nginx_lang::snippets::syntax::Directive;
@@ -49,12 +49,12 @@ pub(crate) enum Effect {
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Summary {
-    /// Of the directives outside its own locations, and of those locations.
+    /// The effect of the directives outside its own locations, and of those locations.
     pub(crate) effect: Effect,
     pub(crate) effect_of_locations: Effect,
     /// It has a guard other than a list of addresses or a limit.
     pub(crate) guards_by_steps: bool,
-    /// Equal for snippets with the same say in who gets in, whatever else they do.
+    /// It is equal for snippets with the same say in who gets in, whatever else they do.
     pub(crate) id: Option<Input>,
     id_of_locations: Option<Input>,
 }
@@ -68,13 +68,13 @@ enum Within {
 }
 
 impl Summary {
-    /// For a snippet that cannot be parsed, and so may do anything.
+    /// The summary of a snippet that cannot be parsed, and so may do anything.
     pub(crate) fn unknown(text: &str) -> Self {
         let id = Some(Input::of(text));
         Self { effect: Effect::Guards, guards_by_steps: true, id, ..Self::default() }
     }
 
-    /// As if the guards of its locations stood outside them.
+    /// The summary as if the guards of its locations stood outside them.
     pub(crate) fn widened(self) -> Self {
         if self.effect_of_locations != Effect::Guards {
             return self;
@@ -96,7 +96,7 @@ impl Summary {
     }
 }
 
-impl Reader<'_> {
+impl BlockReader<'_> {
     pub(crate) fn summary(&self, directives: &[Directive]) -> Summary {
         let mut summary = Summary::default();
         for directive in directives {
@@ -135,8 +135,8 @@ impl Reader<'_> {
         if is_waived(name) {
             return Effect::None;
         }
-        let Some(entry) = entries().find(|entry| entry.0 == name) else {
-            return match unsupported::judge(directive, self, entries().map(|entry| entry.0)) {
+        let Some(entry) = declarations().find(|entry| entry.0 == name) else {
+            return match unsupported::judge(directive, self, declarations().map(|entry| entry.0)) {
                 Err(problem) if problem.outcome != Instead::Refused => Effect::None,
                 Err(_) if unsupported::only_routes(name) => Effect::Routes,
                 Err(_) => Effect::Guards,
@@ -193,7 +193,7 @@ fn effect_of_return(status: &str, within: Within) -> Effect {
     match (status.parse().unwrap_or(302u16), within) {
         (401 | 403 | 404 | 444, _) => Effect::Guards,
         (400.., Within::TestOfRequest | Within::TestOfClient) => Effect::Guards,
-        // Such as the way to a sign-in page.
+        // This may lead to a sign-in page.
         (302 | 303 | 307, Within::TestOfClient) => Effect::Guards,
         _ => Effect::Routes,
     }
@@ -217,7 +217,7 @@ fn qualifies(directive: &Directive) -> bool {
     QUALIFIERS.contains(&directive.name.as_str()) || directive.block.iter().flatten().any(qualifies)
 }
 
-/// Of its words, wherever they stand.
+/// A hash of its words, wherever they stand.
 fn fingerprint(directive: &Directive) -> Input {
     let inner = Vec::from_iter(directive.block.iter().flatten().map(fingerprint));
     Input::of((&directive.name, &directive.arguments, inner))

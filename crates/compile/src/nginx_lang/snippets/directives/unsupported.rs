@@ -1,6 +1,6 @@
 //! The directives that narthex knows and does not carry out.
 
-use super::{Outcome, Problem, Reader};
+use super::{BlockReader, DirectiveError, DirectiveResult};
 use crate::nginx_lang::modsecurity::{self, Engine};
 use crate::nginx_lang::snippets::syntax::Directive;
 use crate::nginx_lang::values::BackendProtocol;
@@ -206,9 +206,9 @@ const ROUTING: &[&str] =
 
 pub(super) fn judge<'a>(
     Directive { name, arguments, .. }: &Directive,
-    reader: &Reader,
+    reader: &BlockReader,
     honoured: impl Iterator<Item = &'a str>,
-) -> Outcome {
+) -> DirectiveResult {
     let is_among = |patterns: &[&str]| patterns.iter().any(|pattern| is_like(name, pattern));
     let why = |groups: &[(&'static str, &[&str])]| {
         groups.iter().find(|(_, names)| is_among(names)).map(|(why, _)| *why)
@@ -225,7 +225,7 @@ pub(super) fn judge<'a>(
         (None, Some(why), _) if !changes_nothing => Err(why.into()),
         (.., Some(next)) => Err(format!("a semicolon seems to be missing before {next}").into()),
         _ if changes_nothing => Ok(()),
-        (Some(why), ..) => Err(Problem::harmless(why)),
+        (Some(why), ..) => Err(DirectiveError::harmless(why)),
         _ => Err(match nearest(name, honoured.into_iter()) {
             Some(meant) => format!("narthex does not know it (the nearest is {meant})").into(),
             None => "narthex does not know it".into(),
@@ -257,7 +257,7 @@ pub(super) fn only_routes(name: &str) -> bool {
 }
 
 /// Why a directive that is otherwise refused can be skipped, as it is written and where it stands.
-fn harmless_here(name: &str, arguments: &[String], reader: &Reader) -> Option<&'static str> {
+fn harmless_here(name: &str, arguments: &[String], reader: &BlockReader) -> Option<&'static str> {
     const NO_FIREWALL: &str =
         "narthex has no web application firewall, and this would block nothing";
     let [argument] = arguments else { return None };

@@ -13,7 +13,7 @@ use narthex_model::{
     ObjectRef, Origin, PathMatch, Reason, Reply, Route, Rule, Step, Subject, Variable,
 };
 
-use self::offers::Offers;
+use self::offers::ServerSnippets;
 use self::precedence::{Node, flatten};
 use self::routes::{Base, find_client};
 use super::catch_all;
@@ -26,14 +26,14 @@ use crate::nginx_lang::snippets::script::script;
 use crate::report::{Finding, Report};
 use crate::shared::Context;
 
-/// nginx's own, for the locations in which ingress-nginx sets none.
+/// nginx's own limit, for the locations in which ingress-nginx sets none.
 const DEFAULT_BODY_LIMIT: u64 = 1 << 20;
 /// Every connection may hold this much for a head, whichever host it is for.
 const MAX_HEAD: usize = 1 << 20;
 
 pub(crate) struct Server<'a> {
-    offers: Offers<'a>,
-    /// Without any snippet, and with all of them.
+    offers: ServerSnippets<'a>,
+    /// The scope without any snippet, and with all of them.
     plain: Scope,
     scope: Scope,
     global_pages: Vec<ErrorRoute>,
@@ -42,10 +42,11 @@ pub(crate) struct Server<'a> {
 
 /// The routes that were made for a host's paths so far, from which later ones borrow.
 #[derive(Default)]
-struct Made {
-    /// By the route without snippets. A prefix is two rules with one route.
+struct SharedRoutes {
+    /// These are keyed by the route without snippets. A prefix is two rules with one route.
     routes: HashMap<*const Route, Arc<Route>>,
-    /// By Ingress and guards. Such paths have the same guards and response steps with snippets too.
+    /// These are keyed by Ingress and guards. Such paths have the same guards and response steps
+    /// with snippets too.
     alike: HashMap<(*const Annotated, Option<*const Access>), Arc<Route>>,
 }
 
@@ -61,7 +62,7 @@ impl<'a> Server<'a> {
         if !shared.shape_routes() && !owners.iter().any(|owner| owner.snippets.shape_routes()) {
             return None;
         }
-        let offers = Offers::of(owners, context, diagnoses);
+        let offers = ServerSnippets::of(owners, context, diagnoses);
         let plain = scope_of_config_map(settings);
         let http =
             shared.http.as_ref().map_or_else(|| plain.clone(), |http| plain.and(&http.scope));
@@ -80,8 +81,10 @@ impl<'a> Server<'a> {
     /// The host's steps that go before `app-root`, and those that go after it.
     pub(crate) fn steps(&self) -> (Vec<Step>, Vec<Step>) {
         let steps = |block: Option<&Arc<Block>>| {
-            let statements =
-                block.filter(|_| !self.offers.refuses).map_or(&[][..], |block| &block.script);
+            let statements = match block {
+                Some(block) if !self.offers.refuses => &block.script[..],
+                _ => &[],
+            };
             script(statements, &self.scope, &self.settings.values.config.default_type, &mut |_| {
                 None
             })
@@ -144,7 +147,7 @@ impl<'a> Server<'a> {
             placed.into_iter().partition(|placed| puts_challenges_first && placed.is_challenge());
         let placed = placed.into_iter().filter(|placed| !is_displaced(placed, &taken, diagnoses));
 
-        let mut made = Made::default();
+        let mut made = SharedRoutes::default();
         let mut path = |placed: Placed| match placed.role {
             Role::Path(path) if self.offers.skips_guard_of(path.owner) => {
                 leaf(placed.refused(REFUSED))
@@ -193,7 +196,7 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn path(&self, Placed { rule, role }: Placed, made: &mut Made) -> Node {
+    fn path(&self, Placed { rule, role }: Placed, made: &mut SharedRoutes) -> Node {
         let defaults = Annotated::default();
         let (annotated, own) = match role {
             Role::Path(path) | Role::Slash(path) if !path.owner.refuses => {
@@ -249,11 +252,8 @@ impl<'a> Server<'a> {
         let mut route = base.route(block, &scope);
         route.origin.path =
             static_key(path).map_or_else(|| "~".into(), |(_, text)| text.to_owned());
-        let nested = block
-            .locations
-            .iter()
-            .filter(|_| !block.refuses)
-            .map(|inner| self.location(inner, base, &scope));
+        let locations = if block.refuses { &[][..] } else { &block.locations };
+        let nested = locations.iter().map(|inner| self.location(inner, base, &scope));
         let rule = Rule {
             path: path.clone(),
             condition: None,
@@ -266,7 +266,7 @@ impl<'a> Server<'a> {
     fn with_groups(&self, mut route: Route, path: &PathMatch, block: &Block) -> Arc<Route> {
         let may_be_read =
             !block.script.is_empty() || !block.scope.is_empty() || self.blocks().next().is_some();
-        if let (PathMatch::Pattern(pattern), true) = (path, may_be_read) {
+        if may_be_read && let PathMatch::Pattern(pattern) = path {
             route.steps.insert(
                 0,
                 Step::When(Condition::Matches(Variable::Path.into(), pattern.clone()), Vec::new()),
@@ -322,11 +322,15 @@ fn scope_of_config_map(settings: &Settings) -> Scope {
     Scope {
         addresses: config.block_cidrs.0.iter().copied().map(AddressRule::Deny).collect(),
         trusted_proxies: trust.proxies.clone(),
-        address_header: trusts.then(|| trust.address_header.clone()),
+        address_header: if trusts { Some(trust.address_header.clone()) } else { None },
         is_address_recursive: Some(trusts),
         error_pages: vec![ErrorPage::Global],
         hidden_headers: config.hide_headers.0.iter().map(|name| name.as_str().into()).collect(),
-        passed_headers: Vec::from_iter(config.allow_backend_server_header.then(|| "Server".into())),
+        passed_headers: if config.allow_backend_server_header {
+            vec!["Server".into()]
+        } else {
+            Vec::new()
+        },
         redirects_are_absolute: Some(!settings.values.annotations.relative_redirects),
         header_buffers: Some(config.large_client_header_buffers),
         allows_underscores: Some(config.enable_underscores_in_headers),

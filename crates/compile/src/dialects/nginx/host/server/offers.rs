@@ -10,7 +10,7 @@ use crate::nginx_lang::snippets::block::Block;
 use crate::report::{Finding, Report};
 use crate::shared::Context;
 
-pub(super) struct Offers<'a> {
+pub(super) struct ServerSnippets<'a> {
     /// The `server-snippet` in force, and its Ingress.
     pub(super) own: Option<(&'a Arc<Block>, &'a ObjectName)>,
     /// The server snippets of the other Ingresses. Only their guards count.
@@ -19,7 +19,7 @@ pub(super) struct Offers<'a> {
     pub(super) refuses: bool,
 }
 
-impl<'a> Offers<'a> {
+impl<'a> ServerSnippets<'a> {
     /// `owners` come oldest first.
     pub(super) fn of(
         owners: &[&'a Arc<Claims>],

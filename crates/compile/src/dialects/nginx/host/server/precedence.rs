@@ -45,7 +45,9 @@ fn level(mut nodes: Vec<Node>, entered: &[Condition]) -> Found {
                     (shuts_out_patterns || !nested.is_empty()) && other.starts_with(prefix)
                 });
                 chosen.extend(rivals.map(|other| !matches(&PathMatch::Prefix(other.clone()))));
-                shut.extend(shuts_out_patterns.then(|| !Condition::All(chosen.clone())));
+                if shuts_out_patterns {
+                    shut.push(!Condition::All(chosen.clone()));
+                }
                 longer.push(prefix.clone());
             }
             PathMatch::Pattern(_) => reached.extend(shut.iter().cloned()),
@@ -60,7 +62,7 @@ fn level(mut nodes: Vec<Node>, entered: &[Condition]) -> Found {
         };
         list.extend(inner.prefixes);
         list.push(Rule {
-            condition: (!reached.is_empty()).then_some(Condition::All(reached)),
+            condition: if reached.is_empty() { None } else { Some(Condition::All(reached)) },
             ..rule
         });
     }

@@ -20,9 +20,9 @@ use crate::nginx_lang::snippets::script::{redirect, script};
 #[derive(Clone, Copy)]
 pub(super) struct Base<'a> {
     pub(super) route: &'a Route,
-    /// Only for an Ingress's path and the locations in it.
+    /// This is there only for an Ingress's path and the locations in it.
     pub(super) annotated: Option<&'a Annotated>,
-    /// For `custom-http-errors` in the ConfigMap.
+    /// The pages for `custom-http-errors` in the ConfigMap.
     pub(super) global_pages: &'a [ErrorRoute],
     pub(super) server: &'a Scope,
     pub(super) settings: &'a Settings,
@@ -44,16 +44,23 @@ impl Base<'_> {
             own.map(|error| ErrorPage::Ready(self.within_server(error, signs_in))).collect()
         };
         let before = Scope {
-            addresses: addresses.filter(|_| annotated.has_addresses).flatten().copied().collect(),
-            added_headers: annotated
-                .auth_cookies
-                .iter()
-                .filter(|_| has_auth_server)
-                .cloned()
-                .collect(),
+            addresses: if annotated.has_addresses {
+                addresses.flatten().copied().collect()
+            } else {
+                Vec::new()
+            },
+            added_headers: if has_auth_server {
+                annotated.auth_cookies.clone()
+            } else {
+                Vec::new()
+            },
             error_pages: pages(true),
             any_guard_suffices: annotated.any_guard_suffices,
-            redirects_are_absolute: annotated.redirects_are_relative.then_some(false),
+            redirects_are_absolute: if annotated.redirects_are_relative {
+                Some(false)
+            } else {
+                None
+            },
             redirects_name_port: Some(annotated.redirects_name_port),
             ..Scope::default()
         };
@@ -71,8 +78,12 @@ impl Base<'_> {
             ..self.server.clone()
         };
         let limits = self.route.access.as_ref().and_then(|access| access.limits.as_ref());
-        outer.rate_limits.retain(|_| limits.is_none_or(|own| own.rates.is_empty()));
-        outer.connection_limits.retain(|_| limits.is_none_or(|own| own.max_in_flight.is_none()));
+        if limits.is_some_and(|own| !own.rates.is_empty()) {
+            outer.rate_limits.clear();
+        }
+        if limits.is_some_and(|own| own.max_in_flight.is_some()) {
+            outer.connection_limits.clear();
+        }
         outer.changes.retain(|change| !change.is_set_for_paths);
         before.and(snippet).and(&after).within(&outer)
     }
@@ -99,9 +110,13 @@ impl Base<'_> {
         let mut of_plain_if = None;
         let mut adopt = |own: &Scope| {
             let make = || Arc::new(self.configured(&own.within(scope), false));
-            ifs_matter.then(|| {
-                if own.is_empty() { of_plain_if.get_or_insert_with(make).clone() } else { make() }
-            })
+            if !ifs_matter {
+                None
+            } else if own.is_empty() {
+                Some(of_plain_if.get_or_insert_with(make).clone())
+            } else {
+                Some(make())
+            }
         };
         let script =
             script(&block.script, scope, &self.settings.values.config.default_type, &mut adopt);
@@ -113,11 +128,13 @@ impl Base<'_> {
         }
     }
 
-    /// All but the steps.
+    /// The route with all but its steps.
     pub(super) fn configured(&self, scope: &Scope, with_cors: bool) -> Route {
         let hsts = self.annotated.map_or(&[][..], |_| &self.settings.route_response);
-        let cors =
-            self.annotated.filter(|_| with_cors).map_or(&[][..], |annotated| &annotated.cors);
+        let cors = match self.annotated {
+            Some(annotated) if with_cors => &annotated.cors[..],
+            _ => &[],
+        };
         let expiry = scope.expiry.as_deref().unwrap_or_default();
         let is_empty = Condition::StatusIn(vec![StatusCode::NO_CONTENT]);
         let untyped =
@@ -141,7 +158,9 @@ impl Base<'_> {
             ..self.route.clone()
         };
         for_each_forward(&mut route.action, &|forward| self.shape_forward(forward, scope));
-        scope.changes.iter().for_each(|change| (change.apply)(&mut route));
+        for change in &scope.changes {
+            (change.apply)(&mut route);
+        }
         route
     }
 
@@ -151,8 +170,12 @@ impl Base<'_> {
         let find_client =
             find_client(scope, self.server).map(|step| Step::When(is_peer, vec![step]));
         let staying: Vec<_> = self.route.last_steps.iter().cloned().chain(find_client).collect();
-        let staying = (!staying.is_empty()).then(|| Step::When(!Condition::RoutesAgain, staying));
-        scope.request_edits.iter().cloned().chain(staying).collect()
+        let mut steps = scope.request_edits.clone();
+        if !staying.is_empty() {
+            steps.push(Step::When(!Condition::RoutesAgain, staying));
+        }
+        steps.shrink_to_fit();
+        steps
     }
 
     fn access(&self, scope: &Scope) -> Option<Arc<Access>> {
@@ -164,10 +187,9 @@ impl Base<'_> {
                 auth.assignments.extend_from_slice(&scope.auth_values);
             }
         }
-        access.guards.splice(
-            ..0,
-            (!scope.addresses.is_empty()).then(|| Guard::Addresses(scope.addresses.clone())),
-        );
+        if !scope.addresses.is_empty() {
+            access.guards.insert(0, Guard::Addresses(scope.addresses.clone()));
+        }
         access.any_suffices = scope.any_guard_suffices.unwrap_or_default();
         access.more_limits = [&scope.rate_limits[..], &scope.connection_limits].concat();
         let config = &self.settings.values.config;
@@ -176,8 +198,10 @@ impl Base<'_> {
             limits.in_flight_status =
                 scope.connection_status.unwrap_or(config.limit_conn_status_code.0);
         }
-        (access.limits.is_some() || !access.more_limits.is_empty() || !access.guards.is_empty())
-            .then(|| Arc::new(access))
+        if access.limits.is_none() && access.more_limits.is_empty() && access.guards.is_empty() {
+            return None;
+        }
+        Some(Arc::new(access))
     }
 
     fn error_routes(
@@ -264,14 +288,15 @@ pub(super) fn find_client(scope: &Scope, outer: &Scope) -> Option<Step> {
 }
 
 fn substitution(scope: &Scope) -> Option<Arc<Substitution>> {
-    (!scope.substitutions.is_empty()).then(|| {
-        Arc::new(Substitution {
-            pairs: scope.substitutions.clone(),
-            once: scope.substitutes_once != Some(false),
-            types: with_html(scope.substituted_types.as_deref().unwrap_or_default()),
-            keeps_validators: scope.substitution_keeps_validators == Some(true),
-        })
-    })
+    if scope.substitutions.is_empty() {
+        return None;
+    }
+    Some(Arc::new(Substitution {
+        pairs: scope.substitutions.clone(),
+        once: scope.substitutes_once != Some(false),
+        types: with_html(scope.substituted_types.as_deref().unwrap_or_default()),
+        keeps_validators: scope.substitution_keeps_validators == Some(true),
+    }))
 }
 
 fn compression(scope: &Scope, settings: &Settings) -> Option<Arc<[Compression]>> {
@@ -283,14 +308,17 @@ fn compression(scope: &Scope, settings: &Settings) -> Option<Arc<[Compression]>>
     {
         return None;
     }
-    let shared = gzip(&settings.values.config);
-    let own = uses_gzip.unwrap_or(settings.values.config.use_gzip).then(|| Compression {
-        codec: gzip_level.map_or(shared.codec, |level| Codec::Gzip(level.clamp(1, 9))),
-        min_length: gzip_min_length.unwrap_or(shared.min_length),
-        types: gzip_types.as_deref().map_or(shared.types, with_html),
-        unless: shared.unless,
-    });
     let others =
         settings.proxy.compression.iter().filter(|other| !matches!(other.codec, Codec::Gzip(_)));
-    Some(others.cloned().chain(own).collect())
+    let mut all = Vec::from_iter(others.cloned());
+    if uses_gzip.unwrap_or(settings.values.config.use_gzip) {
+        let shared = gzip(&settings.values.config);
+        all.push(Compression {
+            codec: gzip_level.map_or(shared.codec, |level| Codec::Gzip(level.clamp(1, 9))),
+            min_length: gzip_min_length.unwrap_or(shared.min_length),
+            types: gzip_types.as_deref().map_or(shared.types, with_html),
+            unless: shared.unless,
+        });
+    }
+    Some(all.into())
 }

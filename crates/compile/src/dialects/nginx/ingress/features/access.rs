@@ -5,20 +5,22 @@ use std::sync::Arc;
 use ipnet::IpNet;
 use narthex_model::{Access, AddressRule, Condition, Guard, Limits, Rate, Reason, Users};
 
-use super::Builder;
+use super::RouteBuilder;
 use crate::nginx_lang::annotations::Annotations;
 use crate::nginx_lang::values::{AuthType, Networks, Satisfy, UserFormat};
 use crate::objects::Secret;
 use crate::report::Finding;
 
-impl Builder<'_, '_> {
+impl RouteBuilder<'_, '_> {
     /// The limits and the address lists, and then `credentials`.
     pub(super) fn access(&self, credentials: Vec<Guard>) -> Option<Arc<Access>> {
         let guards: Vec<_> = self.address_guard().into_iter().chain(credentials).collect();
         let limits = self.limits();
         let any_suffices = self.annotations.satisfy == Some(Satisfy::Any);
-        (limits.is_some() || !guards.is_empty())
-            .then(|| Arc::new(Access { limits, more_limits: Vec::new(), guards, any_suffices }))
+        if limits.is_none() && guards.is_empty() {
+            return None;
+        }
+        Some(Arc::new(Access { limits, more_limits: Vec::new(), guards, any_suffices }))
     }
 
     pub(super) fn has_own_addresses(&self) -> bool {
@@ -41,7 +43,7 @@ impl Builder<'_, '_> {
             denied = &self.settings.values.config.block_cidrs.0;
         }
         let rules = address_rules(allowed, denied);
-        (!rules.is_empty()).then_some(Guard::Addresses(rules))
+        if rules.is_empty() { None } else { Some(Guard::Addresses(rules)) }
     }
 
     fn limits(&self) -> Option<Limits> {
@@ -55,10 +57,17 @@ impl Builder<'_, '_> {
         let rates: Vec<_> = rates.into_iter().filter(|(limit, _)| *limit > 0).map(rate).collect();
         let max_in_flight = Some(annotations.limit_connections).filter(|&limit| limit > 0);
         let exempt = newer_name(&annotations.limit_allowlist, &annotations.limit_whitelist);
-        (!rates.is_empty() || max_in_flight.is_some()).then(|| Limits {
+        if rates.is_empty() && max_in_flight.is_none() {
+            return None;
+        }
+        Some(Limits {
             zone: self.name.to_string(),
             key: config.limit_conn_zone_variable.clone(),
-            exempt: (!exempt.is_empty()).then(|| Condition::ClientIn(exempt.to_vec())),
+            exempt: if exempt.is_empty() {
+                None
+            } else {
+                Some(Condition::ClientIn(exempt.to_vec()))
+            },
             rates,
             rate_status: config.limit_req_status_code.0,
             max_in_flight,
@@ -103,7 +112,7 @@ impl Builder<'_, '_> {
             };
             Some((user.to_owned(), hash?.to_owned()))
         });
-        // Backwards, so that a user's first line is the one that stays.
+        // They are read backwards, so that a user's first line is the one that stays.
         Ok(Users(entries.rev().collect()))
     }
 }

@@ -8,7 +8,7 @@ use narthex_model::{
     SetHeader, Template, Variable, template,
 };
 
-use super::{Builder, in_host};
+use super::{RouteBuilder, in_host};
 use crate::dialects::nginx::headers::{self, Values};
 use crate::dialects::nginx::settings::NGINX_TIMEOUTS;
 use crate::nginx_lang::annotations::Annotations;
@@ -19,12 +19,12 @@ use crate::nginx_lang::values::Text;
 pub(super) struct AuthServer {
     pub(super) guard: Option<Guard>,
     pub(super) sign_in: Option<Arc<Route>>,
-    /// From its response, for the pod.
+    /// The headers of its response that the pod gets.
     pub(super) headers: Vec<SetHeader>,
     pub(super) cookies: Vec<ResponseStep>,
 }
 
-impl Builder<'_, '_> {
+impl RouteBuilder<'_, '_> {
     pub(super) fn auth_server(
         &mut self,
         cors: &[ResponseStep],

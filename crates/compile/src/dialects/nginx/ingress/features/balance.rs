@@ -7,7 +7,7 @@ use narthex_model::{
     Affinity, Balance, Case, Condition, Pattern, Reason, Template, Variable, template,
 };
 
-use super::Builder;
+use super::RouteBuilder;
 use crate::nginx_lang::values::{AffinityMode, Algorithm, SameSite};
 use crate::objects::Ingress;
 use crate::report::{Acceptance, Finding};
@@ -29,7 +29,7 @@ pub(crate) struct Balancing {
     pub(crate) uses_cluster_ip: bool,
 }
 
-impl Builder<'_, '_> {
+impl RouteBuilder<'_, '_> {
     pub(crate) fn balancing(&self) -> Balancing {
         let annotations = self.annotations;
         let balance = match (&annotations.upstream_hash_by, annotations.load_balance) {
@@ -38,7 +38,7 @@ impl Builder<'_, '_> {
                     .or(NonZeroUsize::new(3));
                 Balance::Hash {
                     key: key.clone(),
-                    subset: size.filter(|_| annotations.upstream_hash_by_subset),
+                    subset: if annotations.upstream_hash_by_subset { size } else { None },
                 }
             }
             (None, Algorithm::Ewma) => Balance::Latency,
@@ -54,44 +54,42 @@ impl Builder<'_, '_> {
         let attribute = |name: &str, value: &str| {
             Template::from(format!("; {name}={}", value.replace(';', "%3B")).as_str())
         };
-        let path = annotations.session_cookie_path.as_ref();
+
         let same_site = annotations.session_cookie_samesite.map(|mode| {
             let is_conditional =
                 mode == SameSite::None && annotations.session_cookie_conditional_samesite_none;
-            let misreaders = MISREAD_SAME_SITE_NONE.clone().filter(|_| is_conditional);
+            let misreaders = if is_conditional { MISREAD_SAME_SITE_NONE.clone() } else { None };
             let condition = misreaders.map(|pattern| {
                 !Condition::Matches(Variable::Header("user-agent".into()).into(), pattern)
             });
             (condition, attribute("SameSite", &format!("{mode:?}")))
         });
-        let attributes = [
-            annotations
-                .session_cookie_max_age
-                .map(|seconds| (None, attribute("Max-Age", &seconds.to_string()))),
-            annotations
-                .session_cookie_domain
-                .as_ref()
-                .map(|domain| (None, attribute("Domain", domain))),
-            Some((
-                None,
-                path.map_or(template!["; Path=", Variable::RulePath], |path| {
-                    attribute("Path", path)
-                }),
-            )),
-            Some((
-                (!annotations.session_cookie_secure).then_some(Condition::Tls),
-                "; Secure".into(),
-            )),
-            Some((None, "; HttpOnly".into())),
-            same_site,
-        ];
+        let mut attributes = Vec::new();
+        if let Some(seconds) = annotations.session_cookie_max_age {
+            attributes.push((None, attribute("Max-Age", &seconds.to_string())));
+        }
+        if let Some(domain) = &annotations.session_cookie_domain {
+            attributes.push((None, attribute("Domain", domain)));
+        }
+        let path = match &annotations.session_cookie_path {
+            Some(path) => attribute("Path", path),
+            None => template!["; Path=", Variable::RulePath],
+        };
+        let when_secure =
+            if annotations.session_cookie_secure { None } else { Some(Condition::Tls) };
+        attributes.extend([
+            (None, path),
+            (when_secure, "; Secure".into()),
+            (None, "; HttpOnly".into()),
+        ]);
+        attributes.extend(same_site);
         Affinity {
             cookie: annotations.session_cookie_name.clone(),
             salt: String::new(),
             is_persistent: annotations.affinity_mode == AffinityMode::Persistent,
             moves_on_failure: annotations.session_cookie_change_on_failure,
             expires_after: annotations.session_cookie_expires.map(|seconds| seconds.0),
-            attributes: attributes.into_iter().flatten().collect(),
+            attributes,
         }
     }
 

@@ -6,7 +6,7 @@ use narthex_model::{
     CanaryAccess, CanaryGuards, Case, Condition, Guard, Pattern, Reason, SetHeader, Step, Variable,
 };
 
-use super::{Builder, Features, Guarding, HostTls, OwnGuards};
+use super::{Features, Guarding, HostTls, OwnGuards, RouteBuilder};
 use crate::nginx_lang::headers::is_framing;
 use crate::nginx_lang::values::CanaryAffinity;
 use crate::report::{Acceptance, Finding};
@@ -17,11 +17,11 @@ pub(crate) struct CanaryClaim {
     pub(crate) total: u32,
     pub(crate) inherits_affinity: bool,
     pub(crate) access: CanaryAccess,
-    /// For its paths among `no-auth-locations`.
+    /// The access to its paths among `no-auth-locations`.
     pub(crate) access_without_credentials: CanaryAccess,
 }
 
-impl Builder<'_, '_> {
+impl RouteBuilder<'_, '_> {
     pub(crate) fn canary(
         &mut self,
         features: &Features,

@@ -1,9 +1,11 @@
+//! The `cors-` annotations.
+
 use http::StatusCode;
 use narthex_model::{Condition, Reply, ResponseStep, SetHeader, Step, Template, Variable};
 
-use super::Builder;
+use super::RouteBuilder;
 
-impl Builder<'_, '_> {
+impl RouteBuilder<'_, '_> {
     /// The step that answers preflights, and those that add the headers.
     pub(super) fn cors(&mut self) -> (Option<Step>, Vec<ResponseStep>) {
         let annotations = self.annotations;

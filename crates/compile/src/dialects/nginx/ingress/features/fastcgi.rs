@@ -1,16 +1,18 @@
+//! The parameters that FastCGI pods get.
+
 use std::sync::Arc;
 
 use narthex_model::{Reason, SetHeader, Variable};
 
-use super::Builder;
+use super::RouteBuilder;
 use crate::dialects::nginx::headers;
 use crate::nginx_lang::variables;
 use crate::report::Finding;
 
 const KEY: &str = "fastcgi-params-configmap";
 
-impl Builder<'_, '_> {
-    /// Those of nginx's `fastcgi_params`, and then the Ingress's own.
+impl RouteBuilder<'_, '_> {
+    /// The parameters of nginx's `fastcgi_params`, and then the Ingress's own.
     pub(super) fn fastcgi_parameters(&mut self) -> Arc<[SetHeader]> {
         use Variable::*;
         let script = PathOrIndex(self.annotations.fastcgi_index.as_str().into());

@@ -37,7 +37,7 @@ use crate::report::{Acceptance, Finding, REFUSAL, Report, create_or_choose};
 use crate::shared::Context;
 
 /// One Ingress, as its features are built.
-pub(crate) struct Builder<'a, 'r> {
+pub(crate) struct RouteBuilder<'a, 'r> {
     pub(crate) name: &'a ObjectName,
     pub(crate) annotations: &'a Annotations,
     pub(crate) snippets: &'a Snippets,
@@ -45,17 +45,17 @@ pub(crate) struct Builder<'a, 'r> {
     pub(crate) settings: &'a Settings,
     pub(crate) context: &'a Context<'a>,
     pub(crate) report: &'a mut Report<'r>,
-    pub(crate) standing: Acceptance,
+    pub(crate) acceptance: Acceptance,
 }
 
 pub(crate) struct Features {
     pub(crate) tracing: Option<Arc<Tracing>>,
-    /// Answers CORS preflights.
+    /// The step that answers CORS preflights.
     pub(crate) preflight: Option<Step>,
-    /// For paths that ask for credentials, and for those that never do.
+    /// The guards of paths that ask for credentials, and of those that never do.
     pub(crate) guarded: Guarding,
     pub(crate) unguarded: Guarding,
-    /// To any backend. Its own is still to be put in.
+    /// How requests are forwarded. Each route puts its own backend in.
     pub(crate) forward: Forward,
     pub(crate) annotated: Annotated,
 }
@@ -69,7 +69,7 @@ pub(crate) struct Guarding {
     pub(crate) response: Arc<[ResponseStep]>,
 }
 
-impl<'a> Builder<'a, '_> {
+impl<'a> RouteBuilder<'a, '_> {
     pub(crate) fn features(&mut self) -> Features {
         let annotations = self.annotations;
         let (preflight, cors) = self.cors();
@@ -90,26 +90,27 @@ impl<'a> Builder<'a, '_> {
             request_headers: self.request_headers(),
             response: extended(&self.settings.route_response, own),
         };
-        let tracing = annotations.enable_opentelemetry.then(|| {
-            let operation = annotations.opentelemetry_operation_name.clone();
-            Arc::new(Tracing {
-                operation,
-                trusts_client: annotations.opentelemetry_trust_incoming_span,
-            })
-        });
-        if tracing.is_some()
-            && self.settings.proxy.collector.is_none()
-            && !self.settings.values.annotations.enable_opentelemetry
-        {
-            self.warn(
-                "enable-opentelemetry",
-                "no collector is set",
-                "Set otlp-collector-host in the ConfigMap",
-            );
-        }
+        let tracing = self.tracing();
         let forward = self.forward();
         let guarded = self.guarded(&unguarded, &forward, &mut annotated);
         Features { tracing, preflight, guarded, unguarded, forward, annotated }
+    }
+
+    fn tracing(&mut self) -> Option<Arc<Tracing>> {
+        let annotations = self.annotations;
+        if !annotations.enable_opentelemetry {
+            return None;
+        }
+        if self.settings.proxy.collector.is_none()
+            && !self.settings.values.annotations.enable_opentelemetry
+        {
+            let fix = "Set otlp-collector-host in the ConfigMap";
+            self.warn("enable-opentelemetry", "no collector is set", fix);
+        }
+        Some(Arc::new(Tracing {
+            operation: annotations.opentelemetry_operation_name.clone(),
+            trusts_client: annotations.opentelemetry_trust_incoming_span,
+        }))
     }
 
     fn guarded(
@@ -125,7 +126,7 @@ impl<'a> Builder<'a, '_> {
         }
         let server = server.unwrap_or_default();
         annotated.auth_cookies.clone_from(&server.cookies);
-        let spent = password.is_some().then(|| SetHeader::remove("Authorization"));
+        let spent = password.as_ref().map(|_| SetHeader::remove("Authorization"));
         Guarding {
             access: self.access(password.into_iter().chain(server.guard).collect()),
             sign_in: server.sign_in,
@@ -248,11 +249,11 @@ impl<'a> Builder<'a, '_> {
         self.note(key, finding, Acceptance::Served);
     }
 
-    pub(crate) fn note(&mut self, key: &str, finding: Finding, standing: Acceptance) {
-        self.standing = self.standing.max(standing);
+    pub(crate) fn note(&mut self, key: &str, finding: Finding, acceptance: Acceptance) {
+        self.acceptance = self.acceptance.max(acceptance);
         self.report.add(
             self.context.options.annotation_field(key),
-            finding.refusing(standing != Acceptance::Served),
+            finding.refusing(acceptance != Acceptance::Served),
         );
     }
 }

@@ -3,7 +3,7 @@
 
 use narthex_model::{AddressRule, Reason};
 
-use super::Builder;
+use super::RouteBuilder;
 use super::access::{address_rules, newer_name};
 use crate::incremental::Input;
 use crate::nginx_lang::values::Satisfy;
@@ -11,14 +11,14 @@ use crate::objects::Ingress;
 use crate::report::{Acceptance, Finding};
 
 pub(crate) struct OwnGuards {
-    /// Equal for two Ingresses of which one has copied the other's guards.
+    /// It is equal for two Ingresses of which one has copied the other's guards.
     pub(crate) id: Input,
     pub(crate) addresses: Vec<AddressRule>,
     /// The annotations with a guard that cannot judge a bare connection, unless they are waived.
     pub(crate) needing_requests: Vec<&'static str>,
 }
 
-impl Builder<'_, '_> {
+impl RouteBuilder<'_, '_> {
     pub(crate) fn own_guards(&mut self, ingress: &Ingress) -> OwnGuards {
         let annotations = self.annotations;
         let is_given = |key| self.is_given(ingress, key);

@@ -1,16 +1,18 @@
+//! Redirects and rewrites.
+
 use http::StatusCode;
 use narthex_model::{
     Alias, Case, Condition, Part, Pattern, PatternError, Reply, Rewrite, Step, Template, Variable,
     template,
 };
 
-use super::Builder;
+use super::RouteBuilder;
 use crate::dialects::nginx::settings::Settings;
 use crate::nginx_lang::annotations::Annotations;
 use crate::nginx_lang::rewrites::{Replacement, redirect_base};
 use crate::nginx_lang::values::Text;
 
-impl Builder<'_, '_> {
+impl RouteBuilder<'_, '_> {
     /// What goes before a path in a redirect within the host.
     pub(crate) fn redirect_base(&self) -> Template {
         base(self.annotations)
@@ -31,10 +33,8 @@ impl Builder<'_, '_> {
                     StatusCode::MOVED_PERMANENTLY,
                 ),
             };
-        let status = (300..=highest)
-            .contains(&code)
-            .then(|| StatusCode::from_u16(code as u16).ok())
-            .flatten();
+        let is_allowed = (300..=highest).contains(&code);
+        let status = if is_allowed { StatusCode::from_u16(code as u16).ok() } else { None };
         Some(Step::Reply(Reply::redirect(status.unwrap_or(default), in_host(url, annotations))))
     }
 
@@ -71,19 +71,18 @@ impl Builder<'_, '_> {
             } else {
                 return None;
             };
-        let port = annotations
-            .use_port_in_redirects
-            .then(|| format!(":{}", self.context.options.https_port));
+
         let target = if annotations.preserve_trailing_slash {
             Variable::Target
         } else {
             Variable::TargetWithoutFinalSlash
         };
-        let location = [Part::from("https://"), Variable::PublicHost.into()]
-            .into_iter()
-            .chain(port.as_deref().map(Part::from));
-        let redirect =
-            Reply::redirect(config.http_redirect_code.0, location.chain([target.into()]).collect());
+        let mut location = vec![Part::from("https://"), Variable::PublicHost.into()];
+        if annotations.use_port_in_redirects {
+            location.push(format!(":{}", self.context.options.https_port).as_str().into());
+        }
+        location.push(target.into());
+        let redirect = Reply::redirect(config.http_redirect_code.0, location.into_iter().collect());
         Some(Step::When(condition, vec![Step::Reply(redirect)]))
     }
 
@@ -102,9 +101,12 @@ pub(crate) fn www_redirect(host: &str, settings: &Settings) -> (Alias, Step) {
     use Variable::{FirstOf, Header, Host, LocalPort, Scheme, TargetWithoutFinalSlash};
     let config = &settings.values.config;
     let counterpart = host.strip_prefix("www.").map_or_else(|| format!("www.{host}"), Into::into);
-    let believed = |header: &str, own| match config.use_forwarded_headers {
-        true => FirstOf([Header(header.into()), own].into()),
-        false => own,
+    let believed = |header: &str, own| {
+        if config.use_forwarded_headers {
+            FirstOf([Header(header.into()), own].into())
+        } else {
+            own
+        }
     };
     let scheme = believed("x-forwarded-proto", Scheme);
     let port = believed("x-forwarded-port", LocalPort);

@@ -9,7 +9,7 @@ use narthex_model::{
 };
 use rustls::CipherSuite;
 
-use super::Builder;
+use super::RouteBuilder;
 use crate::nginx_lang::values::{ErrorPage, Reference, VerifyClient, VerifyPod};
 use crate::objects::{Ingress, Secret};
 use crate::report::{Acceptance, Finding};
@@ -30,7 +30,7 @@ pub(crate) struct Clients {
     pub(crate) headers: Vec<SetHeader>,
 }
 
-impl<'a> Builder<'a, '_> {
+impl<'a> RouteBuilder<'a, '_> {
     pub(crate) fn host_tls(&mut self, ingress: &Ingress) -> HostTls {
         let annotations = self.annotations;
         if annotations.ssl_passthrough && !self.context.options.enable_ssl_passthrough {
@@ -95,7 +95,7 @@ impl<'a> Builder<'a, '_> {
         });
         let pem = Variable::Encoded(Encoding::Component, Box::new(field(CertificateField::Pem)));
         let headers = vec![
-            // Removed if it is not passed, so that a client cannot supply it.
+            // It is removed if it is not passed, so that a client cannot supply it.
             SetHeader::new(
                 "ssl-client-cert",
                 if annotations.auth_tls_pass_certificate_to_upstream {
@@ -138,7 +138,10 @@ impl<'a> Builder<'a, '_> {
             },
             name: annotations.proxy_ssl_name.clone(),
             sends_name: annotations.proxy_ssl_server_name.0,
-            authorities: (annotations.proxy_ssl_verify == VerifyPod::On).then_some(authorities),
+            authorities: match annotations.proxy_ssl_verify {
+                VerifyPod::On => Some(authorities),
+                VerifyPod::Off => None,
+            },
             max_intermediates: annotations.proxy_ssl_verify_depth.max(1) as usize,
             identity: secret.certificate.clone(),
         }))

@@ -2,14 +2,14 @@
 
 use narthex_model::Reason;
 
-use super::Builder;
+use super::RouteBuilder;
 use crate::nginx_lang::values::{Reference, VerifyClient, VerifyPod};
 use crate::report::{Acceptance, Finding};
 
 const CIPHERS: &str = "Name only ECDHE ciphers with AES-GCM or ChaCha20";
 const VERSIONS: &str = "Name only TLSv1.2 and TLSv1.3";
 
-impl Builder<'_, '_> {
+impl RouteBuilder<'_, '_> {
     pub(crate) fn report_tls_gaps(&mut self) {
         let annotations = self.annotations;
         if let Some(gap) = annotations.ssl_ciphers.as_ref().and_then(|ciphers| ciphers.gap()) {

@@ -7,14 +7,14 @@ use narthex_model::{
     SetHeader, Throttle, Timeouts,
 };
 
-use super::{Builder, in_host};
+use super::{RouteBuilder, in_host};
 use crate::dialects::nginx::headers;
 use crate::dialects::nginx::settings::NGINX_TIMEOUTS;
 use crate::nginx_lang::buffers::{body_memory, response_head_limit};
 use crate::nginx_lang::headers::extended;
 use crate::nginx_lang::values::{BackendProtocol, ConnectionHeader, HttpVersion, Pair};
 
-impl Builder<'_, '_> {
+impl RouteBuilder<'_, '_> {
     pub(super) fn forward(&mut self) -> Forward {
         let annotations = self.annotations;
         let config = &self.settings.values.config;
@@ -144,12 +144,19 @@ impl Builder<'_, '_> {
             request_memory: body_memory(annotations.client_body_buffer_size.0),
             max_response_head: response_head_limit(annotations.proxy_buffer_size.0),
             response,
-            response_header: (protocol != Protocol::Http2).then_some("x-accel-buffering"),
+            response_header: if protocol == Protocol::Http2 {
+                None
+            } else {
+                Some("x-accel-buffering")
+            },
             response_disk: annotations.proxy_max_temp_file_size.0,
-            throttle: (annotations.limit_rate > 0).then(|| Throttle {
-                bytes_per_second: kib(annotations.limit_rate),
-                after: kib(annotations.limit_rate_after),
-            }),
+            throttle: match annotations.limit_rate {
+                0 => None,
+                rate => Some(Throttle {
+                    bytes_per_second: kib(rate),
+                    after: kib(annotations.limit_rate_after),
+                }),
+            },
         }
     }
 
