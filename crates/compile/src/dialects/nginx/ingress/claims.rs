@@ -1,8 +1,9 @@
 //! What one Ingress asks for. Whether it gets it is settled for each host and each backend.
 
+use std::array;
 use std::cmp::Reverse;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use narthex_model::{
     Action, Alias, BackendTls, Diagnosis, Encryption, FieldPath, HostCertificate, ObjectName,
@@ -22,6 +23,11 @@ use crate::nginx_lang::annotations::{AnnotationReader, ParsedAnnotations};
 use crate::objects::{Ingress, IngressBackend, PathKind};
 use crate::report::{Acceptance, Finding, REFUSAL, Report};
 use crate::shared::{BackendRef, Context, certificate_for, is_ours, read_certificate};
+
+/// Every route keeps the field of its backend. Those of an Ingress's first rules and paths are made
+/// once, so most routes share theirs.
+static FIRST_BACKEND_FIELDS: LazyLock<[[FieldPath; 16]; 4]> =
+    LazyLock::new(|| array::from_fn(|rule| array::from_fn(|path| backend_field(rule, path))));
 
 pub(crate) struct Claims {
     pub(crate) seniority: Seniority,
@@ -401,10 +407,17 @@ impl BackendPlace {
 
     pub(crate) fn backend_field(self) -> FieldPath {
         match self {
-            Self::Path { .. } => self.field().child("backend"),
+            Self::Path { rule, path } => {
+                let shared = FIRST_BACKEND_FIELDS.get(rule).and_then(|paths| paths.get(path));
+                shared.cloned().unwrap_or_else(|| backend_field(rule, path))
+            }
             Self::DefaultBackend | Self::FallbackBackend => self.field(),
         }
     }
+}
+
+fn backend_field(rule: usize, path: usize) -> FieldPath {
+    BackendPlace::Path { rule, path }.field().child("backend")
 }
 
 impl fmt::Display for BackendPlace {
