@@ -5,15 +5,14 @@ use std::collections::HashSet;
 
 use narthex_model::{FieldPath, ObjectName, Pattern, Reason, field};
 
-use super::tables::Annotations;
 use crate::Options;
+use crate::nginx_lang::annotations::Annotations;
+use crate::nginx_lang::snippets::size::ROUTE_BYTES;
 use crate::objects::Ingress;
 use crate::report::{Finding, REFUSAL};
 use crate::shared::{Context, Referrer};
 
 pub(super) const MAX_BYTES: usize = 64 << 20;
-/// What a route takes that has nothing of its own.
-pub(super) const ROUTE_BYTES: usize = 2 << 10;
 /// So much of each annotation is part of that.
 const USUAL_ANNOTATION_LENGTH: usize = 256;
 /// Text grows as it is parsed, most of all if it is full of variables.
@@ -37,7 +36,7 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    /// With the routes of the Ingress's paths and their patterns paid for.
+    /// A budget with the routes of the Ingress's paths and their patterns paid for.
     pub(super) fn of(ingress: &Ingress, annotations: &Annotations, options: &Options) -> Self {
         let paths = || ingress.rules.iter().flat_map(|rule| &rule.paths).map(|path| &*path.path);
         let hosts = ingress.rules.len().max(1);
