@@ -73,7 +73,7 @@ impl Compiled {
         served.is_some_and(|served| served.fingerprint.route_id(&origin.field) == origin.id)
     }
 
-    pub fn fronts(&self) -> &[LbAddress] {
+    pub fn load_balancers(&self) -> &[LbAddress] {
         &self.load_balancers
     }
 

@@ -16,13 +16,13 @@ impl Compiled {
     pub fn diagnose(&self, observed: &Observed) -> BTreeSet<Diagnosis> {
         let checks = self.snapshot.iter().flat_map(|snapshot| &snapshot.checks);
         let failing =
-            checks.filter_map(|(id, checks)| Some(checks.diagnose(observed.standings.get(id)?)));
+            checks.filter_map(|(id, checks)| Some(checks.diagnose(observed.health.get(id)?)));
         let mut diagnoses = Vec::from_iter(failing.flatten());
         let mut alike = BTreeMap::<_, Vec<_>>::new();
         for incident in
-            observed.incidents.iter().filter(|incident| self.is_current(&incident.leg.origin))
+            observed.incidents.iter().filter(|incident| self.is_current(&incident.route.origin))
         {
-            let origin = &incident.leg.origin;
+            let origin = &incident.route.origin;
             alike
                 .entry((origin.id, &origin.service, reason(incident.symptom)))
                 .or_default()
@@ -30,12 +30,13 @@ impl Compiled {
         }
         for incidents in alike.into_values() {
             if let Some(first) = incidents.first()
-                && let Some(owner) = &first.leg.origin.object
+                && let Some(owner) = &first.route.origin.object
                 && let Some(served) = self.served(owner)
             {
                 let finding = self.finding(first, &self.endpoints(&incidents), served.advice);
-                diagnoses
-                    .push(finding.about(&Subject::Object(owner.clone()), &first.leg.origin.field));
+                diagnoses.push(
+                    finding.about(&Subject::Object(owner.clone()), &first.route.origin.field),
+                );
             }
         }
         for port in &observed.unavailable_ports {
@@ -43,7 +44,7 @@ impl Compiled {
                 diagnoses.extend(owners.diagnose(port));
             }
         }
-        for mismatch in &observed.strangers {
+        for mismatch in &observed.mismatches {
             let field = FieldPath::label(mismatch.bind);
             diagnoses.push(self.disagreement(mismatch).about(&Subject::Controller, field));
         }
@@ -52,14 +53,14 @@ impl Compiled {
 
     /// Names the endpoints, as in "10.0.0.1:80 (web-1), 10.0.0.2:80".
     fn endpoints(&self, incidents: &[&Incident]) -> String {
-        let describe = |Incident { leg, .. }: &&Incident| {
+        let describe = |Incident { route, .. }: &&Incident| {
             let backend =
-                self.snapshot.as_ref().and_then(|snapshot| snapshot.backends.get(&leg.backend));
+                self.snapshot.as_ref().and_then(|snapshot| snapshot.backends.get(&route.backend));
             match backend
-                .and_then(|backend| backend.with_canary().find_map(|it| it.name_of(leg.endpoint)))
+                .and_then(|backend| backend.with_canary().find_map(|it| it.name_of(route.endpoint)))
             {
-                Some(name) => format!("{} ({name})", leg.endpoint),
-                None => leg.endpoint.to_string(),
+                Some(name) => format!("{} ({name})", route.endpoint),
+                None => route.endpoint.to_string(),
             }
         };
         let named = Vec::from_iter(incidents.iter().take(NAMED_ENDPOINTS).map(describe)).join(", ");
@@ -69,12 +70,12 @@ impl Compiled {
 
     fn finding(
         &self,
-        Incident { leg, symptom }: &Incident,
+        Incident { route, symptom }: &Incident,
         at: &str,
         advice: &dyn Advice,
     ) -> Finding {
-        let service = &leg.origin.service;
-        let port = leg.endpoint.port();
+        let service = &route.origin.service;
+        let port = route.endpoint.port();
         let options = &self.options;
         let (problem, fix) = match symptom {
             Symptom::Refused => (
@@ -90,19 +91,19 @@ impl Compiled {
                 format!("Look at the pod's log. If it needs longer, raise {}", advice.read_timeout(options)),
             ),
             Symptom::OtherProtocol => {
-                let spoken = if leg.tls { "TLS" } else { "plain HTTP" };
-                let theirs = if leg.tls { "plain HTTP" } else { "TLS" };
-                let aside = if leg.tls { ". Clients still get HTTPS, as that annotation concerns only the way to the pod" } else { "" };
+                let spoken = if route.tls { "TLS" } else { "plain HTTP" };
+                let theirs = if route.tls { "plain HTTP" } else { "TLS" };
+                let aside = if route.tls { ". Clients still get HTTPS, as that annotation concerns only the way to the pod" } else { "" };
                 (
                     format!("narthex speaks {spoken} to Service {service}, but {at} speaks {theirs}, so requests fail"),
-                    format!("Set {}{aside}", advice.other_protocol(leg, options)),
+                    format!("Set {}{aside}", advice.other_protocol(route, options)),
                 )
             }
             Symptom::OnlyRoot => {
-                let prefix = leg.prefix.as_deref().unwrap_or_default();
+                let prefix = route.prefix.as_deref().unwrap_or_default();
                 (
                     format!("Service {service} gets the whole path, and has answered every request under {prefix} with 404, while {at} does answer /"),
-                    format!("Have the application serve {prefix}, or take that off the path: {}", advice.strip_prefix(prefix.trim_end_matches('/'), leg, options)),
+                    format!("Have the application serve {prefix}, or take that off the path: {}", advice.strip_prefix(prefix.trim_end_matches('/'), route, options)),
                 )
             }
         };

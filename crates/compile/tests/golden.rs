@@ -83,7 +83,7 @@ fn describe(compiled: &Compiled, defaults: &Defaults) -> String {
             .unwrap();
         }
     }
-    for front in compiled.fronts() {
+    for front in compiled.load_balancers() {
         let scheme = if front.is_public { "public" } else { "internal" };
         let owners = Vec::from_iter(front.owners.iter().map(ToString::to_string)).join(", ");
         writeln!(text, "{} {scheme} {:?} for {owners}", front.key, front.addresses).unwrap();
@@ -108,12 +108,12 @@ fn describe(compiled: &Compiled, defaults: &Defaults) -> String {
                 )
                 .unwrap();
             }
-            for outlet in listener.stream.iter().flat_map(|stream| &stream.outlets) {
-                let endpoints = outlet.backend.as_ref().map(|backend| &backend.endpoints);
+            for target in listener.stream.iter().flat_map(|stream| &stream.targets) {
+                let endpoints = target.backend.as_ref().map(|backend| &backend.endpoints);
                 writeln!(
                     text,
                     "    {} x {endpoints:?}, {:?}, TLS {}",
-                    outlet.weight, outlet.proxy_header, outlet.tls
+                    target.weight, target.proxy_header, target.tls
                 )
                 .unwrap();
             }
@@ -205,7 +205,7 @@ impl Defaults {
         };
         Self {
             nginx: first(listeners.keys().next().unwrap(), "nginx.test"),
-            alb: first(&compiled.fronts()[0].ports[0].bind, ""),
+            alb: first(&compiled.load_balancers()[0].ports[0].bind, ""),
         }
     }
 }

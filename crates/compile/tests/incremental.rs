@@ -247,7 +247,7 @@ fn everything(compiled: &Compiled) -> String {
             hosts,
             backends,
             balancers,
-            compiled.fronts(),
+            compiled.load_balancers(),
             BTreeMap::from_iter(&snapshot.checks),
             compiled.diagnoses(),
             Vec::from_iter(served),

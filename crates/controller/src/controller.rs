@@ -49,7 +49,7 @@ impl Controller {
         Ok(Self { state, webhook })
     }
 
-    pub fn vitals(&self) -> Arc<ControllerMetrics> {
+    pub fn metrics(&self) -> Arc<ControllerMetrics> {
         self.state.metrics.clone()
     }
 

@@ -1,5 +1,6 @@
 //! Feeds the compiler from the cluster.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use futures_util::StreamExt;
@@ -65,8 +66,12 @@ pub(crate) async fn run(
             }
             Some(batch) = changes.next() => for (scope, change) in batch {
                 match change {
-                    // A refusal after a list is a passing fault, and no reason to change routes.
-                    Change::Unavailable if !(scope.is_optional && unlisted.remove(&scope)) => continue,
+                    Change::Unavailable => {
+                        if !is_lasting_refusal(&scope, &unlisted) {
+                            continue;
+                        }
+                        unlisted.remove(&scope);
+                    }
                     Change::List(_) => drop(unlisted.remove(&scope)),
                     _ => {}
                 }
@@ -90,6 +95,13 @@ pub(crate) async fn run(
             serving.clone().map(|compiled| LeaderInput { compiled, statuses: statuses.clone() }),
         );
     }
+}
+
+/// Whether to do without a kind that cannot be listed. A refusal after a list is a passing fault,
+/// and no reason to change routes. One before the required kinds are listed may only mean that the
+/// role is not in force yet, so the next one decides.
+fn is_lasting_refusal(scope: &Scope, unlisted: &BTreeSet<Scope>) -> bool {
+    unlisted.contains(scope) && unlisted.iter().all(|other| other.is_optional)
 }
 
 fn to_update(
@@ -139,4 +151,28 @@ fn trim(object: ApiObject) -> Option<Item> {
     }
     let entry = StatusEntry::of(&object);
     Some((object.into(), entry))
+}
+
+#[cfg(test)]
+mod tests {
+    use narthex_compile::Kind;
+
+    use super::*;
+
+    fn scope(kind: Kind, is_optional: bool) -> Scope {
+        Scope { kind, namespace: None, label_selector: None, is_optional }
+    }
+
+    #[test]
+    fn a_refusal_counts_only_between_the_required_lists_and_its_own() {
+        let classes = scope(Kind::IngressClass, true);
+        let ingresses = scope(Kind::Ingress, false);
+        let mut unlisted = BTreeSet::from([classes.clone(), ingresses.clone()]);
+        assert!(!is_lasting_refusal(&classes, &unlisted));
+        assert!(!is_lasting_refusal(&ingresses, &unlisted));
+        unlisted.remove(&ingresses);
+        assert!(is_lasting_refusal(&classes, &unlisted));
+        unlisted.remove(&classes);
+        assert!(!is_lasting_refusal(&classes, &unlisted));
+    }
 }

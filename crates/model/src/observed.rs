@@ -10,9 +10,9 @@ use crate::{BackendHealth, BackendId, Bind, Diagnosis, Origin, Protocol};
 /// What one replica's traffic and health checks show.
 #[derive(Clone, Default)]
 pub struct Observed {
-    pub standings: HealthByBackend,
+    pub health: HealthByBackend,
     pub incidents: Vec<Incident>,
-    pub strangers: Vec<ProxyProtocolMismatch>,
+    pub mismatches: Vec<ProxyProtocolMismatch>,
     pub unavailable_ports: Vec<UnavailablePort>,
     /// The ports of the current snapshot that are open, once the compiler has been asked.
     pub open_ports: BTreeSet<Bind>,
@@ -36,7 +36,7 @@ pub struct RouteEndpoint {
 
 #[derive(Clone, Debug)]
 pub struct Incident {
-    pub leg: RouteEndpoint,
+    pub route: RouteEndpoint,
     pub symptom: Symptom,
 }
 

@@ -109,16 +109,13 @@ impl ServingState {
     }
 
     fn pod(&self, address: SocketAddr, origin: &Origin, backend: &Backend) -> Pod {
-        let checked = self
-            .observed
-            .standings
-            .get(&backend.id)
-            .and_then(|backend| backend.targets.get(&address));
+        let checked =
+            self.observed.health.get(&backend.id).and_then(|backend| backend.targets.get(&address));
         let is_failing = self
             .observed
             .incidents
             .iter()
-            .any(|it| it.leg.endpoint == address && it.leg.origin.id == origin.id);
+            .any(|it| it.route.endpoint == address && it.route.origin.id == origin.id);
         let health = match checked.map(|health| health.state) {
             Some(State::Unhealthy) => PodHealth::Unhealthy,
             _ if is_failing => PodHealth::Failing,

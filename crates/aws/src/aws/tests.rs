@@ -138,8 +138,8 @@ async fn throttled_calls_are_made_again_after_ever_longer_pauses() {
             .http_status(400, error("Throttling"))
             .times(times)
     };
-    let (patient, wire) = aws(&[&throttled(3).http_status(200, groups("a", "")).build()]).await;
-    assert_eq!(patient.target_groups().await.unwrap().len(), 1);
+    let (client, wire) = aws(&[&throttled(3).http_status(200, groups("a", "")).build()]).await;
+    assert_eq!(client.target_groups().await.unwrap().len(), 1);
     let pauses = Vec::from_iter(wire.times().windows(2).map(|pair| pair[1] - pair[0]));
     assert!(pauses.len() == 3 && pauses[0] > 0.0 && pauses[2] > 3.0 * pauses[0], "{pauses:?}");
 

@@ -61,7 +61,7 @@ impl Stack {
 
 impl Objects {
     pub(crate) fn inventory(&self, options: &Options) -> Inventory {
-        let specs = self.parsed.wishes();
+        let specs = self.parsed.specs();
         let (claims, contested) = self.claims(&specs, options);
         let mut specs =
             BTreeMap::from_iter(specs.into_iter().map(|spec| (spec.subject.clone(), spec)));

@@ -26,7 +26,7 @@ pub(super) async fn run(state: &ControllerState, mut inputs: Inputs) {
     };
     loop {
         let input = inputs.borrow_and_update().clone();
-        let health = observed.borrow_and_update().standings.clone();
+        let health = observed.borrow_and_update().health.clone();
         let due =
             input.iter().flat_map(|input| {
                 input.statuses.pods.iter().filter_map(|(name, pod)| {

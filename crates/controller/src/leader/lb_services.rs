@@ -35,7 +35,7 @@ struct Installation {
 pub(super) async fn run(state: &ControllerState, mut inputs: Inputs) {
     let has_work = |input: &LeaderInput| {
         !input.statuses.lb_services.is_empty()
-            || input.compiled.fronts().iter().any(|it| it.service.is_some())
+            || input.compiled.load_balancers().iter().any(|it| it.service.is_some())
     };
     if inputs.wait_for(|input| input.as_ref().is_some_and(has_work)).await.is_err() {
         return;
@@ -100,7 +100,8 @@ impl Installation {
         if input.statuses.is_blind_to_params && input.compiled.diagnoses().iter().any(is_unserved) {
             changes.clear();
         }
-        for balancer in input.compiled.fronts().iter().filter(|balancer| !balancer.ports.is_empty())
+        for balancer in
+            input.compiled.load_balancers().iter().filter(|balancer| !balancer.ports.is_empty())
         {
             let Some(name) = &balancer.service else { continue };
             let spec = self.spec(balancer);

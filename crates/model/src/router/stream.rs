@@ -11,8 +11,8 @@ impl Stream {
         } else {
             exchange.world.random()
         };
-        let outlet = by_weight(&self.outlets, |outlet| outlet.weight, chance)?;
-        exchange.origin = Some(&outlet.origin);
-        if outlet.admits(exchange.client) { Some(outlet) } else { None }
+        let target = by_weight(&self.targets, |target| target.weight, chance)?;
+        exchange.origin = Some(&target.origin);
+        if target.admits(exchange.client) { Some(target) } else { None }
     }
 }

@@ -11,8 +11,27 @@ pub struct BackendTls {
     /// The name that the pod's certificate must have.
     pub name: Template,
     pub sends_name: bool,
-    /// Without them any certificate is taken.
-    pub authorities: Option<Arc<CaBundle>>,
-    pub max_intermediates: usize,
+    pub verification: Verification,
     pub identity: Option<Arc<Certificate>>,
+}
+
+/// Which certificates a pod may show.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verification {
+    /// The connection is encrypted, and the pod is not verified.
+    Off,
+    Authorities {
+        bundle: Arc<CaBundle>,
+        max_intermediates: usize,
+    },
+}
+
+impl BackendTls {
+    /// The authorities that vouch for the pod, if it is verified.
+    pub fn authorities(&self) -> Option<&Arc<CaBundle>> {
+        match &self.verification {
+            Verification::Off => None,
+            Verification::Authorities { bundle, .. } => Some(bundle),
+        }
+    }
 }

@@ -36,7 +36,7 @@ pub use backend::{
     Affinity, Backend, BackendId, BackendState, Balance, Canary, CanaryAccess, CanaryGuards,
     Endpoints, Share, Split, Stickiness, StickyCookie,
 };
-pub use backend_tls::BackendTls;
+pub use backend_tls::{BackendTls, Verification};
 pub use call::{Call, Mirror};
 pub use client_auth::{ClientAuth, Demand, Refusal, SubjectDemand};
 pub use compression::{Codec, Compression};

@@ -22,7 +22,7 @@ pub struct OidcClient {
     pub session_cookie: String,
     pub nonce_cookie: &'static str,
     pub session_lifetime: Duration,
-    pub strangers: OnUnauthenticated,
+    pub on_unauthenticated: OnUnauthenticated,
     /// Pods get `accesstoken`, `identity` and `data` in headers that begin with this.
     pub header_prefix: &'static str,
     pub provider_failure: StatusCode,

@@ -5,7 +5,7 @@ use crate::{AddressRule, Backend, Origin};
 /// Bytes or datagrams that are passed on as they are.
 #[derive(Debug)]
 pub struct Stream {
-    pub outlets: Vec<StreamTarget>,
+    pub targets: Vec<StreamTarget>,
     /// Whether a client's address decides on its outlet. Otherwise chance does.
     pub is_sticky: bool,
 }
@@ -30,9 +30,9 @@ pub enum ProxyVersion {
 
 impl Stream {
     pub fn to(origin: Origin, backend: Backend, proxy_header: Option<ProxyVersion>) -> Self {
-        let outlet =
+        let target =
             StreamTarget { weight: 1, origin, backend: Some(backend), proxy_header, tls: false };
-        Self { outlets: vec![outlet], is_sticky: false }
+        Self { targets: vec![target], is_sticky: false }
     }
 }
 

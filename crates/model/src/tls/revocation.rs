@@ -56,13 +56,13 @@ impl RevocationLists {
         if self.0.is_empty() {
             return Ok(());
         }
-        with_issuers(path).try_for_each(|(subject, issuer)| self.standing(subject, issuer, now))
+        with_issuers(path).try_for_each(|(subject, issuer)| self.status(subject, issuer, now))
     }
 
     /// Refuses only what is known to be revoked.
     pub(super) fn refuse_revoked(&self, path: &[X509], now: i64) -> Result<(), &'static str> {
         for (subject, issuer) in with_issuers(path) {
-            if self.standing(subject, issuer, now) == Err(REVOKED) {
+            if self.status(subject, issuer, now) == Err(REVOKED) {
                 return Err(REVOKED);
             }
         }
@@ -70,8 +70,8 @@ impl RevocationLists {
     }
 
     /// The newest list that can clear the certificate decides. Any that is as new can revoke it.
-    fn standing(&self, subject: &X509, issuer: &X509, now: i64) -> Result<(), &'static str> {
-        let mut standing = Err(NO_LIST);
+    fn status(&self, subject: &X509, issuer: &X509, now: i64) -> Result<(), &'static str> {
+        let mut status = Err(NO_LIST);
         let mut cleared_at = i64::MIN;
         for list in &self.0 {
             if list.this_update < cleared_at {
@@ -84,14 +84,14 @@ impl RevocationLists {
             if signed.is_ok() && list.revokes(subject) {
                 return Err(REVOKED);
             }
-            if standing.is_err() {
-                standing = signed.and_then(|()| list.check_fitness(subject, now));
+            if status.is_err() {
+                status = signed.and_then(|()| list.check_fitness(subject, now));
             }
-            if standing.is_ok() {
+            if status.is_ok() {
                 cleared_at = list.this_update;
             }
         }
-        standing
+        status
     }
 }
 

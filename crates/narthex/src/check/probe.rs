@@ -49,7 +49,7 @@ pub(super) async fn probe(
     probed.unreached += all.len() - reached.len();
 
     let examine = async |used: RouteEndpoint| {
-        Some(Incident { symptom: prober.examine(&used).await?, leg: used })
+        Some(Incident { symptom: prober.examine(&used).await?, route: used })
     };
     let endpoints = endpoints.into_iter().filter(|used| reached.contains(&used.endpoint));
     let incidents: Vec<_> =
@@ -64,11 +64,11 @@ pub(super) async fn probe(
         }
         (id.clone(), Arc::new(health))
     };
-    let healths: Vec<_> =
+    let health: Vec<_> =
         stream::iter(&snapshot.checks).map(check).buffered(MAX_AT_ONCE / 8).collect().await;
-    let healths = healths.into_iter().collect();
+    let health = health.into_iter().collect();
     let incidents = incidents.into_iter().flatten().collect();
-    Ok(compiled.diagnose(&Observed { standings: healths, incidents, ..Observed::default() }))
+    Ok(compiled.diagnose(&Observed { health, incidents, ..Observed::default() }))
 }
 
 /// A refusal is an answer too. Silence says only that this machine is not in the pods' network.

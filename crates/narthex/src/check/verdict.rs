@@ -147,7 +147,7 @@ impl Summary {
 /// Every Ingress and each NLB Service, with whether this installation serves it.
 fn candidates(compilation: &CompiledInput) -> impl Iterator<Item = (&Object, bool)> {
     let owners = BTreeSet::from_iter(
-        compilation.compiled.fronts().iter().flat_map(|balancer| &balancer.owners),
+        compilation.compiled.load_balancers().iter().flat_map(|balancer| &balancer.owners),
     );
     compilation.objects.iter().filter_map(move |object| match object.kind() {
         Kind::Ingress => Some((object, compilation.compiled.serves(&object.name))),

@@ -27,7 +27,7 @@ pub(crate) async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
     let metrics = Arc::new(Metrics::new(
         metrics,
         routing.controller_class.clone(),
-        controller.vitals(),
+        controller.metrics(),
         state,
     ));
     let readiness = health::start(

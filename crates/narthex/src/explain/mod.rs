@@ -47,7 +47,7 @@ impl ExplainRequest {
             .snapshot
             .as_ref()
             .context("the ConfigMap cannot be used, so nothing is served")?;
-        let candidates = self.candidates(snapshot, state.compiled.fronts())?;
+        let candidates = self.candidates(snapshot, state.compiled.load_balancers())?;
         let mut runs = Vec::from_iter(candidates.into_iter().filter_map(|candidate| {
             Some((candidate, self.dry_run(snapshot, candidate, audience)?))
         }));
@@ -156,7 +156,7 @@ impl ExplainRequest {
             .as_ref()
             .is_some_and(|clients| !clients.iter().any(|range| range.contains(&self.client)));
         let passthrough = if self.url.tls { listener.hosts.passthrough(&self.host) } else { None };
-        let passed = passthrough.and_then(|stream| stream.outlets.first());
+        let passed = passthrough.and_then(|stream| stream.targets.first());
         let text = match passed {
             _ if is_shut_out => {
                 explained.outcome = Outcome::HangUp;
@@ -208,14 +208,14 @@ fn destination(
 ) -> Option<Destination> {
     let Outcome::Forward { backend: id, to_canary, .. } = outcome else { return None };
     let backend = snapshot.backends.get(id)?;
+    let named = origin.object.as_ref().map(|object| object.name.sibling(&origin.service));
+    let is_named = named.is_some() && backend.service == named;
     Some(match &backend.canary {
         Some(canary) if *to_canary => {
             state.destination(canary.backend.id.to_string(), origin, Some(&canary.backend))
         }
         // An error page or a default backend is not the one that the rule names.
-        _ if id.to_string().contains(&origin.service) && !origin.service.is_empty() => {
-            state.destination(service_name(origin), origin, Some(backend))
-        }
+        _ if is_named => state.destination(service_name(origin), origin, Some(backend)),
         _ => state.destination(id.to_string(), origin, Some(backend)),
     })
 }

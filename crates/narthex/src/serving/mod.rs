@@ -84,7 +84,7 @@ impl Server {
 
     /// Logs where each new port of a load balancer is.
     fn announce(&mut self) {
-        let lines = self.state.compiled.fronts().iter().flat_map(|balancer| {
+        let lines = self.state.compiled.load_balancers().iter().flat_map(|balancer| {
             balancer.ports.iter().map(|port| {
                 format!("port {} of {} is served on {}", port.public, balancer.key, port.bind)
             })

@@ -57,22 +57,22 @@ impl IncidentTracker {
         self.take_findings();
         self.open.retain(|_, open| open.stands(usages, snapshot));
         let mut suspects = Vec::new();
-        for SuspectAttempt { target: leg, hint } in usages.take_suspects() {
+        for SuspectAttempt { target: route, hint } in usages.take_suspects() {
             match hint {
-                FailureHint::Declined if usages.has_worked(leg.origin.id) => {}
-                FailureHint::Declined => suspects.push((None, LONG_REST, leg)),
-                FailureHint::Garbled => suspects.push((Some(leg.endpoint), REST, leg)),
+                FailureHint::Declined if usages.has_worked(route.origin.id) => {}
+                FailureHint::Declined => suspects.push((None, LONG_REST, route)),
+                FailureHint::Garbled => suspects.push((Some(route.endpoint), REST, route)),
                 FailureHint::Certain(symptom) => {
                     // A pod that waits for the end of a line lets a handshake time out.
-                    if leg.tls && symptom == Symptom::Unreachable {
-                        suspects.push((Some(leg.endpoint), REST, leg.clone()));
+                    if route.tls && symptom == Symptom::Unreachable {
+                        suspects.push((Some(route.endpoint), REST, route.clone()));
                     }
                     if self
                         .open
-                        .get(&key(&leg))
+                        .get(&key(&route))
                         .is_none_or(|open| open.incident.symptom != Symptom::OtherProtocol)
                     {
-                        self.note(leg, symptom);
+                        self.note(route, symptom);
                     }
                 }
             }
@@ -81,21 +81,23 @@ impl IncidentTracker {
         let quiet =
             self.open.values().filter(|open| open.seen.elapsed() > REST && !open.needs_client());
         suspects.extend(
-            quiet.map(|open| (Some(open.incident.leg.endpoint), REST, open.incident.leg.clone())),
+            quiet.map(|open| {
+                (Some(open.incident.route.endpoint), REST, open.incident.route.clone())
+            }),
         );
-        for (endpoint, rest, leg) in suspects {
+        for (endpoint, rest, route) in suspects {
             if self.looking.len() < MAX_INSPECTIONS
-                && !self.resting.contains_key(&(leg.origin.id, endpoint))
+                && !self.resting.contains_key(&(route.origin.id, endpoint))
             {
-                self.resting.insert((leg.origin.id, endpoint), now + rest);
-                self.looking.extend(look(leg.clone()).map(|finding| (leg, finding)));
+                self.resting.insert((route.origin.id, endpoint), now + rest);
+                self.looking.extend(look(route.clone()).map(|finding| (route, finding)));
             }
         }
     }
 
     /// Closes the incidents of routes that have changed or gone.
     pub(crate) fn retain(&mut self, is_current: impl Fn(&Origin) -> bool) {
-        self.open.retain(|_, open| is_current(&open.incident.leg.origin));
+        self.open.retain(|_, open| is_current(&open.incident.route.origin));
     }
 
     pub(crate) fn incidents(&self) -> Vec<Incident> {
@@ -103,28 +105,28 @@ impl IncidentTracker {
     }
 
     fn take_findings(&mut self) {
-        for (leg, mut finding) in std::mem::take(&mut self.looking) {
+        for (route, mut finding) in std::mem::take(&mut self.looking) {
             match finding.try_recv() {
-                Ok(Some(symptom)) => self.note(leg, symptom),
+                Ok(Some(symptom)) => self.note(route, symptom),
                 Ok(None)
                     if self
                         .open
-                        .get(&key(&leg))
+                        .get(&key(&route))
                         .is_some_and(|open| open.seen.elapsed() > MIN_LIFE) =>
                 {
-                    self.open.remove(&key(&leg));
+                    self.open.remove(&key(&route));
                 }
-                Err(TryRecvError::Empty) => self.looking.push((leg, finding)),
+                Err(TryRecvError::Empty) => self.looking.push((route, finding)),
                 Ok(None) | Err(TryRecvError::Closed) => {}
             }
         }
     }
 
-    fn note(&mut self, leg: RouteEndpoint, symptom: Symptom) {
-        if self.open.len() < MAX_INCIDENTS || self.open.contains_key(&key(&leg)) {
+    fn note(&mut self, route: RouteEndpoint, symptom: Symptom) {
+        if self.open.len() < MAX_INCIDENTS || self.open.contains_key(&key(&route)) {
             self.open.insert(
-                key(&leg),
-                Open { incident: Incident { leg, symptom }, seen: Instant::now() },
+                key(&route),
+                Open { incident: Incident { route, symptom }, seen: Instant::now() },
             );
         }
     }
@@ -136,17 +138,17 @@ impl Open {
     }
 
     fn stands(&self, usages: &Usages, snapshot: &Snapshot) -> bool {
-        let Incident { leg, symptom } = &self.incident;
-        let is_routed = snapshot.backends.get(&leg.backend).is_some_and(|backend| {
+        let Incident { route, symptom } = &self.incident;
+        let is_routed = snapshot.backends.get(&route.backend).is_some_and(|backend| {
             backend.with_canary().any(|backend| match &backend.endpoints {
-                Endpoints::Addresses(all) => all.contains(&leg.endpoint),
+                Endpoints::Addresses(all) => all.contains(&route.endpoint),
                 Endpoints::Dns { .. } | Endpoints::Assumed => self.seen.elapsed() < MAX_LIFE,
             })
         });
-        let history = usages.history(leg.origin.id, leg.endpoint);
+        let history = usages.history(route.origin.id, route.endpoint);
         let is_later = |answer: Option<Instant>| answer.is_some_and(|at| at > self.seen);
         let is_mended = match symptom {
-            Symptom::OnlyRoot => usages.has_worked(leg.origin.id),
+            Symptom::OnlyRoot => usages.has_worked(route.origin.id),
             _ if self.seen.elapsed() < MIN_LIFE => false,
             Symptom::OtherProtocol => {
                 history.is_some_and(|history| is_later(history.last_fit_answer))
@@ -157,8 +159,8 @@ impl Open {
     }
 }
 
-fn key(leg: &RouteEndpoint) -> Key {
-    (leg.origin.id, leg.endpoint)
+fn key(route: &RouteEndpoint) -> Key {
+    (route.origin.id, route.endpoint)
 }
 
 impl Mismatches {

@@ -145,11 +145,11 @@ impl Proxy {
             self.checker.inspect(target)
         });
         self.incidents.retain(is_current);
-        let standings = upstream.health.borrow().clone();
+        let health = upstream.health.borrow().clone();
         Observed {
-            standings,
+            health,
             incidents: self.incidents.incidents(),
-            strangers: mismatches.current(snapshot),
+            mismatches: mismatches.current(snapshot),
             unavailable_ports: self.unavailable_ports.clone(),
             ..Observed::default()
         }

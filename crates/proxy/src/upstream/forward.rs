@@ -183,7 +183,7 @@ fn security(forward: &Forward, exchange: &Exchange) -> Security {
     let of_host = || {
         let tls = exchange.host?.backend_tls.as_ref()?;
         // As in nginx, the host's default is not for gRPC, unless that would skip a verification.
-        let applies = forward.protocol != Protocol::Http2 || tls.authorities.is_some();
+        let applies = forward.protocol != Protocol::Http2 || tls.authorities().is_some();
         if applies { Some(tls) } else { None }
     };
     let render = |name: &Template| {

@@ -179,7 +179,7 @@ impl Builder<'_> {
             tls: is_tls,
             public_port: port.number.try_into().ok()?,
             stream: Some(Arc::new(
-                stream.unwrap_or(Stream { outlets: Vec::new(), is_sticky: false }),
+                stream.unwrap_or(Stream { targets: Vec::new(), is_sticky: false }),
             )),
             settings: Some(Arc::new(settings)),
             ..Listener::default()
@@ -196,7 +196,7 @@ impl Builder<'_> {
         let own = BackendRef { service: self.name.clone(), port: Some(Port::Number(port.number)) };
         let own = self.stream_target(own, port, field!(spec.ports[index]), encrypts);
         let Some(action) = self.reader.named(&ACTIONS, label) else {
-            return Ok(Stream { outlets: vec![own], is_sticky: false });
+            return Ok(Stream { targets: vec![own], is_sticky: false });
         };
         let invalid = |why: String| {
             Finding::new(Reason::InvalidAnnotation, why, "Mend that part of the JSON")
@@ -211,15 +211,15 @@ impl Builder<'_> {
                 invalid("baseServiceWeight and each weight must be from 0 to 999".into())
             })
         };
-        let mut outlets = vec![StreamTarget { weight: weight(config.base_service_weight)?, ..own }];
+        let mut targets = vec![StreamTarget { weight: weight(config.base_service_weight)?, ..own }];
         for share in &config.target_groups {
             let backend = share.backend(self.name).map_err(invalid)?.ok_or_else(no_service)?;
             let field = self.reader.field(&format!("actions.{label}"));
             let stream_target =
                 self.stream_target(backend, port, field, encrypts && !share.decrypt);
-            outlets.push(StreamTarget { weight: weight(share.weight)?, ..stream_target });
+            targets.push(StreamTarget { weight: weight(share.weight)?, ..stream_target });
         }
-        Ok(Stream { outlets, is_sticky: config.target_group_stickiness_config.enabled })
+        Ok(Stream { targets, is_sticky: config.target_group_stickiness_config.enabled })
     }
 
     fn stream_target(

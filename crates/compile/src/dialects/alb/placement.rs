@@ -309,7 +309,7 @@ fn allocate(
 impl Balancer {
     pub(super) fn stream_backends(&self) -> impl Iterator<Item = &Backend> {
         let streams = self.listeners.iter().filter_map(|(.., listener)| listener.stream.as_ref());
-        streams.flat_map(|stream| &stream.outlets).filter_map(|target| target.backend.as_ref())
+        streams.flat_map(|stream| &stream.targets).filter_map(|target| target.backend.as_ref())
     }
 
     fn lb_address(

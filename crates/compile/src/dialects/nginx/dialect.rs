@@ -9,15 +9,15 @@ use narthex_model::{
 };
 
 use super::{
-    CanaryLink, Claims, Settings, Streams, admit, backend, claims, default_backend, host, streams,
-    without_effect,
+    CanaryLink, Claims, Settings, Streams, admit, backend, claims, config_map, default_backend,
+    host, streams,
 };
 use crate::dialects::{Admission, Advice, Dialect, Installer};
 use crate::incremental::Input;
+use crate::nginx_lang::annotations;
 use crate::objects::Ingress;
 use crate::options::Options;
-use crate::report::Acceptance;
-use crate::report::Report;
+use crate::report::{Acceptance, Report};
 use crate::shared::{BackendRef, Context, Environment, Publication, is_ours};
 
 /// The annotations that say where an Ingress's rules stand.
@@ -223,11 +223,11 @@ impl Dialect for Nginx {
 
     fn annotation_without_effect(name: &str, options: &Options) -> Option<&'static str> {
         let key = name.strip_prefix(&options.annotations_prefix)?.strip_prefix('/')?;
-        without_effect(key, false)
+        annotations::TABLE.why_without_effect(key)
     }
 
     fn setting_without_effect(key: &str) -> Option<&'static str> {
-        without_effect(key, true)
+        config_map::TABLE.why_without_effect(key)
     }
 }
 

@@ -14,17 +14,9 @@ mod streams;
 
 pub(crate) use dialect::Nginx;
 pub(crate) use host::admission::admit;
-pub(crate) use host::backend::{backend, default_backend};
+pub(crate) use host::backend::backend;
 pub(crate) use host::canary::CanaryLink;
 pub(crate) use host::host;
 pub(crate) use ingress::claims::{Claims, claims};
-pub(crate) use settings::Settings;
+pub(crate) use settings::{Settings, default_backend};
 pub(crate) use streams::{Streams, streams};
-
-use crate::nginx_lang::annotations;
-
-/// Why narthex has no use for this annotation, or with `is_setting`, this key of the ConfigMap.
-pub(crate) fn without_effect(name: &str, is_setting: bool) -> Option<&'static str> {
-    let table = if is_setting { &config_map::TABLE } else { &annotations::TABLE };
-    table.why_without_effect(name)
-}

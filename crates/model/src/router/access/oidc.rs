@@ -51,7 +51,7 @@ impl Oidc {
             Some(held) => self.keep_current(held, exchange).await,
             None => None,
         };
-        let outcome = match (session, self.client.strangers) {
+        let outcome = match (session, self.client.on_unauthenticated) {
             (Some(session), _) => self.introduce(&session, exchange),
             (None, OnUnauthenticated::Allow) => Some(GuardResult::Consent),
             (None, OnUnauthenticated::Deny) if has_no_session => {

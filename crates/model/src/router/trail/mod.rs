@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub use self::text::{rule_condition, rule_test};
 pub(crate) use self::text::{HIDDEN, protocol, uri};
+pub use self::text::{rule_condition, rule_test};
 use crate::{
     Backend, Condition, Exchange, Guard, Hop, Host, PathMatch, Rule, Rules, Split, Step, Variable,
 };

@@ -16,7 +16,7 @@ pub use self::canary::{Canary, CanaryAccess, CanaryGuards};
 pub(crate) use self::ring::Ring;
 pub use self::split::{Share, Split};
 pub use self::sticky::{Stickiness, StickyCookie};
-use crate::{AddressRule, Checks, Template};
+use crate::{AddressRule, Checks, ObjectName, Template};
 
 /// A backend's name. It is the same in every snapshot, so the proxy keys its state by it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,6 +25,8 @@ pub struct BackendId(Arc<str>);
 #[derive(Debug)]
 pub struct Backend {
     pub id: BackendId,
+    /// The Service that it is a port of. Only messages read this.
+    pub service: Option<ObjectName>,
     pub endpoints: Endpoints,
     pub balance: Balance,
     pub canary: Option<Box<Canary>>,
@@ -88,6 +90,7 @@ impl Backend {
         };
         Self {
             id,
+            service: None,
             endpoints,
             balance,
             canary: None,

@@ -137,7 +137,7 @@ fn searchable(origin: &Origin) -> String {
 fn routes<'a>(snapshot: &'a Snapshot, state: &ServingState) -> Vec<(String, RouteSource<'a>)> {
     let ports = state
         .compiled
-        .fronts()
+        .load_balancers()
         .iter()
         .flat_map(|balancer| balancer.ports.iter().map(move |port| (port, balancer)));
     let balancer_ports = BTreeMap::from_iter(ports.map(|(port, balancer)| {
@@ -190,7 +190,7 @@ impl RouteSource<'_> {
     fn origin(&self) -> Option<&Origin> {
         match self {
             Self::Rule(rule) => Some(&rule.route.origin),
-            Self::Stream(stream) => Some(&stream.outlets.first()?.origin),
+            Self::Stream(stream) => Some(&stream.targets.first()?.origin),
         }
     }
 
@@ -211,7 +211,7 @@ impl RouteSource<'_> {
                 (rule_test(rule, Audience::Visitor), answer, destinations(rule, state))
             }
             Self::Stream(stream) => {
-                let targets = stream.outlets.iter().map(|it| {
+                let targets = stream.targets.iter().map(|it| {
                     state.destination(service_name(&it.origin), &it.origin, it.backend.as_ref())
                 });
                 ("connections are passed on as they are".into(), None, targets.collect())

@@ -24,8 +24,8 @@ fn log(telemetry: &Telemetry, exchange: &mut Exchange, status: StatusCode, began
 }
 
 /// What a pod gets ahead of the client's first bytes.
-fn preamble(outlet: &StreamTarget, exchange: &Exchange) -> io::Result<Vec<u8>> {
+fn preamble(target: &StreamTarget, exchange: &Exchange) -> io::Result<Vec<u8>> {
     let header =
         |version| proxy_protocol::header(version, exchange.connection, exchange.public_port());
-    outlet.proxy_header.map_or(Ok(Vec::new()), header)
+    target.proxy_header.map_or(Ok(Vec::new()), header)
 }

@@ -29,10 +29,10 @@ pub(in crate::downstream) async fn relay_tcp(
     let began = Instant::now();
     let world = LiveWorld::new(handler, session.bind);
     let mut exchange = Exchange::new(scope, facts, Request::default(), &world);
-    let Some(outlet) = stream.route(&mut exchange) else {
+    let Some(target) = stream.route(&mut exchange) else {
         return super::log(&handler.telemetry, &mut exchange, StatusCode::FORBIDDEN, began);
     };
-    let Some((pod, lease)) = connect(handler, outlet, protocol, &mut exchange).await else {
+    let Some((pod, lease)) = connect(handler, target, protocol, &mut exchange).await else {
         return super::log(&handler.telemetry, &mut exchange, StatusCode::BAD_GATEWAY, began);
     };
     let received = Cell::new(0);
@@ -57,7 +57,7 @@ pub(in crate::downstream) async fn relay_tcp(
 
 async fn connect<'a>(
     handler: &Handler,
-    outlet: &'a StreamTarget,
+    target: &'a StreamTarget,
     protocol: Protocol,
     exchange: &mut Exchange<'a>,
 ) -> Option<(Wire, EndpointLease)> {
@@ -65,14 +65,14 @@ async fn connect<'a>(
     let began = Instant::now();
     loop {
         let Chosen { address, among, lease } =
-            handler.upstream.choose(outlet.backend.as_ref()?, exchange, false).await?;
+            handler.upstream.choose(target.backend.as_ref()?, exchange, false).await?;
         exchange.record.attempts.push(Attempt::new(address, Instant::now()));
         let open = async {
             handler.upstream.may_reach(address)?;
             let mut socket = TcpStream::connect(address).await?;
             socket.set_nodelay(true)?;
-            socket.write_all(&super::preamble(outlet, exchange)?).await?;
-            Ok(if outlet.tls {
+            socket.write_all(&super::preamble(target, exchange)?).await?;
+            Ok(if target.tls {
                 Wire::new(handler.upstream.shared.tls.connect(socket, protocol, None, None).await?)
             } else {
                 Wire::plain(socket)

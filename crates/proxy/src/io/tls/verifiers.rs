@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use narthex_model::{BackendTls, HandshakeAuth, Purpose};
+use narthex_model::{BackendTls, HandshakeAuth, Purpose, Verification};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
@@ -84,7 +84,7 @@ impl PodVerifier {
     /// That lets through keys that are too small for rustls.
     fn if_verifying(&self, verify: impl FnOnce() -> Signed) -> Signed {
         let verifies =
-            self.demands.as_ref().is_some_and(|(demands, _)| demands.authorities.is_some());
+            self.demands.as_ref().is_some_and(|(demands, _)| demands.authorities().is_some());
         if verifies { verify() } else { Ok(HandshakeSignatureValid::assertion()) }
     }
 }
@@ -99,16 +99,11 @@ impl ServerCertVerifier for PodVerifier {
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if let Some((demands, name)) = &self.demands
-            && let Some(authorities) = &demands.authorities
+            && let Verification::Authorities { bundle, max_intermediates } = &demands.verification
         {
             let chain = [std::slice::from_ref(leaf), intermediates].concat();
-            authorities
-                .verify(
-                    &chain,
-                    Purpose::Server { name },
-                    demands.max_intermediates,
-                    SystemTime::now(),
-                )
+            bundle
+                .verify(&chain, Purpose::Server { name }, *max_intermediates, SystemTime::now())
                 .map_err(|why| {
                     Error::General(format!("the certificate for {name:?} is refused: {why}"))
                 })?;

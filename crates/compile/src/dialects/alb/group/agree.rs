@@ -172,7 +172,7 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// The oldest member's wish, for one port or for the group.
+    /// The oldest member's value, for one port or for the group.
     fn settle<T: PartialEq>(
         &mut self,
         key: &str,
@@ -218,7 +218,7 @@ impl<'a> Group<'a> {
         Some(won)
     }
 
-    /// What every member's wish for a port allows. So a group whose members are changed one by one
+    /// What every member's list for a port allows. So a group whose members are changed one by one
     /// goes on serving the clients that both the old value and the new let in.
     fn combine<T: Clone + PartialEq>(
         &mut self,

@@ -107,7 +107,7 @@ fn oidc(name: &ObjectName, reader: &Reader, context: &Context) -> Option<Oidc> {
         session_cookie: reader.get(&SESSION_COOKIE)?.0,
         nonce_cookie: "AWSALBAuthNonce",
         session_lifetime: reader.get(&SESSION_TIMEOUT)?.0,
-        strangers: match reader.get(&UNAUTHENTICATED)? {
+        on_unauthenticated: match reader.get(&UNAUTHENTICATED)? {
             Unauthenticated::Authenticate => OnUnauthenticated::SignIn,
             Unauthenticated::Allow => OnUnauthenticated::Allow,
             Unauthenticated::Deny => OnUnauthenticated::Deny,

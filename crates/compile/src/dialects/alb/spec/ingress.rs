@@ -1,4 +1,4 @@
-//! From an Ingress to its wish.
+//! From an Ingress to its load balancer's spec.
 
 use std::collections::BTreeMap;
 use std::convert::identity;

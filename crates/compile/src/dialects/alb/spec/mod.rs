@@ -62,7 +62,7 @@ impl Objects {
     }
 
     /// An Ingress whose class is missing has one too, without a stack, as it may have been ours.
-    pub fn wishes(&self) -> Vec<LoadBalancerSpec> {
+    pub fn specs(&self) -> Vec<LoadBalancerSpec> {
         self.read(|context| {
             let ingresses = self.store.ingresses.untracked();
             let services = self.store.services.untracked();

@@ -1,4 +1,4 @@
-//! From an NLB Service to its wish.
+//! From an NLB Service to its load balancer's spec.
 
 use std::collections::BTreeMap;
 use std::convert::identity;

@@ -48,7 +48,7 @@ impl TargetGroup {
                 self.nodes(service, &[], context)
             }
             (Ok(name @ (Endpoints::Dns { .. } | Endpoints::Assumed)), _) => {
-                return Some(Backend::new(self.id.clone(), name, self.balance.clone()));
+                return Some(self.over(name));
             }
             (Ok(pods), None) => self.pods(pods.addresses(), context),
             (Ok(pods), Some(service)) => self.nodes(service, pods.addresses(), context),
@@ -62,7 +62,7 @@ impl TargetGroup {
         .ok()?;
 
         let addresses = Endpoints::Addresses(targets.iter().map(|target| target.address).collect());
-        let mut backend = Backend::new(self.id.clone(), addresses, self.balance.clone());
+        let mut backend = self.over(addresses);
         backend.names = names(&targets);
         backend.checks = self.check.as_ref().map(|(check, _)| {
             let check = check.clone();
@@ -94,6 +94,12 @@ impl TargetGroup {
             selector: service.selector.clone(),
             pods: endpoints.filter_map(|endpoint| endpoint.pod.clone()).collect(),
         })
+    }
+
+    fn over(&self, endpoints: Endpoints) -> Backend {
+        let mut backend = Backend::new(self.id.clone(), endpoints, self.balance.clone());
+        backend.service = Some(self.backend.service.clone());
+        backend
     }
 
     fn mode(&self) -> EndpointMode {

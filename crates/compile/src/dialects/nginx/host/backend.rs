@@ -6,16 +6,12 @@ use std::sync::Arc;
 use narthex_model::{Affinity, Backend, Balance, Canary, Diagnosis, FieldPath, Subject};
 
 use super::canary::{CanaryLink, access_elsewhere};
-use crate::Options;
 use crate::dialects::nginx::ingress::claims::{BackendPlace, Claims};
 use crate::dialects::nginx::ingress::health_checks;
 use crate::dialects::nginx::ingress::route::label;
+use crate::dialects::nginx::settings::default_backend;
 use crate::report::{Finding, Report};
 use crate::shared::{BackendRef, CheckPort, Context, EndpointMode, names, pod_targets, resolve};
-
-pub(crate) fn default_backend(options: &Options) -> Option<BackendRef> {
-    Some(BackendRef { service: options.default_backend_service.clone()?, port: None })
-}
 
 /// `None` if nothing uses the backend, or if it has no endpoints.
 pub(crate) fn backend<'a>(
@@ -91,6 +87,7 @@ fn build(
         None,
         context,
     );
+    built.service = Some(backend.service.clone());
     built.names = names(&targets.unwrap_or_default());
     Ok(built)
 }

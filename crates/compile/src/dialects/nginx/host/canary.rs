@@ -133,7 +133,7 @@ fn unapplied_guard(
     }
     let wanted = verification(canary, None)?;
     let is_applied = verification(main.owner, host.backend_tls)
-        .is_some_and(|tls| tls.authorities == wanted.authorities && tls.name == wanted.name);
+        .is_some_and(|tls| tls.authorities() == wanted.authorities() && tls.name == wanted.name);
     let is_waived = context.options.exempts("proxy-ssl-verify", Some(canary.name()));
     if is_applied || is_waived { None } else { Some("proxy-ssl-verify") }
 }
@@ -144,7 +144,7 @@ fn verification<'a>(
     of_host: Option<&'a Arc<BackendTls>>,
 ) -> Option<&'a Arc<BackendTls>> {
     let tls = owner.whole_host.backend_tls.as_ref().or(of_host)?;
-    if owner.speaks_tls && tls.authorities.is_some() { Some(tls) } else { None }
+    if owner.speaks_tls && tls.authorities().is_some() { Some(tls) } else { None }
 }
 
 fn without_main(claim: &PathClaim) -> Finding {

@@ -54,7 +54,7 @@ pub(super) fn stream(
     backend.client_lists = lists.into();
     let mut stream = Stream::to(Origin::clone(&root.claim.route.origin), backend, None);
     if is_closed {
-        for target in &mut stream.outlets {
+        for target in &mut stream.targets {
             target.backend = None;
         }
     }

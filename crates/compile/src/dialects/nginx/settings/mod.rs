@@ -16,7 +16,7 @@ use narthex_model::{
 pub(super) use self::proxy::{gzip, with_html};
 use super::config_map::{Config, Values, read_config_map};
 use super::snippets::Snippets;
-use super::{Streams, default_backend, headers};
+use super::{Streams, headers};
 use crate::Options;
 use crate::incremental::Input;
 use crate::keys::Names;
@@ -326,4 +326,8 @@ fn hsts(config: &Config) -> Option<ResponseStep> {
     let value = format!("max-age={}{subdomains}{preload}", config.hsts_max_age);
     let set = ResponseStep::Set(SetHeader::new("Strict-Transport-Security", value.as_str()));
     Some(ResponseStep::When(Condition::Tls, vec![set]))
+}
+
+pub(crate) fn default_backend(options: &Options) -> Option<BackendRef> {
+    Some(BackendRef { service: options.default_backend_service.clone()?, port: None })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::StatusCode;
 use narthex_model::{
     BackendTls, CaBundle, CertificateField, ClientAuth, Demand, Encoding, Hop, Reason, Refusal,
-    Reply, SetHeader, SubjectDemand, TlsPolicy, Variable,
+    Reply, SetHeader, SubjectDemand, TlsPolicy, Variable, Verification,
 };
 use rustls::CipherSuite;
 
@@ -138,11 +138,13 @@ impl<'a> RouteBuilder<'a, '_> {
             },
             name: annotations.proxy_ssl_name.clone(),
             sends_name: annotations.proxy_ssl_server_name.0,
-            authorities: match annotations.proxy_ssl_verify {
-                VerifyPod::On => Some(authorities),
-                VerifyPod::Off => None,
+            verification: match annotations.proxy_ssl_verify {
+                VerifyPod::On => Verification::Authorities {
+                    bundle: authorities,
+                    max_intermediates: annotations.proxy_ssl_verify_depth.max(1) as usize,
+                },
+                VerifyPod::Off => Verification::Off,
             },
-            max_intermediates: annotations.proxy_ssl_verify_depth.max(1) as usize,
             identity: secret.certificate.clone(),
         }))
     }
