@@ -169,6 +169,7 @@ fn unusable_input_is_told_by_its_cause_and_other_files_are_still_checked() {
     for (text, line, cause) in [
         (with("bad", "a: b").replace("  rules:", "\trules:"), 9, "tab"),
         (with("bad", "ssl-redirect: true"), 6, "in quotes"),
+        (format!("{INGRESS}kind: Service\n"), 14, "stands twice"),
         (
             with("bad", "a: b").replace("name: bad", "name: {{ .Release.Name }}"),
             4,
