@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use tokio::sync::watch::{Sender, channel};
 
 use crate::error::Error;
+use crate::listener;
 use crate::metrics::ControllerMetrics;
 use crate::options::Options;
 use crate::replica::Replica;
@@ -33,7 +34,7 @@ impl Controller {
             authority: options.certificate_authority.as_deref(),
         })?);
         let webhook = match &options.validating_webhook {
-            Some(address) => Some(webhook::bind(address).await.map_err(Error::Webhook)?),
+            Some(address) => Some(listener::bind(address).await.map_err(Error::Webhook)?),
             None => None,
         };
         let metrics = Arc::new(ControllerMetrics::new(pod.clone(), options.election_id.clone()));

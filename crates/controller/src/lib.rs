@@ -9,6 +9,7 @@ mod events;
 mod fetch;
 mod leader;
 mod leader_input;
+mod listener;
 mod metrics;
 mod options;
 mod rbac;
@@ -33,8 +34,9 @@ pub mod parts {
     pub use crate::events::{Messages, run as write_events};
     pub use crate::leader::Lease;
     pub use crate::leader_input::Gated;
+    pub use crate::listener::{bind, connections};
     pub use crate::replica::{CallError, Replica, call};
     pub use crate::scope::api_resource;
     pub use crate::watch::{Change, Watched, changes, changes_of_crd};
-    pub use crate::webhook::{bind, serve_gates};
+    pub use crate::webhook::serve_gates;
 }

@@ -4,16 +4,15 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use http::{Request, Response, StatusCode};
 use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use narthex_controller::parts::connections;
 use tokio::net::TcpListener;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const MAX_CONNECTIONS: usize = 256;
 
 pub(super) async fn serve(listener: TcpListener, is_ready: impl Fn() -> bool) {
@@ -26,17 +25,11 @@ pub(super) async fn serve(listener: TcpListener, is_ready: impl Fn() -> bool) {
         };
         std::future::ready(Ok::<_, Infallible>(response))
     });
-    let mut connections = FuturesUnordered::new();
-    loop {
-        tokio::select! {
-            Some(_) = connections.next() => {}
-            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok((socket, _)) => {
-                    let answer = Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), &service);
-                    connections.push(timeout(CONNECTION_TIMEOUT, answer));
-                }
-                Err(_) => sleep(ACCEPT_PAUSE).await,
-            },
-        }
-    }
+    let serve_one = async |socket| {
+        let answer =
+            Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), &service);
+        // A connection that fails concerns only its client.
+        let _ = timeout(CONNECTION_TIMEOUT, answer).await;
+    };
+    connections(listener).for_each_concurrent(MAX_CONNECTIONS, serve_one).await;
 }

@@ -19,7 +19,6 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use self::server::ReviewRequest;
-pub use self::server::bind;
 use crate::leader_input::LeaderInput;
 use crate::metrics::ControllerMetrics;
 use crate::options::Options;

@@ -1,14 +1,11 @@
 //! Takes admission reviews over HTTPS.
 
 use std::convert::Infallible;
-use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Body, Incoming};
@@ -19,8 +16,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
+
+use crate::listener::connections;
 
 /// A review holds the old object and the new, and the API server takes 3 MiB of each.
 const MAX_REVIEW: usize = 9 << 20;
@@ -29,7 +28,6 @@ const USUAL_REVIEW: u64 = 64 << 10;
 static READING: Semaphore = Semaphore::const_new(8);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(10);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize)]
 struct Review {
@@ -47,38 +45,18 @@ pub(super) struct ReviewRequest {
     pub(super) object: Option<Value>,
 }
 
-/// `:8443` is every address.
-pub async fn bind(address: &str) -> io::Result<TcpListener> {
-    match address.strip_prefix(':').map(str::parse::<u16>) {
-        Some(Ok(port)) => {
-            TcpListener::bind(
-                &[
-                    SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)),
-                    (Ipv4Addr::UNSPECIFIED, port).into(),
-                ][..],
-            )
-            .await
-        }
-        _ => TcpListener::bind(address).await,
-    }
-}
-
 /// `judge` gets the path and the request of each review, and gives its response.
 pub(super) async fn serve(
     listener: TcpListener,
     identity: impl Fn() -> Option<Arc<ServerConfig>>,
     judge: impl AsyncFn(&str, ReviewRequest) -> Result<Value, StatusCode>,
 ) {
-    let mut connections = FuturesUnordered::new();
-    loop {
-        tokio::select! {
-            Some(()) = connections.next() => {}
-            accepted = listener.accept() => match accepted {
-                Ok((socket, _)) => connections.extend(identity().map(|own| serve_connection(socket, own, &judge))),
-                Err(_) => sleep(ACCEPT_PAUSE).await,
-            },
+    let serve_one = async |socket| {
+        if let Some(identity) = identity() {
+            serve_connection(socket, identity, &judge).await;
         }
-    }
+    };
+    connections(listener).for_each_concurrent(None, serve_one).await;
 }
 
 async fn serve_connection(

@@ -2,22 +2,24 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::StreamExt;
 use http::{Request, Response, StatusCode};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use narthex_controller::parts::connections;
 use narthex_proxy::skip_proxy_header;
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 const FIRST_BYTES_TIMEOUT: Duration = Duration::from_secs(30);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) type Page = Response<Full<Bytes>>;
 
@@ -43,11 +45,8 @@ pub(crate) fn spawn(name: &str, addresses: &[SocketAddr], handler: impl Handler)
 }
 
 pub(crate) async fn serve(socket: TcpListener, handler: impl Handler) {
-    loop {
-        let Ok((mut stream, _)) = socket.accept().await else {
-            tokio::time::sleep(ACCEPT_PAUSE).await;
-            continue;
-        };
+    let mut connections = pin!(connections(socket));
+    while let Some(mut stream) = connections.next().await {
         let handler = handler.clone();
         // The handler runs on a thread of its own, so that a long page of metrics delays no probe.
         let service = service_fn(move |request| {

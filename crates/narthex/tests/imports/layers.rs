@@ -48,7 +48,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         watch
         replica
         client
-        address error metrics options scope
+        address error listener metrics options scope
         ",
     ),
     (
