@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use narthex_model::{Backend, BackendId, Checks, Settings, Subject};
+use narthex_model::{Backend, BackendId, Checks, Settings, SharedMap, Subject};
 
 use super::{LbAddress, Ports, ProcessSettings, ReadinessGate};
 use crate::incremental::{Input, Reads};
@@ -12,7 +12,7 @@ use crate::options::Options;
 /// What lasts from one result to the next. Results share the structure of its maps.
 #[derive(Default)]
 pub(crate) struct Output {
-    pub(crate) backends: imbl::HashMap<BackendId, Arc<Backend>>,
+    pub(crate) backends: SharedMap<BackendId, Arc<Backend>>,
     pub(crate) checks: imbl::HashMap<BackendId, Arc<Checks>>,
     /// The gates of the target groups that each object has.
     pub(crate) gates: imbl::HashMap<Subject, Vec<ReadinessGate>>,

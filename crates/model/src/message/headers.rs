@@ -97,13 +97,26 @@ impl Headers {
 
     /// Adds a field. The name must be printable ASCII without a colon.
     pub fn append(&mut self, name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
-        let field = self.write_line(name.as_ref(), |text| text.extend_from_slice(value.as_ref()));
+        let field = self.write_line(name.as_ref(), |text| {
+            write_escaped(text, |text| text.extend_from_slice(value.as_ref()));
+        });
         self.fields.push(field);
+    }
+
+    /// Adds a field, unless its value would have to be escaped. Returns whether it was added.
+    #[must_use]
+    pub fn try_append(&mut self, name: &[u8], value: &[u8]) -> bool {
+        if has_forbidden(value) {
+            return false;
+        }
+        let field = self.write_line(name, |text| text.extend_from_slice(value));
+        self.fields.push(field);
+        true
     }
 
     /// Adds a field with the value that `write` appends, unless that is nothing.
     pub fn append_with(&mut self, name: &str, write: impl FnOnce(&mut Vec<u8>)) {
-        let field = self.write_line(name.as_bytes(), write);
+        let field = self.write_line(name.as_bytes(), |text| write_escaped(text, write));
         if field.value(&self.text).is_empty() {
             self.text.truncate(field.start);
         } else {
@@ -148,7 +161,8 @@ impl Headers {
                 && let Some(value) = change(field.value(&self.text))
             {
                 let name = field.name(&self.text).to_vec();
-                self.fields[at] = self.write_line(&name, |text| text.extend(value));
+                self.fields[at] =
+                    self.write_line(&name, |text| write_escaped(text, |text| text.extend(value)));
             }
         }
     }
@@ -176,32 +190,43 @@ impl Headers {
         }
     }
 
+    /// `write` must add no forbidden byte.
     fn write_line(&mut self, name: &[u8], write: impl FnOnce(&mut Vec<u8>)) -> Field {
         let start = self.text.len();
         self.sieve |= bit(name);
         self.text.extend_from_slice(name);
         self.text.extend_from_slice(b": ");
-        let value_start = self.text.len();
         write(&mut self.text);
-        // Without an early exit this loop is vectorised.
-        if self.text[value_start..].iter().fold(false, |found, &b| found | is_forbidden(b)) {
-            self.escape_from(value_start);
-        }
         let end = self.text.len();
         self.text.extend_from_slice(b"\r\n");
         Field { start, colon: start + name.len(), end }
     }
+}
 
-    #[cold]
-    fn escape_from(&mut self, at: usize) {
-        for byte in self.text.split_off(at) {
-            if is_forbidden(byte) {
-                self.text.extend_from_slice(percent_encoding::percent_encode_byte(byte).as_bytes());
-            } else {
-                self.text.push(byte);
-            }
+fn write_escaped(text: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = text.len();
+    write(text);
+    if has_forbidden(&text[start..]) {
+        escape_from(text, start);
+    }
+}
+
+#[cold]
+fn escape_from(text: &mut Vec<u8>, start: usize) {
+    for byte in text.split_off(start) {
+        if is_forbidden(byte) {
+            text.extend_from_slice(percent_encoding::percent_encode_byte(byte).as_bytes());
+        } else {
+            text.push(byte);
         }
     }
+}
+
+#[inline]
+fn has_forbidden(value: &[u8]) -> bool {
+    // The search for the lowest byte is vectorised, and clears nearly every value.
+    let lowest = value.iter().copied().fold(u8::MAX, u8::min);
+    lowest <= b'\r' && value.iter().copied().any(is_forbidden)
 }
 
 /// A name in lower case and with `_` taken for `-`, as many frameworks read it.
@@ -216,7 +241,7 @@ fn bit(name: &[u8]) -> u64 {
 }
 
 fn is_forbidden(byte: u8) -> bool {
-    (byte == b'\r') | (byte == b'\n') | (byte == 0)
+    matches!(byte, b'\r' | b'\n' | b'\0')
 }
 
 impl fmt::Debug for Headers {
@@ -253,5 +278,9 @@ mod tests {
         headers.append_with("Location", |out| out.extend_from_slice(b"/a\r\nSet-Cookie: x\0"));
         headers.append_with("Empty", |_| {});
         assert_eq!(encoded(&headers), "Location: /a%0D%0ASet-Cookie: x%00\r\n");
+        headers.replace_values("location", |_| Some(b"/b\n".to_vec()));
+        headers.append("Other", "a\tb\r");
+        assert!(!headers.try_append(b"Refused", b"a\0"));
+        assert_eq!(encoded(&headers), "Location: /b%0A\r\nOther: a\tb%0D\r\n");
     }
 }

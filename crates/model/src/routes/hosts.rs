@@ -6,7 +6,11 @@ use crate::{
     Stream, TlsPolicy,
 };
 
-type ByName<T> = imbl::HashMap<Box<str>, T>;
+/// A map that snapshots share, and that every request reads. The default hasher is far slower.
+pub type SharedMap<K, V> =
+    imbl::GenericHashMap<K, V, foldhash::fast::RandomState, imbl::shared_ptr::DefaultSharedPtr>;
+
+type ByName<T> = SharedMap<Box<str>, T>;
 
 /// A listener's hosts. A name is looked up as an exact name, an exact alias, an alias with a
 /// wildcard, a wildcard name and an alias's pattern, in that order. The catch-all takes the rest.

@@ -44,7 +44,7 @@ pub use condition::Condition;
 pub use expiry::Expiry;
 pub use external_auth::{AuthCache, ExternalAuth};
 pub use forward::{Buffering, Encryption, Forward, Protocol, Retry, Throttle, Timeouts};
-pub use hosts::{Alias, Host, HostCertificate, Hosts};
+pub use hosts::{Alias, Host, HostCertificate, Hosts, SharedMap};
 pub use jwt::{Claim, ClaimForm, Jwt};
 pub use lookup::Lookup;
 pub use off_limits::OffLimits;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
-use crate::{Backend, BackendId, BackendState, Checks, HeadLimits, Hosts, Settings, Stream};
+use crate::{
+    Backend, BackendId, BackendState, Checks, HeadLimits, Hosts, Settings, SharedMap, Stream,
+};
 
 /// All that the proxy serves at one moment.
 ///
@@ -16,7 +18,7 @@ pub struct Snapshot {
     pub listeners: BTreeMap<Bind, Listener>,
     /// Rules name backends and do not hold them, so pods come and go without touching a rule.
     /// A backend without endpoints is absent.
-    pub backends: imbl::HashMap<BackendId, Arc<Backend>>,
+    pub backends: SharedMap<BackendId, Arc<Backend>>,
     /// The checks of all backends that have them, those of streams too.
     pub checks: imbl::HashMap<BackendId, Arc<Checks>>,
     /// These addresses need be on no interface, and only a listener that names one answers there.

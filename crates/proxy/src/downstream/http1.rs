@@ -62,7 +62,7 @@ async fn serve_request(session: &Session, connection: &Rc<Connection>) {
     }
     let incoming = Incoming { request, body: Source::Http1(connection.clone()), head_size, began };
     let client = Client::Http1(Responder { connection: connection.clone(), version });
-    let delivered = session.downstream.handler.handle(session, incoming, client).await;
+    let delivered = boxed(|| session.downstream.handler.handle(session, incoming, client)).await;
     let body_skipped = async || {
         connection.is_read_to_end()
             || timeout(SKIP_TIMEOUT, Source::Http1(connection.clone()).skip()).await == Ok(true)

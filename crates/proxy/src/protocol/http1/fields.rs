@@ -20,20 +20,21 @@ pub(crate) fn lines(head: &[u8]) -> impl Iterator<Item = &[u8]> {
 #[must_use]
 pub(crate) fn add_field(line: &[u8], headers: &mut Headers) -> bool {
     let line = trim_returns(line);
-    // A line without a colon is a field without a value.
-    let (name, value) = match memchr::memchr(b':', line) {
-        Some(colon) => (&line[..colon], &line[colon + 1..]),
-        None => (line, &[][..]),
-    };
-    let is_name = name.iter().fold(!name.is_empty(), |valid, &byte| valid & is_name_byte(byte));
-    if !is_name || memchr::memchr2(b'\0', b'\r', value).is_some() {
-        return false;
+    let name_end = line.iter().position(|&byte| !byte.is_ascii_graphic() || byte == b':');
+    match line.split_at(name_end.unwrap_or(line.len())) {
+        ([], [] | [b':', ..]) => false,
+        (name, [b':', value @ ..]) => headers.try_append(name, trim_blanks(value)),
+        // A line without a colon is a field without a value.
+        (name, []) => headers.try_append(name, b""),
+        _ => can_be_dropped(line),
     }
-    // Some servers strip bytes beyond ASCII as white space, and would find a name that we did not.
-    if name.is_ascii() {
-        headers.append(name, trim_blanks(value));
-    }
-    true
+}
+
+/// Whether the line is sound but for bytes beyond ASCII in its name. It is not passed on: some
+/// servers strip those as white space, and would find a name that we did not.
+fn can_be_dropped(line: &[u8]) -> bool {
+    let mut name = line.iter().take_while(|&&byte| byte != b':');
+    name.all(|&byte| is_name_byte(byte)) && memchr::memchr2(b'\0', b'\r', line).is_none()
 }
 
 pub(crate) fn is_name_byte(byte: u8) -> bool {
