@@ -195,6 +195,27 @@ controller:
 tcp: {}
 udp: {}
 
+# Serve Gateway API. Its own CRDs are not in this chart. See docs/gateway-api.md.
+gatewayApi:
+  # Give narthex the rights, and install what is turned on below.
+  enabled: false
+  # A second installation in one cluster needs another, and other names for its classes.
+  controllerName: narthex.io/gateway
+  # Each Gateway of this class gets an address of its own.
+  gatewayClass:
+    enabled: true
+    name: narthex
+  # Gateways of this class share the ports and the address of the Ingresses.
+  sharedGatewayClass:
+    enabled: true
+    name: narthex-shared
+  # Leave out the first class, and the right to write Services, which only its Gateways need.
+  sharedOnly: false
+  # A CIDR range. If empty, narthex makes a LoadBalancer Service for each Gateway of the first class.
+  addressPool: ""
+  # The RouteSettings CRD. It outlasts the release, and only one release in a cluster can have it.
+  installRouteSettings: true
+
 # Serve the AWS Load Balancer Controller's manifests from narthex's own proxy. See docs/alb.md.
 alb:
   enabled: false

@@ -96,9 +96,23 @@ capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
 {{ with .Values.controller.scope }}{{ if .enabled }}{{ .namespace | default $.Release.Namespace }}{{ end }}{{ end }}
 {{- end }}
 
+{{/* Nothing if it is the program's default. */}}
+{{- define "narthex.otherControllerName" -}}
+{{ with .Values.gatewayApi }}{{ if ne .controllerName "narthex.io/gateway" }}{{ .controllerName }}{{ end }}{{ end }}
+{{- end }}
+
 {{/* Each of these gives "true" or nothing. */}}
 {{- define "narthex.hasWebhook" -}}
 {{ with .Values.controller }}{{ if and .admissionWebhooks.enabled (not .shadow) }}true{{ end }}{{ end }}
+{{- end }}
+
+{{/* With --reuse-values, a release from a chart that had no gatewayApi still has none. */}}
+{{- define "narthex.hasGateways" -}}
+{{ with .Values.gatewayApi }}{{ if .enabled }}true{{ end }}{{ end }}
+{{- end }}
+
+{{- define "narthex.hasGatewayServices" -}}
+{{ with .Values.gatewayApi }}{{ if and .enabled (not .sharedOnly) }}true{{ end }}{{ end }}
 {{- end }}
 
 {{- define "narthex.hasHostPorts" -}}

@@ -19,6 +19,8 @@
 {{- $optional := dict
   "enable-metrics" $c.metrics.enabled
   "enable-topology-aware-routing" $c.enableTopologyAwareRouting
+  "gateway-address-pool" (.Values.gatewayApi).addressPool
+  "gateway-controller-name" (include "narthex.otherControllerName" .)
   "ingress-class" $c.ingressClass
   "ingress-class-by-name" $c.ingressClassByName
   "lb-address-pool" (and .Values.alb.enabled .Values.alb.addressPool)

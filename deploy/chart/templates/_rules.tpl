@@ -1,12 +1,23 @@
+{{/* The kinds of Gateway API that are in a namespace and have a status. */}}
+{{- define "narthex.gatewayKinds" -}}
+gateways, listenersets, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes, backendtlspolicies
+{{- end }}
+
 {{/* For objects that are in no namespace. */}}
 {{- define "narthex.rules.cluster" }}
 - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
-{{- if or .Values.alb.enabled .Values.controller.scope.namespaceSelector }}
+{{- if or .Values.alb.enabled .Values.controller.scope.namespaceSelector (include "narthex.hasGateways" .) }}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 {{- end }}
 {{- if .Values.alb.enabled }}
 - {apiGroups: [elbv2.k8s.aws], resources: [ingressclassparams], verbs: [list, watch]}
+{{- end }}
+{{- if include "narthex.hasGateways" . }}
+- {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses], verbs: [list, watch]}
+{{- if not .Values.controller.shadow }}
+- {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses/status], verbs: [update]}
+{{- end }}
 {{- end }}
 {{- if include "narthex.hasWebhook" . }}
 - apiGroups: [admissionregistration.k8s.io]
@@ -20,7 +31,7 @@
 {{- end }}
 {{- end }}
 
-{{/* Wherever Ingresses are served. */}}
+{{/* Wherever Ingresses and routes are served. */}}
 {{- define "narthex.rules.ingresses" }}
 - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
@@ -32,6 +43,17 @@
 - {apiGroups: [""], resources: [services], verbs: [get]}
 - {apiGroups: [""], resources: [services/status], verbs: [update]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+{{- end }}
+{{- end }}
+{{- if include "narthex.hasGateways" . }}
+{{- $withStatus := include "narthex.gatewayKinds" . | splitList ", " }}
+- {apiGroups: [gateway.networking.k8s.io], resources: [{{ join ", " $withStatus }}, referencegrants], verbs: [list, watch]}
+- {apiGroups: [narthex.io], resources: [routesettings], verbs: [list, watch]}
+{{- if not .Values.controller.shadow }}
+- {apiGroups: [gateway.networking.k8s.io], resources: [{{ join "/status, " $withStatus }}/status], verbs: [update]}
+{{- if include "narthex.hasGatewayServices" . }}
+- {apiGroups: [""], resources: [services], verbs: [create, patch, delete]}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -47,8 +69,10 @@
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "narthex.lease" . }}], verbs: [get, update]}
-{{- if .Values.alb.enabled }}
-- {apiGroups: [""], resources: [services], verbs: [{{ if not .Values.alb.addressPool }}create, patch, {{ end }}delete]}
+{{- $hasGatewayServices := include "narthex.hasGatewayServices" . }}
+{{- if or .Values.alb.enabled $hasGatewayServices }}
+{{- $makesServices := or (and .Values.alb.enabled (not .Values.alb.addressPool)) (and $hasGatewayServices (not .Values.gatewayApi.addressPool)) }}
+- {apiGroups: [""], resources: [services], verbs: [{{ if $makesServices }}create, patch, {{ end }}delete]}
 - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
 {{- end }}
 {{- end }}

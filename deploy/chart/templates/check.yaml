@@ -17,6 +17,10 @@ rules:
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses, ingresses], verbs: [list]}
   - {apiGroups: [elbv2.k8s.aws], resources: [ingressclassparams], verbs: [list]}
+  {{- if include "narthex.hasGateways" $ }}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses, {{ include "narthex.gatewayKinds" $ }}, referencegrants], verbs: [list]}
+  - {apiGroups: [narthex.io], resources: [routesettings], verbs: [list]}
+  {{- end }}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -47,6 +51,9 @@ spec:
             - --fail-on={{ .check.failOn }}
             {{- if not $.Values.alb.enabled }}
             - --serve-alb=false
+            {{- end }}
+            {{- with include "narthex.otherControllerName" $ }}
+            - {{ print "--gateway-controller-name=" . | quote }}
             {{- end }}
             {{- include "narthex.flags" (pick .extraArgs "configmap" "ignore-unsupported" "certificate-arn" "trust-store") | trim | nindent 12 }}
 {{- end }}

@@ -8,7 +8,7 @@ kind: ServiceAccount
 {{- end }}
 {{- if .Values.rbac.create }}
 {{- $watched := include "narthex.watchedNamespace" . }}
-{{- range $flag, $value := dict "election-id" "controller.electionID" "watch-namespace-selector" "controller.scope.namespaceSelector" "serve-alb" "alb.enabled" "lb-address-pool" "alb.addressPool" }}
+{{- range $flag, $value := dict "election-id" "controller.electionID" "watch-namespace-selector" "controller.scope.namespaceSelector" "serve-alb" "alb.enabled" "lb-address-pool" "alb.addressPool" "gateway-address-pool" "gatewayApi.addressPool" }}
 {{- if hasKey $c.extraArgs $flag }}{{ fail (printf "Set %s instead of extraArgs.%s, so that the roles follow it" $value $flag) }}{{ end }}
 {{- end }}
 {{- range pick $c.extraArgs "configmap" "default-backend-service" "default-ssl-certificate" | values | concat (list $c.publishService.pathOverride) | compact }}

@@ -4,26 +4,9 @@ use std::process::Command;
 
 use crate::lab::*;
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const EVERYTHING: &str = "alb.enabled=true,controller.replicaCount=2,controller.metrics.enabled=true,controller.metrics.dashboard.enabled=true,\
     controller.addHeaders.X-A=a,controller.proxySetHeaders.X-B=b,tcp.5432=shop/db:5432,udp.53=shop/dns:53,controller.check.enabled=true,\
     controller.ingressClassResource.default=true,controller.ingressClassResource.aliases={old},commonLabels.team=edge";
-
-fn render(values: &str) -> Result<Vec<Value>, String> {
-    let arguments = [
-        "template",
-        "narthex",
-        "deploy/chart",
-        "--namespace=edge",
-        "--kube-version=1.24.0",
-        "--set",
-        values,
-    ];
-    Ok(serde_saphyr::from_multiple(&output_of(
-        Command::new("helm").current_dir(ROOT).args(arguments),
-    )?)
-    .unwrap())
-}
 
 fn only(kind: &str, objects: &[Value]) -> Value {
     objects
@@ -73,11 +56,22 @@ fn a_value_that_would_have_no_effect_is_refused() {
                 "controller.scope.enabled=true,controller.extraArgs.default-ssl-certificate=far/tls",
                 "far/tls",
             ),
+            ("gatewayApi.controllerName=narthex", "controllerName"),
+            ("gatewayApi.enabled=true,gatewayApi.sharedGatewayClass.name=narthex", "must differ"),
+            (
+                "gatewayApi.enabled=true,gatewayApi.sharedOnly=true,gatewayApi.addressPool=10.241.0.0/24",
+                "only one",
+            ),
+            (
+                "gatewayApi.enabled=true,controller.extraArgs.gateway-controller-name=a.test/b",
+                "gatewayApi.controllerName",
+            ),
+            ("controller.extraArgs.gateway-address-pool=10.241.0.0/24", "gatewayApi.addressPool"),
             ("aws.enabled=true", "aws.clusterName"),
             ("aws.enabled=true,aws.clusterName=x,alb.enabled=true", "the same class"),
             ("controller.metrics.serviceMonitor.enabled=true", "controller.metrics.enabled"),
         ] {
-            let error = render(values).unwrap_err();
+            let error = render_chart(values).unwrap_err();
             assert!(error.contains(named), "{error}");
         }
     });
@@ -87,7 +81,7 @@ fn a_value_that_would_have_no_effect_is_refused() {
 fn each_way_in_publishes_an_address_that_leads_there() {
     with_tools(|_| {
         let way = |values| {
-            let objects = render(values).unwrap();
+            let objects = render_chart(values).unwrap();
             let published = flags(&objects).into_iter().find(|flag| flag.starts_with("--publish"));
             (container(&objects)["ports"][0]["hostPort"].as_u64(), published.unwrap_or_default())
         };
@@ -113,7 +107,7 @@ fn each_way_in_publishes_an_address_that_leads_there() {
 #[test]
 fn settings_and_flags_become_text_as_they_were_written() {
     with_tools(|_| {
-        let objects = render("controller.config.keep-alive-requests=10000000,controller.config.hsts=false,controller.extraArgs.ignore-unsupported={a,b}").unwrap();
+        let objects = render_chart("controller.config.keep-alive-requests=10000000,controller.config.hsts=false,controller.extraArgs.ignore-unsupported={a,b}").unwrap();
         assert_eq!(
             only("ConfigMap", &objects)["data"],
             json!({"keep-alive-requests": "10000000", "hsts": "false"})
@@ -129,7 +123,7 @@ fn the_operators_objects_select_the_metrics_and_carry_the_alerts() {
     with_tools(|_| {
         let values = ["enabled", "serviceMonitor.enabled", "prometheusRule.enabled"]
             .map(|key| format!("controller.metrics.{key}=true"));
-        let objects = render(&values.join(",")).unwrap();
+        let objects = render_chart(&values.join(",")).unwrap();
         let monitor = only("ServiceMonitor", &objects);
         let service =
             objects.iter().find(|it| it["metadata"]["name"] == "narthex-metrics").unwrap();
@@ -152,7 +146,7 @@ fn an_api_server_takes_every_form_of_it() {
             "controller.autoscaling.enabled=true,controller.autoscaling.minReplicas=2,controller.maxUnavailable=1,controller.service.type=LoadBalancer",
             EVERYTHING,
         ] {
-            for object in render(values).unwrap() {
+            for object in render_chart(values).unwrap() {
                 lab.cluster().try_out(&object);
             }
         }
@@ -161,7 +155,7 @@ fn an_api_server_takes_every_form_of_it() {
 
 /// Gives narthex the chart's roles, and no others.
 fn install(lab: &Lab, values: &str) -> Vec<String> {
-    let objects = render(values).unwrap();
+    let objects = render_chart(values).unwrap();
     for mut object in objects.iter().filter(|it| it["kind"] != "Deployment").cloned() {
         if object["subjects"].is_array() {
             object["subjects"] = json!([{"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "narthex"}]);
@@ -307,5 +301,227 @@ fn each_right_that_an_old_role_lacks_is_named() {
             assert!(check.log().contains(rule), "{}", check.log());
         }
         assert!(!narthex.log().contains("[events]"));
+    });
+}
+
+const CLASSES: &str = "/apis/gateway.networking.k8s.io/v1/gatewayclasses";
+
+#[test]
+fn gateway_api_is_off_until_it_is_asked_for() {
+    with_tools(|_| {
+        let text = json!(render_chart(EVERYTHING).unwrap()).to_string().to_lowercase();
+        assert!(!text.contains("gateway") && !text.contains("routesettings"), "{text}");
+        // An upgrade with --reuse-values has no values but those that the release knew.
+        assert_eq!(render_chart("gatewayApi=null"), render_chart(""));
+    });
+}
+
+#[test]
+fn the_classes_and_the_flags_follow_the_values() {
+    with_tools(|_| {
+        let rendered = |values: &str| {
+            let objects = render_chart(&format!("gatewayApi.enabled=true,{values}")).unwrap();
+            let classes = objects.iter().filter(|it| it["kind"] == "GatewayClass");
+            let classes =
+                classes.map(|it| json!([it["metadata"]["name"], it["spec"]["controllerName"]]));
+            let flags = flags(&objects).into_iter().filter(|flag| flag.starts_with("--gateway"));
+            (Value::from_iter(classes), Vec::from_iter(flags).join(" "))
+        };
+        let own = json!(["narthex", "narthex.io/gateway"]);
+        let shared = json!(["narthex-shared", "narthex.io/gateway"]);
+        assert_eq!(rendered(""), (json!([own, shared]), String::new()));
+        assert_eq!(rendered("gatewayApi.sharedOnly=true"), (json!([shared]), String::new()));
+        assert_eq!(
+            rendered(
+                "gatewayApi.controllerName=shop.test/inner,gatewayApi.gatewayClass.name=inner,\
+                 gatewayApi.sharedGatewayClass.enabled=false,gatewayApi.addressPool=10.241.0.0/24"
+            ),
+            (
+                json!([["inner", "shop.test/inner"]]),
+                "--gateway-address-pool=10.241.0.0/24 --gateway-controller-name=shop.test/inner"
+                    .into()
+            )
+        );
+    });
+}
+
+fn route_settings(spec: Value) -> Value {
+    json!({
+        "apiVersion": "narthex.io/v1alpha1",
+        "kind": "RouteSettings",
+        "metadata": {"namespace": "shop", "name": "staff-only"},
+        "spec": spec,
+    })
+}
+
+#[test]
+fn helm_asks_for_gateway_api_then_installs_the_classes_and_leaves_route_settings_behind() {
+    in_cluster(|lab| {
+        let cluster = lab.cluster();
+        let values = "--set=gatewayApi.enabled=true,controller.ingressClassResource.enabled=false";
+        let install =
+            || cluster.helm(&["install", "a", "deploy/chart", "--namespace=edge", values]);
+        let error = install().unwrap_err();
+        assert!(error.contains("lacks Gateway API's CRDs"), "{error}");
+
+        lab.install_gateway_api_alone(Crds::Standard);
+        install().unwrap();
+        assert_eq!(
+            cluster.get(&format!("{CLASSES}/narthex"))["spec"]["parametersRef"],
+            Value::Null
+        );
+        assert_eq!(
+            cluster.get(&format!("{CLASSES}/narthex-shared"))["spec"]["parametersRef"],
+            json!({"group": "", "kind": "ConfigMap", "namespace": "edge", "name": "a-narthex-shared"})
+        );
+        assert_eq!(
+            cluster.get("/api/v1/namespaces/edge/configmaps/a-narthex-shared")["data"],
+            json!({"share-address": "true"})
+        );
+        eventually("RouteSettings are served", || {
+            cluster.kubectl(&["get", "routesettings"]).is_ok()
+        });
+        let settings = lab.apply(route_settings(json!({"settings": {"limit-rps": "20"}})));
+
+        cluster.helm(&["uninstall", "a", "--namespace=edge"]).unwrap();
+        assert_eq!(cluster.get(CLASSES)["items"], json!([]));
+        let crd = cluster.get(
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/routesettings.narthex.io",
+        );
+        assert_eq!(crd["metadata"]["deletionTimestamp"], Value::Null);
+        assert_eq!(cluster.read(&settings)["spec"], settings["spec"]);
+        install().unwrap();
+    });
+}
+
+#[test]
+fn route_settings_hold_only_text() {
+    in_cluster(|lab| {
+        lab.install_gateway_api(Crds::Experimental);
+        lab.cluster().try_out(&route_settings(json!({"settings": {"limit-rps": "20"}})));
+        for (spec, named) in [
+            (json!({"settings": {"limit-rps": 20}}), "spec.settings.limit-rps"),
+            (json!({"settings": {"ssl-redirect": true}}), "spec.settings.ssl-redirect"),
+            (json!({}), "spec.settings: Required"),
+        ] {
+            let refusal = lab.cluster().refusal(&route_settings(spec));
+            assert!(refusal.contains(named), "{refusal}");
+        }
+    });
+}
+
+#[test]
+fn old_crds_take_the_classes_too() {
+    in_cluster(|lab| {
+        lab.install_gateway_api(Crds::Old);
+        let old = lab.cluster().get("/apis/gateway.networking.k8s.io/v1alpha2/tcproutes");
+        assert_eq!(old["items"], json!([]));
+        for object in render_chart(&format!("{EVERYTHING},gatewayApi.enabled=true")).unwrap() {
+            lab.cluster().try_out(&object);
+        }
+    });
+}
+
+/// Asks the API server about a right, which is written `VERB RESOURCE[.GROUP][/SUBRESOURCE] [NAMESPACE]`.
+fn may(lab: &Lab, user: &str, right: &str) -> bool {
+    let words = Vec::from_iter(right.split(' '));
+    let (resource, subresource) = words[1].split_once('/').unwrap_or((words[1], ""));
+    let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
+    let review = json!({
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SubjectAccessReview",
+        "spec": {"user": user, "resourceAttributes": {
+            "verb": words[0],
+            "group": group,
+            "resource": resource,
+            "subresource": subresource,
+            "namespace": words.get(2),
+        }},
+    });
+    let answer = lab.cluster().post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
+    answer["status"]["allowed"] == true
+}
+
+#[test]
+fn the_rights_cover_every_kind_of_gateway_api() {
+    in_cluster(|lab| {
+        lab.install_gateway_api(Crds::Standard);
+        lab.allow_gateway_api();
+        let values = "gatewayApi.enabled=true,controller.check.enabled=true";
+        for object in render_chart(values).unwrap() {
+            if object["metadata"]["name"] == "narthex-check" {
+                lab.apply(object);
+            }
+        }
+        let crds = lab.cluster().get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
+        let crds = crds["items"].as_array().unwrap();
+        assert_eq!(crds.len(), 11);
+        for crd in crds {
+            let kind = crd["metadata"]["name"].as_str().unwrap();
+            let has_status = crd["spec"]["versions"][0]["subresources"]["status"].is_object();
+            let rights = || {
+                [
+                    may(lab, "narthex", &format!("list {kind}")),
+                    may(lab, "narthex", &format!("watch {kind}")),
+                    may(lab, "narthex", &format!("update {kind}/status")),
+                    may(lab, "narthex", &format!("update {kind}")),
+                    may(lab, "system:serviceaccount:edge:narthex-check", &format!("list {kind}")),
+                ]
+            };
+            becomes((kind, [true, true, has_status, false, true]), || (kind, rights()));
+        }
+    });
+}
+
+#[test]
+fn each_form_of_gateway_api_has_only_the_rights_that_it_needs() {
+    const SCOPED: &str = "controller.scope.enabled=true,controller.scope.namespace=shop";
+    let namespaces = "watch namespaces";
+    let routes = "watch httproutes.gateway.networking.k8s.io shop";
+    let far_routes = "watch httproutes.gateway.networking.k8s.io default";
+    let class_status = "update gatewayclasses.gateway.networking.k8s.io/status";
+    let route_status = "update httproutes.gateway.networking.k8s.io/status shop";
+    let services = "create services shop";
+    let far_services = "create services default";
+    let own_services = "create services edge";
+    let owner = "get replicasets.apps edge";
+    let rights = [
+        namespaces,
+        routes,
+        far_routes,
+        class_status,
+        route_status,
+        services,
+        far_services,
+        own_services,
+        owner,
+    ];
+    in_cluster(|lab| {
+        let pool = format!("{SCOPED},gatewayApi.addressPool=10.241.0.0/24");
+        for (name, values, lacks) in [
+            ("whole", "", vec![]),
+            ("scoped", SCOPED, vec![far_routes, far_services]),
+            ("pool", &pool, vec![far_routes, far_services, own_services]),
+            (
+                "shared",
+                "gatewayApi.sharedOnly=true",
+                vec![services, far_services, own_services, owner],
+            ),
+            (
+                "shadow",
+                "controller.shadow=true",
+                vec![class_status, route_status, services, far_services, own_services, owner],
+            ),
+        ] {
+            let values = format!("gatewayApi.enabled=true,fullnameOverride={name},{values}");
+            for object in render_chart(&values).unwrap() {
+                if object["apiVersion"] == "rbac.authorization.k8s.io/v1" {
+                    lab.apply(object);
+                }
+            }
+            let user = format!("system:serviceaccount:edge:{name}");
+            let denied = || Vec::from_iter(rights.into_iter().filter(|it| !may(lab, &user, it)));
+            becomes((name, lacks), || (name, denied()));
+        }
     });
 }

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Certificate, NODE, Request, eventually};
+use super::{Certificate, NODE, ROOT, Request, Response, eventually, output_of};
 
 const TOKENS: &str = "admin,admin,1,system:masters\nnarthex,narthex,2\n";
 
@@ -102,6 +102,24 @@ impl Cluster {
         self.folder.path().join("admin-kubeconfig")
     }
 
+    /// Runs it as an administrator, and gives its output or else its error.
+    pub(crate) fn kubectl(&self, arguments: &[&str]) -> Result<String, String> {
+        output_of(self.as_admin("kubectl").args(arguments))
+    }
+
+    /// Likewise, from the top of the repository.
+    pub(crate) fn helm(&self, arguments: &[&str]) -> Result<String, String> {
+        output_of(self.as_admin("helm").current_dir(ROOT).args(arguments))
+    }
+
+    /// Every test's server has the same address, so they cannot share a cache of its kinds.
+    fn as_admin(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env("KUBECONFIG", self.admin_kubeconfig());
+        command.env("KUBECACHEDIR", self.folder.path().join("cache"));
+        command
+    }
+
     pub(super) fn apply(&self, object: &Value) {
         let url = format!("{}?fieldManager=test&force=true", url(object));
         call("PATCH", &url, "apply-patch+yaml", object);
@@ -117,6 +135,23 @@ impl Cluster {
         );
     }
 
+    /// Why the server would not take it. Fails if it would.
+    #[track_caller]
+    pub(crate) fn refusal(&self, object: &Value) -> String {
+        let request = request(&format!("{}?fieldManager=test&dryRun=All", url(object)));
+        let request = request.header("Content-Type", "application/apply-patch+yaml");
+        let response = request.body(object.to_string()).method("PATCH").send();
+        assert!(response.status >= 400, "the server takes {object}");
+        let status: Value = serde_json::from_slice(&response.body).unwrap();
+        status["message"].as_str().unwrap().to_owned()
+    }
+
+    /// Whether a client can both discover and list a kind.
+    pub(super) fn serves(&self, api: &str, plural: &str) -> bool {
+        request(&format!("{api}/{plural}")).send().status == 200
+            && request(api).send().text().contains(&format!("\"{plural}\""))
+    }
+
     pub(crate) fn delete(&self, object: &Value) {
         call("DELETE", &url(object), "json", &json!({"gracePeriodSeconds": 0}));
     }
@@ -127,6 +162,10 @@ impl Cluster {
 
     pub(crate) fn read(&self, object: &Value) -> Value {
         self.get(&url(object))
+    }
+
+    pub(crate) fn post(&self, url: &str, object: &Value) -> Value {
+        serde_json::from_slice(&call("POST", url, "json", object).body).unwrap()
     }
 
     pub(crate) fn patch(&self, url: &str, change: Value) {
@@ -210,10 +249,11 @@ fn request(url: &str) -> Request {
 }
 
 #[track_caller]
-fn call(method: &str, url: &str, format: &str, body: &Value) {
+fn call(method: &str, url: &str, format: &str, body: &Value) -> Response {
     let request = request(url).header("Content-Type", &format!("application/{format}"));
     let response = request.body(body.to_string()).method(method).send();
     assert!(response.status < 300, "{method} {url}: {}", response.text());
+    response
 }
 
 fn url(object: &Value) -> String {
@@ -225,13 +265,18 @@ fn url(object: &Value) -> String {
         .as_str()
         .map(|name| format!("/namespaces/{name}"))
         .unwrap_or_default();
-    let ending = if kind.ends_with("ss") {
-        "es"
-    } else if kind.ends_with('s') {
-        ""
-    } else {
-        "s"
-    };
-    let plural = kind.to_lowercase() + ending;
+    let plural = plural(&kind.to_lowercase());
     format!("/{root}/{version}{namespace}/{plural}/{}", metadata["name"].as_str().unwrap())
+}
+
+fn plural(kind: &str) -> String {
+    if let Some(stem) = kind.strip_suffix("policy") {
+        format!("{stem}policies")
+    } else if kind.ends_with("ss") {
+        format!("{kind}es")
+    } else if kind.ends_with('s') {
+        kind.to_owned()
+    } else {
+        format!("{kind}s")
+    }
 }

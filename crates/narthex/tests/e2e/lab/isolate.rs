@@ -9,6 +9,8 @@ use std::time::Duration;
 use std::{env, thread};
 
 const INSIDE: &str = "NARTHEX_TEST_IS_ISOLATED";
+/// The variable that names the folder of Gateway API's CRDs.
+pub(super) const CRDS: &str = "GATEWAY_API_CRDS";
 const TIME_LIMIT: Duration = Duration::from_secs(180);
 const SET_UP: &str = r#"
     ip link set lo up
@@ -18,13 +20,22 @@ const SET_UP: &str = r#"
     exec "$@"
 "#;
 
-/// Where `etcd`, `kube-apiserver` and the other programs are, installed if need be.
-static CLUSTER_PATH: LazyLock<String> = LazyLock::new(|| {
+struct Tools {
+    /// Where `etcd`, `kube-apiserver` and the other programs are.
+    path: String,
+    crds: String,
+}
+
+/// They are installed if need be, which cannot be done from inside.
+static TOOLS: LazyLock<Tools> =
+    LazyLock::new(|| Tools { path: test_tools(&[]), crds: test_tools(&["gateway-api"]) });
+
+fn test_tools(arguments: &[&str]) -> String {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/test-tools");
-    let output = Command::new(script).output().unwrap();
+    let output = Command::new(script).args(arguments).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
-});
+}
 
 pub(super) fn isolated(needs_tools: bool, test: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
@@ -35,8 +46,11 @@ pub(super) fn isolated(needs_tools: bool, test: impl FnOnce()) {
         });
         return test();
     }
-    let path = if needs_tools { CLUSTER_PATH.clone() } else { env::var("PATH").unwrap() };
+    let path = if needs_tools { TOOLS.path.clone() } else { env::var("PATH").unwrap() };
     let mut command = Command::new("unshare");
+    if needs_tools {
+        command.env(CRDS, &TOOLS.crds);
+    }
     for proxy in ["http_proxy", "https_proxy", "all_proxy"] {
         command.env_remove(proxy).env_remove(proxy.to_uppercase());
     }

@@ -2,10 +2,12 @@
 
 mod browser;
 mod certificate;
+mod chart;
 mod client;
 mod cluster;
 mod collector;
 mod dns;
+mod gateway_api;
 mod isolate;
 mod objects;
 mod pod;
@@ -21,16 +23,20 @@ use std::{fs, thread};
 
 pub(crate) use browser::Browser;
 pub(crate) use certificate::Certificate;
+pub(crate) use chart::render_chart;
 pub(crate) use client::{Connection, Request, Response, trusting_tls};
 pub(crate) use cluster::Cluster;
 pub(crate) use collector::collector;
 pub(crate) use dns::Dns;
+pub(crate) use gateway_api::Crds;
 pub(crate) use pod::{Call, Head, Pod, Seen, ips};
 pub(crate) use process::Narthex;
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
 pub(crate) use tools::{Pki, curl, run as output_of, try_curl};
 
+/// The top of the repository.
+pub(crate) const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 /// Where narthex listens.
 pub(crate) const NODE: &str = "10.240.0.1";
 pub(crate) const CLIENT: &str = "10.242.0.1";
