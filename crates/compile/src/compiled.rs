@@ -11,6 +11,7 @@ use crate::dialects::Advice;
 use crate::incremental::Input;
 use crate::options::Options;
 use crate::shared::{LbAddress, PortOwners, ReadinessGate};
+use crate::status::Status;
 
 /// Routes, statuses and diagnoses. It is cheap to clone.
 #[derive(Clone)]
@@ -23,6 +24,10 @@ pub struct Compiled {
     pub(crate) settings_fingerprint: Option<Input>,
     pub(crate) options: Arc<Options>,
     pub(crate) served: imbl::OrdMap<ObjectName, Served>,
+    /// The objects other than Ingresses that have routes, each with its fingerprint.
+    pub(crate) routes: imbl::HashMap<ObjectRef, (Input, &'static dyn Advice)>,
+    /// What the status of each of Gateway API's objects is to say, if it is narthex's.
+    pub gateway_statuses: imbl::OrdMap<ObjectRef, Arc<Status>>,
     pub(crate) load_balancers: Arc<[LbAddress]>,
     pub(crate) gates: imbl::HashMap<Subject, Vec<ReadinessGate>>,
     pub(crate) port_owners: Arc<BTreeMap<Bind, PortOwners>>,
@@ -67,10 +72,10 @@ impl Compiled {
         self.served.get(ingress).is_some_and(|served| served.shares_address)
     }
 
-    /// Whether this route exists, and its Ingress has not changed since.
+    /// Whether this route exists, and its object has not changed since.
     pub fn is_current(&self, origin: &Origin) -> bool {
         let served = origin.object.as_ref().and_then(|object| self.served(object));
-        served.is_some_and(|served| served.fingerprint.route_id(&origin.field) == origin.id)
+        served.is_some_and(|(fingerprint, _)| fingerprint.route_id(&origin.field) == origin.id)
     }
 
     pub fn load_balancers(&self) -> &[LbAddress] {
@@ -108,9 +113,10 @@ impl Compiled {
         own.chain(shared.map(|(name, _)| (Subject::ingress(name.clone()), StatusAddress::Shared)))
     }
 
-    /// Equal on replicas of one version that have the same Ingresses and ConfigMap.
+    /// Equal on replicas of one version that have the same Ingresses, routes and ConfigMap.
     pub fn fingerprint(&self) -> u32 {
         let parts = self.served.values().map(|served| served.fingerprint);
+        let parts = parts.chain(self.routes.values().map(|(fingerprint, _)| *fingerprint));
         parts.chain(self.settings_fingerprint).fold(0, |sum, part| sum ^ part.short())
     }
 
@@ -122,8 +128,13 @@ impl Compiled {
         self.diagnoses.iter().flat_map(|source| source.all()).collect()
     }
 
-    pub(crate) fn served(&self, object: &ObjectRef) -> Option<&Served> {
-        if object.kind == ObjectKind::INGRESS { self.served.get(&object.name) } else { None }
+    /// The fingerprint of an object that has routes, and the advice of its dialect.
+    pub(crate) fn served(&self, object: &ObjectRef) -> Option<(Input, &'static dyn Advice)> {
+        if object.kind == ObjectKind::INGRESS {
+            self.served.get(&object.name).map(|served| (served.fingerprint, served.advice))
+        } else {
+            self.routes.get(object).copied()
+        }
     }
 
     /// A port can be open and yet be another's, if both asked for it.

@@ -10,11 +10,13 @@ mod incremental;
 mod keys;
 pub mod manifests;
 mod nginx_lang;
+mod nginx_routes;
 mod objects;
 mod observed;
 mod options;
 mod report;
 mod shared;
+pub mod status;
 
 pub use compiled::{Compiled, StatusAddress};
 pub use compiler::Compiler;
@@ -25,8 +27,8 @@ pub use objects::{
     ADDRESS_OF, AWS_CLAIMS, ApiObject, FRONT_LABEL, FetchRequest, GATE_PREFIXES,
     IngressClassParams, Kind, KindInfo, Labels, Need, Object, Update,
 };
-pub use options::{Options, PortError, StaticBackend};
-pub use shared::{LbAddress, LbPort, ReadinessGate};
+pub use options::{FlagError, Options, StaticBackend};
+pub use shared::{LbAddress, LbInfrastructure, LbPort, ReadinessGate};
 
 /// The tables as Markdown, for the pages under `docs/reference`.
 pub mod reference {

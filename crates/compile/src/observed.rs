@@ -31,9 +31,9 @@ impl Compiled {
         for incidents in alike.into_values() {
             if let Some(first) = incidents.first()
                 && let Some(owner) = &first.route.origin.object
-                && let Some(served) = self.served(owner)
+                && let Some((_, advice)) = self.served(owner)
             {
-                let finding = self.finding(first, &self.endpoints(&incidents), served.advice);
+                let finding = self.finding(first, &self.endpoints(&incidents), advice);
                 diagnoses.push(
                     finding.about(&Subject::Object(owner.clone()), &first.route.origin.field),
                 );

@@ -110,6 +110,14 @@ pub struct Options {
     #[arg(long, value_name = "CIDR")]
     pub lb_address_pool: Option<IpNet>,
 
+    /// Serve the Gateways whose GatewayClass has this spec.controllerName
+    #[arg(long, value_name = "NAME", default_value = "narthex.io/gateway")]
+    pub gateway_controller_name: String,
+
+    /// Give each Gateway an address from this range, which you route to narthex, instead of a Service
+    #[arg(long, value_name = "CIDR")]
+    pub gateway_address_pool: Option<IpNet>,
+
     /// The TLS Secret that stands for a certificate's ARN
     #[arg(long, value_name = "ARN=NAMESPACE/NAME", value_delimiter = ',')]
     pub certificate_arn: Vec<SecretAlias>,
@@ -190,8 +198,12 @@ pub struct Exemption {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("--http-port and --https-port must be two different ports, and neither may be 0")]
-pub struct PortError;
+pub enum FlagError {
+    #[error("--http-port and --https-port must be two different ports, and neither may be 0")]
+    Ports,
+    #[error("--lb-address-pool and --gateway-address-pool must have no address in common")]
+    Pools,
+}
 
 impl Default for Options {
     fn default() -> Self {
@@ -200,10 +212,18 @@ impl Default for Options {
 }
 
 impl Options {
-    pub fn check(&self) -> Result<(), PortError> {
+    pub fn check(&self) -> Result<(), FlagError> {
         let http = self.http_port;
         let https = self.https_port;
-        if http == https || http == 0 || https == 0 { Err(PortError) } else { Ok(()) }
+        if http == https || http == 0 || https == 0 {
+            return Err(FlagError::Ports);
+        }
+        match self.lb_address_pool.zip(self.gateway_address_pool) {
+            Some((one, other)) if one.contains(&other) || other.contains(&one) => {
+                Err(FlagError::Pools)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The kinds and namespaces of the objects that flags name, which may lie outside
@@ -224,6 +244,12 @@ impl Options {
             .filter_map(|(kind, name)| Some((kind, name.as_ref()?.namespace())))
             .chain(aliases.map(|alias| (Kind::Secret, alias.secret.namespace())))
             .chain(own.map(|namespace| (Kind::Service, namespace)))
+    }
+
+    /// The kind and namespace of the Services that lead to Gateways, which may lie outside
+    /// `--watch-namespace` too.
+    pub fn gateway_scope(&self) -> Option<(Kind, &str)> {
+        Some((Kind::Service, self.own_namespace.as_deref()?))
     }
 
     pub fn serves_alb(&self) -> bool {

@@ -46,6 +46,7 @@ impl Controller {
             observed: Sender::default(),
             published: Sender::default(),
             serves_alb: false,
+            gateway_controller_name: String::new(),
         };
         Ok(Self { state, webhook })
     }
@@ -72,6 +73,7 @@ impl Controller {
     ) {
         let Self { mut state, webhook: listener } = self;
         state.serves_alb = routing.serves_alb();
+        state.gateway_controller_name.clone_from(&routing.gateway_controller_name);
         routing.own_namespace = Some(state.pod.namespace().into());
         if routing.enable_topology_aware_routing || state.serves_alb {
             routing.zone = zone::own_zone(&state).await;

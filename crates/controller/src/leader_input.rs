@@ -2,19 +2,24 @@
 //! use for.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Service, ServiceSpec};
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::ResourceExt;
+use kube::api::DynamicObject;
 use narthex_compile::{
     ADDRESS_OF, AWS_CLAIMS, ApiObject, Compiled, FRONT_LABEL, GATE_PREFIXES, Kind, Labels,
 };
-use narthex_model::{ObjectKind, ObjectName, Subject};
+use narthex_model::{ObjectKind, ObjectName, ObjectRef, Subject};
 use serde_json::{Value, json};
 
 use crate::address::Address;
 use crate::watch::Change;
+
+/// The annotation with [`MadeService::infrastructure`].
+pub(crate) const INFRASTRUCTURE: &str = "narthex.io/infrastructure";
 
 #[derive(Clone)]
 pub(crate) struct LeaderInput {
@@ -27,8 +32,11 @@ pub(crate) struct ObjectStatus {
     pub(crate) ingresses: imbl::HashMap<ObjectName, WrittenStatus>,
     /// The Services that may be a load balancer's.
     pub(crate) services: imbl::HashMap<ObjectName, WrittenStatus>,
-    /// The Services that some narthex has made, each with the value of its label.
-    pub(crate) lb_services: imbl::HashMap<ObjectName, (String, ServiceSpec)>,
+    /// The Services that some narthex has made for a load balancer or a Gateway.
+    pub(crate) lb_services: imbl::HashMap<ObjectName, Arc<MadeService>>,
+    pub(crate) gateway_api: imbl::OrdMap<ObjectRef, Arc<WrittenConditions>>,
+    /// Gateways have been listed, so one that seems missing is gone.
+    pub(crate) knows_gateways: bool,
     /// The pods with a gate that is still shut.
     pub(crate) pods: imbl::HashMap<ObjectName, Gated>,
     /// The IngressClasses that narthex-aws has marked.
@@ -40,7 +48,8 @@ pub(crate) struct ObjectStatus {
 pub(crate) enum StatusEntry {
     Ingress(WrittenStatus),
     Service(WrittenStatus),
-    LbService(String, Box<ServiceSpec>),
+    LbService(Arc<MadeService>),
+    GatewayApi(Arc<WrittenConditions>),
     Pod(Gated),
     Claimed,
 }
@@ -51,6 +60,26 @@ pub(crate) struct WrittenStatus {
     /// They are sorted. `None` means that its status can hold none.
     pub(crate) addresses: Option<Vec<Address>>,
     pub(crate) address_of: Option<String>,
+}
+
+pub(crate) struct MadeService {
+    /// The value of its label, which tells one installation's from another's.
+    pub(crate) installation: String,
+    /// A digest of what a Gateway has asked of it. Only a Gateway's has one.
+    pub(crate) infrastructure: Option<String>,
+    pub(crate) spec: ServiceSpec,
+}
+
+/// The status of one of Gateway API's objects, and all that it takes to replace it.
+#[derive(PartialEq)]
+pub(crate) struct WrittenConditions {
+    pub(crate) kind: Kind,
+    pub(crate) api_version: Box<str>,
+    pub(crate) uid: Box<str>,
+    pub(crate) resource_version: Box<str>,
+    pub(crate) generation: i64,
+    /// As JSON, which takes far less memory than its tree.
+    pub(crate) status: Box<str>,
 }
 
 /// A pod with a readiness gate that is still shut.
@@ -72,7 +101,10 @@ impl ObjectStatus {
     }
 
     pub(crate) fn uid(&self, subject: &Subject) -> Option<String> {
-        Some(self.of(subject)?.uid.clone())
+        match self.gateway_api.get(subject.object()?) {
+            Some(written) => Some(written.uid.to_string()),
+            None => Some(self.of(subject)?.uid.clone()),
+        }
     }
 
     /// Drops what a change within one namespace, or all, makes out of date.
@@ -86,15 +118,18 @@ impl ObjectStatus {
                 Change::Put(name, _) | Change::Delete(name) => drop(statuses.remove(name)),
                 Change::List(_) => statuses
                     .retain(|name, _| namespace.is_some_and(|listed| listed != name.namespace())),
-                Change::Unavailable => {}
+                Change::Unavailable { .. } => {}
             }
+        }
+        if let Some(own) = kind.of_gateway_api() {
+            return self.forget_conditions(own, change);
         }
         match kind {
             Kind::Ingress => forget(&mut self.ingresses, namespace, change),
             Kind::Pod => forget(&mut self.pods, namespace, change),
             Kind::IngressClass => forget(&mut self.claimed, namespace, change),
             Kind::IngressClassParams => {
-                self.is_blind_to_params = matches!(change, Change::Unavailable)
+                self.is_blind_to_params = matches!(change, Change::Unavailable { .. })
             }
             Kind::Service => {
                 forget(&mut self.services, namespace, change);
@@ -104,12 +139,29 @@ impl ObjectStatus {
         }
     }
 
+    fn forget_conditions<T>(&mut self, kind: &'static ObjectKind, change: &Change<T>) {
+        match change {
+            Change::Put(name, _) | Change::Delete(name) => {
+                drop(self.gateway_api.remove(&kind.named(name.clone())))
+            }
+            Change::List(_) => {
+                let others = self.gateway_api.iter().filter(|(object, _)| object.kind != kind);
+                self.gateway_api =
+                    others.map(|(object, written)| (object.clone(), written.clone())).collect();
+                self.knows_gateways |= kind == ObjectKind::GATEWAY;
+            }
+            Change::Unavailable { .. } => {}
+        }
+    }
+
     pub(crate) fn learn(&mut self, name: ObjectName, entry: StatusEntry) {
         match entry {
             StatusEntry::Ingress(published) => drop(self.ingresses.insert(name, published)),
             StatusEntry::Service(published) => drop(self.services.insert(name, published)),
-            StatusEntry::LbService(owner, spec) => {
-                drop(self.lb_services.insert(name, (owner, *spec)))
+            StatusEntry::LbService(made) => drop(self.lb_services.insert(name, made)),
+            StatusEntry::GatewayApi(written) => {
+                self.gateway_api
+                    .extend(written.kind.of_gateway_api().map(|kind| (kind.named(name), written)));
             }
             StatusEntry::Pod(gated) => drop(self.pods.insert(name, gated)),
             StatusEntry::Claimed => drop(self.claimed.insert(name, ())),
@@ -130,6 +182,21 @@ impl StatusEntry {
         }
     }
 
+    /// `None` unless the kind is one of Gateway API's. It is taken before the object is decoded, as
+    /// all those kinds have it in the same form.
+    pub(crate) fn of_gateway_api(kind: Kind, object: &DynamicObject) -> Option<Self> {
+        kind.of_gateway_api()?;
+        let metadata = &object.metadata;
+        Some(Self::GatewayApi(Arc::new(WrittenConditions {
+            kind,
+            api_version: object.types.as_ref()?.api_version.as_str().into(),
+            uid: metadata.uid.as_deref()?.into(),
+            resource_version: metadata.resource_version.as_deref()?.into(),
+            generation: metadata.generation.unwrap_or_default(),
+            status: object.data["status"].to_string().into(),
+        })))
+    }
+
     fn of_ingress(ingress: &Ingress) -> Option<Self> {
         let entries = ingress
             .status
@@ -144,8 +211,13 @@ impl StatusEntry {
 
     fn of_service(service: &Service) -> Option<Self> {
         let spec = service.spec.as_ref()?;
-        if let Some(owner) = service.labels().get(FRONT_LABEL) {
-            return Some(Self::LbService(owner.clone(), Box::new(spec.clone())));
+        if let Some(installation) = service.labels().get(FRONT_LABEL) {
+            let infrastructure = service.annotations().get(INFRASTRUCTURE).cloned();
+            return Some(Self::LbService(Arc::new(MadeService {
+                installation: installation.clone(),
+                infrastructure,
+                spec: spec.clone(),
+            })));
         }
         let entries = service
             .status

@@ -7,6 +7,7 @@ mod controller;
 mod error;
 mod events;
 mod fetch;
+mod gateway_watches;
 mod leader;
 mod leader_input;
 mod listener;

@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::fetch::Fetcher;
 use crate::rbac::{self, Right};
 use crate::replica::call;
-use crate::scope::{self, Scope, scopes};
+use crate::scope::{self, Scope, gateway_scopes, scopes};
 use crate::watch::Watched;
 
 const PAGE_SIZE: u32 = 500;
@@ -28,7 +28,7 @@ pub struct Reader(Client);
 /// What one set of flags makes of a cluster.
 pub struct Reading {
     pub compiled: Option<Compiled>,
-    /// Its Ingresses, Services and fetched ConfigMaps.
+    /// Its Ingresses, Services, objects of Gateway API and fetched ConfigMaps.
     pub objects: Vec<Object>,
     /// The kinds that could not be listed, and were done without.
     pub forbidden: Vec<Kind>,
@@ -76,16 +76,27 @@ impl Reader {
         let mut objects = Vec::new();
         let mut forbidden = Vec::new();
         compiler.apply(Update::Time(std::time::SystemTime::now()));
-        for scope in scopes(&options) {
+        let mut unread = scopes(&options);
+        while let Some(scope) = unread.pop_first() {
             let kind = scope.kind;
             match self.objects(&scope).await {
                 Ok(listed) => {
-                    if matches!(kind, Kind::Ingress | Kind::Service) {
+                    if listed
+                        .iter()
+                        .any(|it| it.is_gateway_class_of(&options.gateway_controller_name))
+                    {
+                        unread.extend(gateway_scopes(&options));
+                    }
+                    if matches!(kind, Kind::Ingress | Kind::Service)
+                        || kind.of_gateway_api().is_some()
+                    {
                         objects.extend(listed.iter().cloned());
                     }
                     compiler.apply(Update::List(kind, scope.namespace, listed));
                 }
-                // The role `input` has no right to Secrets.
+                // Whoever has no rights to Gateway API is not using it.
+                Err(error) if error.is_forbidden && kind == Kind::GatewayClass => {}
+                // The role `view` has no right to Secrets.
                 Err(error) if error.is_forbidden && (scope.is_optional || kind == Kind::Secret) => {
                     forbidden.push(kind);
                     compiler.apply(Update::Forbidden(kind));
@@ -142,12 +153,29 @@ impl Reader {
             let trim = |object: PartialObjectMeta<DynamicObject>| {
                 Some(Object::unfetched(kind, &object.metadata))
             };
-            list(scope.api(&self.0), info.plural, params, trim).await
+            list_newest(scope.apis(&self.0), info.plural, params, trim).await
         } else {
             let trim = |object| scope::decode(kind, object).map(Object::from);
-            list(scope.api(&self.0), info.plural, params, trim).await
+            list_newest(scope.apis(&self.0), info.plural, params, trim).await
         }
     }
+}
+
+/// Lists a kind in the first of its versions that the cluster has.
+async fn list_newest<K: Watched, T>(
+    apis: Vec<Api<K>>,
+    plural: &str,
+    params: ListParams,
+    trim: impl Fn(K) -> Option<T>,
+) -> Result<Vec<T>, ReadError> {
+    let mut outcome = Ok(Vec::new());
+    for api in apis {
+        outcome = list(api, plural, params.clone(), &trim).await;
+        if !outcome.as_ref().is_err_and(|error| error.is_absent) {
+            break;
+        }
+    }
+    outcome
 }
 
 async fn list<K: Watched, T>(

@@ -19,15 +19,29 @@ pub(crate) struct Scope {
 }
 
 pub(crate) fn scopes(options: &Options) -> BTreeSet<Scope> {
-    let mut scopes =
-        BTreeSet::from_iter(Kind::ALL.into_iter().filter_map(|kind| Scope::of(kind, options)));
-    for (kind, namespace) in options.named_scopes() {
-        if options.watch_namespace.as_ref().is_some_and(|watched| watched != namespace) {
-            let namespace = Some(namespace.into());
-            scopes.insert(Scope { kind, namespace, label_selector: None, is_optional: true });
-        }
+    let usual = Kind::ALL.into_iter().filter(|kind| kind.info().need != Need::ForGateways);
+    let named =
+        options.named_scopes().filter_map(|named| Scope::beyond_the_watched(named, options));
+    usual.filter_map(|kind| Scope::of(kind, options)).chain(named).collect()
+}
+
+/// What is read beside those once narthex has a GatewayClass.
+pub(crate) fn gateway_scopes(options: &Options) -> BTreeSet<Scope> {
+    let own = Kind::ALL.into_iter().filter(|kind| kind.info().need == Need::ForGateways);
+    let mut more = BTreeSet::from_iter(own.filter_map(|kind| Scope::of(kind, options)));
+    more.extend(
+        options.gateway_scope().and_then(|named| Scope::beyond_the_watched(named, options)),
+    );
+    // A listener may select namespaces by their labels.
+    if Scope::of(Kind::Namespace, options).is_none() {
+        more.insert(Scope {
+            kind: Kind::Namespace,
+            namespace: None,
+            label_selector: None,
+            is_optional: true,
+        });
     }
-    scopes
+    &more - &scopes(options)
 }
 
 impl Scope {
@@ -55,8 +69,24 @@ impl Scope {
         })
     }
 
-    pub(crate) fn api<K: Dynamic>(&self, client: &Client) -> Api<K> {
-        api(client, self.kind, self.namespace.as_deref())
+    /// `None` if the watch on the whole kind covers that namespace.
+    fn beyond_the_watched((kind, namespace): (Kind, &str), options: &Options) -> Option<Self> {
+        if options.watch_namespace.as_ref().is_none_or(|watched| watched == namespace) {
+            return None;
+        }
+        Some(Self {
+            kind,
+            namespace: Some(namespace.into()),
+            label_selector: None,
+            is_optional: true,
+        })
+    }
+
+    /// One for each version that a cluster may have the kind in, the newest first.
+    pub(crate) fn apis<K: Dynamic>(&self, client: &Client) -> Vec<Api<K>> {
+        let resources =
+            self.kind.info().api_versions().map(|version| api_resource_in(self.kind, &version));
+        resources.map(|resource| api_for(client, &resource, self.namespace.as_deref())).collect()
     }
 }
 
@@ -69,17 +99,31 @@ impl<K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>> Dynam
 
 /// Without a namespace it covers the whole cluster.
 pub(crate) fn api<K: Dynamic>(client: &Client, kind: Kind, namespace: Option<&str>) -> Api<K> {
-    let resource = api_resource(kind);
+    api_for(client, &api_resource(kind), namespace)
+}
+
+pub(crate) fn api_for<K: Dynamic>(
+    client: &Client,
+    resource: &ApiResource,
+    namespace: Option<&str>,
+) -> Api<K> {
     match namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
-        None => Api::all_with(client.clone(), &resource),
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
+        None => Api::all_with(client.clone(), resource),
     }
 }
 
 pub fn api_resource(kind: Kind) -> ApiResource {
+    api_resource_in(kind, kind.info().api_version)
+}
+
+pub(crate) fn api_resource_in(kind: Kind, api_version: &str) -> ApiResource {
     let info = kind.info();
-    let gvk = GroupVersionKind::gvk(info.group(), info.version(), info.name);
-    ApiResource::from_gvk_with_plural(&gvk, info.plural)
+    let version = api_version.rsplit('/').next().unwrap_or_default();
+    ApiResource::from_gvk_with_plural(
+        &GroupVersionKind::gvk(info.group(), version, info.name),
+        info.plural,
+    )
 }
 
 /// An object that cannot be decoded counts as absent, so that it stops no other.

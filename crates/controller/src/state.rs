@@ -19,6 +19,7 @@ pub(crate) struct ControllerState {
     /// The addresses that the leader writes to the status of Ingresses.
     pub(crate) published: Sender<Vec<String>>,
     pub(crate) serves_alb: bool,
+    pub(crate) gateway_controller_name: String,
 }
 
 impl ControllerState {

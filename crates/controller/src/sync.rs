@@ -9,13 +9,14 @@ use kube::Client;
 use kube::api::DynamicObject;
 use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
-use narthex_compile::{Admission, ApiObject, Compiled, Compiler, Object, Options, Update};
+use narthex_compile::{Admission, ApiObject, Compiled, Compiler, Kind, Object, Options, Update};
 use tokio::sync::mpsc::Receiver;
 use tokio::sync::oneshot;
 use tokio::sync::watch::Sender;
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::fetch::Fetcher;
+use crate::gateway_watches::GatewayWatches;
 use crate::leader_input::{LeaderInput, ObjectStatus, StatusEntry, gates};
 use crate::scope::{self, Scope, scopes};
 use crate::watch::{Change, Watch};
@@ -40,13 +41,13 @@ pub(crate) async fn run(
     inputs: Sender<Option<LeaderInput>>,
 ) {
     let mut unlisted = scopes(&options);
-    let watches = unlisted
-        .iter()
-        .cloned()
-        .map(|scope| changes_of(&scope, client).map(move |change| (scope.clone(), change)));
-    let mut changes = select_all(watches).ready_chunks(BATCH);
+    let watch =
+        |scope: Scope| changes_of(&scope, client).map(move |change| (scope.clone(), change));
+    let mut changes = select_all(unlisted.iter().cloned().map(watch)).ready_chunks(BATCH);
+    let mut gateway_watches = GatewayWatches::default();
+    let mut has_listed_any = false;
     let mut fetcher = Fetcher::new(client.clone(), options.watch_namespace.clone());
-    let mut compiler = Compiler::new(options);
+    let mut compiler = Compiler::new(options.clone());
     let mut statuses = ObjectStatus::default();
     let mut serving = None;
     let mut clock = interval(CLOCK_INTERVAL);
@@ -65,21 +66,32 @@ pub(crate) async fn run(
                 continue;
             }
             Some(batch) = changes.next() => for (scope, change) in batch {
+                if calls_for_gateways(&change, &options) {
+                    changes.get_mut().extend(gateway_watches.begin(&options).into_iter().map(watch));
+                }
                 match change {
-                    Change::Unavailable => {
-                        if !is_lasting_refusal(&scope, &unlisted) {
+                    Change::Unavailable { is_absent } => {
+                        // A start with ingress-nginx's role must not wait for Gateway API.
+                        let is_certain = is_absent || (scope.kind == Kind::GatewayClass && has_listed_any);
+                        if !gateway_watches.note_listed(&scope) && !is_lasting_refusal(&scope, &unlisted, is_certain) {
                             continue;
                         }
                         unlisted.remove(&scope);
                     }
-                    Change::List(_) => drop(unlisted.remove(&scope)),
+                    Change::List(_) => {
+                        has_listed_any = true;
+                        unlisted.remove(&scope);
+                        gateway_watches.note_listed(&scope);
+                    }
                     _ => {}
                 }
-                compiler.apply(to_update(scope, change, &mut statuses));
+                for update in gateway_watches.pass(scope.kind, to_update(scope, change, &mut statuses)) {
+                    compiler.apply(update);
+                }
             },
             else => return,
         }
-        if !unlisted.is_empty() {
+        if !unlisted.is_empty() || (gateway_watches.is_loading() && serving.is_none()) {
             continue;
         }
         let compiled = compiler.compile();
@@ -100,8 +112,22 @@ pub(crate) async fn run(
 /// Whether to do without a kind that cannot be listed. A refusal after a list is a passing fault,
 /// and no reason to change routes. One before the required kinds are listed may only mean that the
 /// role is not in force yet, so the next one decides.
-fn is_lasting_refusal(scope: &Scope, unlisted: &BTreeSet<Scope>) -> bool {
-    unlisted.contains(scope) && unlisted.iter().all(|other| other.is_optional)
+fn is_lasting_refusal(scope: &Scope, unlisted: &BTreeSet<Scope>, is_certain: bool) -> bool {
+    unlisted.contains(scope) && (is_certain || unlisted.iter().all(|other| other.is_optional))
+}
+
+/// Whether it shows a GatewayClass of ours, or a Service that must go if its Gateway has gone.
+fn calls_for_gateways(change: &Change<Item>, options: &Options) -> bool {
+    let calls = |(object, entry): &Item| {
+        object.is_gateway_class_of(&options.gateway_controller_name)
+            || matches!(entry, Some(StatusEntry::LbService(made)) if made.infrastructure.is_some()
+                && Some(object.name.namespace()) == options.own_namespace.as_deref())
+    };
+    match change {
+        Change::Put(_, item) => calls(item),
+        Change::List(items) => items.iter().any(|(_, item)| calls(item)),
+        Change::Delete(_) | Change::Unavailable { .. } => false,
+    }
 }
 
 fn to_update(
@@ -124,7 +150,10 @@ fn to_update(
             namespace,
             items.into_iter().map(|(name, item)| split(name, item)).collect(),
         ),
-        Change::Unavailable => Update::Forbidden(kind),
+        Change::Unavailable { is_absent: true } if kind.of_gateway_api().is_some() => {
+            Update::List(kind, namespace, Vec::new())
+        }
+        Change::Unavailable { .. } => Update::Forbidden(kind),
     }
 }
 
@@ -137,10 +166,14 @@ fn changes_of(scope: &Scope, client: &Client) -> Changes {
         let trim = move |object: PartialObjectMeta<DynamicObject>| {
             Some((Object::unfetched(kind, &object.metadata), None))
         };
-        Watch::new(scope.api(client), config, resource, info.is_crd).changes(trim).boxed_local()
+        Watch::new(scope.apis(client), config, resource, info.is_crd).changes(trim).boxed_local()
     } else {
-        let trim = move |object| trim(scope::decode(kind, object)?);
-        Watch::new(scope.api(client), config, resource, info.is_crd).changes(trim).boxed_local()
+        let trim = move |object| {
+            let conditions = StatusEntry::of_gateway_api(kind, &object);
+            let (object, entry) = trim(scope::decode(kind, object)?)?;
+            Some((object, entry.or(conditions)))
+        };
+        Watch::new(scope.apis(client), config, resource, info.is_crd).changes(trim).boxed_local()
     }
 }
 
@@ -155,8 +188,6 @@ fn trim(object: ApiObject) -> Option<Item> {
 
 #[cfg(test)]
 mod tests {
-    use narthex_compile::Kind;
-
     use super::*;
 
     fn scope(kind: Kind, is_optional: bool) -> Scope {
@@ -168,11 +199,11 @@ mod tests {
         let classes = scope(Kind::IngressClass, true);
         let ingresses = scope(Kind::Ingress, false);
         let mut unlisted = BTreeSet::from([classes.clone(), ingresses.clone()]);
-        assert!(!is_lasting_refusal(&classes, &unlisted));
-        assert!(!is_lasting_refusal(&ingresses, &unlisted));
+        assert!(!is_lasting_refusal(&classes, &unlisted, false));
+        assert!(!is_lasting_refusal(&ingresses, &unlisted, false));
         unlisted.remove(&ingresses);
-        assert!(is_lasting_refusal(&classes, &unlisted));
+        assert!(is_lasting_refusal(&classes, &unlisted, false));
         unlisted.remove(&classes);
-        assert!(!is_lasting_refusal(&classes, &unlisted));
+        assert!(!is_lasting_refusal(&classes, &unlisted, false));
     }
 }

@@ -12,7 +12,7 @@ use kube::core::DeserializeGuard;
 use kube::runtime::utils::Backoff;
 use kube::runtime::watcher::{self, Config, Event, ExponentialBackoff};
 use kube::{Api, Resource};
-use narthex_compile::Object;
+use narthex_compile::{Kind, Object};
 use narthex_model::ObjectName;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout};
@@ -30,8 +30,10 @@ pub enum Change<T> {
     Put(ObjectName, T),
     Delete(ObjectName),
     List(Vec<(ObjectName, T)>),
-    /// RBAC does not allow the list, or its CRD is not installed. The watch goes on asking.
-    Unavailable,
+    /// RBAC does not allow the list, or its CRD is absent. The watch goes on asking.
+    Unavailable {
+        is_absent: bool,
+    },
 }
 
 pub trait Watched: Resource + Clone + DeserializeOwned + Debug + Send + 'static {}
@@ -39,7 +41,9 @@ impl<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static> Watched fo
 
 /// One watch, with what it needs to start afresh.
 pub(crate) struct Watch<K> {
-    api: Api<K>,
+    /// One for each version to try, the newest first.
+    apis: Vec<Api<K>>,
+    version: usize,
     config: Config,
     resource: ApiResource,
     is_crd: bool,
@@ -71,7 +75,7 @@ pub fn changes<K: Watched<DynamicType = ()>, T>(
     config: Config,
     trim: impl Fn(K) -> Option<T>,
 ) -> impl Stream<Item = Change<T>> {
-    Watch::new(api, config, ApiResource::erase::<K>(&()), false).changes(trim)
+    Watch::new(vec![api], config, ApiResource::erase::<K>(&()), false).changes(trim)
 }
 
 /// Watches a custom resource, whose CRD may be installed only later.
@@ -80,27 +84,35 @@ pub fn changes_of_crd<T>(
     resource: ApiResource,
     trim: impl Fn(DynamicObject) -> Option<T>,
 ) -> impl Stream<Item = Change<T>> {
-    Watch::new(api, Config::default(), resource, true).changes(trim)
+    Watch::new(vec![api], Config::default(), resource, true).changes(trim)
 }
 
 impl<K: Watched> Watch<K> {
-    pub(crate) fn new(api: Api<K>, config: Config, resource: ApiResource, is_crd: bool) -> Self {
+    pub(crate) fn new(
+        apis: Vec<Api<K>>,
+        config: Config,
+        resource: ApiResource,
+        is_crd: bool,
+    ) -> Self {
         let config = config.timeout(WATCH_SECONDS);
         // kube's default waits up to a minute, and routes would lag behind for that long.
         let backoff = ExponentialBuilder::new()
             .with_min_delay(FIRST_PAUSE)
             .with_max_delay(MAX_PAUSE)
             .without_max_times();
-        Self {
-            events: watcher::watcher(api.clone(), config.clone()).boxed(),
-            api,
+        let mut watch = Self {
+            events: stream::empty().boxed(),
+            apis,
+            version: 0,
             config,
             resource,
             is_crd,
             backoff: backoff.into(),
             last_failure: None,
             pause: None,
-        }
+        };
+        watch.restart();
+        watch
     }
 
     /// Each object is cut down by `trim` as it arrives, so a list is never held whole.
@@ -148,11 +160,20 @@ impl<K: Watched> Watch<K> {
                 }
                 Err(error) => {
                     let is_absent = self.is_crd && list_status(&error) == Some(404);
+                    if is_absent {
+                        // An older CRD may have the kind in an older version.
+                        self.version = (self.version + 1) % self.apis.len();
+                        self.restart();
+                        list = None;
+                        if self.version > 0 {
+                            continue;
+                        }
+                    }
                     if self.back_off() && !is_absent {
                         report(&self.resource, &error);
                     }
                     if is_absent || list_status(&error) == Some(403) {
-                        return Some(Change::Unavailable);
+                        return Some(Change::Unavailable { is_absent });
                     }
                     // kube would ask for the same version again, whatever is wrong with it.
                     if let watcher::Error::WatchError(status)
@@ -168,7 +189,9 @@ impl<K: Watched> Watch<K> {
     }
 
     fn restart(&mut self) {
-        self.events = watcher::watcher(self.api.clone(), self.config.clone()).boxed();
+        if let Some(api) = self.apis.get(self.version) {
+            self.events = watcher::watcher(api.clone(), self.config.clone()).boxed();
+        }
     }
 
     /// Delays the next call, and returns whether this failure begins an outage. kube's
@@ -193,7 +216,7 @@ pub(crate) fn mirror<T: Clone>(
             Change::Put(name, object) => drop(objects.insert(name, object)),
             Change::Delete(name) => drop(objects.remove(&name)),
             Change::List(list) => *objects = list.into_iter().collect(),
-            Change::Unavailable => objects.clear(),
+            Change::Unavailable { .. } => objects.clear(),
         }
         std::future::ready(Some(objects.clone()))
     })
@@ -210,6 +233,10 @@ fn report(ApiResource { plural, group, .. }: &ApiResource, error: &watcher::Erro
     match error {
         watcher::Error::WatchError(status) if status.code == 410 => {
             tracing::debug!("the watch on {plural} fell behind, so they are listed again");
+        }
+        // ingress-nginx's role has no rule for them, and is enough for Ingresses.
+        _ if list_status(error) == Some(403) && plural == Kind::GatewayClass.info().plural => {
+            tracing::info!("narthex may not list {plural}, so it serves no Gateway API");
         }
         _ if list_status(error) == Some(403) => tracing::error!(
             "narthex may not list {plural}. Give its role the rule \

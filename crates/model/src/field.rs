@@ -60,6 +60,11 @@ impl FieldPath {
         self.with(Segment::Name(name))
     }
 
+    /// An item of this field, which is a list.
+    pub fn index(&self, index: usize) -> Self {
+        self.with(Segment::Index(index))
+    }
+
     /// An entry of this field, which is a map.
     pub fn key(&self, key: &str) -> Self {
         self.with(key.into())

@@ -37,6 +37,6 @@ pub use pattern::{Case, Pattern, PatternError};
 pub use router::*;
 pub use routes::*;
 pub use tls::{
-    CaBundle, Certificate, CertificateField, ClientCertificate, HandshakeAuth, Purpose, TlsPolicy,
-    TlsSession,
+    AltName, CaBundle, Certificate, CertificateField, ClientCertificate, HandshakeAuth, Purpose,
+    TlsPolicy, TlsSession,
 };

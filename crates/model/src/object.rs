@@ -25,6 +25,22 @@ impl ObjectKind {
     pub const INGRESS: &Self = &Self { group: "networking.k8s.io", version: "v1", kind: "Ingress" };
     pub const SERVICE: &Self = &Self { group: "", version: "v1", kind: "Service" };
     pub const CONFIG_MAP: &Self = &Self { group: "", version: "v1", kind: "ConfigMap" };
+    pub const SECRET: &Self = &Self { group: "", version: "v1", kind: "Secret" };
+    pub const GATEWAY_CLASS: &Self = &Self::of_gateway_api("GatewayClass");
+    pub const GATEWAY: &Self = &Self::of_gateway_api("Gateway");
+    pub const LISTENER_SET: &Self = &Self::of_gateway_api("ListenerSet");
+    pub const HTTP_ROUTE: &Self = &Self::of_gateway_api("HTTPRoute");
+    pub const GRPC_ROUTE: &Self = &Self::of_gateway_api("GRPCRoute");
+    pub const TLS_ROUTE: &Self = &Self::of_gateway_api("TLSRoute");
+    pub const TCP_ROUTE: &Self = &Self::of_gateway_api("TCPRoute");
+    pub const UDP_ROUTE: &Self = &Self::of_gateway_api("UDPRoute");
+    pub const BACKEND_TLS_POLICY: &Self = &Self::of_gateway_api("BackendTLSPolicy");
+    pub const ROUTE_SETTINGS: &Self =
+        &Self { group: "narthex.io", version: "v1alpha1", kind: "RouteSettings" };
+
+    const fn of_gateway_api(kind: &'static str) -> Self {
+        Self { group: "gateway.networking.k8s.io", version: "v1", kind }
+    }
 
     pub fn api_version(&self) -> String {
         match self.group {

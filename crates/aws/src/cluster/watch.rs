@@ -88,7 +88,7 @@ impl Reflector {
         while let Some((at, event)) = all.next().await {
             if event.ends_loading() {
                 unlisted.remove(&at);
-            } else if matches!(event, WatchEvent::Binding(Change::Unavailable))
+            } else if matches!(event, WatchEvent::Binding(Change::Unavailable { .. }))
                 && unlisted.contains(&at)
             {
                 tracing::warn!(
@@ -118,7 +118,7 @@ impl WatchEvent {
             self,
             // An Ingress that needs missing parameters is left as it is, so their absence loses
             // nothing.
-            Self::Plain(Kind::IngressClassParams, Change::Unavailable)
+            Self::Plain(Kind::IngressClassParams, Change::Unavailable { .. })
                 | Self::Plain(_, Change::List(_))
                 | Self::WithMetadata(_, Change::List(_))
                 | Self::Node(Change::List(_))
@@ -171,7 +171,7 @@ fn to_update<T>(kind: Kind, change: &Change<Item<T>>) -> Option<Update> {
         Change::List(items) => {
             Update::List(kind, None, items.iter().map(|(_, item)| item.0.clone()).collect())
         }
-        Change::Unavailable => return None,
+        Change::Unavailable { .. } => return None,
     })
 }
 
@@ -196,7 +196,7 @@ fn keep<T, K: Ord, V: Clone + PartialEq>(
             );
             true
         }
-        Change::Unavailable => false,
+        Change::Unavailable { .. } => false,
     }
 }
 

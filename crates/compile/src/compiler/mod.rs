@@ -12,16 +12,16 @@ use narthex_model::{ObjectName, Settings, Snapshot};
 use self::processor::{Offer, Phase, Processor, processor};
 use self::units::Units;
 use crate::compiled::{Compiled, Served};
-use crate::dialects::{Admission, alb, nginx};
+use crate::dialects::{Admission, Output, Publication, alb, gateway, nginx};
 use crate::incremental::{Reads, TableId};
 use crate::objects::{FetchRequest, Kind, Object, Store, Update};
 use crate::options::Options;
-use crate::shared::{Context, Output, Publication};
+use crate::shared::Context;
 
 /// Every dialect. Of two that ask for one port, the earlier gets it. An Ingress is offered to the
 /// later first, because the first is the one that takes those without a class.
 fn dialects() -> Vec<Box<dyn Processor>> {
-    vec![processor::<nginx::Nginx>(), processor::<alb::Alb>()]
+    vec![processor::<nginx::Nginx>(), processor::<alb::Alb>(), processor::<gateway::GatewayApi>()]
 }
 
 /// Keeps routes in step with objects.
@@ -89,11 +89,12 @@ impl Compiler {
         }
         let mut publication = Publication::new(&self.options);
         for dialect in &mut self.dialects {
-            dialect.set_taken_ports(&publication.ports.taken);
+            dialect.update_environment(&publication.ports.taken, &self.output);
             has_changed |=
                 dialect.run(Phase::AfterClaims, &self.options, &self.store, &mut self.output);
-            dialect.publish(&self.options, &mut publication);
+            dialect.publish(&self.options, &self.output, &mut publication);
         }
+        self.output.changed_hosts = Vec::new();
         if has_changed { Some(self.result(publication)) } else { None }
     }
 
@@ -124,13 +125,12 @@ impl Compiler {
 
     /// No unit has read a new object yet, so its own must be asked for.
     fn note_arrival(&mut self, object: &Object) {
-        if object.kind() == Kind::Ingress
-            && !self.store.ingresses.untracked().contains_key(&object.name)
-        {
+        let is_new = !self.store.contains(object.kind(), &object.name);
+        if is_new && object.kind() == Kind::Ingress {
             self.ingresses.graph.schedule(object.name.clone());
         }
         for dialect in &mut self.dialects {
-            dialect.note_arrival(object, &self.options);
+            dialect.note_arrival(object, is_new, &self.options);
         }
     }
 
@@ -206,7 +206,12 @@ impl Compiler {
                 listeners: ports.listeners,
                 backends: self.output.backends.clone(),
                 checks: self.output.checks.clone(),
-                address_pool: self.options.lb_address_pool,
+                address_pools: self
+                    .options
+                    .lb_address_pool
+                    .into_iter()
+                    .chain(self.options.gateway_address_pool)
+                    .collect(),
             }),
             _ => None,
         };
@@ -219,6 +224,8 @@ impl Compiler {
             settings_fingerprint: publication.settings_fingerprint,
             options: self.options.clone(),
             served: self.served.clone(),
+            routes: self.output.routes.clone(),
+            gateway_statuses: self.output.statuses.clone(),
             load_balancers: publication.load_balancers,
             gates: self.output.gates.clone(),
             port_owners: Arc::new(ports.owners),

@@ -8,11 +8,11 @@ use narthex_model::{Diagnosis, FieldPath, ObjectName, Settings, Subject};
 use super::contain::{self, caught};
 use super::units::Units;
 use crate::compiled::{DiagnosisSource, Served};
-use crate::dialects::{Admission, Dialect, Installer};
+use crate::dialects::{Admission, Dialect, Environment, Installer, Output, Publication};
 use crate::incremental::{Input, Reads, TableId};
 use crate::objects::{Ingress, Object, Store};
 use crate::options::Options;
-use crate::shared::{Context, Environment, Output, Publication};
+use crate::shared::Context;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Phase {
@@ -30,13 +30,13 @@ pub(super) enum Offer {
 }
 
 pub(super) trait Processor: Send {
-    fn note_arrival(&mut self, object: &Object, options: &Options);
+    fn note_arrival(&mut self, object: &Object, is_new: bool, options: &Options);
     fn is_read(&self, input: Input) -> bool;
     fn invalidate(&mut self, input: Input);
     fn is_idle(&self) -> bool;
     fn awaited(&self) -> Box<dyn Iterator<Item = &(TableId, ObjectName)> + '_>;
     fn set_base_settings(&mut self, settings: Arc<Settings>);
-    fn set_taken_ports(&mut self, ports: &BTreeSet<u16>);
+    fn update_environment(&mut self, taken_ports: &BTreeSet<u16>, output: &Output);
 
     /// Builds the units of this phase that are out of date. Returns whether any was installed.
     fn run(&mut self, phase: Phase, options: &Options, store: &Store, output: &mut Output) -> bool;
@@ -50,7 +50,7 @@ pub(super) trait Processor: Send {
     ) -> Offer;
     /// Removes the claims of an Ingress that is gone, or is not this dialect's.
     fn release(&mut self, name: &ObjectName, options: &Options, output: &mut Output);
-    fn publish(&self, options: &Options, publication: &mut Publication);
+    fn publish(&self, options: &Options, output: &Output, publication: &mut Publication);
     fn diagnoses(&self) -> Arc<dyn DiagnosisSource>;
 
     fn admit(&self, name: &ObjectName, ingress: &Ingress, context: &Context) -> Admission;
@@ -73,8 +73,8 @@ pub(super) fn processor<D: Dialect>() -> Box<dyn Processor> {
 }
 
 impl<D: Dialect> Processor for Running<D> {
-    fn note_arrival(&mut self, object: &Object, options: &Options) {
-        if let Some(unit) = D::unit_for(object, options) {
+    fn note_arrival(&mut self, object: &Object, is_new: bool, options: &Options) {
+        if let Some(unit) = D::unit_for(object, is_new, options) {
             self.units.graph.schedule(unit);
         }
     }
@@ -100,8 +100,8 @@ impl<D: Dialect> Processor for Running<D> {
         self.invalidate(changed);
     }
 
-    fn set_taken_ports(&mut self, ports: &BTreeSet<u16>) {
-        if let Some(changed) = self.environment.set_taken_ports(ports) {
+    fn update_environment(&mut self, taken_ports: &BTreeSet<u16>, output: &Output) {
+        for changed in self.environment.update(taken_ports, output) {
             self.invalidate(changed);
         }
     }
@@ -177,8 +177,8 @@ impl<D: Dialect> Processor for Running<D> {
         self.dialect.install_claims(name, None, installer);
     }
 
-    fn publish(&self, options: &Options, publication: &mut Publication) {
-        self.dialect.publish(options, publication);
+    fn publish(&self, options: &Options, output: &Output, publication: &mut Publication) {
+        self.dialect.publish(options, output, publication);
     }
 
     fn diagnoses(&self) -> Arc<dyn DiagnosisSource> {

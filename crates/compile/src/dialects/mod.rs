@@ -2,16 +2,19 @@
 //! None of them imports another.
 
 pub(crate) mod alb;
+pub(crate) mod gateway;
 pub(crate) mod nginx;
+mod output;
 
 use std::hash::Hash;
 
 use narthex_model::{Diagnosis, FieldPath, ObjectName, RouteEndpoint};
 
+pub(crate) use self::output::{Environment, Output, Publication};
 use crate::incremental::{Graph, Input};
 use crate::objects::{Ingress, Object};
 use crate::options::Options;
-use crate::shared::{Context, Environment, Output, Publication};
+use crate::shared::Context;
 
 /// One way to write routes, with all that has been built from the objects that use it.
 ///
@@ -37,7 +40,7 @@ pub(crate) trait Dialect: Default + Send + 'static {
 
     /// The unit for an object that has arrived, other than an Ingress. No unit has read a new
     /// object yet, so none would be rebuilt for it.
-    fn unit_for(_object: &Object, _options: &Options) -> Option<Self::Unit> {
+    fn unit_for(_object: &Object, _is_new: bool, _options: &Options) -> Option<Self::Unit> {
         None
     }
 
@@ -89,7 +92,7 @@ pub(crate) trait Dialect: Default + Send + 'static {
     fn install(&mut self, built: Self::Built, installer: &mut Installer<Self::Unit>);
 
     /// Adds its listeners, and all else that is gathered anew for each result.
-    fn publish(&self, options: &Options, publication: &mut Publication);
+    fn publish(&self, options: &Options, output: &Output, publication: &mut Publication);
 
     /// Judges an Ingress that is about to be stored. The default has no objection.
     fn admit(&self, _name: &ObjectName, _ingress: &Ingress, _context: &Context) -> Admission {
@@ -143,5 +146,10 @@ impl<'a, Unit: Ord + Clone> Installer<'a, Unit> {
 
     pub(crate) fn schedule(&mut self, unit: Unit) {
         self.graph.schedule(unit);
+    }
+
+    /// Schedules the units that have read a result of another, which they note by this input.
+    pub(crate) fn invalidate(&mut self, input: Input) {
+        self.graph.invalidate(input);
     }
 }

@@ -24,6 +24,23 @@ impl<T: PartialEq> Table<T> {
         self.rows.get(name)
     }
 
+    /// For the unit of this very row, which is scheduled when the row appears. Reading a row that is
+    /// gone would keep that unit for ever.
+    pub(crate) fn get_existing(&self, name: &ObjectName, reads: &Reads) -> Option<&T> {
+        if self.rows.contains_key(name) { self.get(name, reads) } else { None }
+    }
+
+    /// Reads every row of one namespace.
+    pub(crate) fn rows_in(
+        &self,
+        namespace: &str,
+        reads: &Reads,
+    ) -> impl Iterator<Item = (&ObjectName, &T)> {
+        reads.note(self.contents(namespace));
+        let rows = self.rows.range(ObjectName::new(namespace, "")..);
+        rows.take_while(move |(name, _)| name.namespace() == namespace)
+    }
+
     /// Reads which names there are, and not what they hold.
     pub(crate) fn names_in(&self, namespace: &str, reads: &Reads) -> impl Iterator<Item = &str> {
         reads.note(self.listing(namespace));
@@ -51,7 +68,7 @@ impl<T: PartialEq> Table<T> {
         if old.is_some() != row.is_some() {
             changed.push(self.listing(name.namespace()));
         }
-        changed.extend([self.row(name), self.whole()]);
+        changed.extend([self.row(name), self.contents(name.namespace()), self.whole()]);
         match row {
             Some(row) => self.rows.insert(name.clone(), row),
             None => self.rows.remove(name),
@@ -64,6 +81,10 @@ impl<T: PartialEq> Table<T> {
 
     fn whole(&self) -> Input {
         Input::of((self.id, "whole"))
+    }
+
+    fn contents(&self, namespace: &str) -> Input {
+        Input::of((self.id, "contents", namespace))
     }
 
     fn listing(&self, namespace: &str) -> Input {

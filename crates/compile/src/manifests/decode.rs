@@ -147,6 +147,18 @@ fn is_misspelt(version: &str, kind: &str) -> bool {
     })
 }
 
+/// The API server takes a null in a custom resource for a field that is not there.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
 /// The kinds whose spelling is checked.
 fn common_kinds() -> impl Iterator<Item = &'static KindInfo> {
     Kind::ALL.into_iter().map(Kind::info).filter(|info| info.need != Need::ForLoadBalancers)
@@ -173,6 +185,9 @@ fn decode(mut document: Value, known: Kind) -> Result<Object, Fault> {
         metadata.insert("namespace".into(), "default".into());
     }
     fill_absent_values(&mut document, kind);
+    if known.info().is_crd {
+        drop_nulls(&mut document);
+    }
     let mut unknown = None;
     let mut note = |path: serde_ignored::Path| unknown = Some(path.to_string());
     let mut track = serde_path_to_error::Track::new();
@@ -202,7 +217,7 @@ fn decode(mut document: Value, known: Kind) -> Result<Object, Fault> {
         }
     })?;
     // A misspelt field could drop a guard. Other kinds gain fields too often to be judged here.
-    if kind == "Ingress"
+    if matches!(known, Kind::Ingress | Kind::HTTPRoute | Kind::GRPCRoute | Kind::RouteSettings)
         && let Some(path) = unknown
     {
         let path: Vec<_> = path.split('.').filter(|&step| step != "?").collect();

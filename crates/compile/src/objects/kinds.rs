@@ -5,9 +5,13 @@ use k8s_openapi::api::{
     core::v1 as core, discovery::v1 as discovery, networking::v1 as networking,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use narthex_model::ObjectName;
+use narthex_model::{ObjectKind, ObjectName};
 use serde::{Deserialize, Deserializer};
 
+use super::gateway::{
+    ClassSpec, Custom, GatewaySpec, GrantSpec, ListenerSetSpec, RouteSettingsSpec, RouteSpec,
+    Stored, TlsPolicySpec,
+};
 use super::on_demand::OnDemand;
 use super::{
     ClassParams, ConfigMapData, EndpointSlice, Ingress, IngressClass, IngressClassParams,
@@ -19,6 +23,8 @@ use crate::incremental::{Input, Table, TableId};
 pub struct KindInfo {
     pub name: &'static str,
     pub api_version: &'static str,
+    /// The versions that older CRDs have in its place, in the same form. The newest comes first.
+    pub older_versions: &'static [&'static str],
     pub plural: &'static str,
     pub is_namespaced: bool,
     /// A cluster may lack the CRD, which then counts as an empty list.
@@ -36,6 +42,8 @@ pub enum Need {
     Optional,
     /// The kind is optional, and only load balancers read it.
     ForLoadBalancers,
+    /// The kind is optional, and is read only once narthex has a GatewayClass.
+    ForGateways,
 }
 
 /// A place for the objects of one kind.
@@ -45,6 +53,7 @@ pub(super) trait Rows {
 
     fn empty(kind: Kind) -> Self;
     fn names(&self) -> Vec<ObjectName>;
+    fn contains(&self, name: &ObjectName) -> bool;
     /// Puts or removes a row, and adds what that makes out of date to `changed`.
     fn replace(&mut self, name: &ObjectName, row: Option<Self::Row>, changed: &mut Vec<Input>);
 }
@@ -57,7 +66,7 @@ macro_rules! kinds {
     ($(
         $(#[$about:meta])*
         $kind:ident($api:ty) => $field:ident: $rows:ident<$trimmed:ty>,
-        $api_version:literal, $plural:literal, $scope:ident, $source:ident, $need:ident;
+        $api_version:literal $(or $older:literal)*, $plural:literal, $scope:ident, $source:ident, $need:ident;
     )*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Kind {
@@ -88,6 +97,7 @@ macro_rules! kinds {
                     $(Self::$kind => &KindInfo {
                         name: stringify!($kind),
                         api_version: $api_version,
+                        older_versions: &[$($older),*],
                         plural: $plural,
                         is_namespaced: kinds!(@is_namespaced $scope),
                         is_crd: kinds!(@is_crd $source),
@@ -115,17 +125,12 @@ macro_rules! kinds {
         impl From<ApiObject> for Object {
             fn from(object: ApiObject) -> Self {
                 match object {
-                    $(ApiObject::$kind(object) => Self::from(*object),)*
+                    $(ApiObject::$kind(object) => {
+                        Self::trimmed(Self::name_of(&object.metadata), Trimmed::$kind((*object).into()))
+                    })*
                 }
             }
         }
-
-        $(impl From<$api> for Object {
-            fn from(object: $api) -> Self {
-                let name = Self::name_of(&object.metadata);
-                Self::trimmed(name, Trimmed::$kind(object.into()))
-            }
-        })*
 
         impl Trimmed {
             pub(super) fn kind(&self) -> Kind {
@@ -143,6 +148,12 @@ macro_rules! kinds {
             pub(super) fn names(&self, kind: Kind) -> Vec<ObjectName> {
                 match kind {
                     $(Kind::$kind => self.$field.names(),)*
+                }
+            }
+
+            pub(crate) fn contains(&self, kind: Kind, name: &ObjectName) -> bool {
+                match kind {
+                    $(Kind::$kind => self.$field.contains(name),)*
                 }
             }
 
@@ -185,13 +196,88 @@ kinds! {
         "v1", "pods", Namespaced, BuiltIn, ForLoadBalancers;
     IngressClassParams(IngressClassParams) => class_params: Table<ClassParams>,
         "elbv2.k8s.aws/v1beta1", "ingressclassparams", Cluster, Crd, ForLoadBalancers;
+    GatewayClass(Custom<ClassSpec>) => gateway_classes: Table<Box<Stored<ClassSpec>>>,
+        "gateway.networking.k8s.io/v1" or "v1beta1",
+        "gatewayclasses", Cluster, Crd, Optional;
+    Gateway(Custom<GatewaySpec>) => gateways: Table<Box<Stored<GatewaySpec>>>,
+        "gateway.networking.k8s.io/v1" or "v1beta1",
+        "gateways", Namespaced, Crd, ForGateways;
+    ListenerSet(Custom<ListenerSetSpec>) => listener_sets: Table<Box<Stored<ListenerSetSpec>>>,
+        "gateway.networking.k8s.io/v1",
+        "listenersets", Namespaced, Crd, ForGateways;
+    HTTPRoute(Custom<RouteSpec>) => http_routes: Table<Box<Stored<RouteSpec>>>,
+        "gateway.networking.k8s.io/v1" or "v1beta1",
+        "httproutes", Namespaced, Crd, ForGateways;
+    GRPCRoute(Custom<RouteSpec>) => grpc_routes: Table<Box<Stored<RouteSpec>>>,
+        "gateway.networking.k8s.io/v1" or "v1alpha2",
+        "grpcroutes", Namespaced, Crd, ForGateways;
+    TLSRoute(Custom<RouteSpec>) => tls_routes: Table<Box<Stored<RouteSpec>>>,
+        "gateway.networking.k8s.io/v1" or "v1alpha3" or "v1alpha2",
+        "tlsroutes", Namespaced, Crd, ForGateways;
+    TCPRoute(Custom<RouteSpec>) => tcp_routes: Table<Box<Stored<RouteSpec>>>,
+        "gateway.networking.k8s.io/v1" or "v1alpha2",
+        "tcproutes", Namespaced, Crd, ForGateways;
+    UDPRoute(Custom<RouteSpec>) => udp_routes: Table<Box<Stored<RouteSpec>>>,
+        "gateway.networking.k8s.io/v1" or "v1alpha2",
+        "udproutes", Namespaced, Crd, ForGateways;
+    ReferenceGrant(Custom<GrantSpec>) => grants: Table<Box<Stored<GrantSpec>>>,
+        "gateway.networking.k8s.io/v1" or "v1beta1" or "v1alpha2",
+        "referencegrants", Namespaced, Crd, ForGateways;
+    BackendTLSPolicy(Custom<TlsPolicySpec>) => tls_policies: Table<Box<Stored<TlsPolicySpec>>>,
+        "gateway.networking.k8s.io/v1" or "v1alpha3",
+        "backendtlspolicies", Namespaced, Crd, ForGateways;
+    RouteSettings(Custom<RouteSettingsSpec>) => route_settings: Table<Box<Stored<RouteSettingsSpec>>>,
+        "narthex.io/v1alpha1",
+        "routesettings", Namespaced, Crd, ForGateways;
+}
+
+/// For the kinds that have a type of their own. The routes share one.
+macro_rules! from_api {
+    ($($kind:ident($api:ty),)*) => {
+        $(impl From<$api> for Object {
+            fn from(object: $api) -> Self {
+                ApiObject::$kind(Box::new(object)).into()
+            }
+        })*
+    };
+}
+
+from_api! {
+    Ingress(networking::Ingress),
+    IngressClass(networking::IngressClass),
+    Service(core::Service),
+    EndpointSlice(discovery::EndpointSlice),
+    ConfigMap(core::ConfigMap),
+    Namespace(core::Namespace),
+    Node(core::Node),
+    Pod(core::Pod),
+    IngressClassParams(IngressClassParams),
 }
 
 impl Kind {
     /// The kind that a manifest's `apiVersion` and `kind` name.
     pub(crate) fn named(api_version: &str, name: &str) -> Option<Self> {
-        let is_meant = |info: &KindInfo| info.api_version == api_version && info.name == name;
+        let is_meant = |info: &KindInfo| {
+            info.name == name && info.api_versions().any(|own| own == api_version)
+        };
         Self::ALL.into_iter().find(|kind| is_meant(kind.info()))
+    }
+
+    /// The kind as diagnoses and statuses name it, if it is one of Gateway API's or RouteSettings.
+    pub fn of_gateway_api(self) -> Option<&'static ObjectKind> {
+        Some(match self {
+            Self::GatewayClass => ObjectKind::GATEWAY_CLASS,
+            Self::Gateway => ObjectKind::GATEWAY,
+            Self::ListenerSet => ObjectKind::LISTENER_SET,
+            Self::HTTPRoute => ObjectKind::HTTP_ROUTE,
+            Self::GRPCRoute => ObjectKind::GRPC_ROUTE,
+            Self::TLSRoute => ObjectKind::TLS_ROUTE,
+            Self::TCPRoute => ObjectKind::TCP_ROUTE,
+            Self::UDPRoute => ObjectKind::UDP_ROUTE,
+            Self::BackendTLSPolicy => ObjectKind::BACKEND_TLS_POLICY,
+            Self::RouteSettings => ObjectKind::ROUTE_SETTINGS,
+            _ => return None,
+        })
     }
 
     pub(super) fn table_id(self) -> TableId {
@@ -203,6 +289,12 @@ impl KindInfo {
     /// The API group, which is empty for the core kinds.
     pub fn group(&self) -> &'static str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// Each `apiVersion` that it may have, the newest first.
+    pub fn api_versions(&self) -> impl Iterator<Item = String> {
+        let older = self.older_versions.iter().map(|version| format!("{}/{version}", self.group()));
+        [self.api_version.to_owned()].into_iter().chain(older)
     }
 
     pub fn version(&self) -> &'static str {
@@ -220,6 +312,10 @@ impl<T: PartialEq> Rows for Table<T> {
 
     fn names(&self) -> Vec<ObjectName> {
         self.untracked().keys().cloned().collect()
+    }
+
+    fn contains(&self, name: &ObjectName) -> bool {
+        self.untracked().contains_key(name)
     }
 
     fn replace(&mut self, name: &ObjectName, row: Option<T>, changed: &mut Vec<Input>) {

@@ -1,5 +1,6 @@
 //! Kubernetes objects, cut down to what compiling reads. A change to anything else costs nothing.
 
+pub(crate) mod gateway;
 mod implied;
 mod ingress;
 mod kinds;
@@ -123,6 +124,11 @@ impl Object {
             Body::Trimmed(Trimmed::Service(service)) => Some(service),
             _ => None,
         }
+    }
+
+    /// Whether it is a GatewayClass of this controller.
+    pub fn is_gateway_class_of(&self, controller: &str) -> bool {
+        matches!(&self.body, Body::Trimmed(Trimmed::GatewayClass(class)) if class.spec.controller_name == controller)
     }
 
     pub fn kind(&self) -> Kind {

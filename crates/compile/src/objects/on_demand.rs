@@ -116,6 +116,10 @@ impl<T: PartialEq> Rows for OnDemand<T> {
         self.table.names()
     }
 
+    fn contains(&self, name: &ObjectName) -> bool {
+        self.table.contains(name)
+    }
+
     fn replace(&mut self, name: &ObjectName, content: Option<T>, changed: &mut Vec<Input>) {
         if content.is_none() {
             self.versions.remove(name);

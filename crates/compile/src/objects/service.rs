@@ -50,6 +50,7 @@ pub(crate) struct ServicePort {
     pub(crate) number: i32,
     pub(crate) target: Port,
     pub(crate) node_port: Option<u16>,
+    pub(crate) app_protocol: Option<Box<str>>,
     pub(crate) is_udp: bool,
 }
 
@@ -154,6 +155,7 @@ impl From<core::ServicePort> for ServicePort {
             name: port.name.unwrap_or_default(),
             number: port.port,
             target,
+            app_protocol: port.app_protocol.map(Into::into),
             node_port: port.node_port.and_then(|port| port.try_into().ok()),
             is_udp,
         }

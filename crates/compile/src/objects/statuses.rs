@@ -9,7 +9,7 @@ use crate::incremental::{Input, Reads};
 
 #[derive(Default)]
 pub(crate) struct Statuses {
-    /// The first IP address of each Ingress and Service, whichever controller wrote it. `None` sorts
+    /// The first IP address of each Ingress, Service and Gateway, whichever controller wrote it. `None` sorts
     /// first, which gives each address's objects a lower bound.
     shown: BTreeSet<(IpAddr, Option<Subject>)>,
     /// What narthex writes to the Ingresses at its own address.

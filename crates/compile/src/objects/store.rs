@@ -5,8 +5,9 @@ use std::net::IpAddr;
 use std::ops::Deref;
 
 use jiff::Timestamp;
-use narthex_model::{Certificate, ObjectName, Subject};
+use narthex_model::{Certificate, ObjectKind, ObjectName, ObjectRef, Subject};
 
+use super::gateway::{RouteSpec, Stored};
 use super::kinds::{Tables, Trimmed};
 use super::statuses::Statuses;
 use super::{Body, EndpointSlice, FetchRequest, Kind, Object, Update};
@@ -53,6 +54,19 @@ impl Store {
         let pairs = self.slice_owners.range((service.clone(), service.sibling(""))..);
         let owned = pairs.take_while(|(owner, _)| owner == service);
         owned.filter_map(|(_, slice)| self.slices.get(slice, reads)).collect()
+    }
+
+    /// A route of any of the five kinds. One that is gone is not read, so that nothing is kept of it.
+    pub(crate) fn route(&self, route: &ObjectRef, reads: &Reads) -> Option<&Stored<RouteSpec>> {
+        let table = match route.kind {
+            ObjectKind::HTTP_ROUTE => &self.http_routes,
+            ObjectKind::GRPC_ROUTE => &self.grpc_routes,
+            ObjectKind::TLS_ROUTE => &self.tls_routes,
+            ObjectKind::TCP_ROUTE => &self.tcp_routes,
+            ObjectKind::UDP_ROUTE => &self.udp_routes,
+            _ => return None,
+        };
+        table.get_existing(&route.name, reads).map(Box::as_ref)
     }
 
     pub(crate) fn is_forbidden(&self, kind: Kind, reads: &Reads) -> bool {
@@ -194,6 +208,11 @@ impl Store {
             Kind::Service => {
                 let address = self.services.untracked().get(name)?.ip_address()?;
                 Some((address, Subject::service(name.clone())))
+            }
+            Kind::Gateway => {
+                let address =
+                    self.gateways.untracked().get(name)?.addresses.first()?.parse().ok()?;
+                Some((address, Subject::Object(ObjectKind::GATEWAY.named(name.clone()))))
             }
             _ => None,
         }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use narthex_model::{Certificate, FieldPath, HostCertificate, ObjectName, Reason, field};
 
 use super::{Context, Referrer};
-use crate::objects::Ingress;
+use crate::objects::{Ingress, Secret};
 use crate::report::{Finding, Report};
 
 const INSTEAD: &str = "the default certificate is served";
@@ -16,7 +16,6 @@ pub(crate) fn read_certificate(
     context: &Context,
     report: &mut Report,
 ) -> Option<Arc<Certificate>> {
-    let Context { store, reads, .. } = context;
     let secret = match context.secret(by, name) {
         Ok(secret) => secret,
         Err(finding) => {
@@ -24,25 +23,42 @@ pub(crate) fn read_certificate(
             return None;
         }
     };
-    if let Some(fault) = &secret.fault {
+    if let Some(flaw) = flaw_of(name, secret) {
         let instead = match secret.certificate {
             Some(_) => "its last valid certificate is served until narthex restarts",
             None => INSTEAD,
         };
-        let problem = format!("Secret {name} is unusable because {fault}, so {instead}");
-        let fix = "Put the PEM certificate chain in tls.crt and its key in tls.key";
-        report.add(field, Finding::new(Reason::CertificateUnusable, problem, fix));
+        report.add(field, flaw.so(instead));
     }
-    if let Some(expired) = secret.certificate.as_ref().filter(|it| store.has_expired(it, reads)) {
-        let names = expired.names.join(", ");
-        let date = expired.expiry.strftime("%Y-%m-%d at %H:%M UTC");
-        let problem = format!(
-            "the certificate for {names:?} in Secret {name} expired on {date}, so browsers refuse it"
-        );
-        let fix = "Renew it. If cert-manager issues it, kubectl describe certificate says what holds that up";
-        report.add(field, Finding::new(Reason::CertificateExpired, problem, fix));
+    if let Some(finding) = secret.certificate.as_ref().and_then(|it| expiry_of(name, it, context)) {
+        report.add(field, finding);
     }
     secret.certificate.clone()
+}
+
+/// Why the current version of a Secret holds no usable certificate.
+pub(crate) fn flaw_of(name: &ObjectName, secret: &Secret) -> Option<Finding> {
+    let problem = format!("Secret {name} is unusable because {}", secret.fault.as_ref()?);
+    let fix = "Put the PEM certificate chain in tls.crt and its key in tls.key";
+    Some(Finding::new(Reason::CertificateUnusable, problem, fix))
+}
+
+pub(crate) fn expiry_of(
+    name: &ObjectName,
+    certificate: &Certificate,
+    context: &Context,
+) -> Option<Finding> {
+    if !context.store.has_expired(certificate, context.reads) {
+        return None;
+    }
+    let names = certificate.names.join(", ");
+    let date = certificate.expiry.strftime("%Y-%m-%d at %H:%M UTC");
+    let problem = format!(
+        "the certificate for {names:?} in Secret {name} expired on {date}, so browsers refuse it"
+    );
+    let fix =
+        "Renew it. If cert-manager issues it, kubectl describe certificate says what holds that up";
+    Some(Finding::new(Reason::CertificateExpired, problem, fix))
 }
 
 /// What an Ingress offers for one of its rules' hosts, given the certificate of each `spec.tls`

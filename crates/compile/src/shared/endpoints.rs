@@ -198,7 +198,7 @@ pub(crate) fn static_backends(
     if addresses.is_empty() { None } else { Some(Endpoints::Addresses(addresses)) }
 }
 
-fn no_port(backend: &BackendRef, service: &Service) -> Finding {
+pub(crate) fn no_port(backend: &BackendRef, service: &Service) -> Finding {
     let describe = |port: &ServicePort| match port.name.as_str() {
         "" => port.number.to_string(),
         name => format!("{} ({name})", port.number),

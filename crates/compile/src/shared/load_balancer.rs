@@ -1,5 +1,7 @@
 //! What the controller needs to know of a load balancer: its address and its readiness gates.
 
+use std::net::IpAddr;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use narthex_model::{BackendId, Bind, ObjectName, Subject};
 
@@ -18,6 +20,19 @@ pub struct LbAddress {
     pub addresses: Vec<String>,
     /// The objects whose status shows it.
     pub owners: Vec<Subject>,
+    /// Only a Gateway has this.
+    pub infrastructure: Option<Box<LbInfrastructure>>,
+}
+
+/// What a Gateway asks of the Services that are made for it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LbInfrastructure {
+    /// The Service in the Gateway's own namespace, which selects nothing.
+    pub local_service: ObjectName,
+    pub labels: Labels,
+    pub annotations: Labels,
+    /// The address that the load balancer is asked for.
+    pub address: Option<IpAddr>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,28 +1,31 @@
 //! What the dialects build on: classes, Service ports, references, certificates, ports and the
 //! settings of the process.
 
+pub(crate) mod allocation;
 mod certificate;
 mod checks;
 mod class;
 mod endpoints;
 mod load_balancer;
-mod output;
 mod pages;
 mod ports;
 mod process;
 mod references;
+mod selector;
 
-pub(crate) use certificate::{certificate_for, read_certificate};
+pub(crate) use certificate::{certificate_for, expiry_of, flaw_of, read_certificate};
 pub(crate) use checks::{CheckPort, names, pod_targets};
 pub(crate) use class::{create_class, is_ours, is_watched, looks_like};
-pub(crate) use endpoints::{BackendRef, EndpointMode, find_port, resolve, static_backends};
+pub(crate) use endpoints::{
+    BackendRef, EndpointMode, find_port, no_port, resolve, static_backends,
+};
 pub(crate) use load_balancer::stable_hash;
-pub use load_balancer::{LbAddress, LbPort, ReadinessGate};
-pub(crate) use output::{Environment, Output, Publication};
+pub use load_balancer::{LbAddress, LbInfrastructure, LbPort, ReadinessGate};
 pub(crate) use pages::page;
 pub(crate) use ports::{PortOwners, Ports};
 pub(crate) use process::ProcessSettings;
 pub(crate) use references::Referrer;
+pub(crate) use selector::selects;
 
 use crate::incremental::Reads;
 use crate::objects::Store;

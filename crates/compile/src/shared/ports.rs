@@ -27,7 +27,7 @@ pub(crate) struct Ports {
 
 impl Ports {
     /// The ports that flags name are taken from the start.
-    pub(super) fn new(options: &Options) -> Self {
+    pub(crate) fn new(options: &Options) -> Self {
         let own = [options.http_port, options.https_port];
         Self {
             taken: own.into_iter().chain(options.admin_ports.iter().copied()).collect(),

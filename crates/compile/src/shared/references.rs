@@ -3,9 +3,10 @@
 //! Each lookup says who asks, and is refused if it would cross into another namespace without
 //! leave. `clippy.toml` bans the store's own lookup everywhere else.
 
-use narthex_model::{ObjectName, Reason};
+use narthex_model::{ObjectKind, ObjectName, Reason};
 
 use super::Context;
+use crate::objects::gateway::Reference;
 use crate::objects::{ConfigMap, Secret};
 use crate::report::{Finding, create_or_choose};
 
@@ -18,29 +19,95 @@ pub(crate) enum Referrer<'a> {
     Confined(&'a ObjectName),
     /// An object that is allowed to name other namespaces.
     Unconfined,
+    /// An object of this kind, which may name what a ReferenceGrant lets it.
+    Granted(&'static ObjectKind, &'a ObjectName),
 }
 
 impl Referrer<'_> {
-    /// Decides by the names alone, so a refusal tells nothing of what exists.
-    pub(crate) fn may_read(self, target: &ObjectName) -> Result<(), Finding> {
+    /// The fix for an object that is not there. A grant for one name must not reveal the others.
+    pub(crate) fn fix_for_absent<'n>(
+        self,
+        target: &ObjectName,
+        names: impl Iterator<Item = &'n str>,
+    ) -> String {
         match self {
-            Self::Confined(owner) if owner.namespace() != target.namespace() => Err(Finding::new(
-                Reason::InvalidAnnotation,
-                format!("{target} is in another namespace"),
-                "Copy it to this namespace, or set allow-cross-namespace-resources in the ConfigMap",
-            )),
-            _ => Ok(()),
+            Self::Granted(_, owner) if owner.namespace() != target.namespace() => {
+                "Create it".into()
+            }
+            _ => create_or_choose(target.name(), names),
         }
     }
 }
 
 #[expect(clippy::disallowed_methods, reason = "This is the resolver.")]
 impl<'a> Context<'a> {
+    /// It never looks at the target, so a refusal tells nothing of what exists.
+    pub(crate) fn may_read(
+        &self,
+        by: Referrer,
+        kind: &ObjectKind,
+        target: &ObjectName,
+    ) -> Result<(), Finding> {
+        match by {
+            Referrer::Confined(owner) if owner.namespace() != target.namespace() => {
+                Err(Finding::new(
+                    Reason::InvalidAnnotation,
+                    format!("{target} is in another namespace"),
+                    "Copy it to this namespace, or set allow-cross-namespace-resources in the ConfigMap",
+                ))
+            }
+            Referrer::Granted(own_kind, owner)
+                if !self.is_granted(own_kind, owner, kind, target) =>
+            {
+                let problem = format!(
+                    "{} {target} is in another namespace, and no ReferenceGrant there lets it be used",
+                    kind.kind
+                );
+                let fix = format!(
+                    "Create one in {} with from: [{{group: {}, kind: {}, namespace: {}}}] and to: [{{group: \"\", kind: {}, name: {}}}]",
+                    target.namespace(),
+                    own_kind.group,
+                    own_kind.kind,
+                    owner.namespace(),
+                    kind.kind,
+                    target.name()
+                );
+                Err(Finding::new(Reason::RefNotPermitted, problem, fix))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn is_granted(
+        &self,
+        own_kind: &ObjectKind,
+        owner: &ObjectName,
+        kind: &ObjectKind,
+        target: &ObjectName,
+    ) -> bool {
+        if owner.namespace() == target.namespace() {
+            return true;
+        }
+        let is_of = |entry: &Reference, kind: &ObjectKind| {
+            entry.group.as_deref().unwrap_or_default() == kind.group
+                && entry.kind.as_deref() == Some(kind.kind)
+        };
+        let is_owner = |from: &Reference| {
+            is_of(from, own_kind) && from.namespace.as_deref() == Some(owner.namespace())
+        };
+        let is_target =
+            |to: &Reference| is_of(to, kind) && (to.name.is_empty() || to.name == target.name());
+        let mut grants = self.store.grants.rows_in(target.namespace(), self.reads);
+        grants.any(|(_, grant)| {
+            grant.spec.from.iter().any(is_owner) && grant.spec.to.iter().any(is_target)
+        })
+    }
+
     pub(crate) fn secret(&self, by: Referrer, name: &ObjectName) -> Result<&'a Secret, Finding> {
-        by.may_read(name)?;
+        self.may_read(by, ObjectKind::SECRET, name)?;
         let secrets = &self.store.secrets;
         secrets.get_unchecked(name, self.reads).ok_or_else(|| {
-            let fix = create_or_choose(name.name(), secrets.names_in(name.namespace(), self.reads));
+            let fix = by.fix_for_absent(name, secrets.names_in(name.namespace(), self.reads));
             Finding::new(Reason::SecretNotFound, format!("there is no Secret {name}"), fix)
         })
     }
@@ -50,10 +117,10 @@ impl<'a> Context<'a> {
         by: Referrer,
         name: &ObjectName,
     ) -> Result<&'a ConfigMap, Finding> {
-        by.may_read(name)?;
+        self.may_read(by, ObjectKind::CONFIG_MAP, name)?;
         let maps = &self.store.config_maps;
         let found = maps.get_unchecked(name, self.reads).ok_or_else(|| {
-            let fix = create_or_choose(name.name(), maps.names_in(name.namespace(), self.reads));
+            let fix = by.fix_for_absent(name, maps.names_in(name.namespace(), self.reads));
             Finding::new(Reason::ConfigMapNotFound, format!("there is no ConfigMap {name}"), fix)
         })?;
         Ok(&found.0)

@@ -208,6 +208,18 @@ impl Lookup {
         })
     }
 
+    /// The addresses, or why there are none. `None` while that is not known.
+    pub(super) fn outcome(&self) -> Option<Result<Vec<String>, String>> {
+        if self.addresses.is_empty() {
+            let diagnosis = self.diagnosis(Subject::Controller)?;
+            return Some(Err(format!("{}. {}.", diagnosis.problem, diagnosis.fix)));
+        }
+        let first_of_each =
+            self.addresses.iter().filter_map(|it| it.ip.clone().or(it.hostname.clone()));
+        // A Gateway's status holds no more.
+        Some(Ok(first_of_each.take(16).collect()))
+    }
+
     fn of(addresses: impl IntoIterator<Item = Address>) -> Self {
         Self { addresses: Address::sorted(addresses), problem: None }
     }

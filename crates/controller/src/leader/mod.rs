@@ -2,6 +2,7 @@
 
 mod addresses;
 mod gates;
+mod gateway_status;
 mod lb_services;
 mod lease;
 mod status;
@@ -65,7 +66,8 @@ async fn lead(state: &ControllerState, inputs: Inputs, is_elected: bool) {
     tokio::select! {
         () = addresses::follow(state, &lookups), if writes_status => {}
         () = status::run(state, inputs.clone(), lookup.clone()), if writes_status => {}
-        () = lb_services::run(state, inputs.clone()), if is_elected && state.serves_alb => {}
+        () = gateway_status::run(state, inputs.clone(), lookup.clone()), if writes_status => {}
+        () = lb_services::run(state, inputs.clone()), if is_elected => {}
         () = gates::run(state, inputs.clone()), if is_elected && state.serves_alb => {}
         () = report(state, inputs.clone(), lookup.clone()) => {}
     }

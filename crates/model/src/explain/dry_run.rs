@@ -7,8 +7,8 @@ use bytes::Bytes;
 
 use crate::router::trail::Trail;
 use crate::{
-    BackendId, BackendState, Counter, Fetch, GeoField, Host, LimitExceeded, Limits, Listener,
-    LocalBoxFuture, Response, Snapshot, Subrequest, World,
+    BackendId, BackendState, Counter, Domain, Fetch, GeoField, Host, LimitExceeded, Limits,
+    Listener, LocalBoxFuture, Response, Snapshot, Subrequest, World,
 };
 
 /// Answers for the outside world, and says so each time.
@@ -22,6 +22,10 @@ pub(super) struct DryRunWorld<'a> {
 impl World for DryRunWorld<'_> {
     fn host(&self, name: &str) -> Arc<Host> {
         self.listener.hosts.find(name).clone()
+    }
+
+    fn domain(&self, name: &str) -> Option<Arc<Domain>> {
+        self.listener.domains.find(name).cloned()
     }
 
     fn has_certificate(&self, name: &str) -> bool {

@@ -58,6 +58,26 @@ impl Uri {
     pub(crate) fn to_target(&self) -> Vec<u8> {
         let mut target = Vec::with_capacity(self.path.len() + self.query.len() + 1);
         target.extend(percent_encode(&self.path, ESCAPED_IN_PATH).flat_map(str::bytes));
+        self.with_query(target)
+    }
+
+    /// Appends what follows `prefix` in the path. `sent` is the target that this was parsed from.
+    ///
+    /// Decoding loses the difference between `%2F` and a slash, so the client's spelling is kept,
+    /// unless that could climb out of whatever is put before it.
+    pub(crate) fn write_path_after(&self, prefix: &str, sent: Option<&[u8]>, out: &mut Vec<u8>) {
+        let as_sent = sent.and_then(|target| split_query(target).0.strip_prefix(prefix.as_bytes()));
+        match as_sent {
+            Some(rest @ ([] | [b'/', ..])) if !Self::climbs(rest) => out.extend_from_slice(rest),
+            _ => {
+                let rest = self.path.strip_prefix(prefix.as_bytes()).unwrap_or(&self.path);
+                out.extend(percent_encode(rest, ESCAPED_IN_PATH).flat_map(str::bytes));
+            }
+        }
+    }
+
+    /// A target of this query after a path that is encoded already.
+    pub(crate) fn with_query(&self, mut target: Vec<u8>) -> Vec<u8> {
         if !self.query.is_empty() {
             target.push(b'?');
             // A variable may have brought in what would end the target.

@@ -34,6 +34,11 @@ impl Condition {
                         name.as_ref().map_or(Ok(true), |name| name.is_match(key.as_bytes()))?;
                     Ok(is_meant && value.is_match(text.as_bytes())?)
                 }))?,
+            Self::FirstArgument(name, pattern) => {
+                let mut arguments = form_urlencoded::parse(&exchange.uri.query);
+                let first = arguments.find(|(key, _)| **key == **name);
+                first.map_or(Ok(false), |(_, text)| pattern.is_match(text.as_bytes()))?
+            }
             Self::Not(condition) => !condition.holds(exchange)?,
             Self::All(conditions) => !any_is(conditions, false)?,
             Self::Any(conditions) => any_is(conditions, true)?,

@@ -281,6 +281,11 @@ impl<'a> Exchange<'a> {
         if self.settings.trust.forwarded_headers { self.request.headers.get(name) } else { None }
     }
 
+    /// The client's target, unless a step has changed the URI.
+    pub(crate) fn sent_target(&self) -> Option<&[u8]> {
+        if self.rewritten { None } else { Some(&self.request.target) }
+    }
+
     /// The target to send to a pod.
     pub(crate) fn target(&self) -> Vec<u8> {
         if self.rewritten { self.uri.to_target() } else { self.request.target.clone() }

@@ -8,6 +8,7 @@ mod client_auth;
 mod compression;
 mod conditions;
 mod exchange;
+mod matching;
 mod memory;
 mod outgoing;
 mod phases;

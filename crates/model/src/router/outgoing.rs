@@ -37,6 +37,9 @@ impl Forward {
     pub fn request(&self, exchange: &Exchange) -> Request {
         let received = &exchange.request;
         let mut headers = outgoing_headers(&self.headers, exchange);
+        for SetHeader { name, value } in &*self.added_headers {
+            headers.append_with(name, |out| value.write(exchange, out));
+        }
         let version = match self.protocol {
             Protocol::Http10 => Version::HTTP_10,
             Protocol::Http1 => {
@@ -63,7 +66,11 @@ impl Forward {
             .and_then(|method| Method::from_bytes(&method.render(exchange)).ok());
         let method = method.unwrap_or_else(|| exchange.method().clone());
         let body = received.body;
-        Request { method, target: exchange.target(), version, headers, body }
+        let target = match &self.path {
+            Some(path) => exchange.uri.with_query(path.render(exchange)),
+            None => exchange.target(),
+        };
+        Request { method, target, version, headers, body }
     }
 
     pub fn uses_tls(&self, exchange: &Exchange) -> bool {

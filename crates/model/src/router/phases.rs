@@ -5,11 +5,12 @@ use http::{Method, StatusCode};
 use super::access::GuardResults;
 use super::action::{Choice, choose_action};
 use super::client_auth::{Fault, Unmet};
+use super::matching::{self, Match};
 use super::steps::Flow;
 use crate::message::uri::Uri;
 use crate::{
-    Action, Answer, BodyLength, CanaryAccess, Exchange, Forward, Hop, Host, Refusal, Response,
-    Route, Step,
+    Access, Action, Answer, BodyLength, CanaryAccess, DomainAccess, Exchange, Forward, Hop, Host,
+    Refusal, Response, Route, Step,
 };
 
 const MAX_HOPS: u8 = 10;
@@ -36,8 +37,10 @@ pub enum Verdict<'a> {
 enum Phase<'a> {
     /// The host's steps run.
     HostSteps(&'a Host),
-    /// The first of the host's rules that matches gives a route.
+    /// The first rule that matches, of the host's or of its domain's, gives a route.
     Match(&'a Host),
+    /// The host's guards are asked about a request that a domain's route has taken.
+    HostAccess(&'a Access, &'a Route),
     /// The route's demand for a certificate and its body limit are checked, and its steps run.
     RouteSteps(&'a Route),
     /// The route's limits and guards are asked, and its action is chosen.
@@ -88,6 +91,9 @@ async fn run<'a>(mut phase: Phase<'a>, exchange: &mut Exchange<'a>) -> Verdict<'
         phase = match phase {
             Phase::HostSteps(host) => host_steps(host, exchange),
             Phase::Match(host) => match_rule(host, exchange),
+            Phase::HostAccess(access, route) => {
+                Box::pin(host_access(access, route, exchange)).await
+            }
             Phase::RouteSteps(route) => route_steps(route, exchange),
             Phase::Access(route) => access(route, exchange).await,
             Phase::Answer(answer) => catch_error(answer, exchange),
@@ -107,8 +113,7 @@ fn admit<'a>(exchange: &mut Exchange<'a>) -> Phase<'a> {
     if let Some(demand) = &exchange.settings.tls.clients
         && !demand.admits(tls.client.as_ref(), exchange.world.now())
     {
-        exchange.note(|trail| trail.say("The listener demands a valid client certificate".into()));
-        return Phase::Answer(Answer::hang_up(StatusCode::FORBIDDEN));
+        return lacks_certificate(exchange);
     }
     match host.client_auth.as_ref().and_then(|auth| auth.unmet(exchange)) {
         Some(unmet) => turn_away(unmet, exchange),
@@ -134,12 +139,15 @@ fn host_steps<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
 }
 
 fn match_rule<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
-    let found = host.rules.find(&exchange.uri.path, |condition| condition.holds(exchange));
-    let winner = found.as_ref().ok().copied().flatten();
-    exchange.note(|trail| trail.matched(&host.rules, winner, exchange));
-    let route = match found {
-        Ok(Some(rule)) => &*rule.route,
-        Ok(None) => return page(StatusCode::NOT_FOUND, exchange),
+    let (route, access) = match matching::find(host, exchange) {
+        Ok(Match::OfHost(route)) => (route, &DomainAccess::Open),
+        Ok(Match::OfDomain(route)) => (route, &host.domain_access),
+        Ok(Match::None) => return page(StatusCode::NOT_FOUND, exchange),
+        Ok(Match::Misdirected) => {
+            exchange.note(|trail| trail.say("The handshake was for another listener".into()));
+            return page(StatusCode::MISDIRECTED_REQUEST, exchange);
+        }
+        Ok(Match::Uncertified) => return lacks_certificate(exchange),
         Err(_) => return Phase::Answer(Answer::failure(exchange)),
     };
     exchange.origin = Some(&route.origin);
@@ -147,7 +155,29 @@ fn match_rule<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
     if let (None, Some(tracing)) = (exchange.span, &route.tracing) {
         exchange.span = tracing.begin(exchange);
     }
-    Phase::RouteSteps(route)
+    match access {
+        DomainAccess::Open => Phase::RouteSteps(route),
+        DomainAccess::Guarded(access) => Phase::HostAccess(access, route),
+        DomainAccess::Refused(status) => {
+            exchange.note(|trail| trail.say("A guard of the whole host cannot be applied".into()));
+            page(*status, exchange)
+        }
+    }
+}
+
+async fn host_access<'a>(
+    access: &'a Access,
+    route: &'a Route,
+    exchange: &mut Exchange<'a>,
+) -> Phase<'a> {
+    let was_counted = exchange.is_counted;
+    let outcome = access.check(None, exchange).await;
+    // The route has limits of its own.
+    exchange.is_counted = was_counted;
+    match outcome {
+        Ok(()) => Phase::RouteSteps(route),
+        Err(status) => page(status, exchange),
+    }
 }
 
 fn route_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> {
@@ -243,6 +273,11 @@ fn catch_error<'a>(answer: Answer, exchange: &mut Exchange<'a>) -> Phase<'a> {
     }
     exchange.rerouting.forced_status = None;
     Phase::Done(Verdict::Answer(answer))
+}
+
+fn lacks_certificate<'a>(exchange: &Exchange) -> Phase<'a> {
+    exchange.note(|trail| trail.say("The listener demands a valid client certificate".into()));
+    Phase::Answer(Answer::hang_up(StatusCode::FORBIDDEN))
 }
 
 /// Answers a client that lacks a fitting certificate, or sends it to the page for that.

@@ -6,10 +6,10 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use crate::{Backend, Host, Listener, ListenerOwner, Origin, Settings, Snapshot, Tracing};
+use crate::{Backend, Host, Listener, ListenerOwner, Origin, Route, Settings, Snapshot, Tracing};
 
 /// Owns all that an [`crate::Exchange`] borrows until its response has begun: the listener's
-/// settings, the request's host, and any canary that it meets.
+/// settings, the request's host, any route of a domain that it takes, and any canary that it meets.
 pub struct Scope {
     pub(crate) settings: Arc<Settings>,
     pub(crate) public_port: u16,
@@ -17,14 +17,16 @@ pub struct Scope {
     pub(crate) has_own_head_limits: bool,
     /// The listener has one list of rules, in which hosts are conditions.
     pub(crate) has_one_list: bool,
+    pub(crate) has_domains: bool,
     host: OnceCell<Arc<Host>>,
-    backends: OnceCell<Box<HeldBackend>>,
+    routes: Held<Route>,
+    backends: Held<Backend>,
 }
 
 /// A list that can grow while its items are lent.
-struct HeldBackend {
-    backend: Arc<Backend>,
-    next: OnceCell<Box<Self>>,
+struct Held<T> {
+    first: OnceCell<Arc<T>>,
+    rest: OnceCell<Box<Self>>,
 }
 
 /// Owns what logs, metrics and spans read of the routes, which is all that an exchange needs once
@@ -45,17 +47,20 @@ impl Scope {
             public_port: listener.public_port,
             has_own_head_limits: listener.hosts.head_limits().next().is_some(),
             has_one_list: listener.owner == ListenerOwner::LoadBalancer,
+            has_domains: !listener.domains.is_empty(),
             host: OnceCell::new(),
-            backends: OnceCell::new(),
+            routes: Held::new(),
+            backends: Held::new(),
         }
     }
 
-    /// The same without the host and the backends.
+    /// The same without the host, the routes and the backends.
     pub(crate) fn emptied(&self) -> Self {
         Self {
             settings: self.settings.clone(),
             host: OnceCell::new(),
-            backends: OnceCell::new(),
+            routes: Held::new(),
+            backends: Held::new(),
             ..*self
         }
     }
@@ -65,11 +70,25 @@ impl Scope {
         self.host.get_or_init(|| host)
     }
 
+    pub(crate) fn hold_route(&self, route: Arc<Route>) -> &Route {
+        self.routes.push(route)
+    }
+
     pub(crate) fn hold_backend(&self, backend: Arc<Backend>) -> &Backend {
-        let mut end = &self.backends;
-        while let Some(held) = end.get() {
-            end = &held.next;
+        self.backends.push(backend)
+    }
+}
+
+impl<T> Held<T> {
+    fn new() -> Self {
+        Self { first: OnceCell::new(), rest: OnceCell::new() }
+    }
+
+    fn push(&self, item: Arc<T>) -> &T {
+        let mut end = self;
+        while end.first.get().is_some() {
+            end = end.rest.get_or_init(|| Box::new(Self::new()));
         }
-        &end.get_or_init(|| Box::new(HeldBackend { backend, next: OnceCell::new() })).backend
+        end.first.get_or_init(|| item)
     }
 }

@@ -76,6 +76,7 @@ impl Variable {
                 text(out, request.target.strip_suffix(b"/").unwrap_or(&request.target));
             }
             Self::Path => text(out, &uri.path),
+            Self::PathAfter(prefix) => uri.write_path_after(prefix, exchange.sent_target(), out),
             Self::PathOrIndex(index) => {
                 text(out, &uri.path);
                 text(out, if uri.path.ends_with(b"/") { index } else { "" });

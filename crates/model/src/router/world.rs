@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 
 use crate::{
-    AuthCache, BackendId, BackendState, Call, Counter, GeoField, Host, Limits, Request, Response,
-    Url,
+    AuthCache, BackendId, BackendState, Call, Counter, Domain, GeoField, Host, Limits, Request,
+    Response, Url,
 };
 
 pub type LocalBoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
@@ -16,6 +16,9 @@ pub type LocalBoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 pub trait World {
     /// The listener's host for a name in lower case.
     fn host(&self, name: &str) -> Arc<Host>;
+
+    /// The listener's domain for a name in lower case.
+    fn domain(&self, name: &str) -> Option<Arc<Domain>>;
 
     /// Whether a host asks for TLS under this name.
     fn has_certificate(&self, name: &str) -> bool;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{CaBundle, Certificate, Template, TlsPolicy};
+use crate::{AltName, CaBundle, Certificate, Template, TlsPolicy};
 
 /// More than encryption between the proxy and a pod.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,6 +10,8 @@ pub struct BackendTls {
     pub policy: TlsPolicy,
     /// The name that the pod's certificate must have.
     pub name: Template,
+    /// If there are any, the certificate must have one of these in place of `name`.
+    pub alt_names: Vec<AltName>,
     pub sends_name: bool,
     pub verification: Verification,
     pub identity: Option<Arc<Certificate>>,
@@ -24,14 +26,20 @@ pub enum Verification {
         bundle: Arc<CaBundle>,
         max_intermediates: usize,
     },
+    /// The authorities that the machine trusts.
+    System,
 }
 
 impl BackendTls {
-    /// The authorities that vouch for the pod, if it is verified.
+    /// The authorities that vouch for the pod, if they are named.
     pub fn authorities(&self) -> Option<&Arc<CaBundle>> {
         match &self.verification {
-            Verification::Off => None,
+            Verification::Off | Verification::System => None,
             Verification::Authorities { bundle, .. } => Some(bundle),
         }
+    }
+
+    pub fn verifies(&self) -> bool {
+        self.verification != Verification::Off
     }
 }

@@ -17,10 +17,3 @@ pub struct Call {
     pub max_requests: u64,
     pub idle_timeout: Duration,
 }
-
-/// A copy of each request, whose response is dropped.
-#[derive(Debug)]
-pub struct Mirror {
-    pub call: Call,
-    pub has_body: bool,
-}

@@ -33,6 +33,8 @@ pub enum Condition {
         name: Option<Pattern>,
         value: Pattern,
     },
+    /// The first of the query's arguments of this name matches, once it is decoded.
+    FirstArgument(Box<str>, Pattern),
     Not(Box<Condition>),
     All(Vec<Condition>),
     Any(Vec<Condition>),

@@ -1,9 +1,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Call;
 use http::StatusCode;
 
-use crate::{Action, BackendId, BackendTls, Mirror, ResponseStep, SetHeader, Template};
+use crate::{Action, BackendId, BackendTls, ResponseStep, SetHeader, Template};
 
 /// How a request is sent to a backend.
 #[derive(Clone, Debug)]
@@ -21,13 +22,18 @@ pub struct Forward {
     pub method: Option<Template>,
     /// Each replaces the client's header of that name, or removes it if the value is empty.
     pub headers: Arc<[SetHeader]>,
+    /// Each is sent beside any other header of its name.
+    pub added_headers: Arc<[SetHeader]>,
+    /// Instead of the request's. It is sent as it is, before the request's query.
+    pub path: Option<Template>,
     /// For FastCGI, beside the `HTTP_` ones.
     pub parameters: Arc<[SetHeader]>,
     /// Whether a new client is given the backend's affinity cookie.
     pub sets_cookie: bool,
-    pub mirror: Option<Arc<Mirror>>,
+    pub mirrors: Arc<[Mirror]>,
     pub buffering: Buffering,
     pub timeouts: Timeouts,
+    pub deadlines: Deadlines,
     pub retry: Retry,
     /// With this header a pod has the request routed again, to the target that it holds.
     pub redirect_header: Option<&'static str>,
@@ -35,6 +41,21 @@ pub struct Forward {
     pub intercepts_errors: bool,
     /// Run on a pod's response, before any others.
     pub response: Arc<[ResponseStep]>,
+}
+
+/// Where a copy of a request goes. Its response is dropped.
+#[derive(Clone, Debug)]
+pub enum Mirror {
+    Url {
+        call: Call,
+        has_body: bool,
+    },
+    /// It gets `count` in `total` requests.
+    Backend {
+        forward: Box<Forward>,
+        count: u32,
+        total: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,6 +106,14 @@ pub struct Timeouts {
     pub read: Duration,
 }
 
+/// How long it may take until the whole response has come. An upgraded connection is exempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Deadlines {
+    /// For all attempts together.
+    pub request: Option<Duration>,
+    pub attempt: Option<Duration>,
+}
+
 /// When another attempt is made.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Retry {
@@ -92,6 +121,8 @@ pub struct Retry {
     pub attempts: Option<u32>,
     /// No attempt begins later than this after the first.
     pub deadline: Option<Duration>,
+    /// The wait before each further attempt.
+    pub pause: Duration,
     pub on_error: bool,
     pub on_timeout: bool,
     pub on_malformed: bool,
@@ -100,4 +131,19 @@ pub struct Retry {
     pub non_idempotent: bool,
     /// No request is sent again after that, whatever its method.
     pub only_unsent: bool,
+}
+
+impl Forward {
+    /// How long a pod may take to begin its response.
+    pub fn longest_silence(&self) -> Duration {
+        let deadlines = self.deadlines.request.into_iter().chain(self.deadlines.attempt);
+        deadlines.fold(self.timeouts.read, Duration::min)
+    }
+}
+
+impl Mirror {
+    /// Whether a request's body must have been read whole before it can be copied.
+    pub fn needs_buffering(&self) -> bool {
+        matches!(self, Self::Url { has_body: true, .. })
+    }
 }

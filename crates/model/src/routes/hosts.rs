@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::DomainAccess;
 use crate::{
     BackendTls, Certificate, ClientAuth, HeadLimits, Pattern, Route, Rules, SetHeader, Step,
     Stream, TlsPolicy,
@@ -47,6 +48,7 @@ pub struct Host {
     /// Its error routes, response steps and logging apply until a rule is chosen.
     pub outer_route: Option<Box<Route>>,
     pub rules: Rules,
+    pub domain_access: DomainAccess,
     /// For requests that are sent to them by name.
     pub named_routes: BTreeMap<Box<str>, Route>,
     /// Set on every request that it sends on.
@@ -129,6 +131,15 @@ impl Hosts {
             ),
         };
         own.or_else(|| self.find_wildcard(name)?.certificate.as_ref())
+    }
+
+    /// The host that was declared with this name.
+    pub fn get(&self, name: &str) -> Option<&Arc<Host>> {
+        match name.strip_prefix("*.") {
+            Some(parent) => self.wildcard.get(parent),
+            None if name.is_empty() => Some(&self.catch_all),
+            None => self.exact.get(name),
+        }
     }
 
     /// Whether a host has this very name or alias.

@@ -8,14 +8,17 @@ mod call;
 mod client_auth;
 mod compression;
 mod condition;
+mod domain;
 mod expiry;
 mod external_auth;
 mod forward;
+mod hostnames;
 mod hosts;
 mod jwt;
 mod lookup;
 mod off_limits;
 mod oidc;
+mod rank;
 mod response;
 mod route;
 mod rules;
@@ -37,18 +40,23 @@ pub use backend::{
     Endpoints, Share, Split, Stickiness, StickyCookie,
 };
 pub use backend_tls::{BackendTls, Verification};
-pub use call::{Call, Mirror};
+pub use call::Call;
 pub use client_auth::{ClientAuth, Demand, Refusal, SubjectDemand};
 pub use compression::{Codec, Compression};
 pub use condition::Condition;
+pub use domain::{Domain, DomainAccess, DomainContent};
 pub use expiry::Expiry;
 pub use external_auth::{AuthCache, ExternalAuth};
-pub use forward::{Buffering, Encryption, Forward, Protocol, Retry, Throttle, Timeouts};
+pub use forward::{
+    Buffering, Deadlines, Encryption, Forward, Mirror, Protocol, Retry, Throttle, Timeouts,
+};
+pub use hostnames::{HostnameMap, HostnameRank};
 pub use hosts::{Alias, Host, HostCertificate, Hosts, SharedMap};
 pub use jwt::{Claim, ClaimForm, Jwt};
 pub use lookup::Lookup;
 pub use off_limits::OffLimits;
 pub use oidc::{Oidc, OidcClient, OnUnauthenticated};
+pub use rank::{PathRank, Rank};
 pub use response::ResponseStep;
 pub use route::{Action, ErrorRoute, KeepAlive, Origin, Route};
 pub use rules::{PathMatch, Rule, Rules};

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 
+use super::Rank;
 use crate::{
     Access, ClientAuth, Compression, Condition, FieldPath, Forward, ObjectRef, Reply, ResponseStep,
     Split, Step, Substitution, Tracing,
@@ -12,6 +13,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Route {
     pub origin: Origin,
+    pub rank: Rank,
     pub tracing: Option<Arc<Tracing>>,
     /// Beside the host's, which has the handshake ask for a certificate.
     pub client_auth: Option<Arc<ClientAuth>>,
@@ -78,6 +80,7 @@ impl Route {
     pub fn new(action: Action) -> Self {
         Self {
             origin: Origin::default(),
+            rank: Rank::default(),
             tracing: None,
             client_auth: None,
             open_over_plain_http: None,

@@ -15,7 +15,7 @@ pub struct Rules {
     index: Option<Box<Index>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rule {
     pub path: PathMatch,
     pub condition: Option<Condition>,

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
-use rustls::SignatureAlgorithm;
 
 use crate::{
     Certificate, Collector, Compression, Condition, Escape, HandshakeAuth, OffLimits, Request,
@@ -149,22 +148,13 @@ pub struct GeoSettings {
 }
 
 impl TlsSettings {
-    /// An exact name is preferred to a wildcard, and then ECDSA to RSA.
     pub fn certificate_for(
         &self,
         name: &str,
         is_usable: impl Fn(&Certificate) -> bool,
     ) -> Option<&Arc<Certificate>> {
         let all = self.default_certificate.iter().chain(&self.more_certificates);
-        let fitting = all.filter(|certificate| certificate.covers(name) && is_usable(certificate));
-        let best = fitting.min_by_key(|certificate| {
-            let is_rsa = certificate.key.key.algorithm() == SignatureAlgorithm::RSA;
-            (
-                certificate.expiry < jiff::Timestamp::now(),
-                !certificate.names.iter().any(|own| own == name),
-                is_rsa,
-            )
-        });
+        let best = Certificate::best_for(name, all.filter(|certificate| is_usable(certificate)));
         best.or(self.default_certificate.as_ref())
     }
 }
@@ -196,7 +186,7 @@ impl HeadLimits {
 }
 
 impl HeaderNames {
-    pub(crate) fn allow(self, name: &[u8]) -> bool {
+    pub fn allow(self, name: &[u8]) -> bool {
         let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'-';
         match self {
             Self::LettersDigitsDashes => name.iter().all(is_plain),

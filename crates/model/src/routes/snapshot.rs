@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
+use super::{Domain, DomainContent, HostnameMap};
 use crate::{
     Backend, BackendId, BackendState, Checks, HeadLimits, Hosts, Settings, SharedMap, Stream,
 };
@@ -22,7 +23,7 @@ pub struct Snapshot {
     /// The checks of all backends that have them, those of streams too.
     pub checks: imbl::HashMap<BackendId, Arc<Checks>>,
     /// These addresses need be on no interface, and only a listener that names one answers there.
-    pub address_pool: Option<IpNet>,
+    pub address_pools: Vec<IpNet>,
 }
 
 /// Where a listener takes connections.
@@ -43,6 +44,8 @@ pub struct Listener {
     /// The port that clients are taken to have dialled.
     pub public_port: u16,
     pub hosts: Hosts,
+    /// A request is offered to its domain's rules beside its host's, and meets its host's guards.
+    pub domains: HostnameMap<Arc<Domain>>,
     /// With this, it speaks no HTTP and has no hosts.
     pub stream: Option<Arc<Stream>>,
     /// Instead of the snapshot's, for all that concerns its clients.
@@ -61,6 +64,8 @@ pub enum ListenerOwner {
     StreamService,
     /// A load balancer, which has an address and settings of its own.
     LoadBalancer,
+    /// A Gateway with an address of its own. It has domains and no hosts.
+    Gateway,
 }
 
 impl Snapshot {
@@ -91,7 +96,7 @@ impl Snapshot {
     }
 
     pub fn is_pooled(&self, address: IpAddr) -> bool {
-        self.address_pool.is_some_and(|pool| pool.contains(&address))
+        self.address_pools.iter().any(|pool| pool.contains(&address))
     }
 
     /// What a head is read within. Its host is not known by then, so they are the widest of any.
@@ -103,6 +108,38 @@ impl Snapshot {
             max_size: widest.max_size.max(own.max_size),
             ..widest
         })
+    }
+}
+
+impl Listener {
+    /// The domain that answers a handshake for this name, which is empty if none was sent.
+    pub fn domain_of_handshake(&self, name: &str) -> Option<&Arc<Domain>> {
+        let domain = self.domains.find(name)?;
+        let answers = match &domain.content {
+            _ if self.owner == ListenerOwner::Controller => {
+                domain.shares_handshake(name, self.hosts.find(name))
+            }
+            DomainContent::Http(_) => true,
+            DomainContent::Tls { .. } => domain.stream(name).is_some(),
+            DomainContent::Closed => false,
+        };
+        if answers { Some(domain) } else { None }
+    }
+
+    /// The stream that takes a handshake for this name, and all that follows, undecrypted.
+    pub fn passthrough(&self, name: &str) -> Option<&Arc<Stream>> {
+        let of_host = if name.is_empty() { None } else { self.hosts.passthrough(name) };
+        of_host.or_else(|| self.stream_of_domain(name, false))
+    }
+
+    /// The stream that takes a connection once any handshake, for this name, is done.
+    pub fn stream_after(&self, name: Option<&str>) -> Option<&Arc<Stream>> {
+        self.stream.as_ref().or_else(|| self.stream_of_domain(name?, true))
+    }
+
+    fn stream_of_domain(&self, name: &str, is_decrypted: bool) -> Option<&Arc<Stream>> {
+        let (stream, decrypts) = self.domain_of_handshake(name)?.stream(name)?;
+        if decrypts == is_decrypted { Some(stream) } else { None }
     }
 }
 

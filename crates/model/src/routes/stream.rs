@@ -1,5 +1,8 @@
 use std::net::IpAddr;
 
+use std::sync::Arc;
+
+use super::BackendTls;
 use crate::{AddressRule, Backend, Origin};
 
 /// Bytes or datagrams that are passed on as they are.
@@ -18,8 +21,9 @@ pub struct StreamTarget {
     /// Without endpoints, its connections are closed.
     pub backend: Option<Backend>,
     pub proxy_header: Option<ProxyVersion>,
-    /// Any certificate is taken.
     pub tls: bool,
+    /// Without them, any certificate is taken.
+    pub tls_demands: Option<Arc<BackendTls>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,8 +34,14 @@ pub enum ProxyVersion {
 
 impl Stream {
     pub fn to(origin: Origin, backend: Backend, proxy_header: Option<ProxyVersion>) -> Self {
-        let target =
-            StreamTarget { weight: 1, origin, backend: Some(backend), proxy_header, tls: false };
+        let target = StreamTarget {
+            weight: 1,
+            origin,
+            backend: Some(backend),
+            proxy_header,
+            tls: false,
+            tls_demands: None,
+        };
         Self { targets: vec![target], is_sticky: false }
     }
 }

@@ -53,6 +53,8 @@ pub enum Variable {
     TargetWithoutFinalSlash,
     /// Normalised and decoded.
     Path,
+    /// What follows this prefix in the path, encoded, and as the client sent it where that is safe.
+    PathAfter(Box<str>),
     /// The path, and then this file name if the path ends in a slash.
     PathOrIndex(Box<str>),
     /// What follows the last dot of the path's last segment.

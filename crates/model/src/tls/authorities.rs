@@ -1,12 +1,14 @@
 //! Whether a chain is trusted, as nginx with OpenSSL would judge it.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use openssl::x509::{X509, X509Ref, X509VerifyResult};
 use rustls::DistinguishedName;
 use rustls::pki_types::CertificateDer;
 
+use super::AltName;
 use super::path::{Path, Search, Trust, is_same_name, is_self_signed};
 use super::revocation::RevocationLists;
 use super::{old_roots, strength};
@@ -24,6 +26,7 @@ pub struct CaBundle {
     lists: RevocationLists,
 }
 
+#[derive(Clone)]
 struct Authority {
     certificate: X509,
     /// The same, in the form in which the verifier takes it as an issuer.
@@ -33,7 +36,11 @@ struct Authority {
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
     Client,
-    Server { name: &'a str },
+    Server {
+        name: &'a str,
+    },
+    /// A server that has any one of these names.
+    ServerAmong(&'a [AltName]),
 }
 
 impl CaBundle {
@@ -53,6 +60,16 @@ impl CaBundle {
             trusted: trusted.iter().map(Authority::new).collect::<Option<_>>()?,
             intermediates: intermediates.iter().flat_map(|der| X509::from_der(der)).collect(),
             lists: RevocationLists::new(revocation_lists)?,
+        })
+    }
+
+    /// It trusts what any of these trusts, and heeds what any has revoked.
+    pub fn union(bundles: &[Arc<Self>]) -> Option<Self> {
+        let lists = Vec::from_iter(bundles.iter().flat_map(|bundle| bundle.lists.encoded()));
+        Some(Self {
+            trusted: bundles.iter().flat_map(|bundle| bundle.trusted.clone()).collect(),
+            intermediates: bundles.iter().flat_map(|bundle| bundle.intermediates.clone()).collect(),
+            lists: RevocationLists::new(&lists)?,
         })
     }
 
@@ -125,6 +142,12 @@ impl CaBundle {
             Purpose::Client => self.lists.demand_good_standing(path, unix_time(now)),
             // ingress-nginx has no lists for pods, so one that is stale or missing stops none.
             Purpose::Server { .. } => self.lists.refuse_revoked(path, unix_time(now)),
+            Purpose::ServerAmong(names) => {
+                if !path.first().is_some_and(|leaf| names.iter().any(|name| name.is_of(leaf))) {
+                    return Err("subject alternative name mismatch");
+                }
+                self.lists.refuse_revoked(path, unix_time(now))
+            }
         }
     }
 

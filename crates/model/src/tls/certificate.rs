@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use rustls::SignatureAlgorithm;
 use rustls::sign::CertifiedKey;
 use x509_parser::prelude::{GeneralName, X509Certificate};
 
@@ -24,6 +25,20 @@ impl Certificate {
             jiff::Timestamp::from_second(leaf.validity().not_after.timestamp()).ok()
         });
         Self { names, expiry: expiry.unwrap_or(jiff::Timestamp::MAX), key: Arc::new(key), source }
+    }
+
+    /// Of those that cover a name, an exact name is preferred to a wildcard, and then ECDSA to RSA.
+    pub(crate) fn best_for<'a>(
+        name: &str,
+        all: impl Iterator<Item = &'a Arc<Self>>,
+    ) -> Option<&'a Arc<Self>> {
+        all.filter(|certificate| certificate.covers(name)).min_by_key(|certificate| {
+            (
+                certificate.expiry < jiff::Timestamp::now(),
+                !certificate.names.iter().any(|own| own == name),
+                certificate.key.key.algorithm() == SignatureAlgorithm::RSA,
+            )
+        })
     }
 
     pub fn covers(&self, host: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Certificates, and what is asked of them.
 
+mod alt_name;
 mod authorities;
 mod certificate;
 mod client;
@@ -11,6 +12,7 @@ mod strength;
 
 use std::fmt;
 
+pub use alt_name::AltName;
 pub use authorities::{CaBundle, Purpose};
 pub use certificate::Certificate;
 pub use client::{CertificateField, ClientCertificate, HandshakeAuth};

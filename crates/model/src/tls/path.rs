@@ -88,6 +88,7 @@ impl Search<'_> {
                 parameters.set_purpose(X509PurposeId::SSL_SERVER)?;
                 parameters.set_host(name)?;
             }
+            Some(Purpose::ServerAmong(_)) => parameters.set_purpose(X509PurposeId::SSL_SERVER)?,
             None => {}
         }
         let mut store = X509StoreBuilder::new()?;

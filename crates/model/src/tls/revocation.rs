@@ -47,6 +47,10 @@ impl RevocationLists {
         Some(Self(lists))
     }
 
+    pub(super) fn encoded(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().map(|list| list.der.as_slice())
+    }
+
     pub(super) fn entries(&self) -> usize {
         self.0.iter().filter_map(|list| list.crl.get_revoked()).map(|entries| entries.len()).sum()
     }

@@ -25,6 +25,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         observed
         compiled
         dialects
+        nginx_routes
         nginx_lang
         shared
         keys
@@ -32,7 +33,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         options
         objects
         incremental
-        report
+        report status
         ",
     ),
     (
@@ -43,7 +44,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         webhook zone
         sync
         leader
-        events fetch
+        events fetch gateway_watches
         leader_input state
         watch
         replica

@@ -9,6 +9,7 @@ mod sink;
 mod source;
 mod splice;
 mod spool;
+mod tee;
 mod temp_file;
 
 pub(crate) use pipe::{BodyFilters, pipe};

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::pipe::PipeReader;
 use super::spool::Replay;
+use super::tee::Tee;
 use crate::protocol::{Frame, fastcgi, http1, http2};
 
 /// Where a body comes from.
@@ -17,6 +18,7 @@ pub(crate) enum Source {
     Http2Response(h2::RecvStream),
     FastCgi(Rc<fastcgi::Connection>),
     Piped(Box<PipeReader>),
+    Teed(Box<Tee>),
 }
 
 impl Source {
@@ -28,6 +30,7 @@ impl Source {
             Self::Whole(data) => Poll::Ready(Ok(Frame::Data(std::mem::take(data)))),
             Self::File(replay) => replay.poll_frame(cx),
             Self::Piped(outlet) => outlet.poll_frame(cx),
+            Self::Teed(tee) => tee.poll_frame(cx),
             Self::FastCgi(connection) => connection.poll_frame(cx),
             Self::Http1(connection) => connection.poll_frame(cx),
             Self::Http2Request(stream) => stream.poll_frame(cx),
@@ -50,6 +53,7 @@ impl Source {
         match self {
             Self::Whole(data) => data.is_empty(),
             Self::File(_) | Self::FastCgi(_) | Self::Piped(_) => false,
+            Self::Teed(tee) => tee.is_finished(),
             Self::Http1(connection) => connection.is_read_to_end(),
             Self::Http2Request(stream) => stream.is_read_to_end(),
             Self::Http2Response(stream) => stream.is_end_stream(),

@@ -149,8 +149,9 @@ impl Session {
             self.lacks_tls = true;
             return Ok(self.scope().map(|_| undecrypted(socket)));
         }
-        let passthrough =
-            self.read_listener(|listener| listener.hosts.passthrough(hello.exact_name()?).cloned());
+        let passthrough = self.read_listener(|listener| {
+            listener.passthrough(hello.exact_name().unwrap_or_default()).cloned()
+        });
         if let Some((scope, stream)) = passthrough {
             stream::relay_tcp(self, &scope, &stream, undecrypted(socket), Protocol::Http1).await;
             return Ok(None);
@@ -159,7 +160,7 @@ impl Session {
             let snapshot = self.downstream.handler.snapshot.get();
             let Some(listener) = self.listener(&snapshot) else { return Ok(None) };
             let settings = snapshot.settings_at(&self.bind);
-            let handshake = self.downstream.tls.accept(socket, hello, &listener.hosts, settings);
+            let handshake = self.downstream.tls.accept(socket, hello, listener, settings);
             timeout(limits.head_timeout, handshake).await??
         };
         self.facts.tls = Some(tls);
@@ -191,7 +192,10 @@ impl Session {
 
     /// Gives the wire back if the listener speaks HTTP, and otherwise relays it to its end.
     async fn unless_stream(&self, wire: Wire, protocol: Protocol) -> Option<Wire> {
-        let Some((scope, stream)) = self.read_listener(|listener| listener.stream.clone()) else {
+        let name =
+            self.facts.tls.as_ref().map(|tls| tls.server_name.as_deref().unwrap_or_default());
+        let found = self.read_listener(|listener| listener.stream_after(name).cloned());
+        let Some((scope, stream)) = found else {
             return Some(wire);
         };
         Box::pin(stream::relay_tcp(self, &scope, &stream, wire, protocol)).await;

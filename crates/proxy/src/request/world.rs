@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use narthex_model::{
-    BackendId, BackendState, Bind, Counter, Fetch, GeoField, Host, LimitExceeded, Limits,
+    BackendId, BackendState, Bind, Counter, Domain, Fetch, GeoField, Host, LimitExceeded, Limits,
     LocalBoxFuture, Response, Subrequest, World,
 };
 
@@ -31,6 +31,11 @@ impl World for LiveWorld<'_> {
         let snapshot = self.handler.snapshot.get();
         let listener = snapshot.listeners.get(&self.bind);
         listener.map(|listener| listener.hosts.find(name).clone()).unwrap_or_default()
+    }
+
+    fn domain(&self, name: &str) -> Option<Arc<Domain>> {
+        let snapshot = self.handler.snapshot.get();
+        snapshot.listeners.get(&self.bind)?.domains.find(name).cloned()
     }
 
     fn has_certificate(&self, name: &str) -> bool {

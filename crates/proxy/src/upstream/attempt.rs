@@ -9,6 +9,7 @@ use http::StatusCode;
 use narthex_model::{Attempt, PoolLimits, Request, Response, Timeouts};
 
 use super::connection::{PoolKey, UpstreamConnection};
+use super::deadline::Deadline;
 use super::payload::{Payload, Upload, status_for_client_fault};
 use super::{EndpointLease, Upstream};
 use crate::body::{PumpError, Source};
@@ -51,6 +52,7 @@ pub(crate) struct Relay<'a> {
     upload: Option<Upload<'a>>,
     pub(crate) timeouts: Timeouts,
     pub(crate) lease: EndpointLease,
+    deadline: Deadline,
 }
 
 impl AttemptContext<'_> {
@@ -112,7 +114,17 @@ impl AttemptContext<'_> {
         record.duration = record.began.elapsed();
         record.answered_after = Some(record.duration);
         record.status = Some(head.status);
-        Ok((head, body, Relay { connection, upload, timeouts, lease: EndpointLease::default() }))
+        Ok((
+            head,
+            body,
+            Relay {
+                connection,
+                upload,
+                timeouts,
+                lease: EndpointLease::default(),
+                deadline: Deadline::default(),
+            },
+        ))
     }
 }
 
@@ -127,8 +139,9 @@ fn check(uploaded: Result<(), PumpError>) -> Result<(), Failure> {
 }
 
 impl Relay<'_> {
-    pub(super) fn with_lease(self, lease: EndpointLease) -> Self {
-        Self { lease, ..self }
+    /// Has it end when the endpoint's time is up, or the request's.
+    pub(super) fn until(self, lease: EndpointLease, deadline: Deadline) -> Self {
+        Self { lease, deadline, ..self }
     }
 
     /// Goes on sending the request body, and returns only if the exchange has to end.
@@ -138,13 +151,18 @@ impl Relay<'_> {
                 biased;
                 uploaded = upload => uploaded,
                 () = self.lease.cut() => return,
+                () = self.deadline.passed() => return,
             };
             self.upload = None;
             if check(uploaded).is_err() {
                 return;
             }
         }
-        self.lease.cut().await;
+        tokio::select! {
+            biased;
+            () = self.lease.cut() => {}
+            () = self.deadline.passed() => {}
+        }
     }
 
     /// Keeps the connection for another request, if it is fit for one.

@@ -12,7 +12,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use h2::client::{ResponseFuture, SendRequest};
 use http::{Method, StatusCode};
-use narthex_model::{BackendTls, Protocol, Request, Response};
+use narthex_model::{BackendTls, Exchange, Forward, Protocol, Request, Response, Template};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -57,6 +57,31 @@ pub(crate) enum Security {
 /// settings that are compiled anew to the same content keep theirs.
 #[derive(Clone)]
 pub(crate) struct TlsIdentity(pub(crate) Arc<BackendTls>);
+
+impl Security {
+    pub(super) fn of(forward: &Forward, exchange: &Exchange) -> Self {
+        let of_host = || {
+            let tls = exchange.host?.backend_tls.as_ref()?;
+            // As in nginx, the host's default is not for gRPC, unless that would skip a verification.
+            let applies = forward.protocol != Protocol::Http2 || tls.verifies();
+            if applies { Some(tls) } else { None }
+        };
+        let render = |name: &Template| {
+            let name = String::from_utf8_lossy(&name.render(exchange)).to_ascii_lowercase();
+            // A variable such as `$http_host` can bring a port along.
+            name.split(':').next().unwrap_or_default().into()
+        };
+        let name = forward.server_name.as_ref();
+        match forward.tls.as_ref().or_else(of_host) {
+            _ if !forward.uses_tls(exchange) => Self::None,
+            None => Self::Unverified { name: name.map(render) },
+            Some(tls) => Self::Configured {
+                identity: TlsIdentity(tls.clone()),
+                name: render(name.unwrap_or(&tls.name)),
+            },
+        }
+    }
+}
 
 impl PartialEq for TlsIdentity {
     fn eq(&self, other: &Self) -> bool {

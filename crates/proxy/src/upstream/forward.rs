@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use http::{Method, StatusCode};
 use narthex_model::{
-    Attempt, Balance, BodyLength, Exchange, Forward, Protocol, Request, Response, Retry,
-    RouteEndpoint, Symptom, Template,
+    Attempt, Balance, BodyLength, Exchange, Forward, Request, Response, Retry, RouteEndpoint,
+    Symptom,
 };
 
 use super::attempt::{AttemptContext, Failure, Relay};
-use super::connection::{PoolKey, Security, TlsIdentity};
+use super::connection::{PoolKey, Security};
+use super::deadline::Deadline;
 use super::{Chosen, Payload, Upstream};
 use crate::body::Source;
 use crate::telemetry::usage::{FailureHint, SuspectAttempt};
@@ -30,10 +31,10 @@ impl Upstream {
         if let Payload::Spooled(spool) = &payload {
             request.body = BodyLength::Known(spool.size());
         }
-        if let Some(mirror) = &forward.mirror {
-            self.mirror(mirror, exchange, &payload);
+        for mirror in &*forward.mirrors {
+            self.mirror(mirror, exchange, &mut payload);
         }
-        let security = security(forward, exchange);
+        let security = Security::of(forward, exchange);
         let retry = &forward.retry;
         let may_resend = retry.non_idempotent || is_idempotent(&request.method);
         let mut tries = 0;
@@ -71,10 +72,12 @@ impl Upstream {
                 max_head,
                 on_interim,
             };
+            let mut deadline = Deadline::of(forward.deadlines, first_began, began);
             let outcome = tokio::select! {
                 biased;
                 outcome = attempt.run(connection, &mut payload, record) => outcome,
                 () = lease.cut() => Err(Failure::Drained),
+                () = deadline.passed() => Err(Failure::Timeout),
             };
             if outcome.is_err() {
                 record.duration = began.elapsed();
@@ -99,10 +102,14 @@ impl Upstream {
                 && (pod_saw_nothing || may_resend && (was_stale || !retry.only_unsent))
                 && payload.can_be_sent()
                 && tries < retry.attempts.map_or(among, |attempts| attempts as usize)
-                && retry.deadline.is_none_or(|deadline| first_began.elapsed() < deadline);
+                && retry.deadline.is_none_or(|deadline| first_began.elapsed() < deadline)
+                && forward
+                    .deadlines
+                    .request
+                    .is_none_or(|time| first_began.elapsed() + retry.pause < time);
             match outcome {
                 Ok((head, body, relay)) if !again => {
-                    return Ok((head, body, relay.with_lease(lease)));
+                    return Ok((head, body, relay.until(lease, deadline)));
                 }
                 Ok((head, ..)) => last_status = head.status,
                 Err(Failure::Request(status)) => return Err(status),
@@ -116,6 +123,9 @@ impl Upstream {
             }
             if !again {
                 return Err(last_status);
+            }
+            if !retry.pause.is_zero() && !was_stale {
+                Box::pin(tokio::time::sleep(retry.pause)).await;
             }
         }
     }
@@ -159,7 +169,7 @@ impl Upstream {
             }),
             Some(Failure::ConnectTimeout) => Some(FailureHint::Certain(Symptom::Unreachable)),
             Some(Failure::Timeout) => {
-                Some(FailureHint::Certain(Symptom::Silent(forward.timeouts.read)))
+                Some(FailureHint::Certain(Symptom::Silent(forward.longest_silence())))
             }
             Some(Failure::Broken(_) | Failure::Malformed(_)) => Some(FailureHint::Garbled),
         };
@@ -176,29 +186,6 @@ impl Upstream {
             };
             SuspectAttempt { target, hint }
         });
-    }
-}
-
-fn security(forward: &Forward, exchange: &Exchange) -> Security {
-    let of_host = || {
-        let tls = exchange.host?.backend_tls.as_ref()?;
-        // As in nginx, the host's default is not for gRPC, unless that would skip a verification.
-        let applies = forward.protocol != Protocol::Http2 || tls.authorities().is_some();
-        if applies { Some(tls) } else { None }
-    };
-    let render = |name: &Template| {
-        let name = String::from_utf8_lossy(&name.render(exchange)).to_ascii_lowercase();
-        // A variable such as `$http_host` can bring a port along.
-        name.split(':').next().unwrap_or_default().into()
-    };
-    let name = forward.server_name.as_ref();
-    match forward.tls.as_ref().or_else(of_host) {
-        _ if !forward.uses_tls(exchange) => Security::None,
-        None => Security::Unverified { name: name.map(render) },
-        Some(tls) => Security::Configured {
-            identity: TlsIdentity(tls.clone()),
-            name: render(name.unwrap_or(&tls.name)),
-        },
     }
 }
 

@@ -3,10 +3,12 @@
 mod attempt;
 mod balancer;
 mod connection;
+mod deadline;
 mod dns;
 mod forward;
 pub(crate) mod grpc;
 mod in_service;
+mod mirror;
 mod payload;
 mod pool;
 mod subrequest;

@@ -3,16 +3,13 @@
 use std::cell::Cell;
 use std::io;
 use std::net::SocketAddr;
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
 use narthex_model::{
-    Attempt, BodyLength, Call, Exchange, Fetch, Mirror, PoolLimits, Protocol, Request, Response,
-    Timeouts, Url,
+    Attempt, BodyLength, Call, Fetch, PoolLimits, Protocol, Request, Response, Timeouts, Url,
 };
-use tokio::task::spawn_local;
 use tokio::time::timeout;
 
 use super::attempt::{AttemptContext, Failure, Relay};
@@ -25,8 +22,6 @@ const ATTEMPTS: usize = 3;
 const MAX_HEAD: usize = 64 << 10;
 /// A body is read only so that the connection can be kept, which is not worth a wait.
 const SKIP_TIMEOUT: Duration = Duration::from_millis(100);
-/// A worker has so many. A slow mirror must not use up the memory and sockets of real traffic.
-const MAX_MIRRORED: usize = 256;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_DOCUMENT: u64 = 256 << 10;
 
@@ -66,8 +61,16 @@ impl OutboundRequest {
 impl Upstream {
     /// The head of the response. Its body is dropped.
     pub(crate) async fn send(&self, outbound: OutboundRequest) -> Option<Response> {
-        let limits = outbound.pool_limits(self);
         let security = Security::Unverified { name: Some(outbound.url.host.as_str().into()) };
+        self.send_with(outbound, security).await
+    }
+
+    pub(super) async fn send_with(
+        &self,
+        outbound: OutboundRequest,
+        security: Security,
+    ) -> Option<Response> {
+        let limits = outbound.pool_limits(self);
         let (head, body, relay) = self.begin(outbound, security).await?;
         if timeout(SKIP_TIMEOUT, body.skip()).await == Ok(true) {
             relay.release_within(self, &limits);
@@ -200,24 +203,5 @@ impl Upstream {
             .failures
             .warn(format_args!("a request to {}:{} failed: {why}", url.host, url.port));
         None
-    }
-
-    pub(super) fn mirror(self: &Rc<Self>, mirror: &Mirror, exchange: &Exchange, payload: &Payload) {
-        if self.mirrored.get() >= MAX_MIRRORED {
-            return;
-        }
-        let Some(copy) = mirror.call.prepare(exchange) else { return };
-        let body = match payload {
-            Payload::Spooled(spool) if mirror.has_body => Some(spool.clone()),
-            _ => None,
-        };
-        let outbound =
-            OutboundRequest { body, ..OutboundRequest::of(copy.call, copy.url, copy.request) };
-        let upstream = self.clone();
-        self.mirrored.update(|count| count + 1);
-        spawn_local(async move {
-            upstream.send(outbound).await;
-            upstream.mirrored.update(|count| count - 1);
-        });
     }
 }

@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::tables::ingress::TABLE;
 use crate::keys::Source;
-use crate::objects::{ADDRESS_OF, CLASS_ANNOTATION, Ingress, IngressClass, Labels};
+use crate::objects::{ADDRESS_OF, CLASS_ANNOTATION, Ingress, IngressClass};
 use crate::report::{Finding, create_or_choose};
-use crate::shared::{Context, create_class, is_watched, looks_like};
+use crate::shared::{Context, create_class, is_watched, looks_like, selects};
 
 pub(super) const CONTROLLER: &str = "ingress.k8s.aws/alb";
 const USUAL_NAME: &str = "alb";
@@ -184,19 +184,4 @@ fn as_annotation(value: &Value) -> String {
         }
         other => other.to_string(),
     }
-}
-
-fn selects(selector: &LabelSelector, labels: &Labels) -> bool {
-    selector.match_labels.iter().flatten().all(|(key, value)| labels.get(key) == Some(value))
-        && selector.match_expressions.iter().flatten().all(|rule| {
-            let value = labels.get(&rule.key);
-            let is_listed = rule.values.iter().flatten().any(|listed| Some(listed) == value);
-            match rule.operator.as_str() {
-                "In" => is_listed,
-                "NotIn" => !is_listed,
-                "Exists" => value.is_some(),
-                "DoesNotExist" => value.is_none(),
-                _ => false,
-            }
-        })
 }

@@ -10,11 +10,11 @@ use super::member::{self, Membership};
 use super::placement::{Balancer, Key, Placement, place};
 use super::tables::ingress::TABLE;
 use super::{class, group, nlb, tables};
-use crate::dialects::{Advice, Dialect, Installer};
+use crate::dialects::{Advice, Dialect, Environment, Installer, Output, Publication};
 use crate::incremental::Input;
 use crate::objects::{Ingress, Object};
 use crate::options::Options;
-use crate::shared::{Context, Environment, Output, Publication, ReadinessGate, is_watched};
+use crate::shared::{Context, ReadinessGate, is_watched};
 
 #[derive(Default)]
 pub(crate) struct Alb {
@@ -50,7 +50,7 @@ impl Dialect for Alb {
     const ADVICE: &'static dyn Advice = &AlbAdvice;
     const SHARES_ADDRESS: bool = false;
 
-    fn unit_for(object: &Object, options: &Options) -> Option<Unit> {
+    fn unit_for(object: &Object, _: bool, options: &Options) -> Option<Unit> {
         if options.serves_alb() && object.as_service().is_some_and(nlb::is_claimed) {
             Some(Unit::Balancer(Key::Service(object.name.clone())))
         } else {
@@ -151,7 +151,7 @@ impl Dialect for Alb {
         }
     }
 
-    fn publish(&self, options: &Options, publication: &mut Publication) {
+    fn publish(&self, options: &Options, _: &Output, publication: &mut Publication) {
         publication.can_serve |= options.serves_alb();
         publication.add_load_balancers(&self.placement.addresses);
         for (bind, listener, owners) in &self.placement.listeners {

@@ -245,6 +245,7 @@ impl Builder<'_> {
         self.gates.extend(group.as_ref().and_then(|group| group.gate(context)));
         let backend = group.and_then(|group| group.backend(context, self.diagnoses));
         StreamTarget {
+            tls_demands: None,
             weight: 1,
             origin,
             backend,

@@ -6,8 +6,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::ops::Range;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
@@ -16,12 +15,12 @@ use narthex_model::{
 };
 
 use super::tables::Scheme;
-use crate::objects::{ADDRESS_OF, Ingress, Port, Service, ServicePort};
+use crate::objects::{ADDRESS_OF, Ingress, Service};
 use crate::report::{Finding, Report};
+use crate::shared::allocation::{
+    AddressPool, AllocationRequest, PortRequest, addresses_of, allocate, pod_ports,
+};
 use crate::shared::{Context, LbAddress, LbPort, PortOwners, stable_hash};
-
-/// Below NodePorts and the kernel's own choice of ports.
-const POD_PORTS: Range<u16> = 20_000..30_000;
 
 /// A load balancer's identity. Clusters store how it prints, so that cannot change.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -146,22 +145,13 @@ fn missing_address(lb_address: &LbAddress, context: &Context) -> Option<Finding>
 }
 
 fn in_pool(queue: &Queue, pool: IpNet, Context { store, reads, .. }: &Context) -> Vec<LbAddress> {
-    let address = |bits: u128| match pool {
-        IpNet::V4(_) => IpAddr::from(Ipv4Addr::from_bits(bits as u32)),
-        IpNet::V6(_) => Ipv6Addr::from_bits(bits).into(),
-    };
-    let number = |address| match address {
-        IpAddr::V4(address) => u128::from(address.to_bits()),
-        IpAddr::V6(address) => address.to_bits(),
-    };
-    let first = pool.hosts().next().map_or(0, number);
-    let last = pool.hosts().next_back().map_or(0, number);
+    let pool = AddressPool(pool);
     let recorded = |balancer: &Balancer, of: Option<&str>| {
         let claims = balancer
             .claims
             .iter()
-            .filter(|claim| claim.of.as_deref() == of && pool.contains(&claim.address));
-        Vec::from_iter(claims.map(|claim| number(claim.address)))
+            .filter(|claim| claim.of.as_deref() == of && pool.0.contains(&claim.address));
+        Vec::from_iter(claims.map(|claim| AddressPool::number(claim.address)))
     };
     let requests = queue.iter().map(|balancer| {
         let key = balancer.key.to_string();
@@ -169,17 +159,17 @@ fn in_pool(queue: &Queue, pool: IpNet, Context { store, reads, .. }: &Context) -
             certain: recorded(balancer, Some(&key)),
             likely: recorded(balancer, None),
             name: key,
+            takes_any: true,
         }
     });
     // DNS follows the status, so the holder's clients would reach the newcomer.
     let is_held = |newcomer: usize, bits| {
         let owners = &queue[newcomer].owners;
-        store.statuses.showing(address(bits), reads).any(|holder| !owners.contains(holder))
+        store.statuses.showing(pool.address(bits), reads).any(|holder| !owners.contains(holder))
     };
-    let range = first..last.saturating_add(1);
-    let chosen = allocate(&Vec::from_iter(requests), range, BTreeSet::new(), is_held);
+    let chosen = allocate(&Vec::from_iter(requests), pool.range(), BTreeSet::new(), is_held);
     let lb_address = |(balancer, chosen): (&&Balancer, Option<u128>)| {
-        let address = chosen.map(address);
+        let address = chosen.map(|bits| pool.address(bits));
         let listeners = if address.is_some() { &balancer.listeners[..] } else { &[] };
         let ports = listeners.iter().map(|&(port, is_udp, _)| LbPort {
             public: port,
@@ -195,34 +185,18 @@ fn in_pool(queue: &Queue, pool: IpNet, Context { store, reads, .. }: &Context) -
 }
 
 fn behind_services(queue: &Queue, taken: &BTreeSet<u16>, context: &Context) -> Vec<LbAddress> {
-    let options = context.options;
-    let service = |balancer: &Balancer| lb_service(&balancer.key, context);
-    let requests = queue.iter().flat_map(|balancer| {
-        balancer.listeners.iter().map(|&(port, is_udp, _)| AllocationRequest {
-            name: format!("{} {port} {is_udp}", balancer.key),
-            certain: Vec::from_iter(
-                service(balancer).and_then(|service| recorded_port(service, port, is_udp)),
-            ),
-            likely: Vec::new(),
-        })
-    });
-    let taken = taken.iter().copied().map(u128::from).collect();
-    // A Service can outlast its load balancer, and would lead its clients to the newcomer.
-    let held = target_ports_of_lb_services(context);
-    let is_held = |_, port| held.contains(&port);
-    let range = POD_PORTS.start.into()..POD_PORTS.end.into();
-    let mut chosen = allocate(&Vec::from_iter(requests), range, taken, is_held).into_iter();
-    let lb_address = |balancer: &&Balancer| {
-        let ports = balancer.listeners.iter().filter_map(|&(public, is_udp, _)| {
-            let bind =
-                Bind { address: options.listen_address, port: chosen.next()?? as u16, is_udp };
-            Some(LbPort { public, bind })
-        });
-        let addresses = service(balancer).map(|service| addresses_of(service, balancer.is_public));
+    let requests = Vec::from_iter(queue.iter().map(|balancer| PortRequest {
+        key: balancer.key.to_string(),
+        service: lb_service(&balancer.key, context),
+        ports: balancer.listeners.iter().map(|&(port, is_udp, _)| (port, is_udp)).collect(),
+    }));
+    let ports = pod_ports(&requests, taken, context);
+    let lb_address = |((balancer, request), ports): ((&&Balancer, &PortRequest), _)| {
+        let addresses = request.service.map(|service| addresses_of(service, balancer.is_public));
         let name = lb_service_name(&balancer.key, context);
-        balancer.lb_address(name, ports.collect(), addresses.unwrap_or_default())
+        balancer.lb_address(name, ports, addresses.unwrap_or_default())
     };
-    queue.iter().map(lb_address).collect()
+    queue.iter().zip(&requests).zip(ports).map(lb_address).collect()
 }
 
 fn lb_service_name(key: &Key, context: &Context) -> Option<ObjectName> {
@@ -232,78 +206,6 @@ fn lb_service_name(key: &Key, context: &Context) -> Option<ObjectName> {
 fn lb_service<'a>(key: &Key, context: &Context<'a>) -> Option<&'a Service> {
     let service = context.store.services.get(&lb_service_name(key, context)?, context.reads)?;
     if service.is_lb_service { Some(service) } else { None }
-}
-
-fn addresses_of(service: &Service, is_public: bool) -> Vec<String> {
-    match (&service.exposure, is_public) {
-        (Some(exposure), true) => exposure.addresses.clone(),
-        (None, false) => service.cluster_ip.iter().map(ToString::to_string).collect(),
-        // Its type is about to change.
-        _ => Vec::new(),
-    }
-}
-
-fn target_ports_of_lb_services(Context { options, store, reads }: &Context) -> BTreeSet<u128> {
-    let Some(namespace) = &options.own_namespace else { return BTreeSet::new() };
-    if !options.serves_alb() {
-        return BTreeSet::new();
-    }
-    let names = store.services.names_in(namespace, reads);
-    let services =
-        names.filter_map(|name| store.services.get(&ObjectName::new(namespace, name), reads));
-    let own = services.filter(|service| service.is_lb_service);
-    own.flat_map(|service| &service.ports).filter_map(target_port).collect()
-}
-
-fn recorded_port(service: &Service, number: u16, is_udp: bool) -> Option<u128> {
-    let is_meant = |port: &&ServicePort| port.number == i32::from(number) && port.is_udp == is_udp;
-    target_port(service.ports.iter().find(is_meant)?)
-}
-
-fn target_port(port: &ServicePort) -> Option<u128> {
-    match port.target {
-        Port::Number(target) => target.try_into().ok(),
-        Port::Name(_) => None,
-    }
-}
-
-/// A request for one number from a range.
-struct AllocationRequest {
-    name: String,
-    /// The numbers that are recorded as its own.
-    certain: Vec<u128>,
-    /// The numbers that are recorded with no word of whose they are.
-    likely: Vec<u128>,
-}
-
-/// `is_held` says whether the request at an index must do without a number that it has no record of.
-fn allocate(
-    requests: &[AllocationRequest],
-    range: Range<u128>,
-    mut taken: BTreeSet<u128>,
-    is_held: impl Fn(usize, u128) -> bool,
-) -> Vec<Option<u128>> {
-    let mut chosen = vec![None; requests.len()];
-    for round in 0..3 {
-        for (index, (request, place)) in requests.iter().zip(&mut chosen).enumerate() {
-            if place.is_some() {
-                continue;
-            }
-            let is_free = |number: &u128| range.contains(number) && !taken.contains(number);
-            *place = match round {
-                0 => request.certain.iter().copied().find(is_free),
-                1 => request.likely.iter().copied().find(is_free),
-                _ => {
-                    let start = range.start
-                        + u128::from(stable_hash(&request.name)) % (range.end - range.start).max(1);
-                    let mut numbers = (start..range.end).chain(range.start..start);
-                    numbers.find(|number| is_free(number) && !is_held(index, *number))
-                }
-            };
-            taken.extend(*place);
-        }
-    }
-    chosen
 }
 
 impl Balancer {
@@ -325,6 +227,7 @@ impl Balancer {
             ports,
             addresses,
             owners: self.owners.clone(),
+            infrastructure: None,
         }
     }
 }
@@ -350,32 +253,9 @@ impl fmt::Display for Key {
         }
     }
 }
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn request(name: &str, certain: &[u128], likely: &[u128]) -> AllocationRequest {
-        AllocationRequest { name: name.into(), certain: certain.into(), likely: likely.into() }
-    }
-
-    #[test]
-    fn what_is_recorded_is_kept_whoever_is_older() {
-        let requests = [
-            request("new", &[], &[]),
-            request("unsure", &[], &[1, 2]),
-            request("sure", &[1], &[]),
-            request("late", &[9], &[]),
-        ];
-        let chosen = allocate(&requests, 1..4, BTreeSet::new(), |_, _| false);
-        assert_eq!(chosen, [Some(3), Some(2), Some(1), None]);
-    }
-
-    #[test]
-    fn what_is_held_goes_only_to_one_that_has_a_record_of_it() {
-        let requests = [request("new", &[], &[]), request("sure", &[1], &[])];
-        assert_eq!(allocate(&requests, 1..3, BTreeSet::new(), |_, _| true), [None, Some(1)]);
-    }
 
     #[test]
     fn the_names_that_clusters_store_never_change() {

@@ -4,21 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use narthex_model::{
-    Backend, BackendId, Diagnosis, FieldPath, Host, Hosts, ObjectName, Protocol, RouteEndpoint,
-    Subject,
+    Backend, BackendId, Diagnosis, FieldPath, Host, ObjectName, Protocol, RouteEndpoint, Subject,
 };
 
-use super::{
-    CanaryLink, Claims, Settings, Streams, admit, backend, claims, config_map, default_backend,
-    host, streams,
-};
-use crate::dialects::{Admission, Advice, Dialect, Installer};
+use super::{CanaryLink, Claims, Streams, admit, backend, claims, host, listen, streams};
+use crate::dialects::{Admission, Advice, Dialect, Environment, Installer, Output, Publication};
 use crate::incremental::Input;
 use crate::nginx_lang::annotations;
+use crate::nginx_routes::config_map;
+use crate::nginx_routes::settings::{Settings, default_backend};
 use crate::objects::Ingress;
 use crate::options::Options;
 use crate::report::{Acceptance, Report};
-use crate::shared::{BackendRef, Context, Environment, Publication, is_ours};
+use crate::shared::{BackendRef, Context, is_ours};
 
 /// The annotations that say where an Ingress's rules stand.
 const PLACING: [&str; 2] = ["canary", "use-regex"];
@@ -26,7 +24,7 @@ const PLACING: [&str; 2] = ["canary", "use-regex"];
 #[derive(Default)]
 pub(crate) struct Nginx {
     /// `None` until usable ones have been read. No route is built before that.
-    settings: Option<Box<Settings>>,
+    settings: Option<Arc<Settings>>,
     has_unusable_settings: bool,
     /// The Ingresses that have had no usable settings to be built with. The ports stay closed until
     /// there are none, as the paths of one would fall through to the rules of another.
@@ -40,7 +38,6 @@ pub(crate) struct Nginx {
     canary_hosts: BTreeSet<(BackendRef, Arc<str>)>,
 
     streams: Streams,
-    hosts: Hosts,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -179,7 +176,7 @@ impl Dialect for Nginx {
             UnitResult::Settings(settings) => self.install_settings(settings, installer),
             UnitResult::Streams(streams) => self.streams = streams,
             UnitResult::Host(name, host, canaries) => {
-                self.hosts.set(&name, host);
+                installer.output.set_host(name.clone(), host);
                 self.install_canaries(name, canaries, installer);
             }
             UnitResult::Backend(id, backend) => {
@@ -188,14 +185,20 @@ impl Dialect for Nginx {
         }
     }
 
-    fn publish(&self, options: &Options, publication: &mut Publication) {
+    fn publish(&self, options: &Options, output: &Output, publication: &mut Publication) {
         publication.has_unusable_settings |= self.has_unusable_settings;
         match &self.settings {
             Some(settings) if self.withheld.is_empty() => {
                 publication.can_serve = true;
                 publication.default_settings = Some(settings.proxy.clone());
                 publication.settings_fingerprint = Some(settings.fingerprint);
-                settings.listen(options, &self.hosts, &self.streams, &mut publication.ports);
+                listen::listen(
+                    &settings.values.config,
+                    options,
+                    &output.hosts,
+                    &self.streams,
+                    &mut publication.ports,
+                );
             }
             _ => {
                 publication.withholds_routes |=
@@ -249,7 +252,8 @@ impl Nginx {
         installer.output.new_process_settings = Some(settings.process.clone());
         installer.output.are_claims_outdated = true;
         if is_applied {
-            self.settings = Some(settings);
+            self.settings = Some(settings.into());
+            installer.output.route_defaults.clone_from(&self.settings);
             installer.schedule(Unit::Host("".into()));
             if let Some(backend) = default_backend(installer.options) {
                 installer.schedule(Unit::Backend(backend));

@@ -1,10 +1,9 @@
 //! This dialect's pages under `docs/reference`.
 
-use super::config_map;
-use super::ingress::health_checks;
 use crate::keys::Counterpart;
 use crate::nginx_lang::annotations;
 use crate::nginx_lang::snippets::directives;
+use crate::nginx_routes::{config_map, health_checks};
 
 pub fn annotations() -> String {
     let table = &annotations::TABLE;

@@ -8,7 +8,7 @@ use narthex_model::{
     Subject, field,
 };
 
-use super::ingress::route::label;
+use crate::nginx_routes::route::label;
 use crate::objects::Port;
 use crate::report::Finding;
 use crate::shared::{BackendRef, Context, EndpointMode, PortOwners, resolve};

@@ -8,7 +8,7 @@ use serde::Serialize;
 pub(crate) use self::text::{HIDDEN, protocol, uri};
 pub use self::text::{rule_condition, rule_test};
 use crate::{
-    Backend, Condition, Exchange, Guard, Hop, Host, PathMatch, Rule, Rules, Split, Step, Variable,
+    Backend, Condition, Exchange, Guard, Hop, Host, PathMatch, Rule, Split, Step, Variable,
 };
 
 const LISTED_LOSERS: usize = 25;
@@ -57,7 +57,12 @@ impl Trail {
     }
 
     #[cold]
-    pub(crate) fn matched(&self, rules: &Rules, winner: Option<&Rule>, exchange: &Exchange) {
+    pub(crate) fn matched<'a>(
+        &self,
+        rules: impl Iterator<Item = &'a Rule>,
+        winner: Option<&Rule>,
+        exchange: &Exchange,
+    ) {
         let place = |rule: &Rule| {
             (
                 rule.route.origin.object.clone(),
@@ -69,7 +74,7 @@ impl Trail {
         let mut losers = BTreeMap::<_, (Miss, usize, &Rule)>::new();
         let is_rival =
             |rule: &&Rule| rule.route.origin.id != 0 && winner.map(place) != Some(place(rule));
-        for (rank, rule) in rules.iter().filter(is_rival).enumerate() {
+        for (rank, rule) in rules.filter(is_rival).enumerate() {
             let miss = if !rule.path.matches(&exchange.uri.path).unwrap_or(false) {
                 Miss::Path
             } else if failing(rule, exchange).is_some() {

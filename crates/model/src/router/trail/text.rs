@@ -69,6 +69,9 @@ pub(super) fn condition(test: &Condition, audience: Audience) -> String {
                 .unwrap_or_default();
             format!("an argument{name} matches {}", guarded(format!("{value:?}")))
         }
+        Condition::FirstArgument(name, pattern) => {
+            format!("the argument {name} matches {}", guarded(format!("{pattern:?}")))
+        }
         Condition::Not(inner) => format!("it is not so that {}", condition(inner, audience)),
         Condition::All(parts) => joined(parts, " and "),
         Condition::Any(parts) => joined(parts, " or "),

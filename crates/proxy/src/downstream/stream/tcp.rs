@@ -73,7 +73,11 @@ async fn connect<'a>(
             socket.set_nodelay(true)?;
             socket.write_all(&super::preamble(target, exchange)?).await?;
             Ok(if target.tls {
-                Wire::new(handler.upstream.shared.tls.connect(socket, protocol, None, None).await?)
+                let demands = target.tls_demands.as_ref();
+                let name = demands.map(|demands| demands.name.render(exchange));
+                let name = name.as_deref().map(String::from_utf8_lossy);
+                let tls = &handler.upstream.shared.tls;
+                Wire::new(tls.connect(socket, protocol, name.as_deref(), demands).await?)
             } else {
                 Wire::plain(socket)
             })

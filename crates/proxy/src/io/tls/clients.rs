@@ -2,25 +2,66 @@ use std::io;
 use std::sync::Arc;
 
 use narthex_model::{
-    Certificate, ClientCertificate, Host, HostCertificate, Hosts, Settings, TlsPolicy, TlsSession,
+    Certificate, ClientCertificate, Domain, DomainContent, HandshakeAuth, Host, HostCertificate,
+    Listener, ListenerOwner, Settings, TlsPolicy, TlsSession,
 };
-use rustls::ServerConfig;
 use rustls::server::{
     Accepted, AcceptedAlert, Acceptor, ClientHello, NoServerSessionStorage, WebPkiClientVerifier,
 };
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{DistinguishedName, ServerConfig};
 use tokio::net::TcpStream;
 use tokio_rustls::server::{StartHandshake, TlsStream};
 
 use super::verifiers::ClientVerifier;
 use super::{Hello, Tls, odd_names};
 
+/// What a handshake offers and asks for, beside the server's certificate.
+struct Terms {
+    clients: Option<CertificateRequest>,
+    protocols: &'static [&'static str],
+}
+
+struct CertificateRequest {
+    hints: Vec<DistinguishedName>,
+    /// Without it, each request judges the certificate.
+    auth: Option<HandshakeAuth>,
+}
+
+impl Terms {
+    fn of(listener: &Listener, host: &Host, domain: Option<&Domain>, settings: &Settings) -> Self {
+        let demand =
+            domain.and_then(|domain| domain.clients.as_ref()).or(settings.tls.clients.as_ref());
+        let mut clients = demand.map(|auth| CertificateRequest {
+            hints: match &auth.authorities {
+                Some(authorities) if auth.names_authorities => authorities.subjects(),
+                _ => Vec::new(),
+            },
+            // On the proxy's own ports a host may have paths under the same name, which stay open.
+            auth: if listener.owner == ListenerOwner::Controller {
+                None
+            } else {
+                Some(auth.clone())
+            },
+        });
+        if let Some(auth) = &host.client_auth {
+            clients = Some(CertificateRequest { hints: auth.authorities.subjects(), auth: None });
+        }
+        let http = &["h2", "http/1.1", "http/1.0"][usize::from(!settings.client.http2)..];
+        let protocols = match domain.map(|domain| &domain.content) {
+            Some(DomainContent::Tls { .. }) => &[],
+            _ => settings.tls.protocols.unwrap_or(http),
+        };
+        Self { clients, protocols }
+    }
+}
+
 impl Tls {
     pub(crate) async fn accept(
         &self,
         socket: TcpStream,
         hello: Hello,
-        hosts: &Hosts,
+        listener: &Listener,
         settings: &Settings,
     ) -> io::Result<(TlsStream<TcpStream>, TlsSession)> {
         let hides_name = odd_names::is_odd(&hello);
@@ -30,8 +71,13 @@ impl Tls {
             parse(&hello.bytes, &socket)?
         };
         let server_name = hello.host().map(str::to_owned);
-        let host = hosts.find(server_name.as_deref().unwrap_or_default());
-        if host.name.is_empty() && settings.tls.refuses_unknown_names {
+        let host = listener.hosts.find(server_name.as_deref().unwrap_or_default());
+        let domain = listener.domain_of_handshake(server_name.as_deref().unwrap_or_default());
+        if domain.is_none() && listener.owner == ListenerOwner::Gateway {
+            // The port may be one that passes TLS through, where the proxy speaks none of its own.
+            return Err(io::ErrorKind::ConnectionRefused.into());
+        }
+        if host.name.is_empty() && domain.is_none() && settings.tls.refuses_unknown_names {
             // A fatal `unrecognized_name` alert.
             socket.try_write(&[21, 3, 3, 0, 2, 2, 112])?;
             return Err(io::ErrorKind::ConnectionRefused.into());
@@ -40,17 +86,20 @@ impl Tls {
         let policy = host.tls_policy.as_deref().unwrap_or(&settings.tls.policy);
         let is_usable = |key: &CertifiedKey| self.can_sign(key, &accepted.client_hello(), policy);
         let name = hello.exact_name().unwrap_or_default();
-        let certificate = match hosts.certificate(name) {
-            Some(HostCertificate::Own(own)) => Some(own),
-            Some(HostCertificate::Default) | None => {
-                settings.tls.certificate_for(name, |it: &Certificate| is_usable(&it.key))
-            }
+        let fits = |certificate: &Certificate| is_usable(&certificate.key);
+        let of_domain = domain.and_then(|domain| domain.certificate_for(name, fits));
+        let certificate = match (listener.hosts.certificate(name), of_domain) {
+            (Some(HostCertificate::Own(own)), _) => Some(own),
+            // A domain may be far wider than a host, whose clients it must not cost their match.
+            (_, Some(own)) if host.name.is_empty() || own.covers(name) => Some(own),
+            _ => settings.tls.certificate_for(name, fits),
         };
         let key = match certificate {
             Some(certificate) => certificate.key.clone(),
             None => self.fallback.choose(is_usable).await?,
         };
-        let config = self.server_config(host, policy, key, settings, hides_name);
+        let terms = Terms::of(listener, host, domain.map(Arc::as_ref), settings);
+        let config = self.server_config(terms, policy, key, settings, hides_name);
         let config = Arc::new(config.map_err(io::Error::other)?);
         let stream = if hides_name {
             Box::pin(odd_names::accept(accepted, socket, config)).await?
@@ -86,7 +135,7 @@ impl Tls {
     /// Made anew for each handshake, next to which it costs nothing.
     fn server_config(
         &self,
-        host: &Host,
+        terms: Terms,
         policy: &TlsPolicy,
         key: Arc<CertifiedKey>,
         settings: &Settings,
@@ -97,34 +146,21 @@ impl Tls {
             odd_names::adapt(Arc::make_mut(&mut provider));
         }
         let algorithms = provider.signature_verification_algorithms;
-        let verifier = match (&host.client_auth, &settings.tls.clients) {
-            (Some(auth), _) => Arc::new(ClientVerifier {
-                hints: auth.authorities.subjects(),
-                auth: None,
-                hides_name,
-                algorithms,
-            }),
-            (None, Some(auth)) => {
-                let hints = match &auth.authorities {
-                    Some(authorities) if auth.names_authorities => authorities.subjects(),
-                    _ => Vec::new(),
-                };
-                Arc::new(ClientVerifier { hints, auth: Some(auth.clone()), hides_name, algorithms })
+        // A resumed session would not be asked for a certificate that it did not have the first time.
+        // Nor could it be told from the session of another name that is hidden.
+        let may_resume = terms.clients.is_none() && !hides_name;
+        let verifier = match terms.clients {
+            Some(CertificateRequest { hints, auth }) => {
+                Arc::new(ClientVerifier { hints, auth, hides_name, algorithms })
             }
-            (None, None) => WebPkiClientVerifier::no_client_auth(),
+            None => WebPkiClientVerifier::no_client_auth(),
         };
         let mut config = ServerConfig::builder_with_provider(provider)
             .with_protocol_versions(&versions)?
             .with_client_cert_verifier(verifier)
             .with_cert_resolver(Arc::new(SingleCertAndKey::from(key)));
         config.ignore_client_order = policy.prefers_own_order;
-        let http = &["h2", "http/1.1", "http/1.0"][usize::from(!settings.client.http2)..];
-        config.alpn_protocols =
-            settings.tls.protocols.unwrap_or(http).iter().map(|&name| name.into()).collect();
-        // A resumed session would not be asked for a certificate that it did not have the first time.
-        let may_resume = host.client_auth.is_none() && settings.tls.clients.is_none();
-        // Nor could it be told from the session of another name that is hidden.
-        let may_resume = may_resume && !hides_name;
+        config.alpn_protocols = terms.protocols.iter().map(|&name| name.into()).collect();
         config.session_storage = if may_resume && settings.tls.caches_sessions {
             self.sessions.clone()
         } else {

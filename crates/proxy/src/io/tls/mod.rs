@@ -11,7 +11,7 @@ mod verifiers;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use hello::{Hello, read_hello};
-use narthex_model::TlsPolicy;
+use narthex_model::{CaBundle, TlsPolicy};
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::server::{ProducesTickets, ServerSessionMemoryCache};
 use rustls::{
@@ -33,6 +33,8 @@ pub(crate) struct Tls {
     unverified: ClientConfig,
     /// Read when they are first needed.
     public_authorities: OnceLock<Arc<RootCertStore>>,
+    /// The same for pods, whose names are judged by the model.
+    system_bundle: OnceLock<Option<Arc<CaBundle>>>,
 }
 
 impl Tls {
@@ -46,6 +48,7 @@ impl Tls {
             tickets: aws_lc_rs::Ticketer::new()?,
             unverified: pods::unverified(provider.clone())?,
             public_authorities: OnceLock::new(),
+            system_bundle: OnceLock::new(),
             provider,
         })
     }

@@ -1,7 +1,7 @@
 use std::io;
 use std::sync::Arc;
 
-use narthex_model::{BackendTls, Protocol};
+use narthex_model::{BackendTls, CaBundle, Protocol, Verification};
 use rustls::client::Resumption;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::ServerName;
@@ -12,7 +12,9 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
 use super::Tls;
-use super::verifiers::PodVerifier;
+use super::verifiers::{PodDemands, PodVerifier};
+
+const MAX_PUBLIC_INTERMEDIATES: usize = 6;
 
 pub(super) fn unverified(provider: Arc<CryptoProvider>) -> Result<ClientConfig, rustls::Error> {
     let verifier =
@@ -70,6 +72,29 @@ impl Tls {
         TlsConnector::from(Arc::new(config)).connect(name, socket).await
     }
 
+    /// `None` if any certificate is taken.
+    fn pod_demands(
+        &self,
+        tls: &BackendTls,
+        name: &str,
+    ) -> Result<Option<PodDemands>, rustls::Error> {
+        let (authorities, max_intermediates) = match &tls.verification {
+            Verification::Off => return Ok(None),
+            Verification::Authorities { bundle, max_intermediates } => (bundle, *max_intermediates),
+            Verification::System => {
+                let none = || rustls::Error::General("this machine trusts no authority".into());
+                let bundle = self.system_bundle.get_or_init(read_system_bundle).as_ref();
+                (bundle.ok_or_else(none)?, MAX_PUBLIC_INTERMEDIATES)
+            }
+        };
+        Ok(Some(PodDemands {
+            authorities: authorities.clone(),
+            max_intermediates,
+            name: name.to_owned(),
+            alt_names: tls.alt_names.clone(),
+        }))
+    }
+
     fn demanding(
         &self,
         demands: &Arc<BackendTls>,
@@ -77,8 +102,7 @@ impl Tls {
     ) -> Result<ClientConfig, rustls::Error> {
         let (provider, versions) = self.restricted(&demands.policy);
         let algorithms = provider.signature_verification_algorithms;
-        let verifier =
-            PodVerifier { demands: Some((demands.clone(), name.to_owned())), algorithms };
+        let verifier = PodVerifier { demands: self.pod_demands(demands, name)?, algorithms };
         let builder =
             ClientConfig::builder_with_provider(provider).with_protocol_versions(&versions)?;
         let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
@@ -91,4 +115,12 @@ impl Tls {
         config.resumption = Resumption::disabled();
         Ok(config)
     }
+}
+
+fn read_system_bundle() -> Option<Arc<CaBundle>> {
+    let read = |trusted: &[_]| CaBundle::new(trusted, &[], &[] as &[&[u8]]);
+    let mut trusted = rustls_native_certs::load_native_certs().certs;
+    // One that cannot be parsed must not take the others along.
+    trusted.retain(|certificate| read(std::slice::from_ref(certificate)).is_some());
+    read(&trusted).map(Arc::new)
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use narthex_model::{BackendTls, HandshakeAuth, Purpose, Verification};
+use narthex_model::{AltName, CaBundle, HandshakeAuth, Purpose};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
@@ -27,9 +27,17 @@ pub(super) struct ClientVerifier {
 
 #[derive(Debug)]
 pub(super) struct PodVerifier {
-    /// With the name that the pod must have.
-    pub(super) demands: Option<(Arc<BackendTls>, String)>,
+    pub(super) demands: Option<PodDemands>,
     pub(super) algorithms: WebPkiSupportedAlgorithms,
+}
+
+#[derive(Debug)]
+pub(super) struct PodDemands {
+    pub(super) authorities: Arc<CaBundle>,
+    pub(super) max_intermediates: usize,
+    pub(super) name: String,
+    /// If there are any, one of them is demanded in place of `name`.
+    pub(super) alt_names: Vec<AltName>,
 }
 
 impl ClientCertVerifier for ClientVerifier {
@@ -83,9 +91,7 @@ impl PodVerifier {
     /// A signature by a key that nobody vouches for proves nothing, so it is not checked either.
     /// That lets through keys that are too small for rustls.
     fn if_verifying(&self, verify: impl FnOnce() -> Signed) -> Signed {
-        let verifies =
-            self.demands.as_ref().is_some_and(|(demands, _)| demands.authorities().is_some());
-        if verifies { verify() } else { Ok(HandshakeSignatureValid::assertion()) }
+        if self.demands.is_some() { verify() } else { Ok(HandshakeSignatureValid::assertion()) }
     }
 }
 
@@ -98,15 +104,17 @@ impl ServerCertVerifier for PodVerifier {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if let Some((demands, name)) = &self.demands
-            && let Verification::Authorities { bundle, max_intermediates } = &demands.verification
+        if let Some(PodDemands { authorities, max_intermediates, name, alt_names }) = &self.demands
         {
+            let purpose = if alt_names.is_empty() {
+                Purpose::Server { name }
+            } else {
+                Purpose::ServerAmong(alt_names)
+            };
             let chain = [std::slice::from_ref(leaf), intermediates].concat();
-            bundle
-                .verify(&chain, Purpose::Server { name }, *max_intermediates, SystemTime::now())
-                .map_err(|why| {
-                    Error::General(format!("the certificate for {name:?} is refused: {why}"))
-                })?;
+            authorities.verify(&chain, purpose, *max_intermediates, SystemTime::now()).map_err(
+                |why| Error::General(format!("the certificate for {name:?} is refused: {why}")),
+            )?;
         }
         Ok(ServerCertVerified::assertion())
     }

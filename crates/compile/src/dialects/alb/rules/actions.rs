@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, Buffering, Case, Condition, Encryption, FieldPath, Forward, Lookup, ObjectName, Origin,
-    Part, Protocol, Reason, Reply, ResponseStep, Retry, Route, Share, Split, Step, StickyCookie,
-    Subject, Template, Timeouts, Variable, template,
+    Action, Buffering, Case, Condition, Deadlines, Encryption, FieldPath, Forward, Lookup,
+    ObjectName, Origin, Part, Protocol, Reason, Reply, ResponseStep, Retry, Route, Share, Split,
+    Step, StickyCookie, Subject, Template, Timeouts, Variable, template,
 };
 
 use super::matching::{Matcher, regex};
@@ -211,7 +211,10 @@ impl<'a> Builder<'a> {
             headers: Arc::default(),
             parameters: Arc::default(),
             sets_cookie: false,
-            mirror: None,
+            added_headers: Arc::default(),
+            path: None,
+            mirrors: Arc::default(),
+            deadlines: Deadlines::default(),
             buffering: Buffering {
                 request: false,
                 request_memory: 0,

@@ -7,7 +7,7 @@ use narthex_model::{ObjectName, Reason};
 use crate::dialects::Admission;
 use crate::dialects::nginx::ingress::claims::{Claims, claims};
 use crate::dialects::nginx::ingress::inspect::paths;
-use crate::dialects::nginx::settings::Settings;
+use crate::nginx_routes::settings::Settings;
 use crate::objects::{Ingress, PathKind};
 use crate::report::{Acceptance, Report};
 use crate::shared::{Context, is_ours};

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use narthex_model::{Affinity, Backend, Balance, Canary, Diagnosis, FieldPath, Subject};
+use narthex_model::{Affinity, Backend, Balance, Canary, Checks, Diagnosis, FieldPath, Subject};
 
 use super::canary::{CanaryLink, access_elsewhere};
 use crate::dialects::nginx::ingress::claims::{BackendPlace, Claims};
-use crate::dialects::nginx::ingress::health_checks;
-use crate::dialects::nginx::ingress::route::label;
-use crate::dialects::nginx::settings::default_backend;
+use crate::nginx_routes::health_checks::{PORT_KEY, TABLE};
+use crate::nginx_routes::route::label;
+use crate::nginx_routes::settings::default_backend;
 use crate::report::{Finding, Report};
 use crate::shared::{BackendRef, CheckPort, Context, EndpointMode, names, pod_targets, resolve};
 
@@ -34,8 +34,7 @@ pub(crate) fn backend<'a>(
             let mut links = Vec::from_iter(canaries);
             links.sort_by_key(|link| (&link.owner.seniority, &link.canary));
             built.canary = canary(&links, affinity, context).map(Box::new);
-            built.checks =
-                health_checks::checks(backend, &built, claimants, context, diagnoses).map(Arc::new);
+            built.checks = checks(backend, &built, claimants, context, diagnoses).map(Arc::new);
             return Some(built);
         }
         Err(finding) => finding,
@@ -104,8 +103,7 @@ fn canary(
     let affinity = if claim.inherits_affinity { main_affinity } else { None };
     let mut backend = build(&link.canary, Some(&link.owner), affinity, context).ok()?;
     let owner = std::slice::from_ref(&link.owner);
-    backend.checks = health_checks::checks(&link.canary, &backend, owner, context, &mut Vec::new())
-        .map(Arc::new);
+    backend.checks = checks(&link.canary, &backend, owner, context, &mut Vec::new()).map(Arc::new);
     let mut access = BTreeMap::new();
     for other in links.iter().filter(|other| other.canary == link.canary) {
         access.entry(other.route).or_insert_with(|| other.access.clone());
@@ -118,5 +116,27 @@ fn canary(
         total: claim.total,
         access,
         access_elsewhere: access_elsewhere(&link.owner),
+    })
+}
+
+/// The oldest Ingress that asks for checks decides on them, and all that use the backend get them.
+fn checks(
+    backend: &BackendRef,
+    built: &Backend,
+    claimants: &[impl AsRef<Claims>],
+    context: &Context,
+    diagnoses: &mut Vec<Diagnosis>,
+) -> Option<Checks> {
+    let uses = claimants.iter().map(AsRef::as_ref).filter_map(|claims| {
+        Some((claims, claims.backends.iter().find(|used| used.backend == *backend)?.place))
+    });
+    let (asker, spec) =
+        uses.clone().find_map(|(claims, _)| Some((claims, claims.health.as_deref()?)))?;
+    let owners = uses
+        .map(|(claims, place)| (Subject::ingress(claims.name().clone()), place.backend_field()));
+    spec.checks(backend, built, owners, context).unwrap_or_else(|finding| {
+        let field = FieldPath::annotation(&format!("{}{PORT_KEY}", TABLE.prefix));
+        Report::new(Subject::ingress(asker.name().clone()), diagnoses).add(field, finding);
+        None
     })
 }

@@ -144,7 +144,7 @@ fn verification<'a>(
     of_host: Option<&'a Arc<BackendTls>>,
 ) -> Option<&'a Arc<BackendTls>> {
     let tls = owner.whole_host.backend_tls.as_ref().or(of_host)?;
-    if owner.speaks_tls && tls.authorities().is_some() { Some(tls) } else { None }
+    if owner.speaks_tls && tls.verifies() { Some(tls) } else { None }
 }
 
 fn without_main(claim: &PathClaim) -> Finding {

@@ -4,17 +4,13 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, Condition, Counter, ObjectName, Origin, PathMatch, Reply, Route, Rule, Step, Subject,
-    Variable, template,
+    Action, Condition, Counter, PathMatch, PathRank, Rank, Reply, Route, Rule, Step, Variable,
+    template,
 };
 
 use super::placed::{Placed, Role};
-use crate::dialects::nginx::ingress::features::RouteBuilder;
-use crate::dialects::nginx::settings::Settings;
-use crate::dialects::nginx::snippets::Snippets;
-use crate::nginx_lang::annotations::Annotations;
-use crate::nginx_lang::values::Networks;
-use crate::report::{Acceptance, Report};
+use crate::nginx_routes::default_route::default_route;
+use crate::nginx_routes::settings::Settings;
 use crate::shared::Context;
 
 pub(super) fn add_own_rules(rules: &mut Vec<Placed>, context: &Context, settings: &Settings) {
@@ -24,6 +20,8 @@ pub(super) fn add_own_rules(rules: &mut Vec<Placed>, context: &Context, settings
     for (path, route) in
         [(context.options.health_check_path.as_str(), health), ("/nginx_status", status(settings))]
     {
+        let route =
+            Route { rank: Rank { path: PathRank::of_prefix(path), ..Rank::default() }, ..route };
         // It ranks as any other prefix, and behind every regular expression.
         let is_wider = |placed: &Placed| matches!(&placed.rule.path, PathMatch::Prefix(prefix) if prefix.len() < path.len());
         rules.insert(
@@ -48,35 +46,6 @@ fn rule<'a>(prefix: &str, route: Route, role: Role<'a>) -> Placed<'a> {
         },
         role,
     }
-}
-
-/// The guards that the ConfigMap gives every Ingress do not cover it.
-pub(super) fn default_route(context: &Context, settings: &Settings) -> Route {
-    let annotations = &Annotations {
-        whitelist_source_range: Networks::default(),
-        denylist_source_range: Networks::default(),
-        enable_global_auth: false,
-        enable_access_log: settings.values.config.enable_access_log_for_default_backend,
-        ..settings.values.annotations.clone()
-    };
-    let name = &ObjectName::new("", "");
-    let mut discarded = Vec::new();
-    let report = &mut Report::new(Subject::Controller, &mut discarded);
-    let snippets = &Snippets::default();
-    let names = &settings.values.names;
-    let mut builder = RouteBuilder {
-        name,
-        annotations,
-        snippets,
-        names,
-        settings,
-        context,
-        report,
-        acceptance: Acceptance::Served,
-    };
-    let features = builder.features();
-    let route = builder.unsteered_route(&features, "/", None);
-    Route { origin: Origin { object: None, ..route.origin.clone() }, ..route }
 }
 
 /// nginx's `stub_status`, which monitoring agents read.

@@ -7,9 +7,9 @@ use narthex_model::{
 };
 
 use super::placed::{Placed, Role};
-use crate::dialects::nginx::acme;
 use crate::dialects::nginx::ingress::claims::Claims;
-use crate::dialects::nginx::ingress::features::Clients;
+use crate::dialects::nginx::ingress::host_tls::Clients;
+use crate::nginx_routes::acme;
 use crate::report::{Finding, Report};
 use crate::shared::Context;
 

@@ -14,15 +14,15 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use http::StatusCode;
-use narthex_model::{Diagnosis, Host, Rules, TlsPolicy};
+use narthex_model::{Diagnosis, DomainAccess, Host, Rules, TlsPolicy};
 
 use self::canary::{CanaryLink, MainHost};
 use self::client_certificates::Demands;
 use self::paths::Candidate;
 use self::server::Server;
 use super::ingress::claims::{Claims, WholeHost};
-use super::ingress::features::www_redirect;
-use super::settings::Settings;
+use crate::nginx_routes::features::www_redirect;
+use crate::nginx_routes::settings::Settings;
 use crate::shared::Context;
 
 /// The host, if any Ingress but a canary names it, and the canaries that it links to backends.
@@ -111,6 +111,11 @@ pub(crate) fn host(
         steps: steps.collect(),
         outer_route: server.as_ref().map(|server| Box::new(server.outer_route())),
         rules: Rules::new(rules),
+        domain_access: match &server {
+            Some(server) => server.domain_access(),
+            None if is_shut => DomainAccess::Refused(StatusCode::FORBIDDEN),
+            None => DomainAccess::Open,
+        },
         named_routes: server.as_ref().map(Server::named_routes).unwrap_or_default(),
         request_headers: demands.headers,
         backend_tls: backend_tls.cloned(),

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use narthex_model::{Backend, Balance, Diagnosis, Origin, Reason, Stream, Subject, field};
 
 use super::paths::Candidate;
-use crate::dialects::nginx::acme;
 use crate::dialects::nginx::ingress::claims::Claims;
+use crate::nginx_routes::acme;
 use crate::report::{Finding, Report};
 use crate::shared::{BackendRef, Context, EndpointMode, resolve};
 

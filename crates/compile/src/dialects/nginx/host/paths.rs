@@ -12,11 +12,11 @@ use narthex_model::{
 };
 
 use super::placed::{Placed, Role};
-use crate::dialects::nginx::acme;
-use crate::dialects::nginx::budget::{SMALLER_PATTERNS, too_large};
 use crate::dialects::nginx::ingress::claims::{BackendPlace, Claims, PathClaim};
-use crate::dialects::nginx::ingress::route::refusing;
-use crate::dialects::nginx::settings::Settings;
+use crate::nginx_routes::acme;
+use crate::nginx_routes::budget::{SMALLER_PATTERNS, too_large};
+use crate::nginx_routes::route::refusing;
+use crate::nginx_routes::settings::Settings;
 use crate::report::{Finding, Report};
 
 #[derive(Clone, Copy)]

@@ -6,8 +6,8 @@ use http::StatusCode;
 use narthex_model::{Route, Rule};
 
 use super::paths::Candidate;
-use crate::dialects::nginx::acme;
-use crate::dialects::nginx::ingress::route::answering;
+use crate::nginx_routes::acme;
+use crate::nginx_routes::route::answering;
 
 /// A rule that a host has without snippets, and what it is there for.
 pub(crate) struct Placed<'a> {

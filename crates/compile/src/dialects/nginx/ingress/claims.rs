@@ -7,19 +7,23 @@ use std::sync::{Arc, LazyLock};
 
 use narthex_model::{
     Action, Alias, BackendTls, Diagnosis, Encryption, FieldPath, HostCertificate, ObjectName,
-    Reason, Route, Step, Subject, Template, field,
+    PathRank, Rank, Reason, Route, Step, Subject, Template, field,
 };
 
-use super::features::{
-    Annotated, Balancing, CanaryClaim, Features, HostTls, OwnGuards, RouteBuilder,
-};
-use super::{health_checks, inspect};
-use crate::dialects::nginx::acme;
-use crate::dialects::nginx::budget::Budget;
-use crate::dialects::nginx::settings::Settings;
-use crate::dialects::nginx::snippets::Snippets;
+use super::canary::CanaryClaim;
+use super::host_tls::HostTls;
+use super::inspect;
+use super::own_guards::OwnGuards;
 use crate::incremental::Input;
+use crate::keys::Source;
 use crate::nginx_lang::annotations::{AnnotationReader, ParsedAnnotations};
+use crate::nginx_routes::acme;
+use crate::nginx_routes::budget::Budget;
+use crate::nginx_routes::features::{Annotated, Balancing, Features, RouteBuilder};
+use crate::nginx_routes::health_checks;
+use crate::nginx_routes::owner::OwnerKind;
+use crate::nginx_routes::settings::Settings;
+use crate::nginx_routes::snippets::Snippets;
 use crate::objects::{Ingress, IngressBackend, PathKind};
 use crate::report::{Acceptance, Finding, REFUSAL, Report};
 use crate::shared::{BackendRef, Context, Referrer, certificate_for, is_ours, read_certificate};
@@ -129,8 +133,15 @@ pub(crate) fn claims(
     let ParsedAnnotations { annotations, names, mut findings } =
         read_annotations(name, ingress, context, settings);
     let mut budget = Budget::of(ingress, &annotations, context.options);
-    let (snippets, faults) =
-        Snippets::of_ingress(name, &annotations, &names, settings, context.options, &mut budget);
+    let (snippets, faults) = Snippets::of_annotations(
+        OwnerKind::Ingress,
+        name,
+        &annotations,
+        &names,
+        settings,
+        context.options,
+        &mut budget,
+    );
     budget.pay_for_copies(name, &annotations, context);
     for (key, finding, acceptance) in faults {
         findings.push((context.options.annotation_field(key), finding.with_acceptance(acceptance)));
@@ -149,8 +160,14 @@ pub(crate) fn claims(
         report.add(field, finding);
     }
 
-    let health = health_checks::read(ingress, annotations.backend_protocol, report).map(Box::new);
+    let own = Source::annotations(
+        &ingress.annotations,
+        health_checks::TABLE.prefix,
+        FieldPath::default(),
+    );
+    let health = health_checks::read(own, annotations.backend_protocol, report).map(Box::new);
     let mut builder = RouteBuilder {
+        kind: OwnerKind::Ingress,
         name,
         annotations: &annotations,
         snippets: &snippets,
@@ -175,7 +192,8 @@ pub(crate) fn claims(
         backend_tls: features.forward.tls.clone(),
     };
     let fingerprint = ingress.fingerprint(name);
-    let mut paths = Paths { builder, features, fingerprint, backends: Vec::new() };
+    let mut paths =
+        Paths { builder, features, fingerprint, created: ingress.created, backends: Vec::new() };
     let hosts = paths.hosts(ingress);
     let (root, is_catch_all) = paths.root(ingress);
     let Paths { builder, features, backends, .. } = paths;
@@ -223,6 +241,7 @@ struct Paths<'a, 'r> {
     builder: RouteBuilder<'a, 'r>,
     features: Features,
     fingerprint: Input,
+    created: i64,
     backends: Vec<BackendUse>,
 }
 
@@ -299,9 +318,20 @@ impl Paths<'_, '_> {
         place: BackendPlace,
     ) -> PathClaim {
         let builder = &self.builder;
-        let route = builder.route(&self.features, path, backend.as_ref());
-        let route = if backend.is_some() { self.placed(route, place) } else { Arc::new(route) };
         let needs_regex = builder.annotations.use_regex || builder.rewrite_target(path).is_some();
+        let mut route = builder.route(&self.features, path, backend.as_ref());
+        route.rank = Rank {
+            path: match place {
+                BackendPlace::Path { .. } if needs_regex => PathRank::of_pattern(path),
+                BackendPlace::Path { .. } if is_exact => PathRank::Exact,
+                BackendPlace::Path { .. } => PathRank::of_prefix(path),
+                BackendPlace::DefaultBackend | BackendPlace::FallbackBackend => PathRank::Implied,
+            },
+            is_working: builder.acceptance == Acceptance::Served,
+            created: Reverse(self.created),
+            spans_hosts: false,
+        };
+        let route = if backend.is_some() { self.placed(route, place) } else { Arc::new(route) };
         let asks_for_credentials = builder.asks_for_credentials(path);
         PathClaim { is_exact, needs_regex, asks_for_credentials, place, backend, route }
     }

@@ -1,7 +1,7 @@
 //! One Ingress: what it claims, and the routes of its paths.
 
+pub(super) mod canary;
 pub(super) mod claims;
-pub(super) mod features;
-pub(super) mod health_checks;
+pub(super) mod host_tls;
 pub(super) mod inspect;
-pub(super) mod route;
+pub(super) mod own_guards;

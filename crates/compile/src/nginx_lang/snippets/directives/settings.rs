@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use narthex_model::{Action, BackendTls, Forward, Protocol, ResponseStep, Retry, Route};
+use narthex_model::{Action, BackendTls, Forward, Mirror, Protocol, ResponseStep, Retry, Route};
 
 use super::Place::*;
 use super::{ANYWHERE, Call, Declaration, DirectiveError, DirectiveResult, LEVELS, MANY, parse};
@@ -119,7 +119,7 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
     Declaration("proxy_request_buffering", LEVELS, 1..=1, |call| {
         set(call, |forward, OnOff(on)| {
             let is_needed = forward.protocol == Protocol::Http10
-                || forward.mirror.as_ref().is_some_and(|mirror| mirror.has_body);
+                || forward.mirrors.iter().any(Mirror::needs_buffering);
             forward.buffering.request = on || is_needed;
         })
     }),
@@ -215,11 +215,19 @@ fn on_forward(
 }
 
 pub(crate) fn for_each_forward(action: &mut Action, apply: &dyn Fn(&mut Forward)) {
-    if let Action::Forward(forward) = action {
-        apply(forward);
-        if let Some(fallback) = &mut forward.fallback {
-            for_each_forward(fallback, apply);
+    match action {
+        Action::Forward(forward) => {
+            apply(forward);
+            if let Some(fallback) = &mut forward.fallback {
+                for_each_forward(fallback, apply);
+            }
         }
+        Action::Split(split) => {
+            for share in &mut split.shares {
+                for_each_forward(&mut share.action, apply);
+            }
+        }
+        Action::Reply(_) => {}
     }
 }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use narthex_model::{Diagnosis, ObjectName, Reason, Subject};
 
-use crate::dialects::nginx::budget::{self, too_large};
 use crate::dialects::nginx::ingress::claims::Claims;
 use crate::nginx_lang::snippets::block::Block;
+use crate::nginx_routes::budget::{self, too_large};
 use crate::report::{Finding, Report};
 use crate::shared::Context;
 

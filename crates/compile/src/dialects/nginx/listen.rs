@@ -1,0 +1,55 @@
+//! The ports of narthex's own address.
+
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr};
+
+use narthex_model::{Bind, FieldPath, Hosts, Listener, Subject};
+
+use super::Streams;
+use crate::Options;
+use crate::nginx_routes::config_map::Config;
+use crate::shared::{PortOwners, Ports};
+
+/// Asks for the HTTP and HTTPS ports and those of the streams, on each of its addresses.
+pub(super) fn listen(
+    config: &Config,
+    options: &Options,
+    hosts: &Hosts,
+    streams: &Streams,
+    ports: &mut Ports,
+) {
+    let web = [
+        ("--http-port", options.http_port, options.http_port, false),
+        ("--https-port", options.https_port, 443, true),
+    ];
+    for address in addresses(config, options) {
+        for (flag, port, public_port, tls) in web {
+            let listener = Listener {
+                expects_proxy_header: config.use_proxy_protocol,
+                tls,
+                public_port,
+                hosts: hosts.clone(),
+                ..Listener::default()
+            };
+            let owners = PortOwners::one(Subject::Controller, FieldPath::label(flag));
+            ports.listen(Bind { address, port, is_udp: false }, listener, owners);
+        }
+        for stream in streams {
+            let bind = Bind { address, port: stream.port, is_udp: stream.is_udp };
+            ports.listen(bind, stream.listener.clone(), stream.owners.clone());
+        }
+    }
+}
+
+/// `None` stands for every address.
+fn addresses(config: &Config, options: &Options) -> BTreeSet<Option<IpAddr>> {
+    let lists = [&config.bind_address, &config.bind_address_ipv4, &config.bind_address_ipv6];
+    let named = lists.into_iter().flat_map(|list| &list.0);
+    let usable = named.filter(|address| address.is_ipv4() || !config.disable_ipv6);
+    let mut addresses = BTreeSet::from_iter(usable.copied().map(Some));
+    if addresses.is_empty() {
+        let all = if config.disable_ipv6 { Some(Ipv4Addr::UNSPECIFIED.into()) } else { None };
+        addresses.insert(options.listen_address.or(all));
+    }
+    addresses
+}

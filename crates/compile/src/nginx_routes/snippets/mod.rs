@@ -1,0 +1,107 @@
+//! The snippets of the ConfigMap or of one object, read as far as the operator allows.
+
+mod source;
+
+use std::sync::Arc;
+
+use narthex_model::ObjectName;
+
+use self::source::{Owner, SnippetReader};
+use super::budget::Budget;
+use super::config_map::Values;
+use super::owner::OwnerKind;
+use super::settings::Settings;
+use crate::Options;
+use crate::keys::Names;
+use crate::nginx_lang::annotations::Annotations;
+use crate::nginx_lang::snippets::block::Block;
+use crate::nginx_lang::snippets::directives::{Place, Zone};
+use crate::report::{Acceptance, Finding};
+
+/// The snippets of the ConfigMap, or of one object.
+#[derive(Default)]
+pub(crate) struct Snippets {
+    pub(crate) http: Option<Arc<Block>>,
+    pub(crate) server: Option<Arc<Block>>,
+    pub(crate) location: Option<Arc<Block>>,
+    pub(crate) auth: Option<Arc<Block>>,
+    zones: Vec<Zone>,
+}
+
+/// A finding on the snippet under a key, and what it means for its owner.
+pub(crate) type Findings = Vec<(&'static str, Finding, Acceptance)>;
+
+impl Snippets {
+    pub(crate) fn of_config_map(values: &Values, options: &Options) -> (Self, Findings) {
+        let mut source = SnippetReader {
+            owner: None,
+            policy: &values.policy,
+            names: &values.names,
+            options,
+            zones: Vec::new(),
+            findings: Vec::new(),
+        };
+        let snippets = Self {
+            http: source.read("http-snippet", &values.config.http_snippet, Place::Http),
+            server: source.read("server-snippet", &values.config.server_snippet, Place::Server),
+            location: source.read(
+                "location-snippet",
+                &values.config.location_snippet,
+                Place::Location,
+            ),
+            auth: source.read("global-auth-snippet", &values.global_auth.auth_snippet, Place::Auth),
+            zones: source.zones,
+        };
+        (snippets, source.findings)
+    }
+
+    pub(crate) fn of_annotations(
+        kind: OwnerKind,
+        name: &ObjectName,
+        annotations: &Annotations,
+        names: &Names,
+        settings: &Settings,
+        options: &Options,
+        budget: &mut Budget,
+    ) -> (Self, Findings) {
+        let mut source = SnippetReader {
+            owner: Some(Owner { kind, name, annotations, budget }),
+            policy: &settings.values.policy,
+            names,
+            options,
+            zones: settings.snippets.zones.clone(),
+            findings: Vec::new(),
+        };
+        let snippets = Self {
+            http: None,
+            server: source.read("server-snippet", &annotations.server_snippet, Place::Server),
+            location: source.read(
+                "configuration-snippet",
+                &annotations.configuration_snippet,
+                Place::Location,
+            ),
+            auth: source.read("auth-snippet", &annotations.auth_snippet, Place::Auth),
+            zones: Vec::new(),
+        };
+        (snippets, source.findings)
+    }
+
+    /// Whether no request gets as far as a backend.
+    pub(crate) fn always_answer(&self) -> bool {
+        self.server.iter().chain(&self.location).any(|block| block.always_answers())
+    }
+
+    pub(crate) fn guard_anything(&self) -> bool {
+        let mut blocks = self.http.iter().chain(&self.server).chain(&self.location);
+        blocks.any(|block| block.summary.guards_anything())
+    }
+
+    pub(crate) fn routes_for_each_path(&self) -> usize {
+        // A prefix is two rules, each with the snippet's own locations.
+        1 + self.location.as_ref().map_or(0, |block| 2 * block.size.routes)
+    }
+
+    pub(crate) fn shape_routes(&self) -> bool {
+        self.http.is_some() || self.server.is_some() || self.location.is_some()
+    }
+}
