@@ -32,8 +32,8 @@ impl World for DryRunWorld<'_> {
         self.listener.hosts.certificate(name).is_some()
     }
 
-    fn backend(&self, id: &BackendId) -> BackendState {
-        self.snapshot.backend_state(id)
+    fn backend(&self, id: &BackendId, is_kept: bool) -> BackendState {
+        self.snapshot.backend_state(id, is_kept)
     }
 
     fn now(&self) -> SystemTime {

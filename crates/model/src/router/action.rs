@@ -1,6 +1,11 @@
 //! Finds what a route's action comes to for one request.
 
-use crate::{Action, BackendState, Canary, Exchange, Forward, Reply};
+use std::time::Duration;
+
+use crate::{Action, Backend, BackendState, Canary, Exchange, Forward, Reply, Snapshot};
+
+/// After this long, the address of a pod that nothing watches may be that of another.
+const MAX_UNWATCHED: Duration = Duration::from_secs(10);
 
 pub(super) enum Choice<'a> {
     Reply(&'a Reply),
@@ -8,10 +13,14 @@ pub(super) enum Choice<'a> {
 }
 
 /// Follows shares and fallbacks until an action can be taken. `None` if none can.
+///
+/// A request that `may_wait` before it is sent keeps its backend, as the routes can change meanwhile.
 pub(super) fn choose_action<'a>(
     action: &'a Action,
+    may_wait: bool,
     exchange: &mut Exchange<'a>,
 ) -> Option<Choice<'a>> {
+    exchange.kept_backend = None;
     let forward = match action {
         Action::Forward(forward) => forward,
         Action::Reply(reply) => return Some(Choice::Reply(reply)),
@@ -19,13 +28,14 @@ pub(super) fn choose_action<'a>(
             let share = split.choose(exchange)?;
             exchange.note(|trail| trail.split(split));
             exchange.origin = Some(&share.origin);
-            return choose_action(&share.action, exchange);
+            return choose_action(&share.action, may_wait, exchange);
         }
     };
-    match exchange.world.backend(&forward.backend) {
+    match exchange.world.backend(&forward.backend, may_wait) {
         BackendState::Plain => Some(Choice::Forward { forward, canary: None }),
-        BackendState::WithCanary(backend) => {
+        BackendState::Held(backend) => {
             let backend = exchange.scope.hold_backend(backend);
+            exchange.kept_backend = Some((backend, exchange.world.now()));
             let canary = backend.canary_for(exchange);
             exchange.note(|trail| trail.canary(backend, canary.is_some()));
             if let Some(canary) = canary {
@@ -35,7 +45,26 @@ pub(super) fn choose_action<'a>(
         }
         BackendState::NoEndpoints => {
             exchange.note(|trail| trail.say(format!("{} has no endpoints", forward.backend)));
-            choose_action(forward.fallback.as_ref()?, exchange)
+            choose_action(forward.fallback.as_ref()?, may_wait, exchange)
+        }
+    }
+}
+
+impl<'a> Exchange<'a> {
+    /// Where a request goes whose backend has left the snapshot while it waited for its guards or
+    /// its body. A canary's requests have no successor, as another backend may be another version.
+    pub fn stand_in<'s>(&self, snapshot: &'s Snapshot, to_canary: bool) -> Option<&'s Backend>
+    where
+        'a: 's,
+    {
+        let (kept, since) = self.kept_backend?;
+        let is_recent = self.world.now().duration_since(since).is_ok_and(|age| age < MAX_UNWATCHED);
+        if is_recent {
+            Some(kept)
+        } else if to_canary {
+            None
+        } else {
+            snapshot.successor_of(kept)
         }
     }
 }

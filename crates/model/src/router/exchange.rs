@@ -9,8 +9,8 @@ use super::trail::Trail;
 use crate::message::host;
 use crate::message::uri::Uri;
 use crate::{
-    BodyLength, ClientAuth, Connection, Headers, Host, LogScope, Origin, Request, Response, Route,
-    Scope, Settings, Span, World,
+    Backend, BodyLength, ClientAuth, Connection, Headers, Host, LogScope, Origin, Request,
+    Response, Route, Scope, Settings, Span, World,
 };
 
 /// One request and all that becomes of it. Steps change it, and variables read it.
@@ -42,6 +42,8 @@ pub struct Exchange<'a> {
     pub(crate) uri: Uri,
     /// Until a step changes the URI, the pod gets the target exactly as the client sent it.
     pub(crate) rewritten: bool,
+    /// The backend as it was when it was chosen, and when that was.
+    pub(crate) kept_backend: Option<(&'a Backend, SystemTime)>,
     pub(crate) memory: Memory,
     pub(crate) is_logged: bool,
     pub(crate) is_counted: bool,
@@ -124,6 +126,7 @@ impl<'a> Exchange<'a> {
             host_name: String::new(),
             uri: Uri::default(),
             rewritten: false,
+            kept_backend: None,
             memory: Memory::default(),
             is_logged: true,
             is_counted: false,

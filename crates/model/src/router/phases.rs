@@ -218,7 +218,8 @@ fn run_route_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Flow<'a
 }
 
 async fn access<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> {
-    let Some(choice) = choose_action(&route.action, exchange) else {
+    let may_wait = route.access.is_some() || exchange.request.body != BodyLength::None;
+    let Some(choice) = choose_action(&route.action, may_wait, exchange) else {
         return page(StatusCode::SERVICE_UNAVAILABLE, exchange);
     };
     let mut results = GuardResults::new();

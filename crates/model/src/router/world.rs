@@ -23,7 +23,7 @@ pub trait World {
     /// Whether a host asks for TLS under this name.
     fn has_certificate(&self, name: &str) -> bool;
 
-    fn backend(&self, id: &BackendId) -> BackendState;
+    fn backend(&self, id: &BackendId, is_kept: bool) -> BackendState;
 
     fn now(&self) -> SystemTime;
 

@@ -87,12 +87,25 @@ impl Snapshot {
         Some(listener)
     }
 
-    pub fn backend_state(&self, id: &BackendId) -> BackendState {
+    pub fn backend_state(&self, id: &BackendId, is_kept: bool) -> BackendState {
         match self.backends.get(id) {
             None => BackendState::NoEndpoints,
-            Some(backend) if backend.canary.is_some() => BackendState::WithCanary(backend.clone()),
+            Some(backend) if is_kept || backend.canary.is_some() => {
+                BackendState::Held(backend.clone())
+            }
             Some(_) => BackendState::Plain,
         }
+    }
+
+    /// A backend that now leads to the pods of one that is gone, as when a path has moved to
+    /// another object. It searches them all.
+    pub(crate) fn successor_of(&self, gone: &Backend) -> Option<&Backend> {
+        let pods = gone.endpoints.addresses();
+        let mut backends = self.backends.values().map(Arc::as_ref);
+        backends.find(|other| {
+            other.service == gone.service
+                && other.endpoints.addresses().iter().any(|pod| pods.binary_search(pod).is_ok())
+        })
     }
 
     pub fn is_pooled(&self, address: IpAddr) -> bool {

@@ -55,6 +55,26 @@ fn rolling_pods_and_changing_routes_lose_no_request() {
 }
 
 #[test]
+fn a_request_outlasts_its_backend_while_its_body_is_awaited() {
+    in_cluster(|lab| {
+        let _pods = [lab.service::<1>("old"), lab.service::<1>("new")];
+        lab.ingress(&["/ Prefix old"]).name("site").apply();
+        let request = lab.get("/").method("POST").header("Expect", "100-continue").body("late");
+        let bytes = request.bytes();
+        let (head, body) = bytes.split_at(bytes.len() - "late".len());
+        let mut connection = request.connect();
+        connection.write(head);
+        // It has been routed by the time that its body is asked for.
+        assert_eq!(connection.head().status, 100);
+
+        lab.ingress(&["/ Prefix new"]).name("site").apply();
+        assert_eq!(lab.get("/").send().service(), Some("new"));
+        connection.write(body);
+        assert_eq!(connection.response().service(), Some("old"));
+    });
+}
+
+#[test]
 fn workers_come_and_go_and_keep_their_connections() {
     from_files(|lab| {
         let set_workers = |count: &str| {

@@ -44,8 +44,8 @@ impl World for LiveWorld<'_> {
         listener.is_some_and(|listener| listener.hosts.certificate(name).is_some())
     }
 
-    fn backend(&self, id: &BackendId) -> BackendState {
-        self.handler.snapshot.get().backend_state(id)
+    fn backend(&self, id: &BackendId, is_kept: bool) -> BackendState {
+        self.handler.snapshot.get().backend_state(id, is_kept)
     }
 
     fn now(&self) -> SystemTime {

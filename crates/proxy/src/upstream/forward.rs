@@ -45,7 +45,13 @@ impl Upstream {
             // The newest endpoints, as a retry often follows a pod's removal.
             let (chosen, is_by_latency) = {
                 let snapshot = self.snapshot.get();
-                let main = snapshot.backends.get(&forward.backend).ok_or(last_status)?;
+                let main = match snapshot.backends.get(&forward.backend) {
+                    Some(main) => main,
+                    None if first_began.is_none() => {
+                        exchange.stand_in(&snapshot, to_canary).ok_or(last_status)?
+                    }
+                    None => return Err(last_status),
+                };
                 let backend = match &main.canary {
                     Some(canary) if to_canary => &canary.backend,
                     _ => main,

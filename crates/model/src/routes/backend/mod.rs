@@ -143,6 +143,8 @@ impl fmt::Debug for BackendId {
 /// What routing has to know of a backend.
 pub enum BackendState {
     NoEndpoints,
+    /// It has endpoints, and routing needs no more of it.
     Plain,
-    WithCanary(Arc<Backend>),
+    /// It has a canary, or the request has asked to keep it.
+    Held(Arc<Backend>),
 }
