@@ -44,6 +44,7 @@ guides! {
     grpc_and_websockets: "grpc-and-websockets.md" => follow_in_cluster,
     logs_and_tracing: "logs-and-tracing.md" => follow_with_collector,
     rate_limits: "rate-limits.md" => follow_in_cluster,
+    routes: "routes.md" => follow_with_gateway_api,
     serve: "serve.md" => follow_without_cluster,
     tls: "tls.md" => follow_in_cluster,
 }
@@ -78,6 +79,23 @@ fn follow_without_cluster(guide: &Guide) {
 
 fn follow_in_cluster(guide: &Guide) {
     in_cluster(|lab| follow_with_pods(guide, lab, &Dns::start()));
+}
+
+fn follow_with_gateway_api(guide: &Guide) {
+    in_cluster(|lab| {
+        lab.install_gateway_api(Crds::Standard);
+        lab.allow_gateway_api();
+        lab.config_map("sharing", json!({"share-address": "true"}));
+        let parameters =
+            json!({"group": "", "kind": "ConfigMap", "namespace": "default", "name": "sharing"});
+        lab.apply(json!({
+            "apiVersion": "gateway.networking.k8s.io/v1",
+            "kind": "GatewayClass",
+            "metadata": {"name": "narthex-shared"},
+            "spec": {"controllerName": "narthex.io/gateway", "parametersRef": parameters},
+        }));
+        follow_with_pods(guide, lab, &Dns::start());
+    });
 }
 
 fn follow_with_collector(guide: &Guide) {
