@@ -127,8 +127,9 @@ fn follow_with_pods(guide: &Guide, lab: &Lab, dns: &Dns) {
         if object["kind"] == "Service" {
             start_pod(lab, dns, &object);
         }
-        for rule in object["spec"]["rules"].as_array().into_iter().flatten() {
-            dns.set(rule["host"].as_str().unwrap(), NODE);
+        let rules = object["spec"]["rules"].as_array().into_iter().flatten();
+        for host in rules.filter_map(|rule| rule["host"].as_str()) {
+            dns.set(host, NODE);
         }
     }
     let mut shell = Shell::new();
