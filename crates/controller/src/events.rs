@@ -142,13 +142,14 @@ async fn write(
     let stem: String = name.name().chars().take(NAME_STEM_LENGTH).collect();
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(key);
     let event_name = format!("{}.{hash:016x}", stem.trim_end_matches(['.', '-']));
+    let namespace = Some(name.namespace()).filter(|namespace| !namespace.is_empty());
     let now = Time(Timestamp::now());
     let event = Event {
         metadata: ObjectMeta { name: Some(event_name.clone()), ..ObjectMeta::default() },
         involved_object: ObjectReference {
             api_version: Some(api_version),
             kind: Some(kind.into()),
-            namespace: Some(name.namespace().into()),
+            namespace: namespace.map(Into::into),
             name: Some(name.name().into()),
             uid,
             ..ObjectReference::default()
@@ -162,7 +163,8 @@ async fn write(
         count: Some(1),
         ..Event::default()
     };
-    let events = Api::<Event>::namespaced(client.clone(), name.namespace());
+    // The API server takes an Event about a GatewayClass, which has no namespace, only in this one.
+    let events = Api::<Event>::namespaced(client.clone(), namespace.unwrap_or("default"));
     match call(events.create(&PostParams::default(), &event)).await {
         Err(error) if error.has_code(409) => {
             let patch = Patch::Merge(json!({"message": message, "lastTimestamp": now}));
