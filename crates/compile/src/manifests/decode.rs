@@ -39,7 +39,12 @@ pub(super) fn any(mut document: Value) -> Result<Decoded, Fault> {
         ("networking.k8s.io/v1", "Ingress") => ingress(document)?,
         // In a file, a Pod is a workload that may run narthex, and never a target.
         ("v1", "Pod") => return Ok(Decoded::Other(document)),
-        _ if let Some(known) = Kind::named(&version, &kind) => decode(document, known)?,
+        _ if let Some(known) = Kind::named(&version, &kind) => {
+            if known.of_gateway_api().is_some() {
+                check_rendered(&document, known)?;
+            }
+            decode(document, known)?
+        }
         ("extensions/v1beta1" | "networking.k8s.io/v1beta1", "Ingress") => {
             legacy::convert(&mut document);
             let yaml = serde_saphyr::to_string(&document).unwrap_or_default();
@@ -75,21 +80,29 @@ fn items(mut list: Value, version: &str, kind: &str) -> Vec<Value> {
 }
 
 fn ingress(document: Value) -> Result<Object, Fault> {
-    let name = document["metadata"]["name"].as_str().unwrap_or_default();
-    if let Some((path, text)) = placeholder(&document, &mut Vec::new()) {
-        let problem =
-            format!("Ingress {name}: {text:?} is part of a template that has not been rendered");
-        return Err(Fault { path, ..fault(&[], problem, RENDER) });
-    }
-    check_paths(&document, name)?;
+    check_rendered(&document, Kind::Ingress)?;
+    check_paths(&document, document["metadata"]["name"].as_str().unwrap_or_default())?;
     decode(document, Kind::Ingress)
 }
 
+fn check_rendered(document: &Value, kind: Kind) -> Result<(), Fault> {
+    let Some((path, text)) = placeholder(document, kind, &mut Vec::new()) else { return Ok(()) };
+    let kind = kind.info().name;
+    let name = document["metadata"]["name"].as_str().unwrap_or_default();
+    let problem =
+        format!("{kind} {name}: {text:?} is part of a template that has not been rendered");
+    Err(Fault { path, ..fault(&[], problem, RENDER) })
+}
+
 /// A text that a template engine was to replace. Paths and annotations have their own uses for `${`.
-fn placeholder<'a>(value: &'a Value, path: &mut Vec<String>) -> Option<(Vec<String>, &'a str)> {
+fn placeholder<'a>(
+    value: &'a Value,
+    kind: Kind,
+    path: &mut Vec<String>,
+) -> Option<(Vec<String>, &'a str)> {
     let mut within = |step: String, child| {
         path.push(step);
-        let found = placeholder(child, path);
+        let found = placeholder(child, kind, path);
         path.pop();
         found
     };
@@ -104,6 +117,10 @@ fn placeholder<'a>(value: &'a Value, path: &mut Vec<String>) -> Option<(Vec<Stri
                     &["{{ .Values", "{{.Values"]
                 }
                 ["spec", .., "path"] => &["{{"],
+                ["spec", .., "hostname" | "namespace"] | ["spec", "hostnames", _] => &["{{", "$"],
+                ["spec", .., "parentRefs" | "backendRefs", _, "name"] => &["{{", "$"],
+                // The value of a header, a pattern or a setting can be any text.
+                ["spec", ..] if kind != Kind::Ingress => &["{{ .Values", "{{.Values"],
                 ["metadata", "name" | "namespace"] | ["spec", ..] => &["{{", "$"],
                 _ => &[],
             };
@@ -217,11 +234,16 @@ fn decode(mut document: Value, known: Kind) -> Result<Object, Fault> {
         }
     })?;
     // A misspelt field could drop a guard. Other kinds gain fields too often to be judged here.
-    if matches!(known, Kind::Ingress | Kind::HTTPRoute | Kind::GRPCRoute | Kind::RouteSettings)
+    let is_route = matches!(
+        known,
+        Kind::HTTPRoute | Kind::GRPCRoute | Kind::TLSRoute | Kind::TCPRoute | Kind::UDPRoute
+    );
+    if (is_route || matches!(known, Kind::Ingress | Kind::RouteSettings))
         && let Some(path) = unknown
     {
         let path: Vec<_> = path.split('.').filter(|&step| step != "?").collect();
         let fix = match path.last() {
+            _ if known != Kind::Ingress => "Check its spelling and indentation",
             Some(&("serviceName" | "servicePort")) => {
                 "Since v1, write service: {name: NAME, port: {number: PORT}}"
             }
