@@ -3,6 +3,7 @@
 mod access;
 mod action;
 mod answer;
+mod attribution;
 mod balance;
 mod client_auth;
 mod compression;

@@ -76,6 +76,10 @@ impl Finding {
             replacement: None,
         }
     }
+
+    pub(super) fn into_note(self) -> Self {
+        Self { severity: Severity::Note, consequence: Consequence::Warns, ..self }
+    }
 }
 
 impl From<&Diagnosis> for Finding {

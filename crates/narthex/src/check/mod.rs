@@ -4,17 +4,19 @@ mod finding;
 mod probe;
 mod swap;
 mod text;
+mod unseen;
 mod verdict;
 
 use std::collections::BTreeSet;
 
-use narthex_compile::Kind;
 use narthex_compile::manifests::Entry;
-use narthex_model::{Consequence, Diagnosis, ObjectKind, Reason, field};
+use narthex_compile::{Kind, Need};
+use narthex_model::{Consequence, Diagnosis, Reason, Subject, field};
 use serde::Serialize;
 
 use self::finding::{Finding, FindingReason, Location, Reference, Severity};
 use self::probe::Probed;
+use self::unseen::Sight;
 use self::verdict::{Judged, NoEffect, Summary};
 use crate::input::{Documents, Input};
 
@@ -38,6 +40,9 @@ pub(crate) struct Report {
     /// The workloads whose flags were used.
     controllers: Vec<Reference>,
     assumes_settings: bool,
+    /// The kinds of Gateway API that the cluster would not list.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unlisted: Vec<&'static str>,
     findings: Vec<Finding>,
     objects: Vec<Judged>,
     without_effect: Vec<NoEffect>,
@@ -62,7 +67,10 @@ impl Report {
             }
         }
         let mut findings = Vec::from_iter(input.documents.iter().flat_map(of_text));
-        findings.extend(diagnoses.iter().map(|diagnosis| of_diagnosis(diagnosis, input)));
+        let sight = Sight::new(input, &diagnoses);
+        let told = diagnoses.iter().filter(|diagnosis| !sight.is_echo(diagnosis));
+        findings.extend(told.map(|diagnosis| of_diagnosis(diagnosis, input, &sight)));
+        findings.extend(of_assumed_parents(input, &sight));
         findings.extend(of_installations(input));
         findings.sort_by_cached_key(|it| {
             (it.location.as_ref().map(|at| (at.file.clone(), at.line)), it.object.clone())
@@ -83,6 +91,13 @@ impl Report {
                 .compilations
                 .iter()
                 .any(|compilation| compilation.assumes_settings),
+            unlisted: input
+                .unlisted
+                .iter()
+                .map(|kind| kind.info())
+                .filter(|info| info.need == Need::ForGateways)
+                .map(|info| info.plural)
+                .collect(),
             without_effect: verdict::without_effect(&input.compilations),
             findings,
             objects,
@@ -111,31 +126,35 @@ fn is_anothers(diagnosis: &Diagnosis, input: &Input) -> bool {
         && diagnosis.subject.name().is_some_and(is_served)
 }
 
-fn of_diagnosis(diagnosis: &Diagnosis, input: &Input) -> Finding {
-    let is_out_of_sight = match diagnosis.reason {
-        Reason::SecretNotFound => input.documents.is_some() || !input.may_read_secrets,
-        Reason::ServiceNotFound | Reason::ConfigMapNotFound | Reason::IngressClassNotFound => {
-            input.documents.is_some()
-        }
-        _ => false,
-    };
+fn of_diagnosis(diagnosis: &Diagnosis, input: &Input, sight: &Sight) -> Finding {
     let locate = |documents: &Documents| {
-        let (file, place) = match diagnosis.subject.kind_and_name()? {
-            (ObjectKind::INGRESS, name) => documents.place_of(Kind::Ingress, name),
-            (ObjectKind::SERVICE, name) => documents.place_of(Kind::Service, name),
-            (ObjectKind::CONFIG_MAP, name) => documents.place_of(Kind::ConfigMap, name),
-            _ => None,
-        }?;
+        let (kind, name) = diagnosis.subject.kind_and_name()?;
+        let kind = Kind::ALL.into_iter().find(|known| known.info().name == kind.kind)?;
+        let (file, place) = documents.place_of(kind, name)?;
         let file = &documents.files()[*file];
         Some(Location::new(&file.name, file.manifest.excerpt_for(place, diagnosis)))
     };
     let finding =
         Finding { location: input.documents.as_ref().and_then(locate), ..diagnosis.into() };
-    if is_out_of_sight {
-        Finding { severity: Severity::Note, consequence: Consequence::Warns, ..finding }
-    } else {
-        finding
-    }
+    if sight.misses(diagnosis) { finding.into_note() } else { finding }
+}
+
+fn of_assumed_parents<'a>(input: &'a Input, sight: &'a Sight) -> impl Iterator<Item = Finding> {
+    input.assumed_parents.iter().map(|(object, field, parent)| {
+        let diagnosis = Diagnosis {
+            subject: Subject::Object(object.clone()),
+            reason: Reason::RouteNotAttached,
+            field: field.clone(),
+            position: None,
+            problem: format!(
+                "there is no {parent}, so one of narthex's that takes this {} is assumed",
+                object.kind.kind
+            ),
+            fix: "Add it to the input, to have its class and its listeners checked too".into(),
+            consequence: Consequence::Warns,
+        };
+        of_diagnosis(&diagnosis, input, sight).into_note()
+    })
 }
 
 /// What is wrong before anything is compiled.
@@ -173,10 +192,10 @@ fn of_text(documents: &Documents) -> Vec<Finding> {
             });
         }
     }
-    for (place, object) in documents.located().filter(|(_, object)| object.kind() == Kind::Ingress)
-    {
+    let has_rules = |kind: Kind| kind == Kind::Ingress || kind.of_gateway_api().is_some();
+    for (place, object) in documents.located().filter(|(_, object)| has_rules(object.kind())) {
         let Some(last) =
-            documents.place_of(Kind::Ingress, &object.name).filter(|last| **last != place)
+            documents.place_of(object.kind(), &object.name).filter(|last| **last != place)
         else {
             continue;
         };
@@ -189,7 +208,7 @@ fn of_text(documents: &Documents) -> Vec<Finding> {
             last.file, last.line
         );
         findings.push(Finding {
-            object: Some(Reference::new("Ingress", &object.name)),
+            object: Some(Reference::new(object.kind().info().name, &object.name)),
             field: field!(metadata.name),
             location: Some(own),
             ..Finding::new(

@@ -1,6 +1,7 @@
 //! The report for a person. It is written with colours, which the output drops unless it is a
 //! terminal.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
@@ -9,7 +10,7 @@ use narthex_model::Segment;
 
 use super::Report;
 use super::finding::{Finding, Location, Severity};
-use super::verdict::MigrationVerdict;
+use super::verdict::{Judged, MigrationVerdict};
 use crate::output::{count, inert};
 
 const LISTED_NOTES: usize = 20;
@@ -39,6 +40,10 @@ impl Report {
                 "The controller's ConfigMap is not in the input, so its defaults are assumed, with snippets allowed."
             )?;
         }
+        if !self.unlisted.is_empty() {
+            let kinds = self.unlisted.join(", ");
+            writeln!(f, "You may not list {kinds}, so what is said of Gateway API may be wrong.")?;
+        }
         if let Some(probed) = &self.probed {
             write!(f, "Probed {}", count(probed.reached, "address", "addresses"))?;
             match (probed.reached, probed.unreached) {
@@ -57,53 +62,22 @@ impl Report {
     }
 
     fn write_answer(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let services = self.objects.iter().filter(|it| it.object.kind == "Service").count();
-        let ingresses = count(self.objects.len() - services, "Ingress", "Ingresses");
-        let services = if services > 0 {
-            format!(" and {}", count(services, "NLB Service", "NLB Services"))
-        } else {
-            String::new()
-        };
-        writeln!(f, "{BOLD}Checked {ingresses}{services}.{BOLD:#}")?;
-        for (verdict, colour, what) in [
-            (MigrationVerdict::Same, AnsiColor::Green, "will behave the same"),
-            (MigrationVerdict::Differs, AnsiColor::Yellow, "will differ"),
-            (MigrationVerdict::Refuses, AnsiColor::Red, "will refuse traffic"),
-            (MigrationVerdict::Unserved, AnsiColor::Blue, "will not be served by narthex"),
-        ] {
-            let those = Vec::from_iter(self.objects.iter().filter(|it| it.verdict == verdict));
-            if those.is_empty() && verdict != MigrationVerdict::Same {
-                continue;
-            }
-            let style = colour.on_default().bold();
-            write!(f, "  {style}{} {what}{style:#}", those.len())?;
-            if verdict == MigrationVerdict::Same {
-                match those.iter().filter(|it| !it.findings.is_empty()).count() {
-                    0 => writeln!(f)?,
-                    troubled => {
-                        writeln!(f, ", {troubled} of them with a problem that is there already")?
-                    }
-                }
-                continue;
-            }
-            writeln!(f)?;
-            for judged in those {
-                let name = inert(&judged.object.to_string());
-                if judged.causes.is_empty() {
-                    writeln!(f, "    {name}: its class is not one of narthex's")?;
-                }
-                for cause in judged.causes.iter().map(|&at| &self.findings[at]) {
-                    let field = match cause.field.segments() {
-                        [
-                            Segment::Name("metadata"),
-                            Segment::Name("annotations"),
-                            Segment::Key(name),
-                        ] => name.to_string(),
-                        _ => cause.field.to_string(),
-                    };
-                    writeln!(f, "    {name}: {}: {}", inert(&field), inert(&cause.problem))?;
-                }
-            }
+        let (moved, of_gateway_api): (Vec<_>, Vec<_>) =
+            self.objects.iter().partition(|it| matches!(&*it.object.kind, "Ingress" | "Service"));
+        if !moved.is_empty() || of_gateway_api.is_empty() {
+            let services = moved.iter().filter(|it| it.object.kind == "Service").count();
+            let ingresses = count(moved.len() - services, "Ingress", "Ingresses");
+            let services = if services > 0 {
+                format!(" and {}", count(services, "NLB Service", "NLB Services"))
+            } else {
+                String::new()
+            };
+            writeln!(f, "{BOLD}Checked {ingresses}{services}.{BOLD:#}")?;
+            self.write_verdicts(&moved, "will behave the same", " that is there already", f)?;
+        }
+        if !of_gateway_api.is_empty() {
+            writeln!(f, "{BOLD}Checked {}.{BOLD:#}", count_by_kind(&of_gateway_api))?;
+            self.write_verdicts(&of_gateway_api, "will be served", "", f)?;
         }
         if !self.without_effect.is_empty() {
             writeln!(f, "{BOLD}These have no effect, and can stay:{BOLD:#}")?;
@@ -120,6 +94,74 @@ impl Report {
         }
         Ok(())
     }
+
+    /// `when_well` is the verdict on those that pass, and `remark` goes with a problem of theirs.
+    fn write_verdicts(
+        &self,
+        objects: &[&Judged],
+        when_well: &str,
+        remark: &str,
+        f: &mut Formatter<'_>,
+    ) -> fmt::Result {
+        for (verdict, colour, what) in [
+            (MigrationVerdict::Same, AnsiColor::Green, when_well),
+            (MigrationVerdict::Differs, AnsiColor::Yellow, "will differ"),
+            (MigrationVerdict::Refuses, AnsiColor::Red, "will refuse traffic"),
+            (MigrationVerdict::Unserved, AnsiColor::Blue, "will not be served by narthex"),
+        ] {
+            let those = Vec::from_iter(objects.iter().filter(|it| it.verdict == verdict));
+            if those.is_empty() && verdict != MigrationVerdict::Same {
+                continue;
+            }
+            let style = colour.on_default().bold();
+            write!(f, "  {style}{} {what}{style:#}", those.len())?;
+            if verdict == MigrationVerdict::Same {
+                match those.iter().filter(|it| !it.findings.is_empty()).count() {
+                    0 => writeln!(f)?,
+                    troubled => writeln!(f, ", {troubled} of them with a problem{remark}")?,
+                }
+                continue;
+            }
+            writeln!(f)?;
+            for judged in those {
+                self.write_causes(judged, f)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_causes(&self, judged: &Judged, f: &mut Formatter<'_>) -> fmt::Result {
+        let name = inert(&judged.object.to_string());
+        if judged.causes.is_empty() {
+            let has_class = matches!(&*judged.object.kind, "Ingress" | "Gateway");
+            let owner = if has_class { "class" } else { "Gateway" };
+            writeln!(f, "    {name}: its {owner} is not one of narthex's")?;
+        }
+        for cause in judged.causes.iter().map(|&at| &self.findings[at]) {
+            let field = match cause.field.segments() {
+                [Segment::Name("metadata"), Segment::Name("annotations"), Segment::Key(name)] => {
+                    name.to_string()
+                }
+                _ => cause.field.to_string(),
+            };
+            writeln!(f, "    {name}: {}: {}", inert(&field), inert(&cause.problem))?;
+        }
+        Ok(())
+    }
+}
+
+/// As in "1 Gateway, 2 HTTPRoutes and 1 TCPRoute".
+fn count_by_kind(objects: &[&Judged]) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for judged in objects {
+        let kind = judged.object.kind.as_str();
+        *counts.entry((kind.ends_with("Route"), kind)).or_default() += 1;
+    }
+    let parts =
+        counts.into_iter().map(|((_, kind), number)| count(number, kind, &format!("{kind}s")));
+    let mut parts = Vec::from_iter(parts);
+    let last = parts.pop().unwrap_or_default();
+    if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) }
 }
 
 fn write_notes(notes: &[&Finding], f: &mut Formatter<'_>) -> fmt::Result {

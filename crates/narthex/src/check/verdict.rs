@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use narthex_compile::{Kind, Object};
+use narthex_compile::status::{Condition, StatusContent};
+use narthex_compile::{Compiled, Kind, Object};
 use narthex_model::{Consequence, Reason, Subject};
 use serde::Serialize;
 
 use super::finding::{Finding, FindingReason, Reference, Severity};
 use crate::input::CompiledInput;
 
-/// The verdict on an Ingress or an NLB Service.
+/// The verdict on an Ingress, an NLB Service, a Gateway, a ListenerSet or a route.
 #[derive(Serialize)]
 pub(crate) struct Judged {
     #[serde(flatten)]
@@ -25,7 +26,7 @@ pub(crate) struct Judged {
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum MigrationVerdict {
-    /// Whatever is wrong with it is as wrong under the old controller.
+    /// Whatever is wrong with it is as wrong under any other controller.
     Same,
     /// It is served without something that it asks for.
     Differs,
@@ -55,7 +56,7 @@ pub(super) fn judge(compilations: &[CompiledInput], findings: &[Finding]) -> Vec
     let mut servers = BTreeMap::<_, Option<(&CompiledInput, &Object)>>::new();
     for compilation in compilations {
         for (object, is_served) in candidates(compilation) {
-            let kind = if object.kind() == Kind::Ingress { "Ingress" } else { "Service" };
+            let kind = object.kind().info().name;
             let server = servers.entry(Reference::new(kind, &object.name)).or_default();
             if is_served && server.is_none() {
                 *server = Some((compilation, object));
@@ -79,6 +80,7 @@ pub(super) fn judge(compilations: &[CompiledInput], findings: &[Finding]) -> Vec
     let judge = |(object, server): (Reference, Option<(&CompiledInput, &Object)>)| {
         let mut all = own.get(&Some(&object)).cloned().unwrap_or_default();
         if let Some((compilation, served)) = server
+            && served.kind() == Kind::Ingress
             && compilation.compiled.shares_address(&served.name)
             && let Some(settings) = &compilation.options.configmap
         {
@@ -94,6 +96,9 @@ pub(super) fn judge(compilations: &[CompiledInput], findings: &[Finding]) -> Vec
             None => (MigrationVerdict::Unserved, all.clone()),
             _ if !outdated.is_empty() => (MigrationVerdict::Unserved, outdated),
             _ if !refusing.is_empty() => (MigrationVerdict::Refuses, refusing),
+            Some((compilation, route)) if is_unattached(&compilation.compiled, route) => {
+                (MigrationVerdict::Unserved, all.clone())
+            }
             Some(_) => {
                 let skipped = those(&|it| it.consequence == Consequence::Differs);
                 (
@@ -121,15 +126,19 @@ pub(super) fn without_effect(compilations: &[CompiledInput]) -> Vec<NoEffect> {
         let served =
             candidates(compilation).filter(|(_, is_served)| *is_served).map(|(object, _)| object);
         for object in served.chain(compilation.objects.iter().filter(is_settings)) {
-            for setting in object.without_effect(&compilation.options) {
-                *counts.entry(setting).or_default() += 1;
+            for (name, why) in object.without_effect(&compilation.options) {
+                *counts.entry((name.to_owned(), why)).or_default() += 1;
+            }
+        }
+        let prefix = &compilation.options.annotations_prefix;
+        for settings in compilation.objects.iter().filter_map(|it| it.settings_as_ingress(prefix)) {
+            for (name, why) in settings.without_effect(&compilation.options) {
+                let key = name.rsplit_once('/').map_or(name, |(_, key)| key);
+                *counts.entry((format!("{key} in RouteSettings"), why)).or_default() += 1;
             }
         }
     }
-    counts
-        .into_iter()
-        .map(|((name, why), objects)| NoEffect { name: name.into(), why, objects })
-        .collect()
+    counts.into_iter().map(|((name, why), objects)| NoEffect { name, why, objects }).collect()
 }
 
 impl Summary {
@@ -144,7 +153,7 @@ impl Summary {
     }
 }
 
-/// Every Ingress and each NLB Service, with whether this installation serves it.
+/// Every Ingress, NLB Service, Gateway, ListenerSet and route, with whether this installation serves it.
 fn candidates(compilation: &CompiledInput) -> impl Iterator<Item = (&Object, bool)> {
     let owners = BTreeSet::from_iter(
         compilation.compiled.load_balancers().iter().flat_map(|balancer| &balancer.owners),
@@ -154,8 +163,27 @@ fn candidates(compilation: &CompiledInput) -> impl Iterator<Item = (&Object, boo
         Kind::Service if owners.contains(&Subject::service(object.name.clone())) => {
             Some((object, true))
         }
-        _ => None,
+        Kind::GatewayClass | Kind::BackendTLSPolicy | Kind::RouteSettings => None,
+        _ => {
+            let own = object.gateway_api_ref()?;
+            Some((object, compilation.compiled.gateway_statuses.contains_key(&own)))
+        }
     })
+}
+
+/// Whether it is a route or a ListenerSet that none of narthex's Gateways takes.
+fn is_unattached(compiled: &Compiled, object: &Object) -> bool {
+    let is_accepted = |conditions: &[Condition]| {
+        conditions.iter().any(|it| it.kind == Condition::ACCEPTED && it.is_true)
+    };
+    let status = object.gateway_api_ref().and_then(|own| compiled.gateway_statuses.get(&own));
+    match status.map(|status| &status.content) {
+        Some(StatusContent::Parents(parents)) => {
+            !parents.iter().any(|parent| is_accepted(&parent.conditions))
+        }
+        Some(StatusContent::Listeners(set)) if set.gateway.is_none() => set.listeners.is_empty(),
+        _ => false,
+    }
 }
 
 /// Whether a key of the ConfigMap makes every host on the shared address turn away some clients

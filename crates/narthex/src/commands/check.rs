@@ -1,4 +1,4 @@
-//! `narthex check`: a verdict for each Ingress, before any traffic depends on it.
+//! `narthex check`: a verdict for each Ingress and route, before any traffic depends on it.
 
 use std::process::ExitCode;
 

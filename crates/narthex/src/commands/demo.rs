@@ -87,6 +87,8 @@ narthex is running. Try these in another terminal, and press Ctrl-C to stop.
   curl -H 'Host: shop.localhost' {http}/cart/7
   # rewrite-target takes /v1 off the path.
   curl -H 'Host: api.localhost' {http}/v1/items
+  # An HTTPRoute takes one path of the Ingress's host, on the same port.
+  curl -H 'Host: shop.localhost' {http}/basket/8
   # HTTPS, with the certificate that narthex made up.
   curl -k -H 'Host: shop.localhost' {https}/
   These are broken on purpose. A moment after each request, this log says why.

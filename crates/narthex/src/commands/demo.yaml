@@ -114,3 +114,26 @@ apiVersion: networking.k8s.io/v1
 kind: IngressClass
 metadata: {name: nginx}
 spec: {controller: k8s.io/ingress-nginx}
+---
+# This Gateway shares the ports of the Ingresses, so its route can take one path of their host.
+apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata: {name: edge, namespace: demo}
+spec:
+  gatewayClassName: narthex-shared
+  listeners:
+  - {name: http, protocol: HTTP, port: 80}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata: {name: basket, namespace: demo}
+spec:
+  parentRefs: [{name: edge}]
+  hostnames: [shop.localhost]
+  rules:
+  - matches:
+    - path: {type: PathPrefix, value: /basket}
+    filters:
+    - type: URLRewrite
+      urlRewrite: {path: {type: ReplacePrefixMatch, replacePrefixMatch: /cart}}
+    backendRefs: [{name: cart, port: 80}]

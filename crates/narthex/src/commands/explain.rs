@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
     /// The address that the request comes from, instead of 203.0.113.1
     #[arg(long, value_name = "ADDRESS")]
     client_ip: Option<IpAddr>,
-    /// The ALB that gets the request, such as group/site, where several could
+    /// The ALB or Gateway that gets the request, such as group/site or gateway/shop/edge, where several could
     #[arg(long, value_name = "BALANCER")]
     via: Option<String>,
     /// The form of the result
@@ -54,9 +54,9 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let answers = input.compilations.iter().map(|compilation| {
         request.answer(&ServingState::without_traffic(&compilation.compiled), Audience::Author)
     });
-    // Of several installations, the one that has an Ingress for the request has most to say.
+    // Of several installations, the one that has a rule for the request has most to say.
     let best = answers.min_by_key(|answer| match answer {
-        Ok(Explained { ingress: Some(_), .. }) => 0,
+        Ok(Explained { object: Some(_), .. }) => 0,
         Ok(_) => 1,
         Err(_) => 2,
     });

@@ -1,12 +1,14 @@
 //! `narthex serve`: the same proxy, from files.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
-use narthex_compile::{Compiled, Compiler, Options, StaticBackend, Update};
+use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StaticBackend, Update};
+use narthex_model::ObjectRef;
 use tokio::sync::watch;
 
 use crate::admin::status;
@@ -41,6 +43,14 @@ pub(crate) struct Arguments {
     status: StatusFlags,
 }
 
+/// Stands in for the Gateways of files that hold only routes.
+#[derive(Default)]
+struct AssumedGateways {
+    /// Once the files have held a Gateway, taking it away must not serve its routes without it.
+    has_seen_one: bool,
+    logged: BTreeSet<ObjectRef>,
+}
+
 pub(crate) async fn run(
     Arguments { files, backend, listen, mut routing, status }: Arguments,
 ) -> anyhow::Result<()> {
@@ -58,23 +68,41 @@ pub(crate) async fn run(
         ..routing
     });
     let listing = Listing::of(&files)?;
-    let first = offline::compile(&mut compiler, listing.read()?).context("nothing was compiled")?;
+    let mut gateways = AssumedGateways::default();
+    let objects = gateways.complete(listing.read()?);
+    let first = offline::compile(&mut compiler, objects).context("nothing was compiled")?;
     let mut server = Server::start(&first, Arc::default(), DiagnosisLog::default())?;
 
     let (publish, routes) = watch::channel(None);
     tokio::select! {
         () = server.follow(routes, subscribers) => {}
-        () = reload(&files, listing, compiler, publish) => {}
+        () = reload(&files, listing, compiler, gateways, publish) => {}
         _ = signals.next() => {}
     }
     server.drain(&mut signals).await;
     Ok(())
 }
 
+impl AssumedGateways {
+    fn complete(&mut self, mut objects: Vec<Object>) -> Vec<Object> {
+        self.has_seen_one |= objects.iter().any(|object| object.kind() == Kind::Gateway);
+        if self.has_seen_one {
+            return objects;
+        }
+        for (_, _, parent) in Object::imply_gateways(&mut objects, true) {
+            if self.logged.insert(parent.clone()) {
+                tracing::info!("{parent} is not in the files, so one is assumed");
+            }
+        }
+        objects
+    }
+}
+
 async fn reload(
     paths: &[PathBuf],
     loaded: Listing,
     mut compiler: Compiler,
+    mut gateways: AssumedGateways,
     publish: watch::Sender<Option<Compiled>>,
 ) {
     let mut seen = Ok(loaded);
@@ -93,6 +121,7 @@ async fn reload(
         } else if !std::mem::replace(&mut is_handled, true) {
             match listing.and_then(|listing| listing.read().map_err(|error| format!("{error:#}"))) {
                 Ok(objects) => {
+                    let objects = gateways.complete(objects);
                     if let Some(compiled) = offline::compile(&mut compiler, objects) {
                         publish.send_replace(Some(compiled));
                     }

@@ -1,15 +1,17 @@
 //! Explains one request, for the command line and for the status page.
 
 mod candidates;
+mod connection;
 mod request;
 mod text;
 
+use std::cmp::Reverse;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::SystemTime;
 
 use anyhow::Context;
 use narthex_model::explain::{Audience, Explanation, Outcome, Stage, explain};
-use narthex_model::{Connection, HostCertificate, Origin, Snapshot, Subject, TlsSession};
+use narthex_model::{Connection, HostCertificate, HostnameRank, Origin, Snapshot, TlsSession};
 use rustls::{CipherSuite, ProtocolVersion};
 use serde::Serialize;
 
@@ -25,15 +27,44 @@ const LISTED_BALANCERS: usize = 10;
 pub(crate) struct Explained {
     request: String,
     listener: String,
-    /// Other load balancers that have a rule for it.
+    /// Other load balancers and Gateways that have a rule for it.
     also_via: Vec<String>,
     certificate: Option<String>,
     #[serde(rename = "way")]
     stages: Vec<Stage>,
-    outcome: Outcome,
-    pub(crate) ingress: Option<String>,
+    outcome: Ending,
+    /// The same as `object`, if that is an Ingress.
+    ingress: Option<String>,
+    /// These two name the Ingress or the route that takes it.
+    kind: Option<&'static str>,
+    pub(crate) object: Option<String>,
     destination: Option<Destination>,
     diagnoses: Vec<RedactedDiagnosis>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+enum Ending {
+    /// The pod gets the bytes or datagrams, which narthex does not read.
+    Stream,
+    #[serde(untagged)]
+    Of(Outcome),
+}
+
+/// What one listener makes of the request.
+struct Run {
+    stages: Vec<Stage>,
+    ending: Ending,
+    origin: Origin,
+    destination: Option<Destination>,
+    /// narthex shows the client a certificate.
+    has_handshake: bool,
+}
+
+impl Run {
+    fn is_claimed(&self) -> bool {
+        self.origin.object.is_some()
+    }
 }
 
 impl ExplainRequest {
@@ -49,65 +80,65 @@ impl ExplainRequest {
             .context("the ConfigMap cannot be used, so nothing is served")?;
         let candidates = self.candidates(snapshot, state.compiled.load_balancers())?;
         let mut runs = Vec::from_iter(candidates.into_iter().filter_map(|candidate| {
-            Some((candidate, self.dry_run(snapshot, candidate, audience)?))
+            Some((candidate, self.run(state, snapshot, candidate, audience)?))
         }));
         // Which listener a name leads to is up to DNS, so the one with most to say of it is taken.
-        let is_claimed =
-            |run: &Explanation| run.origin.as_ref().is_some_and(|origin| origin.object.is_some());
         runs.sort_by_key(|(candidate, run)| {
-            (!candidate.listener.hosts.declares(&self.host), !is_claimed(run))
+            let rank = candidate.rank_of(&self.host);
+            let rank = if run.is_claimed() { rank.max(Some(HostnameRank::Any)) } else { rank };
+            Reverse((rank == Some(HostnameRank::Exact), run.is_claimed(), rank))
         });
         let mut runs = runs.into_iter();
-        let (candidate, Explanation { way: stages, outcome, origin }) =
-            runs.next().context("the request cannot be followed")?;
+        let (candidate, run) = runs.next().context("the request cannot be followed")?;
         let others = runs
-            .filter(|(_, run)| is_claimed(run))
+            .filter(|(_, run)| run.is_claimed())
             .filter_map(|(candidate, _)| Some(candidate.balancer?.key.clone()));
-        let origin = origin.unwrap_or_default();
-        let mut explained = Explained {
-            request: format!(
-                "{} {}://{}{} from {}",
-                self.request.method,
-                self.scheme(),
-                self.url.authority(),
-                self.url.target,
-                self.client
-            ),
-            listener: match candidate.balancer {
-                Some(balancer) => {
-                    format!(
-                        "port {} of the load balancer {}",
-                        candidate.listener.public_port, balancer.key
-                    )
-                }
-                None => format!(
-                    "narthex's own {} port, {}",
-                    self.scheme().to_uppercase(),
-                    candidate.bind.port
-                ),
-            },
+
+        let Run { stages, ending, origin, destination, has_handshake } = run;
+        // Where no route takes a request, the fault may be the Gateway's.
+        let subject = origin.object.as_ref().or(candidate.gateway());
+        let diagnoses = state.diagnoses().into_iter();
+        let diagnoses = diagnoses.filter(|it| subject.is_some() && it.subject.object() == subject);
+        Ok(Explained {
+            request: self.describe(),
+            listener: candidate.describe(self.scheme),
             also_via: others.take(LISTED_BALANCERS).collect(),
-            certificate: if self.url.tls {
+            certificate: if has_handshake {
                 Some(self.certificate(snapshot, candidate))
             } else {
                 None
             },
-            destination: destination(state, snapshot, &outcome, &origin),
-            ingress: origin.object.as_ref().map(|object| object.name.to_string()),
-            diagnoses: Vec::new(),
             stages,
-            outcome,
-        };
-        self.stop_early(candidate, state, &mut explained);
-        let subject = origin.object.map(Subject::Object);
-        explained.diagnoses.extend(
-            state
-                .diagnoses()
-                .into_iter()
-                .filter(|it| Some(&it.subject) == subject.as_ref())
-                .map(RedactedDiagnosis::from),
-        );
-        Ok(explained)
+            outcome: ending,
+            ingress: origin.ingress().map(|object| object.name.to_string()),
+            kind: origin.object.as_ref().map(|object| object.kind.kind),
+            object: origin.object.as_ref().map(|object| object.name.to_string()),
+            destination,
+            diagnoses: diagnoses.map(RedactedDiagnosis::from).collect(),
+        })
+    }
+
+    fn run(
+        &self,
+        state: &ServingState,
+        snapshot: &Snapshot,
+        candidate: Candidate,
+        audience: Audience,
+    ) -> Option<Run> {
+        let Explanation { way, outcome, origin } = self.dry_run(snapshot, candidate, audience)?;
+        let origin = origin.unwrap_or_default();
+        Some(match self.stop_early(candidate.listener, state) {
+            Some(run) if run.is_claimed() || candidate.gateway().is_some() => run,
+            // A load balancer that shuts the client out is still the one that has the rule.
+            Some(run) => Run { origin, ..run },
+            None => Run {
+                destination: destination(state, snapshot, &outcome, &origin),
+                stages: way,
+                ending: Ending::Of(outcome),
+                origin,
+                has_handshake: self.url.tls,
+            },
+        })
     }
 
     fn dry_run(
@@ -144,53 +175,16 @@ impl ExplainRequest {
         )
     }
 
-    /// What happens to a connection before any of its requests is read.
-    fn stop_early(
-        &self,
-        Candidate { listener, .. }: Candidate,
-        state: &ServingState,
-        explained: &mut Explained,
-    ) {
-        let is_shut_out = listener
-            .clients
-            .as_ref()
-            .is_some_and(|clients| !clients.iter().any(|range| range.contains(&self.client)));
-        let passthrough = if self.url.tls { listener.hosts.passthrough(&self.host) } else { None };
-        let passed = passthrough.and_then(|stream| stream.targets.first());
-        let text = match passed {
-            _ if is_shut_out => {
-                explained.outcome = Outcome::HangUp;
-                explained.destination = None;
-                format!(
-                    "The listener takes only some addresses, and {} is not among them",
-                    self.client
-                )
-            }
-            Some(target) if target.backend.is_none() || !target.admits(self.client) => {
-                explained.outcome = Outcome::HangUp;
-                explained.destination = None;
-                "The host has TLS passthrough, which is closed to this client".to_owned()
-            }
-            Some(target) => {
-                explained.outcome = Outcome::Passthrough;
-                explained.destination = Some(state.destination(
-                    service_name(&target.origin),
-                    &target.origin,
-                    target.backend.as_ref(),
-                ));
-                "The host has TLS passthrough, so no rule or step applies".to_owned()
-            }
-            None => return,
-        };
-        explained.stages = vec![Stage::Step { text }];
-        explained.certificate = None;
-    }
-
     fn certificate(&self, snapshot: &Snapshot, candidate: Candidate) -> String {
         let tls = &snapshot.settings_at(&candidate.bind).tls;
-        let own = match candidate.listener.hosts.certificate(&self.host) {
-            Some(HostCertificate::Own(own)) => Some(own),
-            _ => tls.certificate_for(&self.host, |_| true),
+        let name = &self.host;
+        let hosts = &candidate.listener.hosts;
+        let domain = candidate.listener.domain_of_handshake(name);
+        let of_domain = domain.and_then(|domain| domain.certificate_for(name, |_| true));
+        let own = match (hosts.certificate(name), of_domain) {
+            (Some(HostCertificate::Own(own)), _) => Some(own),
+            (_, Some(own)) if hosts.find(name).name.is_empty() || own.covers(name) => Some(own),
+            _ => tls.certificate_for(name, |_| true),
         };
         own.map_or("one that narthex made up".into(), |certificate| {
             let names = certificate.names.join(", ");
@@ -216,6 +210,12 @@ fn destination(
         }
         // An error page or a default backend is not the one that the rule names.
         _ if is_named => state.destination(service_name(origin), origin, Some(backend)),
+        _ if let Some(service) = &backend.service
+            && origin.route().is_some()
+            && service.name() == origin.service =>
+        {
+            state.destination(format!("{service}:{}", origin.port), origin, Some(backend))
+        }
         _ => state.destination(id.to_string(), origin, Some(backend)),
     })
 }

@@ -10,12 +10,22 @@ use narthex_model::{BodyLength, Request, Url};
 const DEFAULT_CLIENT: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 1);
 
 pub(crate) struct ExplainRequest {
+    pub(super) scheme: Scheme,
+    /// For TCP and UDP, only its host and port count.
     pub(super) url: Url,
     pub(super) request: Request,
     /// The name in the `Host` header.
     pub(super) host: String,
     pub(super) client: IpAddr,
     pub(super) via: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scheme {
+    Http,
+    Https,
+    Tcp,
+    Udp,
 }
 
 impl ExplainRequest {
@@ -29,10 +39,22 @@ impl ExplainRequest {
         // As curl does, it takes http for granted and keeps a fragment to itself.
         let bare = url.trim().split('#').next().unwrap_or_default();
         let has_scheme = bare.split('/').next().is_some_and(|start| start.ends_with(':'));
-        let whole = if has_scheme { bare.to_owned() } else { format!("http://{bare}") };
+        let stream = [Scheme::Tcp, Scheme::Udp].into_iter().find_map(|scheme| {
+            Some((scheme, bare.strip_prefix(scheme.word())?.strip_prefix("://")?))
+        });
+        let whole = match stream {
+            Some((_, rest)) => format!("http://{rest}"),
+            None if has_scheme => bare.to_owned(),
+            None => format!("http://{bare}"),
+        };
         let url = Url::parse(whole.as_bytes()).with_context(|| {
             format!("{url:?} is no URL. Write it as https://shop.example.com/cart")
         })?;
+        let scheme = match stream {
+            Some((scheme, _)) => scheme,
+            None if url.tls => Scheme::Https,
+            None => Scheme::Http,
+        };
         let method = method
             .trim()
             .to_ascii_uppercase()
@@ -60,10 +82,43 @@ impl ExplainRequest {
             .and_then(|length| length.parse().ok())
             .map_or(BodyLength::None, BodyLength::Known);
         let host = named.map_or(url.host.clone(), |named| named.host);
-        Ok(Self { url, request, host, client: client.unwrap_or(DEFAULT_CLIENT.into()), via })
+        Ok(Self {
+            scheme,
+            url,
+            request,
+            host,
+            client: client.unwrap_or(DEFAULT_CLIENT.into()),
+            via,
+        })
     }
 
-    pub(super) fn scheme(&self) -> &'static str {
-        if self.url.tls { "https" } else { "http" }
+    /// Its first line, as the explanation shows it.
+    pub(super) fn describe(&self) -> String {
+        let Self { scheme, url, request, client, .. } = self;
+        let word = scheme.word();
+        match scheme {
+            Scheme::Tcp | Scheme::Udp => {
+                format!("{word}://{}:{} from {client}", url.host, url.port)
+            }
+            Scheme::Http | Scheme::Https => {
+                format!(
+                    "{} {word}://{}{} from {client}",
+                    request.method,
+                    url.authority(),
+                    url.target
+                )
+            }
+        }
+    }
+}
+
+impl Scheme {
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Http => "http",
+            Self::Https => "https",
+            Self::Tcp => "tcp",
+            Self::Udp => "udp",
+        }
     }
 }

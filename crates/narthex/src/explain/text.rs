@@ -5,7 +5,7 @@ use std::fmt;
 use clap::builder::styling::Style;
 use narthex_model::explain::{Contender, Outcome, Stage};
 
-use super::Explained;
+use super::{Ending, Explained};
 use crate::output::inert;
 
 impl Explained {
@@ -41,12 +41,15 @@ impl Explained {
             }
         }
         let (label, first, headers) = match &self.outcome {
-            Outcome::Answer { status, headers } => {
+            Ending::Stream => ("Sent on", "All that the client sends, unread".into(), &[][..]),
+            Ending::Of(Outcome::Answer { status, headers }) => {
                 ("Answer", format!("narthex itself answers {status}"), &headers[..])
             }
-            Outcome::HangUp => ("Answer", "The connection is closed".into(), &[][..]),
-            Outcome::Passthrough => ("Sent on", "The connection, undecrypted".into(), &[][..]),
-            Outcome::Forward { protocol, method, target, headers, .. } => {
+            Ending::Of(Outcome::HangUp) => ("Answer", "The connection is closed".into(), &[][..]),
+            Ending::Of(Outcome::Passthrough) => {
+                ("Sent on", "The connection, undecrypted".into(), &[][..])
+            }
+            Ending::Of(Outcome::Forward { protocol, method, target, headers, .. }) => {
                 ("Sent on", format!("{method} {target} {protocol}"), &headers[..])
             }
         };
@@ -75,9 +78,11 @@ impl Explained {
     }
 }
 
-fn name(Contender { ingress, field, path, .. }: &Contender) -> String {
-    match ingress {
-        Some(ingress) => format!("{path} of Ingress {ingress} ({field})").trim_start().to_owned(),
+fn name(Contender { kind, object, field, path, .. }: &Contender) -> String {
+    match kind.zip(object.as_ref()) {
+        Some((kind, object)) => {
+            format!("{path} of {kind} {object} ({field})").trim_start().to_owned()
+        }
         None => "narthex's own rule".into(),
     }
 }

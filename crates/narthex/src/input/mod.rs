@@ -6,12 +6,13 @@ mod files;
 mod installation;
 pub(crate) mod offline;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Context;
 use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StaticBackend, manifests};
 use narthex_controller::Reader;
-use narthex_model::ObjectName;
+use narthex_model::{FieldPath, ObjectName, ObjectRef};
 
 pub(crate) use self::documents::{Documents, FilePlace};
 pub(crate) use self::files::Listing;
@@ -56,7 +57,10 @@ pub(crate) struct Input {
     pub(crate) installations: Vec<Installation>,
     /// There is one for each installation, and one if there is none.
     pub(crate) compilations: Vec<CompiledInput>,
-    pub(crate) may_read_secrets: bool,
+    /// The kinds that the cluster would not list.
+    pub(crate) unlisted: BTreeSet<Kind>,
+    /// Each object that names a parent which the files lack, with the field and that parent.
+    pub(crate) assumed_parents: Vec<(ObjectRef, FieldPath, ObjectRef)>,
 }
 
 pub(crate) struct CompiledInput {
@@ -67,7 +71,7 @@ pub(crate) struct CompiledInput {
     pub(crate) assumes_settings: bool,
 }
 
-/// What to make of a Service that the files name and do not hold.
+/// What to make of a Service, or a listener's Secret, that the files name and do not hold.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum AbsentServices {
     Report,
@@ -96,6 +100,11 @@ impl InputArguments {
         if absent == AbsentServices::Assume {
             objects.extend(Object::implied_services(&objects));
         }
+        let mut completed = objects.clone();
+        if absent == AbsentServices::Assume {
+            Object::imply_certificates(&mut completed);
+        }
+        let assumed_parents = Object::imply_gateways(&mut completed, false);
         let compile = |options: Options| {
             let mut options = Options {
                 is_partial: true,
@@ -103,7 +112,7 @@ impl InputArguments {
                 watch_namespace_selector: None,
                 ..options
             };
-            let mut all = objects.clone();
+            let mut all = completed.clone();
             let found = config_map(&objects, options.configmap.as_ref());
             let assumes_settings = found.is_none();
             if assumes_settings {
@@ -125,7 +134,8 @@ impl InputArguments {
             documents: Some(documents),
             installations,
             compilations,
-            may_read_secrets: true,
+            unlisted: BTreeSet::new(),
+            assumed_parents,
         })
     }
 
@@ -138,10 +148,10 @@ impl InputArguments {
             installation.ask_for_rights(&reader).await;
         }
         let mut compilations = Vec::new();
-        let mut may_read_secrets = true;
+        let mut unlisted = BTreeSet::new();
         for options in self.setups(&installations)? {
             let reading = reader.compile(options.clone()).await?;
-            may_read_secrets &= !reading.forbidden.contains(&Kind::Secret);
+            unlisted.extend(reading.forbidden);
             let compiled = reading.compiled.context("nothing was compiled")?;
             compilations.push(CompiledInput {
                 options,
@@ -150,7 +160,13 @@ impl InputArguments {
                 assumes_settings: false,
             });
         }
-        Ok(Input { documents: None, installations, compilations, may_read_secrets })
+        Ok(Input {
+            documents: None,
+            installations,
+            compilations,
+            unlisted,
+            assumed_parents: Vec::new(),
+        })
     }
 
     fn setups(&self, installations: &[Installation]) -> anyhow::Result<Vec<Options>> {

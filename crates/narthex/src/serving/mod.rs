@@ -18,7 +18,7 @@ pub(crate) use self::diagnosis_log::DiagnosisLog;
 pub(crate) use self::signals::{Signals, Stop};
 use crate::admin::Metrics;
 use crate::output::count;
-use crate::state::ServingState;
+use crate::state::{ServingState, domains};
 
 /// Comparing diagnoses takes longer than a change does, so it is not done for each.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
@@ -59,16 +59,16 @@ impl Server {
             }
             outcome => outcome?,
         }
-        let own = snapshot
-            .listeners
-            .iter()
-            .filter(|(_, listener)| listener.owner != ListenerOwner::LoadBalancer);
+        let own = snapshot.listeners.iter().filter(|(_, listener)| {
+            matches!(listener.owner, ListenerOwner::Controller | ListenerOwner::StreamService)
+        });
         let binds: Vec<_> = own.map(|(bind, _)| bind.to_string()).collect();
-        tracing::info!(
-            "serving {} on {}",
-            count(compiled.served_count(), "Ingress", "Ingresses"),
-            binds.join(" and ")
-        );
+        let ingresses = count(compiled.served_count(), "Ingress", "Ingresses");
+        let routes = match domains::route_count(compiled) {
+            0 => String::new(),
+            routes => format!(", and {} of Gateway API", count(routes, "route", "routes")),
+        };
+        tracing::info!("serving {ingresses} on {}{routes}", binds.join(" and "));
         let state =
             ServingState { meters: Some(meters), ..ServingState::without_traffic(compiled) };
         let mut server = Self {
@@ -82,14 +82,23 @@ impl Server {
         Ok(server)
     }
 
-    /// Logs where each new port of a load balancer is.
+    /// Logs where each new port of a load balancer or a Gateway is.
     fn announce(&mut self) {
-        let lines = self.state.compiled.load_balancers().iter().flat_map(|balancer| {
+        let compiled = &self.state.compiled;
+        let lines = compiled.load_balancers().iter().flat_map(|balancer| {
             balancer.ports.iter().map(|port| {
                 format!("port {} of {} is served on {}", port.public, balancer.key, port.bind)
             })
         });
-        let old = std::mem::replace(&mut self.announced_ports, lines.collect());
+        let listeners = compiled.snapshot.iter().flat_map(|snapshot| &snapshot.listeners);
+        let own = listeners.filter(|(_, listener)| listener.owner == ListenerOwner::Controller);
+        let own = Vec::from_iter(own.map(|(bind, listener)| {
+            format!("{} on {bind}", if listener.tls { "HTTPS" } else { "HTTP" })
+        }));
+        let shared = domains::sharing_gateways(compiled).map(|gateway| {
+            format!("gateway/{} shares narthex's own ports: {}", gateway.name, own.join(" and "))
+        });
+        let old = std::mem::replace(&mut self.announced_ports, lines.chain(shared).collect());
         for line in self.announced_ports.difference(&old) {
             tracing::info!("{line}");
         }

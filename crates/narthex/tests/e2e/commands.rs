@@ -47,6 +47,7 @@ fn the_demos_curl_lines_work_even_if_its_usual_port_is_taken() {
             "Pod web-",
             "Pod cart-1 got GET /cart/7",
             "GET /items",
+            "Pod cart-1 got GET /cart/8",
             "x-scheme: https",
             "502",
             "Pod blue-1 got GET /blue",

@@ -193,7 +193,7 @@ impl Handler {
             access_log.write(log, exchange);
         }
         if let Some(listener) = self.snapshot.get().listeners.get(&bind) {
-            meter.observe(exchange, &listener.hosts);
+            meter.observe(exchange, listener);
         }
         spans.record(exchange, meters);
     }

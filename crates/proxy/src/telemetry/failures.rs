@@ -1,7 +1,7 @@
 use std::cell::Cell;
 use std::fmt::{self, Display};
 
-use narthex_model::Exchange;
+use narthex_model::{Exchange, Origin};
 
 use crate::snapshot::CurrentSnapshot;
 
@@ -31,7 +31,14 @@ impl FailureLog {
     /// Logs why the exchange's last attempt failed.
     pub(crate) fn attempt_failed(&self, exchange: &Exchange, why: &dyn Display) {
         if let (Some(origin), Some(attempt)) = (exchange.origin, exchange.record.attempts.last()) {
-            self.warn(format_args!("backend {} at {}: {why}", origin.backend, attempt.endpoint));
+            let Origin { backend, .. } = origin;
+            let endpoint = attempt.endpoint;
+            match origin.route() {
+                Some(route) => {
+                    self.warn(format_args!("backend {backend} at {endpoint}, for {route}: {why}"))
+                }
+                None => self.warn(format_args!("backend {backend} at {endpoint}: {why}")),
+            }
         }
     }
 

@@ -9,13 +9,15 @@ use std::sync::{Arc, Mutex};
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use http::Method;
-use narthex_model::{Counter, Exchange, Hosts, ObjectName, Origin};
+use narthex_model::{Counter, Exchange, HostnameRank, Listener, ObjectRef, Origin};
 
 use super::usage::{History, Usage, Usages};
 use crate::io::lock;
 
 /// A worker has so many. Requests that would begin another series are not counted.
 const MAX_SERIES: usize = 100_000;
+/// The `host` of a route that takes every name.
+const ANY_HOST: &str = "_";
 /// Clients can make up others without end.
 const WEBDAV_METHODS: [&str; 8] =
     ["COPY", "LOCK", "MKCOL", "MOVE", "PROPFIND", "PROPPATCH", "REPORT", "UNLOCK"];
@@ -44,7 +46,8 @@ pub struct Meters {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Labels {
-    pub ingress: Option<ObjectName>,
+    /// An Ingress or a route.
+    pub object: Option<ObjectRef>,
     pub host: Option<String>,
     pub path: String,
     pub service: String,
@@ -171,13 +174,12 @@ impl Meter {
         self.settings.is_some()
     }
 
-    pub(crate) fn observe(&self, exchange: &Exchange, hosts: &Hosts) {
+    pub(crate) fn observe(&self, exchange: &Exchange, listener: &Listener) {
         let Some(settings) = &self.settings else { return };
         let (Some(origin), Some(response)) = (exchange.origin, &exchange.response) else { return };
-        let host = if settings.per_host { Some(exchange.host_name()) } else { None };
-        if host.is_some_and(|host| !settings.undeclared_hosts && !hosts.declares(host)) {
-            return;
-        }
+        let name = exchange.host_name();
+        let Some(rank) = settings.host_rank(name, origin, listener) else { return };
+        let host = rank.part_of(name);
         let status = response.status.as_u16();
         let status = if settings.status_classes { status / 100 } else { status };
         let method = method_label(&exchange.request.method);
@@ -198,8 +200,8 @@ impl Meter {
         }
         let (_, series) = all.entry(key).or_insert_with(|| {
             let labels = Labels {
-                ingress: origin.object.as_ref().map(|object| object.name.clone()),
-                host: host.map(Into::into),
+                object: origin.object.clone(),
+                host: settings.host_label(name, rank),
                 path: origin.path.clone(),
                 service: origin.service.clone(),
                 canary: canary.into(),
@@ -222,6 +224,29 @@ impl Meter {
         }
         if let Some(time) = attempt.answered_after {
             series.header_time.observe(time.as_secs_f64(), &settings.time_buckets);
+        }
+    }
+}
+
+impl MeterSettings {
+    /// How much of a request's host its series shows. `None` if it is not counted.
+    ///
+    /// Clients can make up names without end, so only what an object spells out is shown.
+    fn host_rank(&self, name: &str, origin: &Origin, listener: &Listener) -> Option<HostnameRank> {
+        if !self.per_host {
+            return Some(HostnameRank::Any);
+        } else if self.undeclared_hosts || listener.hosts.declares(name) {
+            return Some(HostnameRank::Exact);
+        }
+        let rank = listener.domains.find(name)?.rank_of(name)?;
+        if rank == HostnameRank::Exact || origin.route().is_some() { Some(rank) } else { None }
+    }
+
+    fn host_label(&self, name: &str, rank: HostnameRank) -> Option<String> {
+        match rank {
+            _ if !self.per_host => None,
+            HostnameRank::Any => Some(ANY_HOST.into()),
+            _ => Some(rank.hostname_over(name)),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use narthex_model::{Exchange, Template, Variable};
+use narthex_model::{Exchange, ObjectRef, Origin, Template, Variable};
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value::Value};
 use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::{
@@ -55,6 +55,7 @@ impl SpanBuffer {
             ("net.peer.port", exchange.connection.peer.port()),
         ];
         let numbers = numbers.map(|(key, number)| (key, Value::IntValue(number.into())));
+        let route = exchange.origin.and_then(Origin::route).into_iter().flat_map(route_attributes);
         self.waiting.borrow_mut().push(Span {
             trace_id: span.trace_id.to_be_bytes().into(),
             span_id: span.id.to_be_bytes().into(),
@@ -63,7 +64,7 @@ impl SpanBuffer {
             kind: SpanKind::Server.into(),
             start_time_unix_nano: nanos(end - exchange.record.duration),
             end_time_unix_nano: nanos(end),
-            attributes: texts.into_iter().chain(numbers).map(attribute).collect(),
+            attributes: texts.into_iter().chain(numbers).chain(route).map(attribute).collect(),
             status: if status.is_server_error() {
                 Some(Status { code: StatusCode::Error.into(), ..Status::default() })
             } else {
@@ -89,6 +90,15 @@ impl SpanBuffer {
     pub(crate) fn is_empty(&self) -> bool {
         self.waiting.borrow().is_empty()
     }
+}
+
+fn route_attributes(route: &ObjectRef) -> [(&'static str, Value); 3] {
+    [
+        ("narthex.route.kind", route.kind.kind),
+        ("narthex.route.namespace", route.name.namespace()),
+        ("narthex.route.name", route.name.name()),
+    ]
+    .map(|(key, text)| (key, Value::StringValue(text.into())))
 }
 
 fn attribute((key, value): (&str, Value)) -> KeyValue {

@@ -1,3 +1,4 @@
+mod precedence;
 mod text;
 
 use std::cell::RefCell;
@@ -8,7 +9,7 @@ use serde::Serialize;
 pub(crate) use self::text::{HIDDEN, protocol, uri};
 pub use self::text::{rule_condition, rule_test};
 use crate::{
-    Backend, Condition, Exchange, Guard, Hop, Host, PathMatch, Rule, Split, Step, Variable,
+    Backend, Condition, Exchange, Guard, Hop, Host, HostnameRank, Rule, Split, Step, Variable,
 };
 
 const LISTED_LOSERS: usize = 25;
@@ -44,10 +45,21 @@ impl Trail {
     #[cold]
     pub(crate) fn entered(&self, host: &Host, exchange: &Exchange) {
         let asked = exchange.host_name();
-        let own = &*host.name;
+        let of_routes = exchange.world.domain(asked).and_then(|domain| domain.rank_of(asked));
+        let narrowest = match of_routes {
+            Some(rank) if rank > HostnameRank::of(&host.name) => rank.hostname_over(asked),
+            _ => host.name.to_string(),
+        };
+        let own = narrowest.as_str();
         let text = match own {
             "" if exchange.scope.has_one_list => {
                 "This listener has one list of rules for all hosts".into()
+            }
+            "" if of_routes.is_some() => {
+                format!("The routes without a hostname take {asked}, as they take any name")
+            }
+            "" if exchange.scope.has_domains && host.rules.iter().next().is_none() => {
+                format!("No route of this port is for {asked}")
             }
             "" => format!("No rule names {asked}, so the rules without a host apply"),
             _ if own == asked => own.to_owned(),
@@ -95,7 +107,7 @@ impl Trail {
                     format!("it asks that {}", text::condition(condition, self.audience))
                 }
                 (Miss::Path, _) => format!("it asks that {}", text::path(&rule.path)),
-                _ => format!("it matches too, but {}", precedence(winner, rule, exchange)),
+                _ => format!("it matches too, but {}", precedence::reason(winner, rule, exchange)),
             };
             contender(rule, why)
         });
@@ -184,23 +196,13 @@ fn failing<'a>(rule: &'a Rule, exchange: &Exchange) -> Option<&'a Condition> {
     parts.iter().find(|part| !part.holds(exchange).unwrap_or(false))
 }
 
-fn precedence(winner: Option<&Rule>, loser: &Rule, exchange: &Exchange) -> &'static str {
-    match (winner.map(|rule| &rule.path), &loser.path) {
-        _ if exchange.scope.has_one_list => "it comes later, and the first match wins",
-        (Some(PathMatch::Exact(_)), PathMatch::Prefix(_)) => "an exact path goes before a prefix",
-        (Some(PathMatch::Prefix(_)), PathMatch::Prefix(_)) => "the longer prefix goes first",
-        (Some(PathMatch::Pattern(_)), PathMatch::Pattern(_)) => {
-            "expressions are tried in turn, an Ingress's longest first"
-        }
-        _ => "it comes later, and the first match wins",
-    }
-}
-
 fn contender(rule: &Rule, why: String) -> Contender {
     let origin = &rule.route.origin;
     Contender {
-        ingress: origin.object.as_ref().map(|object| object.name.to_string()),
-        field: origin.field.without_last("backend").to_string(),
+        ingress: origin.ingress().map(|object| object.name.to_string()),
+        kind: origin.object.as_ref().map(|object| object.kind.kind),
+        object: origin.object.as_ref().map(|object| object.name.to_string()),
+        field: origin.rule_field().to_string(),
         path: origin.path.clone(),
         why,
     }
@@ -234,8 +236,11 @@ pub enum Stage {
 
 #[derive(Serialize)]
 pub struct Contender {
-    /// Absent for a rule of narthex's own.
+    /// The same as `object`, if that is an Ingress.
     pub ingress: Option<String>,
+    /// These two are absent for a rule of narthex's own.
+    pub kind: Option<&'static str>,
+    pub object: Option<String>,
     pub field: String,
     pub path: String,
     pub why: String,

@@ -6,6 +6,7 @@ use x509_parser::prelude::{AttributeTypeAndValue, X509Certificate};
 use x509_parser::public_key::PublicKey;
 
 use super::exposition::Exposition;
+use crate::state::domains;
 
 const ANY_HOST: &str = "_";
 
@@ -22,7 +23,8 @@ pub(super) fn write(out: &mut Exposition, compiled: &Compiled, class: &str, is_l
         Some(HostCertificate::Default) => Some((&*host.name, default?)),
         None => None,
     });
-    let mut all = Vec::from_iter(of_hosts.chain(of_load_balancers(snapshot)));
+    let mut all =
+        Vec::from_iter(of_hosts.chain(of_load_balancers(snapshot)).chain(of_gateways(snapshot)));
     // Several listeners can serve one certificate, and Prometheus takes each series only once.
     all.sort_by_key(|&(host, certificate)| (host, &certificate.source));
     all.dedup_by_key(|&mut (host, certificate)| (host, &certificate.source));
@@ -63,13 +65,30 @@ fn of_load_balancers(snapshot: &Snapshot) -> Vec<(&str, &Certificate)> {
         let Some(settings) = &listener.settings else { continue };
         let tls = &settings.tls;
         for certificate in tls.default_certificate.iter().chain(&tls.more_certificates) {
-            if certificate.names.is_empty() {
-                all.push((ANY_HOST, &**certificate));
-            }
-            all.extend(certificate.names.iter().map(|name| (name.as_str(), &**certificate)));
+            all.extend(by_own_names(certificate));
         }
     }
     all
+}
+
+/// A certificate stands under its listener's hostname, or without one, under its own names.
+fn of_gateways(snapshot: &Snapshot) -> Vec<(&str, &Certificate)> {
+    let mut all = Vec::new();
+    for (hostname, certificate) in snapshot.listeners.values().flat_map(domains::certificates) {
+        if hostname.is_empty() {
+            all.extend(by_own_names(certificate));
+        } else {
+            all.push((hostname, certificate));
+        }
+    }
+    all
+}
+
+fn by_own_names(certificate: &Certificate) -> Vec<(&str, &Certificate)> {
+    if certificate.names.is_empty() {
+        return vec![(ANY_HOST, certificate)];
+    }
+    certificate.names.iter().map(|name| (name.as_str(), certificate)).collect()
 }
 
 fn sample(

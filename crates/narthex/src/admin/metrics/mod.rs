@@ -14,6 +14,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use narthex_compile::Compiled;
 use narthex_controller::ControllerMetrics;
+use narthex_model::ObjectRef;
 use narthex_proxy::{MeterSettings, Meters};
 
 use self::exposition::Exposition;
@@ -86,9 +87,14 @@ impl Metrics {
         if let Some((settings, (compiled, loaded))) =
             self.meters.settings().zip(reloads.latest.as_ref())
         {
-            let series = self
-                .meters
-                .collect(|labels| labels.ingress.as_ref().is_none_or(|name| compiled.serves(name)));
+            let is_served = |object: &ObjectRef| {
+                if object.is_route() {
+                    compiled.gateway_statuses.contains_key(object)
+                } else {
+                    compiled.serves(&object.name)
+                }
+            };
+            let series = self.meters.collect(|labels| labels.object.as_ref().is_none_or(is_served));
             requests::write(&mut out, &series, settings);
             process::write(&mut out, &self.meters, seconds(self.started));
             reloads::write(&mut out, &reloads, seconds(*loaded));

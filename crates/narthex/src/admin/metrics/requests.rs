@@ -13,9 +13,14 @@ pub(super) fn write(
     all: &BTreeMap<Labels, Series>,
     settings: &MeterSettings,
 ) {
+    let owners = Vec::from_iter(all.keys().map(owner));
+    let all =
+        all.iter().zip(&owners).map(|((labels, series), owner)| (named(labels, owner), series));
+    let all = Vec::from_iter(all);
+
     out.counter("requests", "Requests from clients");
-    for (labels, series) in all {
-        out.sample(&named(labels), series.request_time.counts.iter().sum::<u64>() as f64);
+    for (labels, series) in &all {
+        out.sample(labels, series.request_time.counts.iter().sum::<u64>() as f64);
     }
     let MeterSettings { time_buckets, length_buckets, size_buckets, .. } = settings;
     let histograms: [(_, _, HistogramOf, _); 7] = [
@@ -49,17 +54,26 @@ pub(super) fn write(
     ];
     for (name, about, field, bounds) in histograms {
         out.begin(name, "histogram", about);
-        for (labels, series) in all.iter() {
-            out.histogram(&named(labels), field(series), bounds);
+        for (labels, series) in &all {
+            out.histogram(labels, field(series), bounds);
         }
     }
 }
 
-fn named(labels: &Labels) -> Vec<(&str, &str)> {
-    let Labels { ingress, host, path, service, canary, method, status } = labels;
-    let (namespace, ingress) =
-        ingress.as_ref().map_or(("", ""), |name| (name.namespace(), name.name()));
-    let mut named = vec![("namespace", namespace), ("ingress", ingress)];
+/// The label `ingress`. A route's has its kind too, so that it is no Ingress's, and yet dashboards
+/// and alerts that group by that label show each route.
+fn owner(labels: &Labels) -> String {
+    match &labels.object {
+        Some(route) if route.is_route() => format!("{}/{}", route.kind.kind, route.name.name()),
+        Some(ingress) => ingress.name.name().into(),
+        None => String::new(),
+    }
+}
+
+fn named<'a>(labels: &'a Labels, owner: &'a str) -> Vec<(&'a str, &'a str)> {
+    let Labels { object, host, path, service, canary, method, status } = labels;
+    let namespace = object.as_ref().map_or("", |object| object.name.namespace());
+    let mut named = vec![("namespace", namespace), ("ingress", owner)];
     named.extend(host.as_deref().map(|host| ("host", host)));
     let rest = [
         ("path", path),

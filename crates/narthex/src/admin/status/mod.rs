@@ -1,7 +1,9 @@
 //! The status page. It is drawn here and has no script, so nothing that a user wrote can run in it.
 
+mod gateways;
 mod overview;
 mod page;
+mod routes;
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};

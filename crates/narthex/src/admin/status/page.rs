@@ -3,7 +3,9 @@
 use maud::{DOCTYPE, Markup, html};
 
 use super::Query;
-use super::overview::{CertificateRow, Overview, Paginated, RouteRow};
+use super::gateways::GatewayRow;
+use super::overview::{CertificateRow, Overview, Paginated};
+use super::routes::RouteRow;
 use crate::explain::Explained;
 use crate::output::count;
 use crate::state::{Destination, Pod, RedactedDiagnosis};
@@ -16,7 +18,8 @@ pub(super) fn draw(
     query: &Query,
     explained: Option<anyhow::Result<Explained>>,
 ) -> Markup {
-    let Overview { version, ingresses, diagnoses, routes, certificates } = overview;
+    let Overview { version, ingresses, gateway_routes, gateways, diagnoses, routes, certificates } =
+        overview;
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -30,10 +33,14 @@ pub(super) fn draw(
             body {
                 header {
                     h1 { a href="./" { "narthex" } }
-                    span.quiet { (version) " · " (count(*ingresses, "Ingress", "Ingresses")) " · as this replica sees them" }
+                    span.quiet {
+                        (version) " · " (count(*ingresses, "Ingress", "Ingresses"))
+                        @if *gateway_routes > 0 { " and " (count(*gateway_routes, "route", "routes")) }
+                        " · as this replica sees them"
+                    }
                     form role="search" {
                         input type="search" name="q" value=(query.get("q")) aria-label="Filter"
-                            placeholder="Host, Ingress, Service or diagnosis";
+                            placeholder="Host, object, Service or diagnosis";
                         button { "Filter" }
                     }
                     a href={ "api/status" (link(query, None)) } { "JSON" }
@@ -43,6 +50,9 @@ pub(super) fn draw(
                     (section("Diagnoses", diagnoses, query, html! {
                         @for problem in &diagnoses.items { (diagnosis(problem)) }
                     }))
+                    @if gateways.total > 0 {
+                        (section("Gateways", gateways, query, gateway_table(&gateways.items)))
+                    }
                     (section("Routes", routes, query, html! {
                         .legend.quiet { span { "Host" } span { "Rule" } span { "Service" } span { "Pods, over the last minute" } }
                         @for rules in routes.items.chunk_by(|a, b| a.entrance == b.entrance) {
@@ -73,7 +83,7 @@ fn explain_box(query: &Query, explained: Option<anyhow::Result<Explained>>) -> M
                     button.main { "Explain" }
                 }
                 details open[has_more] {
-                    summary.quiet { "Headers, client and load balancer" }
+                    summary.quiet { "Headers, client, and load balancer or Gateway" }
                     .row {
                         textarea.wide name="headers" rows="2" aria-label="Headers" placeholder="Name: value" {
                             (query.get("headers"))
@@ -140,7 +150,13 @@ fn rule(route: &RouteRow) -> Markup {
         .branch.rule {
             .node.troubled[!route.diagnoses.is_empty()] title=(route.test) {
                 code { @if route.path.is_empty() { "all" } @else { (route.path) } }
-                " " span.quiet { (route.object.as_deref().unwrap_or_default()) }
+                " " span.quiet {
+                    @if let Some(kind) = route.kind.filter(|kind| *kind != "Ingress") { (kind) " " }
+                    (route.object.as_deref().unwrap_or_default())
+                }
+                @if !route.ports.is_empty() {
+                    .quiet { "on port " (Vec::from_iter(route.ports.iter().map(u16::to_string)).join(" and ")) }
+                }
                 @if let Some(condition) = &route.condition { .quiet { "if " (condition) } }
                 @for reason in &route.diagnoses { .warn { (reason) } }
             }
@@ -174,6 +190,34 @@ fn pod(pod: &Pod) -> Markup {
             span.bad[pod.error_share > 0.0] { (format!("{:.0}% errors", (pod.error_share * 100.0).ceil())) }
             span { (pod.latency_seconds.map_or("–".into(), |seconds| format!("{:.1} ms", seconds * 1e3))) }
             @if let Some(fault) = &pod.fault { .fault.bad { (fault) } }
+        }
+    }
+}
+
+fn gateway_table(gateways: &[GatewayRow]) -> Markup {
+    html! {
+        table {
+            tr { th { "Name" } th { "Address" } th { "Listeners" } }
+            @for gateway in gateways {
+                tr {
+                    td {
+                        span.quiet { (gateway.kind) } " " (gateway.object)
+                        @if let Some(problem) = &gateway.problem { .bad { (problem) } }
+                    }
+                    td.address {
+                        @if gateway.shares_address { "narthex's own" }
+                        @else if gateway.kind != "Gateway" { "its Gateway's" }
+                        @else { (gateway.addresses.join(", ")) }
+                        @for port in &gateway.ports { .quiet { "port " (port.port) " is served on " (port.served_on) } }
+                    }
+                    td {
+                        @for listener in &gateway.listeners {
+                            div { (listener.name) " " span.quiet { (count(listener.attached_routes, "route", "routes")) } }
+                            @if let Some(problem) = &listener.problem { .bad { (problem) } }
+                        }
+                    }
+                }
+            }
         }
     }
 }

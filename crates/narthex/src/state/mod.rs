@@ -1,5 +1,7 @@
 //! What is served at one moment, and how it fares, in the forms that pages and JSON show.
 
+pub(crate) mod domains;
+
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -177,7 +179,7 @@ impl From<&Diagnosis> for RedactedDiagnosis {
 }
 
 /// A message may quote a URL, which may hold a password or a token.
-fn without_credentials(text: &str) -> String {
+pub(crate) fn without_credentials(text: &str) -> String {
     let hide = |word: &str| {
         let (word, end) = word.split_at(word.trim_end_matches([' ', ',', '"']).len());
         let word = match word
