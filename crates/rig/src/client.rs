@@ -1,8 +1,11 @@
 //! An HTTP/1.1 client that never retries, so that every failure shows.
 
+use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::path::Path;
 use std::sync::Arc;
+use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -15,14 +18,18 @@ use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 /// The name in the certificate of [`Identity`].
 pub(crate) const HOST: &str = "shop.test";
 const IO_TIMEOUT: Duration = Duration::from_secs(20);
+const BODY_SIZE: usize = 2_000;
+const BODY_DELAY: Duration = Duration::from_millis(20);
 
 trait Transport: Read + Write + Send {}
 impl<T: Read + Write + Send> Transport for T {}
 
+type Connection = BufReader<Box<dyn Transport>>;
+
 pub(crate) struct Client {
     address: SocketAddr,
     tls: Option<Arc<ClientConfig>>,
-    connection: Option<BufReader<Box<dyn Transport>>>,
+    connection: Option<Connection>,
 }
 
 pub(crate) struct Response {
@@ -40,7 +47,21 @@ pub(crate) struct Identity {
 impl Identity {
     pub(crate) fn new() -> Result<Self> {
         let made = rcgen::generate_simple_self_signed([HOST.into()])?;
-        let certificate = made.cert.pem();
+        Self::from_pem(made.cert.pem(), made.signing_key.serialize_pem())
+    }
+
+    /// Reads what [`Self::write`] wrote.
+    pub(crate) fn read(folder: &Path) -> Result<Self> {
+        let certificate = fs::read_to_string(folder.join("tls.crt"))?;
+        Self::from_pem(certificate, fs::read_to_string(folder.join("tls.key"))?)
+    }
+
+    pub(crate) fn write(&self, folder: &Path) -> Result<()> {
+        fs::write(folder.join("tls.crt"), &self.certificate)?;
+        Ok(fs::write(folder.join("tls.key"), &self.key)?)
+    }
+
+    fn from_pem(certificate: String, key: String) -> Result<Self> {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(certificate.as_bytes())?)?;
         // Every handshake is a full one, and the same work for each server.
@@ -52,7 +73,7 @@ impl Identity {
             .with_safe_default_protocol_versions()?;
         let mut trust = builder.with_root_certificates(roots).with_no_client_auth();
         trust.resumption = Resumption::disabled();
-        Ok(Self { certificate, key: made.signing_key.serialize_pem(), trust: trust.into() })
+        Ok(Self { certificate, key, trust: trust.into() })
     }
 }
 
@@ -65,10 +86,30 @@ impl Client {
         self.send(format!("GET {path} HTTP/1.1\r\nHost: {host}\r\n\r\n").as_bytes())
     }
 
-    /// The connection is used again unless that failed or the server said to close it.
+    /// The body comes late, as a slow client's does, so that changes meet requests that await theirs.
+    pub(crate) fn post(&mut self, host: &str, path: &str, persistence: &str) -> Result<Response> {
+        let head = format!(
+            "POST {path} HTTP/1.1\r\nHost: {host}\r\nConnection: {persistence}\r\nContent-Length: {BODY_SIZE}\r\n\r\n"
+        );
+        let mut connection = self.begin(head.as_bytes())?;
+        sleep(BODY_DELAY);
+        connection.get_mut().write_all(&[b'x'; BODY_SIZE])?;
+        self.receive(connection)
+    }
+
     pub(crate) fn send(&mut self, request: &[u8]) -> Result<Response> {
+        let connection = self.begin(request)?;
+        self.receive(connection)
+    }
+
+    fn begin(&mut self, bytes: &[u8]) -> Result<Connection> {
         let mut connection = self.connection.take().map_or_else(|| self.connect(), Ok)?;
-        connection.get_mut().write_all(request)?;
+        connection.get_mut().write_all(bytes)?;
+        Ok(connection)
+    }
+
+    /// The connection is used again unless this failed or the server said to close it.
+    fn receive(&mut self, mut connection: Connection) -> Result<Response> {
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") {
             ensure!(connection.read_until(b'\n', &mut head)? > 0, "the connection was closed");
@@ -92,7 +133,7 @@ impl Client {
         Ok(Response { status: response.code.context("no status")?, body: String::from_utf8(body)? })
     }
 
-    fn connect(&self) -> Result<BufReader<Box<dyn Transport>>> {
+    fn connect(&self) -> Result<Connection> {
         let socket =
             TcpStream::connect_timeout(&self.address, IO_TIMEOUT).context("cannot connect")?;
         socket.set_nodelay(true)?;

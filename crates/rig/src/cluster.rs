@@ -8,12 +8,13 @@ use std::thread;
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 
-use crate::client::{Client, HOST, Identity};
+use crate::client::{Client, HOST, Identity, Response};
 use crate::process::Process;
-use crate::shell::until;
+use crate::shell::{sh, until};
 
 /// Where proxies listen. `scripts/isolated` gives loopback all of 10.240.0.0/12.
 pub(crate) const NODE: Ipv4Addr = Ipv4Addr::new(10, 240, 0, 1);
+pub(crate) const GATEWAY_API: &str = "gateway.networking.k8s.io/v1";
 const WRITERS: usize = 8;
 
 pub(crate) struct Cluster<'a> {
@@ -81,29 +82,65 @@ impl<'a> Cluster<'a> {
         call(&mut self.client(), "GET", &path(object), "").is_ok()
     }
 
+    /// The object as the API server has it.
+    pub(crate) fn get(&self, object: &Value) -> Result<Value> {
+        Ok(serde_json::from_str(&call(&mut self.client(), "GET", &path(object), "")?)?)
+    }
+
+    /// All objects of this one's kind and namespace.
+    pub(crate) fn list(&self, like: &Value) -> Result<Vec<Value>> {
+        let text = call(&mut self.client(), "GET", &collection(like), "")?;
+        let mut list: Value = serde_json::from_str(&text)?;
+        Ok(serde_json::from_value(list["items"].take())?)
+    }
+
+    pub(crate) fn create(&self, objects: &[Value]) -> Result<()> {
+        self.write_each(objects, |client, object| {
+            call(client, "POST", &collection(object), &object.to_string())
+        })
+    }
+
     pub(crate) fn apply(&self, objects: &[Value]) -> Result<()> {
-        let write = |objects: &[Value]| {
-            let client = &mut self.client();
-            for object in objects {
-                let target = format!("{}?fieldManager=rig&force=true", path(object));
-                call(client, "PATCH", &target, &object.to_string())?;
-            }
+        self.write_each(objects, |client, object| {
+            let target = format!("{}?fieldManager=rig&force=true", path(object));
+            call(client, "PATCH", &target, &object.to_string())
+        })
+    }
+
+    /// Takes objects that were read from the API server. One that has changed since is left alone.
+    pub(crate) fn update_statuses(&self, objects: &[Value]) -> Result<()> {
+        self.write_each(objects, |client, object| {
+            let target = format!("{}/status", path(object));
+            let response = request(client, "PUT", &target, &object.to_string())?;
+            ensure!(matches!(response.status, 200 | 409), "PUT {target}: {}", response.body);
             Ok(())
-        };
-        thread::scope(|scope| {
-            let writers = Vec::from_iter(
-                objects
-                    .chunks(objects.len().div_ceil(WRITERS))
-                    .map(|part| scope.spawn(|| write(part))),
-            );
-            writers
-                .into_iter()
-                .try_for_each(|writer| writer.join().map_err(|_| anyhow!("a writer panicked"))?)
         })
     }
 
     pub(crate) fn delete(&self, object: &Value) -> Result<()> {
         call(&mut self.client(), "DELETE", &path(object), "").map(drop)
+    }
+
+    pub(crate) fn delete_all(&self, objects: &[Value]) -> Result<()> {
+        self.write_each(objects, |client, object| call(client, "DELETE", &path(object), ""))
+    }
+
+    fn write_each<T>(
+        &self,
+        objects: &[Value],
+        write: impl Fn(&mut Client, &Value) -> Result<T> + Sync,
+    ) -> Result<()> {
+        let write_part = |part: &[Value]| {
+            let client = &mut self.client();
+            part.iter().try_for_each(|object| write(client, object).map(drop))
+        };
+        let parts = objects.chunks(objects.len().div_ceil(WRITERS).max(1));
+        thread::scope(|scope| {
+            let writers = Vec::from_iter(parts.map(|part| scope.spawn(|| write_part(part))));
+            writers
+                .into_iter()
+                .try_for_each(|writer| writer.join().map_err(|_| anyhow!("a writer panicked"))?)
+        })
     }
 
     fn client(&self) -> Client {
@@ -112,18 +149,25 @@ impl<'a> Cluster<'a> {
 }
 
 fn call(client: &mut Client, method: &str, path: &str, body: &str) -> Result<String> {
+    let response = request(client, method, path, body)?;
+    ensure!(response.status < 300, "{method} {path}: {}", response.body);
+    Ok(response.body)
+}
+
+fn request(client: &mut Client, method: &str, path: &str, body: &str) -> Result<Response> {
     let kind = if method == "PATCH" { "apply-patch+yaml" } else { "json" };
     let head = format!(
         "Host: {HOST}\r\nAuthorization: Bearer admin\r\nContent-Type: application/{kind}\r\nContent-Length: {}",
         body.len()
     );
-    let response =
-        client.send(format!("{method} {path} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes())?;
-    ensure!(response.status < 300, "{method} {path}: {}", response.body);
-    Ok(response.body)
+    client.send(format!("{method} {path} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes())
 }
 
 fn path(object: &Value) -> String {
+    format!("{}/{}", collection(object), object["metadata"]["name"].as_str().unwrap_or_default())
+}
+
+fn collection(object: &Value) -> String {
     let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
     let version = text("/apiVersion");
     let kind = text("/kind").to_lowercase();
@@ -133,7 +177,7 @@ fn path(object: &Value) -> String {
     };
     let root = if version == "v1" { "api" } else { "apis" };
     let ending = if kind.ends_with('s') { "es" } else { "s" };
-    format!("/{root}/{version}{namespace}/{kind}{ending}/{}", text("/metadata/name"))
+    format!("/{root}/{version}{namespace}/{kind}{ending}")
 }
 
 pub(crate) fn object(
@@ -182,7 +226,7 @@ pub(crate) fn secure(ingress: &mut Value, certificate: &str, key: &str) -> Value
 pub(crate) fn service(namespace: &str, name: &str, pods: &[&str]) -> [Value; 2] {
     let slice = json!({
         "metadata": {"labels": {"kubernetes.io/service-name": name}}, "addressType": "IPv4", "ports": [{"port": 8080}],
-        "endpoints": Value::from_iter(pods.iter().map(|pod| json!({"addresses": [pod]}))),
+        "endpoints": Value::from_iter(pods.iter().map(|pod| json!({"addresses": [pod], "conditions": {"ready": true}}))),
     });
     [
         object(
@@ -194,4 +238,36 @@ pub(crate) fn service(namespace: &str, name: &str, pods: &[&str]) -> [Value; 2] 
         ),
         object("discovery.k8s.io/v1", "EndpointSlice", namespace, name, slice),
     ]
+}
+
+/// Installs the standard channel of Gateway API. `kubectl` is that command with its flags.
+pub(crate) fn install_gateway_api(kubectl: &str) -> Result<()> {
+    sh!("{kubectl} create -f \"$GATEWAY_API_CRDS/standard\"
+        {kubectl} wait crds --all --for=condition=Established --timeout=2m")
+    .map(drop)
+}
+
+pub(crate) fn gateway(namespace: &str, name: &str, class: &str, listeners: Value) -> Value {
+    let spec = json!({"gatewayClassName": class, "listeners": listeners});
+    object(GATEWAY_API, "Gateway", namespace, name, json!({"spec": spec}))
+}
+
+/// A route in its Gateway's namespace, with one rule.
+pub(crate) fn http_route(
+    gateway: &Value,
+    name: &str,
+    host: &str,
+    path: &str,
+    service: &str,
+) -> Value {
+    let spec = json!({
+        "parentRefs": [{"name": gateway["metadata"]["name"]}],
+        "hostnames": [host],
+        "rules": [{
+            "matches": [{"path": {"type": "PathPrefix", "value": path}}],
+            "backendRefs": [{"name": service, "port": 80}],
+        }],
+    });
+    let namespace = gateway["metadata"]["namespace"].as_str().unwrap_or_default();
+    object(GATEWAY_API, "HTTPRoute", namespace, name, json!({"spec": spec}))
 }

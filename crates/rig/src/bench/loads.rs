@@ -1,5 +1,6 @@
 //! Loads of one second each.
 
+use std::net::SocketAddr;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ use super::median;
 use super::proxies::Proxy;
 use crate::client::{HOST, Identity};
 use crate::cluster::NODE;
+use crate::process::Process;
 use crate::shell::sh;
 
 const TURN: Duration = Duration::from_secs(1);
@@ -28,17 +30,9 @@ pub(super) const SMALL: Load = Load::Http1 { path: "/small", connections: 64 };
 impl Load<'_> {
     /// Returns how many requests were answered. It is an error if any failed.
     pub(super) fn run(self, proxy: &Proxy) -> Result<f64> {
-        let before = |text: &str, word: &str| {
-            text.split_once(word)?.0.split_whitespace().last()?.parse().ok()
-        };
         match self {
             Self::Http1 { path, connections } => {
-                let text = sh!(
-                    "taskset -c 1 wrk -t1 -c{connections} -d1s -H 'Host: {HOST}' http://{NODE}:{}{path}",
-                    proxy.port(false)
-                )?;
-                ensure!(!text.contains("Non-2xx") && !text.contains("Socket errors"), text);
-                before(&text, " requests in").context(text)
+                wrk((NODE, proxy.port(false)).into(), HOST, path, connections)
             }
             Self::Http2 { path, streams } => {
                 let target =
@@ -47,7 +41,7 @@ impl Load<'_> {
                     "taskset -c 1 h2load -c8 -m{streams} -D1 --tls13-ciphers=TLS_AES_128_GCM_SHA256 {target}"
                 )?;
                 ensure!(text.contains(" 0 failed") && text.contains("protocol: h2"), text);
-                before(&text, " succeeded").context(text)
+                number_before(&text, " succeeded").context(text)
             }
             Self::Handshakes(identity) => {
                 let began = Instant::now();
@@ -64,24 +58,41 @@ impl Load<'_> {
     /// For each proxy, the median of its microseconds of CPU for a request.
     pub(super) fn costs(self, proxies: &[Proxy], rounds: usize) -> Result<Vec<f64>> {
         let turns = in_turns(proxies, rounds, |proxy| {
-            let before = proxy.process.cpu_time()?;
-            let answered = self.run(proxy)?;
-            Ok([(proxy.process.cpu_time()? - before).as_secs_f64() * 1e6 / answered])
+            Ok([cpu_cost(&proxy.process, || self.run(proxy)).context(proxy.name)?])
         })?;
         Ok(turns.into_iter().map(median).collect())
     }
 }
 
-/// All of each proxy's samples. Taking turns treats them alike on a machine whose speed drifts.
-pub(super) fn in_turns<S: IntoIterator<Item = f64>>(
-    proxies: &[Proxy],
+/// Returns how many requests were answered. It is an error if any failed.
+pub(super) fn wrk(address: SocketAddr, host: &str, path: &str, connections: u8) -> Result<f64> {
+    let text =
+        sh!("taskset -c 1 wrk -t1 -c{connections} -d1s -H 'Host: {host}' http://{address}{path}")?;
+    ensure!(!text.contains("Non-2xx") && !text.contains("Socket errors"), text);
+    number_before(&text, " requests in").context(text)
+}
+
+fn number_before(text: &str, word: &str) -> Option<f64> {
+    text.split_once(word)?.0.split_whitespace().last()?.parse().ok()
+}
+
+/// Microseconds of CPU for each request of a load, which returns their number.
+pub(super) fn cpu_cost(process: &Process, load: impl FnOnce() -> Result<f64>) -> Result<f64> {
+    let before = process.cpu_time()?;
+    let answered = load()?;
+    Ok((process.cpu_time()? - before).as_secs_f64() * 1e6 / answered)
+}
+
+/// All the samples of each. Taking turns treats them alike on a machine whose speed drifts.
+pub(super) fn in_turns<T, S: IntoIterator<Item = f64>>(
+    all: &[T],
     rounds: usize,
-    sample: impl Fn(&Proxy) -> Result<S>,
+    sample: impl Fn(&T) -> Result<S>,
 ) -> Result<Vec<Vec<f64>>> {
-    let mut samples = vec![Vec::new(); proxies.len()];
+    let mut samples = vec![Vec::new(); all.len()];
     for _ in 0..rounds {
-        for (proxy, own) in proxies.iter().zip(&mut samples) {
-            own.extend(sample(proxy).context(proxy.name)?);
+        for (one, own) in all.iter().zip(&mut samples) {
+            own.extend(sample(one)?);
         }
     }
     Ok(samples)

@@ -1,6 +1,7 @@
 //! Speed and memory. Every ratio is between two things that took turns in one run.
 
 mod chart;
+mod gateway;
 mod loads;
 mod peers;
 mod proxies;
@@ -9,7 +10,7 @@ mod variants;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::client::Identity;
@@ -25,6 +26,8 @@ pub(crate) struct Arguments {
     /// How many turns each proxy gets at each load
     #[arg(long, default_value_t = 7)]
     rounds: usize,
+    #[command(flatten)]
+    gateway: gateway::Options,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -37,10 +40,17 @@ enum Part {
     Idle,
     /// Restarts, memory and changes with 1,000 and 10,000 Ingresses
     Scale,
+    /// Changes, memory and CPU with 5,000 HTTPRoutes, beside Traefik
+    Gateway,
 }
 
-pub(crate) fn run(Arguments { parts, output, rounds }: Arguments) -> Result<()> {
+pub(crate) fn run(Arguments { parts, output, rounds, gateway }: Arguments) -> Result<()> {
     ensure_isolated()?;
+    let is_chosen = |part| parts.is_empty() || parts.contains(&part);
+    ensure!(
+        !(gateway.without_traefik && is_chosen(Part::Peers)),
+        "peers needs Traefik. Name the parts to run, as in: gateway --without-traefik"
+    );
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     std::fs::create_dir_all(&output)?;
@@ -49,7 +59,6 @@ pub(crate) fn run(Arguments { parts, output, rounds }: Arguments) -> Result<()> 
     let identity = &Identity::new()?;
     std::env::set_current_dir(&folder)?;
     let _origin = proxies::origin(identity)?;
-    let is_chosen = |part| parts.is_empty() || parts.contains(&part);
     if is_chosen(Part::Peers) {
         std::fs::write(
             output.join("benchmark.svg"),
@@ -64,6 +73,9 @@ pub(crate) fn run(Arguments { parts, output, rounds }: Arguments) -> Result<()> 
     }
     if is_chosen(Part::Scale) {
         scale::measure(identity, &output.join("etcd"), rounds)?;
+    }
+    if is_chosen(Part::Gateway) {
+        gateway::measure(identity, &gateway, rounds)?;
     }
     Ok(())
 }

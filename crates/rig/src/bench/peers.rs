@@ -1,6 +1,6 @@
 //! narthex beside other proxies.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::chart::Row;
 use super::loads::{Load, SMALL, in_turns, steady_latencies};
@@ -35,7 +35,7 @@ pub(super) fn compare(identity: &Identity, rounds: usize) -> Result<Vec<Row>> {
     println!(
         "\n| Latency at 4,000 requests a second, in ms | narthex | nginx | HAProxy | Traefik |\n|---|---|---|---|---|"
     );
-    let latencies = in_turns(&all, rounds, steady_latencies)?;
+    let latencies = in_turns(&all, rounds, |proxy| steady_latencies(proxy).context(proxy.name))?;
     for (title, share) in [("Median", 0.5), ("90%", 0.9), ("99%", 0.99)] {
         println!(
             "| {title} | {}",

@@ -12,6 +12,8 @@ use crate::process::Process;
 use crate::shell::until;
 
 pub(super) const ORIGIN: &str = "10.245.0.1";
+pub(super) const TRAEFIK: &str =
+    "traefik --global.checknewversion=false --global.sendanonymoususage=false";
 const TLS_OFFSET: u16 = 1000;
 
 pub(super) struct Proxy {
@@ -149,9 +151,7 @@ pub(super) fn traefik(port: u16) -> Result<Proxy> {
     Proxy::start(
         "Traefik",
         port,
-        &format!(
-            "taskset -c 0 traefik --global.checknewversion=false --providers.file.filename=routes.yaml {entry_points}"
-        ),
+        &format!("taskset -c 0 {TRAEFIK} --providers.file.filename=routes.yaml {entry_points}"),
     )
 }
 
