@@ -125,8 +125,18 @@ pub(super) fn under_load(
     address: &str,
     action: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
+    under_load_with(&[], what, address, action)
+}
+
+/// The same, with flags for `rig load`.
+pub(super) fn under_load_with(
+    flags: &[&str],
+    what: &str,
+    address: &str,
+    action: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     let mut load = Command::new("ip");
-    load.args(["netns", "exec", "clients", "rig", "load", address, "shop.test"]);
+    load.args(["netns", "exec", "clients", "rig", "load", address, "shop.test"]).args(flags);
     let load = load.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let outcome = action();
     let output = load.wait_with_output()?;

@@ -2,6 +2,7 @@
 
 mod balancers;
 mod fixtures;
+mod gateways;
 mod install;
 mod metrics_api;
 mod stories;
@@ -16,7 +17,7 @@ use crate::shell::sh;
 
 type Scenario = fn() -> Result<()>;
 
-const SCENARIOS: [(&str, Scenario); 9] = [
+const SCENARIOS: [(&str, Scenario); 11] = [
     ("install-defaults", install::defaults),
     ("install-plain", install::plain),
     ("install-host-network", install::host_network),
@@ -26,6 +27,8 @@ const SCENARIOS: [(&str, Scenario); 9] = [
     ("swap-image", swap::image),
     ("swap-takeover", swap::takeover),
     ("balancers", balancers::two_groups_and_an_nlb),
+    ("gateway-own-address", gateways::own_address),
+    ("gateway-move", gateways::move_and_back),
 ];
 
 /// Deletes namespaces and all that is outside them, so that no scenario depends on an earlier one.
