@@ -5,6 +5,7 @@
 
 mod compiled;
 mod compiler;
+pub mod conversion;
 mod dialects;
 mod incremental;
 mod keys;

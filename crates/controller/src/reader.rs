@@ -27,6 +27,7 @@ pub struct Reader(Client);
 
 /// What one set of flags makes of a cluster.
 pub struct Reading {
+    pub compiler: Compiler,
     pub compiled: Option<Compiled>,
     /// Its Ingresses, Services, objects of Gateway API and fetched ConfigMaps.
     pub objects: Vec<Object>,
@@ -127,7 +128,7 @@ impl Reader {
             }
             compiled = compiler.compile().or(compiled);
         }
-        Ok(Reading { compiled, objects, forbidden })
+        Ok(Reading { compiler, compiled, objects, forbidden })
     }
 
     async fn workloads_of<K: Watched<DynamicType = ()> + Serialize, T>(

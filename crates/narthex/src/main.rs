@@ -4,6 +4,7 @@ mod admin;
 mod check;
 mod cli;
 mod commands;
+mod convert;
 mod explain;
 mod flags;
 mod input;
@@ -38,7 +39,8 @@ async fn main() -> ExitCode {
     for warning in &cli.flags.skipped {
         tracing::warn!("{warning}");
     }
-    let reads_input = matches!(cli.command, Some(Command::Check(_) | Command::Explain(_)));
+    let reads_input =
+        matches!(cli.command, Some(Command::Check(_) | Command::Convert(_) | Command::Explain(_)));
     let outcome = run(cli).await;
     drop(log);
     outcome.unwrap_or_else(|error| {
@@ -54,6 +56,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Some(Command::Serve(arguments)) => commands::serve::run(*arguments).await?,
         Some(Command::Demo(arguments)) => commands::demo::run(arguments).await?,
         Some(Command::Check(arguments)) => return commands::check::run(*arguments).await,
+        Some(Command::Convert(arguments)) => return commands::convert::run(*arguments).await,
         Some(Command::Explain(arguments)) => commands::explain::run(*arguments).await?,
         Some(Command::Completions { shell }) => {
             std::io::stdout().write_all(&cli::completions(shell))?

@@ -123,6 +123,11 @@ impl Compiler {
         verdict
     }
 
+    /// Lends the current objects to a reader whose lookups rebuild nothing.
+    pub(crate) fn with_context<T>(&self, read: impl FnOnce(&Context) -> T) -> T {
+        read(&Context { options: &self.options, store: &self.store, reads: &Reads::default() })
+    }
+
     /// No unit has read a new object yet, so its own must be asked for.
     fn note_arrival(&mut self, object: &Object) {
         let is_new = !self.store.contains(object.kind(), &object.name);

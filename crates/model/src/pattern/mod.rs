@@ -92,6 +92,10 @@ impl Pattern {
         fancy_regex::escape(text).into_owned()
     }
 
+    pub fn source(&self) -> &str {
+        &self.0.source
+    }
+
     pub fn is_match(&self, text: &[u8]) -> Result<bool, PatternError> {
         let matches = |text| match &self.0.engine {
             Engine::Literal(literal) => Ok(literal.is_match(text, self.0.case)),

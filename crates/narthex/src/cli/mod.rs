@@ -8,7 +8,7 @@ use std::ffi::{OsStr, OsString};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches};
 
-use crate::commands::{check, demo, explain, serve};
+use crate::commands::{check, convert, demo, explain, serve};
 use crate::flags::{self, Flags, pflag};
 
 /// A Kubernetes ingress controller and proxy that serves ingress-nginx's manifests unchanged.
@@ -40,6 +40,9 @@ pub(crate) enum Command {
     /// Show the way that a request would take, and why. Nothing is sent
     #[command(after_help = explain::EXAMPLES)]
     Explain(Box<explain::Arguments>),
+    /// Print Gateway API objects for ingress-nginx's Ingresses, and say which requests would differ
+    #[command(after_help = convert::EXAMPLES)]
+    Convert(Box<convert::Arguments>),
     /// Print a script that completes commands and flags
     #[command(after_help = "Example:\n  source <(narthex completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -54,6 +57,7 @@ impl Cli {
             || matches.subcommand().map(|(_, matches)| routing_flags(matches)).unwrap_or_default();
         match &mut cli.command {
             Some(Command::Check(arguments)) => arguments.source.overrides = overrides(),
+            Some(Command::Convert(arguments)) => arguments.source.overrides = overrides(),
             Some(Command::Explain(arguments)) => arguments.source.overrides = overrides(),
             _ => {}
         }

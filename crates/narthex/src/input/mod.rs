@@ -65,6 +65,7 @@ pub(crate) struct Input {
 
 pub(crate) struct CompiledInput {
     pub(crate) options: Options,
+    pub(crate) compiler: Compiler,
     pub(crate) compiled: Compiled,
     pub(crate) objects: Vec<Object>,
     /// The ConfigMap is not at hand, so snippets are taken to be allowed.
@@ -119,10 +120,11 @@ impl InputArguments {
                 all.extend(manifests::parse(ASSUMED_CONFIG_MAP.as_bytes())?);
             }
             options.configmap = found.or(all.last().map(|assumed| assumed.name.clone()));
-            let compiled = offline::compile(&mut Compiler::new(options.clone()), all)
-                .context("nothing was compiled")?;
+            let mut compiler = Compiler::new(options.clone());
+            let compiled = offline::compile(&mut compiler, all).context("nothing was compiled")?;
             anyhow::Ok(CompiledInput {
                 options,
+                compiler,
                 compiled,
                 objects: objects.clone(),
                 assumes_settings,
@@ -155,6 +157,7 @@ impl InputArguments {
             let compiled = reading.compiled.context("nothing was compiled")?;
             compilations.push(CompiledInput {
                 options,
+                compiler: reading.compiler,
                 compiled,
                 objects: reading.objects,
                 assumes_settings: false,

@@ -15,6 +15,7 @@ mod chart;
 mod clients;
 mod cluster;
 mod commands;
+mod convert;
 mod differential;
 mod external_auth;
 mod fastcgi;

@@ -21,6 +21,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
     (
         "compile",
         "
+        conversion
         compiler
         observed
         compiled
@@ -74,7 +75,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         commands
         serving
         admin
-        check explain
+        check convert explain
         input
         flags
         state output

@@ -14,11 +14,11 @@ use crate::shared::{BackendRef, Context};
 #[derive(Clone)]
 pub(crate) struct CanaryLink {
     pub(crate) main: BackendRef,
-    pub(super) canary: BackendRef,
-    pub(super) owner: Arc<Claims>,
+    pub(crate) canary: BackendRef,
+    pub(crate) owner: Arc<Claims>,
     /// The ID of the main route that it names, and which of that route's requests it may take.
-    pub(super) route: u64,
-    pub(super) access: CanaryAccess,
+    pub(crate) route: u64,
+    pub(crate) access: CanaryAccess,
 }
 
 /// What a canary is joined to.
@@ -79,7 +79,7 @@ pub(super) fn link(
 
 /// The access on the routes to the main backend that the canary does not name. As in ingress-nginx it
 /// takes a share of those too, and nothing is known of their guards.
-pub(super) fn access_elsewhere(canary: &Claims) -> CanaryAccess {
+pub(crate) fn access_elsewhere(canary: &Claims) -> CanaryAccess {
     let snippets = &canary.snippets;
     let needs_main = snippets.location.as_ref().is_some_and(|block| block.needs_own_route())
         || snippets.server.as_ref().is_some_and(|block| block.summary.guards_anything())

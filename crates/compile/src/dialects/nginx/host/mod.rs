@@ -18,7 +18,8 @@ use narthex_model::{Diagnosis, DomainAccess, Host, Rules, TlsPolicy};
 
 use self::canary::{CanaryLink, MainHost};
 use self::client_certificates::Demands;
-use self::paths::Candidate;
+pub(crate) use self::paths::Candidate;
+pub(crate) use self::placed::{Placed, Role};
 use self::server::Server;
 use super::ingress::claims::{Claims, WholeHost};
 use crate::nginx_routes::features::www_redirect;
@@ -36,12 +37,8 @@ pub(crate) fn host(
 ) -> (Option<Host>, Vec<CanaryLink>) {
     let (canaries, mains): (Vec<_>, Vec<_>) =
         claimants.iter().partition(|claims| claims.canary.is_some());
-    // An Ingress with only a default backend takes `/` ahead of any rule without a host.
-    let catch_alls =
-        mains.iter().filter(|owner| owner.is_catch_all).map(|owner| Candidate::root_of(owner));
-    let written = catch_alls.chain(mains.iter().flat_map(|owner| Candidate::paths_of(owner, name)));
     let root = if name.is_empty() { None } else { implied_root(&mains) };
-    let paths = paths::winners(written, root, diagnoses);
+    let paths = paths::winners(written_paths(name, &mains), root, diagnoses);
 
     let mut owners: Vec<_> = mains.iter().copied().filter(|owner| !owner.is_catch_all).collect();
     // A rejected Ingress must not loosen what a valid one asks for.
@@ -122,6 +119,24 @@ pub(crate) fn host(
     };
     client_certificates::report(&host, &mains, context, diagnoses);
     (Some(host), links)
+}
+
+/// The rules that `mains` give a host, in their order and before any snippet is laid over them.
+pub(crate) fn plain_rules<'a>(
+    name: &str,
+    mains: &[&'a Arc<Claims>],
+    settings: &Settings,
+) -> Vec<Placed<'a>> {
+    let root = if name.is_empty() { None } else { implied_root(mains) };
+    let paths = paths::winners(written_paths(name, mains), root, &mut Vec::new());
+    paths::rules(&paths, settings, &mut Vec::new())
+}
+
+/// An Ingress with only a default backend takes `/` ahead of any rule without a host.
+fn written_paths<'a>(name: &str, mains: &[&'a Arc<Claims>]) -> impl Iterator<Item = Candidate<'a>> {
+    let catch_alls =
+        mains.iter().filter(|owner| owner.is_catch_all).map(|owner| Candidate::root_of(owner));
+    catch_alls.chain(mains.iter().flat_map(move |owner| Candidate::paths_of(owner, name)))
 }
 
 /// The `/` that a named host has without asking is its oldest Ingress's. One that is refused takes

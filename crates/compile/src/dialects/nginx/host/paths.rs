@@ -21,8 +21,8 @@ use crate::report::{Finding, Report};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Candidate<'a> {
-    pub(super) owner: &'a Claims,
-    pub(super) claim: &'a PathClaim,
+    pub(crate) owner: &'a Claims,
+    pub(crate) claim: &'a PathClaim,
 }
 
 /// One path for each text and type. `paths` come oldest first, and `root` serves `/` unless one of

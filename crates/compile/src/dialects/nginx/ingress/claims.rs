@@ -219,7 +219,7 @@ pub(crate) fn claims(
     })
 }
 
-fn read_annotations(
+pub(crate) fn read_annotations(
     name: &ObjectName,
     ingress: &Ingress,
     context: &Context,

@@ -1,0 +1,129 @@
+//! Where each annotation goes.
+
+use std::collections::BTreeMap;
+
+use super::sources::Source;
+use crate::keys::Support;
+use crate::nginx_lang::annotations::{TABLE, trimmed};
+use crate::nginx_routes::health_checks;
+use crate::objects::{ADDRESS_OF, CLASS_ANNOTATION};
+use crate::options::Options;
+
+/// Annotations without their prefix.
+pub(super) type Keys = BTreeMap<String, String>;
+
+/// What an annotation is about. Each of an Ingress's may reach further than that Ingress's paths.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Group {
+    /// The shape of the rules says it.
+    Structure,
+    /// Only an Ingress can have it.
+    Host,
+    ClientCertificates,
+    Balance,
+    Affinity,
+    HealthChecks,
+    BackendTls,
+    Paths,
+}
+
+impl Group {
+    pub(super) fn of(key: &str) -> Self {
+        match key {
+            "app-root" | "server-alias" | "ssl-passthrough" | "use-regex" => Self::Structure,
+            "ssl-redirect" | "force-ssl-redirect" => Self::Structure,
+            "from-to-www-redirect" | "server-snippet" => Self::Host,
+            "ssl-ciphers" | "ssl-prefer-server-ciphers" => Self::Host,
+            "load-balance" | "service-upstream" => Self::Balance,
+            _ if key.starts_with("canary") => Self::Structure,
+            _ if key.starts_with("auth-tls-") => Self::ClientCertificates,
+            _ if key.starts_with("upstream-hash-by") => Self::Balance,
+            _ if key.starts_with("affinity") || key.starts_with("session-cookie-") => {
+                Self::Affinity
+            }
+            _ if key.starts_with("proxy-ssl-") => Self::BackendTls,
+            _ if health_checks::TABLE.knows(key) => Self::HealthChecks,
+            _ => Self::Paths,
+        }
+    }
+}
+
+/// An Ingress's annotations of one group, without those that change nothing.
+pub(super) fn of_group(source: &Source, group: Group, options: &Options) -> Keys {
+    let mut keys = Keys::new();
+    for (name, text) in &source.ingress.annotations {
+        let Some(key) = known(name, options) else { continue };
+        let text = trimmed(key, text);
+        if Group::of(key) == group && !text.is_empty() && !is_default(key, text) {
+            keys.insert(key.into(), text.into());
+        }
+    }
+    keys
+}
+
+/// The annotations that mean nothing to narthex. They may to other programs.
+pub(super) fn dropped<'a>(source: &Source<'a>, options: &Options) -> Vec<&'a str> {
+    let is_unused = |name: &&str| match known(name, options) {
+        Some("ssl-passthrough") => {
+            source.annotations.ssl_passthrough && !options.enable_ssl_passthrough
+        }
+        Some(_) => false,
+        None => ![CLASS_ANNOTATION, ADDRESS_OF].contains(name),
+    };
+    source.ingress.annotations.iter().map(|(name, _)| name.as_str()).filter(is_unused).collect()
+}
+
+/// The key of an annotation that narthex honours, or has to tell its owner of.
+fn known<'a>(name: &'a str, options: &Options) -> Option<&'a str> {
+    if let Some(key) = name.strip_prefix(health_checks::TABLE.prefix)
+        && health_checks::TABLE.knows(key)
+    {
+        return Some(key);
+    }
+    let key = name.strip_prefix(&options.annotations_prefix)?.strip_prefix('/')?;
+    match TABLE.support(key) {
+        Support::WithoutEffect(_) | Support::Unknown => None,
+        Support::Honoured(_) | Support::Unsupported(_) | Support::Unenforceable(_) => Some(key),
+    }
+}
+
+/// A default that the ConfigMap can change is worth stating.
+fn is_default(key: &str, text: &str) -> bool {
+    let Support::Honoured(entry) = TABLE.support(key) else { return false };
+    entry.counterpart.is_none() && entry.default == text
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+    use serde_json::json;
+
+    use super::*;
+    use crate::{Compiler, Update, manifests};
+
+    #[test]
+    fn no_key_that_route_settings_bar_goes_into_them() {
+        let settings = Keys::from_iter(TABLE.names().map(|key| (key.into(), String::new())));
+        let object = json!({
+            "apiVersion": "narthex.io/v1alpha1",
+            "kind": "RouteSettings",
+            "metadata": {"name": "all"},
+            "spec": {"settings": settings},
+        });
+        let mut compiler = Compiler::new(Options::parse_from(["narthex"]));
+        for object in manifests::parse(object.to_string().as_bytes()).unwrap() {
+            compiler.apply(Update::Put(object));
+        }
+        let compiled = compiler.compile().unwrap();
+        let diagnoses = compiled.diagnoses();
+        let is_barred = |key: &str| {
+            let field = narthex_model::field!(spec.settings[key]);
+            diagnoses.iter().any(|it| it.field == field && it.refuses())
+        };
+        assert!(is_barred("server-snippet"));
+        for key in TABLE.names().filter(|key| is_barred(key)) {
+            let elsewhere = [Group::Structure, Group::Host, Group::ClientCertificates];
+            assert!(elsewhere.contains(&Group::of(key)), "{key}");
+        }
+    }
+}
