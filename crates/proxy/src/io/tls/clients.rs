@@ -88,11 +88,18 @@ impl Tls {
         let name = hello.exact_name().unwrap_or_default();
         let fits = |certificate: &Certificate| is_usable(&certificate.key);
         let of_domain = domain.and_then(|domain| domain.certificate_for(name, fits));
+        let default = || settings.tls.certificate_for(name, fits);
         let certificate = match (listener.hosts.certificate(name), of_domain) {
             (Some(HostCertificate::Own(own)), _) => Some(own),
+            // A host that asks for the default certificate keeps it, as it would keep its own.
+            (Some(HostCertificate::Default), Some(_))
+                if default().is_some_and(|default| default.covers(name)) =>
+            {
+                default()
+            }
             // A domain may be far wider than a host, whose clients it must not cost their match.
             (_, Some(own)) if host.name.is_empty() || own.covers(name) => Some(own),
-            _ => settings.tls.certificate_for(name, fits),
+            _ => default(),
         };
         let key = match certificate {
             Some(certificate) => certificate.key.clone(),
