@@ -24,6 +24,8 @@ pub(crate) const INFRASTRUCTURE: &str = "narthex.io/infrastructure";
 #[derive(Clone)]
 pub(crate) struct LeaderInput {
     pub(crate) compiled: Compiled,
+    /// No object is left out of `compiled` for want of a list or a fetch.
+    pub(crate) is_complete: bool,
     pub(crate) statuses: ObjectStatus,
 }
 

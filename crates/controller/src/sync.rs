@@ -103,9 +103,9 @@ pub(crate) async fn run(
             routes.send_replace(Some(compiled.clone()));
             serving = if compiled.snapshot.is_some() { Some(compiled) } else { None };
         }
-        inputs.send_replace(
-            serving.clone().map(|compiled| LeaderInput { compiled, statuses: statuses.clone() }),
-        );
+        let is_complete = compiler.is_complete() && !gateway_watches.is_loading();
+        let input = |compiled| LeaderInput { compiled, is_complete, statuses: statuses.clone() };
+        inputs.send_replace(serving.clone().map(input));
     }
 }
 

@@ -166,7 +166,12 @@ impl Installation {
 
 /// Whether narthex knows of everything that such a Service may be for.
 fn may_delete(made: &MadeService, serves_alb: bool, input: &LeaderInput) -> bool {
-    if made.infrastructure.is_some() { input.statuses.knows_gateways } else { serves_alb }
+    if made.infrastructure.is_some() {
+        // A Gateway that has just been listed has no address until its Secrets have been fetched.
+        input.statuses.knows_gateways && input.is_complete
+    } else {
+        serves_alb
+    }
 }
 
 /// The Service in a Gateway's own namespace. Tools find a Gateway's labels by it.

@@ -25,6 +25,8 @@ struct Entries {
 
 const PARENTS: Entries = Entries { list: "parents", reference: "parentRef", max: 32 };
 const ANCESTORS: Entries = Entries { list: "ancestors", reference: "ancestorRef", max: 16 };
+/// The API server refuses a status with more, and narthex may run on more nodes.
+const MAX_ADDRESSES: usize = 16;
 
 impl Merger<'_> {
     /// `None` if it is too early to say. Without `wanted`, narthex's entries are taken out.
@@ -84,8 +86,8 @@ impl Merger<'_> {
         status["attachedListenerSets"] = json!(attached_listener_sets);
         // An empty list makes external-dns delete the records, so no failed lookup may cause one.
         if let Some(addresses) = addresses {
-            let entry = |value: &String| json!({"type": if value.parse::<IpAddr>().is_ok() { "IPAddress" } else { "Hostname" }, "value": value});
-            status["addresses"] = addresses.iter().map(entry).collect();
+            status["addresses"] =
+                addresses.iter().take(MAX_ADDRESSES).map(|it| address_entry(it)).collect();
         }
     }
 
@@ -141,6 +143,11 @@ impl Merger<'_> {
         }
         owner["conditions"] = list.into();
     }
+}
+
+fn address_entry(value: &str) -> Value {
+    let kind = if value.parse::<IpAddr>().is_ok() { "IPAddress" } else { "Hostname" };
+    json!({"type": kind, "value": value})
 }
 
 /// Only objects are kept, so that each can be given a field.
