@@ -1,4 +1,4 @@
-//! The memory that one Ingress's routes may take. It is reckoned from the text, before anything is
+//! The memory that one object's routes may take. It is reckoned from the text, before anything is
 //! built, so a refusal is quick and every replica comes to the same one.
 
 use std::collections::HashSet;
@@ -25,7 +25,7 @@ const SHARED_ANNOTATIONS: [&str; 6] =
     ["-source-range", "-allowlist", "-whitelist", "-snippet", "server-alias", "cors-allow-origin"];
 
 pub(crate) struct Budget {
-    kind: OwnerKind,
+    pub(crate) kind: OwnerKind,
     spent: usize,
     pub(crate) paths: usize,
     pub(crate) hosts: usize,
@@ -131,10 +131,17 @@ impl Budget {
     pub(crate) fn spend(&mut self, field: impl Fn() -> FieldPath, bytes: usize, fix: &str) -> bool {
         self.spent = self.spent.saturating_add(bytes);
         if self.spent > MAX_BYTES && self.excess.is_none() {
-            let finding = too_large("with this, the Ingress's routes", self.spent, fix);
+            let finding = match self.kind {
+                OwnerKind::Ingress => too_large("with this, the Ingress's routes", self.spent, fix),
+                OwnerKind::RouteSettings => settings_too_large(),
+            };
             self.excess = Some((field(), finding.so(self.kind.refusal())));
         }
         self.excess.is_none()
+    }
+
+    pub(crate) fn spent(&self) -> usize {
+        self.spent
     }
 
     pub(crate) fn excess(&self) -> Option<(FieldPath, Finding)> {
@@ -149,6 +156,11 @@ impl Budget {
 
 pub(crate) const SMALLER_PATTERNS: &str =
     "Write + or * in place of large counts such as {1,8000}, or split the Ingress";
+
+fn settings_too_large() -> Finding {
+    let problem = format!("with this, one rule could take more than {} MiB", MAX_BYTES >> 20);
+    Finding::new(Reason::InvalidAnnotation, problem, "Shorten it").refusing(true)
+}
 
 pub(crate) fn too_large(what: &str, bytes: usize, fix: &str) -> Finding {
     let problem = format!(

@@ -1,9 +1,11 @@
 //! The routes that are attached to one listener.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use narthex_model::{Diagnosis, HostnameMap, ObjectKind, ObjectRef, Reason, Rules, Stream, field};
+use narthex_model::{
+    Diagnosis, HostnameMap, ObjectKind, ObjectName, ObjectRef, Reason, Rules, Stream, field,
+};
 
 use super::fault::Fault;
 use super::route::{Attachment, hostnames_meet};
@@ -14,7 +16,9 @@ pub(super) struct Attached {
     /// In their order of precedence.
     by_hostname: BTreeMap<Arc<str>, Vec<Arc<Attachment>>>,
     accepted: usize,
-    grpc_routes: usize,
+    http_routes: usize,
+    /// The hostnames that GRPCRoutes name, each with how many do.
+    grpc_hostnames: BTreeMap<Arc<str>, usize>,
     /// The routes that an older one of the other kind keeps from this listener.
     pub(super) displaced: BTreeMap<ObjectRef, Fault>,
     /// What has been built of them for each hostname.
@@ -32,9 +36,12 @@ impl Attached {
                 routes.reserve_exact(1);
             }
             routes.insert(at, attachment.clone());
+            if attachment.is_grpc() && !hostname.is_empty() {
+                *self.grpc_hostnames.entry(hostname.clone()).or_default() += 1;
+            }
         }
         self.accepted += usize::from(attachment.is_accepted);
-        self.grpc_routes += usize::from(attachment.is_grpc());
+        self.http_routes += usize::from(attachment.route.kind == ObjectKind::HTTP_ROUTE);
     }
 
     pub(super) fn remove(&mut self, attachment: &Attachment) {
@@ -48,9 +55,17 @@ impl Attached {
             if routes.is_empty() {
                 self.by_hostname.remove(hostname);
             }
+            if attachment.is_grpc()
+                && let Some(count) = self.grpc_hostnames.get_mut(hostname)
+            {
+                *count -= 1;
+                if *count == 0 {
+                    self.grpc_hostnames.remove(hostname);
+                }
+            }
         }
         self.accepted -= usize::from(attachment.is_accepted);
-        self.grpc_routes -= usize::from(attachment.is_grpc());
+        self.http_routes -= usize::from(attachment.route.kind == ObjectKind::HTTP_ROUTE);
     }
 
     /// Whether it has no routes, and nothing left that was built of any.
@@ -78,12 +93,8 @@ impl Attached {
         diagnoses: &mut Vec<Diagnosis>,
     ) -> BTreeMap<ObjectRef, Fault> {
         let mut displaced = BTreeMap::new();
-        if self.grpc_routes == 0 {
-            return displaced;
-        }
-        let named = self.by_hostname.iter().filter(|(hostname, _)| !hostname.is_empty());
-        let mut routes =
-            Vec::from_iter(named.flat_map(|(_, routes)| routes).filter(|it| it.is_accepted));
+        let contested = self.contested().into_iter().filter_map(|name| self.by_hostname.get(name));
+        let mut routes = Vec::from_iter(contested.flatten().filter(|it| it.is_accepted));
         routes.sort_by_key(|attachment| attachment.seniority());
         routes.dedup_by_key(|attachment| &attachment.route);
 
@@ -114,6 +125,29 @@ impl Attached {
             }
         }
         displaced
+    }
+
+    /// The hostnames that have a name in common with a GRPCRoute's. They are few, however many
+    /// HTTPRoutes there are.
+    fn contested(&self) -> BTreeSet<&str> {
+        let mut contested = BTreeSet::new();
+        if self.http_routes == 0 {
+            return contested;
+        }
+        for hostname in self.grpc_hostnames.keys() {
+            if hostname.starts_with('*') {
+                let named = self.by_hostname.keys().filter(|other| !other.is_empty());
+                contested
+                    .extend(named.filter(|other| hostnames_meet(hostname, other)).map(Arc::as_ref));
+                continue;
+            }
+            contested.insert(hostname.as_ref());
+            for (at, _) in hostname.match_indices('.') {
+                let wildcard = self.by_hostname.get_key_value(&*format!("*{}", &hostname[at..]));
+                contested.extend(wildcard.map(|(wildcard, _)| wildcard.as_ref()));
+            }
+        }
+        contested
     }
 }
 
@@ -147,7 +181,7 @@ impl<'a> Hostnames<'a> {
 
 impl Attachment {
     /// The oldest sorts first, and then the first by namespace and name.
-    fn seniority(&self) -> (i64, &narthex_model::ObjectName, &'static ObjectKind) {
+    fn seniority(&self) -> (i64, &ObjectName, &'static ObjectKind) {
         (self.created, &self.route.name, self.route.kind)
     }
 

@@ -103,9 +103,8 @@ impl AllDefaults {
 
 impl Defaults {
     fn new(settings: Arc<Settings>, is_shared: bool, context: &Context) -> Self {
-        let [for_http, for_grpc] =
-            [false, true].map(|is_grpc| Arc::new(RuleSettings::plain(&settings, is_grpc, context)));
-        Self { is_shared, settings, for_http, for_grpc }
+        let plain = |is_grpc| Arc::new(RuleSettings::plain(&settings, is_grpc, context));
+        Self { is_shared, for_http: plain(false), for_grpc: plain(true), settings }
     }
 }
 

@@ -33,6 +33,7 @@ pub(crate) struct UnitResult(Built);
 
 enum Built {
     Defaults(Box<AllDefaults>),
+    ListenerSet(ObjectName, Option<ObjectName>),
     Gateway(ObjectName, Option<Box<Gateway>>),
     Address(Address, Conflicts),
     Route(ObjectRef, Option<Route>),
@@ -68,7 +69,7 @@ impl Dialect for GatewayApi {
             Kind::Gateway => Some(Unit::Gateway(name)),
             Kind::BackendTLSPolicy => Some(Unit::Policy(name)),
             Kind::RouteSettings => Some(Unit::RouteSettings(name)),
-            Kind::ListenerSet => None,
+            Kind::ListenerSet => Some(Unit::ListenerSet(name)),
             route => Some(Unit::Route(route.of_gateway_api()?.named(name))),
         }
     }
@@ -118,8 +119,12 @@ impl Dialect for GatewayApi {
                 ObjectKind::GATEWAY_CLASS.named(name.clone()),
                 class::status(name, context, diagnoses),
             ),
+            Unit::ListenerSet(name) => {
+                Built::ListenerSet(name.clone(), parent::gateway_of_set(name, context))
+            }
             Unit::Gateway(name) => {
-                Built::Gateway(name.clone(), parent::read(name, context, diagnoses).map(Box::new))
+                let gateway = parent::read(name, &state.listener_sets, context, diagnoses);
+                Built::Gateway(name.clone(), gateway.map(Box::new))
             }
             Unit::Address(address) => Built::Address(
                 address.clone(),
@@ -198,6 +203,11 @@ impl Dialect for GatewayApi {
         let state = &mut self.0;
         match built {
             Built::Defaults(defaults) => state.set_defaults(*defaults, installer),
+            Built::ListenerSet(name, gateway) => {
+                for changed in state.listener_sets.set(name, gateway) {
+                    installer.invalidate(changed);
+                }
+            }
             Built::Gateway(name, gateway) => {
                 state.set_gateway(name, gateway.map(|gateway| *gateway), installer)
             }

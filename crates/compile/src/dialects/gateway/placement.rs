@@ -37,6 +37,12 @@ impl Placement {
         Some((self.addresses.get(*index)?, fault.as_ref()))
     }
 
+    /// Whether a Gateway has the same address in both, and the same fault.
+    pub(super) fn agrees_on(&self, gateway: &ObjectName, other: &Self) -> bool {
+        let in_words = |(address, fault): (_, Option<&Fault>)| (address, fault.map(Fault::message));
+        self.of(gateway).map(in_words) == other.of(gateway).map(in_words)
+    }
+
     pub(super) fn gateways(&self) -> impl Iterator<Item = &ObjectName> {
         self.by_gateway.keys()
     }

@@ -62,6 +62,8 @@ pub(super) struct RuleSettings {
     pub(super) tuning: Arc<Tuning>,
     /// The Service that `default-backend` names.
     pub(super) fallback: Option<BackendRef>,
+    /// What they add to the memory that each match takes.
+    pub(super) bytes_per_match: usize,
     pub(super) refuses: bool,
 }
 
@@ -166,6 +168,7 @@ impl RuleSettings {
             features,
             tuning: Arc::new(tuning),
             fallback,
+            bytes_per_match: budget.spent() / MAX_MATCHES,
             refuses,
         }
     }

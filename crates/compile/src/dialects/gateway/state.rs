@@ -11,7 +11,7 @@ use super::backend::Users;
 use super::conflicts::Conflicts;
 use super::defaults::AllDefaults;
 use super::fault::Fault;
-use super::parent::{Address, Gateway, ListenerId, Parent};
+use super::parent::{Address, Gateway, ListenerId, Parent, SetIndex};
 use super::placement::Placement;
 use super::ports::Ports;
 use super::route::{Route, parent_input};
@@ -23,6 +23,8 @@ use crate::incremental::Input;
 pub(crate) enum Unit {
     Defaults,
     Class(ObjectName),
+    /// Only which Gateway it names. That reads its listeners.
+    ListenerSet(ObjectName),
     Gateway(ObjectName),
     /// Which of an address's listeners are distinct.
     Address(Address),
@@ -43,6 +45,7 @@ pub(crate) enum Unit {
 #[derive(Default)]
 pub(super) struct State {
     pub(super) defaults: Option<AllDefaults>,
+    pub(super) listener_sets: SetIndex,
     pub(super) gateways: BTreeMap<ObjectName, Gateway>,
     /// Those of Gateways that have a class.
     pub(super) parents: BTreeMap<ObjectRef, Arc<Parent>>,
@@ -68,12 +71,12 @@ impl State {
         &'a self,
         address: &'a Address,
     ) -> impl Iterator<Item = &'a Parent> {
-        let (own, all) = match address {
-            Address::Own(name) => (self.gateways.get(name), None),
-            Address::Shared => (None, Some(self.gateways.values())),
+        let candidates = match address {
+            Address::Own(name) => self.gateways.range(name..=name),
+            Address::Shared => self.gateways.range::<ObjectName, _>(..),
         };
-        let gateways = own.into_iter().chain(all.into_iter().flatten());
-        let here = gateways
+        let here = candidates
+            .map(|(_, gateway)| gateway)
             .filter(move |gateway| gateway.own.address == *address && !gateway.is_classless);
         here.flat_map(Gateway::parents).map(Arc::as_ref)
     }
@@ -277,10 +280,7 @@ impl State {
     pub(super) fn set_placement(&mut self, placement: Placement, installer: &mut Installer<Unit>) {
         let old = std::mem::replace(&mut self.placement, placement);
         for (name, gateway) in &self.gateways {
-            let [before, now] = [&old, &self.placement].map(|placement| {
-                placement.of(name).map(|(address, fault)| (address, fault.map(Fault::message)))
-            });
-            if before != now {
+            if !old.agrees_on(name, &self.placement) {
                 for parent in gateway.parents() {
                     installer.schedule(Unit::Status(parent.object.clone()));
                 }

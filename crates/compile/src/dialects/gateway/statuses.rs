@@ -70,15 +70,7 @@ impl State {
             status.conditions.push(resolved_refs(gateway));
             status.conditions.extend(insecurity(gateway));
             status.gateway = Some(GatewayStatus {
-                addresses: match &parent.address {
-                    Address::Shared => None,
-                    Address::Own(name) => Some(
-                        self.placement
-                            .of(name)
-                            .map(|(it, _)| it.addresses.clone())
-                            .unwrap_or_default(),
-                    ),
-                },
+                addresses: self.addresses_of(gateway),
                 attached_listener_sets: gateway
                     .sets
                     .iter()
@@ -89,6 +81,15 @@ impl State {
         Some(Status {
             generation: parent.generation,
             content: StatusContent::Listeners(Box::new(status)),
+        })
+    }
+
+    /// `None` stands for narthex's own.
+    fn addresses_of(&self, gateway: &Gateway) -> Option<Vec<String>> {
+        let Address::Own(name) = &gateway.own.address else { return None };
+        Some(match self.placement.of(name) {
+            Some((placed, _)) => placed.addresses.clone(),
+            None => gateway.kept_addresses.clone(),
         })
     }
 

@@ -54,6 +54,14 @@ pub(super) fn for_port<'a>(
     }))
 }
 
+/// A policy for this Service or for any of its ports.
+pub(super) fn any_for<'a>(service: &ObjectName, context: &Context<'a>) -> Option<&'a ObjectName> {
+    let is_meant = |target: &Reference| is_service(target) && target.name == service.name();
+    let mut policies = context.store.tls_policies.rows_in(service.namespace(), context.reads);
+    let (name, _) = policies.find(|(_, policy)| policy.spec.target_refs.iter().any(is_meant))?;
+    Some(name)
+}
+
 /// `gateways_of` gives the Gateways whose routes lead to a Service. Without any, the policy may be
 /// another controller's.
 pub(super) fn status(

@@ -145,8 +145,9 @@ impl SnippetReader<'_> {
         };
         let beside_paths = size.for_each_pattern.saturating_mul(budget.paths);
         let bytes = [size.shared, copies, beside_paths].into_iter();
+        let kind = budget.kind;
         budget.spend(
-            || self.options.annotation_field(key),
+            || kind.field(key, self.options),
             bytes.fold(0, usize::saturating_add),
             "Shorten it, or move it to an Ingress with fewer paths",
         )

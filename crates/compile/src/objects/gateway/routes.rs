@@ -170,6 +170,13 @@ pub(crate) struct RetrySpec {
     pub(crate) backoff: Option<String>,
 }
 
+impl RuleSpec {
+    /// Its own, and those of its backends.
+    pub(crate) fn all_filters(&self) -> impl Iterator<Item = &FilterSpec> {
+        self.filters.iter().chain(self.backend_refs.iter().flat_map(|backend| &backend.filters))
+    }
+}
+
 impl BackendSpec {
     pub(crate) fn reference(&self) -> Reference {
         let Self { group, kind, namespace, name, port, .. } = self.clone();

@@ -1,9 +1,10 @@
 //! One listener of a Gateway or a ListenerSet, apart from its neighbours.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use narthex_model::{
-    Certificate, Diagnosis, FieldPath, HandshakeAuth, ObjectKind, ObjectRef, Reason, field,
+    Certificate, Diagnosis, FieldPath, HandshakeAuth, ObjectKind, ObjectRef, Reason, Subject, field,
 };
 
 use super::{Address, AllowedNamespaces};
@@ -16,6 +17,8 @@ use crate::shared::Context;
 /// With this option a listener needs no certificate of its own.
 const DEFAULT_CERTIFICATE: &str = "narthex.io/default-certificate";
 const NOT_SERVED: &str = "this listener is not served";
+/// The CRDs' limit, which files are not held to.
+const MAX_LISTENERS: usize = 64;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ListenerId {
@@ -66,11 +69,32 @@ impl ListenerReader<'_> {
         specs: &[ListenerSpec],
         diagnoses: &mut Vec<Diagnosis>,
     ) -> Vec<Listener> {
-        specs
-            .iter()
-            .enumerate()
-            .map(|(index, spec)| self.read(spec, field!(spec.listeners[index]), diagnoses))
-            .collect()
+        let mut listeners = Vec::with_capacity(specs.len().min(MAX_LISTENERS));
+        let mut names = BTreeSet::new();
+        for (index, spec) in specs.iter().enumerate() {
+            let field = field!(spec.listeners[index]);
+            let mut leave_out = |problem: String, fix: &str| {
+                let finding = Finding::new(Reason::InvalidGateway, problem, fix);
+                diagnoses.push(
+                    finding.refusing(true).about(&Subject::Object(self.owner.clone()), &field),
+                );
+            };
+            if index == MAX_LISTENERS {
+                let problem = format!(
+                    "narthex takes {MAX_LISTENERS} listeners, so none from here on is served"
+                );
+                leave_out(problem, "Move them to a ListenerSet");
+                break;
+            }
+            // Routes attach by name, so it would serve those that only its namesake allows.
+            if !names.insert(&spec.name) {
+                let problem = format!("an earlier listener has its name, so {NOT_SERVED}");
+                leave_out(problem, "Give it another");
+                continue;
+            }
+            listeners.push(self.read(spec, field, diagnoses));
+        }
+        listeners
     }
 
     fn read(

@@ -2,6 +2,7 @@
 
 mod listener;
 mod namespaces;
+mod sets;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -11,10 +12,11 @@ use narthex_model::{Certificate, Diagnosis, ObjectKind, ObjectName, ObjectRef, R
 use self::listener::ListenerReader;
 pub(super) use self::listener::{Listener, ListenerId, Protocol};
 pub(super) use self::namespaces::AllowedNamespaces;
+pub(super) use self::sets::{SetIndex, gateway_of_set};
 use super::certificates::certificate;
 use super::class::{self, Class};
 use super::fault::Fault;
-use crate::objects::gateway::{GatewaySpec, Infrastructure, ListenerSetSpec, Stored};
+use crate::objects::gateway::{GatewaySpec, Infrastructure};
 use crate::report::{Finding, create_or_choose};
 use crate::shared::{Context, is_watched};
 
@@ -37,6 +39,9 @@ pub(super) struct Gateway {
     pub(super) requested: Vec<Option<IpAddr>>,
     /// The addresses in its status.
     pub(super) shown: Vec<IpAddr>,
+    /// What its status goes on showing while its class is invalid, and may be one that shares
+    /// narthex's address. An empty list makes external-dns delete the records.
+    pub(super) kept_addresses: Vec<String>,
     /// What is wrong with the certificate that it shows to pods.
     pub(super) identity_fault: Option<Fault>,
     /// Some port lets in clients whose certificates do not verify.
@@ -63,6 +68,7 @@ pub(super) struct Parent {
 /// `None` if there is no such Gateway, or if it is not narthex's.
 pub(super) fn read(
     name: &ObjectName,
+    index: &SetIndex,
     context: &Context,
     diagnoses: &mut Vec<Diagnosis>,
 ) -> Option<Gateway> {
@@ -105,7 +111,7 @@ pub(super) fn read(
         identity,
         refusal,
     };
-    let sets = listener_sets(&own, spec, context, diagnoses);
+    let sets = sets::read(&own, spec, index, context, diagnoses);
     diagnoses.extend(identity_fault.iter().map(|fault| fault.about(&object)));
     if is_classless {
         // It may be meant for a controller that is yet to come, which has its own rules.
@@ -121,6 +127,10 @@ pub(super) fn read(
         infrastructure: spec.infrastructure.clone(),
         requested,
         shown: stored.addresses.iter().flat_map(|text| text.parse()).collect(),
+        kept_addresses: match class {
+            Class::Invalid(_) => stored.addresses.to_vec(),
+            _ => Vec::new(),
+        },
         identity_fault,
         is_insecure: listener::has_insecure_port(&spec.tls.frontend),
         own: Arc::new(own),
@@ -194,80 +204,6 @@ fn identity(
     })
 }
 
-fn listener_sets(
-    gateway: &Parent,
-    spec: &GatewaySpec,
-    context: &Context,
-    diagnoses: &mut Vec<Diagnosis>,
-) -> Vec<Arc<Parent>> {
-    let is_child = |name: &ObjectName, set: &Stored<ListenerSetSpec>| {
-        let parent = &set.spec.parent_ref;
-        parent.name == gateway.gateway.name()
-            && parent.is(ObjectKind::GATEWAY, ObjectKind::GATEWAY)
-            && parent.target(name) == gateway.gateway
-            && is_watched(name.namespace(), context)
-    };
-    let all = context.store.listener_sets.all(context.reads);
-    let mut children = Vec::from_iter(all.filter(|(name, set)| is_child(name, set)));
-    children.sort_by_key(|(name, set)| (set.created, *name));
-
-    let allowed =
-        AllowedNamespaces::of(&spec.allowed_listeners.namespaces, "None", &gateway.gateway);
-    let mut sets = Vec::new();
-    for (name, set) in children {
-        let object = ObjectKind::LISTENER_SET.named(name.clone());
-        let refusal = set_refusal(name, gateway, &allowed, context);
-        diagnoses.extend(refusal.iter().map(|fault| fault.about(&object)));
-        let reader = ListenerReader {
-            owner: &object,
-            gateway: &gateway.object,
-            tls: &spec.tls.frontend,
-            address: &gateway.address,
-            context,
-        };
-        let is_allowed = refusal.as_ref().is_none_or(|fault| fault.reason != "NotAllowed");
-        sets.push(Arc::new(Parent {
-            listeners: if is_allowed {
-                reader.read_all(&set.spec.listeners, diagnoses)
-            } else {
-                Vec::new()
-            },
-            object,
-            generation: set.generation,
-            created: set.created,
-            gateway: gateway.gateway.clone(),
-            address: gateway.address.clone(),
-            identity: gateway.identity.clone(),
-            refusal,
-        }));
-    }
-    sets
-}
-
-fn set_refusal(
-    set: &ObjectName,
-    gateway: &Parent,
-    allowed: &AllowedNamespaces,
-    context: &Context,
-) -> Option<Fault> {
-    let name = &gateway.gateway;
-    let (reason, problem, fix) = if !allowed.has(set.namespace(), context) {
-        let problem =
-            format!("Gateway {name} takes no ListenerSet from the namespace {}", set.namespace());
-        ("NotAllowed", problem, "Have its spec.allowedListeners.namespaces select this one")
-    } else if gateway.refusal.is_some() {
-        (
-            "ParentNotAccepted",
-            format!("Gateway {name} is not accepted"),
-            "Mend what its status names",
-        )
-    } else {
-        return None;
-    };
-    let finding = Finding::new(Reason::InvalidGateway, problem, fix);
-    Some(Fault::new(reason, field!(spec.parentRef), finding).so("these listeners are not served"))
-}
-
 impl Gateway {
     pub(super) fn parents(&self) -> impl Iterator<Item = &Arc<Parent>> {
         [&self.own].into_iter().chain(&self.sets)
@@ -281,8 +217,8 @@ impl Parent {
 
     /// Whether every route fares the same with both.
     pub(super) fn treats_routes_like(&self, other: &Self) -> bool {
-        let [own_terms, other_terms] =
-            [self, other].map(|parent| parent.listeners.iter().map(Listener::terms));
+        let own_terms = self.listeners.iter().map(Listener::terms);
+        let other_terms = other.listeners.iter().map(Listener::terms);
         self.gateway == other.gateway
             && self.address == other.address
             && self.identity == other.identity

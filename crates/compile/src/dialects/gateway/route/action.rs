@@ -15,6 +15,7 @@ use super::services::ServicePort;
 use super::{RouteCompiler, timing, unsupported};
 use crate::dialects::gateway::backend::{self, BackendUse};
 use crate::dialects::gateway::fault::Fault;
+use crate::dialects::gateway::tls_policy;
 use crate::nginx_lang::headers::extended;
 use crate::objects::gateway::{BackendSpec, MirrorFilter};
 use crate::report::Finding;
@@ -37,15 +38,7 @@ impl RouteCompiler<'_> {
         }
         timing::apply(rule.spec, &rule.field, &mut common)?;
         rule.filters.apply(&mut common, &test.path)?;
-        if let Some(fallback) = &rule.settings.fallback {
-            self.found.backends.push(BackendUse {
-                id: backend::id(fallback, &[]),
-                backend: fallback.clone(),
-                field: rule.field.child("filters"),
-                tuning: None,
-                if_empty: "default-backend has no effect",
-            });
-        }
+        self.add_fallback(rule, &mut common, test)?;
         self.add_mirrors(rule, &rule.filters, &mut common);
 
         let mut shares = Vec::new();
@@ -65,6 +58,34 @@ impl RouteCompiler<'_> {
             Err(shares) if shares.is_empty() => (origin, self.refusal()),
             Err(shares) => (origin, Action::Split(Box::new(Split { shares, cookie: None }))),
         })
+    }
+
+    /// The Service that `default-backend` names.
+    fn add_fallback(
+        &mut self,
+        rule: &ValidRule,
+        common: &mut Forward,
+        test: &Test,
+    ) -> Result<(), Fault> {
+        let Some(fallback) = &rule.settings.fallback else { return Ok(()) };
+        let field = rule.field.child("filters");
+        // Error pages are always fetched without TLS.
+        if let Some(policy) = tls_policy::any_for(&fallback.service, self.context) {
+            let problem =
+                format!("narthex cannot apply BackendTLSPolicy {policy} to a default-backend");
+            return Err(unsupported(field, problem, "Name another Service in its RouteSettings"));
+        }
+        if let Some(Action::Forward(forward)) = &mut common.fallback {
+            rule.filters.apply(forward, &test.path)?;
+        }
+        self.found.backends.push(BackendUse {
+            id: backend::id(fallback, &[]),
+            backend: fallback.clone(),
+            field,
+            tuning: None,
+            if_empty: "default-backend has no effect",
+        });
+        Ok(())
     }
 
     fn share(

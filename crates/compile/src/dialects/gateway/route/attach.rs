@@ -87,17 +87,26 @@ fn absence(
 ) -> Option<Fault> {
     let Context { options, store, reads } = context;
     let namespace = parent.name.namespace();
-    let names = if parent.kind == ObjectKind::GATEWAY {
+    if options.is_partial || !is_watched(namespace, context) {
+        return None;
+    }
+    let is_gateway = parent.kind == ObjectKind::GATEWAY;
+    let exists = if is_gateway {
+        store.gateways.get(&parent.name, reads).is_some()
+    } else {
+        store.listener_sets.get(&parent.name, reads).is_some()
+    };
+    if exists {
+        return None;
+    }
+    let known = if namespace != route.name.namespace() {
+        // What another namespace holds is not the route's author's to learn.
+        Vec::new()
+    } else if is_gateway {
         Vec::from_iter(store.gateways.names_in(namespace, reads))
     } else {
         Vec::from_iter(store.listener_sets.names_in(namespace, reads))
     };
-    if names.contains(&parent.name.name()) || options.is_partial || !is_watched(namespace, context)
-    {
-        return None;
-    }
-    // What another namespace holds is not the route's author's to learn.
-    let known = if namespace == route.name.namespace() { names } else { Vec::new() };
     let fix = create_or_choose(parent.name.name(), known.into_iter());
     let finding = Finding::new(Reason::RouteNotAttached, format!("there is no {parent}"), fix);
     Some(Fault::new("", field, finding).so(NOT_SERVED))

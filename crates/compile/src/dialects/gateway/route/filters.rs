@@ -9,6 +9,7 @@ use narthex_model::{
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::cors::Cors;
+use super::extensions::Extension;
 use super::matches::PathTest;
 use super::{RouteCompiler, unsupported};
 use crate::dialects::gateway::fault::Fault;
@@ -16,7 +17,7 @@ use crate::dialects::gateway::parent::Protocol;
 use crate::nginx_lang::headers::{extended, is_framing};
 use crate::nginx_routes::headers::overridden;
 use crate::objects::gateway::{
-    FilterSpec, HeaderFilter, HeaderSpec, MirrorFilter, PathModifier, RedirectFilter, Reference,
+    FilterSpec, HeaderFilter, HeaderSpec, MirrorFilter, PathModifier, RedirectFilter,
 };
 
 /// What would end a path or a request line. An escape that is written in it stays.
@@ -33,7 +34,7 @@ pub(super) struct Filters<'a> {
     redirect: Option<(FieldPath, &'a RedirectFilter)>,
     pub(super) cors: Option<Cors>,
     pub(super) mirrors: Vec<(FieldPath, &'a MirrorFilter)>,
-    pub(super) extensions: Vec<(FieldPath, &'a Reference)>,
+    pub(super) extensions: Vec<Extension<'a>>,
 }
 
 impl RouteCompiler<'_> {

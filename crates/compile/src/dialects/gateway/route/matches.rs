@@ -1,17 +1,20 @@
 //! A rule's matches, and their order of precedence.
 
+use std::fmt::Display;
+
 use narthex_model::{Case, Condition, FieldPath, PathMatch, PathRank, Pattern, Rule, Variable};
 use percent_encoding::percent_decode_str;
 
 use super::{RouteCompiler, unsupported};
 use crate::dialects::gateway::fault::Fault;
 use crate::incremental::Input;
-use crate::nginx_routes::budget::{MAX_BYTES, SMALLER_PATTERNS};
 use crate::objects::gateway::{GrpcMethod, MatchSpec, MethodMatch, ValueMatch};
 
 const METHODS: [&str; 9] =
     ["CONNECT", "DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT", "TRACE"];
 const REGULAR_EXPRESSION: &str = "RegularExpression";
+const SMALLER_PATTERNS: &str =
+    "Write + or * in place of large counts such as {1,8000}, or split the route";
 
 /// One match of one rule, with the model's rules that stand for it.
 pub(crate) struct Entry {
@@ -212,28 +215,27 @@ impl RouteCompiler<'_> {
     /// A pattern that must match all of a text. Its dot matches a line feed too, or a path with
     /// `%0A` would slip past it to a wider rule.
     fn whole(&mut self, source: &str, field: &FieldPath) -> Result<Pattern, Fault> {
-        self.pattern(&format!("^(?s:{source})$"), field)
+        let anchored = format!("^(?s:{source})$");
+        self.spend(Pattern::size_of(&anchored), field, SMALLER_PATTERNS)?;
+        Pattern::new(&anchored, Case::Sensitive).map_err(|error| {
+            // A position must be one in the text that was written.
+            let error = Pattern::new(source, Case::Sensitive).err().unwrap_or(error);
+            invalid_pattern(field, error)
+        })
     }
 
     pub(super) fn pattern(&mut self, source: &str, field: &FieldPath) -> Result<Pattern, Fault> {
-        self.spent = self.spent.saturating_add(Pattern::size_of(source));
-        if self.spent > MAX_BYTES {
-            let problem = format!(
-                "with this, the route's patterns would take more than {} MiB",
-                MAX_BYTES >> 20
-            );
-            return Err(unsupported(field.clone(), problem, SMALLER_PATTERNS));
-        }
-        Pattern::new(source, Case::Sensitive).map_err(|error| {
-            let problem = format!("it is not a valid regular expression ({error})");
-            unsupported(field.clone(), problem, "Mend it, or escape its special characters")
-        })
+        self.spend(Pattern::size_of(source), field, SMALLER_PATTERNS)?;
+        Pattern::new(source, Case::Sensitive).map_err(|error| invalid_pattern(field, error))
     }
 }
 
 impl Test {
     /// What a match that cannot be compiled may have been meant to cover.
-    pub(super) fn around(spec: &MatchSpec) -> Self {
+    pub(super) fn around(spec: &MatchSpec, is_grpc: bool) -> Self {
+        if is_grpc {
+            return Self::around_call(spec);
+        }
         let text = &*spec.path.value;
         let bare = text.trim_start_matches("(?i)").trim_start_matches('^');
         let start = bare.split(|c: char| r"\.+*?()|[]{}^$".contains(c)).next().unwrap_or_default();
@@ -246,6 +248,29 @@ impl Test {
             condition: None,
             precedence: Precedence { path, has_method: false, headers: 0, parameters: 0 },
         }
+    }
+
+    /// It has the place that the match would have had, as any wider rule would go before a prefix.
+    fn around_call(spec: &MatchSpec) -> Self {
+        let GrpcMethod { kind, service, method } = match spec.method.as_deref() {
+            Some(MethodMatch::Grpc(method)) => method.clone(),
+            _ => GrpcMethod::default(),
+        };
+        let is_plain = kind.as_deref().is_none_or(|kind| kind == "Exact") && !service.is_empty();
+        let path = if !is_plain {
+            PathTest::Prefix(String::new())
+        } else if method.is_empty() {
+            PathTest::Prefix(format!("/{service}"))
+        } else {
+            PathTest::Exact(format!("/{service}/{method}"))
+        };
+        let precedence = Precedence {
+            path: PathPrecedence::Grpc(service.len(), method.len()),
+            has_method: false,
+            headers: spec.headers.len(),
+            parameters: 0,
+        };
+        Self { text: format!("/{service}/{method}"), path, condition: None, precedence }
     }
 
     pub(super) fn rank(&self) -> PathRank {
@@ -296,4 +321,9 @@ fn unknown_type(field: &FieldPath, kind: &str) -> Fault {
         format!("narthex does not know the type {kind:.80?}"),
         "Write Exact or RegularExpression",
     )
+}
+
+fn invalid_pattern(field: &FieldPath, error: impl Display) -> Fault {
+    let problem = format!("it is not a valid regular expression ({error})");
+    unsupported(field.clone(), problem, "Mend it, or escape its special characters")
 }

@@ -3,7 +3,9 @@
 mod action;
 mod attach;
 mod cors;
+mod extensions;
 mod filters;
+mod limits;
 mod matches;
 mod rule;
 mod services;
@@ -14,7 +16,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use narthex_model::{
-    Certificate, Diagnosis, FieldPath, ObjectKind, ObjectRef, Origin, Reason, field,
+    Certificate, Diagnosis, FieldPath, ObjectKind, ObjectName, ObjectRef, Origin, Reason, field,
 };
 
 pub(super) use self::attach::{hostnames_meet, parent_input};
@@ -24,12 +26,12 @@ use super::backend::BackendUse;
 use super::defaults::{AllDefaults, Defaults};
 use super::fault::Fault;
 use super::parent::{Listener, ListenerId, Parent, Protocol};
+use super::route_settings::RuleSettings;
 use crate::incremental::Input;
 use crate::objects::gateway::{RouteSpec, RuleSpec};
 use crate::report::Finding;
 use crate::shared::{Context, is_watched};
 use crate::status::{Condition, ParentRef};
-use narthex_model::ObjectName;
 
 /// A route that names at least one of narthex's parents.
 pub(super) struct Route {
@@ -85,8 +87,10 @@ struct RouteCompiler<'a> {
     variant: &'a Variant,
     defaults: &'a Defaults,
     context: &'a Context<'a>,
-    /// How many bytes its patterns take.
-    spent: usize,
+    /// How many bytes all its variants take so far.
+    spent: &'a mut usize,
+    /// What its rules' RouteSettings have given, by their names.
+    known_settings: BTreeMap<Vec<String>, Arc<RuleSettings>>,
     found: Found,
 }
 
@@ -132,6 +136,21 @@ pub(super) fn read(
         backends: Vec::new(),
         services: Vec::new(),
     };
+    let found_parents = attach::parents_of(object, spec, parents, context, diagnoses);
+    if found_parents.is_empty() {
+        return None;
+    }
+    if let Some(fault) = limits::overlong(object.kind, spec) {
+        diagnoses.push(fault.about(object));
+        route.parents.extend(found_parents.into_iter().map(|found| ParentOutcome {
+            parent: found.reference,
+            listeners: Vec::new(),
+            conditions: vec![fault.fails(Condition::ACCEPTED)],
+        }));
+        return Some(route);
+    }
+
+    let mut spent = 0;
     let mut outcomes = Vec::<Outcome>::new();
     let mut outcome_for = |parent: &Parent, listener: Option<&Listener>| {
         let defaults = defaults.at(&parent.address).unwrap_or(&defaults.own);
@@ -145,7 +164,8 @@ pub(super) fn read(
                 variant: &variant,
                 defaults,
                 context,
-                spent: 0,
+                spent: &mut spent,
+                known_settings: BTreeMap::new(),
                 found: Found::default(),
             };
             let found = compiler.compile(spec);
@@ -154,7 +174,7 @@ pub(super) fn read(
         })
     };
     let mut placed = Vec::new();
-    for found in attach::parents_of(object, spec, parents, context, diagnoses) {
+    for found in found_parents {
         let listeners = found.listeners.iter().flatten();
         let listeners =
             Vec::from_iter(listeners.map(|(it, _)| outcome_for(found.parent, Some(it))));
@@ -192,7 +212,7 @@ pub(super) fn read(
     }
     route.services.sort();
     route.services.dedup();
-    if route.parents.is_empty() { None } else { Some(route) }
+    Some(route)
 }
 
 impl Route {
@@ -234,10 +254,7 @@ impl Variant {
         listener: Option<&Listener>,
         defaults: &Defaults,
     ) -> Self {
-        let rules = spec.rules.iter().flatten();
-        let mut filters = rules.flat_map(|rule| {
-            rule.filters.iter().chain(rule.backend_refs.iter().flat_map(|backend| &backend.filters))
-        });
+        let mut filters = spec.rules.iter().flatten().flat_map(RuleSpec::all_filters);
         let redirects = filters.any(|filter| filter.request_redirect.is_some());
         // Only a redirect names the listener's scheme and port, and only a stream may stay encrypted.
         let telling =

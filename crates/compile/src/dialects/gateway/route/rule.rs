@@ -4,23 +4,19 @@
 //! left out, its requests would reach a wider rule without its guards.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use http::StatusCode;
-use narthex_model::{
-    Action, Condition, FieldPath, ObjectKind, Pattern, Rank, Reason, Reply, Route, Rule,
-};
+use narthex_model::{Action, Condition, FieldPath, Pattern, Rank, Reply, Route, Rule};
 
 use super::filters::Filters;
 use super::matches::{Entry, PathTest, Test};
-use super::{RouteCompiler, rule_field, unsupported};
+use super::{RouteCompiler, limits, rule_field, unsupported};
 use crate::dialects::gateway::fault::Fault;
 use crate::dialects::gateway::route_settings::RuleSettings;
 use crate::nginx_lang::headers::extended;
 use crate::nginx_routes::server::{ServerScope, SharedRoutes, flatten};
-use crate::objects::gateway::{MatchSpec, Reference, RuleSpec};
-use crate::report::{Finding, create_or_choose};
+use crate::objects::gateway::{MatchSpec, RuleSpec};
 
 const REFUSAL: &str = "this rule answers 500";
 
@@ -55,7 +51,7 @@ impl RouteCompiler<'_> {
                 }
                 Err(fault) if may_guard(spec) => {
                     self.invalid(index, fault, "the paths that it may stand for get 500");
-                    (Test::around(matched), None)
+                    (Test::around(matched, self.is_grpc()), None)
                 }
                 Err(fault) => {
                     self.found.invalid.entry(index).or_insert(fault.so("it matches nothing"));
@@ -98,102 +94,10 @@ impl RouteCompiler<'_> {
         }
     }
 
-    /// The keys of all the RouteSettings that a rule names.
-    fn settings(&self, references: &[(FieldPath, &Reference)]) -> Result<Arc<RuleSettings>, Fault> {
-        let Some((first_field, first)) = references.first() else {
-            return Ok(if self.is_grpc() {
-                &self.defaults.for_grpc
-            } else {
-                &self.defaults.for_http
-            }
-            .clone());
-        };
-        let invalid = |field: &FieldPath, problem, fix: &str| {
-            Fault::new(
-                "InvalidSettings",
-                field.clone(),
-                Finding::new(Reason::InvalidRoute, problem, fix),
-            )
-        };
-        let mut given = BTreeMap::new();
-        for (field, reference) in references {
-            for (key, text) in self.entries_of(reference, field)? {
-                if given.insert(key.clone(), text.clone()).is_some_and(|earlier| earlier != *text) {
-                    return Err(invalid(
-                        field,
-                        format!("earlier RouteSettings give {key:.80} another value"),
-                        "Remove one of the two",
-                    ));
-                }
-            }
-        }
-        let name = self.route.name.sibling(&first.name);
-        let mut diagnoses = Vec::new();
-        let settings = RuleSettings::read(
-            &name,
-            given,
-            &self.defaults.settings,
-            self.is_grpc(),
-            self.context,
-            &mut diagnoses,
-        );
-        match diagnoses.iter().find(|diagnosis| diagnosis.refuses()) {
-            _ if !settings.refuses => Ok(Arc::new(settings)),
-            Some(cause) => {
-                let problem = format!("{} of its RouteSettings cannot be applied", cause.field);
-                let fault = invalid(
-                    first_field,
-                    problem,
-                    &format!("In RouteSettings {name}: {}", cause.fix),
-                );
-                Err(if cause.reason == Reason::RefNotPermitted {
-                    Fault { reason: "RefNotPermitted", ..fault }
-                } else {
-                    fault
-                })
-            }
-            None => Err(invalid(
-                first_field,
-                format!("RouteSettings {name} cannot be applied"),
-                "Mend what its Events name",
-            )),
-        }
-    }
-
-    fn entries_of(
-        &self,
-        reference: &Reference,
-        field: &FieldPath,
-    ) -> Result<&BTreeMap<String, String>, Fault> {
-        if !reference.is(ObjectKind::ROUTE_SETTINGS, ObjectKind::SERVICE) {
-            let problem = format!(
-                "narthex has no filter of the kind {}",
-                reference.kind_text(ObjectKind::SERVICE)
-            );
-            let finding = Finding::new(
-                Reason::InvalidRoute,
-                problem,
-                "Write group: narthex.io and kind: RouteSettings",
-            );
-            return Err(Fault::new("InvalidKind", field.clone(), finding));
-        }
-        let name = self.route.name.sibling(&reference.name);
-        let all = &self.context.store.route_settings;
-        let found = all.get(&name, self.context.reads).ok_or_else(|| {
-            let fix =
-                create_or_choose(name.name(), all.names_in(name.namespace(), self.context.reads));
-            let finding = Finding::new(
-                Reason::RouteSettingsNotFound,
-                format!("there is no RouteSettings {name}"),
-                fix,
-            );
-            Fault::new("BackendNotFound", field.clone(), finding)
-        })?;
-        Ok(&found.spec.settings)
-    }
-
     fn working_rules(&mut self, rule: &ValidRule, test: &Test) -> Result<Vec<Rule>, Fault> {
         let ValidRule { filters, settings, field, .. } = rule;
+        let bytes = limits::bytes_per_match(rule.spec).saturating_add(settings.bytes_per_match);
+        self.spend(bytes, field, "Split the route, or give it fewer matches or parents")?;
         let is_pattern = matches!(test.path, PathTest::Pattern(_));
         if settings.annotations.use_regex && !is_pattern {
             let problem = "its RouteSettings have use-regex, which is for a whole host, and this match is no regular expression";
@@ -289,7 +193,6 @@ fn rules_for(test: &Test, route: Route) -> Vec<Rule> {
 }
 
 fn may_guard(rule: &RuleSpec) -> bool {
-    rule.filters
-        .iter()
+    rule.all_filters()
         .any(|filter| filter.extension_ref.is_some() || filter.external_auth.is_some())
 }
