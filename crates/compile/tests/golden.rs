@@ -12,9 +12,11 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use clap::Parser;
+use narthex_compile::status::{Condition, StatusContent};
 use narthex_compile::{Compiled, Compiler, LbPort, Options, Update, manifests};
 use narthex_model::{
-    Action, Encryption, Forward, Guard, Host, Route, Settings, Share, Step, Target,
+    Action, DomainContent, Encryption, Forward, Guard, Host, Route, Rule, Settings, Share, Step,
+    Target,
 };
 use serde_json::json;
 
@@ -83,6 +85,7 @@ fn describe(compiled: &Compiled, defaults: &Defaults) -> String {
             .unwrap();
         }
     }
+    text.push_str(&gateways(compiled));
     for front in compiled.load_balancers() {
         let scheme = if front.is_public { "public" } else { "internal" };
         let owners = Vec::from_iter(front.owners.iter().map(ToString::to_string)).join(", ");
@@ -138,6 +141,51 @@ fn describe(compiled: &Compiled, defaults: &Defaults) -> String {
         }
     }
     compiled.diagnoses().iter().for_each(|diagnosis| writeln!(text, "{diagnosis}").unwrap());
+    text
+}
+
+/// The domains of each port, with their rules in order, and the conditions that tell of a fault.
+fn gateways(compiled: &Compiled) -> String {
+    let mut text = String::new();
+    for (bind, listener) in &compiled.snapshot.as_ref().unwrap().listeners {
+        for (hostname, domain) in listener.domains.sorted() {
+            writeln!(text, "domain {hostname:?} on {bind} {:?}", domain.certificates).unwrap();
+            let DomainContent::Http(by_hostname) = &domain.content else { continue };
+            for (hostname, rules) in by_hostname.sorted() {
+                for Rule { path, condition, route } in rules.iter() {
+                    let condition =
+                        condition.as_ref().map(|it| format!(" if {it:?}")).unwrap_or_default();
+                    writeln!(
+                        text,
+                        "  {hostname:?} {path:?}{condition} => {}",
+                        action(&route.action)
+                    )
+                    .unwrap();
+                }
+            }
+        }
+    }
+    for (object, status) in &compiled.gateway_statuses {
+        let parts = match &status.content {
+            StatusContent::Class { conditions, .. } => vec![("", conditions)],
+            StatusContent::Listeners(status) => {
+                let listeners =
+                    status.listeners.iter().map(|it| (it.name.as_str(), &it.conditions));
+                [("", &status.conditions)].into_iter().chain(listeners).collect()
+            }
+            StatusContent::Parents(parents) | StatusContent::Ancestors(parents) => {
+                parents.iter().map(|it| (it.parent.name.as_str(), &it.conditions)).collect()
+            }
+        };
+        for (part, conditions) in parts {
+            for Condition { kind, is_true, reason, message } in conditions {
+                if !message.is_empty() {
+                    writeln!(text, "{object} [{part}] {kind}={is_true} {reason}: {message}")
+                        .unwrap();
+                }
+            }
+        }
+    }
     text
 }
 

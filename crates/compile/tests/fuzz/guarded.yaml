@@ -135,3 +135,57 @@ metadata: {name: secret, labels: {kubernetes.io/service-name: secret}}
 addressType: IPv4
 ports: [{port: 80}]
 endpoints: [{addresses: [10.0.0.1]}]
+---
+apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: Service, metadata: {name: secret-route}, spec: {type: ExternalName, externalName: secret.test}}
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {share-address: "true"}}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: GatewayClass
+metadata: {name: shared}
+spec:
+  controllerName: narthex.io/gateway
+  parametersRef: {group: "", kind: ConfigMap, namespace: default, name: shared}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata: {name: main}
+spec:
+  gatewayClassName: shared
+  listeners: [{name: http, protocol: HTTP, port: 80}]
+---
+apiVersion: narthex.io/v1alpha1
+kind: RouteSettings
+metadata: {name: listed}
+spec:
+  settings: {allowlist-source-range: 192.0.2.0/24}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: open-route}
+spec: {type: ExternalName, externalName: open.test}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata: {name: main}
+spec:
+  parentRefs: [{name: main}]
+  hostnames: [a.test, "*.test"]
+  rules:
+  - matches:
+    - path: {value: /route}
+    - path: {value: /query}
+      queryParams: [{name: a, value: b}]
+    filters:
+    - {type: URLRewrite, urlRewrite: {path: {type: ReplacePrefixMatch, replacePrefixMatch: /new}}}
+    - {type: CORS, cors: {allowOrigins: ["https://*.test"], allowHeaders: ["*"]}}
+    backendRefs: [{name: open-route, port: 80}]
+  - matches: [{path: {value: /moved}}]
+    filters: [{type: RequestRedirect, requestRedirect: {scheme: https}}]
+  - matches:
+    - path: {value: /route/listed}
+    - path: {type: RegularExpression, value: "/route/[0-9]+/listed.*"}
+    filters: [{type: ExtensionRef, extensionRef: {group: narthex.io, kind: RouteSettings, name: listed}}]
+    backendRefs: [{name: secret-route, port: 80}]

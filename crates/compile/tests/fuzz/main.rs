@@ -3,6 +3,8 @@
 
 pub mod targets;
 
+use serde_json::{Value, json};
+
 const AWKWARD: [&str; 8] =
     ["", "é", "-1", "99999999999999999999", "18446744073709551615g", "${", "[{", "a,=:\n\"\\"];
 
@@ -29,7 +31,50 @@ fn no_cut_upsets_a_snippet_a_file_or_a_request() {
         "/old/%2e%2E/listed/é?a=%\nA.test.:80\n\nbeta=always; INGRESSCOOKIE=a|b\n192.0.2.1\ngzip;q=0.\nhttp://a\n00-1-2-3",
         "/digest\na.test\nDigest username=\"ann\", nonce=\"é\", uri=\"/digest\", response=\"\"",
         "/\na.test\nBearer e30.e30.e30",
+        "/route/é%2F../%2e%2E/route/1/listed%0a?a=%\nb.test\n\n\n192.0.2.1\n\nhttps://é.test",
     ] {
         cuts(request).for_each(targets::requests);
+    }
+}
+
+#[test]
+fn no_awkward_value_upsets_any_field_of_gateway_api() {
+    for case in [
+        include_str!("../golden/gateway-rules.yaml"),
+        include_str!("../golden/gateway-listeners.yaml"),
+    ] {
+        let objects: Vec<Value> = serde_saphyr::from_multiple(case).unwrap();
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+        let mut pointers = Vec::new();
+        leaves(&list, "", &mut pointers);
+        for pointer in pointers.iter().filter(|pointer| pointer.contains("/spec/")) {
+            let values = if list.pointer(pointer).unwrap().is_number() {
+                [json!(0), json!(u16::MAX), json!(u32::MAX)]
+            } else {
+                [json!(""), json!("*é%"), json!(AWKWARD[7])]
+            };
+            for value in values {
+                let mut changed = list.clone();
+                *changed.pointer_mut(pointer).unwrap() = value;
+                targets::files(changed.to_string().as_bytes());
+            }
+        }
+    }
+}
+
+/// Adds the JSON pointer of each plain value.
+fn leaves(value: &Value, pointer: &str, found: &mut Vec<String>) {
+    match value {
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                leaves(field, &format!("{pointer}/{}", key.replace('/', "~1")), found);
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                leaves(item, &format!("{pointer}/{index}"), found);
+            }
+        }
+        _ => found.push(pointer.into()),
     }
 }

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod gateway;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -58,9 +60,9 @@ static CERTIFICATES: LazyLock<Vec<Value>> = LazyLock::new(|| {
 #[derive(Clone, Debug)]
 enum Change {
     Put(Value),
-    Delete(Kind, &'static str),
+    Delete(Kind, ObjectName),
     /// A deletion that only a new list reveals.
-    DeleteUnseen(Kind, &'static str),
+    DeleteUnseen(Kind, ObjectName),
     Compile,
     AnswerOneFetch,
 }
@@ -145,7 +147,10 @@ fn change() -> impl Strategy<Value = Change> {
 let status = json!({"addresses": [{"type": "InternalIP", "address": format!("10.1.0.{host}")}], "conditions": [{"type": "Ready", "status": "True"}]});
 object("v1", "Node", name, json!({"status": status}))
 });
-    let target = || (select(&Kind::ALL[..]), name());
+    let target = || {
+        let kinds = Kind::ALL.into_iter().filter(|kind| kind.of_gateway_api().is_none());
+        (select(Vec::from_iter(kinds)), name()).prop_map(|(kind, name)| key(kind, "default", name))
+    };
     prop_oneof![
         4 => ingress().prop_map(Change::Put),
         8 => prop_oneof![class, service, slice, secret, config, node].prop_map(Change::Put),
@@ -154,6 +159,10 @@ object("v1", "Node", name, json!({"status": status}))
         8 => Just(Change::Compile),
         3 => Just(Change::AnswerOneFetch),
     ]
+}
+
+fn key(kind: Kind, namespace: &str, name: &str) -> (Kind, ObjectName) {
+    (kind, ObjectName::new(if kind.info().is_namespaced { namespace } else { "" }, name))
 }
 
 fn compiler() -> Compiler {
@@ -175,9 +184,6 @@ impl Cluster {
     }
 
     fn apply(&mut self, change: Change, version: usize) {
-        let key = |kind: Kind, name| {
-            (kind, ObjectName::new(if kind.info().is_namespaced { "default" } else { "" }, name))
-        };
         match change {
             Change::Put(value) => {
                 let stored =
@@ -186,11 +192,11 @@ impl Cluster {
                 self.objects.insert((stored.0.kind(), stored.0.name.clone()), stored);
             }
             Change::Delete(kind, name) => {
-                self.objects.remove(&key(kind, name));
-                self.compiler.apply(Update::Delete(kind, key(kind, name).1));
+                self.objects.remove(&(kind, name.clone()));
+                self.compiler.apply(Update::Delete(kind, name));
             }
             Change::DeleteUnseen(kind, name) => {
-                self.objects.remove(&key(kind, name));
+                self.objects.remove(&(kind, name));
                 let left = self.objects.values().filter(|(object, _)| object.kind() == kind);
                 self.compiler.apply(Update::List(kind, None, left.map(as_watched).collect()));
             }
@@ -205,6 +211,13 @@ impl Cluster {
         }
     }
 
+    fn compile_afresh(&self, mut compiler: Compiler) -> Compiled {
+        for (object, _) in self.objects.values().rev() {
+            compiler.apply(Update::Put(object.clone()));
+        }
+        compiler.compile().unwrap()
+    }
+
     fn settle(&mut self) -> Compiled {
         self.apply(Change::Compile, 0);
         while !self.compiler.wanted().is_empty() {
@@ -217,7 +230,7 @@ impl Cluster {
 
 fn as_watched((object, version): &(Object, usize)) -> Object {
     let metadata = ObjectMeta {
-        namespace: Some("default".into()),
+        namespace: Some(object.name.namespace().into()),
         name: Some(object.name.name().into()),
         resource_version: Some(version.to_string()),
         ..ObjectMeta::default()
@@ -270,11 +283,7 @@ proptest! {
         for (version, change) in changes.into_iter().enumerate() {
             cluster.apply(change, version);
         }
-        let mut fresh = compiler();
-        for (object, _) in cluster.objects.values().rev() {
-            fresh.apply(Update::Put(object.clone()));
-        }
-        prop_assert_eq!(everything(&cluster.settle()), everything(&fresh.compile().unwrap()));
+        prop_assert_eq!(everything(&cluster.settle()), everything(&cluster.compile_afresh(compiler())));
     }
 }
 
