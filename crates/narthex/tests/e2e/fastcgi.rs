@@ -30,7 +30,7 @@ fn write_parameters(mut record: &[u8], out: &mut Vec<u8>) {
 }
 
 /// Answers with the parameters, a line each, and then the body.
-fn respond(mut socket: TcpStream) {
+pub(crate) fn respond(mut socket: TcpStream) {
     let mut parameters = Vec::new();
     let mut body = Vec::new();
     loop {

@@ -20,6 +20,7 @@ mod differential;
 mod external_auth;
 mod fastcgi;
 mod faults;
+mod gateway;
 mod guides;
 mod handshakes;
 mod health_checks;
