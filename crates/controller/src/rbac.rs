@@ -57,7 +57,6 @@ pub(crate) fn of_writes(
         ]);
     }
     if !options.disable_leader_election && options.update_status {
-        rights.push(Right::new(NETWORKING, "ingresses", &["get"], watched, NO_STATUS));
         rights.push(Right::new(NETWORKING, "ingresses/status", &["update"], watched, NO_STATUS));
     }
     if routing.serves_alb() {
@@ -65,13 +64,6 @@ pub(crate) fn of_writes(
             "",
             "services/status",
             &["update"],
-            watched,
-            "no NLB Service gets an address",
-        ));
-        rights.push(Right::new(
-            "",
-            "services",
-            &["get"],
             watched,
             "no NLB Service gets an address",
         ));

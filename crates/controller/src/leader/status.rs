@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 use k8s_openapi::api::core::v1::{Pod, Service};
 use k8s_openapi::api::networking::v1::Ingress;
-use kube::api::{ApiResource, DynamicObject, ListParams, PostParams};
+use kube::api::{ApiResource, DynamicObject, ListParams, PostParams, TypeMeta};
 use kube::{Api, Client, ResourceExt};
 use narthex_compile::{ADDRESS_OF, StatusAddress};
 use narthex_model::{Bind, ObjectKind, Subject};
@@ -123,8 +123,14 @@ async fn write(
         Some((ObjectKind::INGRESS, name)) => (ApiResource::erase::<Ingress>(&()), name),
         _ => return Ok(()),
     };
+    // The items of a list do not name their kind.
+    let types = TypeMeta { api_version: resource.api_version.clone(), kind: resource.kind.clone() };
     let api = Api::<DynamicObject>::namespaced_with(client.clone(), name.namespace(), &resource);
-    let old = call(api.get(name.name())).await?;
+    // A list of one needs no right to `get`. The chart withholds that right, as ingress-nginx's last
+    // pod needs it to empty every status.
+    let only = ListParams::default().fields(&format!("metadata.name={}", name.name()));
+    let Some(old) = call(api.list(&only)).await?.items.pop() else { return Ok(()) };
+    let old = DynamicObject { types: Some(types), ..old };
     let mut new = old.clone();
     match of {
         Some(key) => new.annotations_mut().insert(ADDRESS_OF.into(), key.clone()),
