@@ -16,7 +16,7 @@ use crate::options::Options;
 use crate::replica::Replica;
 use crate::state::ControllerState;
 use crate::webhook::Webhook;
-use crate::webhook::identity::Role;
+use crate::webhook::identity::{Places, Role};
 use crate::{client, events, leader, rbac, sync, webhook, zone};
 
 pub struct Controller {
@@ -97,11 +97,8 @@ impl Controller {
         };
         let webhook = OptionFuture::from(listener.map(|listener| webhook.serve(listener)));
         let role = if state.options.shadow { Role::Reader } else { Role::Keeper };
-        let identity = state
-            .options
-            .webhook_name
-            .as_ref()
-            .map(|name| webhook::identity::keep(state.replica(), name, role, identities));
+        let identity = Places::of(&state.options)
+            .map(|places| webhook::identity::keep(state.replica(), places, role, identities));
         let needed = rbac::of_writes(&state.options, &routing, state.pod.namespace());
         let write = async {
             if state.options.shadow {

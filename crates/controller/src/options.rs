@@ -6,6 +6,7 @@ use narthex_model::ObjectName;
 // The flags that bear on the cluster.
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "cluster")]
+#[command(group = clap::ArgGroup::new("webhook_identity").multiple(true))]
 #[command(next_help_heading = "Cluster")]
 pub struct Options {
     /// How to reach the cluster from outside it
@@ -37,9 +38,13 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub(crate) validating_webhook_key: Option<PathBuf>,
 
-    /// Make the webhook's certificate instead. Its Service, Secret and configurations all have this name
+    /// Make the webhook's certificate, unless those files exist. Its Service, Secret and configurations all have this name
     #[arg(long, value_name = "NAME", group = "webhook_identity")]
     pub(crate) webhook_name: Option<String>,
+
+    /// The name of those configurations, if they have another
+    #[arg(long, value_name = "NAME", requires = "webhook_name")]
+    pub(crate) webhook_configuration: Option<String>,
 
     /// Write these addresses or host names to the status of each Ingress
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',', conflicts_with = "publish_service")]

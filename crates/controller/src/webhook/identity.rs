@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,12 +40,42 @@ pub(crate) enum Role {
     Reader,
 }
 
+/// Where a certificate of narthex's own making is kept and trusted.
+pub(crate) struct Places<'a> {
+    /// The webhook's Service and Secret.
+    pub(crate) name: &'a str,
+    pub(crate) configuration: &'a str,
+    /// While this file exists, its certificate is used and none is made.
+    pub(crate) file: Option<&'a Path>,
+}
+
+/// Which `caBundle` a certificate is written to.
+#[derive(Clone, Copy, PartialEq)]
+enum Bundles {
+    All,
+    Empty,
+}
+
+impl<'a> Places<'a> {
+    pub(crate) fn of(options: &'a Options) -> Option<Self> {
+        let name = options.webhook_name.as_deref()?;
+        Some(Self {
+            name,
+            configuration: options.webhook_configuration.as_deref().unwrap_or(name),
+            file: options.validating_webhook_certificate.as_deref(),
+        })
+    }
+}
+
 /// They are read for each connection, so a renewed certificate is used at once.
 pub(super) fn from_files(options: &Options) -> Option<Arc<ServerConfig>> {
     let (certificate, key) = options
         .validating_webhook_certificate
         .as_ref()
         .zip(options.validating_webhook_key.as_ref())?;
+    if options.webhook_name.is_some() && !certificate.exists() {
+        return None;
+    }
     let read = || tls_config(&fs::read(certificate)?, &fs::read(key)?);
     read()
         .inspect_err(|error| {
@@ -60,32 +91,32 @@ pub(super) fn from_files(options: &Options) -> Option<Arc<ServerConfig>> {
 /// Every replica does this, and all end up with the certificate of the first to write one.
 pub(crate) async fn keep(
     replica: Replica,
-    name: &str,
+    places: Places<'_>,
     role: Role,
     current: Sender<Option<Arc<ServerConfig>>>,
 ) {
+    let Places { name, configuration, file } = places;
     let mut is_failing = false;
     loop {
         let outcome = async {
-            let (certificate, config) = certificate(&replica, name, role).await?;
-            current.send_replace(Some(config));
-            if role == Role::Reader {
-                return Ok(());
+            let (certificate, bundles) = match file.filter(|file| file.exists()) {
+                // Whoever made it has set the bundle, which another controller's pods may need too.
+                Some(file) => (ByteString(fs::read(file)?), Bundles::Empty),
+                None => {
+                    let (certificate, config) = certificate(&replica, name, role).await?;
+                    current.send_replace(Some(config));
+                    (certificate, Bundles::All)
+                }
+            };
+            if role == Role::Keeper {
+                for kind in [
+                    ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
+                    ApiResource::erase::<MutatingWebhookConfiguration>(&()),
+                ] {
+                    trust(&replica.client, kind, configuration, &certificate, bundles).await?;
+                }
             }
-            trust(
-                &replica.client,
-                ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
-                name,
-                &certificate,
-            )
-            .await?;
-            trust(
-                &replica.client,
-                ApiResource::erase::<MutatingWebhookConfiguration>(&()),
-                name,
-                &certificate,
-            )
-            .await
+            Fallible::Ok(())
         };
         let error = outcome.await.err();
         if let Some(error) = &error
@@ -136,6 +167,7 @@ async fn trust(
     kind: ApiResource,
     name: &str,
     certificate: &ByteString,
+    bundles: Bundles,
 ) -> Fallible<()> {
     let api = Api::<DynamicObject>::all_with(client.clone(), &kind);
     let Some(old) = call(api.get_opt(name)).await? else { return Ok(()) };
@@ -143,7 +175,9 @@ async fn trust(
     let webhooks =
         new.data.get_mut("webhooks").and_then(|all| all.as_array_mut()).into_iter().flatten();
     for client in webhooks.filter_map(|webhook| webhook.get_mut("clientConfig")?.as_object_mut()) {
-        client.insert("caBundle".into(), json!(certificate));
+        if bundles == Bundles::All || !client.contains_key("caBundle") {
+            client.insert("caBundle".into(), json!(certificate));
+        }
     }
     if new == old {
         return Ok(());

@@ -43,8 +43,9 @@ pub async fn serve_gates(
 ) {
     let (identities, own) = watch::channel(None);
     let judge = async |_: &str, request: ReviewRequest| Ok(pods::response(&request, &gates));
+    let places = identity::Places { name, configuration: name, file: None };
     tokio::join!(
-        identity::keep(replica, name, identity::Role::Keeper, identities),
+        identity::keep(replica, places, identity::Role::Keeper, identities),
         server::serve(listener, || own.borrow().clone(), judge)
     );
 }
