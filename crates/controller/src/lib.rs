@@ -28,7 +28,7 @@ pub use crate::error::Error;
 pub use crate::metrics::{ControllerMetrics, Reviews};
 pub use crate::options::Options;
 pub use crate::rbac::Right;
-pub use crate::reader::{ReadError, Reader, Reading};
+pub use crate::reader::{Changes, ReadError, Reader, Reading};
 
 /// What narthex-aws, which is a controller too, takes from this one.
 pub mod parts {

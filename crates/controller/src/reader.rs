@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
 use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::networking::v1::IngressClass;
 use kube::api::{DynamicObject, ListParams};
 use kube::core::PartialObjectMeta;
 use kube::{Api, Client};
@@ -35,6 +37,15 @@ pub struct Reading {
     pub forbidden: Vec<Kind>,
 }
 
+/// What a reading takes to have been done to the cluster.
+#[derive(Default)]
+pub struct Changes {
+    /// Each replaces the object of its kind and name.
+    pub applied: Vec<Object>,
+    /// These IngressClasses are gone, unless they are among the applied.
+    pub deleted_classes: Vec<ObjectName>,
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read the cluster's {plural}: {why}")]
 pub struct ReadError {
@@ -49,15 +60,26 @@ impl Reader {
         client::new(&Flags { kubeconfig, context, ..Flags::default() }).map(Self)
     }
 
-    /// What `trim` keeps of the Deployments, DaemonSets and Pods that may be listed.
+    /// What `trim` keeps of the Deployments, DaemonSets and Pods that may be listed, in one namespace or in all.
     pub async fn workloads<T>(
         &self,
+        namespace: Option<&str>,
         trim: impl Fn(Value) -> Option<T>,
     ) -> Result<Vec<T>, ReadError> {
-        let mut all = self.workloads_of::<Deployment, T>(&trim).await?;
-        all.extend(self.workloads_of::<DaemonSet, T>(&trim).await?);
-        all.extend(self.workloads_of::<Pod, T>(&trim).await?);
+        let mut all = self.workloads_of::<Deployment, T>(namespace, &trim).await?;
+        all.extend(self.workloads_of::<DaemonSet, T>(namespace, &trim).await?);
+        all.extend(self.workloads_of::<Pod, T>(namespace, &trim).await?);
         Ok(all)
+    }
+
+    /// The IngressClasses with these labels. Empty if they may not be listed.
+    pub async fn class_names(&self, selector: String) -> Result<Vec<ObjectName>, ReadError> {
+        let name = |class: IngressClass| Some(Object::name_of(&class.metadata));
+        let params = ListParams::default().labels(&selector);
+        match list(Api::all(self.0.clone()), "ingressclasses", params, name).await {
+            Err(error) if error.is_forbidden => Ok(Vec::new()),
+            outcome => outcome,
+        }
     }
 
     /// What a controller with these flags would lack. Empty if the caller may not ask.
@@ -72,7 +94,7 @@ impl Reader {
         rbac::missing(&self.0, Some(account), needed.collect()).await
     }
 
-    pub async fn compile(&self, options: Options) -> Result<Reading, ReadError> {
+    pub async fn compile(&self, options: Options, changes: &Changes) -> Result<Reading, ReadError> {
         let mut compiler = Compiler::new(options.clone());
         let mut objects = Vec::new();
         let mut forbidden = Vec::new();
@@ -81,7 +103,8 @@ impl Reader {
         while let Some(scope) = unread.pop_first() {
             let kind = scope.kind;
             match self.objects(&scope).await {
-                Ok(listed) => {
+                Ok(mut listed) => {
+                    objects.extend(changes.apply_to(&mut listed, &scope));
                     if listed
                         .iter()
                         .any(|it| it.is_gateway_class_of(&options.gateway_controller_name))
@@ -131,12 +154,20 @@ impl Reader {
         Ok(Reading { compiler, compiled, objects, forbidden })
     }
 
-    async fn workloads_of<K: Watched<DynamicType = ()> + Serialize, T>(
+    async fn workloads_of<K, T>(
         &self,
+        namespace: Option<&str>,
         trim: impl Fn(Value) -> Option<T>,
-    ) -> Result<Vec<T>, ReadError> {
+    ) -> Result<Vec<T>, ReadError>
+    where
+        K: Watched<DynamicType = (), Scope = NamespaceResourceScope> + Serialize,
+    {
+        let api = match namespace {
+            Some(namespace) => Api::namespaced(self.0.clone(), namespace),
+            None => Api::all(self.0.clone()),
+        };
         let trim = |object: K| trim(serde_json::to_value(object).ok()?);
-        match list(Api::all(self.0.clone()), &K::plural(&()), ListParams::default(), trim).await {
+        match list(api, &K::plural(&()), ListParams::default(), trim).await {
             Err(error) if error.is_forbidden => Ok(Vec::new()),
             outcome => outcome,
         }
@@ -159,6 +190,23 @@ impl Reader {
             let trim = |object| scope::decode(kind, object).map(Object::from);
             list_newest(scope.apis(&self.0), info.plural, params, trim).await
         }
+    }
+}
+
+impl Changes {
+    /// Changes what a scope lists, and gives the objects that it has put in.
+    fn apply_to(&self, listed: &mut Vec<Object>, scope: &Scope) -> Vec<Object> {
+        let is_covered = |object: &&Object| {
+            object.kind() == scope.kind
+                && scope.namespace.as_ref().is_none_or(|only| only == object.name.namespace())
+        };
+        let applied = Vec::from_iter(self.applied.iter().filter(is_covered).cloned());
+        if scope.kind == Kind::IngressClass {
+            listed.retain(|class| !self.deleted_classes.contains(&class.name));
+        }
+        listed.retain(|old| applied.iter().all(|new| new.name != old.name));
+        listed.extend(applied.iter().cloned());
+        applied
     }
 }
 

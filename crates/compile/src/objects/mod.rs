@@ -99,6 +99,11 @@ impl Object {
         }
     }
 
+    /// Whether it is a ConfigMap with this key.
+    pub fn has_key(&self, key: &str) -> bool {
+        self.as_config_map().is_some_and(|data| data.contains_key(key))
+    }
+
     /// The annotations that were kept of an Ingress or a Service.
     pub(crate) fn annotations(&self) -> &[(String, String)] {
         match &self.body {

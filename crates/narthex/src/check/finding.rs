@@ -29,6 +29,8 @@ pub(crate) enum FindingReason {
     Diagnosis(Reason),
     DuplicateObject,
     InvalidManifest,
+    LostInUpgrade,
+    OldDefault,
     SwapHazard,
 }
 
@@ -75,6 +77,13 @@ impl Finding {
             location: None,
             replacement: None,
         }
+    }
+
+    /// Whether it stops an upgrade even where only refusals are asked about.
+    pub(super) fn blocks_upgrade(&self) -> bool {
+        use FindingReason::{LostInUpgrade, OldDefault, SwapHazard};
+        self.severity == Severity::Error
+            && matches!(self.reason, LostInUpgrade | OldDefault | SwapHazard)
     }
 
     pub(super) fn into_note(self) -> Self {

@@ -1,10 +1,12 @@
 //! Turns compiled input into the report of `narthex check`.
 
 mod finding;
+mod old_defaults;
 mod probe;
 mod swap;
 mod text;
 mod unseen;
+mod upgrade;
 mod verdict;
 
 use std::collections::BTreeSet;
@@ -18,7 +20,7 @@ use self::finding::{Finding, FindingReason, Location, Reference, Severity};
 use self::probe::Probed;
 use self::unseen::Sight;
 use self::verdict::{Judged, NoEffect, Summary};
-use crate::input::{Documents, Input};
+use crate::input::{Documents, Input, Installation, Replaced};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Threshold {
@@ -39,6 +41,9 @@ pub(crate) struct Report {
     would_start: bool,
     /// The workloads whose flags were used.
     controllers: Vec<Reference>,
+    /// With `--upgrade`, what it would do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    upgrade: Option<Outcome>,
     assumes_settings: bool,
     /// The kinds of Gateway API that the cluster would not list.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -47,6 +52,15 @@ pub(crate) struct Report {
     objects: Vec<Judged>,
     without_effect: Vec<NoEffect>,
     probed: Option<Probed>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Outcome {
+    /// The running workload that it was compared with.
+    replaces: Option<Reference>,
+    /// Whether something other than a refusal speaks against it.
+    is_blocked: bool,
 }
 
 impl Report {
@@ -72,6 +86,7 @@ impl Report {
         findings.extend(told.map(|diagnosis| of_diagnosis(diagnosis, input, &sight)));
         findings.extend(of_assumed_parents(input, &sight));
         findings.extend(of_installations(input));
+        findings.extend(of_upgrade(input));
         findings.sort_by_cached_key(|it| {
             (it.location.as_ref().map(|at| (at.file.clone(), at.line)), it.object.clone())
         });
@@ -82,11 +97,11 @@ impl Report {
                 .compilations
                 .iter()
                 .all(|compilation| !compilation.compiled.has_unusable_settings),
-            controllers: input
-                .installations
-                .iter()
-                .map(|it| Reference::new(&it.kind, &it.name))
-                .collect(),
+            controllers: input.installations.iter().map(reference).collect(),
+            upgrade: input.upgrade.as_ref().map(|upgrade| Outcome {
+                replaces: upgrade.replaced.as_ref().map(|old| reference(&old.installation)),
+                is_blocked: findings.iter().any(Finding::blocks_upgrade),
+            }),
             assumes_settings: input
                 .compilations
                 .iter()
@@ -114,7 +129,8 @@ impl Report {
         };
         let is_unusable =
             self.findings.iter().any(|it| it.reason == FindingReason::InvalidManifest);
-        if is_unusable { 2 } else { u8::from(fails || !self.would_start) }
+        let is_blocked = self.upgrade.as_ref().is_some_and(|outcome| outcome.is_blocked);
+        if is_unusable { 2 } else { u8::from(fails || is_blocked || !self.would_start) }
     }
 }
 
@@ -136,7 +152,13 @@ fn of_diagnosis(diagnosis: &Diagnosis, input: &Input, sight: &Sight) -> Finding 
     };
     let finding =
         Finding { location: input.documents.as_ref().and_then(locate), ..diagnosis.into() };
-    if sight.misses(diagnosis) { finding.into_note() } else { finding }
+    if sight.misses(diagnosis) {
+        finding.into_note()
+    } else if replaced(input).is_some_and(|old| upgrade::is_broken_already(diagnosis, old)) {
+        Finding { severity: Severity::Warning, consequence: Consequence::Warns, ..finding }
+    } else {
+        finding
+    }
 }
 
 fn of_assumed_parents<'a>(input: &'a Input, sight: &'a Sight) -> impl Iterator<Item = Finding> {
@@ -225,19 +247,39 @@ fn of_text(documents: &Documents) -> Vec<Finding> {
 fn of_installations(input: &Input) -> impl Iterator<Item = Finding> {
     input.installations.iter().zip(&input.compilations).flat_map(
         move |(installation, compilation)| {
-            swap::hazards(installation, compilation).into_iter().map(move |finding| {
+            let setup = (installation, compilation);
+            let mut findings = swap::hazards(installation, compilation);
+            findings.extend(old_defaults::findings(setup, setup, Severity::Warning));
+            findings.into_iter().map(move |finding| {
                 let location = input.documents.as_ref().zip(installation.place.as_ref()).map(
                     |(documents, (file, place))| {
                         let file = &documents.files()[*file];
                         Location::new(&file.name, file.manifest.excerpt(place, &finding.field))
                     },
                 );
-                Finding {
-                    object: Some(Reference::new(&installation.kind, &installation.name)),
-                    location,
-                    ..finding
-                }
+                Finding { object: Some(reference(installation)), location, ..finding }
             })
         },
     )
+}
+
+fn of_upgrade(input: &Input) -> Vec<Finding> {
+    let new = input.installations.first().zip(input.compilations.first());
+    let Some((old, new @ (installation, compilation))) = replaced(input).zip(new) else {
+        return Vec::new();
+    };
+    let defaults =
+        old_defaults::findings((&old.installation, &old.compilation), new, Severity::Error);
+    let on_workload = |finding| Finding { object: Some(reference(installation)), ..finding };
+    let mut findings = upgrade::losses(old, installation, compilation);
+    findings.extend(defaults.into_iter().map(on_workload));
+    findings
+}
+
+fn replaced(input: &Input) -> Option<&Replaced> {
+    input.upgrade.as_ref()?.replaced.as_ref()
+}
+
+fn reference(installation: &Installation) -> Reference {
+    Reference::new(&installation.kind, &installation.name)
 }

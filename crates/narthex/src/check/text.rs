@@ -34,6 +34,15 @@ impl Report {
         for controller in &self.controllers {
             writeln!(f, "The flags are those of {}.", inert(&controller.to_string()))?;
         }
+        match self.upgrade.as_ref().map(|outcome| &outcome.replaces) {
+            Some(Some(_)) => {
+                writeln!(f, "They are the upgrade's, and were compared with the running ones.")?
+            }
+            Some(None) => {
+                writeln!(f, "No workload of that name was found running, so nothing was compared.")?
+            }
+            None => {}
+        }
         if self.assumes_settings {
             writeln!(
                 f,
@@ -84,6 +93,10 @@ impl Report {
         }
         for setting in &self.without_effect {
             writeln!(f, "  {} (on {}): {}", inert(&setting.name), setting.objects, setting.why)?;
+        }
+        if self.upgrade.as_ref().is_some_and(|outcome| outcome.is_blocked) {
+            let style = AnsiColor::Red.on_default().bold();
+            writeln!(f, "{style}Mend the errors above before you upgrade.{style:#}")?;
         }
         if !self.would_start {
             let style = AnsiColor::Red.on_default().bold();

@@ -1,5 +1,6 @@
 //! `narthex check`: a verdict for each Ingress and route, before any traffic depends on it.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use tokio::task::LocalSet;
@@ -21,6 +22,9 @@ pub(crate) struct Arguments {
     /// Also connect to each pod that can be reached, and run its health check
     #[arg(long)]
     probe: bool,
+    /// Check the cluster as it would be with these manifests of narthex, and say what would be lost
+    #[arg(long, value_name = "PATH", conflicts_with = "files")]
+    upgrade: Option<PathBuf>,
     /// What makes the exit status 1
     #[arg(long, value_name = "LEVEL", default_value = "warning")]
     fail_on: Threshold,
@@ -32,9 +36,12 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(
-    Arguments { probe, fail_on, output, source }: Arguments,
+    Arguments { probe, upgrade, fail_on, output, source }: Arguments,
 ) -> anyhow::Result<ExitCode> {
-    let input = source.input(AbsentServices::Report).await?;
+    let input = match upgrade {
+        Some(manifests) => source.of_upgrade(manifests).await?,
+        None => source.input(AbsentServices::Report).await?,
+    };
     let report = LocalSet::new().run_until(Report::of(&input, probe)).await?;
     output.print(&report)?;
     Ok(report.exit_status(fail_on).into())

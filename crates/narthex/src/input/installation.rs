@@ -106,6 +106,40 @@ impl Installation {
     pub(crate) fn parsed(&self) -> Option<Flags> {
         Flags::parse(&self.arguments).ok()
     }
+
+    /// The argument that gives this flag, as it is written.
+    pub(crate) fn flag(&self, name: &str) -> Option<&String> {
+        let is_meant = |word: &&String| {
+            word.strip_prefix("--").and_then(|flag| flag.split('=').next()) == Some(name)
+        };
+        self.arguments.iter().rfind(is_meant)
+    }
+
+    pub(crate) fn arguments_field(&self) -> FieldPath {
+        self.pod_field.join(&field!(containers[self.container].args))
+    }
+
+    /// Whether the pod spec is one of ingress-nginx's, whatever its image.
+    pub(crate) fn is_ingress_nginx(&self) -> bool {
+        let container = &self.pod["containers"][self.container];
+        let words = ["command", "args"].into_iter().filter_map(|key| container[key].as_array());
+        words.flatten().filter_map(Value::as_str).any(|word| word.contains(&format!("/{PROGRAM}")))
+            || IMAGES.iter().any(|known| self.image().contains(known))
+    }
+
+    /// The major and minor version in the tag of an image that is not narthex's.
+    pub(crate) fn ingress_nginx_version(&self) -> Option<(u32, u32)> {
+        let (name, tag) = self.image().split('@').next()?.rsplit('/').next()?.split_once(':')?;
+        if name.contains("narthex") || !self.is_ingress_nginx() {
+            return None;
+        }
+        let mut numbers = tag.trim_start_matches('v').split('.').map(str::parse);
+        Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+    }
+
+    fn image(&self) -> &str {
+        self.pod["containers"][self.container]["image"].as_str().unwrap_or_default()
+    }
 }
 
 /// What follows the program's name, with variables filled in as the kubelet would.
@@ -121,7 +155,9 @@ fn arguments_of(container: &Value, namespace: &str) -> Option<Vec<String>> {
     let image = container["image"].as_str().unwrap_or_default();
     let is_ours = IMAGES.iter().any(|known| image.contains(known))
         || image.rsplit('/').next().and_then(|last| last.split([':', '@']).next())
-            == Some("narthex");
+            == Some("narthex")
+        // narthex's chart gives this flag, whatever its image is called.
+        || words.iter().any(|word| word.starts_with("--buffer-space="));
     let start = match words.iter().position(|word| word.starts_with('/') && word.ends_with(PROGRAM))
     {
         Some(at) => at + 1,
@@ -152,7 +188,10 @@ fn partition_arguments(words: Vec<String>) -> (Vec<String>, Vec<(String, String)
     let mut taken = Vec::new();
     let mut rejected = Vec::new();
     for flag in words.chunk_by(|_, next| !next.starts_with('-')) {
+        let has_variable = flag.iter().any(|word| word.contains("$("));
         match Flags::parse(&[&taken, flag].concat()) {
+            // Only the kubelet knows a value such as $(POD_IP).
+            Err(error) if has_variable && error.kind() == ErrorKind::ValueValidation => {}
             // The flag that it needs may be yet to come.
             Err(error) if error.kind() != ErrorKind::MissingRequiredArgument => {
                 rejected.push((flag.join(" "), complaint(error)))

@@ -5,18 +5,20 @@ mod documents;
 mod files;
 mod installation;
 pub(crate) mod offline;
+mod upgrade;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Context;
 use narthex_compile::{Compiled, Compiler, Kind, Object, Options, StaticBackend, manifests};
-use narthex_controller::Reader;
+use narthex_controller::{Changes, Reader, Reading};
 use narthex_model::{FieldPath, ObjectName, ObjectRef};
 
 pub(crate) use self::documents::{Documents, FilePlace};
 pub(crate) use self::files::Listing;
 pub(crate) use self::installation::Installation;
+pub(crate) use self::upgrade::{Replaced, Upgrade};
 use crate::flags::static_backend;
 
 /// What ingress-nginx's chart and its static manifests have called the ConfigMap.
@@ -61,6 +63,8 @@ pub(crate) struct Input {
     pub(crate) unlisted: BTreeSet<Kind>,
     /// Each object that names a parent which the files lack, with the field and that parent.
     pub(crate) assumed_parents: Vec<(ObjectRef, FieldPath, ObjectRef)>,
+    /// With it, the one installation is yet to run.
+    pub(crate) upgrade: Option<Upgrade>,
 }
 
 pub(crate) struct CompiledInput {
@@ -138,13 +142,14 @@ impl InputArguments {
             compilations,
             unlisted: BTreeSet::new(),
             assumed_parents,
+            upgrade: None,
         })
     }
 
     async fn of_cluster(self) -> anyhow::Result<Input> {
         let reader = Reader::new(self.kubeconfig.as_deref(), self.context.as_deref());
         let reader = reader.context("give files with -f, or a cluster with --kubeconfig")?;
-        let found = reader.workloads(|object| Installation::of((None, &object))).await?;
+        let found = reader.workloads(None, |object| Installation::of((None, &object))).await?;
         let mut installations = Installation::distinct(found.into_iter());
         for installation in &mut installations {
             installation.ask_for_rights(&reader).await;
@@ -152,16 +157,9 @@ impl InputArguments {
         let mut compilations = Vec::new();
         let mut unlisted = BTreeSet::new();
         for options in self.setups(&installations)? {
-            let reading = reader.compile(options.clone()).await?;
-            unlisted.extend(reading.forbidden);
-            let compiled = reading.compiled.context("nothing was compiled")?;
-            compilations.push(CompiledInput {
-                options,
-                compiler: reading.compiler,
-                compiled,
-                objects: reading.objects,
-                assumes_settings: false,
-            });
+            let reading = reader.compile(options.clone(), &Changes::default()).await?;
+            unlisted.extend(&reading.forbidden);
+            compilations.push(CompiledInput::of_reading(options, reading)?);
         }
         Ok(Input {
             documents: None,
@@ -169,6 +167,7 @@ impl InputArguments {
             compilations,
             unlisted,
             assumed_parents: Vec::new(),
+            upgrade: None,
         })
     }
 
@@ -188,6 +187,18 @@ impl InputArguments {
             ..options
         };
         Ok(setups.into_iter().enumerate().map(dry).collect())
+    }
+}
+
+impl CompiledInput {
+    fn of_reading(options: Options, reading: Reading) -> anyhow::Result<Self> {
+        Ok(Self {
+            options,
+            compiler: reading.compiler,
+            compiled: reading.compiled.context("nothing was compiled")?,
+            objects: reading.objects,
+            assumes_settings: false,
+        })
     }
 }
 

@@ -4,6 +4,7 @@ mod check;
 mod cluster_check;
 mod explain;
 mod live;
+mod old_versions;
 mod routes;
 mod status;
 mod stories;
