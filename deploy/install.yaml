@@ -13,7 +13,9 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
+automountServiceAccountToken: true
 ---
 apiVersion: v1
 kind: Secret
@@ -24,6 +26,7 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 ---
 apiVersion: v1
@@ -35,6 +38,7 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -45,6 +49,7 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 rules:
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
@@ -66,6 +71,7 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 rules:
   - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch]}
@@ -82,6 +88,7 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: narthex}
 subjects:
@@ -95,6 +102,7 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: narthex-ingresses}
 subjects:
@@ -109,6 +117,7 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
@@ -126,10 +135,31 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: narthex}
 subjects:
   - {kind: ServiceAccount, name: narthex, namespace: narthex}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: narthex-admission
+  namespace: narthex
+  labels:
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: narthex
+    app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
+    app.kubernetes.io/version: 0.1.0
+spec:
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: "narthex"
+    app.kubernetes.io/instance: "narthex"
+    app.kubernetes.io/component: controller
+  ports:
+    - {name: https-webhook, port: 443, targetPort: webhook, appProtocol: https}
 ---
 apiVersion: v1
 kind: Service
@@ -140,11 +170,15 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 spec:
-  type: ClusterIP
+  type: LoadBalancer
+  ipFamilies:
+  - IPv4
+  ipFamilyPolicy: SingleStack
   selector:
-    app.kubernetes.io/name: narthex
+    app.kubernetes.io/name: "narthex"
     app.kubernetes.io/instance: "narthex"
     app.kubernetes.io/component: controller
   ports:
@@ -159,24 +193,6 @@ spec:
       targetPort: https
       appProtocol: https
 ---
-apiVersion: v1
-kind: Service
-metadata:
-  name: narthex-admission
-  namespace: narthex
-  labels:
-    app.kubernetes.io/component: controller
-    app.kubernetes.io/instance: narthex
-    app.kubernetes.io/name: narthex
-    app.kubernetes.io/version: 0.1.0
-spec:
-  selector:
-    app.kubernetes.io/name: narthex
-    app.kubernetes.io/instance: "narthex"
-    app.kubernetes.io/component: controller
-  ports:
-    - {name: https-webhook, port: 443, targetPort: webhook, appProtocol: https}
----
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -186,25 +202,30 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 spec:
   selector:
     matchLabels:
-      app.kubernetes.io/name: narthex
+      app.kubernetes.io/name: "narthex"
       app.kubernetes.io/instance: "narthex"
       app.kubernetes.io/component: controller
   replicas: 1
+  revisionHistoryLimit: 10
   minReadySeconds: 0
   strategy:
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    rollingUpdate: {maxSurge: 25%, maxUnavailable: 0}
   template:
     metadata:
       labels:
         app.kubernetes.io/component: controller
         app.kubernetes.io/instance: narthex
         app.kubernetes.io/name: narthex
+        app.kubernetes.io/part-of: narthex
+        app.kubernetes.io/version: 0.1.0
     spec:
       serviceAccountName: narthex
+      automountServiceAccountToken: true
       terminationGracePeriodSeconds: 300
       dnsPolicy: ClusterFirst
       nodeSelector:
@@ -215,7 +236,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              app.kubernetes.io/name: narthex
+              app.kubernetes.io/name: "narthex"
               app.kubernetes.io/instance: "narthex"
               app.kubernetes.io/component: controller
         - topologyKey: topology.kubernetes.io/zone
@@ -223,7 +244,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              app.kubernetes.io/name: narthex
+              app.kubernetes.io/name: "narthex"
               app.kubernetes.io/instance: "narthex"
               app.kubernetes.io/component: controller
       containers:
@@ -240,6 +261,7 @@ spec:
             - "--https-port=443"
             - "--ingress-class=nginx"
             - "--post-shutdown-grace-period=0"
+            - "--publish-service=narthex/narthex"
             - "--shutdown-grace-period=10"
             - "--validating-webhook=:8443"
             - "--webhook-name=narthex-admission"
@@ -251,21 +273,36 @@ spec:
           ports:
             - name: http
               containerPort: 80
-              hostPort: 80
+              protocol: TCP
             - name: https
               containerPort: 443
-              hostPort: 443
+              protocol: TCP
             - name: metrics
               containerPort: 10254
+              protocol: TCP
             - name: webhook
               containerPort: 8443
-          readinessProbe:
-            httpGet: {path: "/healthz", port: metrics}
-            periodSeconds: 2
-            failureThreshold: 5
+              protocol: TCP
           livenessProbe:
-            tcpSocket: {port: metrics}
             failureThreshold: 5
+            httpGet:
+              path: /healthz
+              port: 10254
+              scheme: HTTP
+            initialDelaySeconds: 10
+            periodSeconds: 10
+            successThreshold: 1
+            timeoutSeconds: 1
+          readinessProbe:
+            failureThreshold: 3
+            httpGet:
+              path: /healthz
+              port: 10254
+              scheme: HTTP
+            initialDelaySeconds: 10
+            periodSeconds: 10
+            successThreshold: 1
+            timeoutSeconds: 1
           resources:
             requests:
               cpu: 100m
@@ -297,6 +334,7 @@ metadata:
     app.kubernetes.io/component: controller
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 spec:
   controller: k8s.io/ingress-nginx
@@ -306,17 +344,18 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: narthex-admission
   labels:
-    app.kubernetes.io/component: controller
+    app.kubernetes.io/component: admission-webhook
     app.kubernetes.io/instance: narthex
     app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
     app.kubernetes.io/version: 0.1.0
 webhooks:
   - name: ingresses.narthex.io
-    failurePolicy: Ignore
-    timeoutSeconds: 5
+    failurePolicy: Fail
+    matchPolicy: Equivalent
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig:
-      service: {name: narthex-admission, namespace: narthex, path: /networking/v1/ingresses}
+      service: {name: narthex-admission, namespace: narthex, port: 443, path: /networking/v1/ingresses}
     rules:
-      - {apiGroups: [networking.k8s.io], apiVersions: [v1], resources: [ingresses], operations: [CREATE, UPDATE], scope: Namespaced}
+      - {apiGroups: [networking.k8s.io], apiVersions: [v1], resources: [ingresses], operations: [CREATE, UPDATE]}

@@ -1,4 +1,5 @@
 apiVersion: v2
-name: old
-description: Stands in for a default install of ingress-nginx 1.15, with the same names, rights and pod spec
+name: ingress-nginx
+description: Stands in for ingress-nginx's chart 4.15, with its names, rights and pod spec, for the values that the tests give it
 version: 0.0.0
+appVersion: 1.15.1

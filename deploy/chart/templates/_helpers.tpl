@@ -1,38 +1,3 @@
-{{/* Short enough for the suffixes that other names add. */}}
-{{- define "narthex.name" -}}
-{{- $joined := ternary .Release.Name (printf "%s-narthex" .Release.Name) (contains "narthex" .Release.Name) -}}
-{{- .Values.fullnameOverride | default $joined | trunc 52 | trimSuffix "-" -}}
-{{- end }}
-
-{{- define "narthex.selector" -}}
-app.kubernetes.io/name: narthex
-app.kubernetes.io/instance: {{ .Release.Name | quote }}
-app.kubernetes.io/component: controller
-{{- end }}
-
-{{- define "narthex.labels" -}}
-{{ include "narthex.selector" . }}
-app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
-helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
-{{- with .Values.commonLabels }}
-{{ toYaml . }}
-{{- end }}
-{{- end }}
-
-{{/* Takes root, and any of suffix, name, namespace, isGlobal, labels and annotations. */}}
-{{- define "narthex.metadata" -}}
-metadata:
-  name: {{ .name | default (print (include "narthex.name" .root) (.suffix | default "")) }}
-  {{- if not .isGlobal }}
-  namespace: {{ .namespace | default .root.Release.Namespace }}
-  {{- end }}
-  labels: {{- merge (dict) (.labels | default dict) (include "narthex.labels" .root | fromYaml) | toYaml | nindent 4 }}
-  {{- with .annotations }}
-  annotations: {{- toYaml . | nindent 4 }}
-  {{- end }}
-{{- end }}
-
 {{/* Takes a map and keys. Gives those entries that are not empty. */}}
 {{- define "narthex.given" -}}
 {{- $values := first . }}
@@ -43,9 +8,34 @@ metadata:
 {{- end }}
 {{- end }}
 
+{{/* Takes maps, any of which may be null. Of two entries with one key, the later wins. */}}
+{{- define "narthex.merged" -}}
+{{- $all := dict }}
+{{- range compact . }}
+{{- range $key, $value := . }}{{ $_ := set $all $key $value }}{{ end }}
+{{- end }}
+{{- toYaml $all }}
+{{- end }}
+
 {{/* Helm would print a large number as 1e+06. */}}
 {{- define "narthex.text" -}}
 {{- if kindIs "float64" . }}{{ toJson . }}{{ else if not (kindIs "invalid" .) }}{{ . }}{{ end }}
+{{- end }}
+
+{{/* A map, with each value as text. */}}
+{{- define "narthex.texts" -}}
+{{- range $key, $value := . }}
+{{ quote $key }}: {{ include "narthex.text" $value | quote }}
+{{- end }}
+{{- end }}
+
+{{/* Takes root and a map. Gives the map as JSON, with each value run as a template. */}}
+{{- define "narthex.templated" -}}
+{{- $all := dict }}
+{{- range $key, $value := last . | default dict }}
+{{- $_ := set $all $key (tpl (include "narthex.text" $value) (first $)) }}
+{{- end }}
+{{- toJson $all }}
 {{- end }}
 
 {{- define "narthex.flags" -}}
@@ -57,67 +47,36 @@ metadata:
 {{- end }}
 {{- end }}
 
-{{- define "narthex.image" -}}
-{{ include "narthex.reference" (list . .Values.controller.image) }}
-{{- end }}
-
-{{/* Takes root and an image's values. */}}
+{{/* Takes an image's values, and the registry and tag for one that has none. */}}
 {{- define "narthex.reference" -}}
-{{- $root := first . }}
-{{- with last . -}}
-{{ with .registry | default $root.Values.controller.image.registry }}{{ . }}/{{ end }}{{ .image }}:{{ .tag | default $root.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}
-{{- end }}
-{{- end }}
-
-{{/* The program's file has the capability, so it cannot start without it. */}}
-{{- define "narthex.securityContext" -}}
-runAsNonRoot: true
-runAsUser: 101
-runAsGroup: 82
-readOnlyRootFilesystem: true
-allowPrivilegeEscalation: false
-seccompProfile: {type: RuntimeDefault}
-capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}
+{{- $image := first . }}
+{{- $registry := $image.registry | default (index . 1) }}
+{{- $repository := $image.repository | default (list $registry $image.image | compact | join "/") }}
+{{- $repository }}:{{ $image.tag | default (index . 2) }}{{ with $image.digest }}@{{ . }}{{ end }}
 {{- end }}
 
-{{- define "narthex.serviceAccount" -}}
-{{ .Values.serviceAccount.name | default (ternary (include "narthex.name" .) "default" .Values.serviceAccount.create) }}
+{{- define "narthex.registry" -}}
+{{ .Values.controller.image.registry | default ((.Values.global).image).registry | default "" }}
 {{- end }}
 
-{{- define "narthex.service" -}}
-{{ .Values.controller.service.name | default (include "narthex.name" .) }}
+{{- define "narthex.image" -}}
+{{ include "narthex.reference" (list .Values.controller.image (include "narthex.registry" .) .Chart.AppVersion) }}
 {{- end }}
 
-{{- define "narthex.lease" -}}
-{{ .Values.controller.electionID | default (print (include "narthex.name" .) "-leader") }}
+{{/* Takes an image's values. */}}
+{{- define "narthex.securityContextOf" -}}
+{{- range $key, $value := pick . "runAsNonRoot" "runAsUser" "runAsGroup" "readOnlyRootFilesystem" "allowPrivilegeEscalation" "seccompProfile" }}
+{{- if not (has (toJson $value) (list "null" "{}" `""`)) }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- define "narthex.watchedNamespace" -}}
-{{ with .Values.controller.scope }}{{ if .enabled }}{{ .namespace | default $.Release.Namespace }}{{ end }}{{ end }}
+{{ with .Values.controller.scope }}{{ if .enabled }}{{ .namespace | default (include "narthex.namespace" $) }}{{ end }}{{ end }}
 {{- end }}
 
 {{/* Nothing if it is the program's default. */}}
 {{- define "narthex.otherControllerName" -}}
 {{ with .Values.gatewayApi }}{{ if ne .controllerName "narthex.io/gateway" }}{{ .controllerName }}{{ end }}{{ end }}
-{{- end }}
-
-{{/* Each of these gives "true" or nothing. */}}
-{{- define "narthex.hasWebhook" -}}
-{{ with .Values.controller }}{{ if and .admissionWebhooks.enabled (not .shadow) }}true{{ end }}{{ end }}
-{{- end }}
-
-{{/* With --reuse-values, a release from a chart that had no gatewayApi still has none. */}}
-{{- define "narthex.hasGateways" -}}
-{{ with .Values.gatewayApi }}{{ if .enabled }}true{{ end }}{{ end }}
-{{- end }}
-
-{{- define "narthex.hasGatewayServices" -}}
-{{ with .Values.gatewayApi }}{{ if and .enabled (not .sharedOnly) }}true{{ end }}{{ end }}
-{{- end }}
-
-{{- define "narthex.hasHostPorts" -}}
-{{- with .Values.controller }}
-{{- $isOnlyWayIn := and (eq .service.type "ClusterIP") (not (or .hostNetwork .shadow .publishService.pathOverride .service.externalIPs)) }}
-{{- if eq (toString .hostPort.enabled) "auto" | ternary $isOnlyWayIn .hostPort.enabled }}true{{ end }}
-{{- end }}
 {{- end }}

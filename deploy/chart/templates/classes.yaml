@@ -1,13 +1,16 @@
 {{- with .Values.controller.ingressClassResource }}
 {{- $class := . }}
-{{- range $index, $name := and $.Values.controller.enabled .enabled (prepend .aliases .name) | default list }}
+{{- range $index, $name := and $.Values.controller.enabled .enabled (prepend (.aliases | default list) .name) | default list }}
 {{- $default := and $class.default (eq $index 0) (dict "ingressclass.kubernetes.io/is-default-class" "true") }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: IngressClass
-{{ include "narthex.metadata" (dict "root" $ "name" $name "isGlobal" true "annotations" (merge (dict) ($default | default dict) $class.annotations)) }}
+{{ include "narthex.metadata" (dict "root" $ "name" $name "isGlobal" true "labels" $.Values.controller.labels "annotations" (merge (dict) ($default | default dict) ($class.annotations | default dict))) }}
 spec:
   controller: {{ $class.controllerValue }}
+  {{- with $class.parameters }}
+  parameters: {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- end }}
 {{- end }}
 {{- range list .Values.alb .Values.aws }}

@@ -5,7 +5,7 @@
 {{- if and $hasOwnClass $hasSharedClass (eq $g.gatewayClass.name $g.sharedGatewayClass.name) }}
 {{- fail "gatewayApi.gatewayClass.name and gatewayApi.sharedGatewayClass.name must differ" }}
 {{- end }}
-{{- if hasKey .Values.controller.extraArgs "gateway-controller-name" }}
+{{- if hasKey (.Values.controller.extraArgs | default dict) "gateway-controller-name" }}
 {{- fail "Set gatewayApi.controllerName instead of extraArgs.gateway-controller-name, so that the classes follow it" }}
 {{- end }}
 {{- if and $g.sharedOnly $g.addressPool }}
@@ -32,7 +32,7 @@ spec:
   description: Each Gateway has an address of its own.
 {{- end }}
 {{- if $hasSharedClass }}
-{{- $parameters := print (include "narthex.name" .) "-shared" }}
+{{- $parameters := print (include "narthex.fullname" .) "-shared" }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -46,6 +46,6 @@ kind: GatewayClass
 spec:
   controllerName: {{ quote $g.controllerName }}
   description: Gateways share the address of the Ingresses.
-  parametersRef: {group: "", kind: ConfigMap, name: {{ $parameters }}, namespace: {{ quote .Release.Namespace }}}
+  parametersRef: {group: "", kind: ConfigMap, name: {{ $parameters }}, namespace: {{ include "narthex.namespace" . | quote }}}
 {{- end }}
 {{- end }}

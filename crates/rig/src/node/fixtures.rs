@@ -16,6 +16,7 @@ pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub(super) const NODE_PORT: &str = "10.250.0.1:30080";
 pub(super) const NODE_PORTS: &str = "--set alb.enabled=true,controller.service.type=NodePort \
     --set controller.service.nodePorts.http=30080,controller.service.nodePorts.https=30443";
+pub(super) const NO_BALANCER: &str = "--set controller.service.type=ClusterIP";
 
 /// Gives clients a network of their own, as kube-proxy treats the node's own traffic differently.
 pub(super) fn connect_clients() -> Result<()> {

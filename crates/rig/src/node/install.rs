@@ -5,8 +5,8 @@ use anyhow::{Result, ensure};
 use super::fixtures::*;
 use crate::shell::{equals, fails, sh, shows};
 
-pub(super) fn defaults() -> Result<()> {
-    helm("")?;
+pub(super) fn host_ports() -> Result<()> {
+    helm(&format!("{NO_BALANCER} --set controller.hostPort.enabled=true"))?;
     shop()?;
     equals(&status("ingress/web"), NODE)?;
     let answer = serves_shop(NODE)?;
@@ -36,10 +36,10 @@ pub(super) fn plain() -> Result<()> {
 /// Low ports in the host's network, with the rights for one namespace only.
 pub(super) fn host_network() -> Result<()> {
     shop()?;
-    helm(
-        "--set controller.kind=DaemonSet,controller.hostNetwork=true,controller.shutdownGracePeriodSeconds=0 \
-        --set controller.scope.enabled=true,controller.scope.namespace=shop,tcp.99=shop/web:80",
-    )?;
+    helm(&format!(
+        "{NO_BALANCER} --set controller.kind=DaemonSet,controller.hostNetwork=true,controller.shutdownGracePeriodSeconds=0 \
+        --set controller.scope.enabled=true,controller.scope.namespace=shop,tcp.99=shop/web:80"
+    ))?;
     serves_shop(&address("ingress/web")?)?;
     serves_shop(&format!("{NODE}:99"))?;
     uninstall()

@@ -5,6 +5,8 @@ mod fixtures;
 mod gateways;
 mod install;
 mod metrics_api;
+mod moving;
+mod old_chart;
 mod stories;
 mod swap;
 mod upgrades;
@@ -17,15 +19,18 @@ use crate::shell::sh;
 
 type Scenario = fn() -> Result<()>;
 
-const SCENARIOS: [(&str, Scenario); 11] = [
-    ("install-defaults", install::defaults),
+const SCENARIOS: [(&str, Scenario); 14] = [
+    ("install-host-ports", install::host_ports),
     ("install-plain", install::plain),
     ("install-host-network", install::host_network),
     ("stories", stories::all),
     ("rollouts", upgrades::under_load),
     ("upload", upgrades::upload),
     ("swap-image", swap::image),
-    ("swap-takeover", swap::takeover),
+    ("swap-shadow", swap::shadow),
+    ("upgrade-cloud", moving::cloud),
+    ("upgrade-company", moving::company),
+    ("upgrade-home-lab", moving::home_lab),
     ("balancers", balancers::two_groups_and_an_nlb),
     ("gateway-own-address", gateways::own_address),
     ("gateway-move", gateways::move_and_back),

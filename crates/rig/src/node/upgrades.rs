@@ -8,6 +8,7 @@ use crate::shell::sh;
 
 pub(super) fn under_load() -> Result<()> {
     let scaled = "--set controller.autoscaling.enabled=true,controller.autoscaling.maxReplicas=3 \
+        --set controller.autoscaling.targetMemoryUtilizationPercentage=null \
         --set controller.autoscaling.behavior.scaleDown.stabilizationWindowSeconds=0";
     metrics_api::start()?;
     helm(&format!("{NODE_PORTS} {scaled}"))?;

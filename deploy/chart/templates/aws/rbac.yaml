@@ -1,14 +1,13 @@
 {{- if .Values.aws.enabled }}
-{{- $name := print (include "narthex.name" .) "-aws" }}
+{{- $name := print (include "narthex.fullname" .) "-aws" }}
 {{- $account := .Values.aws.serviceAccount }}
-{{- $own := dict "app.kubernetes.io/component" "aws" }}
 {{- if $account.create }}
 apiVersion: v1
 kind: ServiceAccount
-{{ include "narthex.metadata" (dict "root" . "name" ($account.name | default $name) "labels" $own "annotations" $account.annotations) }}
+{{ include "narthex.metadata" (dict "root" . "name" ($account.name | default $name) "component" "aws" "annotations" $account.annotations) }}
 {{- end }}
 {{- range $kind := and .Values.rbac.create (list "ClusterRole" "Role") | default list }}
-{{- $metadata := include "narthex.metadata" (dict "root" $ "name" $name "labels" $own "isGlobal" (eq $kind "ClusterRole")) }}
+{{- $metadata := include "narthex.metadata" (dict "root" $ "name" $name "component" "aws" "isGlobal" (eq $kind "ClusterRole")) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
@@ -40,6 +39,6 @@ kind: {{ $kind }}Binding
 {{ $metadata }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ $account.name | default $name }}, namespace: {{ $.Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ $account.name | default $name }}, namespace: {{ include "narthex.namespace" $ }}}
 {{- end }}
 {{- end }}

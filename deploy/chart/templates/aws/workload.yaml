@@ -1,8 +1,7 @@
 {{- if .Values.aws.enabled }}
 {{- $aws := .Values.aws }}
-{{- $name := print (include "narthex.name" .) "-aws" }}
-{{- $own := dict "app.kubernetes.io/component" "aws" }}
-{{- $selector := merge (dict) $own (include "narthex.selector" . | fromYaml) }}
+{{- $name := print (include "narthex.fullname" .) "-aws" }}
+{{- $selector := include "narthex.selectorOf" (list . "aws") | fromYaml }}
 {{- $flags := dict "cluster-name" (required "Set aws.clusterName" $aws.clusterName) "leader-election-id" $aws.electionID "webhook-name" $name }}
 {{- with $aws.region }}{{ $_ := set $flags "aws-region" . }}{{ end }}
 {{- with $aws.vpcId }}{{ $_ := set $flags "aws-vpc-id" . }}{{ end }}
@@ -17,7 +16,7 @@
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
-{{ include "narthex.metadata" (dict "root" . "name" $name "labels" $own) }}
+{{ include "narthex.metadata" (dict "root" . "name" $name "component" "aws") }}
 spec:
   replicas: {{ $aws.replicaCount }}
   {{- if $aws.hostNetwork }}
@@ -37,7 +36,7 @@ spec:
       securityContext: {fsGroup: 82}
       containers:
         - name: narthex-aws
-          image: {{ include "narthex.reference" (list . $aws.image) | quote }}
+          image: {{ include "narthex.reference" (list $aws.image (include "narthex.registry" .) .Chart.AppVersion) | quote }}
           imagePullPolicy: {{ $aws.image.pullPolicy }}
           args:
             {{- print (include "narthex.flags" $flags) (include "narthex.flags" $aws.extraArgs) | trim | nindent 12 }}
@@ -51,16 +50,23 @@ spec:
           livenessProbe: {httpGet: {path: /healthz, port: health}, timeoutSeconds: 10}
           readinessProbe: {httpGet: {path: /readyz, port: health}, timeoutSeconds: 10}
           resources: {{- toYaml $aws.resources | nindent 12 }}
-          securityContext: {{- set (include "narthex.securityContext" . | fromYaml) "capabilities" (dict "drop" (list "ALL")) | toYaml | nindent 12 }}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 101
+            runAsGroup: 82
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            seccompProfile: {type: RuntimeDefault}
+            capabilities: {drop: [ALL]}
 ---
 {{- /* narthex-aws fills this Secret, and the webhook's caBundle. */}}
 apiVersion: v1
 kind: Secret
-{{ include "narthex.metadata" (dict "root" . "name" $name "labels" $own) }}
+{{ include "narthex.metadata" (dict "root" . "name" $name "component" "aws") }}
 ---
 apiVersion: v1
 kind: Service
-{{ include "narthex.metadata" (dict "root" . "name" $name "labels" $own) }}
+{{ include "narthex.metadata" (dict "root" . "name" $name "component" "aws") }}
 spec:
   selector: {{- toYaml $selector | nindent 4 }}
   ports:
@@ -68,7 +74,7 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
-{{ include "narthex.metadata" (dict "root" . "name" $name "labels" $own "isGlobal" true) }}
+{{ include "narthex.metadata" (dict "root" . "name" $name "component" "aws" "isGlobal" true) }}
 webhooks:
   - name: aws-readiness-gates.narthex.io
     failurePolicy: Ignore
@@ -78,7 +84,7 @@ webhooks:
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig:
-      service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, path: /mutate-v1-pod}
+      service: {name: {{ $name }}, namespace: {{ include "narthex.namespace" . }}, path: /mutate-v1-pod}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
 {{- end }}

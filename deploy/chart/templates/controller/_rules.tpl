@@ -19,21 +19,27 @@ gateways, listenersets, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes,
 - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses/status], verbs: [update]}
 {{- end }}
 {{- end }}
-{{- if include "narthex.hasWebhook" . }}
+{{- end }}
+
+{{- define "narthex.rules.webhook" }}
+{{- if include "narthex.makesCertificate" . }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
-  resourceNames: [{{ include "narthex.name" . }}-admission]
+  resourceNames: [{{ include "narthex.webhook" . }}]
   verbs: [get]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations{{ if .Values.alb.enabled }}, mutatingwebhookconfigurations{{ end }}]
-  resourceNames: [{{ include "narthex.name" . }}-admission]
+  resourceNames: [{{ include "narthex.webhook" . }}]
   verbs: [update]
 {{- end }}
 {{- end }}
 
-{{/* Wherever Ingresses and routes are served. */}}
+{{/*
+Wherever Ingresses and routes are served. A moved release must have no `get` on Ingresses: ingress-nginx's
+last pod empties every status as it stops, and gets each Ingress first. narthex lists instead.
+*/}}
 {{- define "narthex.rules.ingresses" }}
-- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch]}
+- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [{{ if not (include "narthex.isMoved" .) }}get, {{ end }}list, watch]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
 - {apiGroups: [""], resources: [configmaps, secrets, services{{ if .Values.alb.enabled }}, pods{{ end }}], verbs: [list, watch]}
 {{- if not .Values.controller.shadow }}
@@ -76,7 +82,22 @@ gateways, listenersets, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes,
 - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
 {{- end }}
 {{- end }}
-{{- if include "narthex.hasWebhook" . }}
-- {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "narthex.name" . }}-admission], verbs: [get, update]}
+{{- if include "narthex.makesCertificate" . }}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "narthex.webhookService" . }}], verbs: [get, update]}
 {{- end }}
+{{- end }}
+
+{{/* What else ingress-nginx reads. Its pods have the same account, and must serve until they are replaced. */}}
+{{- define "narthex.rules.oldPods" }}
+- {apiGroups: [""], resources: [endpoints, pods], verbs: [list, watch]}
+- {apiGroups: [""], resources: [services], verbs: [get]}
+{{- if not .Values.controller.scope.enabled }}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+{{- else }}
+- {apiGroups: [""], resources: [namespaces], resourceNames: [{{ include "narthex.watchedNamespace" . | quote }}], verbs: [get]}
+{{- end }}
+{{- end }}
+
+{{- define "narthex.rules.oldPodsOwn" }}
+- {apiGroups: [""], resources: [configmaps, namespaces, secrets], verbs: [get]}
 {{- end }}

@@ -1,5 +1,9 @@
 //! The Helm chart, as far as it can be tried without a kubelet. `scripts/node-tests` does the rest.
 
+mod gate;
+mod moving;
+mod old_release;
+
 use std::process::Command;
 
 use crate::lab::*;
@@ -31,7 +35,7 @@ fn the_plain_manifest_and_the_versions_are_current() {
             output_of(&mut Command::new(format!("{ROOT}/scripts/render-install"))).unwrap();
         assert_eq!(
             rendered,
-            include_str!("../../../../deploy/install.yaml"),
+            include_str!("../../../../../deploy/install.yaml"),
             "run scripts/render-install >deploy/install.yaml"
         );
         assert!(rendered.contains(concat!("narthex:", env!("CARGO_PKG_VERSION"))));
@@ -85,20 +89,25 @@ fn each_way_in_publishes_an_address_that_leads_there() {
             let published = flags(&objects).into_iter().find(|flag| flag.starts_with("--publish"));
             (container(&objects)["ports"][0]["hostPort"].as_u64(), published.unwrap_or_default())
         };
-        assert_eq!(way(""), (Some(80), String::new()));
+        assert_eq!(way(""), (None, "--publish-service=edge/narthex".into()));
         assert_eq!(
-            way("controller.service.externalIPs={192.0.2.1}"),
+            way("controller.service.type=ClusterIP,controller.hostPort.enabled=true"),
+            (Some(80), String::new())
+        );
+        assert_eq!(
+            way("controller.service.type=ClusterIP,controller.service.externalIPs={192.0.2.1}"),
             (None, "--publish-status-address=192.0.2.1".into())
         );
         assert_eq!(way("controller.service.type=NodePort"), (None, String::new()));
         assert_eq!(
-            way("controller.service.type=LoadBalancer"),
-            (None, "--publish-service=edge/narthex".into())
+            way(
+                "controller.service.external.enabled=false,controller.service.internal.enabled=true,\
+                 controller.service.internal.annotations.internal=yes"
+            ),
+            (None, "--publish-service=edge/narthex-internal".into())
         );
         assert_eq!(
-            way(
-                "controller.service.type=LoadBalancer,controller.extraArgs.publish-status-address=lb.test"
-            ),
+            way("controller.extraArgs.publish-status-address=lb.test"),
             (None, "--publish-status-address=lb.test".into())
         );
     });
@@ -135,6 +144,10 @@ fn the_operators_objects_select_the_metrics_and_carry_the_alerts() {
             only("PrometheusRule", &objects)["spec"]["groups"][0]["rules"][0]["alert"],
             "NarthexDiagnosis"
         );
+        // ingress-nginx's dashboard reads this label, so the alerts do too.
+        assert_eq!(monitor["spec"]["endpoints"][0]["honorLabels"], Value::Null);
+        let alerts = only("PrometheusRule", &objects)["spec"].to_string();
+        assert!(alerts.contains("sum by (exported_namespace, ingress)"), "{alerts}");
     });
 }
 
@@ -144,6 +157,8 @@ fn an_api_server_takes_every_form_of_it() {
         for values in [
             "controller.kind=DaemonSet,controller.hostNetwork=true,controller.scope.enabled=true,controller.shadow=true",
             "controller.autoscaling.enabled=true,controller.autoscaling.minReplicas=2,controller.maxUnavailable=1,controller.service.type=LoadBalancer",
+            "nameOverride=old,defaultBackend.enabled=true,defaultBackend.autoscaling.enabled=true,defaultBackend.autoscaling.minReplicas=2,\
+             defaultBackend.networkPolicy.enabled=true,controller.networkPolicy.enabled=true,controller.sysctls.a=1,alb.enabled=true",
             EVERYTHING,
         ] {
             for object in render_chart(values).unwrap() {
@@ -168,7 +183,8 @@ fn install(lab: &Lab, values: &str) -> Vec<String> {
 #[test]
 fn replicas_agree_on_a_webhook_certificate_of_their_own_making() {
     in_cluster(|lab| {
-        let flags = install(lab, "");
+        // No Service leads the API server to these replicas.
+        let flags = install(lab, "controller.admissionWebhooks.failurePolicy=Ignore");
         lab.flags(&Vec::from_iter(flags.iter().map(String::as_str)));
         let second = lab.start(
             "narthex-1",
@@ -292,7 +308,6 @@ fn each_right_that_an_old_role_lacks_is_named() {
             "resources: [ingresses], verbs: [list, watch]",
             "resources: [ingressclasses], verbs: [list, watch]",
             "resources: [endpointslices], verbs: [list, watch]",
-            "resources: [ingresses], verbs: [get]",
             "resources: [ingresses/status], verbs: [update]",
             "resources: [leases], verbs: [create]",
             "resources: [leases], verbs: [get, update]",
@@ -311,7 +326,6 @@ fn gateway_api_is_off_until_it_is_asked_for() {
     with_tools(|_| {
         let text = json!(render_chart(EVERYTHING).unwrap()).to_string().to_lowercase();
         assert!(!text.contains("gateway") && !text.contains("routesettings"), "{text}");
-        // An upgrade with --reuse-values has no values but those that the release knew.
         assert_eq!(render_chart("gatewayApi=null"), render_chart(""));
     });
 }
