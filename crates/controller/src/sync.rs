@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use futures_util::StreamExt;
 use futures_util::stream::{LocalBoxStream, select_all};
+use futures_util::{FutureExt, Stream, StreamExt};
 use kube::Client;
 use kube::api::DynamicObject;
 use kube::core::PartialObjectMeta;
@@ -43,7 +43,7 @@ pub(crate) async fn run(
     let mut unlisted = scopes(&options);
     let watch =
         |scope: Scope| changes_of(&scope, client).map(move |change| (scope.clone(), change));
-    let mut changes = select_all(unlisted.iter().cloned().map(watch)).ready_chunks(BATCH);
+    let mut changes = select_all(unlisted.iter().cloned().map(watch));
     let mut gateway_watches = GatewayWatches::default();
     let mut has_listed_any = false;
     let mut fetcher = Fetcher::new(client.clone(), options.watch_namespace.clone());
@@ -65,9 +65,9 @@ pub(crate) async fn run(
                 let _ = reply.send(compiler.admit(&ingress));
                 continue;
             }
-            Some(batch) = changes.next() => for (scope, change) in batch {
+            Some(first) = changes.next() => for (scope, change) in with_waiting(first, &mut changes).await {
                 if calls_for_gateways(&change, &options) {
-                    changes.get_mut().extend(gateway_watches.begin(&options).into_iter().map(watch));
+                    changes.extend(gateway_watches.begin(&options).into_iter().map(watch));
                 }
                 match change {
                     Change::Unavailable { is_absent } => {
@@ -107,6 +107,27 @@ pub(crate) async fn run(
         let input = |compiled| LeaderInput { compiled, is_complete, statuses: statuses.clone() };
         inputs.send_replace(serving.clone().map(input));
     }
+}
+
+/// A change, and those that have reached this machine behind it.
+async fn with_waiting<T>(first: T, changes: &mut (impl Stream<Item = T> + Unpin)) -> Vec<T> {
+    let mut batch = vec![first];
+    let mut idle_turns = 0;
+    // A connection's task hands over one chunk at a time, and only once it has had a turn.
+    // Without those turns a burst would be compiled change by change, and fall behind.
+    while batch.len() < BATCH && idle_turns < 3 {
+        match changes.next().now_or_never().flatten() {
+            Some(change) => {
+                batch.push(change);
+                idle_turns = 0;
+            }
+            None => {
+                tokio::task::yield_now().await;
+                idle_turns += 1;
+            }
+        }
+    }
+    batch
 }
 
 /// Whether to do without a kind that cannot be listed. A refusal after a list is a passing fault,

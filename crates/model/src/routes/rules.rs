@@ -1,7 +1,8 @@
 use std::fmt;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
 
 use crate::{Condition, Pattern, PatternError, Route};
 
@@ -33,9 +34,10 @@ pub enum PathMatch {
 /// Narrows down the rules that can match a path. It never decides between them.
 #[derive(Default)]
 struct Index {
-    exact: HashMap<Vec<u8>, Vec<usize>>,
-    /// The prefixes that end in a slash.
-    folders: HashMap<Vec<u8>, Vec<usize>>,
+    /// The exact paths, and the prefixes that end in a slash: the hash of each, and its rule.
+    /// A sorted list is made with one allocation, which counts where thousands share a host.
+    by_hash: Vec<(u64, usize)>,
+    hasher: RandomState,
     longest_folder: usize,
     others: Vec<usize>,
 }
@@ -86,25 +88,35 @@ impl Index {
     fn new(rules: &[Rule]) -> Self {
         let mut index = Self::default();
         for (at, rule) in rules.iter().enumerate() {
-            let list = match &rule.path {
-                PathMatch::Exact(path) => index.exact.entry(path.clone().into()).or_default(),
+            let text = match &rule.path {
+                PathMatch::Exact(path) => path,
                 PathMatch::Prefix(path) if path.ends_with('/') => {
                     index.longest_folder = index.longest_folder.max(path.len());
-                    index.folders.entry(path.clone().into()).or_default()
+                    path
                 }
-                _ => &mut index.others,
+                _ => {
+                    index.others.push(at);
+                    continue;
+                }
             };
-            list.push(at);
+            index.by_hash.push((index.hasher.hash_one(text.as_bytes()), at));
         }
+        index.by_hash.sort_unstable();
         index
     }
 
     fn candidates(&self, path: &[u8]) -> Vec<usize> {
         let start = &path[..path.len().min(self.longest_folder)];
-        let folders = memchr::memchr_iter(b'/', start).map(|at| self.folders.get(&path[..=at]));
-        let lists = folders.chain([self.exact.get(path), Some(&self.others)]);
-        let mut candidates: Vec<usize> = lists.flatten().flatten().copied().collect();
+        let folders = memchr::memchr_iter(b'/', start).map(|at| &path[..=at]);
+        let mut candidates = self.others.clone();
+        for text in folders.chain([path]) {
+            let hash = self.hasher.hash_one(text);
+            let first = self.by_hash.partition_point(|(other, _)| *other < hash);
+            let equal = self.by_hash[first..].iter().take_while(|(other, _)| *other == hash);
+            candidates.extend(equal.map(|(_, at)| at));
+        }
         candidates.sort_unstable();
+        candidates.dedup();
         candidates
     }
 }

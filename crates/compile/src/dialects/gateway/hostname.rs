@@ -1,9 +1,10 @@
 //! Merges the routes that one listener has for one hostname.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt};
 use narthex_model::{
     BackendId, Balance, Condition, Diagnosis, FieldPath, Guard, Host, HostnameRank, ObjectKind,
     ObjectRef, PathRank, Reason, Route, Rule, Rules, Stream, StreamTarget, Subject, Variable,
