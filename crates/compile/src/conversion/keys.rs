@@ -95,31 +95,11 @@ fn is_default(key: &str, text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
-    use serde_json::json;
-
     use super::*;
-    use crate::{Compiler, Update, manifests};
 
     #[test]
     fn no_key_that_route_settings_bar_goes_into_them() {
-        let settings = Keys::from_iter(TABLE.names().map(|key| (key.into(), String::new())));
-        let object = json!({
-            "apiVersion": "narthex.io/v1alpha1",
-            "kind": "RouteSettings",
-            "metadata": {"name": "all"},
-            "spec": {"settings": settings},
-        });
-        let mut compiler = Compiler::new(Options::parse_from(["narthex"]));
-        for object in manifests::parse(object.to_string().as_bytes()).unwrap() {
-            compiler.apply(Update::Put(object));
-        }
-        let compiled = compiler.compile().unwrap();
-        let diagnoses = compiled.diagnoses();
-        let is_barred = |key: &str| {
-            let field = narthex_model::field!(spec.settings[key]);
-            diagnoses.iter().any(|it| it.field == field && it.refuses())
-        };
+        let is_barred = |key: &str| crate::dialects::gateway::barred(key).is_some();
         assert!(is_barred("server-snippet"));
         for key in TABLE.names().filter(|key| is_barred(key)) {
             let elsewhere = [Group::Structure, Group::Host, Group::ClientCertificates];

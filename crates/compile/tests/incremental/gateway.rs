@@ -244,7 +244,11 @@ fn lines(compiled: &Compiled) -> Vec<String> {
                 DomainContent::Tls { decrypts, streams } => {
                     format!("{decrypts} {:?}", streams.sorted())
                 }
-                DomainContent::Closed => "closed".into(),
+                DomainContent::Closed(withheld) => {
+                    let hostnames = withheld.iter().flat_map(|rules| rules.sorted());
+                    let sizes = hostnames.map(|(name, rules)| (name, rules.iter().count()));
+                    format!("closed {:?}", Vec::from_iter(sizes))
+                }
             };
             lines.push(format!(
                 "{hostname:?} {:?} {:?} {content}",

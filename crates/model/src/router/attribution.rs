@@ -46,7 +46,7 @@ impl Domain {
         let rank = match &self.content {
             DomainContent::Http(rules) => rules.covering(name).next()?.0,
             DomainContent::Tls { streams, .. } => streams.covering(name).next()?.0,
-            DomainContent::Closed => return None,
+            DomainContent::Closed(_) => return None,
         };
         Some(rank.max(HostnameRank::of(&self.hostname)))
     }

@@ -12,6 +12,8 @@ pub(super) enum Match<'a> {
     Misdirected,
     /// Its domain demands a valid client certificate, and it has none.
     Uncertified,
+    /// The route that would take it is on a listener that cannot be served.
+    Withheld,
 }
 
 pub(super) fn find<'a>(host: &'a Host, exchange: &Exchange<'a>) -> Result<Match<'a>, PatternError> {
@@ -32,13 +34,18 @@ fn find_with_domain<'a>(
     exchange: &Exchange<'a>,
 ) -> Result<Match<'a>, PatternError> {
     let name = &exchange.host_name;
-    let of_domain = domain.find_rule(name, |rules| first_match(rules, exchange))?;
-    let winner = of_domain.and_then(|(hostname, rule)| {
-        let beats = |other: &Rule| {
+    let wins = |hostname, rule: &Rule| {
+        of_host.is_none_or(|other| {
             rule.route.rank.beats(hostname, other.route.rank, HostnameRank::of(&host.name))
-        };
-        if of_host.is_none_or(beats) { Some(rule) } else { None }
-    });
+        })
+    };
+    for (hostname, rules) in domain.withheld_for(name) {
+        if first_match(rules, exchange)?.is_some_and(|rule| wins(hostname, rule)) {
+            return Ok(Match::Withheld);
+        }
+    }
+    let of_domain = domain.find_rule(name, |rules| first_match(rules, exchange))?;
+    let winner = of_domain.filter(|&(hostname, rule)| wins(hostname, rule)).map(|(_, rule)| rule);
     exchange.note(|trail| {
         let rules = domain.rules_for(name).flat_map(|(_, rules)| rules.iter());
         trail.matched(host.rules.iter().chain(rules), winner.or(of_host), exchange);

@@ -147,6 +147,10 @@ fn match_rule<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
             exchange.note(|trail| trail.say("The handshake was for another listener".into()));
             return page(StatusCode::MISDIRECTED_REQUEST, exchange);
         }
+        Ok(Match::Withheld) => {
+            exchange.note(|trail| trail.say("Its route's listener cannot be served".into()));
+            return page(StatusCode::SERVICE_UNAVAILABLE, exchange);
+        }
         Ok(Match::Uncertified) => return lacks_certificate(exchange),
         Err(_) => return Phase::Answer(Answer::failure(exchange)),
     };
@@ -176,7 +180,11 @@ async fn host_access<'a>(
     exchange.is_counted = was_counted;
     match outcome {
         Ok(()) => Phase::RouteSteps(route),
-        Err(status) => page(status, exchange),
+        Err(status) => {
+            // The refusal gets the route's headers and error pages, as it does on an Ingress.
+            exchange.route = Some(route);
+            page(status, exchange)
+        }
     }
 }
 

@@ -69,7 +69,13 @@ impl Variable {
             Self::Method => text(out, exchange.method().as_str()),
             Self::Version => text(out, version(request.version)),
             Self::Host => text(out, &exchange.host_name),
-            Self::HostName if exchange.host?.name.is_empty() => text(out, "_"),
+            Self::HostName if exchange.host?.name.is_empty() => {
+                // A listener's hostname is to its routes what a host's name is to its paths.
+                match exchange.world.domain(&exchange.host_name) {
+                    Some(domain) if !domain.hostname.is_empty() => text(out, &*domain.hostname),
+                    _ => text(out, "_"),
+                }
+            }
             Self::HostName => text(out, &*exchange.host?.name),
             Self::Target => text(out, &request.target),
             Self::TargetWithoutFinalSlash => {

@@ -26,8 +26,9 @@ pub enum DomainContent {
     Http(HostnameMap<Arc<Rules>>),
     /// Connections, by the name in their handshake.
     Tls { decrypts: bool, streams: HostnameMap<Arc<Stream>> },
-    /// It cannot be served, and keeps its names from a wider domain.
-    Closed,
+    /// It cannot be served, and keeps its names from a wider domain. It has the rules of each
+    /// listener that it stands for. They may guard, so a host's wider rule never gets their requests.
+    Closed(Vec<HostnameMap<Arc<Rules>>>),
 }
 
 /// What a host demands of the requests for it that a domain's routes take.
@@ -54,13 +55,27 @@ impl Domain {
         Ok(None)
     }
 
+    /// The rules for a name that it would serve if it were not closed.
+    pub(crate) fn withheld_for<'a>(
+        &'a self,
+        name: &str,
+    ) -> impl Iterator<Item = (HostnameRank, &'a Arc<Rules>)> {
+        let withheld = match &self.content {
+            DomainContent::Closed(withheld) => withheld.as_slice(),
+            DomainContent::Http(_) | DomainContent::Tls { .. } => &[],
+        };
+        let own = HostnameRank::of(&self.hostname);
+        let covering = withheld.iter().flat_map(move |rules| rules.covering(name));
+        covering.map(move |(rank, rules)| (rank.max(own), rules))
+    }
+
     pub(crate) fn rules_for<'a>(
         &'a self,
         name: &str,
     ) -> impl Iterator<Item = (HostnameRank, &'a Arc<Rules>)> {
         let rules = match &self.content {
             DomainContent::Http(rules) => Some(rules.covering(name)),
-            DomainContent::Tls { .. } | DomainContent::Closed => None,
+            DomainContent::Tls { .. } | DomainContent::Closed(_) => None,
         };
         rules.into_iter().flatten()
     }
@@ -79,7 +94,7 @@ impl Domain {
     pub fn stream(&self, name: &str) -> Option<(&Arc<Stream>, bool)> {
         match &self.content {
             DomainContent::Tls { decrypts, streams } => Some((streams.find(name)?, *decrypts)),
-            DomainContent::Http(_) | DomainContent::Closed => None,
+            DomainContent::Http(_) | DomainContent::Closed(_) => None,
         }
     }
 
@@ -89,7 +104,7 @@ impl Domain {
             DomainContent::Http(rules) => *self.hostname == *name || rules.find(name).is_some(),
             // A stream would take all of a host's requests.
             DomainContent::Tls { .. } => host.name.is_empty() && self.stream(name).is_some(),
-            DomainContent::Closed => false,
+            DomainContent::Closed(_) => false,
         }
     }
 }

@@ -134,7 +134,7 @@ impl Listener {
             }
             DomainContent::Http(_) => true,
             DomainContent::Tls { .. } => domain.stream(name).is_some(),
-            DomainContent::Closed => false,
+            DomainContent::Closed(_) => false,
         };
         if answers { Some(domain) } else { None }
     }

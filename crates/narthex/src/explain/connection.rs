@@ -35,7 +35,7 @@ impl ExplainRequest {
         }
         Some(hang_up(match listener.domains.find(host).map(|domain| &domain.content) {
             None => format!("No listener of this port is for {host}"),
-            Some(DomainContent::Closed) => format!("The listener for {host} cannot be served"),
+            Some(DomainContent::Closed(_)) => format!("The listener for {host} cannot be served"),
             Some(_) => format!("No TLSRoute of this port is for {host}"),
         }))
     }

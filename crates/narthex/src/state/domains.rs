@@ -30,7 +30,7 @@ pub(crate) fn hostnames(listener: &Listener) -> Vec<(String, Content<'_>)> {
                     all.push((narrower(hostname, domain), Content::Stream(stream)));
                 }
             }
-            DomainContent::Closed => {}
+            DomainContent::Closed(_) => {}
         }
     }
     all

@@ -85,7 +85,7 @@ fn follow_with_gateway_api(guide: &Guide) {
     in_cluster(|lab| {
         lab.install_gateway_api(Crds::Standard);
         lab.allow_gateway_api();
-        lab.config_map("sharing", json!({"share-address": "true"}));
+        lab.config_map("default/sharing", json!({"share-address": "true"}));
         let parameters =
             json!({"group": "", "kind": "ConfigMap", "namespace": "default", "name": "sharing"});
         lab.apply(json!({

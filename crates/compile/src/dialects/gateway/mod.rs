@@ -23,4 +23,6 @@ mod state;
 mod statuses;
 mod tls_policy;
 
+#[cfg(test)]
+pub(crate) use self::route_settings::barred;
 pub(crate) use dialect::GatewayApi;

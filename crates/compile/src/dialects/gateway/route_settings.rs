@@ -212,7 +212,7 @@ fn defaults(settings: &Settings, is_grpc: bool) -> Annotations {
     defaults
 }
 
-fn barred(key: &str) -> Option<Finding> {
+pub(crate) fn barred(key: &str) -> Option<Finding> {
     let (_, fix) = BARRED.iter().find(|(start, _)| key.starts_with(start))?;
     let problem = if key.starts_with("canary") {
         "a rule is no canary"

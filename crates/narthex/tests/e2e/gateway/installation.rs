@@ -66,7 +66,7 @@ fn without_a_pool_a_gateway_has_a_service_for_as_long_as_it_exists() {
             for namespace in ["edge", "shop"] {
                 for field in ["labels", "annotations"] {
                     becomes(expected.clone(), || {
-                        let map = services(lab, namespace)[0]["metadata"][field].take();
+                        let map = services(lab, namespace)[0]["metadata"][field].clone();
                         json!([map["a"], map["b"]])
                     });
                 }
@@ -194,7 +194,7 @@ fn a_shadow_writes_nothing_and_replicas_agree_within_the_watched_namespace() {
         let ports = ["--http-port=81", "--https-port=444", "--healthz-port=1", "--status-port=0"];
         let _second = lab.start("narthex-1", &ports);
         expect_condition(lab, &first, "/parents/0", "Accepted True Accepted");
-        becomes(2, || cluster.read(&gateway)["status"]["listeners"][0]["attachedRoutes"].take());
+        becomes(2, || cluster.read(&gateway)["status"]["listeners"][0]["attachedRoutes"].clone());
         lab.narthex();
         expect_at(80);
         expect_at(81);

@@ -44,7 +44,7 @@ fn an_invalid_rule_harms_no_other_and_only_the_older_kind_has_a_hostname() {
         assert_has(&message, "HTTPRoute shop/mixed has shop.test");
         assert_has(&call(OWN, "/Shop/List"), "GET /Shop/List HTTP/1.1");
         becomes(1, || {
-            lab.cluster().read(&gateway)["status"]["listeners"][0]["attachedRoutes"].take()
+            lab.cluster().read(&gateway)["status"]["listeners"][0]["attachedRoutes"].clone()
         });
 
         lab.delete(&mixed);

@@ -81,14 +81,17 @@ fn a_route_is_served_only_by_the_listeners_that_take_it() {
         expect([(shared("/guest"), "404")]);
 
         let rival = shared_gateway(lab, "rival", &[https("tls")]);
-        lab.ingress(&["/old Prefix web"]).apply();
+        lab.ingress(&["/ Prefix old"]).apply();
         let message =
             expect_condition(lab, &rival, "/listeners/0", "Conflicted True HostnameConflict");
         assert_has(&message, "the listener https of Gateway shop/main");
         expect_condition(lab, &gateway, "/listeners/1", "Conflicted True HostnameConflict");
-        expect([(shared("/secure").https(), "404"), (shared("/old").https(), "web")]);
+        // The route may have a guard, which the Ingress's wider path lacks.
+        expect([(shared("/secure").https(), "503"), (shared("/old").https(), "old")]);
         lab.delete(&rival);
         expect([(shared("/secure").https(), "web")]);
+        shared_gateway(lab, "main", &[https("no-such")]);
+        expect([(shared("/secure").https(), "503"), (shared("/old").https(), "old")]);
     });
 }
 
@@ -124,6 +127,6 @@ fn an_ingress_keeps_its_certificate_and_a_listener_serves_the_other_names() {
         for ((host, shown), expected) in hosts.iter().zip(shown).zip(expected) {
             assert!(shown == expected.der, "{host}");
         }
-        expect([(shared("/new").https().host("broken.test"), "404")]);
+        expect([(shared("/new").https().host("broken.test"), "503")]);
     });
 }
