@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_model::{
-    Diagnosis, FieldPath, Incident, Observed, ProxyProtocolMismatch, Reason, Subject, Symptom,
+    Diagnosis, FieldPath, Incident, ListenerOwner, Observed, ProxyProtocolMismatch, Reason,
+    Subject, Symptom,
 };
 
 use crate::compiled::Compiled;
@@ -114,11 +115,11 @@ impl Compiled {
         &self,
         ProxyProtocolMismatch { bind, peer, sent_header }: &ProxyProtocolMismatch,
     ) -> Finding {
-        let is_stream = self
-            .snapshot
-            .as_ref()
-            .and_then(|it| it.listeners.get(bind))
-            .is_some_and(|it| it.stream.is_some());
+        let listener = self.snapshot.as_ref().and_then(|it| it.listeners.get(bind));
+        let is_stream = listener.is_some_and(|it| it.stream.is_some());
+        let has_own_address = listener.is_some_and(|it| {
+            matches!(it.owner, ListenerOwner::LoadBalancer | ListenerOwner::Gateway)
+        });
         let problem = if *sent_header {
             format!(
                 "{peer} begins its connections with a header of the PROXY protocol, which is not expected, so its requests get 400"
@@ -128,12 +129,15 @@ impl Compiled {
                 "{peer} connected without the header of the PROXY protocol that is expected, so it was turned away"
             )
         };
-        let fix = if *sent_header {
-            "Set use-proxy-protocol: \"true\" in the ConfigMap, or turn the protocol off on the load balancer in front"
+        // One stray peer is enough for this, and the other setting would turn all the rest away.
+        let fix = if *sent_header && has_own_address {
+            "Turn the protocol off at that peer"
+        } else if *sent_header {
+            "Turn the protocol off at that peer. Only if all traffic comes through load balancers that send the header, set use-proxy-protocol: \"true\" in the ConfigMap"
         } else if is_stream {
-            "Turn the protocol on at the load balancer in front, or take the first PROXY out of this port's entry"
+            "If that is the load balancer in front, turn the protocol on there. Only if no peer sends the header, take the first PROXY out of this port's entry and keep its colons"
         } else {
-            "Turn the protocol on at the load balancer in front, or set use-proxy-protocol: \"false\" in the ConfigMap"
+            "If that is the load balancer in front, turn the protocol on there. Only if no peer sends the header, set use-proxy-protocol: \"false\" in the ConfigMap"
         };
         Finding::new(Reason::ProxyProtocolMismatch, problem, fix)
     }

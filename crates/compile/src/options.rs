@@ -166,6 +166,9 @@ pub struct Options {
     /// from the Ingress's annotations, and a Service without EndpointSlices is taken to have pods.
     #[arg(skip)]
     pub is_partial: bool,
+    /// The controller's ConfigMap is not among them, so what only that can allow is no fault.
+    #[arg(skip)]
+    pub assumes_settings: bool,
     /// Nothing will be served, so Ingresses are compiled even under settings that are unusable.
     #[arg(skip)]
     pub is_dry_run: bool,

@@ -95,6 +95,17 @@ impl Finding {
         Self { consequence, ..self }
     }
 
+    /// For a problem that the controller's ConfigMap can put right. If that is out of sight, its
+    /// absence is all that is known to be wrong.
+    pub(crate) fn unless_configured(self, is_out_of_sight: bool) -> Self {
+        if !is_out_of_sight {
+            return self;
+        }
+        let problem =
+            format!("unless the controller's ConfigMap provides for it, {}", self.problem);
+        Self { reason: Reason::ConfigMapNotFound, problem, ..self }
+    }
+
     /// Places the problem within a snippet.
     pub(crate) fn at(self, position: Position) -> Self {
         Self { position: Some(position), ..self }
@@ -120,7 +131,22 @@ pub(crate) fn create_or_choose<'a>(missing: &str, names: impl Iterator<Item = &'
 
 /// The name that was most likely meant, if any is near enough.
 pub(crate) fn nearest<'a>(unknown: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let unknown = unknown.to_ascii_lowercase();
+    let unknown = unknown
+        .to_ascii_lowercase()
+        .replace("blacklist-source", "denylist-source")
+        .replace("blocklist-source", "denylist-source");
     let (distance, name) = names.map(|name| (strsim::osa_distance(&unknown, name), name)).min()?;
-    if distance <= unknown.len().div_ceil(3) { Some(name) } else { None }
+    let is_near = distance <= unknown.len().div_ceil(3);
+    if is_near && !are_opposites(&unknown, name) { Some(name) } else { None }
+}
+
+/// Whether one name permits what the other forbids, as `allow-cidrs` and `block-cidrs` do.
+fn are_opposites(one: &str, other: &str) -> bool {
+    let sense = |name: &str| {
+        let has = |words: &[&str]| words.iter().any(|word| name.contains(*word));
+        let permits = has(&["allow", "white", "enable", "inbound"]);
+        let forbids = has(&["deny", "block", "black", "disable", "outbound"]);
+        i8::from(permits) - i8::from(forbids)
+    };
+    sense(one) * sense(other) < 0
 }

@@ -9,6 +9,7 @@ mod explain;
 mod flags;
 mod input;
 mod output;
+mod replay;
 mod serving;
 mod state;
 

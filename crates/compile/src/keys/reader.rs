@@ -244,8 +244,11 @@ impl<'a> Reader<'a> {
         if let Some(other) = entry.needs
             && self.is_off(other)
         {
-            let problem = format!("{other} is not set");
-            let fix = format!("Set {other} too, or remove this one");
+            let (problem, fix) = if self.text(other).is_some() {
+                (format!("{other} is off"), format!("Remove this one, if {other} is to stay off"))
+            } else {
+                (format!("{other} is not set"), format!("Set {other} too, or remove this one"))
+            };
             return Err(
                 Finding::new(Reason::InvalidAnnotation, problem, fix).so("this has no effect")
             );

@@ -38,7 +38,9 @@ impl Wording for Standard {
 
     fn unsupported(&self, why: &str, waiver: Option<&str>) -> Finding {
         let fix = match waiver {
-            Some(flag) => format!("Remove it, or serve without it by --ignore-unsupported={flag}"),
+            Some(flag) => format!(
+                "Guard the traffic in another way, or it will be open. Then remove it, or serve without it by --ignore-unsupported={flag}"
+            ),
             None => "Remove it".to_owned(),
         };
         Finding::new(Reason::UnsupportedAnnotation, why, fix)

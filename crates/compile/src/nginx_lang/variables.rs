@@ -102,6 +102,11 @@ pub(crate) fn parse_leniently(
     Ok((parts.into_iter().collect(), unknown))
 }
 
+/// Whether the text has a variable that a `map` in `http-snippet` could be the source of.
+pub(crate) fn has_unknown(text: &str, names: &Names) -> bool {
+    parse_leniently(text, names).is_ok_and(|(_, unknown)| !unknown.is_empty())
+}
+
 pub(crate) fn is_built_in(name: &str) -> bool {
     parse(&format!("${name}"), &Names::new()).is_ok()
 }

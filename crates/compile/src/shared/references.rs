@@ -53,8 +53,9 @@ impl<'a> Context<'a> {
                 Err(Finding::new(
                     Reason::InvalidAnnotation,
                     format!("{target} is in another namespace"),
-                    "Copy it to this namespace, or set allow-cross-namespace-resources in the ConfigMap",
-                ))
+                    "Copy it to this namespace, and name the copy. Setting allow-cross-namespace-resources in the ConfigMap would let any Ingress use any namespace's Secrets",
+                )
+                .unless_configured(self.options.assumes_settings))
             }
             Referrer::Granted(own_kind, owner)
                 if !self.is_granted(own_kind, owner, kind, target) =>

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::future::ready;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -11,12 +12,20 @@ use crate::{
     Listener, LocalBoxFuture, Response, Snapshot, Subrequest, World,
 };
 
-/// Answers for the outside world, and says so each time.
+/// Answers for the outside world, and says so each time if there is a trail.
 pub(super) struct DryRunWorld<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub(super) listener: &'a Listener,
-    pub(super) trail: &'a Trail,
+    pub(super) trail: Option<&'a Trail>,
     pub(super) now: SystemTime,
+}
+
+impl DryRunWorld<'_> {
+    fn say(&self, text: fmt::Arguments) {
+        if let Some(trail) = self.trail {
+            trail.say(text.to_string());
+        }
+    }
 }
 
 impl World for DryRunWorld<'_> {
@@ -46,14 +55,14 @@ impl World for DryRunWorld<'_> {
     }
 
     fn admit(&self, _: &Limits, _: &[u8]) -> Result<(), LimitExceeded> {
-        self.trail.say(
-            "It counts against a rate or connection limit, which is taken to have room".into(),
-        );
+        self.say(format_args!(
+            "It counts against a rate or connection limit, which is taken to have room"
+        ));
         Ok(())
     }
 
     fn check_password(&self, _: &str, _: Vec<u8>) -> LocalBoxFuture<'_, bool> {
-        self.trail.say("The password is not checked here, and is taken to be right".into());
+        self.say(format_args!("The password is not checked here, and is taken to be right"));
         Box::pin(ready(true))
     }
 
@@ -62,7 +71,7 @@ impl World for DryRunWorld<'_> {
     }
 
     fn spend_nonce(&self, _: &str, _: u32, _: u128) -> bool {
-        self.trail.say("The nonce is not checked here, and is taken to be fresh".into());
+        self.say(format_args!("The nonce is not checked here, and is taken to be fresh"));
         true
     }
 
@@ -71,7 +80,7 @@ impl World for DryRunWorld<'_> {
         Subrequest { url, .. }: Subrequest<'a>,
     ) -> LocalBoxFuture<'a, Option<Response>> {
         let server = url.authority();
-        self.trail.say(format!(
+        self.say(format_args!(
             "The auth server at {server} is not asked here, and is taken to answer 200"
         ));
         Box::pin(ready(Some(Response::default())))
@@ -79,13 +88,12 @@ impl World for DryRunWorld<'_> {
 
     fn fetch(&self, Fetch { url, .. }: Fetch) -> LocalBoxFuture<'_, Option<Bytes>> {
         let server = url.authority();
-        self.trail
-            .say(format!("{server} is not asked here, so what follows is as if it were down"));
+        self.say(format_args!("{server} is not asked here, so what follows is as if it were down"));
         Box::pin(ready(None))
     }
 
     fn locate(&self, _: IpAddr, _: &GeoField) -> Option<String> {
-        self.trail.say("The client's location is not looked up here".into());
+        self.say(format_args!("The client's location is not looked up here"));
         None
     }
 

@@ -2,6 +2,7 @@
 //! is sent and nothing is counted.
 
 mod dry_run;
+mod replay;
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
@@ -10,6 +11,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use self::dry_run::DryRunWorld;
+pub use self::replay::{ReplayEnd, Replayed, replay};
 pub use crate::router::trail::{Audience, Contender, Stage, rule_condition, rule_test};
 use crate::router::trail::{HIDDEN, Trail, protocol, uri};
 use crate::{
@@ -77,7 +79,7 @@ pub fn explain(
 ) -> Option<Explanation> {
     let trail = Trail::new(audience);
     let sent = request.clone();
-    let world = DryRunWorld { snapshot, listener, trail: &trail, now };
+    let world = DryRunWorld { snapshot, listener, trail: Some(&trail), now };
     let scope = Scope::new(snapshot, listener);
     let mut exchange = Exchange::new(&scope, connection, request, &world);
     exchange.trail = Some(&trail);

@@ -10,6 +10,7 @@ mod upgrade;
 mod verdict;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use narthex_compile::manifests::Entry;
 use narthex_compile::{Kind, Need};
@@ -21,6 +22,7 @@ use self::probe::Probed;
 use self::unseen::Sight;
 use self::verdict::{Judged, NoEffect, Summary};
 use crate::input::{Documents, Input, Installation, Replaced};
+use crate::replay::Replay;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Threshold {
@@ -52,6 +54,7 @@ pub(crate) struct Report {
     objects: Vec<Judged>,
     without_effect: Vec<NoEffect>,
     probed: Option<Probed>,
+    log: Option<Replay>,
 }
 
 #[derive(Serialize)]
@@ -64,7 +67,11 @@ struct Outcome {
 }
 
 impl Report {
-    pub(crate) async fn of(input: &Input, probes: bool) -> anyhow::Result<Self> {
+    pub(crate) async fn of(
+        input: &Input,
+        probes: bool,
+        log: Option<&Path>,
+    ) -> anyhow::Result<Self> {
         let mut probed = if probes { Some(Probed::default()) } else { None };
         let mut diagnoses = BTreeSet::new();
         for compilation in &input.compilations {
@@ -90,6 +97,10 @@ impl Report {
         findings.sort_by_cached_key(|it| {
             (it.location.as_ref().map(|at| (at.file.clone(), at.line)), it.object.clone())
         });
+        let log = match log {
+            Some(path) => Some(Replay::of(input, path, &|diagnosis| sight.misses(diagnosis))?),
+            None => None,
+        };
         let objects = verdict::judge(&input.compilations, &findings);
         Ok(Self {
             summary: Summary::of(&objects),
@@ -105,7 +116,7 @@ impl Report {
             assumes_settings: input
                 .compilations
                 .iter()
-                .any(|compilation| compilation.assumes_settings),
+                .any(|compilation| compilation.options.assumes_settings),
             unlisted: input
                 .unlisted
                 .iter()
@@ -117,6 +128,7 @@ impl Report {
             findings,
             objects,
             probed,
+            log,
         })
     }
 
@@ -127,6 +139,11 @@ impl Report {
             Threshold::Error => has(Severity::Error),
             Threshold::Refusal => self.summary.refuses > 0,
         };
+        let fails = fails
+            || self.log.as_ref().is_some_and(|log| match threshold {
+                Threshold::Warning | Threshold::Error => log.has_changes(),
+                Threshold::Refusal => log.has_refusals(),
+            });
         let is_unusable =
             self.findings.iter().any(|it| it.reason == FindingReason::InvalidManifest);
         let is_blocked = self.upgrade.as_ref().is_some_and(|outcome| outcome.is_blocked);

@@ -106,7 +106,7 @@ impl Change {
         match self.place {
             Place::Flag => installation.flag(self.name).is_some(),
             // A ConfigMap that is not at hand may well have the key.
-            Place::ConfigMap if compilation.assumes_settings => true,
+            Place::ConfigMap if compilation.options.assumes_settings => true,
             Place::ConfigMap => compilation.objects.iter().any(|object| {
                 object.kind() == Kind::ConfigMap
                     && compilation.options.configmap.as_ref() == Some(&object.name)

@@ -25,7 +25,11 @@ impl Display for Report {
         }
         write_notes(&notes, f)?;
         self.write_basis(f)?;
-        self.write_answer(f)
+        self.write_answer(f)?;
+        match &self.log {
+            Some(log) => write!(f, "{log}"),
+            None => Ok(()),
+        }
     }
 }
 

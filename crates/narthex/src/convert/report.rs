@@ -99,7 +99,7 @@ fn notes_on_input(
     conversion: &Conversion,
 ) -> Vec<String> {
     let mut notes = Vec::new();
-    if input.assumes_settings {
+    if input.options.assumes_settings {
         notes.push("The controller's ConfigMap is not among the files, so its defaults are assumed and snippets are allowed".into());
     }
     if !assumed.is_empty() {

@@ -52,7 +52,7 @@ fn aspects(items: &[Value], from: &str, to: &str) -> BTreeSet<&'static str> {
     };
     let mut compiler = Compiler::new(options.clone());
     let compiled = offline::compile(&mut compiler, objects.clone()).unwrap();
-    let mut input = CompiledInput { options, compiler, compiled, objects, assumes_settings: false };
+    let mut input = CompiledInput { options, compiler, compiled, objects };
 
     stand_ins::add(&mut input, true, true).unwrap();
     let mut conversion = input.compiler.convert("shared").unwrap();

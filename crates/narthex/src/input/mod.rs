@@ -72,8 +72,6 @@ pub(crate) struct CompiledInput {
     pub(crate) compiler: Compiler,
     pub(crate) compiled: Compiled,
     pub(crate) objects: Vec<Object>,
-    /// The ConfigMap is not at hand, so snippets are taken to be allowed.
-    pub(crate) assumes_settings: bool,
 }
 
 /// What to make of a Service, or a listener's Secret, that the files name and do not hold.
@@ -119,20 +117,14 @@ impl InputArguments {
             };
             let mut all = completed.clone();
             let found = config_map(&objects, options.configmap.as_ref());
-            let assumes_settings = found.is_none();
-            if assumes_settings {
+            options.assumes_settings = found.is_none();
+            if options.assumes_settings {
                 all.extend(manifests::parse(ASSUMED_CONFIG_MAP.as_bytes())?);
             }
             options.configmap = found.or(all.last().map(|assumed| assumed.name.clone()));
             let mut compiler = Compiler::new(options.clone());
             let compiled = offline::compile(&mut compiler, all).context("nothing was compiled")?;
-            anyhow::Ok(CompiledInput {
-                options,
-                compiler,
-                compiled,
-                objects: objects.clone(),
-                assumes_settings,
-            })
+            anyhow::Ok(CompiledInput { options, compiler, compiled, objects: objects.clone() })
         };
         let compilations =
             self.setups(&installations)?.into_iter().map(compile).collect::<Result<_, _>>()?;
@@ -197,7 +189,6 @@ impl CompiledInput {
             compiler: reading.compiler,
             compiled: reading.compiled.context("nothing was compiled")?,
             objects: reading.objects,
-            assumes_settings: false,
         })
     }
 }

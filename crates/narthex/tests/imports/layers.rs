@@ -76,6 +76,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         serving
         admin
         check convert explain
+        replay
         input
         flags
         state output

@@ -60,6 +60,8 @@ pub(crate) struct Member {
     pub(super) ports: BTreeMap<u16, PortSpec>,
     pub(super) unapplied: Vec<Unapplied>,
     pub(super) certificates: Vec<Arc<Certificate>>,
+    /// By a Secret or an ARN, whether or not that can be served.
+    pub(super) names_certificate: bool,
     pub(super) entries: Vec<Entry>,
     pub(super) default: Option<Entry>,
     pub(super) targets: Vec<TargetGroup>,
@@ -161,6 +163,8 @@ fn read(
         ports,
         unapplied,
         certificates: tls::of_ingress(name, ingress, has_tls, reader, context, report),
+        names_certificate: reader.get(&CERTIFICATES).is_some()
+            || ingress.tls.iter().any(|tls| tls.secret.is_some()),
         entries: Vec::new(),
         default: None,
         targets: Vec::new(),
@@ -243,7 +247,9 @@ fn report_nginx_annotations(ingress: &Ingress, context: &Context, report: &mut R
             Some("rewrite-target") => {
                 format!("Replace it with {}", equivalent_of_rewrite_target(value.trim(), ingress))
             }
-            Some(_) => "Remove it, or give the Ingress an nginx class".to_owned(),
+            Some(_) => "Replace it with an ALB's annotation, or remove it. An nginx class would \
+                        read it, but has another address and skips the ALB's guards"
+                .to_owned(),
             None => continue,
         };
         let finding = Finding::new(

@@ -341,7 +341,7 @@ impl Advice for NginxAdvice {
         let regex = options.annotation("use-regex");
         let target = options.annotation("rewrite-target");
         format!(
-            "write path: {prefix}(/|$)(.*) with pathType: ImplementationSpecific, and add {regex}: \"true\" and {target}: /$2"
+            "write path: {prefix}(/|$)(.*) with pathType: ImplementationSpecific, and add {regex}: \"true\" and {target}: /$2. That rewrites all paths of an Ingress, so move any others to one with the same guards"
         )
     }
 }

@@ -12,6 +12,7 @@ use crate::Options;
 use crate::keys::{Entry, Names, Notes, Reader, Source, Support};
 use crate::nginx_lang::modsecurity::{self, Engine};
 use crate::nginx_lang::snippets::{declared_names, skipped};
+use crate::nginx_lang::variables;
 use crate::report::{Acceptance, Finding};
 
 const ALLOW_LIST: &str = "allowlist-source-range";
@@ -84,7 +85,7 @@ impl AnnotationReader<'_> {
             }
         }
         if allows_nobody && reader.text("whitelist-source-range").is_none() {
-            let fix = "List the clients' ranges, or remove it";
+            let fix = "List the clients' ranges, or remove it if any client may get in";
             reader.refuse(ALLOW_LIST, Finding::new(Reason::InvalidAnnotation, "it is empty", fix));
         }
         ParsedAnnotations { annotations: pass.annotations, names, findings: notes.take() }
@@ -144,7 +145,12 @@ impl Pass<'_> {
     fn store(&mut self, name: &str, entry: &Entry) -> Option<Finding> {
         let validates = self.context.options.enable_annotation_validation;
         let entry = if validates { *entry } else { entry.with_any_characters() };
-        self.reader.store(name, &entry, &mut self.annotations, self.names).err()
+        let finding = self.reader.store(name, &entry, &mut self.annotations, self.names).err()?;
+        let text = self.reader.text(name).unwrap_or_default();
+        if !is_snippet(name) && variables::has_unknown(text, self.names) {
+            return Some(finding.unless_configured(self.context.options.assumes_settings));
+        }
+        Some(finding)
     }
 
     fn is_blocking_firewall(&self, name: &str, text: &str) -> bool {

@@ -351,8 +351,8 @@ keys! {
 
 /// Annotations that older guides have. Their names are no misspellings of others.
 pub(super) const REMOVED: [(&str, &[&str]); 4] = [
-    ("Write backend-protocol: HTTPS instead", &["secure-backends"]),
-    ("Write backend-protocol: GRPC instead", &["grpc-backend"]),
+    ("Remove it. If it was true, write backend-protocol: HTTPS", &["secure-backends"]),
+    ("Remove it. If it was true, write backend-protocol: GRPC", &["grpc-backend"]),
     ("Write proxy-ssl-secret and proxy-ssl-verify instead", &["secure-verify-ca-secret"]),
     (
         "Remove it",

@@ -41,8 +41,10 @@ impl Wording for NginxWording {
         };
         let fix = match waiver {
             Some(flag) => format!(
-                "Remove it, or start narthex with --ignore-unsupported={flag} to serve without it"
+                "Put a firewall in front, or requests will go unfiltered. Then remove it, or start narthex with --ignore-unsupported={flag} to serve without it"
             ),
+            // Without `enable-modsecurity`, rules that block no longer refuse the traffic.
+            None if why == MODSECURITY => "Remove it, if requests may go unfiltered".to_owned(),
             None => "Remove it".to_owned(),
         };
         let finding = Finding::new(reason, format!("this is not supported, as {why}"), fix);
@@ -72,7 +74,7 @@ fn unknown_annotation(name: &str, table: &Table, config_map: &Table) -> Finding 
         return Finding::new(Reason::UnknownAnnotation, problem, *fix);
     }
     let fix = if config_map.knows(name) {
-        "Set it in the controller's ConfigMap instead".to_owned()
+        "Remove it, or set it for every Ingress in the controller's ConfigMap".to_owned()
     } else {
         rename_or_remove(nearest(name, table.names()))
     };

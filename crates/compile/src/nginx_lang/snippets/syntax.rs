@@ -13,7 +13,7 @@ pub(crate) struct Directive {
     pub(crate) at: Position,
     pub(crate) name: String,
     pub(crate) arguments: Vec<String>,
-    /// A block of Lua is kept as an empty one.
+    /// A block of Lua is an empty one here, and its text is the last argument.
     pub(crate) block: Option<Vec<Directive>>,
 }
 
@@ -25,7 +25,10 @@ pub(crate) struct SyntaxError {
 }
 
 struct Parser<'a> {
+    text: &'a str,
     rest: Peekable<Chars<'a>>,
+    /// Where `rest` begins in the text.
+    offset: usize,
     at: Position,
 }
 
@@ -35,7 +38,8 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Directive>, SyntaxError> {
         return Err(SyntaxError::new(Position::START, problem, "Shorten it"));
     }
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    Parser { rest: text.chars().peekable(), at: Position::START }.block(None, 0)
+    let rest = text.chars().peekable();
+    Parser { text: &text, rest, offset: 0, at: Position::START }.block(None, 0)
 }
 
 impl Parser<'_> {
@@ -93,7 +97,9 @@ impl Parser<'_> {
                     ));
                 }
                 Some('{') if name.ends_with("_by_lua_block") => {
+                    let start = self.offset;
                     self.skip_lua(here)?;
+                    arguments.push(self.text[start..self.offset].into());
                     break Some(Vec::new());
                 }
                 Some('{') => {
@@ -193,6 +199,7 @@ impl Parser<'_> {
 
     fn next_if(&mut self, wanted: impl FnOnce(char) -> bool) -> Option<char> {
         let c = self.rest.next_if(|&c| wanted(c))?;
+        self.offset += c.len_utf8();
         let Position { line, column } = self.at;
         self.at = if c == '\n' {
             Position { line: line + 1, column: 1 }
@@ -238,7 +245,10 @@ mod tests {
             ("\u{feff}a b#c; # d;\r\n e 'f\r\ng';", "a|b#c;e|f\ng;"),
             (r#"a "b;{\"\n" '\.\\' c\;d e}f;"#, "a|b;{\"\n|\\.\\|c\\;d|e}f;"),
             ("if ($a = \"b\"){set $c ${d}e;}", "if|($a|=|b|){set|$c|${d}e;}"),
-            ("a_by_lua_block { x = {'}'} -- it's }\n y = [[}]] } b;", "a_by_lua_block|{}b|;"),
+            (
+                "a_by_lua_block { x = {'}'} -- it's }\n y = [[}]] } b;",
+                "a_by_lua_block|{ x = {'}'} -- it's }\n y = [[}]] }{}b|;",
+            ),
         ] {
             assert_eq!(outline(&parse(text).unwrap()), wanted);
         }

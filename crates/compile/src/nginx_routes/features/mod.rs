@@ -157,14 +157,17 @@ impl<'a> RouteBuilder<'a, '_> {
         {
             let problem =
                 format!("ConfigMap {name} is absent, or sets a header that is not allowed");
-            self.refuse(
-                KEY,
-                Finding::new(
-                    Reason::InvalidAnnotation,
-                    problem,
-                    "Copy it to this namespace to learn more",
-                ),
+            // Whoever checks files can see for themselves which of the two it is.
+            let may_exist = self.context.options.is_partial
+                && self.context.config_map(Referrer::Unconfined, &name).is_err();
+            let reason =
+                if may_exist { Reason::ConfigMapNotFound } else { Reason::InvalidAnnotation };
+            let finding = Finding::new(
+                reason,
+                problem,
+                "Copy it to this namespace, and name the copy, to learn more",
             );
+            self.refuse(KEY, finding.unless_configured(self.context.options.assumes_settings));
             return Vec::new();
         }
         let headers = self
@@ -173,14 +176,9 @@ impl<'a> RouteBuilder<'a, '_> {
         let headers = headers.unwrap_or_default();
         if let Some(header) = headers.iter().find(|header| !is_allowed(&header.name)) {
             let problem = format!("ConfigMap {name} sets {}, which is not allowed", header.name);
-            self.refuse(
-                KEY,
-                Finding::new(
-                    Reason::InvalidAnnotation,
-                    problem,
-                    "Add it to global-allowed-response-headers",
-                ),
-            );
+            let fix = "Add it to global-allowed-response-headers";
+            let finding = Finding::new(Reason::InvalidAnnotation, problem, fix);
+            self.refuse(KEY, finding.unless_configured(self.context.options.assumes_settings));
         }
         headers.into_iter().map(ResponseStep::Set).collect()
     }

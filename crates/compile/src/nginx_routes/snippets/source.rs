@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use narthex_model::{ObjectName, Reason};
+use narthex_model::{Consequence, ObjectName, Reason};
 
 use super::Findings;
 use crate::Options;
@@ -198,7 +198,7 @@ impl SnippetReader<'_> {
             let finding = Finding::new(
                 Reason::InvalidAnnotation,
                 problem,
-                "Mend what keeps it from being applied, or remove it",
+                "Mend what keeps it from being applied, or remove it if those paths may be open",
             );
             self.findings.push((key, finding.so(covered), Acceptance::Refusing));
         }
@@ -210,14 +210,20 @@ impl SnippetReader<'_> {
         fault: &Unhonoured,
         place: Place,
     ) -> (&'static str, Finding, Acceptance) {
-        let Unhonoured { at, name, why, outcome, is_confined } = fault;
+        let Unhonoured { at, name, why, outcome, is_confined, lacks_declaration } = fault;
+        if *outcome == Instead::Needless {
+            let problem = format!("{name} is not needed, as {why}");
+            let fix = "It can be deleted, with its auth_request_set, once ingress-nginx no longer serves this";
+            let finding = Finding::new(Reason::UnsupportedDirective, problem, fix).at(*at);
+            return (key, finding.with_consequence(Consequence::Warns), Acceptance::Served);
+        }
         let refuses = *outcome == Instead::Refused;
         let problem = format!("{name:.80} cannot be honoured, as {why}");
         let (instead, fix) = if refuses {
             let on =
                 self.owner.as_ref().map(|owner| format!("@{}", owner.name)).unwrap_or_default();
             let fix = format!(
-                "Mend or remove it, or start narthex with --ignore-unsupported={name:.80}{on} to serve without it"
+                "Mend or remove it, or start narthex with --ignore-unsupported={name:.80}{on} to serve without it. If it is a guard, the route is open without it"
             );
             (self.refusal(place, *is_confined), fix)
         } else if *outcome == Instead::Partial {
@@ -226,14 +232,12 @@ impl SnippetReader<'_> {
             ("it is skipped", "Mend or remove it".into())
         };
         let is_fatal = refuses && (self.owner.is_none() || !is_confined);
-        (
-            key,
-            Finding::new(Reason::UnsupportedDirective, problem, fix)
-                .at(*at)
-                .so(instead)
-                .refusing(refuses),
-            if is_fatal { Acceptance::Refusing } else { Acceptance::Served },
-        )
+        let mut finding = Finding::new(Reason::UnsupportedDirective, problem, fix);
+        if *lacks_declaration {
+            finding = finding.unless_configured(self.options.assumes_settings);
+        }
+        let finding = finding.at(*at).so(instead).refusing(refuses);
+        (key, finding, if is_fatal { Acceptance::Refusing } else { Acceptance::Served })
     }
 
     fn refusal(&self, place: Place, is_confined: bool) -> &'static str {

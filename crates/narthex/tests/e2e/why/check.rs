@@ -113,6 +113,62 @@ fn the_answer_sorts_ingresses_by_what_a_move_would_do_to_them() {
 }
 
 #[test]
+fn what_an_absent_config_map_may_hold_is_no_refusal() {
+    const HEADERS: &str =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: own}, data: {X-A: b}}\n---\n";
+    let settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: ingress-nginx-controller}, \
+        data: {allow-snippet-annotations: 'true', annotations-risk-level: Critical}}";
+    for annotation in [
+        "auth-secret: other/users\n    nginx.ingress.kubernetes.io/auth-type: basic",
+        "auth-tls-secret: other/authorities",
+        "custom-headers: default/own",
+        "auth-url: http://$tenant_auth/check",
+        "configuration-snippet: 'if ($is_bot) { return 403; }'",
+        "configuration-snippet: 'limit_req zone=login burst=5 nodelay;'",
+    ] {
+        let input = with("site", annotation) + HEADERS;
+        let alone = check(&input);
+        assert_has(&alone.text, &["1 will behave the same", "unless the controller's ConfigMap"]);
+        assert_eq!(alone.status, 0, "{}", alone.text);
+        assert_has(&check(input + settings).text, &["1 will refuse traffic"]);
+    }
+}
+
+#[test]
+fn an_alb_whose_certificate_is_in_acm_differs_until_a_secret_stands_for_it() {
+    let alb = |annotation: &str| {
+        with("site", annotation).replace("nginx.ingress", "alb.ingress").replace("nginx", "alb")
+    };
+    let by_arn = alb("certificate-arn: arn:aws:acm:1");
+    for input in [&by_arn, &alb(r#"listen-ports: '[{"HTTPS": 443}]'"#)] {
+        assert_eq!(check_json(input).json()["objects"][0]["verdict"], "differs", "{input}");
+    }
+    let mapped = run(["check", "-ojson", "-f-", "--certificate-arn=arn:aws:acm:1=a/b"], &by_arn);
+    assert_eq!(mapped.json()["objects"][0]["verdict"], "same");
+}
+
+#[test]
+fn oauth2_proxys_lua_for_split_cookies_can_be_deleted_and_no_other() {
+    let snippet = |more: &str| {
+        let lines = [
+            "configuration-snippet: |",
+            "auth_request_set $second $upstream_cookie__oauth2_proxy_1;",
+            "access_by_lua_block {",
+            r#"  if ngx.var.second ~= "" then"#,
+            r#"    ngx.header["Set-Cookie"] = "_oauth2_proxy_1=" .. ngx.var.second .. ngx.var.auth_cookie:match("(; .*)")"#,
+            "  end",
+            more,
+            "}",
+        ];
+        check(with("site", &lines.join("\n      "))).text
+    };
+    assert_has(&snippet(""), &["1 will behave the same", "can be deleted"]);
+    let guarded = snippet("if not ngx.var.http_x_staff then ngx.exit(403) end");
+    assert_has(&guarded, &["1 will refuse traffic"]);
+    assert!(!guarded.contains("can be deleted"));
+}
+
+#[test]
 fn the_json_keeps_its_fields() {
     let mut report = check_json(with("site", "rewrite-taget: /")).json();
     report["findings"].as_array_mut().unwrap().truncate(1);
@@ -127,7 +183,7 @@ fn the_json_keeps_its_fields() {
     });
     let wanted = json!({
         "summary": {"same": 1, "differs": 0, "refuses": 0, "unserved": 0},
-        "wouldStart": true, "controllers": [], "assumesSettings": true, "findings": [finding], "withoutEffect": [], "probed": null,
+        "wouldStart": true, "controllers": [], "assumesSettings": true, "findings": [finding], "withoutEffect": [], "probed": null, "log": null,
         "objects": [{"kind": "Ingress", "namespace": "default", "name": "site", "verdict": "same", "findings": [0]}],
     });
     assert_eq!(report, wanted);

@@ -5,6 +5,7 @@ mod cluster_check;
 mod explain;
 mod live;
 mod old_versions;
+mod replay;
 mod routes;
 mod status;
 mod stories;

@@ -59,8 +59,8 @@ impl<'a> Group<'a> {
             let Some(port) = member.ssl_redirect.filter(|port| !is_https(port)) else { continue };
             self.unapplied.push((&member.name, Unapplied::invalid(key, Scope::PlainPorts)));
             let problem = format!("{port} is no HTTPS port of the group");
-            let finding =
-                Finding::new(Reason::InvalidAnnotation, problem, "Add it to listen-ports");
+            let fix = "Name a port that listen-ports has as HTTPS, or add one there";
+            let finding = Finding::new(Reason::InvalidAnnotation, problem, fix);
             let finding = match redirect {
                 Some(other) => finding.so(&format!("HTTP is redirected to port {other}")),
                 None => finding.so("the group's HTTP requests get 503").refusing(true),
@@ -248,5 +248,7 @@ fn disagreement(older: &Member, place: &str) -> Finding {
         "Ingress {}, which is older and in the same group, has another value{place}",
         older.name
     );
-    Finding::new(Reason::InvalidAnnotation, problem, "Make the two agree, or remove one")
+    let fix = "Make the two agree. If one value restricts who gets in, keep that one, or give its \
+               Ingress a group and an address of its own";
+    Finding::new(Reason::InvalidAnnotation, problem, fix)
 }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, Alias, Condition, Diagnosis, FieldPath, Guard, HandshakeAuth, Host, Listener,
-    ObjectName, PathMatch, Reason, Reply, Route, Rule, Rules, Settings, Subject, TlsSettings,
-    Variable, field, template,
+    Access, Action, Alias, Condition, Consequence, Diagnosis, FieldPath, Guard, HandshakeAuth,
+    Host, Listener, ObjectName, PathMatch, Reason, Reply, Route, Rule, Rules, Settings, Subject,
+    TlsSettings, Variable, field, template,
 };
 
 use super::listener::{self, Port, tls};
@@ -161,11 +161,14 @@ impl<'a> Group<'a> {
                     "port {port} has no certificate, so one that narthex made up is served"
                 );
                 let fix = "Name a Secret here, or give certificate-arn one by --certificate-arn";
-                self.report(
-                    &member.name,
-                    field!(spec.tls),
-                    Finding::new(Reason::CertificateUnusable, problem, fix),
-                );
+                // An ALB would have found one in ACM. A Secret that is amiss has a finding of its own.
+                let consequence = if member.names_certificate {
+                    Consequence::Warns
+                } else {
+                    Consequence::Differs
+                };
+                let finding = Finding::new(Reason::CertificateUnusable, problem, fix);
+                self.report(&member.name, field!(spec.tls), finding.with_consequence(consequence));
             }
         }
         TlsSettings { clients: mutual, ..tls::settings(certificates, policy, base) }

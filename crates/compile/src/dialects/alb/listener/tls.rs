@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use narthex_model::{
-    CaBundle, Certificate, HandshakeAuth, ObjectName, Reason, Settings, TlsSettings, field,
+    CaBundle, Certificate, Consequence, HandshakeAuth, ObjectName, Reason, Settings, TlsSettings,
+    field,
 };
 
 use crate::dialects::alb::tables::SslPolicy;
@@ -51,7 +52,7 @@ pub(crate) fn of_ingress(
     if !has_tls {
         if !ingress.tls.is_empty() && !reader.refuses() {
             let problem = "spec.tls opens no HTTPS port on an ALB";
-            let fix = r#"Set this to [{"HTTP": 80}, {"HTTPS": 443}]"#;
+            let fix = r#"Add an HTTPS port to this, as in [{"HTTP": 80}, {"HTTPS": 443}]"#;
             reader.warn(
                 PORTS.0.name,
                 Finding::new(Reason::InvalidAnnotation, problem, fix).so("only HTTP is served"),
@@ -87,9 +88,10 @@ pub(crate) fn by_arn(
     let certificates = arns.filter_map(|arn| {
         let alias = context.options.certificate_arn.iter().find(|alias| alias.alias == arn);
         if alias.is_none() && !has_others {
-            let problem = format!("no Secret stands for {arn}, so it cannot be served");
+            let problem = format!("no Secret stands for {arn}, so clients get another certificate");
             let fix = format!("Start narthex with --certificate-arn={arn}=NAMESPACE/SECRET");
-            report.add(&field, Finding::new(Reason::SecretNotFound, problem, fix));
+            let finding = Finding::new(Reason::CertificateUnusable, problem, fix);
+            report.add(&field, finding.with_consequence(Consequence::Differs));
         }
         read_certificate(Referrer::Operator, &alias?.secret, &field, context, report)
     });
@@ -134,7 +136,7 @@ fn demand(
         ("passthrough", None) => None,
         ("verify", Some(store)) => Some(trust_store(store, owner, context)?),
         (mode, _) => {
-            let fix = "Write off or passthrough without a trustStore, or verify with one";
+            let fix = "Write verify with a trustStore. To let any client in, write off or passthrough without one";
             return invalid(format!("the mode {mode:?} is not valid here"), fix);
         }
     };

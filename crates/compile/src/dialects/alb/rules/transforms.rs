@@ -1,5 +1,7 @@
 //! Rewrites of the URL and the host.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use std::sync::Arc;
 
 use narthex_model::{
@@ -96,7 +98,7 @@ fn substitution(
 
 /// The annotations that do on an ALB what ingress-nginx does with this `rewrite-target`.
 pub(crate) fn equivalent_of_rewrite_target(target: &str, ingress: &Ingress) -> String {
-    let mut lines = Vec::new();
+    let mut by_service = BTreeMap::<_, BTreeSet<_>>::new();
     for path in ingress.rules.iter().flat_map(|rule| &rule.paths) {
         if let IngressBackend::Service { name, .. } = &path.backend {
             let start =
@@ -105,7 +107,22 @@ pub(crate) fn equivalent_of_rewrite_target(target: &str, ingress: &Ingress) -> S
             let transform = format!(
                 r#"[{{"type":"url-rewrite","urlRewriteConfig":{{"rewrites":{rewrites}}}}}]"#
             );
+            by_service.entry(name).or_default().insert(transform);
+        }
+    }
+    let mut lines = Vec::new();
+    for (service, transforms) in by_service {
+        // A name has one rewrite, so a second annotation would replace the first.
+        let is_shared = transforms.len() > 1;
+        for (index, transform) in transforms.iter().enumerate() {
+            let name =
+                if is_shared { format!("{service}-{}", index + 1) } else { service.to_string() };
             lines.push(format!("alb.ingress.kubernetes.io/transforms.{name}: '{transform}'"));
+        }
+        if is_shared {
+            lines.push(format!(
+                "an action of each such name, for its path, that forwards to {service}"
+            ));
         }
     }
     lines.join(" and ")

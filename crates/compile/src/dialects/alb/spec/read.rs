@@ -85,7 +85,7 @@ pub(super) fn is_idle(text: &str) -> bool {
 }
 
 pub(super) fn unsupported() -> Finding {
-    let fix = "Remove it, or leave this load balancer to the AWS Load Balancer Controller";
+    let fix = "Remove it if it is no guard, or leave this load balancer to the AWS Load Balancer Controller";
     Finding::new(Reason::UnsupportedAnnotation, "narthex-aws does not provide this", fix)
 }
 

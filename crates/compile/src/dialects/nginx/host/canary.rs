@@ -161,6 +161,6 @@ fn unapplied(main: Candidate) -> Finding {
         "a canary can have this guard only in common with its main Ingress, so all requests go to the Service of {}",
         main.owner.name()
     );
-    let fix = "Give both Ingresses the same, or remove it here";
+    let fix = "Give both Ingresses the same, or remove it here if the canary may go unguarded";
     Finding::new(Reason::UnsupportedAnnotation, problem, fix).refusing(true)
 }

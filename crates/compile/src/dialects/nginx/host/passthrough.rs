@@ -89,7 +89,7 @@ fn unapplied(key: &str, owner: &Claims) -> Finding {
     let problem = "narthex cannot apply this guard to connections that it does not decrypt, so \
                    those to the host with ssl-passthrough are closed";
     let fix = format!(
-        "Remove one of the two, or start narthex with --ignore-unsupported={key}@{} to serve without it",
+        "Replace ssl-passthrough with spec.tls and backend-protocol: HTTPS. If the pods guard themselves, remove the guard instead, or start narthex with --ignore-unsupported={key}@{} to serve without it",
         owner.name()
     );
     Finding::new(Reason::UnsupportedAnnotation, problem, fix).refusing(true)

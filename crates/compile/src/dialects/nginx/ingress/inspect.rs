@@ -44,7 +44,7 @@ pub(super) fn suspect_paths(
         let finding = Finding::new(
             Reason::InvalidPath,
             format!("it holds {word:?}"),
-            "Change the path, or start narthex with --deep-inspect=false",
+            "Change the path. --deep-inspect=false would end this check for every Ingress",
         );
         Some((place.field().child("path"), finding.so(REFUSAL)))
     })

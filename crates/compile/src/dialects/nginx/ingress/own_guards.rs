@@ -96,8 +96,11 @@ impl RouteBuilder<'_, '_> {
                 "the ConfigMap's guards ({}) are for paths, so connections that are passed through do not meet them",
                 missed.join(", ")
             );
-            let fix =
-                "Give this Ingress an allowlist-source-range, or have its pods guard themselves";
+            let fix = if has_allow_list {
+                "Have its pods guard themselves, unless its list of addresses is enough"
+            } else {
+                "Give this Ingress an allowlist-source-range, or have its pods guard themselves"
+            };
             let finding = Finding::new(Reason::UnsupportedAnnotation, problem, fix);
             self.note("ssl-passthrough", finding, Acceptance::Served);
         }

@@ -6,6 +6,7 @@ mod limits;
 mod locations;
 mod script;
 mod settings;
+mod split_cookie;
 mod summary;
 mod unsupported;
 
@@ -81,6 +82,8 @@ pub(crate) struct Unhonoured {
     pub(crate) outcome: Instead,
     /// It stands in a `location` of the snippet's own, and covers only that.
     pub(crate) is_confined: bool,
+    /// It names a variable or a zone that `http-snippet` would have to declare.
+    pub(crate) lacks_declaration: bool,
 }
 
 /// Why a directive is not honoured.
@@ -96,6 +99,8 @@ pub(crate) enum Instead {
     /// Leaving it out cannot change who gets in or where a request goes.
     Skipped,
     Partial,
+    /// narthex does by itself what it is there for.
+    Needless,
 }
 
 type DirectiveResult<T = ()> = Result<T, DirectiveError>;
@@ -151,8 +156,16 @@ impl BlockReader<'_> {
             why,
             outcome,
             is_confined: self.depth > 0,
+            lacks_declaration: self.lacks_declaration(directive),
         });
         outcome == Instead::Refused
+    }
+
+    fn lacks_declaration(&self, Directive { name, arguments, .. }: &Directive) -> bool {
+        let lacks_zone = matches!(&**name, "limit_req" | "limit_conn") && self.zones.is_empty();
+        let mut words = arguments.iter();
+        let lacks_variable = words.any(|word| variables::has_unknown(word, self.names));
+        declarations().any(|entry| entry.0 == name) && (lacks_zone || lacks_variable)
     }
 
     fn directive(
@@ -251,6 +264,10 @@ impl Place {
 impl DirectiveError {
     pub(crate) fn harmless(why: impl Into<String>) -> Self {
         Self { why: why.into(), outcome: Instead::Skipped }
+    }
+
+    fn needless(why: &str) -> Self {
+        Self { why: why.into(), outcome: Instead::Needless }
     }
 
     fn partial(why: &str) -> Self {

@@ -209,6 +209,10 @@ pub(super) fn judge<'a>(
     reader: &BlockReader,
     honoured: impl Iterator<Item = &'a str>,
 ) -> DirectiveResult {
+    if super::split_cookie::is_passed_on_by(name, arguments) {
+        let why = "narthex passes on all parts of oauth2-proxy's split cookie by itself";
+        return Err(DirectiveError::needless(why));
+    }
     let is_among = |patterns: &[&str]| patterns.iter().any(|pattern| is_like(name, pattern));
     let why = |groups: &[(&'static str, &[&str])]| {
         groups.iter().find(|(_, names)| is_among(names)).map(|(why, _)| *why)
@@ -297,6 +301,7 @@ pub(super) fn reference() -> String {
          `configuration-snippet`, the `proxy_`, `grpc_` and `fastcgi_` ones that `backend-protocol` rules out.\n\
          \n## Skipped, with a warning\n\n{}\n\
          So are `modsecurity` and its rules if they block nothing, and `root` outside a `location` unless the Ingress uses FastCGI.\n\
+         So is oauth2-proxy's `access_by_lua_block` for split cookies, which narthex does not need.\n\
          \n## Refused\n\nSo is any directive that is not on this page.\n\n{}",
         silent.join("`, `"),
         table(TUNING),

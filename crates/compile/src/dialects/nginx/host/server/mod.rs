@@ -203,7 +203,7 @@ fn is_displaced(
             let finding = Finding::new(
                 Reason::RouteConflict,
                 problem,
-                "Move that location's directives to configuration-snippet",
+                "Move that location's directives to the configuration-snippet of an Ingress with only this path",
             );
             Report::new(Subject::ingress(path.owner.name().clone()), diagnoses)
                 .add(path.claim.place.field(), finding);
