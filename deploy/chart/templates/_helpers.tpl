@@ -55,8 +55,9 @@
 {{- $repository }}:{{ $image.tag | default (index . 2) }}{{ with $image.digest }}@{{ . }}{{ end }}
 {{- end }}
 
+{{/* A packaged chart names the registry that its release went to. */}}
 {{- define "narthex.registry" -}}
-{{ .Values.controller.image.registry | default ((.Values.global).image).registry | default "" }}
+{{ .Values.controller.image.registry | default ((.Values.global).image).registry | default (index .Chart.Annotations "narthex.io/registry") }}
 {{- end }}
 
 {{- define "narthex.image" -}}

@@ -31,7 +31,7 @@ pub(super) fn connect_clients() -> Result<()> {
 }
 
 pub(super) fn helm(flags: &str) -> Result<()> {
-    sh!("helm upgrade --install narthex deploy/chart -n narthex --create-namespace --wait --timeout 3m {flags}").map(drop)
+    sh!("helm upgrade --install narthex $CHART -n narthex --create-namespace --wait --timeout 3m {flags}").map(drop)
 }
 
 /// Removes the release. It also shows that the chart's roles were enough, and that nothing is left.

@@ -25,12 +25,12 @@ pub(super) fn host_ports() -> Result<()> {
 
 pub(super) fn plain() -> Result<()> {
     sh!(
-        "kubectl apply -f deploy/install.yaml; kubectl -n narthex rollout status deployment/narthex --timeout=2m"
+        "kubectl apply -f $ARTIFACTS/install.yaml; kubectl -n narthex rollout status deployment/narthex --timeout=2m"
     )?;
     shop()?;
     serves_shop(&address("ingress/web")?)?;
     denies_a_duplicate()?;
-    sh!("kubectl -n narthex delete deployment narthex --cascade=foreground; kubectl delete -f deploy/install.yaml --ignore-not-found").map(drop)
+    sh!("kubectl -n narthex delete deployment narthex --cascade=foreground; kubectl delete -f $ARTIFACTS/install.yaml --ignore-not-found").map(drop)
 }
 
 /// Low ports in the host's network, with the rights for one namespace only.

@@ -1,6 +1,7 @@
 //! The ways in which people adopt narthex, with real pods, a real kubelet and a real kube-proxy.
 
 mod balancers;
+mod cert_manager;
 mod fixtures;
 mod gateways;
 mod install;
@@ -19,7 +20,7 @@ use crate::shell::sh;
 
 type Scenario = fn() -> Result<()>;
 
-const SCENARIOS: [(&str, Scenario); 14] = [
+const SCENARIOS: [(&str, Scenario); 15] = [
     ("install-host-ports", install::host_ports),
     ("install-plain", install::plain),
     ("install-host-network", install::host_network),
@@ -31,6 +32,7 @@ const SCENARIOS: [(&str, Scenario); 14] = [
     ("upgrade-cloud", moving::cloud),
     ("upgrade-company", moving::company),
     ("upgrade-home-lab", moving::home_lab),
+    ("cert-manager", cert_manager::issues),
     ("balancers", balancers::two_groups_and_an_nlb),
     ("gateway-own-address", gateways::own_address),
     ("gateway-move", gateways::move_and_back),

@@ -15,7 +15,7 @@ pub(super) fn install(flags: &str) -> Result<()> {
         kubectl create namespace ingress-nginx
         {AT_OLD} create secret generic ingress-nginx-admission --from-file=$TMPDIR/key,$TMPDIR/cert
         helm install ingress-nginx ${{OLD_CHART:-crates/rig/old-chart}} -n ingress-nginx --no-hooks {flags} \
-            --set controller.image.repository=narthex,controller.image.tag={VERSION},controller.image.digest=
+            --set controller.image.repository=$REGISTRY/narthex,controller.image.tag={VERSION},controller.image.digest=
         for webhook in $(kubectl get validatingwebhookconfigurations -o name); do
             kubectl patch $webhook --type=json \
                 -p '[{{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": "'$(base64 -w0 $TMPDIR/cert)'"}}]'
@@ -24,11 +24,11 @@ pub(super) fn install(flags: &str) -> Result<()> {
     .map(drop)
 }
 
-/// The first commands of one section of the manual.
+/// The first commands of one section of the manual, with the packaged chart.
 pub(super) fn manual(heading: &str) -> Result<String> {
     let page = std::fs::read_to_string("docs/migration.md")?;
     let section = page.split("\n## ").find(|section| section.starts_with(heading));
     let block = section.and_then(|text| text.split_once("```sh\n")?.1.split_once("```"));
     let (commands, _) = block.context("the manual has no such commands")?;
-    Ok(format!("REGISTRY=\n{commands}"))
+    Ok(commands.replace("deploy/chart", "$CHART"))
 }

@@ -105,7 +105,9 @@ fn empty_status() -> Result<()> {
         kubectl create clusterrolebinding edge --clusterrole=cluster-admin --serviceaccount=edge:default
         kubectl label clusterrolebinding edge app.kubernetes.io/name=narthex")?;
     let start = |edit: &str| {
-        let manifest = format!("sed -e 's/image: narthex/&:{VERSION}/' -e '{edit}' {STORIES}/5-*");
+        let manifest = format!(
+            "sed -e 's|image: narthex|image: '$REGISTRY'/narthex:{VERSION}|' -e '{edit}' {STORIES}/5-*"
+        );
         shows(
             &format!(
                 "kubectl -n edge delete pod controller --ignore-not-found; {manifest} | kubectl apply -f -"
