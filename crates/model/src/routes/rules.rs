@@ -86,7 +86,7 @@ impl PathMatch {
 
 impl Index {
     fn new(rules: &[Rule]) -> Self {
-        let mut index = Self::default();
+        let mut index = Self { by_hash: Vec::with_capacity(rules.len()), ..Self::default() };
         for (at, rule) in rules.iter().enumerate() {
             let text = match &rule.path {
                 PathMatch::Exact(path) => path,

@@ -212,6 +212,11 @@ pub(super) fn read(
     }
     route.services.sort();
     route.services.dedup();
+    // Most of these lists have one entry and room for four, and there can be thousands of routes.
+    route.parents.shrink_to_fit();
+    route.attachments.shrink_to_fit();
+    route.backends.shrink_to_fit();
+    route.services.shrink_to_fit();
     Some(route)
 }
 
