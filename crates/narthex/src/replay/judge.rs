@@ -22,6 +22,8 @@ use super::upstreams::{self, Upstream};
 const DEFAULT_BACKEND: &str = "upstream-default-backend";
 /// How the upstreams of error pages begin.
 const ERROR_PAGES: &str = "custom-default-backend-";
+/// Trying more for each line would cost too much time.
+const MAX_HOSTS: usize = 32;
 /// Where the log names no client. This address is reserved for documentation.
 const UNKNOWN_CLIENT: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 1);
 
@@ -99,22 +101,29 @@ impl<'a> Judge<'a> {
         let mut by_fault = None::<Box<Change>>;
         let mut other = None::<Box<Change>>;
         let mut is_served = false;
-        let mut is_undecided = upstream.has_more_hosts;
-        for host in &upstream.hosts {
-            if is_served && !host.has_fault {
-                break;
-            }
-            match self.on_host(logged, &host.name, &host.declared) {
-                Judgement::Same => is_served = true,
-                Judgement::Undecided => is_undecided = true,
-                Judgement::Changed(change) if host.has_fault && change.keeps_upstream() => {
-                    by_fault.get_or_insert(change);
+        let mut is_undecided = false;
+        let mut tried = 0;
+        'groups: for group in &upstream.groups {
+            for host in group {
+                is_undecided |= tried == MAX_HOSTS;
+                if tried == MAX_HOSTS || (is_served && !host.has_fault) {
+                    break 'groups;
                 }
-                // The host whose rule still names the upstream is the likeliest.
-                Judgement::Changed(change) if other.is_none() || change.keeps_upstream() => {
-                    other = Some(change);
+                tried += 1;
+                match self.on_host(logged, &host.name, &host.declared) {
+                    Judgement::Same => is_served = true,
+                    Judgement::Undecided => is_undecided = true,
+                    Judgement::Changed(change) if !change.keeps_upstream() => {
+                        other.get_or_insert(change);
+                        // The rest of the group would send it to the same place.
+                        continue 'groups;
+                    }
+                    Judgement::Changed(change) if host.has_fault => {
+                        by_fault.get_or_insert(change);
+                    }
+                    // A host whose rule still names the upstream is the likeliest.
+                    Judgement::Changed(change) => other = Some(change),
                 }
-                Judgement::Changed(_) => {}
             }
         }
         match (by_fault, other) {

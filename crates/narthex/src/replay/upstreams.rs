@@ -1,19 +1,17 @@
 //! The hosts that a request can have been for, to judge by the upstream that it went to.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use narthex_model::{DomainContent, Listener, ObjectRef, Rule, Step};
 
-/// Trying more for each line would cost too much time.
-const MAX_HOSTS: usize = 32;
 /// It stands for any name that a wildcard or the rules without a host take.
 const ANY_LABEL: &str = "any-name";
 
 #[derive(Default)]
 pub(super) struct Upstream {
-    /// Those that have a fault come first.
-    pub(super) hosts: Vec<Candidate>,
-    pub(super) has_more_hosts: bool,
+    /// The hosts of a group have the same paths to the same upstreams. Those with a fault come first.
+    pub(super) groups: Vec<Vec<Candidate>>,
     /// Some rule changes the path on the way to it.
     pub(super) is_rewritten_for: bool,
 }
@@ -33,7 +31,9 @@ pub(super) fn by_name(
 ) -> HashMap<String, Upstream> {
     let mut upstreams = HashMap::<String, Upstream>::new();
     let mut hosts = BTreeMap::<(&str, String), bool>::new();
-    for (host, rule) in rules_of(listener) {
+    let rules = rules_of(listener);
+    let layouts = layouts(&rules, listener);
+    for (host, rule) in &rules {
         let route = &rule.route;
         let shares = route.action.forwards(&route.origin).into_iter().map(|(origin, _)| origin);
         for origin in shares.chain([&route.origin]).filter(|origin| !origin.service.is_empty()) {
@@ -43,20 +43,38 @@ pub(super) fn by_name(
             upstream.is_rewritten_for |= route.steps.iter().any(Step::rewrites);
         }
     }
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
     for ((upstream, declared), has_fault) in hosts {
         let name = match declared.as_str() {
             "" => format!("{ANY_LABEL}.invalid"),
             declared => declared.replacen('*', ANY_LABEL, 1),
         };
-        let hosts = &mut upstreams.entry(upstream.into()).or_default().hosts;
-        hosts.push(Candidate { declared, name, has_fault });
+        let key = (upstream, Reverse(has_fault), layouts.get(declared.as_str()));
+        groups.entry(key).or_default().push(Candidate { declared, name, has_fault });
     }
-    for upstream in upstreams.values_mut() {
-        upstream.hosts.sort_by_key(|host| !host.has_fault);
-        upstream.has_more_hosts = upstream.hosts.len() > MAX_HOSTS;
-        upstream.hosts.truncate(MAX_HOSTS);
+    for ((upstream, ..), group) in groups {
+        upstreams.entry(upstream.into()).or_default().groups.push(group);
     }
     upstreams
+}
+
+/// A number for each host, which is equal for two that send every path to the same upstream.
+fn layouts<'a>(rules: &'a [(String, &Rule)], listener: &Listener) -> HashMap<&'a str, usize> {
+    let mut paths = BTreeMap::<&str, Vec<_>>::new();
+    for (host, rule) in rules {
+        let origin = &rule.route.origin;
+        paths.entry(host).or_default().push((rule.route.rank.path, &origin.path, &origin.backend));
+    }
+    let mut numbers = BTreeMap::new();
+    let mut layouts = HashMap::new();
+    for (name, paths) in paths {
+        let host = listener.hosts.get(name);
+        let rewrites = host.is_some_and(|host| host.steps.iter().any(Step::rewrites));
+        let next = numbers.len();
+        let key = (paths, if rewrites { Some(name) } else { None });
+        layouts.insert(name, *numbers.entry(key).or_insert(next));
+    }
+    layouts
 }
 
 /// Each rule of an Ingress or a route, with its hostname.

@@ -110,6 +110,18 @@ fn a_service_behind_several_hosts_is_blamed_only_as_far_as_the_log_allows() {
 }
 
 #[test]
+fn hundreds_of_hosts_that_are_alike_count_as_one() {
+    let tenant = |at| {
+        let rules = [format!("t{at}.test / web"), format!("t{at}.test /api api")];
+        ingress(&format!("t{at}"), &[], &[&rules[0], &rules[1]])
+    };
+    let tenants = String::from_iter((0..200).map(tenant));
+    assert_eq!(counts(&tenants, line("GET /api", "web")), [0, 1, 0, 0, 0]);
+    let with_odd_one = tenants + &ingress("odd", &[], &["z.test / web"]);
+    assert_eq!(counts(&with_odd_one, line("GET /api", "web")), [1, 0, 0, 0, 0]);
+}
+
+#[test]
 fn what_a_log_lacks_is_not_held_against_a_request() {
     let users = "{apiVersion: v1, kind: Secret, metadata: {name: users, namespace: shop}, \
         stringData: {auth: 'ann:{SHA}5en6G6MezRroT3XKqkdPOmY/BfQ='}}\n---\n";
