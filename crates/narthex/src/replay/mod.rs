@@ -111,7 +111,11 @@ impl Replay {
             }
             if length as u64 == MAX_LINE && !line.ends_with(b"\n") {
                 log.skip_until(b'\n')?;
-                line.clear();
+                replay.other_lines += 1;
+                continue;
+            }
+            if line.trim_ascii().is_empty() {
+                continue;
             }
             match judge(line.trim_ascii_end(), judges) {
                 None => replay.other_lines += 1,

@@ -166,6 +166,7 @@ fn a_log_is_read_as_people_save_it() {
     for log in [
         format!("\u{feff}{}", clean.replace('\n', "\r\n")).into_bytes(),
         clean.trim_end().into(),
+        format!("\n{clean} \n\n").into(),
         format!("[pod/ingress-nginx-controller-7d/controller] 2026-01-05T10:00:00.1Z {clean}")
             .into(),
         format!("2026-01-05T10:00:00.1Z stdout F {clean}").into(),
