@@ -5,6 +5,7 @@ mod gateway;
 mod loads;
 mod peers;
 mod proxies;
+mod replay;
 mod scale;
 mod variants;
 
@@ -42,6 +43,8 @@ enum Part {
     Scale,
     /// Changes, memory and CPU with 5,000 HTTPRoutes, beside Traefik
     Gateway,
+    /// How fast `check --log` reads
+    Replay,
 }
 
 pub(crate) fn run(Arguments { parts, output, rounds, gateway }: Arguments) -> Result<()> {
@@ -76,6 +79,9 @@ pub(crate) fn run(Arguments { parts, output, rounds, gateway }: Arguments) -> Re
     }
     if is_chosen(Part::Gateway) {
         gateway::measure(identity, &gateway, rounds)?;
+    }
+    if is_chosen(Part::Replay) {
+        replay::measure()?;
     }
     Ok(())
 }
