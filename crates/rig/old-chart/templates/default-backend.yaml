@@ -3,6 +3,10 @@
 {{- $labels := include "labels" "default-backend" }}
 {{- $selector := include "selector" "default-backend" }}
 apiVersion: v1
+kind: ServiceAccount
+metadata: {name: ingress-nginx-backend}
+---
+apiVersion: v1
 kind: Service
 metadata: {name: ingress-nginx-defaultbackend, labels: {{ $labels }}}
 spec:
@@ -17,6 +21,7 @@ spec:
   template:
     metadata: {labels: {{ $labels }}}
     spec:
+      serviceAccountName: ingress-nginx-backend
       containers:
         - name: ingress-nginx-default-backend
           image: "{{ .image.repository }}:{{ .image.tag }}"
