@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn the_routes_of_two_gateways_never_meet() {
     with_gateways(&[], |lab| {
-        own_gateway(lab, "one", OWN, &[http()]);
+        let one = own_gateway(lab, "one", OWN, &[http()]);
         own_gateway(lab, "two", OTHER, &[http()]);
         shared_gateway(lab, "three", &[http()]);
         for name in ["one", "two", "three"] {
@@ -31,6 +31,7 @@ fn the_routes_of_two_gateways_never_meet() {
             (own("/same").address("10.241.0.3"), CLOSED),
         ]);
 
+        outlive(lab, &one);
         let newcomer = own_gateway(lab, "a-newcomer", OWN, &[http()]);
         route(lab, "a-newcomer", &["a-newcomer"], HOST, &[to(lab, "web")]);
         expect_condition(lab, &newcomer, "", "Programmed False AddressNotUsable");

@@ -216,14 +216,14 @@ fn the_format_is_that_of_the_config_map() {
 #[test]
 fn narthexs_own_log_goes_the_same_way() {
     in_cluster(|lab| {
-        lab.ingress(&["/ Prefix web", "/api Prefix api"]).apply();
+        lab.ingress(&["/ Prefix web", "/api Prefix api"]).name("shop").apply();
         assert_eq!(lab.served(["/a", "/api/b"]), ["web", "api"]);
         let log = ["GET /a ", "GET /api/b "].map(|start| lab.narthex().line_with(start)).join("\n");
         let same = |lab: &Lab| {
             run(["check", "--log=-", "-ojson", &lab.source()], &log).json()["log"]["same"].clone()
         };
         assert_eq!(same(lab), 2);
-        lab.ingress(&["/ Prefix web"]).apply();
+        lab.ingress(&["/ Prefix web"]).name("shop").apply();
         assert_eq!(same(lab), 1);
     });
 }
