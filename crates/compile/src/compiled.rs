@@ -26,6 +26,7 @@ pub struct Compiled {
     pub(crate) served: imbl::OrdMap<ObjectName, Served>,
     /// The objects other than Ingresses that have routes, each with its fingerprint.
     pub(crate) routes: imbl::HashMap<ObjectRef, (Input, &'static dyn Advice)>,
+    pub(crate) hostnames: imbl::HashMap<ObjectRef, Arc<[String]>>,
     /// What the status of each of Gateway API's objects is to say, if it is narthex's.
     pub gateway_statuses: imbl::OrdMap<ObjectRef, Arc<Status>>,
     pub(crate) load_balancers: Arc<[LbAddress]>,
@@ -76,6 +77,11 @@ impl Compiled {
     pub fn is_current(&self, origin: &Origin) -> bool {
         let served = origin.object.as_ref().and_then(|object| self.served(object));
         served.is_some_and(|(fingerprint, _)| fingerprint.route_id(&origin.field) == origin.id)
+    }
+
+    /// The hosts that an Ingress or a route names, even if it has lost them or is not served.
+    pub fn hostnames(&self, object: &ObjectRef) -> &[String] {
+        self.hostnames.get(object).map_or(&[], |hostnames| hostnames)
     }
 
     pub fn load_balancers(&self) -> &[LbAddress] {

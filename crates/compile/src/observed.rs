@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_model::{
-    Diagnosis, FieldPath, Incident, ListenerOwner, Observed, ProxyProtocolMismatch, Reason,
-    Subject, Symptom,
+    AuthIncident, Diagnosis, FieldPath, Incident, ListenerOwner, Observed, Protocol, Provenance,
+    ProxyProtocolMismatch, Reason, Subject, Symptom, TlsFault, WireProtocol, field,
 };
 
 use crate::compiled::Compiled;
@@ -25,7 +25,7 @@ impl Compiled {
         {
             let origin = &incident.route.origin;
             alike
-                .entry((origin.id, &origin.service, reason(incident.symptom)))
+                .entry((origin.id, &origin.service, reason(&incident.symptom)))
                 .or_default()
                 .push(incident);
         }
@@ -40,6 +40,7 @@ impl Compiled {
                 );
             }
         }
+        diagnoses.extend(observed.auth_incidents.iter().filter_map(|it| self.failing_server(it)));
         for port in &observed.unavailable_ports {
             if let Some(owners) = self.port_owners.get(&port.bind) {
                 diagnoses.extend(owners.diagnose(port));
@@ -91,13 +92,27 @@ impl Compiled {
                 format!("Service {service} at {at} took a request and said nothing for {time:?}, so the client got 504"),
                 format!("Look at the pod's log. If it needs longer, raise {}", advice.read_timeout(options)),
             ),
-            Symptom::OtherProtocol => {
-                let spoken = if route.tls { "TLS" } else { "plain HTTP" };
-                let theirs = if route.tls { "plain HTTP" } else { "TLS" };
-                let aside = if route.tls { ". Clients still get HTTPS, as that annotation concerns only the way to the pod" } else { "" };
+            Symptom::Speaks(theirs) => {
+                let (ours, words) = in_contrast(route.wire_protocol(), *theirs);
+                let aside = if route.tls && !theirs.tls { ". Clients would still get HTTPS without TLS to the pod" } else { "" };
                 (
-                    format!("narthex speaks {spoken} to Service {service}, but {at} speaks {theirs}, so requests fail"),
-                    format!("Set {}{aside}", advice.other_protocol(route, options)),
+                    format!("narthex speaks {ours} to Service {service}, but {at} speaks {words}, so requests fail{aside}"),
+                    advice.other_protocol(route, *theirs, options),
+                )
+            }
+            Symptom::TlsFailed(fault) => (
+                format!("the TLS handshake with Service {service} at {at} fails, because {}, so requests that go there get 502", tls_problem(fault)),
+                match fault {
+                    TlsFault::Incompatible => "Have the pod offer TLS 1.3, or TLS 1.2 with an ECDHE cipher that has AES-GCM or ChaCha20".into(),
+                    TlsFault::Closed => "Look at the pod's log, and check that this is its port for TLS".into(),
+                    _ => advice.backend_tls(fault, options),
+                },
+            ),
+            Symptom::Failing(status) => {
+                let how = status.map_or("by closing the connection".into(), |status| format!("with a status such as {}", status.as_u16()));
+                (
+                    format!("Service {service} at {at} fails most of its requests, {how}"),
+                    "Look at the pod's log. A readiness probe that fails along with it would take it out of the Service".into(),
                 )
             }
             Symptom::OnlyRoot => {
@@ -108,7 +123,32 @@ impl Compiled {
                 )
             }
         };
-        Finding::new(reason(*symptom), problem, fix)
+        let is_inherited =
+            matches!(symptom, Symptom::Silent(_) | Symptom::Speaks(_) | Symptom::OnlyRoot);
+        let problem = if route.is_canary && is_inherited {
+            format!(
+                "{problem}. A canary is reached as its main Ingress says, so any annotation for this goes there"
+            )
+        } else {
+            problem
+        };
+        Finding::new(reason(symptom), problem, fix)
+    }
+
+    /// It is on the setting that names the server, and so is there once for all that share it.
+    fn failing_server(&self, AuthIncident { by, problem, .. }: &AuthIncident) -> Option<Diagnosis> {
+        let settings = || self.options.configmap.clone().map(Subject::config_map);
+        let (subject, field) = match by {
+            Provenance::Written(written) => (
+                written.object.clone().map(Subject::Object).or_else(settings)?,
+                written.field.clone(),
+            ),
+            Provenance::ConfigMap(key) => (settings()?, field!(data[*key])),
+            Provenance::Default(_) | Provenance::Other(_) => return None,
+        };
+        let problem = format!("{problem}, so the requests that need its answer are refused");
+        let fix = "Check the URL, and that the server is up and can be reached from narthex's pods";
+        Some(Finding::new(Reason::AuthServerFailing, problem, fix).about(&subject, field))
     }
 
     fn disagreement(
@@ -143,11 +183,38 @@ impl Compiled {
     }
 }
 
-fn reason(symptom: Symptom) -> Reason {
+fn reason(symptom: &Symptom) -> Reason {
     match symptom {
         Symptom::Refused => Reason::BackendRefusedConnection,
         Symptom::Unreachable | Symptom::Silent(_) => Reason::BackendTimeout,
-        Symptom::OtherProtocol => Reason::BackendProtocolMismatch,
+        Symptom::Speaks(_) => Reason::BackendProtocolMismatch,
+        Symptom::TlsFailed(_) => Reason::BackendTlsFailed,
+        Symptom::Failing(_) => Reason::PodFailing,
         Symptom::OnlyRoot => Reason::BackendPathNotFound,
+    }
+}
+
+/// Names each of two protocols by what sets it apart from the other.
+fn in_contrast(ours: WireProtocol, theirs: WireProtocol) -> (&'static str, &'static str) {
+    let differs_only_in_tls = ours.protocol == theirs.protocol;
+    let name = |spoken: WireProtocol| match (spoken.protocol, spoken.tls) {
+        (Protocol::FastCgi, _) => "FastCGI",
+        (_, true) if differs_only_in_tls => "TLS",
+        (_, false) if differs_only_in_tls => "plain HTTP",
+        (Protocol::Http2, false) => "gRPC's HTTP/2",
+        (Protocol::Http2, true) => "gRPC's HTTP/2 over TLS",
+        (Protocol::Http10 | Protocol::Http1, false) => "HTTP/1",
+        (Protocol::Http10 | Protocol::Http1, true) => "HTTP/1 over TLS",
+    };
+    (name(ours), name(theirs))
+}
+
+fn tls_problem(fault: &TlsFault) -> &str {
+    match fault {
+        TlsFault::Incompatible => "the pod shares no cipher or TLS version with narthex",
+        TlsFault::Unverified(why) => why,
+        TlsFault::WantsCertificate => "the pod demands a client certificate that it does not get",
+        TlsFault::UnknownName => "the pod serves nothing under the name that it is asked for",
+        TlsFault::Closed => "the pod closes the connection",
     }
 }

@@ -73,7 +73,7 @@ fn describe(compiled: &Compiled, defaults: &Defaults) -> String {
         if let Some(demand) = &host.client_auth {
             writeln!(text, "  client certificate: {demand:?}").unwrap();
         }
-        flattened(&host.steps).for_each(|step| writeln!(text, "  {step:?}").unwrap());
+        flattened(&host.steps).into_iter().for_each(|step| writeln!(text, "  {step:?}").unwrap());
         // The catch-all's own rules are the same in every case.
         for rule in host.rules.iter().filter(|rule| !rule.route.origin.path.is_empty()) {
             writeln!(
@@ -135,7 +135,7 @@ fn describe(compiled: &Compiled, defaults: &Defaults) -> String {
             writeln!(
                 text,
                 "  canary {}, {} in {}, {:?}",
-                canary.label, canary.weight, canary.total, canary.rules
+                canary.origin.backend, canary.weight, canary.total, canary.rules
             )
             .unwrap();
         }
@@ -195,10 +195,15 @@ fn route(route: &Route, host: &Host, settings: &Settings, defaults: &Details) ->
     if let Some(owner) = &route.origin.object {
         write!(text, ", of {}", owner.name.name()).unwrap();
     }
-    if let Some(limit) = route.max_body.filter(|&limit| limit != 1 << 20) {
+    if let Some(limit) =
+        route.max_body.as_ref().map(|limit| limit.bytes).filter(|&limit| limit != 1 << 20)
+    {
         write!(text, ", up to {limit} bytes").unwrap();
     }
-    let steps = flattened(&route.steps).chain(&route.last_steps).map(|step| format!("{step:?}"));
+    let steps = flattened(&route.steps)
+        .into_iter()
+        .chain(flattened(&route.last_steps))
+        .map(|step| format!("{step:?}"));
     let mut lines = Vec::from_iter(steps.filter(|step| !step.contains("HasCertificate")));
     lines.extend(guards(route));
     if let Some(details) = details(route, host, settings) {
@@ -295,16 +300,18 @@ fn differences(details: &Details, defaults: &Details) -> Vec<String> {
     lines
 }
 
-fn flattened(steps: &[Step]) -> impl Iterator<Item = &Step> {
-    steps.iter().flat_map(|step| match step {
-        Step::Shared(shared) => shared,
-        other => std::slice::from_ref(other),
-    })
+fn flattened(steps: &[Step]) -> Vec<&Step> {
+    let each = steps.iter().flat_map(|step| match step {
+        Step::Shared(shared) => flattened(shared),
+        Step::By(_, steps) => flattened(steps),
+        other => vec![other],
+    });
+    each.collect()
 }
 
 fn action(action: &Action) -> String {
     match action {
-        Action::Reply(reply) => reply.status.as_u16().to_string(),
+        Action::Reply(reply) => reply.status().as_u16().to_string(),
         Action::Split(split) => {
             let share =
                 |share: &Share| format!("{} x {}", share.weight, self::action(&share.action));

@@ -13,6 +13,7 @@ mod leader_input;
 mod listener;
 mod metrics;
 mod options;
+mod pods;
 mod rbac;
 mod reader;
 mod replica;
@@ -27,6 +28,7 @@ pub use crate::controller::Controller;
 pub use crate::error::Error;
 pub use crate::metrics::{ControllerMetrics, Reviews};
 pub use crate::options::Options;
+pub use crate::pods::{ForwardError, Pods};
 pub use crate::rbac::Right;
 pub use crate::reader::{Changes, ReadError, Reader, Reading};
 

@@ -51,7 +51,7 @@ pub struct Changes {
 pub struct ReadError {
     plural: String,
     why: String,
-    is_forbidden: bool,
+    pub(crate) is_forbidden: bool,
     is_absent: bool,
 }
 
@@ -227,7 +227,7 @@ async fn list_newest<K: Watched, T>(
     outcome
 }
 
-async fn list<K: Watched, T>(
+pub(crate) async fn list<K: Watched, T>(
     api: Api<K>,
     plural: &str,
     params: ListParams,

@@ -42,12 +42,15 @@ pub enum Subject {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reason {
     ApprovalNeeded,
+    AuthServerFailing,
     AwsResourceNotFound,
     BackendPathNotFound,
     BackendProtocolMismatch,
     BackendRefusedConnection,
     BackendTimeout,
+    BackendTlsFailed,
     CertificateExpired,
+    CertificateExpiresSoon,
     CertificateHostMismatch,
     CertificateUnusable,
     ClassConflict,
@@ -67,6 +70,7 @@ pub enum Reason {
     NoIngressClass,
     NoReadyEndpoints,
     OrphanedResources,
+    PodFailing,
     PortUnavailable,
     ProvisioningFailed,
     ProxyProtocolMismatch,

@@ -8,6 +8,7 @@ mod connection;
 mod diagnosis;
 mod digest;
 pub mod explain;
+mod failure;
 mod field;
 mod health;
 mod message;
@@ -15,12 +16,14 @@ mod name;
 mod object;
 mod observed;
 mod pattern;
+mod provenance;
 mod router;
 mod routes;
 mod tls;
 
 pub use connection::{Connection, Proxied};
 pub use diagnosis::{Consequence, Diagnosis, Reason, Subject};
+pub use failure::{Failure, FailureReason};
 pub use field::{FieldPath, Position, Segment};
 pub use health::{
     BackendHealth, Checks, Codes, Health, HealthCheck, Probe, ProbeProtocol, State, Target,
@@ -30,10 +33,11 @@ pub use message::{BodyLength, Headers, Request, Response, Url};
 pub use name::ObjectName;
 pub use object::{ObjectKind, ObjectRef};
 pub use observed::{
-    HealthByBackend, Incident, Observed, ProxyProtocolMismatch, RouteEndpoint, Symptom,
-    UnavailablePort,
+    AuthIncident, HealthByBackend, Incident, Observed, ProxyProtocolMismatch, RouteEndpoint,
+    Symptom, TlsFault, UnavailablePort, WireProtocol,
 };
 pub use pattern::{Case, Pattern, PatternError};
+pub use provenance::{Provenance, Written};
 pub use router::*;
 pub use routes::*;
 pub use tls::{

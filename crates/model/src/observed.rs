@@ -5,13 +5,16 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{BackendHealth, BackendId, Bind, Diagnosis, Origin, Protocol};
+use http::StatusCode;
+
+use crate::{BackendHealth, BackendId, BackendTls, Bind, Diagnosis, Origin, Protocol, Provenance};
 
 /// What one replica's traffic and health checks show.
 #[derive(Clone, Default)]
 pub struct Observed {
     pub health: HealthByBackend,
     pub incidents: Vec<Incident>,
+    pub auth_incidents: Vec<AuthIncident>,
     pub mismatches: Vec<ProxyProtocolMismatch>,
     pub unavailable_ports: Vec<UnavailablePort>,
     /// The ports of the current snapshot that are open, once the compiler has been asked.
@@ -23,11 +26,16 @@ pub struct Observed {
 /// One route, and one endpoint that it leads to.
 #[derive(Clone, Debug)]
 pub struct RouteEndpoint {
+    /// The canary's, for a pod of a canary.
     pub origin: Origin,
+    /// A canary's pods are spoken to as the route of its main Ingress says.
+    pub is_canary: bool,
     pub backend: BackendId,
     pub endpoint: SocketAddr,
     pub protocol: Protocol,
     pub tls: bool,
+    /// What the route asks of TLS, with the name that it asks for.
+    pub tls_demands: Option<(Arc<BackendTls>, String)>,
     /// The `Host` that the pod gets.
     pub host: String,
     /// The path under which it gets every request, unless that is `/` or the route rewrites it.
@@ -40,17 +48,51 @@ pub struct Incident {
     pub symptom: Symptom,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Symptom {
     Refused,
     /// Connecting timed out, or no route leads there.
     Unreachable,
     /// It took the request, and said nothing for this long.
     Silent(Duration),
-    /// It speaks TLS and the route does not, or the reverse.
-    OtherProtocol,
+    /// It speaks this, and the route something else.
+    Speaks(WireProtocol),
     /// It has nothing under the prefix, and something at `/`.
     OnlyRoot,
+    TlsFailed(TlsFault),
+    /// Most of its requests end in a status such as this one, or else in a closed connection.
+    Failing(Option<StatusCode>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WireProtocol {
+    pub protocol: Protocol,
+    pub tls: bool,
+}
+
+/// How a handshake with a pod fails.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TlsFault {
+    /// The two share no version, cipher or group.
+    Incompatible,
+    /// The pod's certificate does not verify, for this reason.
+    Unverified(String),
+    /// The pod demands a certificate of the proxy, and has not got one that it accepts.
+    WantsCertificate,
+    /// The pod serves nothing under the name that it was asked for.
+    UnknownName,
+    /// The pod closes the connection, and does not say why.
+    Closed,
+}
+
+/// An auth server or a sign-in provider that has failed a request.
+#[derive(Clone, Debug)]
+pub struct AuthIncident {
+    /// The setting that names the server.
+    pub by: Provenance,
+    /// The route of that request.
+    pub origin: Origin,
+    pub problem: String,
 }
 
 /// A peer that disagrees with its listener about the PROXY protocol.
@@ -67,6 +109,13 @@ pub struct UnavailablePort {
     pub bind: Bind,
     /// What the kernel said.
     pub error: std::io::ErrorKind,
+}
+
+impl RouteEndpoint {
+    /// What the route speaks to the endpoint.
+    pub fn wire_protocol(&self) -> WireProtocol {
+        WireProtocol { protocol: self.protocol, tls: self.tls }
+    }
 }
 
 impl Origin {

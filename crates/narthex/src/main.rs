@@ -7,26 +7,24 @@ mod commands;
 mod convert;
 mod explain;
 mod flags;
+mod fleet;
 mod input;
+mod logging;
 mod output;
+mod overview;
 mod replay;
 mod serving;
 mod state;
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tracing::Level;
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::cli::{Cli, Command};
 use crate::commands::wait_shutdown;
+use crate::logging::LogFormat;
 
-const QUEUED_LOG_LINES: usize = 16_384;
 const UNUSABLE_INPUT: u8 = 2;
 
 #[global_allocator]
@@ -35,17 +33,26 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let cli = Cli::from_args(std::env::args_os()).unwrap_or_else(|error| error.exit());
-    let log = start_logging(cli.flags.verbosity);
+    let log_format = cli.flags.log_format;
+    let log = logging::start(cli.flags.verbosity, log_format);
     raise_open_file_limit();
     for warning in &cli.flags.skipped {
         tracing::warn!("{warning}");
     }
-    let reads_input =
-        matches!(cli.command, Some(Command::Check(_) | Command::Convert(_) | Command::Explain(_)));
+    let reads_input = matches!(
+        cli.command,
+        Some(Command::Check(_) | Command::Convert(_) | Command::Explain(_) | Command::Status(_))
+    );
     let outcome = run(cli).await;
+    let outcome = outcome.map_err(|error| output::inert(&format!("{error:#}")));
+    if let (Err(error), LogFormat::Json) = (&outcome, log_format) {
+        tracing::error!("{error}");
+    }
     drop(log);
     outcome.unwrap_or_else(|error| {
-        eprintln!("error: {}", output::inert(&format!("{error:#}")));
+        if log_format == LogFormat::Text {
+            eprintln!("error: {error}");
+        }
         if reads_input { UNUSABLE_INPUT.into() } else { ExitCode::FAILURE }
     })
 }
@@ -59,30 +66,12 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Some(Command::Check(arguments)) => return commands::check::run(*arguments).await,
         Some(Command::Convert(arguments)) => return commands::convert::run(*arguments).await,
         Some(Command::Explain(arguments)) => commands::explain::run(*arguments).await?,
+        Some(Command::Status(arguments)) => return commands::status::run(*arguments).await,
         Some(Command::Completions { shell }) => {
             std::io::stdout().write_all(&cli::completions(shell))?
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// A thread writes the log to standard error, and drops lines rather than hold up traffic. Standard
-/// output is the access log's.
-fn start_logging(verbosity: u8) -> WorkerGuard {
-    let level = if verbosity >= 3 { Level::DEBUG } else { Level::INFO };
-    let (writer, guard) = NonBlockingBuilder::default()
-        .buffered_lines_limit(QUEUED_LOG_LINES)
-        .finish(std::io::stderr());
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(writer)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false);
-    // Libraries log each failure that narthex then reports in its own words.
-    tracing_subscriber::registry()
-        .with(lines)
-        .with(Targets::new().with_target("narthex", level))
-        .init();
-    guard
 }
 
 /// The usual soft limit of 1024 would allow only 500 requests at once.

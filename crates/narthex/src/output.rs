@@ -1,4 +1,4 @@
-//! What `check` and `explain` print.
+//! What the commands print.
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
@@ -36,4 +36,8 @@ pub(crate) fn inert(text: &str) -> String {
 
 pub(crate) fn count(number: usize, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
+}
+
+pub(crate) fn duration(seconds: f64) -> String {
+    if seconds < 1.0 { format!("{:.1} ms", seconds * 1e3) } else { format!("{seconds:.1} s") }
 }

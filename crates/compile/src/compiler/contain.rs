@@ -73,7 +73,7 @@ pub(super) mod tests {
             let action =
                 |path| &routes.iter().find(|route| route.origin.path == path).unwrap().action;
             assert!(
-                matches!(action("/bad"), Action::Reply(reply) if reply.status == 503),
+                matches!(action("/bad"), Action::Reply(reply) if reply.status() == 503),
                 "{class}"
             );
             assert!(matches!(action("/good"), Action::Forward(_)));

@@ -7,7 +7,7 @@ mod units;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use narthex_model::{ObjectName, Settings, Snapshot};
+use narthex_model::{ObjectName, ObjectRef, Settings, Snapshot};
 
 use self::processor::{Offer, Phase, Processor, processor};
 use self::units::Units;
@@ -173,6 +173,7 @@ impl Compiler {
         let mut diagnoses = Vec::new();
         let mut owner = None;
         let mut served = None;
+        let mut hostnames = None;
         // Reading one that is gone would keep its unit for ever.
         if store.ingresses.untracked().contains_key(name)
             && let Some(ingress) = store.ingresses.get(name, context.reads)
@@ -190,7 +191,14 @@ impl Compiler {
                     }
                 }
             }
+            if owner.is_some() || !diagnoses.is_empty() {
+                hostnames = Some(ingress.rules.iter().map(|rule| rule.host.to_string()).collect());
+            }
         }
+        match hostnames {
+            Some(hostnames) => output.hostnames.insert(ObjectRef::ingress(name.clone()), hostnames),
+            None => output.hostnames.remove(&ObjectRef::ingress(name.clone())),
+        };
         for (index, dialect) in dialects.iter_mut().enumerate() {
             if owner != Some(index) {
                 dialect.release(name, options, output);
@@ -230,6 +238,7 @@ impl Compiler {
             options: self.options.clone(),
             served: self.served.clone(),
             routes: self.output.routes.clone(),
+            hostnames: self.output.hostnames.clone(),
             gateway_statuses: self.output.statuses.clone(),
             load_balancers: publication.load_balancers,
             gates: self.output.gates.clone(),

@@ -8,7 +8,7 @@ use super::rules::{PathPlan, Planner, Share};
 use super::sources::{Source, Sources};
 use super::{matches, standard};
 use crate::dialects::nginx::{Candidate, Role, plain_rules};
-use crate::nginx_routes::features::www_redirect;
+use crate::nginx_routes::features::www_counterpart;
 use crate::shared::Referrer;
 
 pub(super) struct HostPlan<'a> {
@@ -172,9 +172,9 @@ impl<'a> Reading<'a> {
 
     /// Whether `from-to-www-redirect` answers all its requests.
     fn is_redirected(&self, hostname: &str) -> bool {
-        let (counterpart, _) = www_redirect(&self.host.name, &self.sources.settings);
+        let counterpart = Alias::Name(www_counterpart(&self.host.name).into());
         matches!(counterpart, Alias::Name(name) if *name == *hostname)
-            && self.mains.iter().any(|source| source.claims.whole_host.redirects_www)
+            && self.mains.iter().any(|source| source.claims.whole_host.www_redirect.is_some())
     }
 
     fn planner(&self, hostname: &str, is_tls: bool) -> Planner<'a> {

@@ -8,7 +8,7 @@ mod output;
 
 use std::hash::Hash;
 
-use narthex_model::{Diagnosis, FieldPath, ObjectName, RouteEndpoint};
+use narthex_model::{Diagnosis, FieldPath, ObjectName, RouteEndpoint, TlsFault, WireProtocol};
 
 pub(crate) use self::output::{Environment, Output, Publication};
 use crate::incremental::{Graph, Input};
@@ -113,8 +113,16 @@ pub(crate) trait Advice: Sync {
     /// The setting that gives a pod longer to answer.
     fn read_timeout(&self, options: &Options) -> String;
 
-    /// The annotation, with its value, that turns TLS towards the pod on if it is off, and off if it is on.
-    fn other_protocol(&self, route: &RouteEndpoint, options: &Options) -> String;
+    /// The change that has the route speak what its pod does.
+    fn other_protocol(
+        &self,
+        route: &RouteEndpoint,
+        spoken: WireProtocol,
+        options: &Options,
+    ) -> String;
+
+    /// The change that mends a handshake whose fault lies in the route's certificates or names.
+    fn backend_tls(&self, fault: &TlsFault, options: &Options) -> String;
 
     /// The change that takes `prefix`, which has no final slash, off the path.
     fn strip_prefix(&self, prefix: &str, route: &RouteEndpoint, options: &Options) -> String;

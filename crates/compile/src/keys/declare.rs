@@ -14,6 +14,9 @@ pub(crate) trait Record: Default {
     /// Parses `text` into the field of `entry`. An error leaves the field as it was.
     fn set(&mut self, entry: &Entry, text: &str, names: &Names) -> Result<(), Invalid>;
 
+    /// The names of the entries that its own map has set, and that it has not inherited.
+    fn given(&mut self) -> &mut Vec<&'static str>;
+
     /// The record with the defaults that its entries declare.
     fn defaults() -> Self {
         let mut record = Self::default();
@@ -39,6 +42,7 @@ macro_rules! keys {
         #[derive(Clone, Default)]
         pub(crate) struct $record {
             $(pub(crate) $field: $type,)*
+            pub(crate) given: Vec<&'static str>,
         }
 
         impl $crate::keys::Record for $record {
@@ -46,6 +50,10 @@ macro_rules! keys {
                 $crate::keys::Entry::new::<$type>($name, concat!($($about),+), concat!($($default)?))
                     $($(.$method($($argument)?))+)?
             ),*];
+
+            fn given(&mut self) -> &mut Vec<&'static str> {
+                &mut self.given
+            }
 
             fn set(
                 &mut self,

@@ -129,7 +129,11 @@ impl<'a> Reader<'a> {
         match record.set(entry, text, names) {
             // An empty value clears a list or a text, and is no mistake anywhere else.
             Err(why) if !text.is_empty() => Err(self.invalid(entry, text, why, entry.if_invalid)),
-            _ => Ok(()),
+            Err(_) => Ok(()),
+            Ok(()) => {
+                record.given().push(entry.name);
+                Ok(())
+            }
         }
     }
 

@@ -188,6 +188,7 @@ fn variable(name: &str) -> Option<Part> {
         "proxy_alternative_upstream_name" => Canary,
 
         "status" => Status,
+        "narthex_reason" => FailureReason,
         "hostname" => Machine,
         "connection_upgrade" => Lookup(CONNECTION_UPGRADE.clone()),
         "auth_cookie" => AuthHeader("set-cookie".into()),

@@ -4,7 +4,9 @@
 use std::sync::{Arc, LazyLock};
 
 use http::StatusCode;
-use narthex_model::{Case, Condition, Pattern, Reply, Route, Step, Variable};
+use narthex_model::{
+    Case, Condition, FailureReason, Pattern, Provenance, Reply, Route, Step, Variable,
+};
 
 const FOLDER: &str = "/.well-known/acme-challenge";
 
@@ -29,7 +31,8 @@ pub(crate) fn is_challenge() -> Arc<Condition> {
 
 /// The same route, answering all but challenges with `status`.
 pub(crate) fn only_for_challenges(mut route: Route, status: StatusCode) -> Route {
-    let refusal = vec![Step::Reply(Reply::page(status))];
-    route.steps.insert(0, Step::When(!Condition::clone(&IS_CHALLENGE), refusal));
+    let refusal = vec![Step::Reply(Reply::error(status, FailureReason::RouteRefused))];
+    let by = Provenance::Other("a refusal, which spares only ACME's challenges");
+    route.steps.insert(0, Step::When(!Condition::clone(&IS_CHALLENGE), refusal).by(by));
     route
 }

@@ -17,6 +17,7 @@ pub(crate) fn default_route(context: &Context, settings: &Settings) -> Route {
         whitelist_source_range: Networks::default(),
         denylist_source_range: Networks::default(),
         enable_global_auth: false,
+        given: Vec::new(),
         enable_access_log: settings.values.config.enable_access_log_for_default_backend,
         ..settings.values.annotations.clone()
     };

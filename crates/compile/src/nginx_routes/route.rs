@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, Encryption, ErrorRoute, Forward, KeepAlive, Origin, Protocol, Rank, Reply, Rewrite,
-    Route, SetHeader, Step, Variable,
+    Action, BodyLimit, Encryption, ErrorRoute, FailureReason, Forward, KeepAlive, Origin, Protocol,
+    Provenance, Rank, Reply, Rewrite, Route, SetHeader, Step, Variable,
 };
 
 use super::features::{Features, Guarding, RouteBuilder};
@@ -14,15 +14,16 @@ use crate::report::Acceptance;
 use crate::shared::BackendRef;
 
 const DEFAULT_BACKEND_NAME: &str = "upstream-default-backend";
+const GLOBAL_PAGES: Provenance = Provenance::ConfigMap("custom-http-errors");
 
 /// The same route, answering every request with 503.
 pub(crate) fn refusing(route: Route) -> Route {
     answering(route, StatusCode::SERVICE_UNAVAILABLE)
 }
 
-/// The same route, answering every request with the page for `status`.
+/// The same route, refusing every request with `status`.
 pub(crate) fn answering(route: Route, status: StatusCode) -> Route {
-    let action = Action::Reply(Reply::page(status));
+    let action = Action::Reply(Reply::error(status, FailureReason::RouteRefused));
     Route {
         steps: Vec::new(),
         last_steps: Vec::new(),
@@ -86,7 +87,10 @@ impl RouteBuilder<'_, '_> {
             tracing: features.tracing.clone(),
             client_auth: None,
             open_over_plain_http: None,
-            max_body: Some(self.annotations.proxy_body_size.0).filter(|&size| size > 0),
+            max_body: BodyLimit::new(
+                self.annotations.proxy_body_size.0,
+                self.by("proxy-body-size"),
+            ),
             body_timeout: None,
             steps: features.preflight.iter().cloned().collect(),
             last_steps: Vec::new(),
@@ -111,7 +115,12 @@ impl RouteBuilder<'_, '_> {
             _ => {
                 let statuses = &self.settings.values.config.custom_http_errors.0;
                 Route {
-                    errors: Vec::from_iter(self.error_pages(features, statuses, None)),
+                    errors: Vec::from_iter(self.error_pages(
+                        features,
+                        statuses,
+                        None,
+                        GLOBAL_PAGES,
+                    )),
                     response: self.settings.route_response.clone(),
                     ..refusing(route)
                 }
@@ -174,7 +183,7 @@ impl RouteBuilder<'_, '_> {
     }
 
     fn to_default_backend(&self, forward: Forward) -> Action {
-        let not_found = Action::Reply(Reply::page(StatusCode::NOT_FOUND));
+        let not_found = Action::Reply(Reply::error(StatusCode::NOT_FOUND, FailureReason::NoRoute));
         let Some(backend) = &self.settings.default_backend else { return not_found };
         Action::Forward(Box::new(Forward {
             backend: backend.id(),
@@ -185,18 +194,15 @@ impl RouteBuilder<'_, '_> {
 
     /// In nginx, a location's own error pages hide those of the whole server.
     fn error_routes(&self, features: &Features, guarding: &Guarding) -> Vec<ErrorRoute> {
-        let sign_in = guarding
-            .sign_in
-            .clone()
-            .map(|route| ErrorRoute { statuses: vec![StatusCode::UNAUTHORIZED], route });
+        let sign_in = guarding.sign_in.clone();
         let own = &self.annotations.custom_http_errors.0;
         let global = &self.settings.values.config.custom_http_errors.0;
-        let (statuses, fallback) = if own.is_empty() && sign_in.is_none() {
-            (global, None)
+        let (statuses, fallback, by) = if own.is_empty() && sign_in.is_none() {
+            (global, None, GLOBAL_PAGES)
         } else {
-            (own, self.fallback_backend())
+            (own, self.fallback_backend(), self.by("custom-http-errors"))
         };
-        sign_in.into_iter().chain(self.error_pages(features, statuses, fallback)).collect()
+        sign_in.into_iter().chain(self.error_pages(features, statuses, fallback, by)).collect()
     }
 
     fn error_pages(
@@ -204,15 +210,21 @@ impl RouteBuilder<'_, '_> {
         features: &Features,
         statuses: &[StatusCode],
         fallback: Option<BackendRef>,
+        by: Provenance,
     ) -> Option<ErrorRoute> {
         if statuses.is_empty() {
             return None;
         }
-        let route = Arc::new(self.error_page_route(features, fallback));
-        Some(ErrorRoute { statuses: statuses.to_vec(), route })
+        let route = Arc::new(self.error_page_route(features, fallback, by.clone()));
+        Some(ErrorRoute { statuses: statuses.to_vec(), route, by })
     }
 
-    fn error_page_route(&self, features: &Features, fallback: Option<BackendRef>) -> Route {
+    fn error_page_route(
+        &self,
+        features: &Features,
+        fallback: Option<BackendRef>,
+        by: Provenance,
+    ) -> Route {
         use Variable::{CaughtStatus, ClientAddress, PublicAuthority, Target};
         let standard = [
             SetHeader::new("Host", PublicAuthority),
@@ -236,7 +248,7 @@ impl RouteBuilder<'_, '_> {
             None => action,
         };
         Route {
-            steps: vec![Step::Rewrite(Rewrite::to("/")), Step::DropBody],
+            steps: vec![Step::By(by, vec![Step::Rewrite(Rewrite::to("/")), Step::DropBody])],
             response: features.annotated.cors.clone().into(),
             ..Route::new(action)
         }

@@ -79,6 +79,11 @@ impl Store {
         certificate.expiry < self.now
     }
 
+    pub(crate) fn expires_soon(&self, certificate: &Certificate, reads: &Reads) -> bool {
+        reads.note(expiry_input(certificate));
+        certificate.expires_soon_from < self.now
+    }
+
     pub(crate) fn outdated(&self) -> impl Iterator<Item = &FetchRequest> {
         self.secrets.outdated().chain(self.config_maps.outdated())
     }
@@ -110,7 +115,9 @@ impl Store {
                 let before = std::mem::replace(&mut self.now, now);
                 let certificates =
                     self.secrets.contents().filter_map(|secret| secret.certificate.as_deref());
-                let crossed = certificates.filter(|it| (it.expiry < before) != (it.expiry < now));
+                let is_crossed = |time| (time < before) != (time < now);
+                let crossed = certificates
+                    .filter(|it| is_crossed(it.expiry) || is_crossed(it.expires_soon_from));
                 effects.changed.extend(crossed.map(expiry_input));
             }
             Update::Published(addresses) => {

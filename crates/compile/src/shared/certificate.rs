@@ -48,17 +48,20 @@ pub(crate) fn expiry_of(
     certificate: &Certificate,
     context: &Context,
 ) -> Option<Finding> {
-    if !context.store.has_expired(certificate, context.reads) {
+    if !context.store.expires_soon(certificate, context.reads) {
         return None;
     }
     let names = certificate.names.join(", ");
     let date = certificate.expiry.strftime("%Y-%m-%d at %H:%M UTC");
-    let problem = format!(
-        "the certificate for {names:?} in Secret {name} expired on {date}, so browsers refuse it"
-    );
+    let it = format!("the certificate for {names:?} in Secret {name}");
+    let (reason, problem) = if context.store.has_expired(certificate, context.reads) {
+        (Reason::CertificateExpired, format!("{it} expired on {date}, so browsers refuse it"))
+    } else {
+        (Reason::CertificateExpiresSoon, format!("{it} expires on {date}"))
+    };
     let fix =
         "Renew it. If cert-manager issues it, kubectl describe certificate says what holds that up";
-    Some(Finding::new(Reason::CertificateExpired, problem, fix))
+    Some(Finding::new(reason, problem, fix))
 }
 
 /// What an Ingress offers for one of its rules' hosts, given the certificate of each `spec.tls`

@@ -105,7 +105,7 @@ pub fn requests(input: &[u8]) {
             explain(snapshot, listener, &connection, request.clone(), UNIX_EPOCH, Audience::Author)
                 .unwrap();
         assert!(
-            !matches!(explained.outcome, Outcome::Forward { backend, .. } if backend.to_string().contains("secret"))
+            !matches!(explained.outcome, Outcome::Forward { backend, .. } if format!("{backend:?}").contains("secret"))
         );
     }
 }

@@ -8,8 +8,8 @@ use bytes::Bytes;
 
 use crate::router::trail::Trail;
 use crate::{
-    BackendId, BackendState, Counter, Domain, Fetch, GeoField, Host, LimitExceeded, Limits,
-    Listener, LocalBoxFuture, Response, Snapshot, Subrequest, World,
+    BackendId, BackendState, Counter, Domain, Fetch, FetchError, GeoField, Host, LimitExceeded,
+    Limits, Listener, LocalBoxFuture, Response, Snapshot, Subrequest, World,
 };
 
 /// Answers for the outside world, and says so each time if there is a trail.
@@ -55,9 +55,6 @@ impl World for DryRunWorld<'_> {
     }
 
     fn admit(&self, _: &Limits, _: &[u8]) -> Result<(), LimitExceeded> {
-        self.say(format_args!(
-            "It counts against a rate or connection limit, which is taken to have room"
-        ));
         Ok(())
     }
 
@@ -78,18 +75,18 @@ impl World for DryRunWorld<'_> {
     fn ask<'a>(
         &'a self,
         Subrequest { url, .. }: Subrequest<'a>,
-    ) -> LocalBoxFuture<'a, Option<Response>> {
+    ) -> LocalBoxFuture<'a, Result<Response, String>> {
         let server = url.authority();
         self.say(format_args!(
             "The auth server at {server} is not asked here, and is taken to answer 200"
         ));
-        Box::pin(ready(Some(Response::default())))
+        Box::pin(ready(Ok(Response::default())))
     }
 
-    fn fetch(&self, Fetch { url, .. }: Fetch) -> LocalBoxFuture<'_, Option<Bytes>> {
+    fn fetch(&self, Fetch { url, .. }: Fetch) -> LocalBoxFuture<'_, Result<Bytes, FetchError>> {
         let server = url.authority();
         self.say(format_args!("{server} is not asked here, so what follows is as if it were down"));
-        Box::pin(ready(None))
+        Box::pin(ready(Err(format!("{server} was not asked").into())))
     }
 
     fn locate(&self, _: IpAddr, _: &GeoField) -> Option<String> {

@@ -8,15 +8,15 @@ use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 use std::time::SystemTime;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::dry_run::DryRunWorld;
 pub use self::replay::{ReplayEnd, Replayed, replay};
 pub use crate::router::trail::{Audience, Contender, Stage, rule_condition, rule_test};
 use crate::router::trail::{HIDDEN, Trail, protocol, uri};
 use crate::{
-    BackendId, Connection, Exchange, Headers, Listener, Origin, Request, Scope, Snapshot, Verdict,
-    route,
+    BackendId, Connection, Exchange, FailureReason, Headers, Listener, Origin, Request, Scope,
+    Snapshot, Verdict, route,
 };
 
 /// The proxy makes their values, from the request alone.
@@ -41,12 +41,15 @@ const HARMLESS_HEADERS: [&str; 14] = [
 pub struct Explanation {
     pub way: Vec<Stage>,
     pub outcome: Outcome,
+    /// Why the proxy refuses or fails the request, if it does.
+    #[serde(skip)]
+    pub reason: Option<FailureReason>,
     /// Of the rule that matched last.
     #[serde(skip)]
     pub origin: Option<Origin>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Outcome {
     Answer {
@@ -58,7 +61,7 @@ pub enum Outcome {
     Passthrough,
     Forward {
         #[serde(skip)]
-        backend: BackendId,
+        backend: Option<BackendId>,
         #[serde(skip)]
         to_canary: bool,
         protocol: String,
@@ -101,7 +104,7 @@ pub fn explain(
         Verdict::Forward { forward, to_canary } => {
             let request = forward.request(&exchange);
             Outcome::Forward {
-                backend: forward.backend.clone(),
+                backend: Some(forward.backend.clone()),
                 to_canary,
                 protocol: protocol(forward.protocol, forward.uses_tls(&exchange)),
                 method: request.method.to_string(),
@@ -110,7 +113,8 @@ pub fn explain(
             }
         }
     };
-    Some(Explanation { way: trail.take(), outcome, origin: exchange.origin.cloned() })
+    let reason = exchange.record.failure.as_ref().map(|failure| failure.reason);
+    Some(Explanation { way: trail.take(), outcome, reason, origin: exchange.origin.cloned() })
 }
 
 fn shown(headers: &Headers, sent: &Request, audience: Audience) -> Vec<(String, String)> {

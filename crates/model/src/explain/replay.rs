@@ -54,7 +54,7 @@ pub fn replay(
 
 fn to_pods(exchange: &Exchange) -> ReplayEnd {
     let canary = exchange.kept_backend.and_then(|(backend, _)| backend.canary.as_ref());
-    ReplayEnd::Pods { canary: canary.map(|canary| canary.label.clone()) }
+    ReplayEnd::Pods { canary: canary.map(|canary| canary.origin.backend.clone()) }
 }
 
 fn answered(status: StatusCode, exchange: &Exchange) -> ReplayEnd {
@@ -68,7 +68,7 @@ fn answered(status: StatusCode, exchange: &Exchange) -> ReplayEnd {
     let access = route.and_then(|route| route.access.as_ref());
     let mut guards = access.into_iter().flat_map(|access| &access.guards);
     let asks_to_sign_in =
-        guards.any(|guard| matches!(guard, Guard::SignIn(_) | Guard::SignInCallback(_)));
+        guards.any(|guard| matches!(guard, Guard::SignIn(..) | Guard::SignInCallback(..)));
     let of_host = host.into_iter().flat_map(|host| &host.steps);
     let of_route = route.into_iter().flat_map(|route| route.steps.iter().chain(&route.last_steps));
     let is_guess = of_host.chain(of_route).any(|step| guesses(step, status, false, exchange));
@@ -82,12 +82,13 @@ fn answered(status: StatusCode, exchange: &Exchange) -> ReplayEnd {
 /// Whether the step can give this status under a condition that the log does not settle.
 fn guesses(step: &Step, status: StatusCode, is_open: bool, exchange: &Exchange) -> bool {
     match step {
-        Step::Reply(reply) => is_open && reply.status == status,
+        Step::Reply(reply) => is_open && reply.status() == status,
         Step::HangUp(own) => is_open && *own == status,
         Step::When(condition, steps) => {
             let is_open = is_open || !is_settled(condition, exchange);
             steps.iter().any(|step| guesses(step, status, is_open, exchange))
         }
+        Step::By(_, steps) => steps.iter().any(|step| guesses(step, status, is_open, exchange)),
         Step::Shared(steps) => steps.iter().any(|step| guesses(step, status, is_open, exchange)),
         _ => false,
     }

@@ -37,9 +37,8 @@ pub(super) fn choose_action<'a>(
             let backend = exchange.scope.hold_backend(backend);
             exchange.kept_backend = Some((backend, exchange.world.now()));
             let canary = backend.canary_for(exchange);
-            exchange.note(|trail| trail.canary(backend, canary.is_some()));
             if let Some(canary) = canary {
-                exchange.canary = Some(&canary.label);
+                exchange.canary = Some(&canary.origin);
             }
             Some(Choice::Forward { forward, canary })
         }

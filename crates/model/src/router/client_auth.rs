@@ -1,6 +1,11 @@
 //! Holds a client's certificate against a host's or a route's demand.
 
-use crate::{CaBundle, CertificateField, ClientAuth, Demand, Exchange, Route, SubjectDemand};
+use http::StatusCode;
+
+use crate::{
+    CaBundle, CertificateField, ClientAuth, Demand, Exchange, Failure, FailureReason, Route,
+    SubjectDemand,
+};
 
 /// A demand, and how a request falls short of it.
 #[derive(Clone, Copy)]
@@ -17,6 +22,27 @@ pub(crate) enum Fault<'a> {
     PlainHttp,
     Certificate,
     Subject(&'a SubjectDemand),
+}
+
+impl Unmet<'_> {
+    /// The client may well get another status, as the demand's refusal says.
+    pub(super) fn failure(&self, exchange: &Exchange) -> Failure {
+        let missing = FailureReason::ClientCertificateMissing.with(StatusCode::BAD_REQUEST);
+        let invalid = FailureReason::ClientCertificateInvalid.with(StatusCode::BAD_REQUEST);
+        let has_shown_one =
+            exchange.connection.tls.as_ref().is_some_and(|tls| tls.client.is_some());
+        let failure = match (self.fault, exchange.client_verdict) {
+            (Fault::Misdirected, _) => {
+                FailureReason::MisdirectedRequest.with(StatusCode::MISDIRECTED_REQUEST)
+            }
+            (Fault::Subject(subject), _) if has_shown_one => {
+                return invalid.with_detail("its subject does not match").by(&subject.by);
+            }
+            (Fault::Certificate, Some(Err(why))) => invalid.with_detail(why),
+            _ => missing,
+        };
+        failure.by(&self.auth.by)
+    }
 }
 
 impl ClientAuth {

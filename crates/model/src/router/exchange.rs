@@ -9,8 +9,8 @@ use super::trail::Trail;
 use crate::message::host;
 use crate::message::uri::Uri;
 use crate::{
-    Backend, BodyLength, ClientAuth, Connection, Headers, Host, LogScope, Origin, Request,
-    Response, Route, Scope, Settings, Span, World,
+    Backend, BodyLength, ClientAuth, Connection, Failure, FailureReason, Headers, Host, LogScope,
+    Origin, Request, Response, Route, Scope, Settings, Span, World,
 };
 
 /// One request and all that becomes of it. Steps change it, and variables read it.
@@ -24,8 +24,8 @@ pub struct Exchange<'a> {
     pub route: Option<&'a Route>,
     /// Of the rule that matched.
     pub origin: Option<&'a Origin>,
-    /// The label of the canary that took it.
-    pub canary: Option<&'a str>,
+    /// Of the canary that took it.
+    pub canary: Option<&'a Origin>,
     pub span: Option<Span<'a>>,
     pub response: Option<Response>,
     pub record: Record,
@@ -84,6 +84,8 @@ pub struct Record {
     pub head_bytes_sent: u64,
     pub body_bytes_sent: u64,
     pub attempts: Vec<Attempt>,
+    /// Why the proxy has refused or failed it.
+    pub failure: Option<Box<Failure>>,
 }
 
 /// One try at one endpoint.
@@ -96,6 +98,15 @@ pub struct Attempt {
     pub connected_after: Option<Duration>,
     pub answered_after: Option<Duration>,
     pub duration: Duration,
+    /// It is set if the attempt failed, or got a status from 500 on.
+    pub fault: Option<Box<AttemptFault>>,
+}
+
+#[derive(Debug)]
+pub struct AttemptFault {
+    pub pod: Option<String>,
+    /// What was seen, unless that is a status.
+    pub problem: Option<String>,
 }
 
 impl<'a> Exchange<'a> {
@@ -145,7 +156,7 @@ impl<'a> Exchange<'a> {
             scope: self.scope.emptied(),
             host: self.host.map(|host| Host { name: host.name.clone(), ..Host::default() }),
             origin: self.origin.cloned(),
-            canary: self.canary.map(Into::into),
+            canary: self.canary.cloned(),
             tracing: self.span.map(|span| span.tracing.clone()),
         }
     }
@@ -164,7 +175,7 @@ impl<'a> Exchange<'a> {
         Exchange {
             host: kept.host.as_ref(),
             origin: kept.origin.as_ref(),
-            canary: kept.canary.as_deref(),
+            canary: kept.canary.as_ref(),
             span,
             response: self.response,
             record: self.record,
@@ -192,23 +203,34 @@ impl<'a> Exchange<'a> {
         &self.host_name
     }
 
+    /// After trusted proxies are seen through.
+    pub fn client(&self) -> IpAddr {
+        self.client
+    }
+
     pub fn is_logged(&self) -> bool {
         let skipped = self.settings.access_log.as_ref().and_then(|log| log.unless.as_ref());
         self.is_logged && !skipped.is_some_and(|condition| condition.holds(self).unwrap_or(false))
     }
 
     /// Finds the host, reads the URI, and refuses a request that is open to two readings.
-    pub(crate) fn admit(&mut self) -> Result<&'a Host, StatusCode> {
-        const BAD: StatusCode = StatusCode::BAD_REQUEST;
+    pub(crate) fn admit(&mut self) -> Result<&'a Host, Failure> {
+        let invalid_host = || FailureReason::InvalidHost.with(StatusCode::BAD_REQUEST);
         let request = &mut self.request;
         let headers = &request.headers;
-        if ["host", "authorization"].iter().any(|name| headers.get_all(name).count() > 1) {
-            return Err(BAD);
+        if headers.get_all("host").count() > 1 {
+            return Err(invalid_host());
+        }
+        if headers.get_all("authorization").count() > 1 {
+            let failure = FailureReason::MalformedRequest.with(StatusCode::BAD_REQUEST);
+            return Err(failure.with_detail("it has several Authorization headers"));
         }
         match headers.get("host") {
-            Some(authority) => self.host_name = host::name_of(authority).ok_or(BAD)?,
+            Some(authority) => {
+                self.host_name = host::name_of(authority).ok_or_else(invalid_host)?
+            }
             None if request.version == Version::HTTP_10 => {}
-            None => return Err(BAD),
+            None => return Err(invalid_host()),
         }
         let host = self.scope.hold_host(self.world.host(&self.host_name));
         let limits = host.head_limits.unwrap_or(self.settings.client.head());
@@ -217,9 +239,10 @@ impl<'a> Exchange<'a> {
         }
         request.headers.retain(|name| limits.names.allow(name));
         if matches!(request.method, Method::TRACE | Method::CONNECT) {
-            return Err(StatusCode::METHOD_NOT_ALLOWED);
+            return Err(FailureReason::MethodNotAllowed.with(StatusCode::METHOD_NOT_ALLOWED));
         }
-        self.uri = Uri::parse(&request.target).ok_or(BAD)?;
+        let invalid_path = || FailureReason::InvalidPath.with(StatusCode::BAD_REQUEST);
+        self.uri = Uri::parse(&request.target).ok_or_else(invalid_path)?;
         self.host = Some(host);
         Ok(host)
     }
@@ -305,6 +328,7 @@ impl Attempt {
             connected_after: None,
             answered_after: None,
             duration: Duration::ZERO,
+            fault: None,
         }
     }
 }

@@ -25,8 +25,8 @@ mod variables;
 mod world;
 
 pub use answer::Answer;
-pub use exchange::{Attempt, Exchange, Record};
+pub use exchange::{Attempt, AttemptFault, Exchange, Record};
 pub use phases::{Verdict, after_failure, after_response, route};
 pub use scope::{LogScope, Scope};
 pub use trace::Span;
-pub use world::{Fetch, LimitExceeded, LocalBoxFuture, Subrequest, World};
+pub use world::{Fetch, FetchError, LimitExceeded, LocalBoxFuture, Subrequest, World};

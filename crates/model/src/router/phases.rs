@@ -2,15 +2,15 @@
 
 use http::{Method, StatusCode};
 
-use super::access::GuardResults;
+use super::access::{Denial, GuardResults};
 use super::action::{Choice, choose_action};
 use super::client_auth::{Fault, Unmet};
 use super::matching::{self, Match};
 use super::steps::Flow;
 use crate::message::uri::Uri;
 use crate::{
-    Access, Action, Answer, BodyLength, CanaryAccess, DomainAccess, Exchange, Forward, Hop, Host,
-    Refusal, Response, Route, Step,
+    Access, Action, Answer, BodyLength, CanaryAccess, DomainAccess, Exchange, Failure,
+    FailureReason, Forward, Hop, Host, Refusal, Response, Route, Step,
 };
 
 const MAX_HOPS: u8 = 10;
@@ -56,10 +56,10 @@ pub async fn route<'a>(exchange: &mut Exchange<'a>) -> Verdict<'a> {
 }
 
 /// What becomes of a request whose backend could not answer it.
-pub async fn after_failure<'a>(exchange: &mut Exchange<'a>, status: StatusCode) -> Verdict<'a> {
+pub async fn after_failure<'a>(exchange: &mut Exchange<'a>, failure: Failure) -> Verdict<'a> {
     // The backend may have been sent some of the body, which cannot be read again.
     exchange.drop_body();
-    run(page(status, exchange), exchange).await
+    run(fail(failure, exchange), exchange).await
 }
 
 /// What becomes of a request if the client is not to get this response from a pod.
@@ -83,7 +83,7 @@ pub async fn after_response<'a>(
     if head.status == StatusCode::UNAUTHORIZED {
         carry("WWW-Authenticate");
     }
-    Some(Box::pin(after_failure(exchange, head.status)).await)
+    Some(Box::pin(after_failure(exchange, FailureReason::BackendError.with(head.status))).await)
 }
 
 async fn run<'a>(mut phase: Phase<'a>, exchange: &mut Exchange<'a>) -> Verdict<'a> {
@@ -106,7 +106,7 @@ async fn run<'a>(mut phase: Phase<'a>, exchange: &mut Exchange<'a>) -> Verdict<'
 fn admit<'a>(exchange: &mut Exchange<'a>) -> Phase<'a> {
     let host = match exchange.admit() {
         Ok(host) => host,
-        Err(status) => return page(status, exchange),
+        Err(failure) => return fail(failure, exchange),
     };
     exchange.note(|trail| trail.entered(host, exchange));
     let Some(tls) = &exchange.connection.tls else { return Phase::HostSteps(host) };
@@ -142,17 +142,23 @@ fn match_rule<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
     let (route, access) = match matching::find(host, exchange) {
         Ok(Match::OfHost(route)) => (route, &DomainAccess::Open),
         Ok(Match::OfDomain(route)) => (route, &host.domain_access),
-        Ok(Match::None) => return page(StatusCode::NOT_FOUND, exchange),
+        Ok(Match::None) => {
+            return fail(FailureReason::NoRoute.with(StatusCode::NOT_FOUND), exchange);
+        }
         Ok(Match::Misdirected) => {
             exchange.note(|trail| trail.say("The handshake was for another listener".into()));
-            return page(StatusCode::MISDIRECTED_REQUEST, exchange);
+            let status = StatusCode::MISDIRECTED_REQUEST;
+            return fail(FailureReason::MisdirectedRequest.with(status), exchange);
         }
         Ok(Match::Withheld) => {
             exchange.note(|trail| trail.say("Its route's listener cannot be served".into()));
-            return page(StatusCode::SERVICE_UNAVAILABLE, exchange);
+            return fail(
+                FailureReason::RouteRefused.with(StatusCode::SERVICE_UNAVAILABLE),
+                exchange,
+            );
         }
         Ok(Match::Uncertified) => return lacks_certificate(exchange),
-        Err(_) => return Phase::Answer(Answer::failure(exchange)),
+        Err(_) => return routing_failed("the pattern of a rule gave up", exchange),
     };
     exchange.origin = Some(&route.origin);
     exchange.is_logged = route.logged;
@@ -164,7 +170,7 @@ fn match_rule<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
         DomainAccess::Guarded(access) => Phase::HostAccess(access, route),
         DomainAccess::Refused(status) => {
             exchange.note(|trail| trail.say("A guard of the whole host cannot be applied".into()));
-            page(*status, exchange)
+            fail(FailureReason::RouteRefused.with(*status), exchange)
         }
     }
 }
@@ -180,10 +186,10 @@ async fn host_access<'a>(
     exchange.is_counted = was_counted;
     match outcome {
         Ok(()) => Phase::RouteSteps(route),
-        Err(status) => {
+        Err(denial) => {
             // The refusal gets the route's headers and error pages, as it does on an Ingress.
             exchange.route = Some(route);
-            page(status, exchange)
+            deny(denial, exchange)
         }
     }
 }
@@ -210,10 +216,13 @@ fn route_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> {
 fn run_route_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Flow<'a> {
     exchange.route = Some(route);
     if let BodyLength::Known(size) = exchange.request.body
-        && route.max_body.is_some_and(|max| size > max)
+        && let Some(limit) = &route.max_body
+        && size > limit.bytes
     {
-        exchange.note(|trail| trail.say("The body is larger than this route allows".into()));
-        return Flow::Answer(Answer::page(StatusCode::PAYLOAD_TOO_LARGE, exchange));
+        let detail = format!("{size} bytes are more than {}", limit.bytes);
+        exchange.note(|trail| trail.say_by(format!("The body's {detail}"), &limit.by));
+        let failure = FailureReason::BodyTooLarge.with(StatusCode::PAYLOAD_TOO_LARGE);
+        return Flow::Answer(Answer::error(failure.with_detail(detail).by(&limit.by), exchange));
     }
     match Step::run_all(&route.steps, None, exchange) {
         Flow::Continue(hop) | Flow::Stop(hop) => {
@@ -228,15 +237,15 @@ fn run_route_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Flow<'a
 async fn access<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> {
     let may_wait = route.access.is_some() || exchange.request.body != BodyLength::None;
     let Some(choice) = choose_action(&route.action, may_wait, exchange) else {
-        return page(StatusCode::SERVICE_UNAVAILABLE, exchange);
+        return fail(FailureReason::NoEndpoints.with(StatusCode::SERVICE_UNAVAILABLE), exchange);
     };
     let mut results = GuardResults::new();
     if let Some(access) = &route.access {
         // Only a canary's guards have use for what the route's have said.
         let has_canary = matches!(choice, Choice::Forward { canary: Some(_), .. });
         let noted = if has_canary { Some(&mut results) } else { None };
-        if let Err(status) = Box::pin(access.check(noted, exchange)).await {
-            return page(status, exchange);
+        if let Err(denial) = Box::pin(access.check(noted, exchange)).await {
+            return deny(denial, exchange);
         }
     }
     match choice {
@@ -266,19 +275,24 @@ async fn access<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> 
 }
 
 /// Hands a standard page to the route that catches its status, but only once.
-fn catch_error<'a>(answer: Answer, exchange: &mut Exchange<'a>) -> Phase<'a> {
+fn catch_error<'a>(mut answer: Answer, exchange: &mut Exchange<'a>) -> Phase<'a> {
+    if let Some(failure) = answer.failure.take() {
+        exchange.fail(*failure);
+    }
     if !answer.is_page {
         return Phase::Done(Verdict::Answer(answer));
     }
     let status = answer.head.status;
     let may_catch = exchange.rerouting.caught.is_none() && exchange.rerouting.hops <= MAX_HOPS;
     if may_catch && let Some(catcher) = exchange.route.and_then(|route| route.error_route(status)) {
-        exchange.note(|trail| trail.say(format!("The {} goes to an error page", status.as_u16())));
+        exchange.note(|trail| {
+            trail.say_by(format!("The {} goes to an error page", status.as_u16()), &catcher.by)
+        });
         exchange.rerouting.caught = Some(status);
         if status == StatusCode::PAYLOAD_TOO_LARGE {
             exchange.drop_body();
         }
-        return Phase::RouteSteps(catcher);
+        return Phase::RouteSteps(&catcher.route);
     }
     exchange.rerouting.forced_status = None;
     Phase::Done(Verdict::Answer(answer))
@@ -286,22 +300,27 @@ fn catch_error<'a>(answer: Answer, exchange: &mut Exchange<'a>) -> Phase<'a> {
 
 fn lacks_certificate<'a>(exchange: &Exchange) -> Phase<'a> {
     exchange.note(|trail| trail.say("The listener demands a valid client certificate".into()));
-    Phase::Answer(Answer::hang_up(StatusCode::FORBIDDEN))
+    let reason = match exchange.connection.tls.as_ref().and_then(|tls| tls.client.as_ref()) {
+        Some(_) => FailureReason::ClientCertificateInvalid,
+        None => FailureReason::ClientCertificateMissing,
+    };
+    Phase::Answer(Answer::hang_up(reason.with(StatusCode::FORBIDDEN)))
 }
 
 /// Answers a client that lacks a fitting certificate, or sends it to the page for that.
 fn turn_away<'a>(unmet: Unmet<'a>, exchange: &mut Exchange<'a>) -> Phase<'a> {
-    exchange.note(|trail| trail.say("The demand for a client certificate stops it".into()));
+    let failure = unmet.failure(exchange);
+    exchange.note(|trail| trail.refused(&failure));
+    // A redirect or a page that tells the client so is a refusal all the same.
+    exchange.fail(failure.clone());
     // The route's error pages could lead to the very pods that it is kept from.
     exchange.route = None;
     exchange.rerouting.forced_status = None;
     match (unmet.fault, &unmet.auth.refusal) {
-        (Fault::Misdirected, _) => page(StatusCode::MISDIRECTED_REQUEST, exchange),
+        (Fault::Misdirected, _) => fail(failure, exchange),
         (Fault::Subject(subject), _) => Phase::Answer(subject.refusal.answer(exchange)),
         (_, Refusal::Reply(reply)) => Phase::Answer(reply.answer(exchange)),
-        (_, Refusal::Page(_)) if exchange.excused_from.is_some() => {
-            page(StatusCode::BAD_REQUEST, exchange)
-        }
+        (_, Refusal::Page(_)) if exchange.excused_from.is_some() => fail(failure, exchange),
         (_, Refusal::Page(hop)) => {
             exchange.excused_from = Some(unmet.auth);
             exchange.drop_body();
@@ -318,24 +337,29 @@ fn redirect<'a>(target: &[u8], exchange: &mut Exchange<'a>) -> Phase<'a> {
     }
     if Uri::climbs(target) {
         // Applications put a name from the client there, and the routes that it leads to trust them.
-        return page(StatusCode::NOT_FOUND, exchange);
+        let failure = FailureReason::InvalidPath.with(StatusCode::NOT_FOUND);
+        return fail(failure.with_detail("the pod has redirected it there"), exchange);
     }
-    let next =
-        count_hop(exchange).and_then(|host| get_instead(Uri::parse(target)?, host, exchange));
-    next.unwrap_or_else(|| Phase::Answer(Answer::failure(exchange)))
+    match (count_hop(exchange), Uri::parse(target)) {
+        (None, _) => rewrite_loop(exchange),
+        (Some(host), Some(uri)) => get_instead(uri, host, exchange),
+        (Some(_), None) => routing_failed("the pod has redirected it to no valid path", exchange),
+    }
 }
 
 fn take_hop<'a>(hop: &Hop, exchange: &mut Exchange<'a>) -> Phase<'a> {
-    let next = count_hop(exchange).and_then(|host| match hop {
-        Hop::Rules => Some(Phase::Match(host)),
+    let Some(host) = count_hop(exchange) else { return rewrite_loop(exchange) };
+    match hop {
+        Hop::Rules => Phase::Match(host),
         Hop::Get(target) => get_instead(Uri::split(&target.render(exchange)), host, exchange),
         Hop::Named(name) => {
-            let route = host.named_routes.get(name)?;
+            let Some(route) = host.named_routes.get(name) else {
+                return routing_failed("the host has no location of that name", exchange);
+            };
             exchange.is_logged = route.logged;
-            Some(Phase::RouteSteps(route))
+            Phase::RouteSteps(route)
         }
-    });
-    next.unwrap_or_else(|| Phase::Answer(Answer::failure(exchange)))
+    }
 }
 
 /// The host to route in again, or `None` if the request has been round too often.
@@ -346,24 +370,39 @@ fn count_hop<'a>(exchange: &mut Exchange<'a>) -> Option<&'a Host> {
     if rerouting.hops <= MAX_HOPS { exchange.host } else { None }
 }
 
-/// `None` if the URI is too long.
-fn get_instead<'a>(uri: Uri, host: &'a Host, exchange: &mut Exchange<'a>) -> Option<Phase<'a>> {
+fn get_instead<'a>(uri: Uri, host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
     if !exchange.set_uri(uri) {
-        return None;
+        return routing_failed("the new URI is too long", exchange);
     }
     exchange.rerouting.is_sent_on_as_get = exchange.request.method != Method::HEAD;
-    Some(Phase::HostSteps(host))
+    Phase::HostSteps(host)
 }
 
-fn page<'a>(status: StatusCode, exchange: &Exchange) -> Phase<'a> {
-    Phase::Answer(Answer::page(status, exchange))
+fn deny<'a>(denial: Denial, exchange: &Exchange) -> Phase<'a> {
+    match denial {
+        Denial::Redirect => Phase::Answer(Answer::found(exchange)),
+        Denial::Failure(failure) => fail(failure, exchange),
+    }
+}
+
+fn rewrite_loop<'a>(exchange: &Exchange) -> Phase<'a> {
+    fail(FailureReason::RewriteLoop.with(StatusCode::INTERNAL_SERVER_ERROR), exchange)
+}
+
+fn routing_failed<'a>(detail: &str, exchange: &Exchange) -> Phase<'a> {
+    Phase::Answer(Answer::routing_failed(detail, exchange))
+}
+
+#[cold]
+fn fail<'a>(failure: Failure, exchange: &Exchange) -> Phase<'a> {
+    Phase::Answer(Answer::error(failure, exchange))
 }
 
 impl Phase<'_> {
     /// Whether it leads to more than a redirect or an error.
     fn would_serve(&self) -> bool {
         match self {
-            Self::Access(Route { action: Action::Reply(reply), .. }) => reply.status.is_success(),
+            Self::Access(Route { action: Action::Reply(reply), .. }) => reply.status().is_success(),
             Self::Answer(answer) => answer.head.status.is_success(),
             _ => true,
         }

@@ -21,6 +21,12 @@ impl Exchange<'_> {
             head.status = status;
             head.reason = None;
         }
+        // A refusal that an error route has turned into a page or a redirect is a way of routing.
+        if self.rerouting.caught.is_some_and(|caught| caught.is_client_error())
+            && head.status.as_u16() < 400
+        {
+            self.record.failure = None;
+        }
         self.response = Some(head);
         self.run(from.map_or(&[], |forward| &forward.response));
         if let Some(head) = &mut self.response {

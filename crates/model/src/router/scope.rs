@@ -36,7 +36,7 @@ pub struct LogScope {
     /// It has a name and nothing else.
     pub(crate) host: Option<Host>,
     pub(crate) origin: Option<Origin>,
-    pub(crate) canary: Option<String>,
+    pub(crate) canary: Option<Origin>,
     pub(crate) tracing: Option<Tracing>,
 }
 

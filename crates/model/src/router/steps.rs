@@ -3,7 +3,7 @@
 use super::memory::MAX_VALUE;
 use crate::message::uri::Uri;
 use crate::{
-    Answer, Assignment, Condition, Exchange, Hop, PatternError, Reply, ReplyBody, Rewrite,
+    Answer, Assignment, Condition, Exchange, FailureReason, Hop, PatternError, Provenance, Rewrite,
     SetHeader, Step,
 };
 
@@ -24,7 +24,10 @@ impl Step {
         exchange: &mut Exchange<'a>,
     ) -> Flow<'a> {
         let flow = Self::run_each(steps, hop, exchange);
-        if exchange.memory.is_spoilt.take() { failure(exchange) } else { flow }
+        if exchange.memory.is_spoilt.take() {
+            return failure("a variable grew too long, or the pattern of a map gave up", exchange);
+        }
+        flow
     }
 
     fn run_each<'a>(
@@ -42,15 +45,40 @@ impl Step {
         Flow::Continue(hop)
     }
 
+    /// Whatever the steps do is put down to the setting.
+    fn run_setting<'a>(
+        setting: &Provenance,
+        steps: &'a [Self],
+        hop: Option<&'a Hop>,
+        exchange: &mut Exchange<'a>,
+    ) -> Flow<'a> {
+        exchange.note(|trail| trail.enter_setting(setting));
+        let mut flow = Self::run_each(steps, hop, exchange);
+        exchange.note(|trail| trail.leave_setting());
+        if let Flow::Answer(Answer { failure: Some(failure), .. }) = &mut flow {
+            failure.by.get_or_insert_with(|| setting.clone());
+        }
+        flow
+    }
+
     fn run<'a>(&'a self, hop: Option<&'a Hop>, exchange: &mut Exchange<'a>) -> Flow<'a> {
         match self {
-            Self::Reply(reply) => return Flow::Answer(reply.answer(exchange)),
-            Self::HangUp(status) => return Flow::Answer(Answer::hang_up(*status)),
+            Self::Reply(reply) => {
+                exchange.note(|trail| trail.replied(reply));
+                return Flow::Answer(reply.answer(exchange));
+            }
+            Self::HangUp(status) => {
+                exchange.note(|trail| trail.say("The connection is closed".into()));
+                return Flow::Answer(Answer::hang_up(FailureReason::FixedResponse.with(*status)));
+            }
+            Self::By(setting, steps) => return Self::run_setting(setting, steps, hop, exchange),
             Self::Stop => return Flow::Stop(hop),
             Self::Reroute(next) => return Flow::Continue(next.as_ref()),
             Self::Shared(steps) => return Self::run_each(steps, hop, exchange),
             Self::When(condition, steps) => {
-                let Ok(holds) = test(condition, hop, exchange) else { return failure(exchange) };
+                let Ok(holds) = test(condition, hop, exchange) else {
+                    return failure("a pattern gave up", exchange);
+                };
                 exchange.note(|trail| trail.tested(condition, holds, steps));
                 if holds {
                     return Self::run_each(steps, hop, exchange);
@@ -68,7 +96,7 @@ impl Step {
             Self::SetHeader(SetHeader { name, value }) => {
                 let value = value.render(exchange);
                 if value.len() > MAX_VALUE {
-                    return failure(exchange);
+                    return failure("a header grew too long", exchange);
                 }
                 exchange.request.headers.set_or_remove(name, &value);
             }
@@ -102,12 +130,13 @@ fn go_to<'a>(uri: Option<Uri>, hop: Option<&'a Hop>, exchange: &mut Exchange) ->
     if uri.is_some_and(|uri| exchange.set_uri(uri)) {
         Flow::Continue(hop)
     } else {
-        failure(exchange)
+        failure("the new URI is empty, too long or not valid", exchange)
     }
 }
 
-fn failure<'a>(exchange: &Exchange) -> Flow<'a> {
-    Flow::Answer(Answer::failure(exchange))
+#[cold]
+fn failure<'a>(detail: &str, exchange: &Exchange) -> Flow<'a> {
+    Flow::Answer(Answer::routing_failed(detail, exchange))
 }
 
 impl Assignment {
@@ -135,18 +164,5 @@ impl Rewrite {
         }
         exchange.rerouting.is_internal = true;
         Some(Uri { path, query })
-    }
-}
-
-impl Reply {
-    pub(crate) fn answer(&self, exchange: &Exchange) -> Answer {
-        let mut answer = match &self.body {
-            ReplyBody::Page => Answer::page(self.status, exchange),
-            ReplyBody::Text(text) => Answer::new(self.status, text.render(exchange).into()),
-        };
-        for SetHeader { name, value } in &self.headers {
-            answer.head.headers.append_with(name, |out| value.write(exchange, out));
-        }
-        answer
     }
 }

@@ -1,18 +1,24 @@
 //! Chooses where a TCP connection or a UDP session goes.
 
+use http::StatusCode;
+
 use super::balance::by_weight;
-use crate::{Exchange, Stream, StreamTarget};
+use crate::{Exchange, Failure, FailureReason, Stream, StreamTarget};
 
 impl Stream {
-    /// Takes a connection to its outlet. `None` if it is to be closed.
-    pub fn route<'a>(&'a self, exchange: &mut Exchange<'a>) -> Option<&'a StreamTarget> {
+    /// Takes a connection to its outlet. The failure's status is for the log.
+    pub fn route<'a>(&'a self, exchange: &mut Exchange<'a>) -> Result<&'a StreamTarget, Failure> {
         let chance = if self.is_sticky {
             crc32fast::hash(exchange.client.to_string().as_bytes()).into()
         } else {
             exchange.world.random()
         };
-        let target = by_weight(&self.targets, |target| target.weight, chance)?;
+        let target = by_weight(&self.targets, |target| target.weight, chance);
+        let target = target.ok_or(FailureReason::NoRoute.with(StatusCode::FORBIDDEN))?;
         exchange.origin = Some(&target.origin);
-        if target.admits(exchange.client) { Some(target) } else { None }
+        match target.denial(exchange.client) {
+            Some(by) => Err(FailureReason::ClientNotAllowed.with(StatusCode::FORBIDDEN).by(by)),
+            None => Ok(target),
+        }
     }
 }

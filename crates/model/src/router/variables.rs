@@ -143,7 +143,7 @@ impl Variable {
             Self::ServicePort => text(out, &origin.as_ref()?.port),
             Self::RulePath => text(out, &origin.as_ref()?.path),
             Self::Backend => text(out, &origin.as_ref()?.backend),
-            Self::Canary => text(out, exchange.canary.unwrap_or_default()),
+            Self::Canary => text(out, exchange.canary.map_or("", |canary| &canary.backend)),
 
             Self::AuthStatus => text(out, auth?.status.as_str()),
             Self::AuthHeader(name) => return joined(out, name, auth?.headers.get_all(name)),
@@ -163,6 +163,9 @@ impl Variable {
                 text(out, set_cookie(lines, name)?);
             }
             Self::Status => text(out, response?.status.as_str()),
+            // Templates also make responses, which never say why. The log is written last.
+            Self::FailureReason if exchange.record.finished.is_none() => return None,
+            Self::FailureReason => text(out, exchange.record.failure.as_ref()?.reason.name()),
             Self::ResponseHeader(name) if &**name == "content-length" => {
                 number(out, response?.length?)
             }

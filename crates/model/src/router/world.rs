@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+use http::StatusCode;
 
 use crate::{
-    AuthCache, BackendId, BackendState, Call, Counter, Domain, GeoField, Host, Limits, Request,
-    Response, Url,
+    AuthCache, BackendId, BackendState, Call, Counter, Domain, GeoField, Host, Limits, Origin,
+    Provenance, Request, Response, Url,
 };
 
 pub type LocalBoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
@@ -41,11 +42,16 @@ pub trait World {
     /// Whether the nonce is fresh, and no request but this one has used it with this count.
     fn spend_nonce(&self, nonce: &str, count: u32, request: u128) -> bool;
 
-    /// The head of the response, or `None` if there is none.
-    fn ask<'a>(&'a self, subrequest: Subrequest<'a>) -> LocalBoxFuture<'a, Option<Response>>;
+    /// The head of the response, or what has kept it from coming.
+    fn ask<'a>(
+        &'a self,
+        subrequest: Subrequest<'a>,
+    ) -> LocalBoxFuture<'a, Result<Response, String>>;
 
     /// The body of a 200 from a server that a public authority vouches for.
-    fn fetch(&self, fetch: Fetch) -> LocalBoxFuture<'_, Option<Bytes>>;
+    fn fetch(&self, fetch: Fetch) -> LocalBoxFuture<'_, Result<Bytes, FetchError>>;
+    /// Hears how the auth server or provider that a setting names has done: well, or with this problem.
+    fn note_auth_server(&self, _: &Provenance, _: Option<&Origin>, _problem: Option<&str>) {}
 
     fn locate(&self, address: IpAddr, field: &GeoField) -> Option<String>;
 
@@ -58,7 +64,8 @@ pub trait World {
 
 #[derive(Clone, Copy, Debug)]
 pub enum LimitExceeded {
-    Rate,
+    /// With the index of that rate.
+    Rate(usize),
     Concurrency,
 }
 
@@ -81,6 +88,20 @@ pub struct Fetch {
     pub max_age: Option<Duration>,
     /// A body that fails this counts as no answer, and never replaces a copy.
     pub is_usable: fn(&[u8]) -> bool,
+}
+
+/// Why there is no document.
+#[derive(Clone, Debug)]
+pub struct FetchError {
+    /// The server's answer, if it gave one.
+    pub status: Option<StatusCode>,
+    pub problem: String,
+}
+
+impl From<String> for FetchError {
+    fn from(problem: String) -> Self {
+        Self { status: None, problem }
+    }
 }
 
 impl Fetch {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use http::StatusCode;
 use ipnet::IpNet;
 
-use crate::{Condition, ExternalAuth, Jwt, Oidc, Template};
+use crate::{Condition, ExternalAuth, Jwt, Oidc, Provenance, Template};
 
 #[derive(Clone, Debug, Default)]
 pub struct Access {
@@ -24,20 +24,29 @@ pub struct Access {
 #[derive(Clone, Debug)]
 pub enum Guard {
     /// The first rule that covers the client decides.
-    Addresses(Vec<AddressRule>),
+    Addresses(Vec<AddressList>),
     Basic {
         realm: String,
         users: Arc<Users>,
+        by: Provenance,
     },
     Digest {
         realm: String,
         users: Arc<Users>,
+        by: Provenance,
     },
     External(Box<ExternalAuth>),
-    Jwt(Arc<Jwt>),
-    SignIn(Arc<Oidc>),
+    Jwt(Arc<Jwt>, Provenance),
+    SignIn(Arc<Oidc>, Provenance),
     /// Takes a user back from the provider. It answers every request itself.
-    SignInCallback(Arc<Oidc>),
+    SignInCallback(Arc<Oidc>, Provenance),
+}
+
+/// The rules that one setting gives.
+#[derive(Clone, Debug)]
+pub struct AddressList {
+    pub rules: Vec<AddressRule>,
+    pub by: Provenance,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -60,26 +69,39 @@ pub struct Limits {
     /// A request must pass all of them.
     pub rates: Vec<Rate>,
     pub rate_status: StatusCode,
-    pub max_in_flight: Option<u32>,
+    pub max_in_flight: Option<InFlightLimit>,
     pub in_flight_status: StatusCode,
 }
 
 /// A leaky bucket.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Rate {
     pub per_second: f64,
     /// How many requests may be ahead of the rate.
     pub burst: f64,
+    pub by: Provenance,
+}
+
+#[derive(Clone, Debug)]
+pub struct InFlightLimit {
+    pub count: u32,
+    pub by: Provenance,
+}
+
+impl AddressList {
+    /// The first rule that covers the client, with the setting that it is from.
+    pub fn first_covering(lists: &[Self], client: IpAddr) -> Option<(AddressRule, &Provenance)> {
+        lists.iter().find_map(|list| {
+            let rule = list.rules.iter().find(|rule| rule.range().contains(&client))?;
+            Some((*rule, &list.by))
+        })
+    }
 }
 
 impl AddressRule {
-    /// Whether the first rule that covers the client allows it. `None` if none covers it.
-    pub(crate) fn judge(rules: &[Self], client: IpAddr) -> Option<bool> {
-        rules.iter().find_map(|rule| match rule {
-            Self::Allow(net) if net.contains(&client) => Some(true),
-            Self::Deny(net) if net.contains(&client) => Some(false),
-            _ => None,
-        })
+    pub fn range(self) -> IpNet {
+        let (Self::Allow(range) | Self::Deny(range)) = self;
+        range
     }
 }
 

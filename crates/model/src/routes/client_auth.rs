@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::{CaBundle, Hop, Pattern, Reply};
+use crate::{CaBundle, Hop, Pattern, Provenance, Reply};
 
 /// A host's or a route's demand for client certificates.
 #[derive(Clone, Debug)]
@@ -13,6 +13,7 @@ pub struct ClientAuth {
     pub covers_plain_http: bool,
     /// What a client gets that does not meet the demand.
     pub refusal: Refusal,
+    pub by: Provenance,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,6 +31,7 @@ pub enum Demand {
 pub struct SubjectDemand {
     pub pattern: Pattern,
     pub refusal: Reply,
+    pub by: Provenance,
 }
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-use crate::{Assignment, Call, Response, Step, Template};
+use crate::{Assignment, Call, Provenance, Response, Step, Template};
 
 /// Asks another server whether a request may pass. Variables can read its response afterwards.
 #[derive(Clone, Debug)]
@@ -16,6 +16,7 @@ pub struct ExternalAuth {
     pub cache: Option<AuthCache>,
     /// Made once the response is there, whatever its status.
     pub assignments: Vec<Assignment>,
+    pub by: Provenance,
 }
 
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 use super::Call;
 use http::StatusCode;
 
-use crate::{Action, BackendId, BackendTls, ResponseStep, SetHeader, Template};
+use crate::{Action, BackendId, BackendTls, Host, ResponseStep, SetHeader, Template};
 
 /// How a request is sent to a backend.
 #[derive(Clone, Debug)]
@@ -134,6 +134,14 @@ pub struct Retry {
 }
 
 impl Forward {
+    /// What it asks of TLS, if it uses that: its own settings, or else its host's.
+    pub fn tls_demands<'a>(&'a self, host: Option<&'a Host>) -> Option<&'a Arc<BackendTls>> {
+        let of_host = host.and_then(|host| host.backend_tls.as_ref());
+        // As in nginx, the host's default is not for gRPC, unless that would skip a verification.
+        let of_host = of_host.filter(|tls| self.protocol != Protocol::Http2 || tls.verifies());
+        self.tls.as_ref().or(of_host)
+    }
+
     /// How long a pod may take to begin its response.
     pub fn longest_silence(&self) -> Duration {
         let deadlines = self.deadlines.request.into_iter().chain(self.deadlines.attempt);

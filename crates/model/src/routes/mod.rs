@@ -33,11 +33,11 @@ mod trace;
 mod trust;
 mod variable;
 
-pub use access::{Access, AddressRule, Guard, Limits, Rate, Users};
+pub use access::{Access, AddressList, AddressRule, Guard, InFlightLimit, Limits, Rate, Users};
 pub(crate) use backend::Ring;
 pub use backend::{
     Affinity, Backend, BackendId, BackendState, Balance, Canary, CanaryAccess, CanaryGuards,
-    Endpoints, Share, Split, Stickiness, StickyCookie,
+    CanaryRule, Endpoints, Share, Split, Stickiness, StickyCookie,
 };
 pub use backend_tls::{BackendTls, Verification};
 pub use call::Call;
@@ -58,7 +58,7 @@ pub use off_limits::OffLimits;
 pub use oidc::{Oidc, OidcClient, OnUnauthenticated};
 pub use rank::{PathRank, Rank};
 pub use response::ResponseStep;
-pub use route::{Action, ErrorRoute, KeepAlive, Origin, Route};
+pub use route::{Action, BodyLimit, ErrorRoute, KeepAlive, Origin, Route};
 pub use rules::{PathMatch, Rule, Rules};
 pub(crate) use seal::Seal;
 pub use settings::{

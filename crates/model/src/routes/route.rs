@@ -5,8 +5,8 @@ use http::StatusCode;
 
 use super::Rank;
 use crate::{
-    Access, ClientAuth, Compression, Condition, FieldPath, Forward, ObjectRef, Reply, ResponseStep,
-    Split, Step, Substitution, Tracing,
+    Access, ClientAuth, Compression, Condition, FieldPath, Forward, ObjectRef, Provenance, Reply,
+    ResponseStep, Split, Step, Substitution, Tracing,
 };
 
 /// What happens to the requests that a rule matches. The fields are its phases, in order.
@@ -19,8 +19,7 @@ pub struct Route {
     pub client_auth: Option<Arc<ClientAuth>>,
     /// The requests over plain HTTP that no demand for certificates keeps out.
     pub open_over_plain_http: Option<Arc<Condition>>,
-    /// A larger request body gets 413.
-    pub max_body: Option<u64>,
+    pub max_body: Option<BodyLimit>,
     /// Instead of the proxy's.
     pub body_timeout: Option<Duration>,
     /// May answer, or change the request, before anyone asks who the client is.
@@ -38,6 +37,13 @@ pub struct Route {
     pub compression: Option<Arc<[Compression]>>,
     pub keep_alive: KeepAlive,
     pub logged: bool,
+}
+
+/// A larger request body gets 413.
+#[derive(Clone, Debug)]
+pub struct BodyLimit {
+    pub bytes: u64,
+    pub by: Provenance,
 }
 
 /// What the client's connection may do after this request. Where unset, the proxy's limits hold.
@@ -73,6 +79,7 @@ pub enum Action {
 pub struct ErrorRoute {
     pub statuses: Vec<StatusCode>,
     pub route: Arc<Route>,
+    pub by: Provenance,
 }
 
 impl Route {
@@ -99,8 +106,15 @@ impl Route {
         }
     }
 
-    pub(crate) fn error_route(&self, status: StatusCode) -> Option<&Self> {
-        self.errors.iter().find(|error| error.statuses.contains(&status)).map(|error| &*error.route)
+    pub(crate) fn error_route(&self, status: StatusCode) -> Option<&ErrorRoute> {
+        self.errors.iter().find(|error| error.statuses.contains(&status))
+    }
+}
+
+impl BodyLimit {
+    /// As in nginx, a size of zero is no limit.
+    pub fn new(bytes: u64, by: Provenance) -> Option<Self> {
+        if bytes == 0 { None } else { Some(Self { bytes, by }) }
     }
 }
 

@@ -138,7 +138,7 @@ mod tests {
     const PATH: &str = "/[ab/]{0,5}";
 
     fn rule(path: PathMatch, condition: Option<Condition>) -> Rule {
-        let action = Action::Reply(Reply::page(http::StatusCode::OK));
+        let action = Action::Reply(Reply::fixed(http::StatusCode::OK));
         Rule { path, condition, route: Arc::new(Route::new(action)) }
     }
 

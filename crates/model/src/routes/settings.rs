@@ -6,8 +6,8 @@ use std::time::Duration;
 use http::StatusCode;
 
 use crate::{
-    Certificate, Collector, Compression, Condition, Escape, HandshakeAuth, OffLimits, Request,
-    ResponseStep, Template, TlsPolicy, Trust,
+    Certificate, Collector, Compression, Condition, Escape, Failure, FailureReason, HandshakeAuth,
+    OffLimits, Request, ResponseStep, Template, TlsPolicy, Trust,
 };
 
 /// What holds for the whole proxy, or before a rule is known.
@@ -167,18 +167,18 @@ impl ClientLimits {
 
 impl HeadLimits {
     /// For a head that was read within wider limits.
-    pub(crate) fn check(&self, request: &Request) -> Result<(), StatusCode> {
+    pub(crate) fn check(&self, request: &Request) -> Result<(), Failure> {
         let first_line =
             request.method.as_str().len() + request.target.len() + "  HTTP/1.1\r\n".len();
         let is_too_long = |(name, value): (&[u8], &[u8])| {
             name.len() + value.len() + ": \r\n".len() > self.max_line
         };
         if first_line > self.max_line {
-            Err(StatusCode::URI_TOO_LONG)
+            Err(FailureReason::HeadTooLarge.with(StatusCode::URI_TOO_LONG))
         } else if first_line + request.headers.size() > self.max_size
             || request.headers.iter().any(is_too_long)
         {
-            Err(StatusCode::BAD_REQUEST)
+            Err(FailureReason::HeadTooLarge.with(StatusCode::BAD_REQUEST))
         } else {
             Ok(())
         }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use http::StatusCode;
 
-use crate::{Condition, Route, Template, Trust};
+use crate::{Condition, FailureReason, Provenance, Route, Template, Trust};
 
 /// One thing done to a request. No step does I/O.
 #[derive(Clone, Debug)]
@@ -12,6 +12,8 @@ pub enum Step {
     /// Closes the connection without a response. The status is for the log.
     HangUp(StatusCode),
     When(Condition, Vec<Step>),
+    /// The steps that one setting gives. They run as if they stood here.
+    By(Provenance, Vec<Step>),
     /// Steps that many routes have in common. They run as if they stood here.
     Shared(Arc<[Step]>),
     /// Skips the rest of the host's or the route's steps.
@@ -63,10 +65,11 @@ pub struct Rewrite {
     pub is_logged: bool,
 }
 
-/// A response that the proxy makes.
+/// A response that the proxy makes. One whose status is an error always has a reason.
 #[derive(Clone, Debug)]
 pub struct Reply {
-    pub status: StatusCode,
+    status: StatusCode,
+    reason: Option<FailureReason>,
     pub headers: Vec<SetHeader>,
     pub body: ReplyBody,
 }
@@ -85,10 +88,14 @@ pub struct SetHeader {
 }
 
 impl Step {
+    pub fn by(self, setting: Provenance) -> Self {
+        Self::By(setting, vec![self])
+    }
+
     /// Whether it may change the path that a pod gets.
     pub fn rewrites(&self) -> bool {
         match self {
-            Self::When(_, steps) => steps.iter().any(Self::rewrites),
+            Self::When(_, steps) | Self::By(_, steps) => steps.iter().any(Self::rewrites),
             Self::Shared(steps) => steps.iter().any(Self::rewrites),
             other => matches!(other, Self::Rewrite(_) | Self::SetTarget(_) | Self::Adopt(_)),
         }
@@ -102,17 +109,33 @@ impl Rewrite {
 }
 
 impl Reply {
-    pub fn page(status: StatusCode) -> Self {
-        Self { status, headers: Vec::new(), body: ReplyBody::Page }
+    /// The standard page for an error of the proxy's own.
+    pub fn error(status: StatusCode, reason: FailureReason) -> Self {
+        Self { status, reason: Some(reason), headers: Vec::new(), body: ReplyBody::Page }
+    }
+
+    /// The standard page for a status that a manifest asks for.
+    pub fn fixed(status: StatusCode) -> Self {
+        let reason = if status.as_u16() >= 400 { Some(FailureReason::FixedResponse) } else { None };
+        Self { status, reason, headers: Vec::new(), body: ReplyBody::Page }
     }
 
     pub fn redirect(status: StatusCode, location: Template) -> Self {
-        Self { headers: vec![SetHeader::new("Location", location)], ..Self::page(status) }
+        Self { headers: vec![SetHeader::new("Location", location)], ..Self::fixed(status) }
     }
 
-    pub fn text(status: StatusCode, media_type: &str, text: impl Into<Template>) -> Self {
+    /// The same with a body of its own, instead of the standard page.
+    pub fn with_text(self, media_type: impl Into<Template>, text: impl Into<Template>) -> Self {
         let headers = vec![SetHeader::new("Content-Type", media_type)];
-        Self { status, headers, body: ReplyBody::Text(text.into()) }
+        Self { headers, body: ReplyBody::Text(text.into()), ..self }
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.status
+    }
+
+    pub fn reason(&self) -> Option<FailureReason> {
+        self.reason
     }
 }
 

@@ -3,7 +3,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::BackendTls;
-use crate::{AddressRule, Backend, Origin};
+use crate::{AddressList, AddressRule, Backend, Origin, Provenance};
 
 /// Bytes or datagrams that are passed on as they are.
 #[derive(Debug)]
@@ -47,9 +47,12 @@ impl Stream {
 }
 
 impl StreamTarget {
-    /// Whether its backend's lists of addresses let this client in.
-    pub fn admits(&self, client: IpAddr) -> bool {
-        let mut lists = self.backend.iter().flat_map(|backend| &backend.client_lists);
-        lists.all(|rules| AddressRule::judge(rules, client) != Some(false))
+    /// The list of addresses that keeps this client from its backend, if one does.
+    pub fn denial(&self, client: IpAddr) -> Option<&Provenance> {
+        let mut all = self.backend.iter().flat_map(|backend| &backend.client_lists);
+        all.find_map(|lists| match AddressList::first_covering(lists, client)? {
+            (AddressRule::Deny(_), by) => Some(by),
+            (AddressRule::Allow(_), _) => None,
+        })
     }
 }

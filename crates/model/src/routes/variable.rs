@@ -110,6 +110,8 @@ pub enum Variable {
     /// A cookie that the pod set.
     PodCookie(Box<str>),
     Status,
+    /// Why the proxy has refused or failed the request.
+    FailureReason,
     ResponseHeader(Box<str>),
     BytesReceived,
     BytesSent,

@@ -7,12 +7,16 @@ use x509_parser::prelude::{GeneralName, X509Certificate};
 
 use crate::ObjectName;
 
+const MAX_NOTICE_SECONDS: i64 = 14 * 24 * 60 * 60;
+
 /// A certificate chain and the key that belongs to it.
 pub struct Certificate {
     pub key: Arc<CertifiedKey>,
     /// The DNS names that it is for, in lower case.
     pub names: Vec<String>,
     pub expiry: jiff::Timestamp,
+    /// From then on it has under two weeks and under a quarter of its life left.
+    pub expires_soon_from: jiff::Timestamp,
     /// Where it is stored.
     pub source: ObjectName,
 }
@@ -21,10 +25,18 @@ impl Certificate {
     pub fn new(key: CertifiedKey, source: ObjectName) -> Self {
         let leaf = key.cert.first().and_then(|leaf| x509_parser::parse_x509_certificate(leaf).ok());
         let names = leaf.as_ref().map(|(_, leaf)| names_of(leaf)).unwrap_or_default();
-        let expiry = leaf.and_then(|(_, leaf)| {
-            jiff::Timestamp::from_second(leaf.validity().not_after.timestamp()).ok()
-        });
-        Self { names, expiry: expiry.unwrap_or(jiff::Timestamp::MAX), key: Arc::new(key), source }
+        let validity = leaf.as_ref().map(|(_, leaf)| leaf.validity());
+        let start = validity.map_or(0, |validity| validity.not_before.timestamp());
+        let end = validity.map_or(i64::MAX, |validity| validity.not_after.timestamp());
+        let notice = (end.saturating_sub(start) / 4).clamp(0, MAX_NOTICE_SECONDS);
+        let time = |second| jiff::Timestamp::from_second(second).unwrap_or(jiff::Timestamp::MAX);
+        Self {
+            names,
+            expiry: time(end),
+            expires_soon_from: time(end - notice),
+            key: Arc::new(key),
+            source,
+        }
     }
 
     /// Of those that cover a name, an exact name is preferred to a wildcard, and then ECDSA to RSA.

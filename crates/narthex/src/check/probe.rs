@@ -10,9 +10,9 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use narthex_compile::Compiled;
 use narthex_model::{
-    BackendHealth, BackendId, Checks, Consequence, Diagnosis, Encryption, Forward, Health,
-    HealthCheck, Incident, Observed, Origin, Part, Reason, RouteEndpoint, Snapshot, State, Step,
-    StreamTarget, Subject, Target,
+    BackendHealth, BackendId, BackendTls, Checks, Consequence, Diagnosis, Encryption, Forward,
+    Health, HealthCheck, Host, Incident, Observed, Origin, Part, Reason, RouteEndpoint, Snapshot,
+    State, Step, StreamTarget, Subject, Target, Variable,
 };
 use narthex_proxy::Prober;
 use serde::Serialize;
@@ -124,38 +124,70 @@ fn route_endpoints(snapshot: &Snapshot) -> Vec<RouteEndpoint> {
     let mut lists = Vec::new();
     for listener in snapshot.listeners.values() {
         for host in listener.hosts.sorted() {
-            lists.push((host.name.to_string(), &host.steps[..], &host.rules));
+            lists.push((host.name.to_string(), Some(host), &host.rules));
         }
         for (hostname, content) in domains::hostnames(listener) {
             if let Content::Rules(rules) = content {
-                lists.push((hostname, &[], rules));
+                lists.push((hostname, None, rules));
             }
         }
     }
     let mut endpoints = BTreeMap::new();
-    for (host, steps, rules) in lists {
+    for (name, host, rules) in lists {
+        let steps = host.map_or(&[][..], |host| &host.steps);
         for route in rules.iter().map(|rule| &rule.route).filter(|route| route.origin.id != 0) {
             let has_rewrite = steps.iter().chain(&route.steps).any(Step::rewrites);
             for (origin, forward) in route.action.forwards(&route.origin) {
                 let Some(backend) = snapshot.backends.get(&forward.backend) else { continue };
                 let is_rewritten = has_rewrite || forward.path.is_some();
-                for &endpoint in
-                    backend.with_canary().flat_map(|backend| backend.endpoints.addresses())
+                let tls = forward.encryption == Encryption::Tls;
+                let canary = backend.canary.as_ref().map(|it| (&it.origin, &it.backend, true));
+                for (owner, backend, is_canary) in
+                    [(origin, &**backend, false)].into_iter().chain(canary)
                 {
-                    endpoints.entry((origin.id, endpoint)).or_insert_with(|| RouteEndpoint {
-                        origin: origin.clone(),
-                        backend: forward.backend.clone(),
-                        endpoint,
-                        protocol: forward.protocol,
-                        tls: forward.encryption == Encryption::Tls,
-                        host: host_header(&host, forward).unwrap_or_else(|| endpoint.to_string()),
-                        prefix: if is_rewritten { None } else { origin.prefix().map(Into::into) },
-                    });
+                    for &endpoint in backend.endpoints.addresses() {
+                        endpoints.entry((owner.id, endpoint)).or_insert_with(|| RouteEndpoint {
+                            origin: owner.clone(),
+                            is_canary,
+                            backend: forward.backend.clone(),
+                            endpoint,
+                            protocol: forward.protocol,
+                            tls,
+                            tls_demands: if tls {
+                                tls_demands(forward, host, &name, origin)
+                            } else {
+                                None
+                            },
+                            host: host_header(&name, forward)
+                                .unwrap_or_else(|| endpoint.to_string()),
+                            prefix: if is_rewritten {
+                                None
+                            } else {
+                                origin.prefix().map(Into::into)
+                            },
+                        });
+                    }
                 }
             }
         }
     }
     endpoints.into_values().collect()
+}
+
+/// What a request would ask of the handshake. A name that depends on the request is taken to be its host.
+fn tls_demands(
+    forward: &Forward,
+    host: Option<&Host>,
+    host_name: &str,
+    origin: &Origin,
+) -> Option<(Arc<BackendTls>, String)> {
+    let demands = forward.tls_demands(host)?;
+    let name = match forward.server_name.as_ref().unwrap_or(&demands.name).parts() {
+        [Part::Text(fixed)] => fixed.to_string(),
+        [Part::Variable(Variable::Backend)] => origin.backend.clone(),
+        _ => host_name.into(),
+    };
+    Some((demands.clone(), name))
 }
 
 fn host_header(host: &str, forward: &Forward) -> Option<String> {

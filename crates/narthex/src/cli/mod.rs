@@ -4,11 +4,13 @@
 mod tests;
 
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
+use clap::Subcommand;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches};
 
-use crate::commands::{check, convert, demo, explain, serve};
+use crate::commands::{check, convert, demo, explain, serve, status};
 use crate::flags::{self, Flags, pflag};
 
 /// A Kubernetes ingress controller and proxy that serves ingress-nginx's manifests unchanged.
@@ -40,6 +42,9 @@ pub(crate) enum Command {
     /// Show the way that a request would take, and why. Nothing is sent
     #[command(after_help = explain::EXAMPLES)]
     Explain(Box<explain::Arguments>),
+    /// Show how all replicas fare, and why their requests have failed
+    #[command(after_help = status::EXAMPLES)]
+    Status(Box<status::Arguments>),
     /// Print Gateway API objects for ingress-nginx's Ingresses, and say which requests would differ
     #[command(after_help = convert::EXAMPLES)]
     Convert(Box<convert::Arguments>),
@@ -50,7 +55,8 @@ pub(crate) enum Command {
 
 impl Cli {
     pub(crate) fn from_args(args: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
-        let matches = matches_of(&pflag::significant(args))?;
+        let args = pflag::significant(args);
+        let matches = if is_plugin(&args) { plugin_matches(&args)? } else { matches_of(&args)? };
         let mut cli = Self::from_arg_matches(&matches)?;
         cli.flags.skipped = flags::skipped(&matches);
         let overrides =
@@ -62,6 +68,26 @@ impl Cli {
             _ => {}
         }
         Ok(cli)
+    }
+}
+
+/// kubectl runs the program under this name for `kubectl narthex`.
+fn is_plugin(args: &[OsString]) -> bool {
+    args.first().and_then(|program| Path::new(program).file_stem())
+        == Some("kubectl-narthex".as_ref())
+}
+
+/// A plugin without a command shows its help, and never becomes a controller.
+fn plugin_matches(args: &[OsString]) -> Result<ArgMatches, clap::Error> {
+    match matches_of(args) {
+        Ok(matches) if matches.subcommand().is_some() => Ok(matches),
+        Err(error) if args.len() > 2 => Err(error),
+        _ => {
+            let plugin = Command::augment_subcommands(clap::Command::new("narthex"));
+            let plugin = plugin.bin_name("kubectl narthex").version(env!("CARGO_PKG_VERSION"));
+            let plugin = plugin.about("Says why a request through narthex fails");
+            plugin.subcommand_required(true).arg_required_else_help(true).try_get_matches_from(args)
+        }
     }
 }
 

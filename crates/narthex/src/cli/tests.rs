@@ -27,7 +27,7 @@ fn flags_are_spelled_as_pflag_allows() {
         "--http-port 81 --http-port=82 --disable-catch-all --ingress-class-by-name=false \
          --watch-ingress-without-class=True --default-backend-service= -v=2 --logtostderr",
     );
-    let Flags { verbosity, controller, skipped } = cli.unwrap().flags;
+    let Flags { verbosity, controller, skipped, .. } = cli.unwrap().flags;
     let routing = controller.routing;
     assert_eq!((routing.http_port, verbosity), (82, 2));
     assert!(routing.disable_catch_all && routing.watch_ingress_without_class);
@@ -127,6 +127,7 @@ fn the_reference_is_current() {
         ("configmap.md", reference::config_map()),
         ("directives.md", reference::directives()),
         ("flags.md", flags_page()),
+        ("reasons.md", reasons_page()),
     ] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference").join(file);
         let page = std::fs::read_to_string(&path).unwrap();
@@ -138,4 +139,11 @@ fn the_reference_is_current() {
             assert!(page == current, "{file} is stale. {MARK}");
         }
     }
+}
+
+fn reasons_page() -> String {
+    let rows = narthex_model::FailureReason::ALL.iter();
+    let rows =
+        String::from_iter(rows.map(|it| format!("| `{}` | {} |\n", it.name(), it.meaning())));
+    format!("| Reason | Meaning |\n|---|---|\n{rows}")
 }

@@ -67,7 +67,8 @@ pub(crate) async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
         std::future::pending().await
     };
 
-    let subscribers = Subscribers { states, observations, metrics: Some(metrics) };
+    let subscribers =
+        Subscribers { states, observations, metrics: Some(metrics), ..Subscribers::default() };
     let grace = |stop, seconds: u32| {
         sleep(Duration::from_secs(if stop == Stop::Terminate { seconds.into() } else { 0 }))
     };

@@ -6,4 +6,5 @@ pub(crate) mod convert;
 pub(crate) mod demo;
 pub(crate) mod explain;
 pub(crate) mod serve;
+pub(crate) mod status;
 pub(crate) mod wait_shutdown;

@@ -74,9 +74,10 @@ pub(crate) async fn run(
     let mut server = Server::start(&first, Arc::default(), DiagnosisLog::default())?;
 
     let (publish, routes) = watch::channel(None);
+    let errors = subscribers.load_errors.clone();
     tokio::select! {
         () = server.follow(routes, subscribers) => {}
-        () = reload(&files, listing, compiler, gateways, publish) => {}
+        () = reload(&files, listing, compiler, gateways, publish, errors) => {}
         _ = signals.next() => {}
     }
     server.drain(&mut signals).await;
@@ -104,6 +105,7 @@ async fn reload(
     mut compiler: Compiler,
     mut gateways: AssumedGateways,
     publish: watch::Sender<Option<Compiled>>,
+    errors: watch::Sender<Option<Arc<str>>>,
 ) {
     let mut seen = Ok(loaded);
     let mut is_handled = true;
@@ -125,9 +127,13 @@ async fn reload(
                     if let Some(compiled) = offline::compile(&mut compiler, objects) {
                         publish.send_replace(Some(compiled));
                     }
+                    errors.send_replace(None);
                     tracing::info!("loaded the changed files");
                 }
-                Err(error) => tracing::error!("{error} (the last good routes stay in use)"),
+                Err(error) => {
+                    tracing::error!("{error} (the last good routes stay in use)");
+                    errors.send_replace(Some(error.into()));
+                }
             }
         }
     }

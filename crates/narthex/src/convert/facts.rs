@@ -68,7 +68,9 @@ pub(super) fn of_name(name: &str, listener: &Listener, settings: &Settings) -> V
 
 /// All but that of `app-root`, which becomes a rule.
 fn host_steps(host: &Host) -> Vec<&Step> {
-    let is_app_root = |step: &Step| matches!(step, Step::When(Condition::Equals(subject, value), _) if &**value == "/" && *subject == Variable::Path.into());
+    let is_root_test = |step: &Step| matches!(step, Step::When(Condition::Equals(subject, value), _) if &**value == "/" && *subject == Variable::Path.into());
+    let is_app_root =
+        |step: &Step| matches!(step, Step::By(_, steps) if steps.iter().all(is_root_test));
     host.steps.iter().filter(|step| !is_app_root(step)).collect()
 }
 
@@ -81,7 +83,7 @@ pub(super) fn of_access(route: &Route, host: Option<&Host>) -> Vec<Fact> {
     let all = Vec::from_iter(of_host.into_iter().chain(&route.access).map(Arc::as_ref));
     let limits = all.iter().flat_map(|access| access.limits.iter().chain(&access.more_limits));
     let limits = Vec::from_iter(limits);
-    let body = route.max_body.map(|bytes| format!("{bytes} bytes"));
+    let body = route.max_body.as_ref().map(|limit| format!("{} bytes", limit.bytes));
     vec![
         guards(&all),
         Fact::new("its rate limits", limits.iter().flat_map(|it| limit_words(it))).with(&limits),
@@ -151,7 +153,9 @@ fn guards(all: &[&Access]) -> Fact {
         for guard in &access.guards {
             let mut guard = guard.clone();
             match &mut guard {
-                Guard::Addresses(rules) => words.extend(rules.iter().map(address_words)),
+                Guard::Addresses(lists) => {
+                    words.extend(lists.iter().flat_map(|list| &list.rules).map(address_words))
+                }
                 Guard::Basic { users, .. } | Guard::Digest { users, .. } => {
                     words.push("a password".into());
                     details.push(format!("{:?}", users.0));
@@ -161,11 +165,14 @@ fn guards(all: &[&Access]) -> Fact {
                     // It names the object that the guard is from.
                     server.cache.iter_mut().for_each(|cache| cache.scope.clear());
                 }
-                Guard::Jwt(_) | Guard::SignIn(_) | Guard::SignInCallback(_) => {
+                Guard::Jwt(..) | Guard::SignIn(..) | Guard::SignInCallback(..) => {
                     words.push("a token".into());
                 }
             }
-            details.push(format!("{guard:?}"));
+            // The words have all the rules, and it matters not how they are split into lists.
+            if !matches!(guard, Guard::Addresses(_)) {
+                details.push(format!("{guard:?}"));
+            }
         }
     }
     Fact::new("its guards", words).with(details)
@@ -180,7 +187,7 @@ pub(super) fn address_words(rule: &AddressRule) -> String {
 
 fn limit_words(limits: &Limits) -> impl Iterator<Item = String> {
     let rates = limits.rates.iter().map(|rate| format!("{} a second", rate.per_second));
-    rates.chain(limits.max_in_flight.map(|count| format!("{count} at once")))
+    rates.chain(limits.max_in_flight.iter().map(|limit| format!("{} at once", limit.count)))
 }
 
 /// Both forms are compiled from the same Secrets, so equal authorities have the same address.

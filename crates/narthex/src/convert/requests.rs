@@ -80,11 +80,11 @@ impl Hints {
         rule.condition.iter().for_each(|condition| self.add_condition(condition));
         self.add_steps(&route.steps);
         route.access.iter().for_each(|access| self.add_access(access));
-        self.max_bodies.extend(route.max_body);
+        self.max_bodies.extend(route.max_body.as_ref().map(|limit| limit.bytes));
         for (_, forward) in route.action.forwards(&route.origin) {
             let canary = snapshot.backends.get(&forward.backend).and_then(|it| it.canary.as_ref());
-            for (condition, _) in canary.iter().flat_map(|canary| &canary.rules) {
-                self.add_condition(condition);
+            for rule in canary.iter().flat_map(|canary| &canary.rules) {
+                self.add_condition(&rule.condition);
             }
         }
     }
@@ -92,9 +92,9 @@ impl Hints {
     fn add_access(&mut self, access: &Access) {
         for guard in &access.guards {
             match guard {
-                Guard::Addresses(rules) => {
-                    for rule in rules.iter().take(MAX_HINTS) {
-                        let (AddressRule::Allow(range) | AddressRule::Deny(range)) = rule;
+                Guard::Addresses(lists) => {
+                    for rule in lists.iter().flat_map(|list| &list.rules).take(MAX_HINTS) {
+                        let range = rule.range();
                         self.clients.extend([range.network(), range.broadcast()]);
                         if matches!(rule, AddressRule::Allow(_)) {
                             self.allowed.get_or_insert(range.broadcast());
@@ -115,6 +115,7 @@ impl Hints {
                     self.add_condition(condition);
                     self.add_steps(steps);
                 }
+                Step::By(_, steps) => self.add_steps(steps),
                 Step::Shared(steps) => self.add_steps(steps),
                 _ => {}
             }

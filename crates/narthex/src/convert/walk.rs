@@ -170,7 +170,7 @@ impl<'a> Walker<'a> {
             let port = self.port(backend, &target.origin).unwrap_or_default();
             way.end = format!("undecrypted to Service {service}{port}");
             way.reaches_pods = true;
-            let lists = backend.client_lists.iter().flatten();
+            let lists = backend.client_lists.iter().flatten().flat_map(|list| &list.rules);
             way.facts.push(Fact::new("its guards", lists.map(facts::address_words)));
             if object.kind == ObjectKind::INGRESS {
                 way.ingress = Some(object.name.clone());

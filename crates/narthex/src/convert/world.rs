@@ -8,8 +8,8 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use narthex_model::{
-    BackendId, BackendState, Counter, Domain, Fetch, GeoField, Host, LimitExceeded, Limits,
-    Listener, LocalBoxFuture, Response, Snapshot, Subrequest, World,
+    BackendId, BackendState, Counter, Domain, Fetch, FetchError, GeoField, Host, LimitExceeded,
+    Limits, Listener, LocalBoxFuture, Response, Snapshot, Subrequest, World,
 };
 
 use super::facts::header_lines;
@@ -76,15 +76,15 @@ impl World for SampleWorld<'_> {
     fn ask<'a>(
         &'a self,
         Subrequest { url, request, .. }: Subrequest<'a>,
-    ) -> LocalBoxFuture<'a, Option<Response>> {
+    ) -> LocalBoxFuture<'a, Result<Response, String>> {
         let mut asked = self.asked.borrow_mut();
         asked.push(format!("{} {}{}", request.method, url.authority(), url.target));
         asked.extend(header_lines(&request.headers));
-        Box::pin(ready(Some(Response::new(self.sample.auth_status))))
+        Box::pin(ready(Ok(Response::new(self.sample.auth_status))))
     }
 
-    fn fetch(&self, _: Fetch) -> LocalBoxFuture<'_, Option<Bytes>> {
-        Box::pin(ready(None))
+    fn fetch(&self, _: Fetch) -> LocalBoxFuture<'_, Result<Bytes, FetchError>> {
+        Box::pin(ready(Err(String::from("no server is asked").into())))
     }
 
     fn locate(&self, _: IpAddr, _: &GeoField) -> Option<String> {

@@ -51,8 +51,11 @@ impl ExplainRequest {
             None if matches!(ending, Ending::Stream) => "The port".into(),
             None => "The host".into(),
         };
-        let mut run = if target.weight == 0 || backend.is_none() || !target.admits(self.client) {
-            hang_up(format!("{owner} {habit}, which is closed to this client"))
+        let denial = target.denial(self.client);
+        let mut run = if target.weight == 0 || backend.is_none() || denial.is_some() {
+            let text = format!("{owner} {habit}, which is closed to this client");
+            let by = denial.map(ToString::to_string);
+            Run { stages: vec![Stage::Step { text, by }], ..hang_up(String::new()) }
         } else {
             Run {
                 ending,
@@ -70,7 +73,7 @@ impl ExplainRequest {
             let text = format!(
                 "Connections are divided by weight: {shares}. The largest is followed here"
             );
-            run.stages.push(Stage::Step { text });
+            run.stages.push(Stage::Step { text, by: None });
         }
         Run { origin: origin.clone(), ..run }
     }
@@ -78,10 +81,11 @@ impl ExplainRequest {
 
 fn hang_up(text: String) -> Run {
     Run {
-        stages: vec![Stage::Step { text }],
+        stages: vec![Stage::Step { text, by: None }],
         ending: Ending::Of(Outcome::HangUp),
         origin: Default::default(),
         destination: None,
         has_handshake: false,
+        reason: None,
     }
 }

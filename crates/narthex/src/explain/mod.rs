@@ -11,9 +11,11 @@ use std::time::SystemTime;
 
 use anyhow::Context;
 use narthex_model::explain::{Audience, Explanation, Outcome, Stage, explain};
-use narthex_model::{Connection, HostCertificate, HostnameRank, Origin, Snapshot, TlsSession};
+use narthex_model::{
+    Connection, FailureReason, HostCertificate, HostnameRank, Origin, Snapshot, TlsSession,
+};
 use rustls::{CipherSuite, ProtocolVersion};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::candidates::Candidate;
 pub(crate) use self::request::ExplainRequest;
@@ -22,7 +24,7 @@ use crate::state::{Destination, RedactedDiagnosis, ServingState, service_name};
 const LISTED_BALANCERS: usize = 10;
 
 /// Its JSON is an interface: fields may be added, and none changes.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Explained {
     request: String,
@@ -33,16 +35,18 @@ pub(crate) struct Explained {
     #[serde(rename = "way")]
     stages: Vec<Stage>,
     outcome: Ending,
+    /// Why narthex refuses or fails it, if it does.
+    reason: Option<String>,
     /// The same as `object`, if that is an Ingress.
     ingress: Option<String>,
     /// These two name the Ingress or the route that takes it.
-    kind: Option<&'static str>,
+    kind: Option<String>,
     pub(crate) object: Option<String>,
     destination: Option<Destination>,
     diagnoses: Vec<RedactedDiagnosis>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 enum Ending {
     /// The pod gets the bytes or datagrams, which narthex does not read.
@@ -59,6 +63,7 @@ struct Run {
     destination: Option<Destination>,
     /// narthex shows the client a certificate.
     has_handshake: bool,
+    reason: Option<FailureReason>,
 }
 
 impl Run {
@@ -94,7 +99,7 @@ impl ExplainRequest {
             .filter(|(_, run)| run.is_claimed())
             .filter_map(|(candidate, _)| Some(candidate.balancer?.key.clone()));
 
-        let Run { stages, ending, origin, destination, has_handshake } = run;
+        let Run { stages, ending, origin, destination, has_handshake, reason } = run;
         // Where no route takes a request, the fault may be the Gateway's.
         let subject = origin.object.as_ref().or(candidate.gateway());
         let diagnoses = state.diagnoses().into_iter();
@@ -110,8 +115,9 @@ impl ExplainRequest {
             },
             stages,
             outcome: ending,
+            reason: reason.map(|reason| reason.name().into()),
             ingress: origin.ingress().map(|object| object.name.to_string()),
-            kind: origin.object.as_ref().map(|object| object.kind.kind),
+            kind: origin.object.as_ref().map(|object| object.kind.kind.into()),
             object: origin.object.as_ref().map(|object| object.name.to_string()),
             destination,
             diagnoses: diagnoses.map(RedactedDiagnosis::from).collect(),
@@ -125,7 +131,8 @@ impl ExplainRequest {
         candidate: Candidate,
         audience: Audience,
     ) -> Option<Run> {
-        let Explanation { way, outcome, origin } = self.dry_run(snapshot, candidate, audience)?;
+        let Explanation { way, outcome, reason, origin } =
+            self.dry_run(snapshot, candidate, audience)?;
         let origin = origin.unwrap_or_default();
         Some(match self.stop_early(candidate.listener, state) {
             Some(run) if run.is_claimed() || candidate.gateway().is_some() => run,
@@ -137,6 +144,7 @@ impl ExplainRequest {
                 ending: Ending::Of(outcome),
                 origin,
                 has_handshake: self.url.tls,
+                reason,
             },
         })
     }
@@ -200,13 +208,13 @@ fn destination(
     outcome: &Outcome,
     origin: &Origin,
 ) -> Option<Destination> {
-    let Outcome::Forward { backend: id, to_canary, .. } = outcome else { return None };
+    let Outcome::Forward { backend: Some(id), to_canary, .. } = outcome else { return None };
     let backend = snapshot.backends.get(id)?;
     let named = origin.object.as_ref().map(|object| object.name.sibling(&origin.service));
     let is_named = named.is_some() && backend.service == named;
     Some(match &backend.canary {
         Some(canary) if *to_canary => {
-            state.destination(canary.backend.id.to_string(), origin, Some(&canary.backend))
+            state.destination(canary.backend.id.to_string(), &canary.origin, Some(&canary.backend))
         }
         // An error page or a default backend is not the one that the rule names.
         _ if is_named => state.destination(service_name(origin), origin, Some(backend)),

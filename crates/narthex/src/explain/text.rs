@@ -23,7 +23,10 @@ impl Explained {
         for stage in &self.stages {
             match stage {
                 Stage::Host { text } => lines.push(("Host", text.clone())),
-                Stage::Step { text } => lines.push(("Step", text.clone())),
+                Stage::Step { text, by: None } => lines.push(("Step", text.clone())),
+                Stage::Step { text, by: Some(by) } => {
+                    lines.push(("Step", format!("{text} ({by})")))
+                }
                 Stage::Rule { won, lost, more } => {
                     lines.push((
                         "Rule",
@@ -53,7 +56,8 @@ impl Explained {
                 ("Sent on", format!("{method} {target} {protocol}"), &headers[..])
             }
         };
-        lines.push((label, first));
+        let reason = self.reason.as_ref().map(|reason| format!(", for the reason {reason}"));
+        lines.push((label, first + &reason.unwrap_or_default()));
         lines.extend(headers.iter().map(|(name, value)| ("", format!("{name}: {value}"))));
         if let Some(destination) = &self.destination {
             lines.push(("Service", destination.service.clone()));
@@ -72,14 +76,14 @@ impl Explained {
             );
         }
         lines.extend(self.diagnoses.iter().map(|it| {
-            ("Diagnosis", format!("{}: {}: {}. {}.", it.reason, it.field, it.problem, it.fix))
+            ("Diagnosis", format!("{}: {}: {}. {}", it.reason, it.field, it.problem, it.fix))
         }));
         lines
     }
 }
 
 fn name(Contender { kind, object, field, path, .. }: &Contender) -> String {
-    match kind.zip(object.as_ref()) {
+    match kind.as_ref().zip(object.as_ref()) {
         Some((kind, object)) => {
             format!("{path} of {kind} {object} ({field})").trim_start().to_owned()
         }

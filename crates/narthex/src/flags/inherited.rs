@@ -36,7 +36,7 @@ pub(crate) const GROUPS: &[FlagGroup] = &[
         ],
     },
     FlagGroup {
-        why: "narthex logs to standard error, in one format",
+        why: "narthex logs to standard error, as --log-format says",
         is_missed: false,
         flags: &[
             "add_dir_header",

@@ -14,6 +14,7 @@ use clap::{ArgMatches, Args, Command, FromArgMatches};
 pub(crate) use self::backend::static_backend;
 pub(crate) use self::controller::{ControllerFlags, StatusFlags};
 pub(crate) use self::metrics::MetricsFlags;
+use crate::logging::LogFormat;
 
 #[derive(clap::Args)]
 #[command(version, args_override_self = true)]
@@ -22,6 +23,9 @@ pub(crate) struct Flags {
     #[arg(short = 'v', long = "v", value_name = "LEVEL", default_value_t = 0, global = true)]
     pub(crate) verbosity: u8,
 
+    /// The form of narthex's own log. The access log has its own settings
+    #[arg(long, value_name = "FORMAT", default_value = "text", global = true)]
+    pub(crate) log_format: LogFormat,
     #[command(flatten)]
     pub(crate) controller: ControllerFlags,
 

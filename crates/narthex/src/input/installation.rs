@@ -32,7 +32,7 @@ pub(crate) struct Installation {
 }
 
 impl Installation {
-    pub(super) fn of((place, object): (Option<FilePlace>, &Value)) -> Option<Self> {
+    pub(crate) fn of((place, object): (Option<FilePlace>, &Value)) -> Option<Self> {
         let kind = object["kind"].as_str()?;
         let (pod, pod_field) = match kind {
             "Pod"
@@ -125,6 +125,11 @@ impl Installation {
         let words = ["command", "args"].into_iter().filter_map(|key| container[key].as_array());
         words.flatten().filter_map(Value::as_str).any(|word| word.contains(&format!("/{PROGRAM}")))
             || IMAGES.iter().any(|known| self.image().contains(known))
+    }
+
+    /// A copy of narthex's image may have any name, but not that of ingress-nginx's.
+    pub(crate) fn runs_narthex(&self) -> bool {
+        self.image().contains("narthex") || !IMAGES.iter().any(|known| self.image().contains(known))
     }
 
     /// The major and minor version in the tag of an image that is not narthex's.

@@ -1,8 +1,8 @@
-//! Logs each diagnosis when it appears and when it is gone.
+//! Logs each diagnosis when it appears, when its words change and when it is gone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-use narthex_model::Diagnosis;
+use narthex_model::{Diagnosis, FieldPath, Reason, Subject};
 
 use crate::output::inert;
 
@@ -12,8 +12,14 @@ pub(crate) struct DiagnosisLog(BTreeSet<Diagnosis>);
 
 impl DiagnosisLog {
     pub(crate) fn update(&mut self, current: BTreeSet<&Diagnosis>) {
-        for mended in self.0.extract_if(.., |open| !current.contains(open)) {
-            tracing::info!("{} on {} is gone from {}", mended.reason, mended.subject, mended.field);
+        let ended = Vec::from_iter(self.0.extract_if(.., |open| !current.contains(open)));
+        if !ended.is_empty() {
+            // One that stays under other words is not gone, and one that had several goes once.
+            let mut is_told = HashSet::<_>::from_iter(current.iter().copied().map(identity));
+            for mended in ended.iter().filter(|mended| is_told.insert(identity(mended))) {
+                let Diagnosis { reason, subject, field, .. } = mended;
+                tracing::info!("{}", inert(&format!("{reason} on {subject} is gone from {field}")));
+            }
         }
         for diagnosis in current {
             if !self.0.contains(diagnosis) {
@@ -22,4 +28,8 @@ impl DiagnosisLog {
             }
         }
     }
+}
+
+fn identity(diagnosis: &Diagnosis) -> (&Subject, Reason, &FieldPath) {
+    (&diagnosis.subject, diagnosis.reason, &diagnosis.field)
 }

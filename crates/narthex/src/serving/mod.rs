@@ -40,6 +40,8 @@ pub(crate) struct Subscribers {
     pub(crate) states: Sender<Option<ServingState>>,
     pub(crate) observations: Sender<Observed>,
     pub(crate) metrics: Option<Arc<Metrics>>,
+    /// The source of the routes puts here why it has no new ones.
+    pub(crate) load_errors: Sender<Option<Arc<str>>>,
 }
 
 impl Server {
@@ -128,6 +130,7 @@ impl Server {
                     let _ = self.proxy.maintain();
                 }
             }
+            self.state.load_error.clone_from(&subscribers.load_errors.borrow());
             subscribers.states.send_replace(Some(self.state.clone()));
         }
     }

@@ -40,6 +40,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
     (
         "controller",
         "
+        pods
         controller reader
         rbac
         webhook zone
@@ -63,7 +64,8 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         connection
         health
         tls
-        message pattern diagnosis
+        message pattern diagnosis failure
+        provenance
         field object
         digest name
         ",
@@ -73,13 +75,14 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         "
         cli
         commands
-        serving
+        serving fleet
         admin
+        overview
         check convert explain
         replay
         input
         flags
-        state output
+        state output logging
         ",
     ),
     (

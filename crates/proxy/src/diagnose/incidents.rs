@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use http::StatusCode;
 use narthex_model::{
-    Bind, Endpoints, Incident, Listener, Origin, ProxyProtocolMismatch, RouteEndpoint, Snapshot,
-    Symptom,
+    Bind, Endpoints, Incident, Listener, Origin, Protocol, ProxyProtocolMismatch, RouteEndpoint,
+    Snapshot, Symptom,
 };
 use tokio::sync::oneshot::{Receiver, error::TryRecvError};
 
@@ -15,14 +16,14 @@ use crate::io::lock;
 use crate::telemetry::usage::{FailureHint, SuspectAttempt, Usages};
 
 /// One failure is worth an Event, so a success right after it does not wipe it out.
-const MIN_LIFE: Duration = Duration::from_secs(6);
+pub(super) const MIN_LIFE: Duration = Duration::from_secs(6);
 /// For what cannot be looked at again without a client.
-const MAX_LIFE: Duration = Duration::from_secs(300);
+pub(super) const MAX_LIFE: Duration = Duration::from_secs(300);
 /// Between two looks at one endpoint for one route, and for mere 400s and 404s, for the route.
 const REST: Duration = Duration::from_secs(20);
 const LONG_REST: Duration = Duration::from_secs(600);
 const MAX_INSPECTIONS: usize = 32;
-const MAX_INCIDENTS: usize = 10_000;
+pub(super) const MAX_INCIDENTS: usize = 10_000;
 
 /// A route's ID and an endpoint.
 type Key = (u64, SocketAddr);
@@ -54,24 +55,30 @@ impl IncidentTracker {
     ) {
         let now = Instant::now();
         self.resting.retain(|_, until| *until > now);
-        self.take_findings();
+        self.take_findings(usages);
         self.open.retain(|_, open| open.stands(usages, snapshot));
         let mut suspects = Vec::new();
         for SuspectAttempt { target: route, hint } in usages.take_suspects() {
             match hint {
                 FailureHint::Declined if usages.has_worked(route.origin.id) => {}
                 FailureHint::Declined => suspects.push((None, LONG_REST, route)),
-                FailureHint::Garbled => suspects.push((Some(route.endpoint), REST, route)),
+                FailureHint::Erred(status) => self.note_if_failing(route, Some(status), usages),
+                FailureHint::Garbled => {
+                    let was_inspected =
+                        self.resting.contains_key(&(route.origin.id, Some(route.endpoint)))
+                            && self.looking.iter().all(|(other, _)| key(other) != key(&route));
+                    if was_inspected {
+                        self.note_if_failing(route, None, usages);
+                    } else {
+                        suspects.push((Some(route.endpoint), REST, route));
+                    }
+                }
                 FailureHint::Certain(symptom) => {
-                    // A pod that waits for the end of a line lets a handshake time out.
-                    if route.tls && symptom == Symptom::Unreachable {
+                    if may_hide_mismatch(&symptom, &route, usages) {
                         suspects.push((Some(route.endpoint), REST, route.clone()));
                     }
-                    if self
-                        .open
-                        .get(&key(&route))
-                        .is_none_or(|open| open.incident.symptom != Symptom::OtherProtocol)
-                    {
+                    let known = self.open.get(&key(&route)).map(|open| &open.incident.symptom);
+                    if !matches!(known, Some(Symptom::Speaks(_))) {
                         self.note(route, symptom);
                     }
                 }
@@ -104,21 +111,36 @@ impl IncidentTracker {
         self.open.values().map(|open| open.incident.clone()).collect()
     }
 
-    fn take_findings(&mut self) {
+    fn take_findings(&mut self, usages: &Usages) {
         for (route, mut finding) in std::mem::take(&mut self.looking) {
             match finding.try_recv() {
                 Ok(Some(symptom)) => self.note(route, symptom),
-                Ok(None)
-                    if self
-                        .open
-                        .get(&key(&route))
-                        .is_some_and(|open| open.seen.elapsed() > MIN_LIFE) =>
-                {
-                    self.open.remove(&key(&route));
+                Ok(None) => {
+                    let is_mended =
+                        |open: &Open| open.seen.elapsed() > MIN_LIFE && !open.needs_client();
+                    if self.open.get(&key(&route)).is_some_and(is_mended) {
+                        self.open.remove(&key(&route));
+                    } else {
+                        self.note_if_failing(route, None, usages);
+                    }
                 }
                 Err(TryRecvError::Empty) => self.looking.push((route, finding)),
-                Ok(None) | Err(TryRecvError::Closed) => {}
+                Err(TryRecvError::Closed) => {}
             }
+        }
+    }
+
+    /// Any other symptom says more, and is left in place.
+    fn note_if_failing(
+        &mut self,
+        route: RouteEndpoint,
+        status: Option<StatusCode>,
+        usages: &Usages,
+    ) {
+        if !self.open.contains_key(&key(&route))
+            && usages.is_failing(route.origin.id, route.endpoint)
+        {
+            self.note(route, Symptom::Failing(status));
         }
     }
 
@@ -134,7 +156,7 @@ impl IncidentTracker {
 
 impl Open {
     fn needs_client(&self) -> bool {
-        matches!(self.incident.symptom, Symptom::Silent(_))
+        matches!(self.incident.symptom, Symptom::Silent(_) | Symptom::Failing(_))
     }
 
     fn stands(&self, usages: &Usages, snapshot: &Snapshot) -> bool {
@@ -150,12 +172,25 @@ impl Open {
         let is_mended = match symptom {
             Symptom::OnlyRoot => usages.has_worked(route.origin.id),
             _ if self.seen.elapsed() < MIN_LIFE => false,
-            Symptom::OtherProtocol => {
-                history.is_some_and(|history| is_later(history.last_fit_answer))
+            Symptom::Failing(_) => {
+                return is_routed && usages.is_failing(route.origin.id, route.endpoint);
             }
+            Symptom::Speaks(_) => history.is_some_and(|history| is_later(history.last_fit_answer)),
             _ => history.is_some_and(|history| is_later(history.last_answer)),
         };
         is_routed && !is_mended && !(self.needs_client() && self.seen.elapsed() > MAX_LIFE)
+    }
+}
+
+/// A pod that waits for the end of a line lets a handshake, or any other protocol, time out.
+fn may_hide_mismatch(symptom: &Symptom, route: &RouteEndpoint, usages: &Usages) -> bool {
+    match symptom {
+        Symptom::Unreachable => route.tls,
+        Symptom::Silent(_) => {
+            matches!(route.protocol, Protocol::FastCgi | Protocol::Http2)
+                && !usages.has_worked(route.origin.id)
+        }
+        _ => false,
     }
 }
 

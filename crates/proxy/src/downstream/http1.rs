@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Buf;
 use http::{StatusCode, Version};
-use narthex_model::{HeadLimits, Request};
+use narthex_model::{FailureReason, HeadLimits, Request};
 use tokio::time::timeout;
 
 use super::boxed;
@@ -42,7 +42,11 @@ async fn serve_request(session: &Session, connection: &Rc<Connection>) {
     let head_timeout = session.limits().head_timeout;
     session.requests.update(|count| count + 1);
     let head = pin!(read_request(session, &connection.wire, session.head_limits()));
-    let Some(Some((request, head_size))) = within(head_timeout, head).await else {
+    let head = within(head_timeout, head).await;
+    if head.is_none() {
+        session.fail(FailureReason::HeadTimeout, None, &"");
+    }
+    let Some(Some((request, head_size))) = head else {
         // There is no response to protect, so it does not linger.
         connection.wire.inbox().clear();
         return connection.close_after_message();
@@ -77,13 +81,18 @@ async fn read_request(
     session: &Session,
     wire: &Wire,
     limits: HeadLimits,
-) -> Option<(Result<Request, Malformed>, usize)> {
+) -> Option<(Result<Request, Box<Malformed>>, usize)> {
     let mut scanner = Scanner::default();
     let scanned = loop {
         let scanned = match &wire.inbox()[..] {
+            _ if session.lacks_tls => {
+                Err(FailureReason::PlainHttpOnTlsPort.with(StatusCode::BAD_REQUEST))
+            }
             // Such as a TLS hello, which may never hold a line end.
-            [first, ..] if !first.is_ascii_graphic() => Err(StatusCode::BAD_REQUEST),
-            _ if session.lacks_tls => Err(StatusCode::BAD_REQUEST),
+            [first, ..] if !first.is_ascii_graphic() => {
+                let failure = FailureReason::MalformedRequest.with(StatusCode::BAD_REQUEST);
+                Err(failure.with_detail("it begins with no text, as TLS does"))
+            }
             input => scanner.scan(input, limits.max_line, limits.max_size),
         };
         match scanned.transpose() {
@@ -92,9 +101,9 @@ async fn read_request(
         };
     };
     let mut input = wire.inbox();
-    let size = scanned.map_or(input.len(), |extent| extent.size);
+    let size = scanned.as_ref().map_or(input.len(), |extent| extent.size);
     let request = scanned.and_then(|extent| parse_request(&input, extent));
-    let request = request.map_err(|status| Malformed::new(status, &input));
+    let request = request.map_err(|failure| Malformed::new(failure, &input));
     input.advance(size);
     Some((request, size))
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use narthex_model::{ClientLimits, HeadLimits};
+use narthex_model::{ClientLimits, FailureReason, HeadLimits};
 use tokio::task::spawn_local;
 
 use super::boxed;
@@ -22,6 +22,10 @@ impl Service for Rc<Session> {
 
     fn wants_close(&self) -> bool {
         self.downstream.drain.has_begun() || (self.requests.get() > 0 && self.is_spent())
+    }
+
+    fn note_failure(&self, reason: FailureReason, detail: &str) {
+        self.fail(reason, None, &detail);
     }
 
     fn limits(&self) -> ClientLimits {
@@ -43,7 +47,7 @@ async fn serve_stream(session: Rc<Session>, new: NewStream) {
         return;
     }
     let incoming = Incoming {
-        request: new.request.map_err(|status| Malformed::new(status, b"")),
+        request: new.request.map_err(|failure| Malformed::new(failure, b"")),
         body: Source::Http2Request(new.stream.clone()),
         head_size: new.head_size,
         began: Instant::now(),

@@ -2,23 +2,23 @@
 
 use std::cell::Cell;
 use std::future::poll_fn;
-use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::rc::Rc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
+use std::{fmt, io};
 
 use bytes::Buf;
 use narthex_model::{
-    Bind, ClientLimits, Connection, HeadLimits, KeepAlive, Listener, Protocol,
+    Bind, ClientLimits, Connection, FailureReason, HeadLimits, KeepAlive, Listener, Protocol,
     ProxyProtocolMismatch, Scope, Snapshot,
 };
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::{Downstream, http1, stream};
-use crate::io::tls::read_hello;
+use crate::io::tls::{client_fault, read_hello};
 use crate::io::{Alarm, Wire};
 use crate::protocol::{http2, proxy_protocol};
 use crate::request::ClientConnection;
@@ -51,9 +51,14 @@ pub(crate) async fn serve(
     if downstream.handler.telemetry.meter.open()
         >= downstream.handler.snapshot.get().settings.max_connections
     {
-        return downstream.handler.telemetry.failures.warn(format_args!(
-            "closed a connection from {peer}, as max-worker-connections is reached"
-        ));
+        let failures = &downstream.handler.telemetry.failures;
+        let detail = &"max-worker-connections is reached";
+        return failures.connection_failed(
+            FailureReason::TooManyConnections,
+            peer.ip(),
+            None,
+            detail,
+        );
     }
     let _counted = downstream.handler.telemetry.meter.connection();
     let Ok(local) = socket.set_nodelay(true).and_then(|()| socket.local_addr()) else { return };
@@ -130,7 +135,16 @@ impl Session {
         let limits = self.limits();
         let traits =
             self.read_listener(|listener| Some((listener.expects_proxy_header, listener.tls)));
-        let Some((_, (expects_proxy_header, expects_tls))) = traits else { return Ok(None) };
+        let Some((_, (expects_proxy_header, expects_tls))) = traits else {
+            if self.downstream.handler.snapshot.get().listeners.contains_key(&self.bind) {
+                self.fail(
+                    FailureReason::ClientNotAllowed,
+                    None,
+                    &format_args!("{} is closed to it", self.bind),
+                );
+            }
+            return Ok(None);
+        };
         if expects_proxy_header {
             self.read_proxy_header(&mut socket, limits.proxy_header_timeout).await?;
         }
@@ -139,7 +153,12 @@ impl Session {
         }
 
         let hello = self.unless_idle(limits.head_timeout, read_hello(&mut socket)).await;
-        let hello = hello.ok_or(io::ErrorKind::TimedOut)??;
+        // Health checks and browsers open connections that they never use, which is no failure.
+        let hello = hello.ok_or(io::ErrorKind::TimedOut)?.inspect_err(|error| {
+            if error.kind() == io::ErrorKind::InvalidData {
+                self.fail(FailureReason::TlsHandshakeFailed, None, error);
+            }
+        })?;
         let undecrypted = |socket| {
             let wire = Wire::plain(socket);
             wire.inbox().extend_from_slice(&hello.bytes);
@@ -160,8 +179,11 @@ impl Session {
             let snapshot = self.downstream.handler.snapshot.get();
             let Some(listener) = self.listener(&snapshot) else { return Ok(None) };
             let settings = snapshot.settings_at(&self.bind);
+            let name = hello.host().map(str::to_owned);
             let handshake = self.downstream.tls.accept(socket, hello, listener, settings);
-            timeout(limits.head_timeout, handshake).await??
+            let outcome = timeout(limits.head_timeout, handshake).await;
+            let outcome = outcome.map_err(io::Error::from).flatten();
+            outcome.inspect_err(|error| self.fail(client_fault(error), name.as_deref(), error))?
         };
         self.facts.tls = Some(tls);
         self.agreed_on_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
@@ -179,12 +201,7 @@ impl Session {
             && error.kind() == io::ErrorKind::InvalidData
         {
             self.note_mismatch(false);
-            let peer = self.facts.peer;
-            self.downstream
-                .handler
-                .telemetry
-                .failures
-                .warn(format_args!("closed a connection from {peer} to {}: {error}", self.bind));
+            self.fail(FailureReason::ProxyHeaderInvalid, None, error);
         }
         self.facts.proxied = header?;
         Ok(())
@@ -207,6 +224,19 @@ impl Session {
         let snapshot = self.downstream.handler.snapshot.get();
         let listener = self.listener(&snapshot)?;
         read(listener).map(|found| (Scope::new(&snapshot, listener), found))
+    }
+
+    /// Tells of a failure that belongs to no request. Without `host`, it is that of the handshake.
+    pub(super) fn fail(
+        &self,
+        reason: FailureReason,
+        host: Option<&str>,
+        detail: &dyn fmt::Display,
+    ) {
+        let Connection { peer, proxied, tls, .. } = &self.facts;
+        let client = proxied.map_or(*peer, |proxied| proxied.source).ip().to_canonical();
+        let host = host.or(tls.as_ref().and_then(|tls| tls.server_name.as_deref()));
+        self.downstream.handler.telemetry.failures.connection_failed(reason, client, host, detail);
     }
 
     fn note_mismatch(&self, sent_header: bool) {

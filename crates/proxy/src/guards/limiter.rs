@@ -67,19 +67,20 @@ impl Limiter {
                 .buckets
                 .get(&(key, index))
                 .map_or(0.0, |bucket| (drain(bucket) + 1.0).max(0.0));
-            if excess <= rate.burst { Some(Bucket { excess, at: now }) } else { None }
+            if excess > rate.burst {
+                return Err(LimitExceeded::Rate(index));
+            }
+            Ok(Bucket { excess, at: now })
         });
-        for (index, bucket) in
-            filled.collect::<Option<Vec<_>>>().ok_or(LimitExceeded::Rate)?.into_iter().enumerate()
-        {
+        for (index, bucket) in filled.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate() {
             counts.buckets.put((key, index), bucket);
             if counts.buckets.len() > BUCKETS_PER_SHARD {
                 counts.buckets.pop_lru();
             }
         }
-        let Some(most) = limits.max_in_flight else { return Ok(None) };
+        let Some(limit) = &limits.max_in_flight else { return Ok(None) };
         let in_flight = counts.in_flight.entry(key).or_default();
-        if *in_flight >= most {
+        if *in_flight >= limit.count {
             return Err(LimitExceeded::Concurrency);
         }
         *in_flight += 1;
@@ -103,9 +104,11 @@ mod tests {
     use std::time::Duration;
 
     use http::StatusCode;
-    use narthex_model::Rate;
+    use narthex_model::{InFlightLimit, Provenance, Rate};
 
     use super::*;
+
+    const BY: Provenance = Provenance::Other("a test");
 
     fn limits() -> Limits {
         Limits {
@@ -113,8 +116,8 @@ mod tests {
             key: "".into(),
             exempt: None,
             rates: vec![
-                Rate { per_second: 10.0, burst: 50.0 },
-                Rate { per_second: 1.0, burst: 62.0 },
+                Rate { per_second: 10.0, burst: 50.0, by: BY },
+                Rate { per_second: 1.0, burst: 62.0, by: BY },
             ],
             rate_status: StatusCode::SERVICE_UNAVAILABLE,
             max_in_flight: None,
@@ -136,7 +139,11 @@ mod tests {
 
     #[test]
     fn a_request_that_ends_frees_its_place() {
-        let limits = Limits { rates: Vec::new(), max_in_flight: Some(1), ..limits() };
+        let limits = Limits {
+            rates: Vec::new(),
+            max_in_flight: Some(InFlightLimit { count: 1, by: BY }),
+            ..limits()
+        };
         let limiter = Limiter::new();
         let first = limiter.admit(&limits, b"ann");
         assert!(matches!(limiter.admit(&limits, b"ann"), Err(LimitExceeded::Concurrency)));

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::io;
+use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -19,12 +20,15 @@ const STDIN: u8 = 5;
 const STDOUT: u8 = 6;
 const STDERR: u8 = 7;
 const STDIN_RECORD: usize = 32 << 10;
+const MAX_STDERR: usize = 2 << 10;
 const MAX_RECORD: usize = u16::MAX as usize;
 
 pub(crate) struct Connection {
     pub(crate) wire: Wire,
     /// What the application has written and nobody has taken.
     output: RefCell<BytesMut>,
+    /// The start of what it has written to its standard error.
+    pub(crate) stderr: Rc<RefCell<Vec<u8>>>,
     scanner: RefCell<Scanner>,
     has_ended: Cell<bool>,
 }
@@ -34,6 +38,7 @@ impl Connection {
         Self {
             wire,
             output: RefCell::default(),
+            stderr: Rc::default(),
             scanner: RefCell::default(),
             has_ended: Cell::new(false),
         }
@@ -136,10 +141,11 @@ impl Connection {
                 } else if rest.len() >= length + usize::from(padding) {
                     match kind {
                         STDOUT => self.output.borrow_mut().extend_from_slice(&rest[..length]),
-                        STDERR => tracing::debug!(
-                            "FastCGI application: {}",
-                            rest[..length].escape_ascii()
-                        ),
+                        STDERR => {
+                            let mut stderr = self.stderr.borrow_mut();
+                            let room = MAX_STDERR - stderr.len();
+                            stderr.extend_from_slice(&rest[..length.min(room)]);
+                        }
                         END_REQUEST => self.has_ended.set(true),
                         _ => {}
                     }

@@ -3,11 +3,11 @@
 use std::io;
 
 use http::StatusCode;
-use narthex_model::{BodyLength, Exchange, Forward};
+use narthex_model::{BodyLength, Exchange, Failure, FailureReason, Forward};
 
 use super::progress::Progress;
 use crate::body::{PumpError, Reader, Source, Spool};
-use crate::upstream::{Payload, status_for_client_fault};
+use crate::upstream::{Payload, client_failure};
 
 /// A client's body, with the limits of the route that it first came to. It can be read once.
 pub(super) struct RequestBody<'p>(Option<Reader<'p>>);
@@ -17,7 +17,7 @@ impl<'p> RequestBody<'p> {
         let timeout = exchange.route.and_then(|route| route.body_timeout);
         let timeout = timeout.unwrap_or(exchange.settings.client.body_timeout);
         Self(Some(Reader {
-            max_bytes: exchange.route.and_then(|route| route.max_body),
+            max_bytes: exchange.route.and_then(|route| Some(route.max_body.as_ref()?.bytes)),
             keeps_trailers: false,
             ..progress.reader(source, timeout, &progress.received)
         }))
@@ -28,7 +28,7 @@ impl<'p> RequestBody<'p> {
         &mut self,
         length: BodyLength,
         forward: &Forward,
-    ) -> Result<Payload<'p>, StatusCode> {
+    ) -> Result<Payload<'p>, Failure> {
         let Some(mut reader) = self.0.take() else { return Ok(Payload::Empty) };
         if matches!(length, BodyLength::None | BodyLength::Known(0)) {
             return Ok(Payload::Empty);
@@ -39,19 +39,19 @@ impl<'p> RequestBody<'p> {
             return Ok(Payload::Streamed(Some(reader)));
         }
         let spool = Box::pin(Spool::fill(reader, forward.buffering.request_memory)).await;
-        spool.map(Payload::Spooled).map_err(status_for)
+        spool.map(Payload::Spooled).map_err(failure_of)
     }
 }
 
-fn status_for(error: PumpError) -> StatusCode {
-    if let Some(status) = status_for_client_fault(&error) {
-        return status;
+fn failure_of(error: PumpError) -> Failure {
+    if let Some(failure) = client_failure(&error) {
+        return failure;
     }
-    tracing::error!("cannot buffer a request body in the temporary folder: {error}");
-    match error {
+    let status = match &error {
         PumpError::Write(error) if error.kind() == io::ErrorKind::StorageFull => {
             StatusCode::INSUFFICIENT_STORAGE
         }
         _ => StatusCode::INTERNAL_SERVER_ERROR,
-    }
+    };
+    FailureReason::CannotBuffer.with(status).with_detail(error)
 }

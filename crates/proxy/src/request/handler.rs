@@ -16,7 +16,8 @@ use std::time::{Instant, SystemTime};
 
 use http::StatusCode;
 use narthex_model::{
-    Answer, Bind, Exchange, Request, Response, Verdict, after_failure, after_response, route,
+    Bind, Exchange, Failure, FailureReason, Request, Response, Verdict, after_failure,
+    after_response, route,
 };
 
 use super::body::RequestBody;
@@ -25,6 +26,7 @@ use super::progress::Progress;
 use super::respond::{Outgoing, ResponseSource, respond};
 use super::{Client, ClientConnection, LiveWorld};
 use crate::body::Source;
+use crate::diagnose::AuthServers;
 use crate::guards::Guards;
 use crate::snapshot::CurrentSnapshot;
 use crate::telemetry::Telemetry;
@@ -38,13 +40,14 @@ const MAX_LOGGED_LINE: usize = 1 << 10;
 pub(crate) struct Handler {
     pub(crate) snapshot: CurrentSnapshot,
     pub(crate) guards: Arc<Guards>,
+    pub(crate) auth_servers: Arc<AuthServers>,
     pub(crate) upstream: Rc<Upstream>,
     pub(crate) telemetry: Rc<Telemetry>,
 }
 
 /// A request whose head has arrived.
 pub(crate) struct Incoming {
-    pub(crate) request: Result<Request, Malformed>,
+    pub(crate) request: Result<Request, Box<Malformed>>,
     pub(crate) body: Source,
     pub(crate) head_size: usize,
     pub(crate) began: Instant,
@@ -52,7 +55,7 @@ pub(crate) struct Incoming {
 
 /// A request whose head cannot be used.
 pub(crate) struct Malformed {
-    status: StatusCode,
+    failure: Failure,
     first_line: Vec<u8>,
 }
 
@@ -86,17 +89,19 @@ impl Handler {
         exchange.record.bytes_received = head_size as u64;
 
         let decision = match malformed {
-            Some(Malformed { status, first_line }) => {
+            Some(malformed) => {
+                let Malformed { failure, first_line } = *malformed;
                 exchange.record.malformed_line = Some(first_line);
-                Decision::Respond(Answer::page(status, &exchange).into())
+                Decision::Respond(exchange.reject(failure).into())
             }
-            None => tokio::select! {
-                biased;
-                decision = self.decide(&mut exchange, body, &client, &progress) => decision,
-                () = poll_fn(|cx| client.poll_gone(cx)) => {
-                    Decision::HangUp(StatusCode::from_u16(CLIENT_LEFT).unwrap_or_default())
-                }
-            },
+            None => {
+                let decision = tokio::select! {
+                    biased;
+                    decision = self.decide(&mut exchange, body, &client, &progress) => Some(decision),
+                    () = poll_fn(|cx| client.poll_gone(cx)) => None,
+                };
+                decision.unwrap_or_else(|| client_left(&mut exchange))
+            }
         };
         connection.set_keep_alive(exchange.route.map(|route| route.keep_alive).unwrap_or_default());
         let transfer = match decision {
@@ -149,8 +154,11 @@ impl Handler {
                 Ok(payload) => {
                     self.upstream.forward(exchange, forward, to_canary, payload, on_interim).await
                 }
-                Err(status) => Err(status),
+                Err(failure) => Err(failure),
             };
+            if let Ok((_, Source::FastCgi(connection), _)) = &sent {
+                progress.stderr.set(Some(connection.stderr.clone()));
+            }
             verdict = match sent {
                 Ok((head, body, relay)) => match after_response(exchange, forward, &head).await {
                     None => {
@@ -162,7 +170,13 @@ impl Handler {
                         next
                     }
                 },
-                Err(status) => Box::pin(after_failure(exchange, status)).await,
+                Err(mut failure) => {
+                    if failure.reason == FailureReason::BodyTooLarge {
+                        let limit = exchange.route.and_then(|route| route.max_body.as_ref());
+                        failure.by = limit.map(|limit| limit.by.clone());
+                    }
+                    Box::pin(after_failure(exchange, failure)).await
+                }
             };
         }
     }
@@ -170,8 +184,12 @@ impl Handler {
     /// Writes to the log, the meters and the trace, as far as each is on.
     fn log(&self, bind: Bind, exchange: &mut Exchange, progress: &Progress) {
         let Telemetry { meters, meter, access_log, spans, failures, .. } = &*self.telemetry;
-        if let Some(error) = progress.pod_error.take() {
-            failures.attempt_failed(exchange, &error);
+        if let Some(failure) = progress.failure.take() {
+            exchange.fail(*failure);
+        }
+        match progress.stderr.take() {
+            Some(stderr) => failures.request_ended(exchange, &stderr.borrow()),
+            None => failures.request_ended(exchange, &[]),
         }
         let log = &exchange.settings.access_log;
         let is_logged = log.is_some() && exchange.is_logged();
@@ -199,9 +217,16 @@ impl Handler {
     }
 }
 
+#[cold]
+fn client_left<'a, 'p>(exchange: &mut Exchange) -> Decision<'a, 'p> {
+    let status = StatusCode::from_u16(CLIENT_LEFT).unwrap_or_default();
+    exchange.fail(FailureReason::ClientLeft.with(status));
+    Decision::HangUp(status)
+}
+
 impl Malformed {
-    pub(crate) fn new(status: StatusCode, input: &[u8]) -> Self {
+    pub(crate) fn new(failure: Failure, input: &[u8]) -> Box<Self> {
         let line = input.iter().take_while(|byte| !matches!(byte, b'\r' | b'\n'));
-        Self { status, first_line: line.take(MAX_LOGGED_LINE).copied().collect() }
+        Box::new(Self { failure, first_line: line.take(MAX_LOGGED_LINE).copied().collect() })
     }
 }

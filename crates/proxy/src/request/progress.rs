@@ -1,7 +1,11 @@
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use crate::body::{Activity, PumpError, Reader, Source};
+use http::StatusCode;
+use narthex_model::{Failure, FailureReason};
+
+use crate::body::{Activity, Reader, Source};
 
 /// What the two directions of an exchange report as they go.
 pub(super) struct Progress {
@@ -11,8 +15,10 @@ pub(super) struct Progress {
     pub(super) sent: Cell<u64>,
     /// The size of the pod's body and when it ended, where that is not what the client got.
     pub(super) read_ahead: Cell<Option<(u64, Instant)>>,
-    /// Why the pod's body ended before its time.
-    pub(super) pod_error: Cell<Option<PumpError>>,
+    /// Why the response ended before its time.
+    pub(super) failure: Cell<Option<Box<Failure>>>,
+    /// What a FastCGI application writes to its standard error.
+    pub(super) stderr: Cell<Option<Rc<RefCell<Vec<u8>>>>>,
 }
 
 impl Progress {
@@ -23,8 +29,16 @@ impl Progress {
             received: Cell::new(0),
             sent: Cell::new(0),
             read_ahead: Cell::new(None),
-            pod_error: Cell::new(None),
+            failure: Cell::new(None),
+            stderr: Cell::new(None),
         }
+    }
+
+    /// The response has begun, so no client gets the status. The first cause stands.
+    #[cold]
+    pub(super) fn cut_short(&self, reason: FailureReason, detail: &dyn std::fmt::Display) {
+        let failure = || Box::new(reason.with(StatusCode::BAD_GATEWAY).with_detail(detail));
+        self.failure.set(Some(self.failure.take().unwrap_or_else(failure)));
     }
 
     /// A reader that adds what it reads to `count`.

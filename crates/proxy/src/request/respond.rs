@@ -5,12 +5,12 @@ use std::future::pending;
 use std::time::{Duration, Instant};
 
 use http::StatusCode;
-use narthex_model::{Answer, Buffering, Exchange, Forward, Response};
+use narthex_model::{Answer, Buffering, Exchange, FailureReason, Forward, Response};
 
 use super::client::{Client, Outline};
 use super::progress::Progress;
 use crate::body::{BodyFilters, PumpError, Reader, Sink, Source, pipe, pump};
-use crate::upstream::{Relay, Upstream};
+use crate::upstream::{AttemptError, Relay, Upstream};
 
 /// Sockets hold this much anyway, so reading it ahead would gain nothing.
 const SMALL_RESPONSE: u64 = 16 << 10;
@@ -114,7 +114,7 @@ impl Transfer<'_> {
                     tokio::select! {
                         biased;
                         never = fill => never,
-                        moved = pump(outlet, &mut sink, send_timeout) => moved.is_ok(),
+                        moved = pump(outlet, &mut sink, send_timeout) => is_whole(moved, progress),
                     }
                 })
                 .await
@@ -146,21 +146,35 @@ async fn read_out(
     relay: Option<Relay<'_>>,
     transfer: impl Future<Output = Result<(), PumpError>>,
 ) -> bool {
-    let Some(mut relay) = relay else { return transfer.await.is_ok() };
+    let Some(mut relay) = relay else { return is_whole(transfer.await, progress) };
     let moved = tokio::select! {
         biased;
-        () = relay.broken() => return false,
+        error = relay.broken() => {
+            let reason = match &error {
+                AttemptError::Request(failure) => failure.reason,
+                _ => FailureReason::ResponseCutShort,
+            };
+            progress.cut_short(reason, &error);
+            return false;
+        }
         moved = transfer => moved,
     };
-    let is_whole = moved.is_ok();
-    match moved {
-        Ok(()) => relay.release(upstream),
-        Err(error @ (PumpError::Read(_) | PumpError::ReadTimeout)) => {
-            progress.pod_error.set(Some(error))
-        }
-        Err(_) => {}
+    if moved.is_ok() {
+        relay.release(upstream);
     }
-    is_whole
+    is_whole(moved, progress)
+}
+
+/// Notes why a transfer has failed. A client that just leaves has every right to.
+fn is_whole(moved: Result<(), PumpError>, progress: &Progress) -> bool {
+    match &moved {
+        Ok(()) | Err(PumpError::Write(_)) => {}
+        Err(error @ PumpError::WriteTimeout) => {
+            progress.cut_short(FailureReason::SendTimeout, error)
+        }
+        Err(error) => progress.cut_short(FailureReason::ResponseCutShort, error),
+    }
+    moved.is_ok()
 }
 
 /// Copies bytes both ways until either side closes.

@@ -5,8 +5,8 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use narthex_model::{
-    BackendId, BackendState, Bind, Counter, Domain, Fetch, GeoField, Host, LimitExceeded, Limits,
-    LocalBoxFuture, Response, Subrequest, World,
+    BackendId, BackendState, Bind, Counter, Domain, Fetch, FetchError, GeoField, Host,
+    LimitExceeded, Limits, LocalBoxFuture, Origin, Provenance, Response, Subrequest, World,
 };
 
 use super::Handler;
@@ -79,11 +79,11 @@ impl World for LiveWorld<'_> {
     fn ask<'a>(
         &'a self,
         Subrequest { call, url, request, cache }: Subrequest<'a>,
-    ) -> LocalBoxFuture<'a, Option<Response>> {
+    ) -> LocalBoxFuture<'a, Result<Response, String>> {
         Box::pin(async move {
             let responses = &self.handler.guards.auth_responses;
             if let Some(known) = cache.as_ref().and_then(|(_, key)| responses.get(key)) {
-                return Some(known);
+                return Ok(known);
             }
             let response =
                 self.handler.upstream.send(OutboundRequest::of(call, url, request)).await?;
@@ -92,22 +92,47 @@ impl World for LiveWorld<'_> {
             {
                 responses.put(&key, &response, lifetime);
             }
-            Some(response)
+            Ok(response)
         })
     }
 
-    fn fetch(&self, fetch: Fetch) -> LocalBoxFuture<'_, Option<Bytes>> {
+    fn fetch(&self, fetch: Fetch) -> LocalBoxFuture<'_, Result<Bytes, FetchError>> {
         Box::pin(async move {
             let url = fetch.url.clone();
             let max_age = fetch.max_age;
             let is_usable = fetch.is_usable;
-            let fresh =
-                async { self.handler.upstream.fetch(fetch).await.filter(|body| is_usable(body)) };
-            match max_age {
-                Some(max_age) => self.handler.guards.documents.get(&url, max_age, fresh).await,
-                None => fresh.await,
+            let fresh = async {
+                let body = self.handler.upstream.fetch(fetch).await?;
+                if !is_usable(&body) {
+                    return Err(format!("{} answered with something else", url.authority()).into());
+                }
+                Ok(body)
+            };
+            let Some(max_age) = max_age else { return fresh.await };
+            // The cache tells only whether there is a copy. It may not even ask, just after a failure.
+            let mut error = None;
+            let fresh = async { fresh.await.map_err(|why| error = Some(why)).ok() };
+            let copy = self.handler.guards.documents.get(&url, max_age, fresh).await;
+            match (copy, error) {
+                (Some(copy), None) => Ok(copy),
+                (Some(copy), Some(FetchError { problem, .. })) => {
+                    let failures = &self.handler.telemetry.failures;
+                    failures.warn(format_args!("{problem}, so an older answer is used"));
+                    Ok(copy)
+                }
+                (None, Some(error)) => Err(error),
+                (None, None) => {
+                    Err(format!("a request to {} has just failed", url.authority()).into())
+                }
             }
         })
+    }
+
+    fn note_auth_server(&self, by: &Provenance, origin: Option<&Origin>, problem: Option<&str>) {
+        match problem {
+            Some(problem) => self.handler.auth_servers.note_failure(by, origin, problem),
+            None => self.handler.auth_servers.note_answer(by),
+        }
     }
 
     fn locate(&self, address: IpAddr, field: &GeoField) -> Option<String> {

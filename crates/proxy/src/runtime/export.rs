@@ -70,12 +70,12 @@ async fn send(
     loop {
         let reply = downstream.handler.upstream.unary(outbound(collector, message.clone())).await;
         let why = match &reply {
-            Some(grpc::Reply { status: 0, message }) => return check_accepted(message, count),
-            Some(reply) => format!("answered with gRPC status {}", reply.status),
-            None => "did not answer".to_owned(),
+            Ok(grpc::Reply { status: 0, message }) => return check_accepted(message, count),
+            Ok(reply) => format!("answered with gRPC status {}", reply.status),
+            Err(why) => format!("did not answer, as {why}"),
         };
         attempts += 1;
-        let is_transient = reply.is_none_or(|reply| TRANSIENT.contains(&reply.status));
+        let is_transient = reply.ok().is_none_or(|reply| TRANSIENT.contains(&reply.status));
         if !is_transient || attempts == MAX_ATTEMPTS || downstream.drain.has_begun() {
             return Err((count, why));
         }

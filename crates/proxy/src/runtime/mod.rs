@@ -18,7 +18,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use self::worker::Command;
 use crate::Error;
 use crate::body::TempFile;
-use crate::diagnose::{Checker, IncidentTracker, Mismatches};
+use crate::diagnose::{AuthServers, Checker, IncidentTracker, Mismatches};
 use crate::guards::Guards;
 use crate::io::Descriptors;
 use crate::io::tls::Tls;
@@ -36,6 +36,7 @@ struct Shared {
     upstream: Arc<SharedUpstream>,
     descriptors: Arc<Descriptors>,
     mismatches: Arc<Mismatches>,
+    auth_servers: Arc<AuthServers>,
     meters: Arc<Meters>,
 }
 
@@ -71,6 +72,7 @@ impl Proxy {
             upstream: Arc::new(SharedUpstream::new(Arc::new(Tls::new()?), descriptors.clone())),
             descriptors,
             mismatches: Arc::default(),
+            auth_servers: Arc::default(),
             meters: meters.clone(),
         };
         Ok(Self {
@@ -127,7 +129,8 @@ impl Proxy {
     /// whether a route is still as it was.
     pub fn observe(&mut self, is_current: impl Fn(&Origin) -> bool) -> Observed {
         let Some(snapshot) = &self.latest else { return Observed::default() };
-        let Shared { upstream, mismatches, meters, .. } = &self.shared;
+        let Shared { upstream, mismatches, auth_servers, meters, .. } = &self.shared;
+        meters.failures.sweep();
         self.turns += 1;
         if self.turns.is_multiple_of(TURNS_PER_SWEEP) {
             upstream.loads.sweep();
@@ -144,11 +147,12 @@ impl Proxy {
             may_reach(&snapshot.settings.off_limits, target.endpoint).ok()?;
             self.checker.inspect(target)
         });
-        self.incidents.retain(is_current);
+        self.incidents.retain(&is_current);
         let health = upstream.health.borrow().clone();
         Observed {
             health,
             incidents: self.incidents.incidents(),
+            auth_incidents: auth_servers.current(is_current),
             mismatches: mismatches.current(snapshot),
             unavailable_ports: self.unavailable_ports.clone(),
             ..Observed::default()
@@ -160,6 +164,7 @@ impl Proxy {
         let workers = mem::take(&mut self.workers).into_iter().chain(self.retired);
         let workers: Vec<_> = workers.inspect(|worker| worker.send(Command::Drain)).collect();
         until(|| workers.iter().all(|worker| worker.thread.is_finished())).await;
+        self.shared.meters.failures.sweep();
         self.access_log.close().await;
     }
 

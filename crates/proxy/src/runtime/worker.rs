@@ -47,6 +47,7 @@ pub(super) fn spawn(
         let handler = Handler {
             snapshot,
             guards: shared.guards.clone(),
+            auth_servers: shared.auth_servers.clone(),
             upstream: Rc::new(upstream),
             telemetry: telemetry.clone(),
         };

@@ -5,12 +5,15 @@ use std::hash::BuildHasher;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use http::Method;
 use narthex_model::{Counter, Exchange, HostnameRank, Listener, ObjectRef, Origin};
 
+use super::failures::{FailureCount, FailureStory, Failures};
+use super::timeline::{Minute, Timeline};
 use super::usage::{History, Usage, Usages};
 use crate::io::lock;
 
@@ -40,6 +43,8 @@ pub struct Meters {
     settings: Option<Arc<MeterSettings>>,
     workers: Mutex<Vec<Arc<Meter>>>,
     pub(crate) usages: Usages,
+    pub(crate) failures: Failures,
+    pub(crate) timeline: Timeline,
     pub(crate) dropped_log_lines: AtomicU64,
     pub(crate) dropped_spans: AtomicU64,
 }
@@ -107,6 +112,27 @@ impl Meters {
         self.usages.history(origin.id, endpoint).map(History::usage)
     }
 
+    /// By [`Origin::id`], the largest share of errors that any endpoint of a route has. Routes
+    /// without errors are absent.
+    pub fn error_shares(&self) -> BTreeMap<u64, f64> {
+        self.usages.error_shares()
+    }
+
+    /// The newest comes first.
+    pub fn recent_failures(&self) -> Vec<Arc<FailureStory>> {
+        self.failures.recent()
+    }
+
+    /// Forgets the objects that are gone, and gives the counts of the rest.
+    pub fn failure_counts(&self, exists: impl Fn(&ObjectRef) -> bool) -> Vec<FailureCount> {
+        self.failures.counts(exists)
+    }
+
+    /// The last hour, without the minutes in which nothing happened.
+    pub fn timeline(&self) -> Vec<Minute> {
+        self.timeline.minutes(SystemTime::now())
+    }
+
     /// Lines of the access log that found its queue full, or could not be written.
     pub fn dropped_log_lines(&self) -> u64 {
         self.dropped_log_lines.load(Relaxed)
@@ -165,6 +191,10 @@ impl Meter {
         self.open.load(Relaxed)
     }
 
+    pub(super) fn requests(&self) -> u64 {
+        self.requests.load(Relaxed)
+    }
+
     pub(crate) fn request(&self) -> Counted<'_> {
         self.requests.fetch_add(1, Relaxed);
         Counted::new(&self.in_flight)
@@ -183,7 +213,7 @@ impl Meter {
         let status = response.status.as_u16();
         let status = if settings.status_classes { status / 100 } else { status };
         let method = method_label(&exchange.request.method);
-        let canary = exchange.canary.unwrap_or_default();
+        let canary = exchange.canary.map_or("", |canary| &canary.backend);
         let key = self.hasher.hash_one((
             &origin.object,
             host,

@@ -1,17 +1,21 @@
 //! Logs, metrics and traces. Each worker gathers its own, and none can hold up traffic.
 
 pub(crate) mod access_log;
-mod failures;
+pub(crate) mod failures;
 pub(crate) mod meters;
 mod spans;
+pub(crate) mod timeline;
 pub(crate) mod usage;
 
+use std::cell::Cell;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use self::access_log::LogBuffer;
 use self::failures::FailureLog;
 use self::meters::{Meter, Meters};
 use self::spans::SpanBuffer;
+use self::timeline::Latencies;
 use self::usage::Tallies;
 use crate::snapshot::CurrentSnapshot;
 
@@ -23,7 +27,10 @@ pub(crate) struct Telemetry {
     pub(crate) access_log: LogBuffer,
     pub(crate) spans: SpanBuffer,
     pub(crate) tallies: Tallies,
+    pub(crate) latencies: Latencies,
     pub(crate) failures: FailureLog,
+    /// How many of the meter's requests are in the timeline.
+    charted_requests: Cell<u64>,
 }
 
 impl Telemetry {
@@ -34,17 +41,21 @@ impl Telemetry {
     ) -> Self {
         Self {
             meter: meters.for_worker(),
+            failures: FailureLog::new(snapshot, meters.clone()),
             meters,
             access_log,
             spans: SpanBuffer::default(),
             tallies: Tallies::default(),
-            failures: FailureLog::new(snapshot),
+            latencies: Latencies::default(),
+            charted_requests: Cell::new(0),
         }
     }
 
     /// Call it once a second.
     pub(crate) fn sweep(&self) {
         self.tallies.add_to(&self.meters.usages);
-        self.failures.sweep();
+        let requests = self.meter.requests();
+        let new_requests = requests - self.charted_requests.replace(requests);
+        self.meters.timeline.add_traffic(SystemTime::now(), new_requests, &self.latencies);
     }
 }

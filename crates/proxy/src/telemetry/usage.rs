@@ -1,6 +1,7 @@
 //! How each route fares at each endpoint. Workers tally by themselves, and add that up once a second.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -20,14 +21,17 @@ const MAX_ROUTES: usize = 100_000;
 const MAX_HISTORIES: usize = 32_768;
 /// Room beyond that for pairs that have failed, as only a history shows when they are mended.
 const MAX_FAILING_HISTORIES: usize = 10_000;
+/// Fewer requests say little about a pod.
+const MIN_JUDGED_REQUESTS: u32 = 10;
 const MAX_SUSPECTS: usize = 4096;
 
 /// The figures of the last half to whole minute.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub requests_per_second: f64,
-    /// Failed attempts and statuses from 500 on, from 0 to 1.
-    pub error_share: f64,
+    pub requests: u32,
+    /// Failed attempts, and statuses from 500 on.
+    pub errors: u32,
     /// The mean time to the head of a response.
     pub latency: Option<Duration>,
 }
@@ -38,13 +42,15 @@ pub(crate) struct SuspectAttempt {
     pub(crate) hint: FailureHint,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum FailureHint {
     Certain(Symptom),
     /// A failure that the wrong protocol would explain.
     Garbled,
     /// A 400 or a 404, which is a hint only while the pod has never answered otherwise.
     Declined,
+    /// A status from 500 on, which is a hint only if there are many.
+    Erred(StatusCode),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -106,9 +112,7 @@ impl Tallies {
             waited: attempt.answered_after.unwrap_or_default(),
         });
         let is_news = |hint: &FailureHint| {
-            known.as_ref().is_none_or(|known| {
-                known.hint == FailureHint::Declined && *hint != FailureHint::Declined
-            })
+            known.as_ref().is_none_or(|known| hint.weight() > known.hint.weight())
         };
         if let Some(hint) = hint.filter(is_news) {
             *known = Some(Box::new(suspect(hint)));
@@ -140,6 +144,24 @@ impl Tallies {
     }
 }
 
+impl FailureHint {
+    /// One that says more takes the place of one that says less.
+    fn weight(&self) -> u8 {
+        match self {
+            Self::Declined => 0,
+            Self::Erred(_) => 1,
+            Self::Garbled | Self::Certain(_) => 2,
+        }
+    }
+}
+
+impl Usage {
+    /// From 0 to 1.
+    pub fn error_share(&self) -> f64 {
+        f64::from(self.errors) / f64::from(self.requests.max(1))
+    }
+}
+
 fn is_declined(status: StatusCode) -> bool {
     matches!(status, StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND)
 }
@@ -152,6 +174,24 @@ impl Usages {
     /// Whether any endpoint has given the route an answer other than 400 and 404.
     pub(crate) fn has_worked(&self, id: u64) -> bool {
         lock(&self.worked).contains_key(&id)
+    }
+
+    /// Whether the endpoint has failed most of the route's recent requests.
+    pub(crate) fn is_failing(&self, id: u64, endpoint: SocketAddr) -> bool {
+        let usage = self.history(id, endpoint).map(History::usage).unwrap_or_default();
+        usage.requests >= MIN_JUDGED_REQUESTS && usage.errors > usage.requests / 2
+    }
+
+    pub(super) fn error_shares(&self) -> BTreeMap<u64, f64> {
+        let mut shares = BTreeMap::new();
+        for (&(id, _), history) in lock(&self.histories).iter() {
+            let usage = history.usage();
+            if usage.errors > 0 {
+                let worst: &mut f64 = shares.entry(id).or_default();
+                *worst = worst.max(usage.error_share());
+            }
+        }
+        shares
     }
 
     pub(crate) fn take_suspects(&self) -> Vec<SuspectAttempt> {
@@ -206,7 +246,8 @@ impl History {
         all.add(self.previous.unwrap_or_default());
         Usage {
             requests_per_second: f64::from(all.requests) / span.as_secs_f64(),
-            error_share: f64::from(all.errors) / f64::from(all.requests.max(1)),
+            requests: all.requests,
+            errors: all.errors,
             latency: all.waited.checked_div(all.answers),
         }
     }
@@ -251,6 +292,6 @@ mod tests {
         assert_eq!(lock(&usages.histories).len(), MAX_HISTORIES);
         assert!(usages.has_worked(399));
         let failing = request(399, 1, StatusCode::BAD_GATEWAY);
-        assert_eq!(usages.history(399, failing).unwrap().usage().error_share, 1.0);
+        assert_eq!(usages.history(399, failing).unwrap().usage().error_share(), 1.0);
     }
 }

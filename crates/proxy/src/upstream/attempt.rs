@@ -6,17 +6,18 @@ use std::io;
 use std::time::Instant;
 
 use http::StatusCode;
-use narthex_model::{Attempt, PoolLimits, Request, Response, Timeouts};
+use narthex_model::{Attempt, Failure, FailureReason, PoolLimits, Request, Response, Timeouts};
 
 use super::connection::{PoolKey, UpstreamConnection};
 use super::deadline::Deadline;
-use super::payload::{Payload, Upload, status_for_client_fault};
+use super::payload::{Payload, Upload, client_failure};
 use super::{EndpointLease, Upstream};
 use crate::body::{PumpError, Source};
+use crate::io::tls::rustls_error;
 use crate::io::within;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub(crate) enum AttemptError {
     #[error("cannot connect: {0}")]
     Connect(io::Error),
     #[error("connecting timed out")]
@@ -33,7 +34,7 @@ pub(crate) enum Failure {
     Drained,
     /// The client's fault, which no other pod would mend.
     #[error("the request cannot be sent")]
-    Request(StatusCode),
+    Request(Box<Failure>),
 }
 
 pub(super) struct AttemptContext<'a> {
@@ -61,7 +62,7 @@ impl AttemptContext<'_> {
         pooled: Option<Box<UpstreamConnection>>,
         payload: &mut Payload<'a>,
         record: &mut Attempt,
-    ) -> Result<(Response, Source, Relay<'a>), Failure> {
+    ) -> Result<(Response, Source, Relay<'a>), AttemptError> {
         let Self { upstream, target, request, timeouts, max_head, on_interim } = self;
         let mut connection = match pooled {
             Some(connection) => connection,
@@ -74,7 +75,7 @@ impl AttemptContext<'_> {
         let (sink, mut response) = connection.send(request, payload.is_empty())?;
         if payload.is_empty() {
             let flushed = within(timeouts.send, poll_fn(|cx| sink.poll_flush(cx))).await;
-            flushed.ok_or(Failure::Timeout)?.map_err(Failure::Broken)?;
+            flushed.ok_or(AttemptError::Timeout)?.map_err(AttemptError::Broken)?;
         }
         let mut upload = payload.upload(sink, timeouts.send);
         let last_interim = Cell::new(None);
@@ -102,14 +103,16 @@ impl AttemptContext<'_> {
             }
             early = connection.alarm.within(time_left, &mut head).await;
             if early.is_none() {
-                let since = last_interim.take().ok_or(Failure::Timeout)?;
+                let since = last_interim.take().ok_or(AttemptError::Timeout)?;
                 time_left = timeouts.read.saturating_sub(since.elapsed());
             }
         };
 
         let may_switch = upload.is_none() && request.upgrade().is_some();
         if head.status == StatusCode::SWITCHING_PROTOCOLS && !may_switch {
-            return Err(Failure::Malformed(io::Error::other("the pod switched protocols unasked")));
+            return Err(AttemptError::Malformed(io::Error::other(
+                "the pod switched protocols unasked",
+            )));
         }
         record.duration = record.began.elapsed();
         record.answered_after = Some(record.duration);
@@ -129,12 +132,11 @@ impl AttemptContext<'_> {
 }
 
 /// A pod that stops reading may have answered already, so a failed write is no failure yet.
-fn check(uploaded: Result<(), PumpError>) -> Result<(), Failure> {
+fn check(uploaded: Result<(), PumpError>) -> Result<(), AttemptError> {
     match uploaded {
         Ok(()) | Err(PumpError::Write(_)) => Ok(()),
-        Err(error) => {
-            Err(status_for_client_fault(&error).map_or(Failure::Timeout, Failure::Request))
-        }
+        Err(error) => Err(client_failure(&error)
+            .map_or(AttemptError::Timeout, |it| AttemptError::Request(it.into()))),
     }
 }
 
@@ -145,23 +147,23 @@ impl Relay<'_> {
     }
 
     /// Goes on sending the request body, and returns only if the exchange has to end.
-    pub(crate) async fn broken(&mut self) {
+    pub(crate) async fn broken(&mut self) -> AttemptError {
         if let Some(upload) = &mut self.upload {
             let uploaded = tokio::select! {
                 biased;
                 uploaded = upload => uploaded,
-                () = self.lease.cut() => return,
-                () = self.deadline.passed() => return,
+                () = self.lease.cut() => return AttemptError::Drained,
+                () = self.deadline.passed() => return AttemptError::Timeout,
             };
             self.upload = None;
-            if check(uploaded).is_err() {
-                return;
+            if let Err(error) = check(uploaded) {
+                return error;
             }
         }
         tokio::select! {
             biased;
-            () = self.lease.cut() => {}
-            () = self.deadline.passed() => {}
+            () = self.lease.cut() => AttemptError::Drained,
+            () = self.deadline.passed() => AttemptError::Timeout,
         }
     }
 
@@ -175,15 +177,41 @@ impl Relay<'_> {
     }
 }
 
-impl Failure {
-    pub(super) fn status(&self) -> StatusCode {
-        match self {
-            Self::Connect(_) | Self::Broken(_) | Self::Malformed(_) | Self::Drained => {
-                StatusCode::BAD_GATEWAY
+impl AttemptError {
+    /// What the client gets if this is the last attempt.
+    pub(crate) fn failure(&self) -> Failure {
+        use FailureReason::*;
+        let reason = match self {
+            Self::Request(failure) => return Failure::clone(failure),
+            Self::NoDescriptor => return OutOfDescriptors.with(StatusCode::SERVICE_UNAVAILABLE),
+            Self::ConnectTimeout => return BackendUnreachable.with(StatusCode::GATEWAY_TIMEOUT),
+            Self::Timeout => return BackendTimeout.with(StatusCode::GATEWAY_TIMEOUT),
+            Self::Drained => BackendRemoved,
+            Self::Connect(error) | Self::Broken(error) | Self::Malformed(error)
+                if rustls_error(error).is_some() =>
+            {
+                BackendTlsFailed
             }
-            Self::ConnectTimeout | Self::Timeout => StatusCode::GATEWAY_TIMEOUT,
-            Self::NoDescriptor => StatusCode::SERVICE_UNAVAILABLE,
-            Self::Request(status) => *status,
+            Self::Connect(error) => match error.kind() {
+                io::ErrorKind::ConnectionRefused => BackendRefusedConnection,
+                io::ErrorKind::PermissionDenied => BackendNotAllowed,
+                io::ErrorKind::ConnectionReset | io::ErrorKind::UnexpectedEof => BackendClosed,
+                _ => BackendUnreachable,
+            },
+            Self::Broken(_) => BackendClosed,
+            Self::Malformed(_) => BackendResponseInvalid,
+        };
+        reason.with(StatusCode::BAD_GATEWAY)
+    }
+}
+
+impl From<AttemptError> for io::Error {
+    fn from(error: AttemptError) -> Self {
+        match error {
+            AttemptError::Connect(cause)
+            | AttemptError::Broken(cause)
+            | AttemptError::Malformed(cause) => cause,
+            other => Self::other(other),
         }
     }
 }

@@ -12,12 +12,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use h2::client::{ResponseFuture, SendRequest};
 use http::{Method, StatusCode};
-use narthex_model::{BackendTls, Exchange, Forward, Protocol, Request, Response, Template};
+use narthex_model::{
+    BackendTls, Exchange, FailureReason, Forward, Protocol, Request, Response, Template,
+};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Upstream;
-use super::attempt::Failure;
+use super::attempt::AttemptError;
 use crate::body::{Sink, Source};
 use crate::io::Alarm;
 use crate::io::Wire;
@@ -60,19 +62,13 @@ pub(crate) struct TlsIdentity(pub(crate) Arc<BackendTls>);
 
 impl Security {
     pub(super) fn of(forward: &Forward, exchange: &Exchange) -> Self {
-        let of_host = || {
-            let tls = exchange.host?.backend_tls.as_ref()?;
-            // As in nginx, the host's default is not for gRPC, unless that would skip a verification.
-            let applies = forward.protocol != Protocol::Http2 || tls.verifies();
-            if applies { Some(tls) } else { None }
-        };
         let render = |name: &Template| {
             let name = String::from_utf8_lossy(&name.render(exchange)).to_ascii_lowercase();
             // A variable such as `$http_host` can bring a port along.
             name.split(':').next().unwrap_or_default().into()
         };
         let name = forward.server_name.as_ref();
-        match forward.tls.as_ref().or_else(of_host) {
+        match forward.tls_demands(exchange.host) {
             _ if !forward.uses_tls(exchange) => Self::None,
             None => Self::Unverified { name: name.map(render) },
             Some(tls) => Self::Configured {
@@ -127,20 +123,20 @@ impl UpstreamConnection {
         upstream: &Upstream,
         target: PoolKey,
         limit: Duration,
-    ) -> Result<Self, Failure> {
-        upstream.may_reach(target.address).map_err(Failure::Connect)?;
+    ) -> Result<Self, AttemptError> {
+        upstream.may_reach(target.address).map_err(AttemptError::Connect)?;
         let began = Instant::now();
         loop {
             let open = async {
                 let socket = TcpStream::connect(target.address).await?;
                 Self::over(socket, &upstream.shared.tls, target.clone()).await
             };
-            match timeout(limit, open).await.map_err(|_| Failure::ConnectTimeout)? {
+            match timeout(limit, open).await.map_err(|_| AttemptError::ConnectTimeout)? {
                 Err(error) if is_shortage(&error) => upstream.shared.descriptors.note_shortage(),
-                outcome => return outcome.map_err(Failure::Connect),
+                outcome => return outcome.map_err(AttemptError::Connect),
             }
             if began.elapsed() >= limit {
-                return Err(Failure::NoDescriptor);
+                return Err(AttemptError::NoDescriptor);
             }
             sleep(SHORTAGE_PAUSE).await;
         }
@@ -178,7 +174,7 @@ impl UpstreamConnection {
         &mut self,
         request: &Request,
         is_whole: bool,
-    ) -> Result<(Sink, PendingResponse), Failure> {
+    ) -> Result<(Sink, PendingResponse), AttemptError> {
         self.requests += 1;
         match &mut self.channel {
             Channel::Http1(connection) => {
@@ -199,10 +195,15 @@ impl UpstreamConnection {
             }
             Channel::Http2(sender) => {
                 let head = http2::to_request(request, self.target.security != Security::None)
-                    .map_err(|_| Failure::Request(StatusCode::BAD_REQUEST))?;
+                    .map_err(|_| {
+                        let failure = FailureReason::MalformedRequest.with(StatusCode::BAD_REQUEST);
+                        AttemptError::Request(
+                            failure.with_detail("HTTP/2 cannot carry it to the pod").into(),
+                        )
+                    })?;
                 let (response, stream) = sender
                     .send_request(head, is_whole)
-                    .map_err(|error| Failure::Connect(io::Error::other(error)))?;
+                    .map_err(|error| AttemptError::Connect(io::Error::other(error)))?;
                 let sink = if is_whole { Sink::Ended } else { Sink::Http2Request(stream) };
                 Ok((sink, PendingResponse::Http2(response)))
             }
@@ -228,10 +229,10 @@ impl PendingResponse {
         method: &Method,
         max_head: usize,
         on_interim: &dyn Fn(&Response),
-    ) -> Poll<Result<(Response, Source), Failure>> {
+    ) -> Poll<Result<(Response, Source), AttemptError>> {
         let failure = |error: io::Error| match error.kind() {
-            io::ErrorKind::InvalidData => Failure::Malformed(error),
-            _ => Failure::Broken(error),
+            io::ErrorKind::InvalidData => AttemptError::Malformed(error),
+            _ => AttemptError::Broken(error),
         };
         Poll::Ready(match self {
             Self::Http1(connection, reader) => {
@@ -240,11 +241,19 @@ impl PendingResponse {
                 Ok((head, Source::Http1(connection.clone())))
             }
             Self::FastCgi(connection) => {
-                let head = ready!(connection.poll_head(cx, max_head)).map_err(failure)?;
+                let head = ready!(connection.poll_head(cx, max_head)).map_err(|error| {
+                    let stderr = connection.stderr.take();
+                    if stderr.is_empty() {
+                        return failure(error);
+                    }
+                    let text =
+                        format!("{error}, and it wrote: {}", String::from_utf8_lossy(&stderr));
+                    failure(io::Error::new(error.kind(), text))
+                })?;
                 Ok((head, Source::FastCgi(connection.clone())))
             }
             Self::Http2(response) => {
-                let broken = |error| Failure::Broken(io::Error::other(error));
+                let broken = |error| AttemptError::Broken(io::Error::other(error));
                 while let Some(interim) = ready!(response.poll_informational(cx)) {
                     on_interim(&http2::from_response(&interim.map_err(broken)?.into_parts().0));
                 }

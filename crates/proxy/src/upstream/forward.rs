@@ -1,24 +1,23 @@
 //! Sends a request to a backend, and again to other endpoints if that fails.
 
-use std::io::ErrorKind;
 use std::rc::Rc;
 use std::time::Instant;
 
 use http::{Method, StatusCode};
 use narthex_model::{
-    Attempt, Balance, BodyLength, Exchange, Forward, Request, Response, Retry, RouteEndpoint,
-    Symptom,
+    Attempt, AttemptFault, Balance, BodyLength, Exchange, Failure, FailureReason, Forward,
+    Response, Retry,
 };
 
-use super::attempt::{AttemptContext, Failure, Relay};
+use super::attempt::{AttemptContext, AttemptError, Relay};
 use super::connection::{PoolKey, Security};
 use super::deadline::Deadline;
+use super::tally::Sent;
 use super::{Chosen, Payload, Upstream};
 use crate::body::Source;
-use crate::telemetry::usage::{FailureHint, SuspectAttempt};
 
 impl Upstream {
-    /// Returns the pod's head and body, or the status that the proxy has to answer with.
+    /// Returns the pod's head and body, or the failure that the proxy has to answer with.
     pub(crate) async fn forward<'a>(
         self: &Rc<Self>,
         exchange: &mut Exchange<'_>,
@@ -26,7 +25,7 @@ impl Upstream {
         to_canary: bool,
         mut payload: Payload<'a>,
         on_interim: &dyn Fn(&Response),
-    ) -> Result<(Response, Source, Relay<'a>), StatusCode> {
+    ) -> Result<(Response, Source, Relay<'a>), Failure> {
         let mut request = forward.request(exchange);
         if let Payload::Spooled(spool) = &payload {
             request.body = BodyLength::Known(spool.size());
@@ -39,7 +38,7 @@ impl Upstream {
         let may_resend = retry.non_idempotent || is_idempotent(&request.method);
         let mut tries = 0;
         let mut may_reuse = true;
-        let mut last_status = StatusCode::SERVICE_UNAVAILABLE;
+        let mut last_failure = None;
         let mut first_began = None;
         loop {
             // The newest endpoints, as a retry often follows a pod's removal.
@@ -48,9 +47,9 @@ impl Upstream {
                 let main = match snapshot.backends.get(&forward.backend) {
                     Some(main) => main,
                     None if first_began.is_none() => {
-                        exchange.stand_in(&snapshot, to_canary).ok_or(last_status)?
+                        exchange.stand_in(&snapshot, to_canary).ok_or_else(no_endpoints)?
                     }
-                    None => return Err(last_status),
+                    None => return Err(last_failure.unwrap_or_else(no_endpoints)),
                 };
                 let backend = match &main.canary {
                     Some(canary) if to_canary => &canary.backend,
@@ -59,7 +58,9 @@ impl Upstream {
                 let chosen = self.choose(backend, exchange, forward.sets_cookie).await;
                 (chosen, matches!(backend.balance, Balance::Latency))
             };
-            let Chosen { address, among, lease } = chosen.ok_or(last_status)?;
+            let Some(Chosen { address, among, lease }) = chosen else {
+                return Err(last_failure.unwrap_or_else(no_endpoints));
+            };
             let target =
                 PoolKey { address, protocol: forward.protocol, security: security.clone() };
             let began = Instant::now();
@@ -82,28 +83,32 @@ impl Upstream {
             let outcome = tokio::select! {
                 biased;
                 outcome = attempt.run(connection, &mut payload, record) => outcome,
-                () = lease.cut() => Err(Failure::Drained),
-                () = deadline.passed() => Err(Failure::Timeout),
+                () = lease.cut() => Err(AttemptError::Drained),
+                () = deadline.passed() => Err(AttemptError::Timeout),
             };
             if outcome.is_err() {
                 record.duration = began.elapsed();
             }
-            if is_by_latency && !matches!(outcome, Err(Failure::Request(_))) {
+            if is_by_latency && !matches!(outcome, Err(AttemptError::Request(_))) {
                 self.balancer.observe(record);
             }
 
-            let failure = outcome.as_ref().err();
-            self.tally(exchange, forward, &request, failure, was_pooled);
+            let error = outcome.as_ref().err();
             // The pod may have closed an idle connection just as it was taken. That is not its fault,
             // so it does not count, and the next attempt takes no such risk.
-            let was_stale = was_pooled && matches!(outcome, Err(Failure::Broken(_)));
+            let was_stale = was_pooled && matches!(outcome, Err(AttemptError::Broken(_)));
             if was_stale {
                 may_reuse = false;
             } else {
+                self.tally(
+                    exchange,
+                    Sent { forward, to_canary, request: &request, security: &security },
+                    error,
+                );
                 tries += 1;
             }
             let pod_saw_nothing =
-                matches!(outcome, Err(Failure::Connect(_) | Failure::ConnectTimeout));
+                matches!(outcome, Err(AttemptError::Connect(_) | AttemptError::ConnectTimeout));
             let again = calls_for_retry(retry, outcome.as_ref().map(|(head, ..)| head.status))
                 && (pod_saw_nothing || may_resend && (was_stale || !retry.only_unsent))
                 && payload.can_be_sent()
@@ -113,95 +118,59 @@ impl Upstream {
                     .deadlines
                     .request
                     .is_none_or(|time| first_began.elapsed() + retry.pause < time);
-            match outcome {
+            let is_server_error =
+                outcome.as_ref().is_ok_and(|(head, ..)| head.status.is_server_error());
+            if is_server_error || (error.is_some() && !(was_stale && again)) {
+                self.note_fault(exchange, forward, error);
+            }
+            let failure = match outcome {
                 Ok((head, body, relay)) if !again => {
                     return Ok((head, body, relay.until(lease, deadline)));
                 }
-                Ok((head, ..)) => last_status = head.status,
-                Err(Failure::Request(status)) => return Err(status),
-                Err(failure) => {
-                    last_status = failure.status();
-                    if let Some(record) = exchange.record.attempts.last_mut() {
-                        record.status = Some(last_status);
-                    }
-                    self.telemetry.failures.attempt_failed(exchange, &failure);
-                }
+                Ok((head, ..)) => FailureReason::BackendError.with(head.status),
+                Err(AttemptError::Request(failure)) => return Err(*failure),
+                Err(error) => error.failure(),
+            };
+            if let Some(record) = exchange.record.attempts.last_mut() {
+                record.status = Some(failure.status);
             }
             if !again {
-                return Err(last_status);
+                return Err(failure);
             }
+            last_failure = Some(failure);
             if !retry.pause.is_zero() && !was_stale {
                 Box::pin(tokio::time::sleep(retry.pause)).await;
             }
         }
     }
 
-    /// Counts the last attempt, and passes on any hint that it gives.
-    fn tally(
-        &self,
-        exchange: &Exchange,
-        forward: &Forward,
-        request: &Request,
-        failure: Option<&Failure>,
-        was_pooled: bool,
-    ) {
-        let (Some(origin), Some(attempt)) = (exchange.origin, exchange.record.attempts.last())
-        else {
-            return;
-        };
-        if origin.id == 0 {
+    /// Notes on the last attempt what has gone wrong, while its pod still has a name.
+    #[cold]
+    fn note_fault(&self, exchange: &mut Exchange, forward: &Forward, error: Option<&AttemptError>) {
+        let Some(attempt) = exchange.record.attempts.last_mut() else { return };
+        if matches!(error, Some(AttemptError::Request(_))) {
             return;
         }
-        let prefix =
-            || if request.target == exchange.request.target { origin.prefix() } else { None };
-        let hint = match failure {
-            None => attempt
-                .status
-                .filter(|&status| {
-                    status == StatusCode::BAD_REQUEST
-                        || (status == StatusCode::NOT_FOUND && prefix().is_some())
-                })
-                .map(|_| FailureHint::Declined),
-            Some(Failure::Request(_) | Failure::Drained | Failure::NoDescriptor) => return,
-            Some(Failure::Broken(_)) if was_pooled => return,
-            Some(Failure::Connect(error)) => Some(match error.kind() {
-                ErrorKind::ConnectionRefused => FailureHint::Certain(Symptom::Refused),
-                // A closer look would go where the request was not allowed to.
-                ErrorKind::PermissionDenied => return,
-                ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable => {
-                    FailureHint::Certain(Symptom::Unreachable)
-                }
-                _ => FailureHint::Garbled,
-            }),
-            Some(Failure::ConnectTimeout) => Some(FailureHint::Certain(Symptom::Unreachable)),
-            Some(Failure::Timeout) => {
-                Some(FailureHint::Certain(Symptom::Silent(forward.longest_silence())))
-            }
-            Some(Failure::Broken(_) | Failure::Malformed(_)) => Some(FailureHint::Garbled),
-        };
-        self.telemetry.tallies.record(origin, attempt, hint, |hint| {
-            let target = RouteEndpoint {
-                origin: origin.clone(),
-                backend: forward.backend.clone(),
-                endpoint: attempt.endpoint,
-                protocol: forward.protocol,
-                tls: forward.uses_tls(exchange),
-                host: String::from_utf8_lossy(request.headers.get("host").unwrap_or_default())
-                    .into(),
-                prefix: prefix().map(Into::into),
-            };
-            SuspectAttempt { target, hint }
-        });
+        let snapshot = self.snapshot.get();
+        let mut backends =
+            snapshot.backends.get(&forward.backend).into_iter().flat_map(|it| it.with_canary());
+        let pod = backends.find_map(|backend| backend.name_of(attempt.endpoint)).map(Into::into);
+        attempt.fault =
+            Some(Box::new(AttemptFault { pod, problem: error.map(ToString::to_string) }));
     }
 }
 
-fn calls_for_retry(retry: &Retry, outcome: Result<StatusCode, &Failure>) -> bool {
+fn no_endpoints() -> Failure {
+    FailureReason::NoEndpoints.with(StatusCode::SERVICE_UNAVAILABLE)
+}
+
+fn calls_for_retry(retry: &Retry, outcome: Result<StatusCode, &AttemptError>) -> bool {
     match outcome {
         Ok(status) => retry.on_status.contains(&status),
-        Err(Failure::Connect(_) | Failure::Broken(_)) => retry.on_error,
-        Err(Failure::ConnectTimeout | Failure::Timeout) => retry.on_timeout,
-        Err(Failure::Malformed(_)) => retry.on_malformed,
-        Err(Failure::Request(_) | Failure::Drained | Failure::NoDescriptor) => false,
+        Err(AttemptError::Connect(_) | AttemptError::Broken(_)) => retry.on_error,
+        Err(AttemptError::ConnectTimeout | AttemptError::Timeout) => retry.on_timeout,
+        Err(AttemptError::Malformed(_)) => retry.on_malformed,
+        Err(AttemptError::Request(_) | AttemptError::Drained | AttemptError::NoDescriptor) => false,
     }
 }
 

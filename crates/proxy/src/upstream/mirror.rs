@@ -100,7 +100,12 @@ impl MirroredRequest {
     fn send(self, body: Option<Spool>) {
         let Self { outbound, security, place } = self;
         spawn_local(async move {
-            place.0.send_with(OutboundRequest { body, ..outbound }, security).await;
+            let upstream = &place.0;
+            if let Err(why) =
+                upstream.send_with(OutboundRequest { body, ..outbound }, security).await
+            {
+                upstream.telemetry.failures.warn(format_args!("a mirror got no copy, as {why}"));
+            }
             drop(place);
         });
     }

@@ -12,6 +12,7 @@ mod mirror;
 mod payload;
 mod pool;
 mod subrequest;
+mod tally;
 
 use std::cell::Cell;
 use std::io;
@@ -22,14 +23,14 @@ use std::sync::Arc;
 use narthex_model::{HealthByBackend, OffLimits};
 use tokio::sync::watch;
 
-pub(crate) use self::attempt::Relay;
+pub(crate) use self::attempt::{AttemptError, Relay};
 use self::balancer::Balancer;
 pub(crate) use self::balancer::Chosen;
-pub(crate) use self::connection::{PoolKey, Security, UpstreamConnection};
+pub(crate) use self::connection::{PoolKey, Security, TlsIdentity, UpstreamConnection};
 use self::dns::{Dns, DnsCache};
 pub(crate) use self::in_service::EndpointLease;
 use self::in_service::{InServiceCache, Loads};
-pub(crate) use self::payload::{Payload, status_for_client_fault};
+pub(crate) use self::payload::{Payload, client_failure};
 use self::pool::Pool;
 pub(crate) use self::subrequest::OutboundRequest;
 use crate::io::Descriptors;

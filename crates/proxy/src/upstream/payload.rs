@@ -3,6 +3,7 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use http::StatusCode;
+use narthex_model::{Failure, FailureReason};
 use tokio::time::Instant;
 
 use crate::body::{Activity, PumpError, Reader, Sink, Spool, pump};
@@ -61,11 +62,13 @@ impl<'a> Payload<'a> {
 }
 
 /// `None` if the fault lies where the body was going.
-pub(crate) fn status_for_client_fault(error: &PumpError) -> Option<StatusCode> {
-    match error {
-        PumpError::Read(_) => Some(StatusCode::BAD_REQUEST),
-        PumpError::ReadTimeout => Some(StatusCode::REQUEST_TIMEOUT),
-        PumpError::TooLarge => Some(StatusCode::PAYLOAD_TOO_LARGE),
-        PumpError::Write(_) | PumpError::WriteTimeout => None,
-    }
+pub(crate) fn client_failure(error: &PumpError) -> Option<Failure> {
+    Some(match error {
+        PumpError::Read(error) => {
+            FailureReason::BodyIncomplete.with(StatusCode::BAD_REQUEST).with_detail(error)
+        }
+        PumpError::ReadTimeout => FailureReason::BodyTimeout.with(StatusCode::REQUEST_TIMEOUT),
+        PumpError::TooLarge => FailureReason::BodyTooLarge.with(StatusCode::PAYLOAD_TOO_LARGE),
+        PumpError::Write(_) | PumpError::WriteTimeout => return None,
+    })
 }

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use http::{Method, StatusCode};
 use narthex_model::{
-    Attempt, BodyLength, Call, Fetch, PoolLimits, Protocol, Request, Response, Timeouts, Url,
+    Attempt, BodyLength, Call, Fetch, FetchError, PoolLimits, Protocol, Request, Response,
+    Timeouts, Url,
 };
 use tokio::time::timeout;
 
-use super::attempt::{AttemptContext, Failure, Relay};
+use super::attempt::{AttemptContext, AttemptError, Relay};
 use super::connection::{PoolKey, Security};
 use super::payload::Payload;
 use super::{Upstream, grpc};
@@ -59,8 +60,8 @@ impl OutboundRequest {
 }
 
 impl Upstream {
-    /// The head of the response. Its body is dropped.
-    pub(crate) async fn send(&self, outbound: OutboundRequest) -> Option<Response> {
+    /// The head of the response, or what has kept it from coming. Its body is dropped.
+    pub(crate) async fn send(&self, outbound: OutboundRequest) -> Result<Response, String> {
         let security = Security::Unverified { name: Some(outbound.url.host.as_str().into()) };
         self.send_with(outbound, security).await
     }
@@ -69,41 +70,33 @@ impl Upstream {
         &self,
         outbound: OutboundRequest,
         security: Security,
-    ) -> Option<Response> {
+    ) -> Result<Response, String> {
         let limits = outbound.pool_limits(self);
         let (head, body, relay) = self.begin(outbound, security).await?;
         if timeout(SKIP_TIMEOUT, body.skip()).await == Ok(true) {
             relay.release_within(self, &limits);
         }
-        Some(head)
+        Ok(head)
     }
 
-    /// Makes a unary gRPC call. If there is no reply, the log says why.
-    pub(crate) async fn unary(&self, outbound: OutboundRequest) -> Option<grpc::Reply> {
+    /// Makes a unary gRPC call.
+    pub(crate) async fn unary(&self, outbound: OutboundRequest) -> Result<grpc::Reply, String> {
         let limits = outbound.pool_limits(self);
         let read_timeout = outbound.timeouts.read;
         let authority = outbound.url.authority();
         let (head, body, relay) = self.begin(outbound, Security::None).await?;
         let reply = timeout(read_timeout, grpc::read_reply(&head, body)).await;
-        match reply.map_err(io::Error::from).flatten() {
-            Ok(reply) => {
-                relay.release_within(self, &limits);
-                Some(reply)
-            }
-            Err(why) => {
-                self.telemetry
-                    .failures
-                    .warn(format_args!("a request to {authority} failed: {why}"));
-                None
-            }
-        }
+        let reply = reply.map_err(io::Error::from).flatten();
+        let reply = reply.map_err(|why| format!("a request to {authority} failed: {why}"))?;
+        relay.release_within(self, &limits);
+        Ok(reply)
     }
 
-    /// The body of a 200. Anything else is logged.
+    /// The body of a 200.
     pub(crate) async fn fetch(
         &self,
         Fetch { url, bearer_token, form, .. }: Fetch,
-    ) -> Option<Bytes> {
+    ) -> Result<Bytes, FetchError> {
         let mut request = Request { target: url.target.clone().into(), ..Request::default() };
         request.headers.append("Host", url.authority());
         request.headers.append("Accept", "application/json");
@@ -138,17 +131,15 @@ impl Upstream {
             bytes_read,
         };
         let why = match timeout(FETCH_TIMEOUT, Spool::fill(reader, usize::MAX)).await {
-            Ok(Ok(Spool::Memory(body))) if head.status == StatusCode::OK => return Some(body),
+            Ok(Ok(Spool::Memory(body))) if head.status == StatusCode::OK => return Ok(body),
             Ok(Ok(_)) => format!("it answered {}", head.status),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "its answer took too long".into(),
         };
-        self.telemetry.failures.warn(format_args!(
-            "a request to {}{} failed: {why}",
-            url.authority(),
-            url.target
-        ));
-        None
+        // The query may hold a token.
+        let path = url.target.split('?').next().unwrap_or_default();
+        let problem = format!("a request to {}{path} failed: {why}", url.authority());
+        Err(FetchError { status: Some(head.status), problem })
     }
 
     /// `security` applies if the URL asks for TLS.
@@ -156,7 +147,7 @@ impl Upstream {
         &self,
         outbound: OutboundRequest,
         security: Security,
-    ) -> Option<(Response, Source, Relay<'a>)> {
+    ) -> Result<(Response, Source, Relay<'a>), String> {
         let OutboundRequest { url, is_operators, protocol, mut request, body, timeouts, .. } =
             outbound;
         let addresses = match url.host.trim_matches(['[', ']']).parse() {
@@ -187,10 +178,11 @@ impl Upstream {
                 on_interim: &|_| {},
             };
             match attempt.run(pooled, &mut payload, record).await {
-                Ok(answer) => return Some(answer),
+                Ok(answer) => return Ok(answer),
                 Err(error) => {
-                    let may_repeat = matches!(error, Failure::Connect(_) | Failure::ConnectTimeout)
-                        || (was_pooled && matches!(error, Failure::Broken(_)));
+                    let may_repeat =
+                        matches!(error, AttemptError::Connect(_) | AttemptError::ConnectTimeout)
+                            || (was_pooled && matches!(error, AttemptError::Broken(_)));
                     failure = Some(error);
                     if !may_repeat {
                         break;
@@ -199,9 +191,6 @@ impl Upstream {
             }
         }
         let why = failure.map_or("it has no address".into(), |failure| failure.to_string());
-        self.telemetry
-            .failures
-            .warn(format_args!("a request to {}:{} failed: {why}", url.host, url.port));
-        None
+        Err(format!("a request to {}:{} failed: {why}", url.host, url.port))
     }
 }

@@ -8,6 +8,7 @@ mod install;
 mod metrics_api;
 mod moving;
 mod old_chart;
+mod status;
 mod stories;
 mod swap;
 mod upgrades;
@@ -20,11 +21,12 @@ use crate::shell::sh;
 
 type Scenario = fn() -> Result<()>;
 
-const SCENARIOS: [(&str, Scenario); 15] = [
+const SCENARIOS: [(&str, Scenario); 16] = [
     ("install-host-ports", install::host_ports),
     ("install-plain", install::plain),
     ("install-host-network", install::host_network),
     ("stories", stories::all),
+    ("status", status::of_three_replicas),
     ("rollouts", upgrades::under_load),
     ("upload", upgrades::upload),
     ("swap-image", swap::image),

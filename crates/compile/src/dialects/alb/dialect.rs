@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use narthex_model::{Backend, BackendId, Diagnosis, ObjectName, RouteEndpoint, Subject};
+use narthex_model::{
+    Backend, BackendId, Diagnosis, ObjectName, Protocol, RouteEndpoint, Subject, TlsFault,
+    WireProtocol,
+};
 
 use super::grouping::Groups;
 use super::member::{self, Membership};
@@ -227,9 +230,27 @@ impl Advice for AlbAdvice {
         format!("idle_timeout.timeout_seconds in {}load-balancer-attributes", TABLE.prefix)
     }
 
-    fn other_protocol(&self, route: &RouteEndpoint, _: &Options) -> String {
-        let protocol = if route.tls { "HTTP" } else { "HTTPS" };
-        format!("{}backend-protocol: {protocol}", TABLE.prefix)
+    fn other_protocol(&self, route: &RouteEndpoint, spoken: WireProtocol, _: &Options) -> String {
+        let version = match spoken.protocol {
+            Protocol::FastCgi => {
+                return "Put a web server in front of it, as no ALB speaks that".into();
+            }
+            Protocol::Http2 => "GRPC",
+            Protocol::Http10 | Protocol::Http1 => "HTTP1",
+        };
+        let mut changes = Vec::new();
+        if spoken.tls != route.tls {
+            let protocol = if spoken.tls { "HTTPS" } else { "HTTP" };
+            changes.push(format!("{}backend-protocol: {protocol}", TABLE.prefix));
+        }
+        if spoken.protocol != route.protocol {
+            changes.push(format!("{}backend-protocol-version: {version}", TABLE.prefix));
+        }
+        format!("Set {}", changes.join(" and "))
+    }
+
+    fn backend_tls(&self, _: &TlsFault, _: &Options) -> String {
+        "Have the pod take any client, as an ALB shows it neither a name nor a certificate".into()
     }
 
     fn strip_prefix(&self, prefix: &str, route: &RouteEndpoint, _: &Options) -> String {

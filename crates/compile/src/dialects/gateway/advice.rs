@@ -1,9 +1,10 @@
 //! How a route's author mends what traffic has shown.
 
-use narthex_model::{Protocol, RouteEndpoint};
+use narthex_model::{RouteEndpoint, TlsFault, WireProtocol};
 
 use crate::Options;
 use crate::dialects::Advice;
+use crate::nginx_lang::values::backend_protocol_for;
 
 pub(super) struct GatewayAdvice;
 
@@ -12,17 +13,29 @@ impl Advice for GatewayAdvice {
         "the rule's timeouts.request, or proxy-read-timeout in its RouteSettings".into()
     }
 
-    fn other_protocol(&self, route: &RouteEndpoint, _: &Options) -> String {
+    fn other_protocol(&self, route: &RouteEndpoint, spoken: WireProtocol, _: &Options) -> String {
         let service = &route.origin.service;
-        let protocol = if route.protocol == Protocol::Http2 { "GRPC" } else { "HTTP" };
-        if route.tls {
-            format!(
-                "backend-protocol: {protocol} in the rule's RouteSettings, and remove any BackendTLSPolicy for Service {service}"
-            )
+        let setting = format!(
+            "backend-protocol: {} in the rule's RouteSettings",
+            backend_protocol_for(spoken)
+        );
+        if route.tls && !spoken.tls {
+            format!("Set {setting}, and remove any BackendTLSPolicy for Service {service}")
+        } else if spoken.protocol == route.protocol {
+            format!("Set up a BackendTLSPolicy for Service {service}, or {setting}")
         } else {
             format!(
-                "up a BackendTLSPolicy for Service {service}, or backend-protocol: {protocol}S in the rule's RouteSettings"
+                "Give the port of Service {service} the appProtocol that it speaks, or set {setting}"
             )
+        }
+    }
+
+    fn backend_tls(&self, fault: &TlsFault, _: &Options) -> String {
+        match fault {
+            TlsFault::WantsCertificate => {
+                "Name a certificate that the pod accepts in the Gateway's spec.tls.backend".into()
+            }
+            _ => "Put the pod's name and its authority into the Service's BackendTLSPolicy".into(),
         }
     }
 

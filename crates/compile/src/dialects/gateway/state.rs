@@ -186,9 +186,13 @@ impl State {
         match route {
             Some(route) => {
                 installer.output.routes.insert(object.clone(), (route.fingerprint, &GatewayAdvice));
+                installer.output.hostnames.insert(object.clone(), route.hostnames.clone());
                 self.routes.insert(object, Box::new(route));
             }
-            None => drop(installer.output.routes.remove(&object)),
+            None => {
+                installer.output.routes.remove(&object);
+                installer.output.hostnames.remove(&object);
+            }
         }
     }
 

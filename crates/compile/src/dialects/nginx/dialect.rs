@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use narthex_model::{
-    Backend, BackendId, Diagnosis, FieldPath, Host, ObjectName, Protocol, RouteEndpoint, Subject,
+    Backend, BackendId, Diagnosis, FieldPath, Host, ObjectName, RouteEndpoint, Subject, TlsFault,
+    WireProtocol,
 };
 
 use super::{CanaryLink, Claims, Streams, admit, backend, claims, host, listen, streams};
 use crate::dialects::{Admission, Advice, Dialect, Environment, Installer, Output, Publication};
 use crate::incremental::Input;
 use crate::nginx_lang::annotations;
+use crate::nginx_lang::values::backend_protocol_for;
 use crate::nginx_routes::config_map;
 use crate::nginx_routes::settings::{Settings, default_backend};
 use crate::objects::Ingress;
@@ -331,17 +333,31 @@ impl Advice for NginxAdvice {
         options.annotation("proxy-read-timeout")
     }
 
-    fn other_protocol(&self, route: &RouteEndpoint, options: &Options) -> String {
-        let protocol = if route.protocol == Protocol::Http2 { "GRPC" } else { "HTTP" };
-        let suffix = if route.tls { "" } else { "S" };
-        format!("{}: {protocol}{suffix}", options.annotation("backend-protocol"))
+    fn other_protocol(&self, _: &RouteEndpoint, spoken: WireProtocol, options: &Options) -> String {
+        format!("Set {}: {}", options.annotation("backend-protocol"), backend_protocol_for(spoken))
+    }
+
+    fn backend_tls(&self, fault: &TlsFault, options: &Options) -> String {
+        let secret = options.annotation("proxy-ssl-secret");
+        let name = options.annotation("proxy-ssl-name");
+        match fault {
+            TlsFault::WantsCertificate => {
+                format!("Put a certificate that the pod accepts into the Secret of {secret}")
+            }
+            TlsFault::UnknownName => {
+                format!("Turn proxy-ssl-server-name on, and put the pod's name into {name}")
+            }
+            _ => format!(
+                "Put the pod's name into {name}, and its authority into the Secret of {secret}"
+            ),
+        }
     }
 
     fn strip_prefix(&self, prefix: &str, _: &RouteEndpoint, options: &Options) -> String {
         let regex = options.annotation("use-regex");
         let target = options.annotation("rewrite-target");
         format!(
-            "write path: {prefix}(/|$)(.*) with pathType: ImplementationSpecific, and add {regex}: \"true\" and {target}: /$2. That rewrites all paths of an Ingress, so move any others to one with the same guards"
+            "write path: {prefix}(/|$)(.*) with pathType: ImplementationSpecific and add {regex}: \"true\" and {target}: /$2 as annotations. That rewrites all paths of an Ingress, so move any others to one with the same guards"
         )
     }
 }

@@ -77,8 +77,8 @@ impl AnnotationReader<'_> {
                 && self.policy.snippet_gate(text) != SnippetGate::Drops
         });
         let names = declared_names(self.names, snippets);
-        let mut pass =
-            Pass { context: self, reader, names: &names, annotations: self.defaults.clone() };
+        let annotations = Annotations { given: Vec::new(), ..self.defaults.clone() };
+        let mut pass = Pass { context: self, reader, names: &names, annotations };
         for (name, text) in source.entries() {
             if let Some(finding) = pass.annotation(name, text) {
                 reader.warn(name, finding);

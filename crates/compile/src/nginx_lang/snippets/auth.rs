@@ -41,7 +41,7 @@ impl Block {
         scope.drop_guards_that_are_off(access);
         if !scope.addresses.is_empty() {
             match access.guards.first_mut() {
-                Some(Guard::Addresses(rules)) => rules.extend(&scope.addresses),
+                Some(Guard::Addresses(lists)) => lists.extend_from_slice(&scope.addresses),
                 _ => access.guards.insert(0, Guard::Addresses(scope.addresses.clone())),
             }
         }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use http::StatusCode;
 use ipnet::IpNet;
 use narthex_model::{
-    AddressRule, Assignment, Condition, ErrorRoute, HeaderNames, Limits, PathMatch, ResponseStep,
-    Route, SetHeader, Step, Template,
+    AddressList, Assignment, Condition, ErrorRoute, HeaderNames, Limits, PathMatch, Provenance,
+    ResponseStep, Route, SetHeader, Step, Template,
 };
 
 use super::directives::Summary;
@@ -27,7 +27,7 @@ pub(crate) struct Block {
     pub(crate) locations: Vec<Location>,
     pub(crate) named: Vec<(Box<str>, Block)>,
     /// `limit_except`: the requests that it is for, and their scope.
-    pub(crate) exception: Option<(Condition, Box<Scope>)>,
+    pub(crate) exception: Option<(Condition, Box<Scope>, Provenance)>,
     /// It has a directive that guards or steers traffic and cannot be honoured.
     pub(crate) refuses: bool,
 }
@@ -39,7 +39,9 @@ pub(crate) enum Statement {
     Redirect(StatusCode, Template),
     When(Condition, Vec<Statement>),
     /// If it holds, its scope replaces that of any earlier one.
-    If(Condition, Box<Block>),
+    If(Condition, Box<Block>, Provenance),
+    /// What one directive other than `if` comes to.
+    By(Provenance, Vec<Statement>),
     Run(Arc<Run>),
 }
 
@@ -62,6 +64,7 @@ pub(crate) enum ErrorPage {
         statuses: Vec<StatusCode>,
         status: StatusCode,
         url: Template,
+        by: Provenance,
     },
 }
 
@@ -116,7 +119,7 @@ macro_rules! scope {
 scope! {
     // One directive of the kind hides all those of outer levels.
     hiding {
-        addresses: AddressRule,
+        addresses: AddressList,
         rate_limits: Limits,
         connection_limits: Limits,
         trusted_proxies: IpNet,
@@ -136,7 +139,7 @@ scope! {
         changes: Change,
     }
     single {
-        is_internal: bool,
+        internal: Provenance,
         rate_status: StatusCode,
         connection_status: StatusCode,
         any_guard_suffices: bool,
@@ -186,8 +189,9 @@ impl Block {
             Some(Statement::Run(run)) => run.statements.first(),
             first => first,
         };
+        let Some(Statement::By(_, statements)) = first else { return false };
         matches!(
-            first,
+            statements.first(),
             Some(
                 Statement::Text(..)
                     | Statement::Redirect(..)
@@ -205,7 +209,7 @@ impl Block {
 impl Statement {
     /// Whether it is an `if` that has more than a script.
     pub(crate) fn has_settings(&self) -> bool {
-        matches!(self, Self::If(_, inner) if !inner.scope.is_empty())
+        matches!(self, Self::If(_, inner, _) if !inner.scope.is_empty())
     }
 }
 

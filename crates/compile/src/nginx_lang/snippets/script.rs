@@ -3,9 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use http::StatusCode;
-use narthex_model::{
-    Condition, Part, Reply, ReplyBody, Route, SetHeader, Step, Template, Variable,
-};
+use narthex_model::{Condition, Part, Reply, Route, Step, Template, Variable};
 
 use super::block::{Scope, Statement};
 use super::media_types::media_type;
@@ -60,23 +58,20 @@ pub(crate) fn script(
             Statement::Redirect(status, url) => steps.extend(redirect(*status, url, scope)),
             Statement::Text(status, text) => {
                 let media_type = media_type(type_in(scope, default_type));
-                steps.push(Step::Reply(Reply {
-                    status: *status,
-                    headers: vec![SetHeader::new("Content-Type", media_type)],
-                    body: ReplyBody::Text(text.clone()),
-                }));
+                steps.push(Step::Reply(Reply::fixed(*status).with_text(media_type, text.clone())));
             }
             Statement::When(condition, inner) => {
                 steps
                     .push(Step::When(condition.clone(), script(inner, scope, default_type, adopt)));
             }
-            Statement::If(condition, inner) => {
+            Statement::By(by, inner) => {
+                steps.push(Step::By(by.clone(), script(inner, scope, default_type, adopt)));
+            }
+            Statement::If(condition, inner, by) => {
                 let adopted = adopt(&inner.scope).map(Step::Adopt);
                 let inner = script(&inner.script, scope, default_type, adopt);
-                steps.push(Step::When(
-                    condition.clone(),
-                    adopted.into_iter().chain(inner).collect(),
-                ));
+                let inner = adopted.into_iter().chain(inner).collect();
+                steps.push(Step::When(condition.clone(), inner).by(by.clone()));
             }
             Statement::Run(run) if run.has_ifs && adopt(&Scope::default()).is_some() => {
                 steps.extend(script(&run.statements, scope, default_type, adopt));

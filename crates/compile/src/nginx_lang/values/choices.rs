@@ -1,6 +1,7 @@
 //! Values that are one of a few words.
 
 use crate::keys::{choice, values};
+use narthex_model::{Protocol, WireProtocol};
 
 choice! {
     AffinityMode as "balanced or persistent" { Balanced = "balanced", Persistent = "persistent" }
@@ -40,4 +41,15 @@ values! {
         }
         _ => Err(None),
     };
+}
+
+/// The value of `backend-protocol` for a pod that speaks this.
+pub(crate) fn backend_protocol_for(spoken: WireProtocol) -> &'static str {
+    match (spoken.protocol, spoken.tls) {
+        (Protocol::FastCgi, _) => "FCGI",
+        (Protocol::Http2, false) => "GRPC",
+        (Protocol::Http2, true) => "GRPCS",
+        (Protocol::Http10 | Protocol::Http1, false) => "HTTP",
+        (Protocol::Http10 | Protocol::Http1, true) => "HTTPS",
+    }
 }

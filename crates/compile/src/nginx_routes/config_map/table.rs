@@ -93,7 +93,7 @@ keys! {
         syslog_host: String = "syslog-host";
         /// Its port.
         syslog_port: u16 = "syslog-port" or "514";
-        /// From `crit` on, failed attempts on backends are not logged.
+        /// From `crit` on, failed requests get no line in narthex's own log.
         error_log_level: LogLevel = "error-log-level" or "notice";
 
         /// The addresses to listen on, instead of all.

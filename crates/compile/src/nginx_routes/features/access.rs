@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use ipnet::IpNet;
-use narthex_model::{Access, AddressRule, Condition, Guard, Limits, Rate, Reason, Users};
+use narthex_model::{
+    Access, AddressList, AddressRule, Condition, Guard, InFlightLimit, Limits, Provenance, Rate,
+    Reason, Users,
+};
 
 use super::RouteBuilder;
 use crate::nginx_lang::annotations::Annotations;
 use crate::nginx_lang::values::{AuthType, Networks, Satisfy, UserFormat};
+use crate::nginx_routes::settings::Settings;
 use crate::objects::Secret;
 use crate::report::Finding;
 
@@ -34,28 +38,49 @@ impl RouteBuilder<'_, '_> {
     }
 
     fn address_guard(&self) -> Option<Guard> {
-        let annotations = self.annotations;
-        let allowed =
-            newer_name(&annotations.allowlist_source_range, &annotations.whitelist_source_range);
-        let mut denied = &annotations.denylist_source_range.0;
         // In nginx a location's own rules hide those of the whole server.
-        if !self.has_own_addresses() {
-            denied = &self.settings.values.config.block_cidrs.0;
+        let lists = if self.has_own_addresses() {
+            Vec::from_iter(self.deny_list().into_iter().chain(self.allow_list()))
+        } else {
+            Vec::from_iter(self.settings.blocked_addresses())
+        };
+        if lists.is_empty() { None } else { Some(Guard::Addresses(lists)) }
+    }
+
+    pub(crate) fn deny_list(&self) -> Option<AddressList> {
+        denying(&self.annotations.denylist_source_range.0, || self.by("denylist-source-range"))
+    }
+
+    /// It ends by denying everyone else.
+    pub(crate) fn allow_list(&self) -> Option<AddressList> {
+        let newer = &self.annotations.allowlist_source_range;
+        let allowed = newer_name(newer, &self.annotations.whitelist_source_range);
+        if allowed.is_empty() {
+            return None;
         }
-        let rules = address_rules(allowed, denied);
-        if rules.is_empty() { None } else { Some(Guard::Addresses(rules)) }
+        let key =
+            if newer.0.is_empty() { "whitelist-source-range" } else { "allowlist-source-range" };
+        let everyone = [IpNet::V4(Default::default()), IpNet::V6(Default::default())];
+        let allowed = allowed.iter().copied().map(AddressRule::Allow);
+        let rules = allowed.chain(everyone.map(AddressRule::Deny)).collect();
+        Some(AddressList { rules, by: self.by(key) })
     }
 
     fn limits(&self) -> Option<Limits> {
         let annotations = self.annotations;
         let config = &self.settings.values.config;
-        let rate = |(limit, seconds): (u32, f64)| Rate {
+        let rate = |(limit, seconds, key): (u32, f64, _)| Rate {
             per_second: f64::from(limit) / seconds,
             burst: f64::from(limit) * f64::from(annotations.limit_burst_multiplier),
+            by: self.by(key),
         };
-        let rates = [(annotations.limit_rps, 1.0), (annotations.limit_rpm, 60.0)];
-        let rates: Vec<_> = rates.into_iter().filter(|(limit, _)| *limit > 0).map(rate).collect();
-        let max_in_flight = Some(annotations.limit_connections).filter(|&limit| limit > 0);
+        let rates =
+            [(annotations.limit_rps, 1.0, "limit-rps"), (annotations.limit_rpm, 60.0, "limit-rpm")];
+        let rates: Vec<_> = rates.into_iter().filter(|(limit, ..)| *limit > 0).map(rate).collect();
+        let max_in_flight = match annotations.limit_connections {
+            0 => None,
+            count => Some(InFlightLimit { count, by: self.by("limit-connections") }),
+        };
         let exempt = newer_name(&annotations.limit_allowlist, &annotations.limit_whitelist);
         if rates.is_empty() && max_in_flight.is_none() {
             return None;
@@ -80,9 +105,10 @@ impl RouteBuilder<'_, '_> {
         let users =
             Arc::new(self.users(kind).map_err(|finding| self.refuse("auth-secret", finding)).ok()?);
         let realm = self.annotations.auth_realm.clone();
+        let by = self.by("auth-secret");
         Some(match kind {
-            AuthType::Basic => Guard::Basic { realm, users },
-            AuthType::Digest => Guard::Digest { realm, users },
+            AuthType::Basic => Guard::Basic { realm, users, by },
+            AuthType::Digest => Guard::Digest { realm, users, by },
         })
     }
 
@@ -131,16 +157,19 @@ fn password_file(secret: &Secret, format: UserFormat) -> Option<String> {
     }
 }
 
-pub(crate) fn address_rules(allowed: &[IpNet], denied: &[IpNet]) -> Vec<AddressRule> {
-    let mut rules = Vec::from_iter(denied.iter().copied().map(AddressRule::Deny));
-    if !allowed.is_empty() {
-        rules.extend(allowed.iter().copied().map(AddressRule::Allow));
-        let everyone = [IpNet::V4(Default::default()), IpNet::V6(Default::default())];
-        rules.extend(everyone.map(AddressRule::Deny));
+impl Settings {
+    pub(crate) fn blocked_addresses(&self) -> Option<AddressList> {
+        denying(&self.values.config.block_cidrs.0, || Provenance::ConfigMap("block-cidrs"))
     }
-    rules
 }
 
-pub(crate) fn newer_name<'a>(newer: &'a Networks, older: &'a Networks) -> &'a [IpNet] {
+fn denying(ranges: &[IpNet], by: impl FnOnce() -> Provenance) -> Option<AddressList> {
+    if ranges.is_empty() {
+        return None;
+    }
+    Some(AddressList { rules: ranges.iter().copied().map(AddressRule::Deny).collect(), by: by() })
+}
+
+fn newer_name<'a>(newer: &'a Networks, older: &'a Networks) -> &'a [IpNet] {
     if newer.0.is_empty() { &older.0 } else { &newer.0 }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::{Method, StatusCode};
 use narthex_model::{
-    Action, AuthCache, Call, Encoding, ExternalAuth, Forward, Guard, Reply, ResponseStep, Route,
-    SetHeader, Template, Variable, template,
+    Action, AuthCache, Call, Encoding, ErrorRoute, ExternalAuth, Forward, Guard, Provenance, Reply,
+    ResponseStep, Route, SetHeader, Template, Variable, template,
 };
 
 use super::{RouteBuilder, in_host};
@@ -18,7 +18,7 @@ use crate::nginx_routes::settings::NGINX_TIMEOUTS;
 #[derive(Default)]
 pub(crate) struct AuthServer {
     pub(crate) guard: Option<Guard>,
-    pub(crate) sign_in: Option<Arc<Route>>,
+    pub(crate) sign_in: Option<ErrorRoute>,
     /// The headers of its response that the pod gets.
     pub(crate) headers: Vec<SetHeader>,
     pub(crate) cookies: Vec<ResponseStep>,
@@ -31,7 +31,8 @@ impl RouteBuilder<'_, '_> {
         forward: &Forward,
     ) -> Option<AuthServer> {
         let own = self.annotations;
-        let (auth, snippets) = if own.auth_url.is_some() || !own.enable_global_auth {
+        let is_own = own.auth_url.is_some() || !own.enable_global_auth;
+        let (auth, snippets) = if is_own {
             (own, self.snippets)
         } else {
             (&self.settings.values.global_auth, &self.settings.snippets)
@@ -54,10 +55,19 @@ impl RouteBuilder<'_, '_> {
         let sign_in = auth.auth_signin.as_ref().map(|page| {
             let location = sign_in_location(page, &auth.auth_signin_redirect_param, own);
             let response = cors.iter().cloned().chain([cookies.clone()]).collect();
-            Arc::new(Route {
+            let route = Route {
                 response,
                 ..Route::new(Action::Reply(Reply::redirect(StatusCode::FOUND, location)))
-            })
+            };
+            ErrorRoute {
+                statuses: vec![StatusCode::UNAUTHORIZED],
+                route: Arc::new(route),
+                by: if is_own {
+                    self.by("auth-signin")
+                } else {
+                    Provenance::ConfigMap("global-auth-signin")
+                },
+            }
         });
         let mut guard = ExternalAuth {
             steps: Vec::new(),
@@ -65,6 +75,7 @@ impl RouteBuilder<'_, '_> {
             call,
             cache,
             assignments: Vec::new(),
+            by: if is_own { self.by("auth-url") } else { Provenance::ConfigMap("global-auth-url") },
         };
         if let Some(snippet) = &snippets.auth {
             snippet.shape_auth(&mut guard, forward, &self.settings.values.config.default_type);

@@ -42,12 +42,12 @@ impl RouteBuilder<'_, '_> {
 
         let is_preflight =
             [Condition::equals(Variable::Method, "OPTIONS")].into_iter().chain(is_allowed.clone());
-        let answer = Reply::text(StatusCode::NO_CONTENT, "text/plain charset=UTF-8", "");
+        let answer = Reply::fixed(StatusCode::NO_CONTENT).with_text("text/plain charset=UTF-8", "");
         let preflight =
             Step::When(Condition::All(is_preflight.collect()), vec![Step::Reply(answer)]);
         let headers = headers.map(set).collect();
         (
-            Some(preflight),
+            Some(preflight.by(self.by("enable-cors"))),
             if let Some(condition) = is_allowed {
                 vec![ResponseStep::When(condition, headers)]
             } else {

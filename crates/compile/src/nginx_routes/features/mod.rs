@@ -14,13 +14,13 @@ mod upstream;
 use std::sync::Arc;
 
 use narthex_model::{
-    Access, Forward, ObjectKind, ObjectName, Reason, ResponseStep, Route, SetHeader, Step, Tracing,
+    Access, ErrorRoute, Forward, ObjectKind, ObjectName, Provenance, Reason, ResponseStep,
+    SetHeader, Step, Tracing,
 };
 
-pub(crate) use self::access::{address_rules, newer_name};
 pub(crate) use self::annotated::Annotated;
 pub(crate) use self::balance::Balancing;
-pub(crate) use self::redirects::{in_host, www_redirect};
+pub(crate) use self::redirects::{in_host, www_counterpart, www_redirect};
 use crate::keys::Names;
 use crate::nginx_lang::annotations::Annotations;
 use crate::nginx_lang::headers::extended;
@@ -62,7 +62,7 @@ pub(crate) struct Features {
 #[derive(Clone)]
 pub(crate) struct Guarding {
     pub(crate) access: Option<Arc<Access>>,
-    pub(crate) sign_in: Option<Arc<Route>>,
+    pub(crate) sign_in: Option<ErrorRoute>,
     pub(crate) request_headers: Arc<[SetHeader]>,
     pub(crate) response: Arc<[ResponseStep]>,
 }
@@ -215,6 +215,18 @@ impl<'a> RouteBuilder<'a, '_> {
         name: &ObjectName,
     ) -> Option<&'a ConfigMap> {
         self.context.config_map(by, name).map_err(|finding| self.refuse(key, finding)).ok()
+    }
+
+    /// Where the value of this annotation is from.
+    pub(crate) fn by(&self, key: &'static str) -> Provenance {
+        if self.annotations.given.contains(&key) {
+            let object = self.kind.object_kind().named(self.name.clone());
+            Provenance::field_of(object, self.kind.field(key, self.context.options))
+        } else if self.settings.values.annotations.given.contains(&key) {
+            Provenance::ConfigMap(key)
+        } else {
+            Provenance::Default(key)
+        }
     }
 
     pub(crate) fn in_full(&self, reference: &Reference) -> ObjectName {

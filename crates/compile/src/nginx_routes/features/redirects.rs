@@ -2,8 +2,8 @@
 
 use http::StatusCode;
 use narthex_model::{
-    Alias, Case, Condition, Part, Pattern, PatternError, Reply, Rewrite, Step, Template, Variable,
-    template,
+    Alias, Case, Condition, Part, Pattern, PatternError, Provenance, Reply, Rewrite, Step,
+    Template, Variable, template,
 };
 
 use super::RouteBuilder;
@@ -35,7 +35,13 @@ impl RouteBuilder<'_, '_> {
             };
         let is_allowed = (300..=highest).contains(&code);
         let status = if is_allowed { StatusCode::from_u16(code as u16).ok() } else { None };
-        Some(Step::Reply(Reply::redirect(status.unwrap_or(default), in_host(url, annotations))))
+        let key = if annotations.temporal_redirect.is_some() {
+            "temporal-redirect"
+        } else {
+            "permanent-redirect"
+        };
+        let redirect = Reply::redirect(status.unwrap_or(default), in_host(url, annotations));
+        Some(Step::Reply(redirect).by(self.by(key)))
     }
 
     pub(crate) fn rewrite_target(&self, path: &str) -> Option<&Text> {
@@ -55,19 +61,22 @@ impl RouteBuilder<'_, '_> {
         };
         let matches =
             Condition::Matches(Variable::Path.into(), Pattern::new(path, Case::Insensitive)?);
-        Ok(Some(Step::When(matches, steps)))
+        Ok(Some(Step::When(matches, steps).by(self.by("rewrite-target"))))
     }
 
     pub(crate) fn https_redirect(&self, path: &str) -> Option<Step> {
         let annotations = self.annotations;
         let config = &self.settings.values.config;
-        let condition =
+        let (condition, key) =
             if config.no_tls_redirect_locations.0.iter().any(|start| path.starts_with(start)) {
                 return None;
             } else if annotations.force_ssl_redirect {
-                Condition::PlainHttp
+                (Condition::PlainHttp, "force-ssl-redirect")
             } else if annotations.ssl_redirect {
-                Condition::All(vec![Condition::PlainHttp, Condition::HasCertificate])
+                (
+                    Condition::All(vec![Condition::PlainHttp, Condition::HasCertificate]),
+                    "ssl-redirect",
+                )
             } else {
                 return None;
             };
@@ -83,7 +92,7 @@ impl RouteBuilder<'_, '_> {
         }
         location.push(target.into());
         let redirect = Reply::redirect(config.http_redirect_code.0, location.into_iter().collect());
-        Some(Step::When(condition, vec![Step::Reply(redirect)]))
+        Some(Step::When(condition, vec![Step::Reply(redirect)]).by(self.by(key)))
     }
 
     /// A step for the whole host.
@@ -92,15 +101,23 @@ impl RouteBuilder<'_, '_> {
         let location =
             template![Variable::Scheme, "://", Variable::Header("host".into())].then(root.clone());
         let redirect = Step::Reply(Reply::redirect(StatusCode::FOUND, location));
-        Some(Step::When(Condition::equals(Variable::Path, "/"), vec![redirect]))
+        Some(
+            Step::When(Condition::equals(Variable::Path, "/"), vec![redirect])
+                .by(self.by("app-root")),
+        )
     }
 }
 
+/// The name that `from-to-www-redirect` adds to a host.
+pub(crate) fn www_counterpart(host: &str) -> String {
+    host.strip_prefix("www.").map_or_else(|| format!("www.{host}"), Into::into)
+}
+
 /// The counterpart of `host`, and the step that sends its requests to `host`.
-pub(crate) fn www_redirect(host: &str, settings: &Settings) -> (Alias, Step) {
+pub(crate) fn www_redirect(host: &str, by: Provenance, settings: &Settings) -> (Alias, Step) {
     use Variable::{FirstOf, Header, Host, LocalPort, Scheme, TargetWithoutFinalSlash};
     let config = &settings.values.config;
-    let counterpart = host.strip_prefix("www.").map_or_else(|| format!("www.{host}"), Into::into);
+    let counterpart = www_counterpart(host);
     let believed = |header: &str, own| {
         if config.use_forwarded_headers {
             FirstOf([Header(header.into()), own].into())
@@ -114,7 +131,7 @@ pub(crate) fn www_redirect(host: &str, settings: &Settings) -> (Alias, Step) {
     let redirect = Step::Reply(Reply::redirect(config.http_redirect_code.0, location));
     (
         Alias::Name(counterpart.as_str().into()),
-        Step::When(Condition::equals(Host, &counterpart), vec![redirect]),
+        Step::When(Condition::equals(Host, &counterpart), vec![redirect]).by(by),
     )
 }
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, AddressRule, Condition, ErrorRoute, ObjectName, ObjectRef, Origin, PathMatch,
-    PathRank, Rank, Reply, Route, Rule, Step, Variable,
+    Access, Action, BodyLimit, Condition, ErrorRoute, FailureReason, ObjectName, ObjectRef, Origin,
+    PathMatch, PathRank, Provenance, Rank, Reply, Route, Rule, Step, Variable,
 };
 
 pub(crate) use self::precedence::{Node, flatten};
@@ -177,8 +177,8 @@ pub(crate) fn blank(owner: Option<&ObjectName>, path: &str) -> Route {
             path: path.into(),
             ..Origin::default()
         },
-        max_body: Some(DEFAULT_BODY_LIMIT),
-        ..Route::new(Action::Reply(Reply::page(StatusCode::NOT_FOUND)))
+        max_body: BodyLimit::new(DEFAULT_BODY_LIMIT, Provenance::Default("client_max_body_size")),
+        ..Route::new(Action::Reply(Reply::error(StatusCode::NOT_FOUND, FailureReason::NoRoute)))
     }
 }
 
@@ -201,7 +201,7 @@ fn scope_of_config_map(settings: &Settings) -> Scope {
     let trust = &settings.proxy.trust;
     let trusts = !trust.proxies.is_empty();
     Scope {
-        addresses: config.block_cidrs.0.iter().copied().map(AddressRule::Deny).collect(),
+        addresses: settings.blocked_addresses().into_iter().collect(),
         trusted_proxies: trust.proxies.clone(),
         address_header: if trusts { Some(trust.address_header.clone()) } else { None },
         is_address_recursive: Some(trusts),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, Codec, Compression, Condition, ErrorRoute, Forward, Guard, Protocol, Reply,
-    ResponseStep, Route, Step, Substitution, Trust, Variable,
+    Access, Action, Codec, Compression, Condition, ErrorRoute, FailureReason, Forward, Guard,
+    Protocol, Provenance, Reply, ResponseStep, Route, Step, Substitution, Trust, Variable,
 };
 
 use crate::nginx_lang::headers::extended;
@@ -15,6 +15,8 @@ use crate::nginx_lang::snippets::script::{redirect, script};
 use crate::nginx_routes::features::Annotated;
 use crate::nginx_routes::route::refusing;
 use crate::nginx_routes::settings::{Settings, gzip, hidden_headers, with_html};
+
+const REAL_IP: Provenance = Provenance::Other("set_real_ip_from and real_ip_header in a snippet");
 
 /// A location before any snippet is applied.
 #[derive(Clone, Copy)]
@@ -36,7 +38,7 @@ impl Base<'_> {
             if let Guard::Addresses(rules) = guard { Some(rules) } else { None }
         });
         let has_auth_server = guards().any(|guard| matches!(guard, Guard::External(_)));
-        let is_sign_in = |error: &&ErrorRoute| matches!(&error.route.action, Action::Reply(reply) if reply.status.is_redirection());
+        let is_sign_in = |error: &&ErrorRoute| matches!(&error.route.action, Action::Reply(reply) if reply.status().is_redirection());
         let pages = |signs_in: bool| {
             let own = self.route.errors.iter().filter(|error| {
                 is_sign_in(error) == signs_in && (signs_in || annotated.has_error_pages)
@@ -45,7 +47,7 @@ impl Base<'_> {
         };
         let before = Scope {
             addresses: if annotated.has_addresses {
-                addresses.flatten().copied().collect()
+                addresses.flatten().cloned().collect()
             } else {
                 Vec::new()
             },
@@ -96,13 +98,16 @@ impl Base<'_> {
         let has_cors = self.annotated.is_some_and(|annotated| !annotated.cors.is_empty())
             && !self.route.steps.is_empty();
         let (preflight, steering) = self.route.steps.split_at(usize::from(has_cors));
-        let not_found = vec![Step::Reply(Reply::page(StatusCode::NOT_FOUND))];
-        let internal = scope.is_internal.map(|_| Step::When(!Condition::IsInternal, not_found));
+        let not_found =
+            vec![Step::Reply(Reply::error(StatusCode::NOT_FOUND, FailureReason::NoRoute))];
+        let internal =
+            scope.internal.clone().map(|by| Step::When(!Condition::IsInternal, not_found).by(by));
 
         // nginx runs none of a location's script for the methods that `limit_except` takes.
-        let exception = block.exception.iter().map(|(is_taken, own)| {
+        let exception = block.exception.iter().map(|(is_taken, own, by)| {
             let adopt = Step::Adopt(Arc::new(self.configured(&own.within(scope), has_cors)));
             Step::When(is_taken.clone(), [&[adopt], &self.route.steps[..], &[Step::Stop]].concat())
+                .by(by.clone())
         });
 
         // The last `if` that holds takes over, also from the one that ingress-nginx makes for CORS.
@@ -168,7 +173,7 @@ impl Base<'_> {
         // nginx looks again only if it has found no other address on the server's level.
         let is_peer = Condition::Same(Variable::ClientAddress.into(), Variable::PeerAddress.into());
         let find_client =
-            find_client(scope, self.server).map(|step| Step::When(is_peer, vec![step]));
+            find_client(scope, self.server).map(|step| Step::When(is_peer, vec![step]).by(REAL_IP));
         let staying: Vec<_> = self.route.last_steps.iter().cloned().chain(find_client).collect();
         let mut steps = scope.request_edits.clone();
         if !staying.is_empty() {
@@ -215,12 +220,16 @@ impl Base<'_> {
                 self.global_pages.iter().map(|error| self.within_server(error, false)).collect()
             }
             ErrorPage::Ready(error) => vec![error.clone()],
-            ErrorPage::Redirect { statuses, status, url } => {
-                let steps = redirect(*status, url, scope);
+            ErrorPage::Redirect { statuses, status, url, by } => {
+                let steps = vec![Step::By(by.clone(), redirect(*status, url, scope))];
                 let response = response.clone();
                 let route =
-                    Route { steps, response, ..Route::new(Action::Reply(Reply::page(*status))) };
-                vec![ErrorRoute { statuses: statuses.clone(), route: Arc::new(route) }]
+                    Route { steps, response, ..Route::new(Action::Reply(Reply::fixed(*status))) };
+                vec![ErrorRoute {
+                    statuses: statuses.clone(),
+                    route: Arc::new(route),
+                    by: by.clone(),
+                }]
             }
         }
     }
@@ -232,8 +241,8 @@ impl Base<'_> {
         let response =
             [&self.server.response_edits[..], &error.route.response, added].concat().into();
         ErrorRoute {
-            statuses: error.statuses.clone(),
             route: Arc::new(Route { response, ..Route::clone(&error.route) }),
+            ..error.clone()
         }
     }
 
@@ -279,12 +288,8 @@ pub(crate) fn find_client(scope: &Scope, outer: &Scope) -> Option<Step> {
     let (proxies, header, is_recursive) = Some(rules(scope)).filter(|own| *own != rules(outer))?;
     let address_header = header.unwrap_or(Some("X-Real-IP".into()));
     let takes_one_hop = is_recursive != Some(true);
-    Some(Step::FindClient(Arc::new(Trust {
-        proxies,
-        address_header,
-        takes_one_hop,
-        ..Trust::default()
-    })))
+    let trust = Trust { proxies, address_header, takes_one_hop, ..Trust::default() };
+    Some(Step::FindClient(Arc::new(trust)).by(REAL_IP))
 }
 
 fn substitution(scope: &Scope) -> Option<Arc<Substitution>> {

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use http::StatusCode;
 use narthex_model::{
-    self as model, Condition, Consequence, Diagnosis, FieldPath, ObjectName, Reason, Reply,
-    ResponseStep, SetHeader, Step, Subject, Timeouts, Variable, field,
+    self as model, Condition, Consequence, Diagnosis, FailureReason, FieldPath, ObjectName,
+    Provenance, Reason, Reply, ResponseStep, SetHeader, Step, Subject, Timeouts, Variable, field,
 };
 
 pub(crate) use self::proxy::{gzip, with_html};
@@ -268,13 +268,16 @@ fn server_header(config: &Config) -> Option<ResponseStep> {
 }
 
 fn block_lists(config: &Config) -> Vec<Step> {
-    let lists = [(&config.block_user_agents, "user-agent"), (&config.block_referers, "referer")];
-    let conditions = lists
-        .into_iter()
-        .filter_map(|(list, header)| list.condition(Variable::Header(header.into())));
-    conditions
-        .map(|blocked| Step::When(blocked, vec![Step::Reply(Reply::page(StatusCode::FORBIDDEN))]))
-        .collect()
+    let lists = [
+        (&config.block_user_agents, "user-agent", "block-user-agents"),
+        (&config.block_referers, "referer", "block-referers"),
+    ];
+    let steps = lists.into_iter().filter_map(|(list, header, key)| {
+        let is_blocked = list.condition(Variable::Header(header.into()))?;
+        let refusal = Reply::error(StatusCode::FORBIDDEN, FailureReason::HeaderBlocked);
+        Some(Step::When(is_blocked, vec![Step::Reply(refusal)]).by(Provenance::ConfigMap(key)))
+    });
+    steps.collect()
 }
 
 fn hsts(config: &Config) -> Option<ResponseStep> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use narthex_model::{Consequence, ObjectName, Reason};
+use narthex_model::{Consequence, ObjectName, Reason, Written, field};
 
 use super::Findings;
 use crate::Options;
@@ -44,6 +44,16 @@ pub(crate) struct Owner<'a> {
 }
 
 impl SnippetReader<'_> {
+    fn written(&self, key: &str) -> Written {
+        let (object, field) = match &self.owner {
+            Some(Owner { kind, name, .. }) => {
+                (Some(kind.object_kind().named((*name).clone())), kind.field(key, self.options))
+            }
+            None => (None, field!(data[key])),
+        };
+        Written { object, field, directive: None }
+    }
+
     pub(crate) fn read(
         &mut self,
         key: &'static str,
@@ -71,6 +81,7 @@ impl SnippetReader<'_> {
             zones: &mut zones,
             faults: Vec::new(),
             depth: 0,
+            written: self.written(key),
         };
         let summary = reader.summary(&directives);
         let bare = Block { source: text.clone(), summary, ..Block::default() };

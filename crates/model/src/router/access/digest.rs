@@ -19,7 +19,7 @@ pub(super) fn ask(realm: &str, users: &Users, exchange: &Exchange) -> GuardResul
     let nonce = world.issue_nonce();
     let challenge =
         format!("Digest algorithm=\"MD5\", qop=\"auth\", realm={realm}, nonce=\"{nonce}\"{stale}");
-    GuardResult::Unauthorized(vec![challenge.into()])
+    GuardResult::challenge(challenge, exchange)
 }
 
 /// The nonce and its count, if the request has the right response to them.

@@ -2,9 +2,9 @@
 
 use http::StatusCode;
 
-use super::GuardResult;
+use super::{GuardResult, server_answered, server_failed};
 use crate::router::steps::Flow;
-use crate::{AuthCache, Exchange, ExternalAuth, Response, Step};
+use crate::{AuthCache, Exchange, ExternalAuth, FailureReason, Response, Step};
 
 impl ExternalAuth {
     /// Whether the two put the same question to the same server.
@@ -16,25 +16,46 @@ impl ExternalAuth {
     }
 
     pub(super) async fn ask<'a>(&'a self, exchange: &mut Exchange<'a>) -> GuardResult {
-        let Some(response) = self.response(exchange).await else { return GuardResult::Failed };
-        let result = match response.status {
-            status if status.is_success() => GuardResult::Consent,
-            StatusCode::FORBIDDEN => GuardResult::Forbidden,
-            StatusCode::UNAUTHORIZED => GuardResult::Unauthorized(
-                response.headers.get_all("www-authenticate").map(Vec::from).collect(),
-            ),
-            _ => GuardResult::Failed,
+        let response = match self.response(exchange).await {
+            Ok(response) => response,
+            Err(problem) => {
+                return GuardResult::failed(server_failed(&problem, &self.by, exchange));
+            }
         };
+        let result = self.judge(&response, exchange);
         exchange.auth_response = Some(response);
         self.assignments.iter().for_each(|assignment| assignment.apply(exchange));
-        if exchange.memory.is_spoilt.take() { GuardResult::Failed } else { result }
+        if exchange.memory.is_spoilt.take() {
+            let failure = FailureReason::RoutingFailed.with(StatusCode::INTERNAL_SERVER_ERROR);
+            return GuardResult::failed(failure.with_detail("a variable grew too long"));
+        }
+        result
     }
 
-    async fn response<'a>(&'a self, exchange: &mut Exchange<'a>) -> Option<Response> {
+    fn judge(&self, response: &Response, exchange: &Exchange) -> GuardResult {
+        let result = match response.status {
+            status if status.is_success() => GuardResult::Consent,
+            StatusCode::FORBIDDEN => GuardResult::forbidden(FailureReason::AuthServerDenied),
+            status @ StatusCode::UNAUTHORIZED => GuardResult::Refusal(
+                FailureReason::AuthServerDenied.with(status),
+                response.headers.get_all("www-authenticate").map(Vec::from).collect(),
+            ),
+            status => {
+                let status = status.as_u16();
+                let problem = format!("the auth server answered {status}, and not 2xx, 401 or 403");
+                return GuardResult::failed(server_failed(&problem, &self.by, exchange));
+            }
+        };
+        server_answered(&self.by, exchange);
+        result
+    }
+
+    async fn response<'a>(&'a self, exchange: &mut Exchange<'a>) -> Result<Response, String> {
         if let Flow::Answer(answer) = Step::run_all(&self.steps, None, exchange) {
-            return Some(*answer.head);
+            return Ok(*answer.head);
         }
-        let mut subrequest = self.call.prepare(exchange)?;
+        let subrequest = self.call.prepare(exchange);
+        let mut subrequest = subrequest.ok_or("the auth server's URL came out as no valid one")?;
         subrequest.cache = self.cache.as_ref().map(|cache| (cache, cache.full_key(exchange)));
         exchange.world.ask(subrequest).await
     }

@@ -8,8 +8,8 @@ use jsonwebtoken::{Algorithm, DecodingKey, TokenData, Validation};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{GuardResult, credentials};
-use crate::{Claim, ClaimForm, Exchange, Fetch, Jwt};
+use super::{GuardResult, credentials, server_answered, server_failed};
+use crate::{Claim, ClaimForm, Exchange, Fetch, Jwt, Provenance};
 
 const KEYS_MAX_AGE: Duration = Duration::from_secs(600);
 /// A token under an unknown key has the keys fetched again, but no more often than this.
@@ -31,8 +31,8 @@ struct Key {
 }
 
 impl Jwt {
-    pub(super) async fn ask(&self, exchange: &Exchange<'_>) -> GuardResult {
-        let refusal = || GuardResult::Unauthorized(vec![b"Bearer".to_vec()]);
+    pub(super) async fn ask(&self, by: &Provenance, exchange: &Exchange<'_>) -> GuardResult {
+        let refusal = || GuardResult::challenge("Bearer".into(), exchange);
         let Some(token) = credentials(&exchange.request.headers, "bearer ") else {
             return refusal();
         };
@@ -47,11 +47,15 @@ impl Jwt {
         for max_age in [KEYS_MAX_AGE, KEYS_MIN_AGE] {
             let is_usable = |body: &[u8]| serde_json::from_slice::<KeySet>(body).is_ok();
             let fetch = Fetch { max_age: Some(max_age), is_usable, ..Fetch::get(&self.keys) };
-            let keys = exchange.world.fetch(fetch).await;
-            let Some(KeySet { keys }) = keys.and_then(|keys| serde_json::from_slice(&keys).ok())
-            else {
-                return GuardResult::Failed;
+            let keys = match exchange.world.fetch(fetch).await {
+                Ok(body) => {
+                    serde_json::from_slice(&body).map_or(Vec::new(), |set: KeySet| set.keys)
+                }
+                Err(error) => {
+                    return GuardResult::failed(server_failed(&error.problem, by, exchange));
+                }
             };
+            server_answered(by, exchange);
             if keys
                 .iter()
                 .any(|key| (header.kid.is_none() || key.kid == header.kid) && key.has_signed(token))

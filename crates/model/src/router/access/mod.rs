@@ -9,22 +9,58 @@ mod session;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::StatusCode;
 
-use crate::{Access, AddressRule, Exchange, Guard, Headers, LimitExceeded, Limits, Users};
+use crate::{
+    Access, AddressList, AddressRule, Exchange, Failure, FailureReason, Guard, Headers,
+    LimitExceeded, Limits, Provenance, Users,
+};
 
 /// The guards that a request has met, each with whether it consented. None is asked twice, as a
 /// hash is slow, a digest is good once, and an auth server counts its requests.
 pub(crate) type GuardResults<'a> = Vec<(&'a Guard, bool)>;
 
+/// What a request gets that is not let in.
+pub(crate) enum Denial {
+    /// A guard has left the `Location` for the response.
+    Redirect,
+    Failure(Failure),
+}
+
 enum GuardResult {
     Consent,
     None,
-    Forbidden,
-    /// With the values of `WWW-Authenticate`.
-    Unauthorized(Vec<Vec<u8>>),
-    /// The guard answers, with the headers that it has left for the response.
-    Answer(StatusCode),
-    /// The guard could not do its work.
-    Failed,
+    /// Another guard may yet consent. A 401 has the values of `WWW-Authenticate`.
+    Refusal(Failure, Vec<Vec<u8>>),
+    /// No other guard is asked.
+    Final(Denial),
+}
+
+impl GuardResult {
+    fn forbidden(reason: FailureReason) -> Self {
+        Self::Refusal(reason.with(StatusCode::FORBIDDEN), Vec::new())
+    }
+
+    /// Asks the client for credentials, whether it has sent wrong ones or none.
+    fn challenge(challenge: String, exchange: &Exchange) -> Self {
+        let reason = match exchange.request.headers.get("authorization") {
+            Some(_) => FailureReason::CredentialsInvalid,
+            None => FailureReason::CredentialsMissing,
+        };
+        Self::Refusal(reason.with(StatusCode::UNAUTHORIZED), vec![challenge.into()])
+    }
+
+    fn failed(failure: Failure) -> Self {
+        Self::Final(Denial::Failure(failure))
+    }
+}
+
+/// Has the world hear that a server has failed, and gives the failure of the request.
+fn server_failed(problem: &str, by: &Provenance, exchange: &Exchange) -> Failure {
+    exchange.world.note_auth_server(by, exchange.origin, Some(problem));
+    FailureReason::AuthServerFailed.with(StatusCode::INTERNAL_SERVER_ERROR).with_detail(problem)
+}
+
+fn server_answered(by: &Provenance, exchange: &Exchange) {
+    exchange.world.note_auth_server(by, exchange.origin, None);
 }
 
 impl Access {
@@ -33,10 +69,11 @@ impl Access {
         &'a self,
         results: Option<&mut GuardResults<'a>>,
         exchange: &mut Exchange<'a>,
-    ) -> Result<(), StatusCode> {
+    ) -> Result<(), Denial> {
         // A request that is routed again is still one request.
         if !exchange.is_counted {
-            self.all_limits().try_for_each(|limits| limits.check(exchange))?;
+            let counted = self.all_limits().try_for_each(|limits| limits.check(exchange));
+            counted.map_err(Denial::Failure)?;
         }
         self.ask_guards(results, exchange).await
     }
@@ -65,16 +102,16 @@ impl Access {
         &'a self,
         mut results: Option<&mut GuardResults<'a>>,
         exchange: &mut Exchange<'a>,
-    ) -> Result<(), StatusCode> {
-        let mut is_forbidden = false;
-        let mut challenges = None;
+    ) -> Result<(), Denial> {
+        let mut refusal: Option<Failure> = None;
+        let mut challenges = Vec::new();
         for guard in &self.guards {
             let known = results.as_deref().and_then(|results| {
                 results.iter().find(|(other, _)| guard.asks_the_same(other)).copied()
             });
             let result = match known {
                 Some((_, true)) => GuardResult::Consent,
-                Some((_, false)) => GuardResult::Forbidden,
+                Some((_, false)) => GuardResult::forbidden(FailureReason::CredentialsInvalid),
                 None => guard.ask(exchange).await,
             };
             if let Some(results) = &mut results {
@@ -82,33 +119,36 @@ impl Access {
             }
             let passes = matches!(result, GuardResult::Consent | GuardResult::None);
             exchange.note(|trail| trail.asked(guard, passes, exchange));
+            let blame = |failure| Failure { by: guard.by(exchange).cloned(), ..failure };
             match result {
                 GuardResult::Consent if self.any_suffices => return Ok(()),
                 GuardResult::Consent | GuardResult::None => continue,
-                GuardResult::Failed => return Err(StatusCode::INTERNAL_SERVER_ERROR),
-                GuardResult::Answer(status) => return Err(status),
-                GuardResult::Forbidden => is_forbidden = true,
-                GuardResult::Unauthorized(more) => {
-                    challenges.get_or_insert_with(Vec::new).extend(more)
+                GuardResult::Final(Denial::Redirect) => return Err(Denial::Redirect),
+                GuardResult::Final(Denial::Failure(failure)) => {
+                    return Err(Denial::Failure(blame(failure)));
+                }
+                GuardResult::Refusal(failure, more) => {
+                    challenges.extend(more);
+                    // A 401 wins, as it leaves the client a way in.
+                    if refusal.as_ref().is_none_or(|it| it.status != StatusCode::UNAUTHORIZED) {
+                        refusal = Some(blame(failure));
+                    }
                 }
             }
             if !self.any_suffices {
                 break;
             }
         }
-        // A 401 wins, as it leaves the client a way in.
-        let Some(challenges) = challenges else {
-            return if is_forbidden { Err(StatusCode::FORBIDDEN) } else { Ok(()) };
-        };
+        let Some(refusal) = refusal else { return Ok(()) };
         for challenge in challenges {
             exchange.carried.append("WWW-Authenticate", challenge);
         }
-        Err(StatusCode::UNAUTHORIZED)
+        Err(Denial::Failure(refusal))
     }
 }
 
 impl Limits {
-    fn check(&self, exchange: &mut Exchange) -> Result<(), StatusCode> {
+    fn check(&self, exchange: &mut Exchange) -> Result<(), Failure> {
         let is_exempt =
             self.exempt.as_ref().is_some_and(|exempt| exempt.holds(exchange).unwrap_or(false));
         let key = self.key.render(exchange);
@@ -116,14 +156,37 @@ impl Limits {
             return Ok(());
         }
         exchange.is_counted = true;
+        exchange.note(|trail| trail.counted(self));
         exchange.world.admit(self, &key).map_err(|excess| match excess {
-            LimitExceeded::Rate => self.rate_status,
-            LimitExceeded::Concurrency => self.in_flight_status,
+            LimitExceeded::Rate(index) => Failure {
+                by: self.rates.get(index).map(|rate| rate.by.clone()),
+                ..FailureReason::RateLimited.with(self.rate_status)
+            },
+            LimitExceeded::Concurrency => Failure {
+                by: self.max_in_flight.as_ref().map(|limit| limit.by.clone()),
+                ..FailureReason::ConnectionLimited.with(self.in_flight_status)
+            },
         })
     }
 }
 
 impl Guard {
+    /// The setting behind what it says of this request.
+    pub(crate) fn by(&self, exchange: &Exchange) -> Option<&Provenance> {
+        match self {
+            Self::Addresses(lists) => match AddressList::first_covering(lists, exchange.client) {
+                Some((_, by)) => Some(by),
+                None => lists.first().map(|list| &list.by),
+            },
+            Self::External(auth) => Some(&auth.by),
+            Self::Basic { by, .. }
+            | Self::Digest { by, .. }
+            | Self::Jwt(_, by)
+            | Self::SignIn(_, by)
+            | Self::SignInCallback(_, by) => Some(by),
+        }
+    }
+
     /// Lists of addresses are not compared, as that costs as much as asking them.
     fn asks_the_same(&self, other: &Self) -> bool {
         match (self, other) {
@@ -136,25 +199,30 @@ impl Guard {
 
     async fn ask<'a>(&'a self, exchange: &mut Exchange<'a>) -> GuardResult {
         match self {
-            Self::Addresses(rules) => match AddressRule::judge(rules, exchange.client) {
-                Some(true) => GuardResult::Consent,
-                Some(false) => GuardResult::Forbidden,
+            Self::Addresses(lists) => match AddressList::first_covering(lists, exchange.client) {
+                Some((AddressRule::Allow(_), _)) => GuardResult::Consent,
+                Some((AddressRule::Deny(_), _)) => {
+                    GuardResult::forbidden(FailureReason::ClientNotAllowed)
+                }
                 None => GuardResult::None,
             },
-            Self::Basic { realm, users } => {
+            Self::Basic { realm, users, .. } => {
                 if let Some((user, password)) = basic_credentials(&exchange.request.headers)
                     && let Some(hash) = users.hash_of(&user)
                     && exchange.world.check_password(hash, password).await
                 {
                     return GuardResult::Consent;
                 }
-                GuardResult::Unauthorized(vec![format!("Basic realm={}", quoted(realm)).into()])
+                GuardResult::challenge(format!("Basic realm={}", quoted(realm)), exchange)
             }
-            Self::Digest { realm, users } => digest::ask(realm, users, exchange),
+            Self::Digest { realm, users, .. } => digest::ask(realm, users, exchange),
             Self::External(auth) => auth.ask(exchange).await,
-            Self::Jwt(jwt) => jwt.ask(exchange).await,
-            Self::SignIn(oidc) => oidc.ask(exchange).await,
-            Self::SignInCallback(oidc) => GuardResult::Answer(oidc.finish_sign_in(exchange).await),
+            Self::Jwt(jwt, by) => jwt.ask(by, exchange).await,
+            Self::SignIn(oidc, by) => oidc.ask(by, exchange).await,
+            Self::SignInCallback(oidc, by) => match oidc.finish_sign_in(by, exchange).await {
+                Ok(()) => GuardResult::Final(Denial::Redirect),
+                Err(failure) => GuardResult::failed(failure),
+            },
         }
     }
 }

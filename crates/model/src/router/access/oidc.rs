@@ -10,10 +10,13 @@ use jsonwebtoken::dangerous::insecure_decode_claims;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::GuardResult;
 use super::session::{COOKIE_ATTRIBUTES, Session};
+use super::{Denial, GuardResult, server_answered, server_failed};
 use crate::router::variables::cookie;
-use crate::{Exchange, Fetch, Oidc, OidcClient, OnUnauthenticated};
+use crate::{
+    Exchange, Failure, FailureReason, Fetch, FetchError, Oidc, OidcClient, OnUnauthenticated,
+    Provenance,
+};
 
 /// How long a user may take at the provider.
 const SIGN_IN_SECONDS: u64 = 15 * 60;
@@ -43,29 +46,37 @@ struct Grant {
 }
 
 impl Oidc {
-    pub(super) async fn ask(&self, exchange: &mut Exchange<'_>) -> GuardResult {
+    pub(super) async fn ask(&self, by: &Provenance, exchange: &mut Exchange<'_>) -> GuardResult {
         exchange.request.headers.remove_lookalikes(self.client.header_prefix);
         let held = Session::load(&self.client.session_cookie, &self.sessions, exchange);
         let has_no_session = held.is_none();
         let session = match held {
-            Some(held) => self.keep_current(held, exchange).await,
+            Some(held) => self.keep_current(held, by, exchange).await,
             None => None,
         };
         let outcome = match (session, self.client.on_unauthenticated) {
             (Some(session), _) => self.introduce(&session, exchange),
             (None, OnUnauthenticated::Allow) => Some(GuardResult::Consent),
             (None, OnUnauthenticated::Deny) if has_no_session => {
-                Some(GuardResult::Unauthorized(Vec::new()))
+                let failure = FailureReason::CredentialsMissing.with(StatusCode::UNAUTHORIZED);
+                Some(GuardResult::Refusal(failure, Vec::new()))
             }
             (None, OnUnauthenticated::SignIn | OnUnauthenticated::Deny) => {
                 self.begin_sign_in(exchange)
             }
         };
-        outcome.unwrap_or(GuardResult::Failed)
+        outcome.unwrap_or_else(|| {
+            GuardResult::failed(FailureReason::SignInFailed.with(StatusCode::INTERNAL_SERVER_ERROR))
+        })
     }
 
     /// `None` if the session has expired, or the provider does not renew its token.
-    async fn keep_current(&self, old: Session, exchange: &mut Exchange<'_>) -> Option<Session> {
+    async fn keep_current(
+        &self,
+        old: Session,
+        by: &Provenance,
+        exchange: &mut Exchange<'_>,
+    ) -> Option<Session> {
         if old.expiry <= exchange.unix_time() {
             return None;
         }
@@ -74,7 +85,7 @@ impl Oidc {
         }
         let Some(token) = old.refresh_token.as_deref() else { return Some(old) };
         let form = [("grant_type", "refresh_token"), ("refresh_token", token)];
-        let new = self.redeem(&form, Some(&old), exchange).await?;
+        let new = self.redeem(&form, Some(&old), by, exchange).await.ok()?;
         let refresh_token = new.refresh_token.or(old.refresh_token);
         let session = Session { refresh_token, expiry: old.expiry, ..new };
         session.store(&self.client.session_cookie, &self.sessions, exchange).ok()?;
@@ -129,10 +140,15 @@ impl Oidc {
         let joint = if endpoint.contains('?') { '&' } else { '?' };
         exchange.carried.append("Location", format!("{endpoint}{joint}{query}"));
         exchange.carried.append("Set-Cookie", line);
-        Some(GuardResult::Answer(StatusCode::FOUND))
+        Some(GuardResult::Final(Denial::Redirect))
     }
 
-    pub(super) async fn finish_sign_in(&self, exchange: &mut Exchange<'_>) -> StatusCode {
+    /// Leaves the cookies and the `Location` for the response.
+    pub(super) async fn finish_sign_in(
+        &self,
+        by: &Provenance,
+        exchange: &mut Exchange<'_>,
+    ) -> Result<(), Failure> {
         let argument = |name: &str| {
             let mut arguments = form_urlencoded::parse(&exchange.uri.query);
             arguments.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
@@ -144,20 +160,23 @@ impl Oidc {
         let state = argument("state")
             .and_then(|state| self.states.open(state.strip_prefix(&self.tag)?.as_bytes()));
         let Some((state, code)) = state.filter(is_own).zip(argument("code")) else {
-            return StatusCode::UNAUTHORIZED;
+            let detail =
+                "the browser came back without a code, too late, or from another's sign-in";
+            return Err(FailureReason::SignInFailed
+                .with(StatusCode::UNAUTHORIZED)
+                .with_detail(detail));
         };
         let callback = self.url(self.client.callback_path, exchange);
         let form =
             [("grant_type", "authorization_code"), ("code", &code), ("redirect_uri", &callback)];
-        let Some(session) = self.redeem(&form, None, exchange).await else {
-            return self.client.provider_failure;
-        };
+        let session = self.redeem(&form, None, by, exchange).await?;
         if session.store(&self.client.session_cookie, &self.sessions, exchange).is_err() {
-            return StatusCode::INTERNAL_SERVER_ERROR;
+            let failure = FailureReason::SignInFailed.with(StatusCode::INTERNAL_SERVER_ERROR);
+            return Err(failure.with_detail("the session is too large for its cookies"));
         }
         let location = self.url(&state.target, exchange);
         exchange.carried.append("Location", location);
-        StatusCode::FOUND
+        Ok(())
     }
 
     /// Trades a code, or the refresh token of the session `old`, for a new session.
@@ -165,8 +184,30 @@ impl Oidc {
         &self,
         grant: &[(&str, &str)],
         old: Option<&Session>,
+        by: &Provenance,
         exchange: &Exchange<'_>,
-    ) -> Option<Session> {
+    ) -> Result<Session, Failure> {
+        let status = self.client.provider_failure;
+        match self.ask_provider(grant, old, exchange).await {
+            Ok(session) => {
+                server_answered(by, exchange);
+                Ok(session)
+            }
+            // So a provider turns down a spent code or token (RFC 6749, section 5.2).
+            Err(FetchError { status: Some(StatusCode::BAD_REQUEST), problem }) => {
+                Err(FailureReason::SignInFailed.with(status).with_detail(problem))
+            }
+            Err(error) => Err(Failure { status, ..server_failed(&error.problem, by, exchange) }),
+        }
+    }
+
+    async fn ask_provider(
+        &self,
+        grant: &[(&str, &str)],
+        old: Option<&Session>,
+        exchange: &Exchange<'_>,
+    ) -> Result<Session, FetchError> {
+        let nonsense = |what: &str| FetchError::from(format!("the provider's answer {what}"));
         let client = &self.client;
         let world = exchange.world;
         let now = exchange.unix_time();
@@ -175,24 +216,25 @@ impl Oidc {
             .extend_pairs([("client_id", &client.id), ("client_secret", &client.secret)])
             .finish();
         let fetch = Fetch { form: Some(form), ..Fetch::get(&client.token_endpoint) };
+        let grant = serde_json::from_slice(&world.fetch(fetch).await?);
         let Grant { access_token, refresh_token, id_token, expires_in } =
-            serde_json::from_slice(&world.fetch(fetch).await?).ok()?;
+            grant.map_err(|_| nonsense("has no access token"))?;
         let bearer_token = Some(access_token.clone());
         let fetch = Fetch { bearer_token, ..Fetch::get(&client.user_info_endpoint) };
-        let claims: Value = serde_json::from_slice(&world.fetch(fetch).await?).ok()?;
-        let subject = claims["sub"].as_str()?;
+        let claims: Value = serde_json::from_slice(&world.fetch(fetch).await?).unwrap_or_default();
+        let subject = claims["sub"].as_str().ok_or_else(|| nonsense("names no user"))?;
         let is_vouched_for = match id_token {
             Some(token) => self.is_valid(&token, subject, exchange.unix_time()),
             // A refresh need not bring one, and nor does plain OAuth 2.0.
             None => old.is_some() || !client.scope.split(' ').any(|scope| scope == "openid"),
         };
         if !is_vouched_for || old.is_some_and(|old| old.claims["sub"] != subject) {
-            return None;
+            return Err(nonsense("has no current ID token for this issuer, client and user"));
         }
         let lifetime = expires_in.as_u64().or_else(|| expires_in.as_str()?.parse().ok());
         let expiry = now.saturating_add(client.session_lifetime.as_secs());
         let token_expiry = lifetime.map_or(expiry, |seconds| now.saturating_add(seconds));
-        Some(Session { access_token, refresh_token, claims, token_expiry, expiry })
+        Ok(Session { access_token, refresh_token, claims, token_expiry, expiry })
     }
 
     /// By OpenID Connect Core, sections 3.1.3.7 and 5.3.2. The token came straight from the provider,

@@ -2,27 +2,41 @@
 
 use crate::router::access::GuardResults;
 use crate::router::steps::Flow;
-use crate::{Access, Backend, Canary, CanaryAccess, CanaryGuards, Exchange, Step};
+use crate::{Access, Backend, Canary, CanaryAccess, CanaryGuards, CanaryRule, Exchange, Step};
+
+/// What has decided between a canary and its main backend.
+pub(crate) enum CanaryCause<'a> {
+    /// A client stays with the side that gave it its cookie.
+    Affinity,
+    Rule(&'a CanaryRule),
+    Weight,
+}
 
 impl Backend {
-    /// The canary, if it takes this request. A client stays with the side that gave it its cookie.
+    /// The canary, if it takes this request.
     pub(crate) fn canary_for(&self, exchange: &Exchange) -> Option<&Canary> {
         let canary = self.canary.as_deref()?;
+        let (takes_request, cause) = self.choose_side(canary, exchange);
+        exchange.note(|trail| trail.canary(canary, takes_request, &cause));
+        if takes_request { Some(canary) } else { None }
+    }
+
+    fn choose_side<'a>(&self, canary: &'a Canary, exchange: &Exchange) -> (bool, CanaryCause<'a>) {
         if self.has_issued_cookie(exchange) {
-            return None;
+            return (false, CanaryCause::Affinity);
         }
         if canary.backend.has_issued_cookie(exchange) {
-            return Some(canary);
+            return (true, CanaryCause::Affinity);
         }
-        for (condition, takes_it) in &canary.rules {
-            match condition.holds(exchange) {
+        for rule in &canary.rules {
+            match rule.condition.holds(exchange) {
                 Ok(false) => {}
-                Ok(true) if *takes_it => return Some(canary),
-                Ok(true) | Err(_) => return None,
+                Ok(true) => return (rule.takes_request, CanaryCause::Rule(rule)),
+                Err(_) => return (false, CanaryCause::Rule(rule)),
             }
         }
         let lot = exchange.world.random() % u128::from(canary.total.max(1));
-        if lot < canary.weight.into() { Some(canary) } else { None }
+        (lot < canary.weight.into(), CanaryCause::Weight)
     }
 }
 

@@ -8,6 +8,7 @@ mod sticky;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 
+pub(super) use self::canary::CanaryCause;
 pub(super) use self::split::by_weight;
 pub(super) use self::sticky::PendingCookies;
 use crate::{Backend, Balance, Exchange};

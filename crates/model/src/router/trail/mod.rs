@@ -1,22 +1,23 @@
 mod precedence;
+mod steps;
 mod text;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::text::{HIDDEN, protocol, uri};
 pub use self::text::{rule_condition, rule_test};
-use crate::{
-    Backend, Condition, Exchange, Guard, Hop, Host, HostnameRank, Rule, Split, Step, Variable,
-};
+use crate::{Condition, Exchange, Host, HostnameRank, Provenance, Rule};
 
 const LISTED_LOSERS: usize = 25;
 
 /// What the walk notes as it goes.
 pub(crate) struct Trail {
     stages: RefCell<Vec<Stage>>,
+    /// The settings whose steps are running, the innermost last.
+    settings: RefCell<Vec<Provenance>>,
     audience: Audience,
 }
 
@@ -30,7 +31,7 @@ enum Miss {
 
 impl Trail {
     pub(crate) fn new(audience: Audience) -> Self {
-        Self { stages: RefCell::default(), audience }
+        Self { stages: RefCell::default(), settings: RefCell::default(), audience }
     }
 
     pub(crate) fn take(&self) -> Vec<Stage> {
@@ -39,7 +40,23 @@ impl Trail {
 
     #[cold]
     pub(crate) fn say(&self, text: String) {
-        self.stages.borrow_mut().push(Stage::Step { text });
+        let by = self.settings.borrow().last().map(ToString::to_string);
+        self.stages.borrow_mut().push(Stage::Step { text, by });
+    }
+
+    #[cold]
+    pub(crate) fn say_by(&self, text: String, setting: &Provenance) {
+        self.stages.borrow_mut().push(Stage::Step { text, by: Some(setting.to_string()) });
+    }
+
+    #[cold]
+    pub(crate) fn enter_setting(&self, setting: &Provenance) {
+        self.settings.borrow_mut().push(setting.clone());
+    }
+
+    #[cold]
+    pub(crate) fn leave_setting(&self) {
+        self.settings.borrow_mut().pop();
     }
 
     #[cold]
@@ -114,77 +131,6 @@ impl Trail {
         let won = winner.map(|rule| contender(rule, text::rule_test(rule, self.audience)));
         self.stages.borrow_mut().push(Stage::Rule { won, lost: lost.collect(), more });
     }
-
-    /// A test that fails is worth a word only if it would have changed the request's way.
-    #[cold]
-    pub(crate) fn tested(&self, condition: &Condition, holds: bool, steps: &[Step]) {
-        let text = text::condition(condition, self.audience);
-        if holds {
-            self.say(format!("A step applies, as {text}"));
-        } else if steps.iter().any(Step::rewrites) {
-            self.say(format!("A rewrite does not apply, as it asks that {text}"));
-        }
-    }
-
-    #[cold]
-    pub(crate) fn ran(&self, step: &Step, exchange: &Exchange) {
-        self.say(match step {
-            Step::Rewrite(_) | Step::SetQuery(_) | Step::SetTarget(_) => {
-                format!(
-                    "The URI becomes {}",
-                    text::uri(&exchange.target(), &exchange.request.target, self.audience)
-                )
-            }
-            Step::Store(assignment) => {
-                format!("{} is set", text::variable(&Variable::Slot(assignment.slot.clone())))
-            }
-            Step::SetHeader(header) => format!("The header {} is set", header.name),
-            Step::FindClient(_) => format!("The client is taken to be {}", exchange.client),
-            Step::Reroute(Some(Hop::Named(name))) => format!("It goes on to {name}"),
-            Step::Reroute(Some(_)) => "It is routed again".into(),
-            Step::DropBody => "The body is dropped".into(),
-            _ => return,
-        });
-    }
-
-    #[cold]
-    pub(crate) fn asked(&self, guard: &Guard, passes: bool, exchange: &Exchange) {
-        let what = match guard {
-            Guard::Addresses(_) => {
-                &format!("The list of clients, asked about {},", exchange.client)
-            }
-            Guard::Basic { .. } | Guard::Digest { .. } => "The demand for a password",
-            Guard::External(_) => "The auth server",
-            Guard::Jwt(_) => "The demand for a bearer token",
-            Guard::SignIn(_) | Guard::SignInCallback(_) => "Sign-in",
-        };
-        self.say(format!("{what} {}", if passes { "lets it pass" } else { "stops it" }));
-    }
-
-    #[cold]
-    pub(crate) fn split(&self, split: &Split) {
-        let shares = split
-            .shares
-            .iter()
-            .map(|share| format!("{} to {:?}", share.weight, share.origin.service));
-        self.say(format!(
-            "Requests are divided by weight: {}. One share is followed here",
-            Vec::from_iter(shares).join(", ")
-        ));
-    }
-
-    #[cold]
-    pub(crate) fn canary(&self, backend: &Backend, takes_it: bool) {
-        let Some(canary) = &backend.canary else { return };
-        let label = &canary.label;
-        let weight = canary.weight;
-        let total = canary.total;
-        self.say(if takes_it {
- format!("The canary {label} takes it")
- } else {
- format!("The canary {label} takes {weight} in {total} requests by chance. The rest are followed here")
-        });
-    }
 }
 
 /// The part of a rule's condition that does not hold.
@@ -200,7 +146,7 @@ fn contender(rule: &Rule, why: String) -> Contender {
     let origin = &rule.route.origin;
     Contender {
         ingress: origin.ingress().map(|object| object.name.to_string()),
-        kind: origin.object.as_ref().map(|object| object.kind.kind),
+        kind: origin.object.as_ref().map(|object| object.kind.kind.into()),
         object: origin.object.as_ref().map(|object| object.name.to_string()),
         field: origin.rule_field().to_string(),
         path: origin.path.clone(),
@@ -217,7 +163,7 @@ pub enum Audience {
     Visitor,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(tag = "stage", rename_all = "camelCase")]
 pub enum Stage {
     Host {
@@ -229,17 +175,19 @@ pub enum Stage {
         lost: Vec<Contender>,
         more: usize,
     },
+    /// `by` is the annotation, directive or field behind it.
     Step {
         text: String,
+        by: Option<String>,
     },
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Contender {
     /// The same as `object`, if that is an Ingress.
     pub ingress: Option<String>,
     /// These two are absent for a rule of narthex's own.
-    pub kind: Option<&'static str>,
+    pub kind: Option<String>,
     pub object: Option<String>,
     pub field: String,
     pub path: String,

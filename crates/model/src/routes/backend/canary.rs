@@ -1,23 +1,32 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Access, Backend, ClientAuth, Condition, Step};
+use crate::{Access, Backend, ClientAuth, Condition, Origin, Provenance, Step};
 
 /// Another backend that takes a part of the traffic.
 #[derive(Debug)]
 pub struct Canary {
-    /// For logs and metrics.
-    pub label: String,
+    /// That of the first path with which it shares this backend's traffic.
+    pub origin: Origin,
     pub backend: Backend,
-    /// The first that holds decides: for the canary, or against it.
-    pub rules: Vec<(Condition, bool)>,
+    /// The first that holds decides.
+    pub rules: Vec<CanaryRule>,
     /// Of all other requests, it gets `weight` in `total`.
     pub weight: u32,
     pub total: u32,
+    pub weight_by: Provenance,
     /// For the routes that it names, by [`crate::Origin::id`].
     pub access: BTreeMap<u64, CanaryAccess>,
     /// For every other route to the main backend.
     pub access_elsewhere: CanaryAccess,
+}
+
+#[derive(Clone, Debug)]
+pub struct CanaryRule {
+    pub condition: Condition,
+    /// Whether it decides for the canary, or against it.
+    pub takes_request: bool,
+    pub by: Provenance,
 }
 
 /// Which of the requests that a route lets in may go to the canary. The others go to the main

@@ -12,11 +12,11 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 pub use self::affinity::Affinity;
-pub use self::canary::{Canary, CanaryAccess, CanaryGuards};
+pub use self::canary::{Canary, CanaryAccess, CanaryGuards, CanaryRule};
 pub(crate) use self::ring::Ring;
 pub use self::split::{Share, Split};
 pub use self::sticky::{Stickiness, StickyCookie};
-use crate::{AddressRule, Checks, ObjectName, Template};
+use crate::{AddressList, Checks, ObjectName, Template};
 
 /// A backend's name. It is the same in every snapshot, so the proxy keys its state by it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,7 +32,7 @@ pub struct Backend {
     pub canary: Option<Box<Canary>>,
     pub checks: Option<Arc<Checks>>,
     /// For a stream, which has no route to guard it. Each list must let a client in.
-    pub client_lists: Box<[Vec<AddressRule>]>,
+    pub client_lists: Box<[Vec<AddressList>]>,
     /// The pod or node of each address, in their order. Only messages read this.
     pub names: Box<[Option<Box<str>>]>,
     /// With the token of each endpoint.

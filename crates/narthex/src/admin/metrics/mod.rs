@@ -5,6 +5,7 @@ mod certificates;
 mod controller;
 mod diagnoses;
 mod exposition;
+mod failures;
 mod process;
 mod reloads;
 mod requests;
@@ -14,7 +15,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use narthex_compile::Compiled;
 use narthex_controller::ControllerMetrics;
-use narthex_model::ObjectRef;
+use narthex_model::{ObjectKind, ObjectRef};
 use narthex_proxy::{MeterSettings, Meters};
 
 use self::exposition::Exposition;
@@ -87,14 +88,9 @@ impl Metrics {
         if let Some((settings, (compiled, loaded))) =
             self.meters.settings().zip(reloads.latest.as_ref())
         {
-            let is_served = |object: &ObjectRef| {
-                if object.is_route() {
-                    compiled.gateway_statuses.contains_key(object)
-                } else {
-                    compiled.serves(&object.name)
-                }
-            };
-            let series = self.meters.collect(|labels| labels.object.as_ref().is_none_or(is_served));
+            let series = self
+                .meters
+                .collect(|labels| labels.object.as_ref().is_none_or(|it| is_served(it, compiled)));
             requests::write(&mut out, &series, settings);
             process::write(&mut out, &self.meters, seconds(self.started));
             reloads::write(&mut out, &reloads, seconds(*loaded));
@@ -108,8 +104,18 @@ impl Metrics {
         let state = self.states.borrow().clone();
         if let Some(state) = state {
             diagnoses::write(&mut out, &state);
+            failures::write(&mut out, &self.meters, |object| is_served(object, &state.compiled));
         }
         out.finish()
+    }
+}
+
+/// The Service or ConfigMap of a stream is taken to be, as they are few.
+fn is_served(object: &ObjectRef, compiled: &Compiled) -> bool {
+    if object.is_route() {
+        compiled.gateway_statuses.contains_key(object)
+    } else {
+        object.kind != ObjectKind::INGRESS || compiled.serves(&object.name)
     }
 }
 

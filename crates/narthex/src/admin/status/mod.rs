@@ -1,32 +1,37 @@
-//! The status page. It is drawn here and has no script, so nothing that a user wrote can run in it.
+//! The status page's server. The page is drawn here, and its one script only fetches it again.
 
-mod gateways;
-mod overview;
 mod page;
-mod routes;
+mod replica;
 
-use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 
-use anyhow::Context;
 use http::header::{self, HeaderValue};
 use http::uri::Authority;
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
-use narthex_model::explain::Audience;
 use serde::Serialize;
 use serde_json::json;
 
-use self::overview::Overview;
-use super::server::{self, Page, page, plain_text};
-use crate::explain::{ExplainRequest, Explained};
+use super::server::{self, Handler, Page, page, plain_text};
+use crate::explain::Explained;
 use crate::flags::StatusFlags;
-use crate::state::{ServingState, StateReceiver};
+use crate::overview::{NewFailures, Overview, Query};
+use crate::state::StateReceiver;
 
-const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'";
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
+    img-src data:; form-action 'self'; frame-ancestors 'none'";
 
-/// The arguments in a request's URL.
-struct Query(HashMap<String, String>);
+/// Whose state a page shows: one replica's, or that of all. An error is told to the reader.
+pub(crate) trait StatusSource: Clone + Send + 'static {
+    fn overview(&self, query: &Query) -> Result<Overview, String>;
+
+    fn explain(&self, query: &Query) -> Result<Explained, String>;
+
+    /// `None` where failures have no one order.
+    fn new_failures(&self, _: &Query) -> Option<NewFailures> {
+        None
+    }
+}
 
 /// Traffic matters more than the page, so a failure is only logged.
 pub(crate) fn start(
@@ -42,10 +47,7 @@ pub(crate) fn start(
         return;
     }
     routing.admin_ports.push(flags.status_port);
-    let is_private = flags.status_host.is_loopback();
-    match server::spawn("status", &[address], move |request| {
-        with_security_headers(answer(&request, &states, is_private))
-    }) {
+    match server::spawn("status", &[address], handler(states, flags.status_host.is_loopback())) {
         Ok(()) => tracing::info!("the status page is at http://{address}/"),
         Err(error) => tracing::warn!(
             "there is no status page, as {address} (--status-port) cannot be used: {error}"
@@ -53,7 +55,11 @@ pub(crate) fn start(
     }
 }
 
-fn answer(request: &Request<Incoming>, states: &StateReceiver, is_private: bool) -> Page {
+pub(crate) fn handler(source: impl StatusSource, is_private: bool) -> impl Handler {
+    move |request| with_security_headers(answer(&request, &source, is_private))
+}
+
+fn answer(request: &Request<Incoming>, source: &impl StatusSource, is_private: bool) -> Page {
     if is_private && !is_addressed_directly(request) {
         return plain_text(
             StatusCode::MISDIRECTED_REQUEST,
@@ -62,33 +68,31 @@ fn answer(request: &Request<Incoming>, states: &StateReceiver, is_private: bool)
     } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
         return plain_text(StatusCode::METHOD_NOT_ALLOWED, "This page is read-only.".into());
     }
-    let Some(state) = states.borrow().clone() else {
-        return plain_text(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "narthex is still loading. Its log says what it waits for.".into(),
-        );
+    let query = Query::parse(request.uri().query().unwrap_or_default());
+    let file = |media_type, text: &str| page(StatusCode::OK, media_type, text.into());
+    let not_found = || plain_text(StatusCode::NOT_FOUND, "not found".into());
+    let with_overview = |draw: &dyn Fn(&Overview) -> Page| match source.overview(&query) {
+        Ok(overview) => draw(&overview),
+        Err(why) => plain_text(StatusCode::SERVICE_UNAVAILABLE, why),
     };
-    let query = Query(
-        form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes())
-            .into_owned()
-            .collect(),
-    );
     match request.uri().path() {
-        "/" => {
+        "/" => with_overview(&|overview| {
             let explained =
-                if query.get("url").is_empty() { None } else { Some(explain(&query, &state)) };
-            let html = page::draw(&Overview::of(&state, &query), &query, explained);
+                if query.get("url").is_empty() { None } else { Some(source.explain(&query)) };
+            let html = page::draw(overview, &query, explained);
             page(StatusCode::OK, "text/html; charset=utf-8", html.into_string())
-        }
-        "/style.css" => {
-            page(StatusCode::OK, "text/css; charset=utf-8", include_str!("style.css").into())
-        }
-        "/api/status" => as_json(StatusCode::OK, &Overview::of(&state, &query)),
-        "/api/explain" => match explain(&query, &state) {
+        }),
+        "/style.css" => file("text/css; charset=utf-8", include_str!("style.css")),
+        "/refresh.js" => file("text/javascript; charset=utf-8", include_str!("refresh.js")),
+        "/api/status" => with_overview(&|overview| as_json(StatusCode::OK, overview)),
+        "/api/explain" => match source.explain(&query) {
             Ok(explained) => as_json(StatusCode::OK, &explained),
-            Err(error) => as_json(StatusCode::BAD_REQUEST, &json!({"error": error.to_string()})),
+            Err(why) => as_json(StatusCode::BAD_REQUEST, &json!({"error": why})),
         },
-        _ => plain_text(StatusCode::NOT_FOUND, "not found".into()),
+        "/api/failures" => {
+            source.new_failures(&query).map_or_else(not_found, |it| as_json(StatusCode::OK, &it))
+        }
+        _ => not_found(),
     }
 }
 
@@ -105,22 +109,6 @@ fn is_addressed_directly(request: &Request<Incoming>) -> bool {
     })
 }
 
-fn explain(query: &Query, state: &ServingState) -> anyhow::Result<Explained> {
-    let given = |name| Some(query.get(name)).filter(|text| !text.is_empty());
-    let client = given("client")
-        .map(|text| text.parse().ok().with_context(|| format!("{text:?} is no IP address")))
-        .transpose()?;
-    let headers = query.get("headers").lines().filter(|line| !line.trim().is_empty());
-    let request = ExplainRequest::new(
-        query.get("url"),
-        given("method").unwrap_or("GET"),
-        headers,
-        client,
-        given("via").map(Into::into),
-    )?;
-    request.answer(state, Audience::Visitor)
-}
-
 fn as_json(status: StatusCode, value: &impl Serialize) -> Page {
     page(status, "application/json", serde_json::to_string_pretty(value).unwrap_or_default())
 }
@@ -134,10 +122,4 @@ fn with_security_headers(mut page: Page) -> Page {
         page.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     page
-}
-
-impl Query {
-    fn get(&self, name: &str) -> &str {
-        self.0.get(name).map_or("", |value| value.trim())
-    }
 }

@@ -48,6 +48,16 @@ impl Browser {
         self.command("url", json!({"url": url}));
     }
 
+    /// As on a screen of so many pixels. A window cannot be made as narrow as a phone.
+    pub(crate) fn set_width(&self, width: u32) {
+        let screen =
+            json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+        self.command(
+            "goog/cdp/execute",
+            json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen}),
+        );
+    }
+
     /// The rendered text of each element that the selector finds.
     pub(crate) fn texts(&self, selector: &str) -> Vec<String> {
         let script =

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use rcgen::{CertificateParams, DnType, KeyPair};
 use rustls::ServerConfig;
@@ -22,9 +23,22 @@ impl Certificate {
 
     /// A self-signed certificate that expires as this year begins.
     pub(crate) fn until(name: &str, year: i32) -> Self {
+        Self::self_signed(name, |params| params.not_after = rcgen::date_time_ymd(year, 1, 1))
+    }
+
+    /// A self-signed certificate that was issued so many days ago, and has so many left.
+    pub(crate) fn aged(name: &str, days_old: u64, days_left: u64) -> Self {
+        let days = |count| Duration::from_secs(count * 24 * 60 * 60);
+        Self::self_signed(name, |params| {
+            params.not_before = (SystemTime::now() - days(days_old)).into();
+            params.not_after = (SystemTime::now() + days(days_left)).into();
+        })
+    }
+
+    fn self_signed(name: &str, set_life: impl FnOnce(&mut CertificateParams)) -> Self {
         let key = KeyPair::generate().unwrap();
         let mut params = CertificateParams::new([name.to_owned()]).unwrap();
-        params.not_after = rcgen::date_time_ymd(year, 1, 1);
+        set_life(&mut params);
         params.distinguished_name.push(DnType::CommonName, name);
         let certificate = params.self_signed(&key).unwrap();
         Self {

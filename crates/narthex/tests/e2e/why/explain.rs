@@ -129,3 +129,93 @@ fn the_url_may_stand_anywhere() {
         assert_has(&ran.text, &["name the request's URL"]);
     });
 }
+
+#[test]
+fn each_step_names_the_annotation_or_directive_behind_it() {
+    from_files(|lab| {
+        lab.settings(json!({
+            "allow-snippet-annotations": "true",
+            "annotations-risk-level": "Critical",
+            "denylist-source-range": "198.51.100.0/24",
+        }));
+        let snippet = "set $a 1;\nif ($http_x_old) {\n  return 410;\n}";
+        let annotations = [
+            ("rewrite-target", "/new"),
+            ("allowlist-source-range", "192.0.2.0/24,198.51.100.0/24"),
+            ("limit-rps", "5"),
+            ("configuration-snippet", snippet),
+        ];
+        lab.ingress(&["/ Prefix web"])
+            .name("main")
+            .tls(&Certificate::new(HOST))
+            .annotations(&annotations)
+            .apply();
+        let explain = |more: &[&str]| {
+            run_on(lab, &[&["explain", "--configmap=edge/settings"], more].concat()).text
+        };
+        let of_main =
+            |key: &str| format!("nginx.ingress.kubernetes.io/{key} of Ingress shop/main)");
+        assert_has(
+            &explain(&["https://shop.test/a"]),
+            &[
+                &format!("(set on line 1 of {}", of_main("configuration-snippet")),
+                &format!("The URI becomes /new ({}", of_main("rewrite-target")),
+                &of_main("limit-rps"),
+                &format!(
+                    "203.0.113.1 is not among those that are allowed ({}",
+                    of_main("allowlist-source-range")
+                ),
+                "answers 403, for the reason client_not_allowed",
+            ],
+        );
+        for (arguments, expected) in [
+            (["-Hx-old: 1", "https://shop.test/"], "answered with 410 (return on line 3 of"),
+            (
+                ["--client-ip=198.51.100.7", "https://shop.test/"],
+                "(denylist-source-range of the ConfigMap)",
+            ),
+            (
+                ["-HContent-Length: 9999999", "https://shop.test/"],
+                "(the default of proxy-body-size)",
+            ),
+            (["-XGET", "http://shop.test/"], "answered with 308 (the default of ssl-redirect)"),
+        ] {
+            assert_has(&explain(&arguments), &[expected]);
+        }
+    });
+}
+
+#[test]
+fn a_canary_is_explained_by_what_has_decided() {
+    from_files(|lab| {
+        lab.web(&[]);
+        let annotations = [
+            ("canary", "true"),
+            ("canary-by-header", "x-next"),
+            ("canary-by-cookie", "next"),
+            ("canary-weight", "30"),
+        ];
+        lab.ingress(&["/ Prefix next"]).name("trial").annotations(&annotations).apply();
+        for (header, expected, key) in [
+            ("X-Next: never", "does not get it, as the header x-next is never", "canary-by-header"),
+            ("X-Next: always", "takes it, as the header x-next is always", "canary-by-header"),
+            (
+                "Cookie: next=never",
+                "does not get it, as the cookie next is never",
+                "canary-by-cookie",
+            ),
+            (
+                "X-Other: 1",
+                "takes 30 in 100 requests by chance. The rest are followed here",
+                "canary-weight",
+            ),
+        ] {
+            let text = run_on(lab, &["explain", "-H", header, "http://shop.test/"]).text;
+            assert_has(
+                &text,
+                &[&format!("{expected} (nginx.ingress.kubernetes.io/{key} of Ingress shop/trial)")],
+            );
+            assert_eq!(text.contains("by chance"), key == "canary-weight", "{text}");
+        }
+    });
+}

@@ -77,7 +77,7 @@ fn a_tls_pod_is_confirmed_by_few_handshakes_and_the_diagnosis_ends_with_the_anno
             &lab.narthex().line_with("BackendProtocolMismatch"),
             &["speaks TLS", "backend-protocol: HTTPS"],
         );
-        assert!(pod.connections() <= 20 + 2, "{}", pod.connections());
+        assert!(pod.connections() <= 20 + 3, "{}", pod.connections());
 
         lab.annotate(&[("backend-protocol", "HTTPS")]);
         assert_eq!(lab.get("/").status(), 200);

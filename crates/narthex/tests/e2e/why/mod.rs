@@ -1,10 +1,14 @@
-//! How narthex says why: diagnoses, `check`, `explain` and the status page.
+//! How narthex says why: reasons, diagnoses, `check`, `explain` and the status page.
 
 mod check;
 mod cluster_check;
 mod explain;
+mod fleet;
 mod live;
 mod old_versions;
+mod on_call;
+mod pods;
+mod reasons;
 mod replay;
 mod routes;
 mod status;
@@ -70,10 +74,13 @@ fn status_page(lab: &Lab, target: &str) -> Request {
     lab.get(target).address("127.0.0.1").port(10246).host("localhost:10246")
 }
 
+fn status_json(lab: &Lab, query: &str) -> Value {
+    serde_json::from_slice(&status_page(lab, &format!("/api/status?{query}")).send().body).unwrap()
+}
+
 /// The names of the diagnoses that are open on narthex or on an object other than the marker.
 fn open(lab: &Lab) -> Vec<String> {
-    let status: Value =
-        serde_json::from_slice(&status_page(lab, "/api/status").send().body).unwrap();
+    let status = status_json(lab, "");
     let all = status["diagnoses"]["items"].as_array().unwrap().iter();
     all.filter(|it| it["object"] != "shop/marker")
         .map(|it| it["reason"].as_str().unwrap().into())

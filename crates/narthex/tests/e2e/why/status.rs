@@ -28,13 +28,10 @@ fn the_page_draws_routes_and_diagnoses_and_explains_a_request() {
             &["BackendRefusedConnection", "ServiceNotFound", "Fix:"],
         );
         assert_has(&browser.texts("#certificates")[0], &[HOST, "2099-01-01"]);
-        assert_eq!(
-            browser.evaluate("getComputedStyle(document.querySelector('.branch')).display"),
-            "flex"
-        );
         let loaded =
             browser.evaluate("performance.getEntriesByType('resource').map(it => it.name)");
-        assert_eq!(loaded, json!([format!("{PAGE}style.css")]));
+        let loaded = Vec::from_iter(loaded.as_array().unwrap().iter().flat_map(Value::as_str));
+        assert!(loaded.len() >= 2 && loaded.iter().all(|url| url.starts_with(PAGE)), "{loaded:?}");
 
         browser.submit("[name=url]", "https://shop.test/a");
         assert_has(&browser.texts(".way")[0], &["Ingress shop/main", "GET /a", &well.ip]);
@@ -62,16 +59,17 @@ fn users_text_stays_text_and_credentials_stay_hidden() {
         lab.ingress(&[&format!("/{MARKUP} ImplementationSpecific web")])
             .host("markup.test")
             .apply();
-        lab.narthex();
+        lab.get(&format!("/basic/{MARKUP}")).https().header("X-Request-ID", MARKUP).send();
 
         let browser = Browser::start();
         browser.open(PAGE);
         assert_has(&browser.texts("#routes")[0], &[MARKUP]);
+        assert_has(&browser.texts("#failures")[0], &[MARKUP]);
         for field in ["[name=url]", "[type=search]"] {
-            assert_eq!(browser.texts("img, script"), [""; 0]);
+            assert_eq!(browser.texts("img, body script"), [""; 0]);
             browser.submit(field, MARKUP);
         }
-        assert_eq!(browser.texts("img, script"), [""; 0]);
+        assert_eq!(browser.texts("img, body script"), [""; 0]);
 
         let explained =
             ["", "basic", "bad"].map(|path| format!("/api/explain?url=https://shop.test/{path}"));

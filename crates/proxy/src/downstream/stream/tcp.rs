@@ -4,8 +4,7 @@ use std::io::{self, IoSlice};
 use std::time::Instant;
 
 use bytes::Buf;
-use http::StatusCode;
-use narthex_model::{Attempt, Exchange, Protocol, Request, Scope, Stream, StreamTarget};
+use narthex_model::{Attempt, Exchange, Failure, Protocol, Request, Scope, Stream, StreamTarget};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
@@ -29,11 +28,13 @@ pub(in crate::downstream) async fn relay_tcp(
     let began = Instant::now();
     let world = LiveWorld::new(handler, session.bind);
     let mut exchange = Exchange::new(scope, facts, Request::default(), &world);
-    let Some(target) = stream.route(&mut exchange) else {
-        return super::log(&handler.telemetry, &mut exchange, StatusCode::FORBIDDEN, began);
+    let connected = match stream.route(&mut exchange) {
+        Ok(target) => connect(handler, target, protocol, &mut exchange).await,
+        Err(failure) => Err(failure),
     };
-    let Some((pod, lease)) = connect(handler, target, protocol, &mut exchange).await else {
-        return super::log(&handler.telemetry, &mut exchange, StatusCode::BAD_GATEWAY, began);
+    let (pod, lease) = match connected {
+        Ok(connected) => connected,
+        Err(failure) => return super::log(&handler.telemetry, &mut exchange, Err(failure), began),
     };
     let received = Cell::new(0);
     let sent = Cell::new(0);
@@ -52,7 +53,7 @@ pub(in crate::downstream) async fn relay_tcp(
     }
     exchange.record.bytes_received = received.get();
     exchange.record.body_bytes_sent = sent.get();
-    super::log(&handler.telemetry, &mut exchange, StatusCode::OK, began);
+    super::log(&handler.telemetry, &mut exchange, Ok(()), began);
 }
 
 async fn connect<'a>(
@@ -60,12 +61,14 @@ async fn connect<'a>(
     target: &'a StreamTarget,
     protocol: Protocol,
     exchange: &mut Exchange<'a>,
-) -> Option<(Wire, EndpointLease)> {
+) -> Result<(Wire, EndpointLease), Failure> {
     let limits = &exchange.settings.stream;
     let began = Instant::now();
+    let backend = target.backend.as_ref().ok_or_else(super::no_endpoints)?;
+    let mut failure = super::no_endpoints();
     loop {
         let Chosen { address, among, lease } =
-            handler.upstream.choose(target.backend.as_ref()?, exchange, false).await?;
+            handler.upstream.choose(backend, exchange, false).await.ok_or(failure)?;
         exchange.record.attempts.push(Attempt::new(address, Instant::now()));
         let open = async {
             handler.upstream.may_reach(address)?;
@@ -82,15 +85,16 @@ async fn connect<'a>(
                 Wire::plain(socket)
             })
         };
-        match timeout(limits.connect_timeout, open).await.map_err(io::Error::from).flatten() {
-            Ok(wire) => return Some((wire, lease)),
-            Err(error) => handler.telemetry.failures.attempt_failed(exchange, &error),
-        }
+        failure =
+            match timeout(limits.connect_timeout, open).await.map_err(io::Error::from).flatten() {
+                Ok(wire) => return Ok((wire, lease)),
+                Err(error) => super::attempt_failed(exchange, error),
+            };
         if exchange.record.attempts.len()
             >= limits.attempts.map_or(among, |attempts| attempts as usize)
             || limits.deadline.is_some_and(|deadline| began.elapsed() >= deadline)
         {
-            return None;
+            return Err(failure);
         }
     }
 }

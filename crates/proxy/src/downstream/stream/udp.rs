@@ -8,7 +8,6 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use foldhash::fast::RandomState;
-use http::StatusCode;
 use lru::LruCache;
 use narthex_model::{Attempt, Bind, Connection, Exchange, Request, Scope};
 use nix::libc;
@@ -119,10 +118,17 @@ async fn session(
     };
     let world = LiveWorld::new(handler, port.bind);
     let mut exchange = Exchange::new(&scope, &facts, Request::default(), &world);
-    let Some(target) = stream.route(&mut exchange) else { return };
-    let Some(backend) = &target.backend else { return };
-    let chosen = handler.upstream.choose(backend, &mut exchange, false).await;
-    let Some(Chosen { address, lease, .. }) = chosen else { return };
+    let target = match stream.route(&mut exchange) {
+        Ok(target) => target,
+        Err(failure) => return super::log(&handler.telemetry, &mut exchange, Err(failure), began),
+    };
+    let chosen = match &target.backend {
+        Some(backend) => handler.upstream.choose(backend, &mut exchange, false).await,
+        None => None,
+    };
+    let Some(Chosen { address, lease, .. }) = chosen else {
+        return super::log(&handler.telemetry, &mut exchange, Err(super::no_endpoints()), began);
+    };
     let Ok(mut preamble) = super::preamble(target, &exchange) else { return };
     exchange.record.attempts.push(Attempt::new(address, began));
 
@@ -161,15 +167,8 @@ async fn session(
             }
         }
     };
-    let outcome = relayed
-        .await
-        .inspect_err(|error| handler.telemetry.failures.attempt_failed(&exchange, error));
-    super::log(
-        &handler.telemetry,
-        &mut exchange,
-        outcome.map_or(StatusCode::BAD_GATEWAY, |()| StatusCode::OK),
-        began,
-    );
+    let outcome = relayed.await.map_err(|error| super::attempt_failed(&mut exchange, error));
+    super::log(&handler.telemetry, &mut exchange, outcome, began);
 }
 
 impl Port {

@@ -63,7 +63,7 @@ impl Hello {
     }
 
     /// The name that chooses a host, from which nginx drops a port.
-    pub(super) fn host(&self) -> Option<&str> {
+    pub(crate) fn host(&self) -> Option<&str> {
         let host = self.name.as_deref()?.split(':').next()?.trim_end_matches('.');
         if host.starts_with('[') || host.parse::<IpAddr>().is_ok() { None } else { Some(host) }
     }

@@ -2,6 +2,7 @@
 
 mod clients;
 mod fallback;
+mod faults;
 mod hello;
 mod odd_names;
 mod p521;
@@ -10,6 +11,7 @@ mod verifiers;
 
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use self::faults::{client_fault, pod_fault, rustls_error};
 pub(crate) use hello::{Hello, read_hello};
 use narthex_model::{CaBundle, TlsPolicy};
 use rustls::crypto::{CryptoProvider, aws_lc_rs};

@@ -5,12 +5,12 @@ use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, BytesMut};
 use http::{Method, StatusCode, Version};
-use narthex_model::{BodyLength, Headers, Request, Response};
+use narthex_model::{BodyLength, Failure, FailureReason, Headers, Request, Response};
 
 use super::decoder::Decoder;
 use super::{Connection, add_field, is_target_byte, lines};
 
-const BAD: StatusCode = StatusCode::BAD_REQUEST;
+const BAD: Failure = FailureReason::MalformedRequest.with(StatusCode::BAD_REQUEST);
 
 /// Finds where a head ends. It resumes where it stopped, so a head sent byte by byte costs no more.
 #[derive(Default)]
@@ -33,13 +33,18 @@ impl Scanner {
         input: &[u8],
         max_line: usize,
         max_head: usize,
-    ) -> Result<Option<Extent>, StatusCode> {
+    ) -> Result<Option<Extent>, Failure> {
         loop {
             let newline = memchr::memchr(b'\n', &input[self.scanned..]);
             self.scanned = newline.map_or(input.len(), |at| self.scanned + at + 1);
             let line = &input[self.line_start..self.scanned];
             if line.len() > max_line || self.scanned > max_head {
-                return Err(if self.lines == 0 { StatusCode::URI_TOO_LONG } else { BAD });
+                let status = if self.lines == 0 {
+                    StatusCode::URI_TOO_LONG
+                } else {
+                    StatusCode::BAD_REQUEST
+                };
+                return Err(FailureReason::HeadTooLarge.with(status));
             }
             if newline.is_none() {
                 return Ok(None);
@@ -54,15 +59,23 @@ impl Scanner {
     }
 }
 
-pub(crate) fn parse_request(input: &[u8], extent: Extent) -> Result<Request, StatusCode> {
+pub(crate) fn parse_request(input: &[u8], extent: Extent) -> Result<Request, Failure> {
     let mut lines = lines(&input[..extent.size]);
-    let (method, target, version) = lines.next().and_then(parse_request_line).ok_or(BAD)?;
+    let Some((method, target, version)) = lines.next().and_then(parse_request_line) else {
+        return Err(BAD.with_detail("its first line is not valid"));
+    };
     let mut headers = Headers::with_capacity(extent.fields, extent.size);
     if !lines.all(|line| add_field(line, &mut headers)) {
-        return Err(BAD);
+        return Err(BAD.with_detail("a header is not valid"));
     }
-    let target = origin_form(target, &mut headers).ok_or(BAD)?;
-    let body = body_length(&headers, version).ok_or(BAD)?;
+    let Some(target) = origin_form(target, &mut headers) else {
+        return Err(BAD.with_detail("its target is neither a path nor a URL"));
+    };
+    let Some(body) = body_length(&headers, version) else {
+        return Err(
+            BAD.with_detail("its Content-Length or Transfer-Encoding is not valid, or it has both")
+        );
+    };
     Ok(Request { method, target, version, headers, body })
 }
 

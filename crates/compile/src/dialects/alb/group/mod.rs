@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, Alias, Condition, Consequence, Diagnosis, FieldPath, Guard, HandshakeAuth,
-    Host, Listener, ObjectName, PathMatch, Reason, Reply, Route, Rule, Rules, Settings, Subject,
-    TlsSettings, Variable, field, template,
+    Access, Action, Alias, Condition, Consequence, Diagnosis, FailureReason, FieldPath, Guard,
+    HandshakeAuth, Host, Listener, ObjectName, PathMatch, Reason, Reply, Route, Rule, Rules,
+    Settings, Subject, TlsSettings, Variable, field, template,
 };
 
 use super::listener::{self, Port, tls};
@@ -245,12 +245,15 @@ fn annotation(key: &str) -> FieldPath {
 /// The rules that take users back from their providers.
 fn callbacks<'a>(placed: &'a [Placed]) -> impl Iterator<Item = Rule> + 'a {
     placed.iter().filter(|placed| !placed.refuses()).filter_map(|placed| {
-        let oidc = placed.entry.sign_in.clone()?;
+        let (oidc, by) = placed.entry.sign_in.clone()?;
         let (path, is_own) = oidc.callback();
-        let access = Access { guards: vec![Guard::SignInCallback(oidc)], ..Access::default() };
+        let access = Access { guards: vec![Guard::SignInCallback(oidc, by)], ..Access::default() };
         let route = Route {
             access: Some(Arc::new(access)),
-            ..Route::new(Action::Reply(Reply::page(StatusCode::UNAUTHORIZED)))
+            ..Route::new(Action::Reply(Reply::error(
+                StatusCode::UNAUTHORIZED,
+                FailureReason::SignInFailed,
+            )))
         };
         let condition =
             Condition::All([is_own].into_iter().chain(placed.host_condition()).collect());
@@ -273,7 +276,8 @@ fn last_rule(redirect: Option<u16>) -> Rule {
             ];
             Reply::redirect(StatusCode::MOVED_PERMANENTLY, location)
         }
-        None => Reply::text(StatusCode::NOT_FOUND, "text/plain; charset=utf-8", ""),
+        None => Reply::error(StatusCode::NOT_FOUND, FailureReason::NoRoute)
+            .with_text("text/plain; charset=utf-8", ""),
     };
     Rule {
         path: PathMatch::Prefix(String::new()),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Case, CertificateField, Condition, Encoding, Lookup, Pattern, Reason, Reply, ResponseStep,
-    SetHeader, Step, Template, Variable, template,
+    Case, CertificateField, Condition, Encoding, FailureReason, Lookup, Pattern, Provenance,
+    Reason, Reply, ResponseStep, SetHeader, Step, Template, Variable, template,
 };
 
 use super::Port;
@@ -57,15 +57,15 @@ impl Port<'_> {
             Case::Insensitive,
         )
         .ok()?;
+        let refusal = |condition, status, reason| {
+            let reply = Step::Reply(Reply::error(status, reason));
+            Step::When(condition, vec![reply]).by(Provenance::Other("a check that every ALB has"))
+        };
+        let climbs = Condition::Matches(Variable::Target.into(), hidden_climb);
+        let too_many_hops = StatusCode::from_u16(TOO_MANY_HOPS).ok()?;
         Some(vec![
-            Step::When(
-                Condition::Matches(Variable::Target.into(), hidden_climb),
-                vec![Step::Reply(Reply::page(StatusCode::BAD_REQUEST))],
-            ),
-            Step::When(
-                is_too_long,
-                vec![Step::Reply(Reply::page(StatusCode::from_u16(TOO_MANY_HOPS).ok()?))],
-            ),
+            refusal(climbs, StatusCode::BAD_REQUEST, FailureReason::InvalidPath),
+            refusal(is_too_long, too_many_hops, FailureReason::TooManyProxies),
             // Pods believe these, so no client may bring its own.
             Step::RemoveHeaders(OIDC_HEADERS.into()),
             Step::RemoveHeaders(CERTIFICATE_HEADERS.into()),

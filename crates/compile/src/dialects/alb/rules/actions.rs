@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, Buffering, Case, Condition, Deadlines, Encryption, FieldPath, Forward, Lookup,
-    ObjectName, Origin, Part, Protocol, Reason, Reply, ResponseStep, Retry, Route, Share, Split,
-    Step, StickyCookie, Subject, Template, Timeouts, Variable, template,
+    Action, Buffering, Case, Condition, Deadlines, Encryption, FailureReason, FieldPath, Forward,
+    Lookup, ObjectName, ObjectRef, Origin, Part, Protocol, Provenance, Reason, Reply, ResponseStep,
+    Retry, Route, Share, Split, Step, StickyCookie, Subject, Template, Timeouts, Variable,
+    template,
 };
 
 use super::matching::{Matcher, regex};
@@ -148,9 +149,7 @@ impl<'a> Builder<'a> {
                     version = reader.get(&VERSION)?;
                     (origin_of(backend, &origin), self.forward(backend, field, &reader)?)
                 }
-                None => {
-                    (origin.clone(), Action::Reply(Reply::page(StatusCode::SERVICE_UNAVAILABLE)))
-                }
+                None => (origin.clone(), Action::Reply(without_backend())),
             };
             shares.push(Share { weight: (*weight).into(), origin, action });
         }
@@ -164,8 +163,12 @@ impl<'a> Builder<'a> {
                 (Route { origin, ..Route::new(Action::Split(Box::new(split))) }, None)
             }
         };
+        let check = protocol_check(version).map(|check| {
+            let ingress = ObjectRef::ingress(self.name.clone());
+            check.by(Provenance::field_of(ingress, reader.field(VERSION.0.name)))
+        });
         Some(ParsedAction {
-            route: Route { steps: protocol_check(version).into_iter().collect(), ..route },
+            route: Route { steps: check.into_iter().collect(), ..route },
             redirect: None,
             only_service,
         })
@@ -305,8 +308,12 @@ pub(crate) fn origin_of(backend: &BackendRef, rule: &Origin) -> Origin {
     Origin { service: service.name().into(), port, backend: label, ..rule.clone() }
 }
 
+fn without_backend() -> Reply {
+    Reply::error(StatusCode::SERVICE_UNAVAILABLE, FailureReason::BackendNotFound)
+}
+
 fn unavailable(text: &str) -> Reply {
-    Reply::text(StatusCode::SERVICE_UNAVAILABLE, "text/plain; charset=utf-8", text)
+    without_backend().with_text("text/plain; charset=utf-8", text)
 }
 
 fn protocol_check(version: Version) -> Option<Step> {
@@ -318,7 +325,10 @@ fn protocol_check(version: Version) -> Option<Step> {
             Condition::All(vec![is_http2, Condition::equals(Variable::Method, "POST")])
         }
     };
-    let refusal = Reply::page(StatusCode::from_u16(INCOMPATIBLE_PROTOCOL).ok()?);
+    let refusal = Reply::error(
+        StatusCode::from_u16(INCOMPATIBLE_PROTOCOL).ok()?,
+        FailureReason::ProtocolNotAllowed,
+    );
     Some(Step::When(!fits, vec![Step::Reply(refusal)]))
 }
 
@@ -334,7 +344,7 @@ pub(crate) fn fixed_response(fixed: json::FixedResponse) -> Result<Reply, String
             return Err(format!("the contentType {other:?} is none of {}", MEDIA_TYPES.join(", ")));
         }
     };
-    Ok(Reply::text(status, media_type, fixed.message_body.as_str()))
+    Ok(Reply::fixed(status).with_text(media_type, fixed.message_body.as_str()))
 }
 
 impl Redirect {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Claim, ClaimForm, Guard, Jwt, ObjectName, Oidc, OidcClient, OnUnauthenticated, Reason,
-    Url,
+    Access, Claim, ClaimForm, Guard, Jwt, ObjectName, ObjectRef, Oidc, OidcClient,
+    OnUnauthenticated, Provenance, Reason, Url,
 };
 
 use super::invalid;
@@ -22,12 +22,16 @@ use crate::shared::{Context, Referrer};
 pub(crate) const OIDC_HEADERS: &str = "x-amzn-oidc-";
 const PROVIDER_FAILURE: u16 = 561;
 
+/// A provider, with the annotation that names it.
+pub(super) type SignIn = (Arc<Oidc>, Provenance);
+
 /// Whatever cannot be applied makes the reader refuse.
 pub(super) fn read(
     name: &ObjectName,
     reader: &Reader,
     context: &Context,
-) -> (Option<Arc<Access>>, Option<Arc<Oidc>>) {
+) -> (Option<Arc<Access>>, Option<SignIn>) {
+    let by = |key| Provenance::field_of(ObjectRef::ingress(name.clone()), reader.field(key));
     let jwt = reader
         .get(&JWT)
         .and_then(|given| jwt(given.0).map_err(|why| reader.refuse(JWT.0.name, invalid(why))).ok());
@@ -41,14 +45,17 @@ pub(super) fn read(
             reader.refuse(JWT.0.name, finding);
             None
         }
-        Some(AuthType::Oidc) => oidc(name, reader, context).map(Arc::new),
+        Some(AuthType::Oidc) => {
+            oidc(name, reader, context).map(|oidc| (Arc::new(oidc), by("auth-idp-oidc")))
+        }
         Some(AuthType::Cognito) => {
             refuse_cognito(name, reader, context);
             None
         }
         _ => None,
     };
-    let guard = jwt.map(|jwt| Guard::Jwt(Arc::new(jwt))).or(sign_in.clone().map(Guard::SignIn));
+    let jwt = jwt.map(|jwt| Guard::Jwt(Arc::new(jwt), by(JWT.0.name)));
+    let guard = jwt.or(sign_in.clone().map(|(oidc, by)| Guard::SignIn(oidc, by)));
     (guard.map(|guard| Arc::new(Access { guards: vec![guard], ..Access::default() })), sign_in)
 }
 

@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, FieldPath, ObjectName, ObjectRef, Oidc, Origin, Reason, Reply, Route, Subject, field,
+    Action, FailureReason, FieldPath, ObjectName, ObjectRef, Oidc, Origin, Provenance, Reason,
+    Reply, Route, Step, Subject, field,
 };
 
 use self::actions::Redirect;
@@ -43,7 +44,7 @@ pub(super) struct Entry {
     /// that a certificate can still be renewed.
     is_challenge: bool,
     redirect: Option<Redirect>,
-    pub(super) sign_in: Option<Arc<Oidc>>,
+    pub(super) sign_in: Option<(Arc<Oidc>, Provenance)>,
 }
 
 /// Reads the entries of one Ingress, and gathers the target groups that they name.
@@ -99,7 +100,9 @@ impl<'a> Builder<'a> {
         if let Ok(Some(steps)) = steps
             && !entry.refuses
         {
-            entry.route.steps.extend(steps);
+            let field = reader.field(&format!("transforms.{name}"));
+            let by = Provenance::field_of(ObjectRef::ingress(self.name.clone()), field);
+            entry.route.steps.push(Step::By(by, steps));
         }
         entry
     }
@@ -190,7 +193,13 @@ pub(super) fn with_service<'a>(
 }
 
 fn refusal(origin: Origin) -> Route {
-    Route { origin, ..Route::new(Action::Reply(Reply::page(StatusCode::SERVICE_UNAVAILABLE))) }
+    Route {
+        origin,
+        ..Route::new(Action::Reply(Reply::error(
+            StatusCode::SERVICE_UNAVAILABLE,
+            FailureReason::RouteRefused,
+        )))
+    }
 }
 
 pub(super) fn invalid(why: String) -> Finding {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, Condition, Encryption, FieldPath, Forward, Mirror, Origin, Protocol, Reason, Reply,
-    ResponseStep, Share, Split,
+    Action, Condition, Encryption, FailureReason, FieldPath, Forward, Mirror, Origin, Protocol,
+    Reason, Reply, ResponseStep, Share, Split,
 };
 
 use super::filters::Filters;
@@ -149,7 +149,7 @@ impl RouteCompiler<'_> {
         } else {
             StatusCode::INTERNAL_SERVER_ERROR
         };
-        Action::Reply(Reply::page(status))
+        Action::Reply(Reply::error(status, FailureReason::BackendNotFound))
     }
 
     fn forward_to(

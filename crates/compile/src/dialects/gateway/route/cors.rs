@@ -2,7 +2,8 @@
 
 use http::StatusCode;
 use narthex_model::{
-    Condition, FieldPath, Pattern, Reply, ResponseStep, SetHeader, Step, Template, Variable,
+    Condition, FieldPath, Pattern, Provenance, Reply, ResponseStep, SetHeader, Step, Template,
+    Variable,
 };
 
 use super::RouteCompiler;
@@ -61,8 +62,9 @@ impl RouteCompiler<'_> {
         Ok(Cors {
             preflight: Step::When(
                 is_preflight,
-                vec![Step::Reply(Reply::page(StatusCode::NO_CONTENT))],
-            ),
+                vec![Step::Reply(Reply::fixed(StatusCode::NO_CONTENT))],
+            )
+            .by(Provenance::field_of(self.route.clone(), field.clone())),
             response: vec![
                 // The filter alone decides, whatever the pod allows.
                 ResponseStep::RemoveFamily("Access-Control-".into()),

@@ -37,6 +37,8 @@ use crate::status::{Condition, ParentRef};
 pub(super) struct Route {
     pub(super) generation: i64,
     pub(super) fingerprint: Input,
+    /// As its author wrote them.
+    pub(super) hostnames: Arc<[String]>,
     pub(super) parents: Vec<ParentOutcome>,
     pub(super) attachments: Vec<(ListenerId, Arc<Attachment>)>,
     pub(super) backends: Vec<BackendUse>,
@@ -130,6 +132,7 @@ pub(super) fn read(
     let fingerprint = Input::of((object, spec));
     let mut route = Route {
         generation: stored.generation,
+        hostnames: spec.hostnames.iter().cloned().collect(),
         fingerprint,
         parents: Vec::new(),
         attachments: Vec::new(),

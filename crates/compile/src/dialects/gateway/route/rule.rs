@@ -7,7 +7,9 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use http::StatusCode;
-use narthex_model::{Action, Condition, FieldPath, Pattern, Rank, Reply, Route, Rule};
+use narthex_model::{
+    Action, Condition, FailureReason, FieldPath, Pattern, Rank, Reply, Route, Rule,
+};
 
 use super::filters::Filters;
 use super::matches::{Entry, PathTest, Test};
@@ -176,7 +178,10 @@ impl RouteCompiler<'_> {
             origin: self.origin(field.clone(), &test.text),
             rank: self.rank(test, false),
             response: self.defaults.settings.route_response.clone(),
-            ..Route::new(Action::Reply(Reply::page(StatusCode::INTERNAL_SERVER_ERROR)))
+            ..Route::new(Action::Reply(Reply::error(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                FailureReason::RouteRefused,
+            )))
         };
         rules_for(test, route)
     }

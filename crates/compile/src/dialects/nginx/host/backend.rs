@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use narthex_model::{Affinity, Backend, Balance, Canary, Checks, Diagnosis, FieldPath, Subject};
 
-use super::canary::{CanaryLink, access_elsewhere};
+use super::canary::{CanaryLink, access_elsewhere, report_displaced};
 use crate::dialects::nginx::ingress::claims::{BackendPlace, Claims};
 use crate::nginx_routes::health_checks::{PORT_KEY, TABLE};
 use crate::nginx_routes::route::label;
@@ -33,6 +33,7 @@ pub(crate) fn backend<'a>(
         Ok(mut built) => {
             let mut links = Vec::from_iter(canaries);
             links.sort_by_key(|link| (&link.owner.seniority, &link.canary));
+            report_displaced(&links, diagnoses);
             built.canary = canary(&links, affinity, context).map(Box::new);
             built.checks = checks(backend, &built, claimants, context, diagnoses).map(Arc::new);
             return Some(built);
@@ -109,11 +110,12 @@ fn canary(
         access.entry(other.route).or_insert_with(|| other.access.clone());
     }
     Some(Canary {
-        label: label(&link.canary),
+        origin: link.origin.clone(),
         backend,
         rules: claim.rules.clone(),
         weight: claim.weight,
         total: claim.total,
+        weight_by: claim.weight_by.clone(),
         access,
         access_elsewhere: access_elsewhere(&link.owner),
     })

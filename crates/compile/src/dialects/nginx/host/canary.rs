@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use narthex_model::{BackendTls, CanaryAccess, Diagnosis, Reason, Subject};
+use narthex_model::{BackendTls, CanaryAccess, Diagnosis, Origin, Reason, Subject};
 
 use super::paths::Candidate;
 use crate::dialects::nginx::ingress::claims::{Claims, PathClaim};
@@ -16,6 +16,8 @@ pub(crate) struct CanaryLink {
     pub(crate) main: BackendRef,
     pub(crate) canary: BackendRef,
     pub(crate) owner: Arc<Claims>,
+    /// Of the canary's own path.
+    pub(crate) origin: Origin,
     /// The ID of the main route that it names, and which of that route's requests it may take.
     pub(crate) route: u64,
     pub(crate) access: CanaryAccess,
@@ -70,11 +72,28 @@ pub(super) fn link(
             main: main_backend.clone(),
             canary: backend.clone(),
             owner: canary.clone(),
+            origin: claim.route.origin.clone(),
             route: main.claim.route.origin.id,
             access,
         });
     }
     links
+}
+
+/// A backend has one canary, and `links` begin with it. As in ingress-nginx the others do nothing.
+pub(super) fn report_displaced(links: &[&CanaryLink], diagnoses: &mut Vec<Diagnosis>) {
+    let Some((first, others)) = links.split_first() else { return };
+    let winner = first.owner.name();
+    for link in others.iter().filter(|it| it.owner.name() != winner || it.canary != first.canary) {
+        let problem = format!(
+            "Service {} can have one canary, and that is Service {} by Ingress {winner}, so this one decides nothing",
+            link.main.service.name(),
+            first.canary.service.name(),
+        );
+        let fix = "Remove one of the two, or give each a main Service of its own";
+        Report::new(Subject::ingress(link.owner.name().clone()), diagnoses)
+            .add(link.origin.rule_field(), Finding::new(Reason::RouteConflict, problem, fix));
+    }
 }
 
 /// The access on the routes to the main backend that the canary does not name. As in ingress-nginx it

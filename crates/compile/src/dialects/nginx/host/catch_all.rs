@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Action, Condition, Counter, PathMatch, PathRank, Rank, Reply, Route, Rule, Step, Variable,
-    template,
+    Action, Condition, Counter, FailureReason, PathMatch, PathRank, Provenance, Rank, Reply, Route,
+    Rule, Step, Variable, template,
 };
 
 use super::placed::{Placed, Role};
@@ -15,7 +15,8 @@ use crate::shared::Context;
 
 pub(super) fn add_own_rules(rules: &mut Vec<Placed>, context: &Context, settings: &Settings) {
     // Cloud load balancers probe the traffic ports.
-    let health = Reply::text(StatusCode::OK, &settings.values.config.default_type, "");
+    let health =
+        Reply::fixed(StatusCode::OK).with_text(settings.values.config.default_type.as_str(), "");
     let health = Route { logged: false, ..Route::new(Action::Reply(health)) };
     for (path, route) in
         [(context.options.health_check_path.as_str(), health), ("/nginx_status", status(settings))]
@@ -69,8 +70,9 @@ fn status(settings: &Settings) -> Route {
         text.then(template![" \nReading: 0 Writing: ", in_flight, " Waiting: ", idle, " \n"]);
     let refusal = Step::When(
         !Condition::ClientIn(allowed),
-        vec![Step::Reply(Reply::page(StatusCode::FORBIDDEN))],
+        vec![Step::Reply(Reply::error(StatusCode::FORBIDDEN, FailureReason::ClientNotAllowed))],
     );
-    let action = Action::Reply(Reply::text(StatusCode::OK, "text/plain", text));
-    Route { steps: vec![refusal], logged: false, ..Route::new(action) }
+    let action = Action::Reply(Reply::fixed(StatusCode::OK).with_text("text/plain", text));
+    let by = Provenance::Other("nginx-status-ipv4-whitelist and nginx-status-ipv6-whitelist");
+    Route { steps: vec![refusal.by(by)], logged: false, ..Route::new(action) }
 }

@@ -79,10 +79,11 @@ pub(crate) fn host(
         None => rules.into_iter().map(|placed| placed.rule).collect(),
     };
 
-    let redirects_www = !name.is_empty()
-        && !name.starts_with('*')
-        && whole_hosts.iter().any(|asked| asked.redirects_www);
-    let www = if redirects_www { Some(www_redirect(name, settings)) } else { None };
+    let is_one_name = !name.is_empty() && !name.starts_with('*');
+    let www = match whole_hosts.iter().find_map(|asked| asked.www_redirect.as_ref()) {
+        Some(by) if is_one_name => Some(www_redirect(name, by.clone(), settings)),
+        _ => None,
+    };
     let (counterpart, www) = www.unzip();
     let aliases =
         whole_hosts.iter().map(|asked| &asked.aliases).find(|aliases| !aliases.is_empty());

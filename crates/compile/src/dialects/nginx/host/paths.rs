@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Case, Condition, Diagnosis, Encoding, PathMatch, Pattern, PatternError, Reason, Reply, Route,
-    Rule, Step, Subject, Variable, field, template,
+    Case, Condition, Diagnosis, Encoding, PathMatch, Pattern, PatternError, Provenance, Reason,
+    Reply, Route, Rule, Step, Subject, Variable, field, template,
 };
 
 use super::placed::{Placed, Role};
@@ -234,7 +234,8 @@ fn slash_redirect(Candidate { owner, claim }: Candidate, settings: &Settings) ->
     use Variable::{Encoded, Path, Query, QueryMark};
     let target = template![Encoded(Encoding::Path, Box::new(Path)), "/", QueryMark, Query];
     let location = owner.whole_host.redirect_base.then(target);
-    let steps = vec![Step::Reply(Reply::redirect(StatusCode::MOVED_PERMANENTLY, location))];
+    let redirect = Step::Reply(Reply::redirect(StatusCode::MOVED_PERMANENTLY, location));
+    let steps = vec![redirect.by(Provenance::Other("the final slash of the rule's path"))];
     Route { steps, response: settings.route_response.clone(), ..Route::clone(&claim.route) }
 }
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use narthex_model::{
-    CanaryAccess, CanaryGuards, Case, Condition, Guard, Pattern, Reason, SetHeader, Step, Variable,
+    CanaryAccess, CanaryGuards, CanaryRule, Case, Condition, Guard, Pattern, Provenance, Reason,
+    SetHeader, Step, Variable,
 };
 
 use super::host_tls::HostTls;
@@ -14,9 +15,10 @@ use crate::nginx_routes::features::{Features, Guarding, RouteBuilder};
 use crate::report::{Acceptance, Finding};
 
 pub(crate) struct CanaryClaim {
-    pub(crate) rules: Vec<(Condition, bool)>,
+    pub(crate) rules: Vec<CanaryRule>,
     pub(crate) weight: u32,
     pub(crate) total: u32,
+    pub(crate) weight_by: Provenance,
     pub(crate) inherits_affinity: bool,
     pub(crate) access: CanaryAccess,
     /// The access to its paths among `no-auth-locations`.
@@ -36,33 +38,47 @@ impl RouteBuilder<'_, '_> {
         }
         let mut rules = self.header_rules();
         if let Some(name) = &annotations.canary_by_cookie {
-            rules.extend(always_or_never(Variable::Cookie(name.as_str().into())));
+            rules.extend(always_or_never(
+                Variable::Cookie(name.as_str().into()),
+                self.by("canary-by-cookie"),
+            ));
         }
         Some(CanaryClaim {
             rules,
             weight: annotations.canary_weight,
             total: annotations.canary_weight_total.max(100),
+            weight_by: self.by("canary-weight"),
             inherits_affinity: annotations.affinity_canary_behavior == CanaryAffinity::Sticky,
             access: self.canary_access(&features.guarded, own, tls),
             access_without_credentials: self.canary_access(&features.unguarded, own, tls),
         })
     }
 
-    fn header_rules(&mut self) -> Vec<(Condition, bool)> {
+    fn header_rules(&mut self) -> Vec<CanaryRule> {
         let annotations = self.annotations;
         let Some(name) = &annotations.canary_by_header else { return Vec::new() };
         let header = Variable::HeaderLike(name.as_str().into());
         if let Some(value) = &annotations.canary_by_header_value {
-            return vec![(Condition::equals(header, value), true)];
+            let by = self.by("canary-by-header-value");
+            return vec![CanaryRule {
+                condition: Condition::equals(header, value),
+                takes_request: true,
+                by,
+            }];
         }
         let Some(source) = &annotations.canary_by_header_pattern else {
-            return always_or_never(header);
+            return always_or_never(header, self.by("canary-by-header"));
         };
+        let by = self.by("canary-by-header-pattern");
         let is_sent = !Condition::equals(header.clone(), "");
         match Pattern::new(source, Case::Sensitive) {
             Ok(pattern) => {
                 let matches = Condition::Matches(header.into(), pattern);
-                vec![(Condition::All(vec![is_sent, matches]), true)]
+                vec![CanaryRule {
+                    condition: Condition::All(vec![is_sent, matches]),
+                    takes_request: true,
+                    by,
+                }]
             }
             Err(error) => {
                 let problem = format!(
@@ -71,7 +87,7 @@ impl RouteBuilder<'_, '_> {
                 let finding =
                     Finding::new(Reason::InvalidAnnotation, problem, "Write a regular expression");
                 self.note("canary-by-header-pattern", finding, Acceptance::Served);
-                vec![(is_sent, false)]
+                vec![CanaryRule { condition: is_sent, takes_request: false, by }]
             }
         }
     }
@@ -110,13 +126,16 @@ impl RouteBuilder<'_, '_> {
             .map(|name| SetHeader::new(name, Variable::AuthHeader(name.as_str().into())))
             .map(Step::SetHeader)
             .collect();
+        let steps = vec![Step::By(self.by("auth-response-headers"), steps)];
         CanaryAccess::Guarded(Arc::new(CanaryGuards { client_auth, access, steps }))
     }
 }
 
-fn always_or_never(value: Variable) -> Vec<(Condition, bool)> {
-    vec![
-        (Condition::equals(value.clone(), "always"), true),
-        (Condition::equals(value, "never"), false),
-    ]
+fn always_or_never(value: Variable, by: Provenance) -> Vec<CanaryRule> {
+    let rule = |word, takes_request| CanaryRule {
+        condition: Condition::equals(value.clone(), word),
+        takes_request,
+        by: by.clone(),
+    };
+    vec![rule("always", true), rule("never", false)]
 }

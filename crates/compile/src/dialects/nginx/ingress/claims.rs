@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use narthex_model::{
     Action, Alias, BackendTls, Diagnosis, Encryption, FieldPath, HostCertificate, ObjectName,
-    PathRank, Rank, Reason, Route, Step, Subject, Template, field,
+    PathRank, Provenance, Rank, Reason, Route, Step, Subject, Template, field,
 };
 
 use super::canary::CanaryClaim;
@@ -69,7 +69,7 @@ pub(crate) struct Seniority(i64, Reverse<ObjectName>);
 /// What reaches beyond the Ingress's own paths.
 pub(crate) struct WholeHost {
     pub(crate) aliases: Vec<Alias>,
-    pub(crate) redirects_www: bool,
+    pub(crate) www_redirect: Option<Provenance>,
     pub(crate) app_root: Option<Box<Step>>,
     /// What goes before the path in the redirect that adds a final slash.
     pub(crate) redirect_base: Template,
@@ -185,7 +185,11 @@ pub(crate) fn claims(
     let canary = builder.canary(&features, &guards, &tls).map(Box::new);
     let whole_host = WholeHost {
         aliases: annotations.server_alias.0.clone(),
-        redirects_www: annotations.from_to_www_redirect,
+        www_redirect: if annotations.from_to_www_redirect {
+            Some(builder.by("from-to-www-redirect"))
+        } else {
+            None
+        },
         app_root: builder.app_root().map(Box::new),
         redirect_base: builder.redirect_base(),
         tls: Box::new(tls),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    CaBundle, CertificateField, ClientAuth, Demand, Encoding, Hop, Refusal, Reply, SetHeader,
-    SubjectDemand, Variable,
+    CaBundle, CertificateField, ClientAuth, Demand, Encoding, FailureReason, Hop, Refusal, Reply,
+    SetHeader, SubjectDemand, Variable,
 };
 use rustls::CipherSuite;
 
@@ -77,21 +77,22 @@ impl RouteBuilder<'_, '_> {
             }
             VerifyClient::Off => None,
         };
+        const REASON: FailureReason = FailureReason::ClientCertificateInvalid;
         let refusal = match &annotations.auth_tls_error_page {
             Some(ErrorPage::Url(url)) => {
                 Refusal::Reply(Reply::redirect(StatusCode::FOUND, url.clone()))
             }
             Some(ErrorPage::Path(path)) => Refusal::Page(Hop::Get(path.clone())),
             Some(ErrorPage::Named(name)) => Refusal::Page(Hop::Named(name.clone())),
-            None => Refusal::Reply(Reply::page(StatusCode::BAD_REQUEST)),
+            None => Refusal::Reply(Reply::error(StatusCode::BAD_REQUEST, REASON)),
         };
         let max_intermediates = annotations.auth_tls_verify_depth.max(1) as usize;
         let field = Variable::ClientCertificate;
         let subject = annotations.auth_tls_match_cn.as_ref().map(|pattern| {
             let default_type = &self.settings.values.config.default_type;
-            let refusal =
-                Reply::text(StatusCode::FORBIDDEN, default_type, "client certificate unauthorized");
-            SubjectDemand { pattern: pattern.0.clone(), refusal }
+            let refusal = Reply::error(StatusCode::FORBIDDEN, REASON)
+                .with_text(default_type.as_str(), "client certificate unauthorized");
+            SubjectDemand { pattern: pattern.0.clone(), refusal, by: self.by("auth-tls-match-cn") }
         });
         let pem = Variable::Encoded(Encoding::Component, Box::new(field(CertificateField::Pem)));
         let headers = vec![
@@ -117,6 +118,7 @@ impl RouteBuilder<'_, '_> {
                 subject,
                 covers_plain_http,
                 refusal,
+                by: self.by("auth-tls-secret"),
             })
         });
         Clients { auth, headers }

@@ -1,18 +1,18 @@
 //! The guards that an Ingress itself asks for, apart from the ConfigMap's. Passthrough and canaries
 //! go by these, as neither has a route of its own.
 
-use narthex_model::{AddressRule, Reason};
+use narthex_model::{AddressList, Reason};
 
 use crate::incremental::Input;
 use crate::nginx_lang::values::Satisfy;
-use crate::nginx_routes::features::{RouteBuilder, address_rules, newer_name};
+use crate::nginx_routes::features::RouteBuilder;
 use crate::objects::Ingress;
 use crate::report::{Acceptance, Finding};
 
 pub(crate) struct OwnGuards {
     /// It is equal for two Ingresses of which one has copied the other's guards.
     pub(crate) id: Input,
-    pub(crate) addresses: Vec<AddressRule>,
+    pub(crate) addresses: Vec<AddressList>,
     /// The annotations with a guard that cannot judge a bare connection, unless they are waived.
     pub(crate) needing_requests: Vec<&'static str>,
 }
@@ -24,12 +24,9 @@ impl RouteBuilder<'_, '_> {
         let has_allow_list =
             is_given("allowlist-source-range") || is_given("whitelist-source-range");
         let has_deny_list = is_given("denylist-source-range");
-        let allowed =
-            newer_name(&annotations.allowlist_source_range, &annotations.whitelist_source_range);
-        let addresses = address_rules(
-            if has_allow_list { allowed } else { &[] },
-            if has_deny_list { &annotations.denylist_source_range.0 } else { &[] },
-        );
+        let denied = if has_deny_list { self.deny_list() } else { None };
+        let allowed = if has_allow_list { self.allow_list() } else { None };
+        let addresses = denied.into_iter().chain(allowed).collect();
 
         let list_suffices = has_allow_list && annotations.satisfy == Some(Satisfy::Any);
         let snippet = self.snippets.location.as_ref().map(|block| &block.summary);

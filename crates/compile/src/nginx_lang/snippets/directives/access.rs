@@ -1,7 +1,9 @@
 //! Who the client is, and whether it gets in.
 
 use ipnet::IpNet;
-use narthex_model::{AddressRule, Assignment, AttemptField, Condition, Variable};
+use narthex_model::{
+    AddressList, AddressRule, Assignment, AttemptField, Condition, Provenance, Variable,
+};
 
 use super::Place::{self, *};
 use super::{Call, Declaration, DirectiveResult, LEVELS, MANY, replacing};
@@ -59,7 +61,15 @@ fn networks(text: &str) -> DirectiveResult<Vec<IpNet>> {
 
 fn addresses(call: &mut Call, rule: fn(IpNet) -> AddressRule) -> DirectiveResult {
     let networks = networks(call.argument(0))?;
-    call.block.scope.addresses.extend(networks.into_iter().map(rule));
+    let rules = networks.into_iter().map(rule);
+    // A block can have thousands of these, so they share one list, which names no line.
+    match call.block.scope.addresses.last_mut() {
+        Some(list) => list.rules.extend(rules),
+        None => {
+            let by = Provenance::from(call.reader.written.clone());
+            call.block.scope.addresses.push(AddressList { rules: rules.collect(), by });
+        }
+    }
     Ok(())
 }
 
@@ -79,7 +89,8 @@ fn limit_except(call: &mut Call) -> DirectiveResult {
     let is_listed = methods.iter().map(|method| Condition::equals(Variable::Method, method));
     let inner = call.inner_block(LimitExcept);
     call.block.refuses |= inner.refuses;
-    call.block.exception = Some((!Condition::Any(is_listed.collect()), Box::new(inner.scope)));
+    call.block.exception =
+        Some((!Condition::Any(is_listed.collect()), Box::new(inner.scope), call.by()));
     Ok(())
 }
 

@@ -250,7 +250,7 @@ fn edit_request(call: &mut Call, sets: bool) -> DirectiveResult {
     } else {
         vec![Step::When(Condition::RequestTypeIn(types), steps)]
     };
-    call.block.scope.request_edits.extend(steps);
+    call.block.scope.request_edits.push(Step::By(call.by(), steps));
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use narthex_model::{Limits, Rate, Template};
+use narthex_model::{InFlightLimit, Limits, Rate, Template};
 
 use super::Place::*;
 use super::{Call, Declaration, DirectiveError, DirectiveResult, LEVELS, parse};
@@ -15,7 +15,7 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
     Declaration("limit_req", LEVELS, 1..=3, limit_rate),
     Declaration("limit_conn", LEVELS, 2..=2, |call| {
         let (limits, _) = limits_of(call, call.argument(0))?;
-        let max_in_flight = Some(parse(call.argument(1))?);
+        let max_in_flight = Some(InFlightLimit { count: parse(call.argument(1))?, by: call.by() });
         call.block.scope.connection_limits.push(Limits { max_in_flight, ..limits });
         Ok(())
     }),
@@ -79,7 +79,11 @@ fn limit_rate(call: &mut Call) -> DirectiveResult {
     let (limits, per_second) =
         limits_of(call, parameter(call, "zone").ok_or("it has no zone=NAME")?)?;
     let burst = parameter(call, "burst").map_or(Ok(0), parse::<u32>)?;
-    let rate = Rate { per_second: per_second.ok_or("its zone has no rate")?, burst: burst.into() };
+    let rate = Rate {
+        per_second: per_second.ok_or("its zone has no rate")?,
+        burst: burst.into(),
+        by: call.by(),
+    };
     call.block.scope.rate_limits.push(Limits { rates: vec![rate], ..limits });
     if burst > 0 && !call.arguments().iter().any(|word| word == "nodelay") {
         return Err(DirectiveError::partial("narthex delays no request"));

@@ -13,7 +13,7 @@ use crate::nginx_lang::snippets::block::{self, ErrorPage};
 pub(super) const DECLARATIONS: &[Declaration] = &[
     Declaration("location", &[Server, Location], 1..=2, location),
     Declaration("internal", &[Location, Auth], 0..=0, |call| {
-        call.block.scope.is_internal = Some(true);
+        call.block.scope.internal = Some(call.by());
         Ok(())
     }),
     Declaration("error_page", &[Http, Server, Location, LocationIf], 2..=MANY, error_page),
@@ -80,6 +80,7 @@ fn error_page(call: &mut Call) -> DirectiveResult {
         ));
     }
     let url = call.template(target)?;
+    let by = call.by();
     let pages = &mut call.block.scope.error_pages;
     let hop = match (target.strip_prefix('@'), target.chars().next()) {
         (Some(name), _) if !name.contains('$') => Hop::Named(name.into()),
@@ -87,7 +88,7 @@ fn error_page(call: &mut Call) -> DirectiveResult {
         (None, _) if !target.starts_with('$') || target.starts_with("$scheme") => {
             let status =
                 given.flatten().filter(|&status| is_redirect(status)).unwrap_or(StatusCode::FOUND);
-            pages.push(ErrorPage::Redirect { statuses, status, url });
+            pages.push(ErrorPage::Redirect { statuses, status, url, by });
             return Ok(());
         }
         _ => return Err("its target has to be written as a path, a URL or an @name".into()),
@@ -98,9 +99,13 @@ fn error_page(call: &mut Call) -> DirectiveResult {
             .map(Step::SetStatus)
             .into_iter()
             .chain([Step::Reroute(Some(hop.clone()))]);
-        let route =
-            Route { steps: steps.collect(), ..Route::new(Action::Reply(Reply::page(caught))) };
-        ErrorPage::Ready(ErrorRoute { statuses: vec![caught], route: Arc::new(route) })
+        let steps = vec![Step::By(by.clone(), steps.collect())];
+        let route = Route { steps, ..Route::new(Action::Reply(Reply::fixed(caught))) };
+        ErrorPage::Ready(ErrorRoute {
+            statuses: vec![caught],
+            route: Arc::new(route),
+            by: by.clone(),
+        })
     }));
     Ok(())
 }

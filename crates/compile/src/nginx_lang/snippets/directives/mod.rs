@@ -12,12 +12,12 @@ mod unsupported;
 
 use std::ops::RangeInclusive;
 
-use narthex_model::{Part, Position, Template, Variable};
+use narthex_model::{Part, Position, Provenance, Template, Variable, Written};
 
 pub(crate) use self::limits::Zone;
 pub(crate) use self::settings::for_each_forward;
 pub(crate) use self::summary::{Effect, Summary};
-use super::block::Block;
+use super::block::{Block, Statement};
 use super::script::into_runs;
 use super::syntax::Directive;
 use crate::keys::{Names, Value};
@@ -55,6 +55,7 @@ struct Declaration(
 /// One directive, as it is read into its block.
 struct Call<'a, 'r> {
     reader: &'a mut BlockReader<'r>,
+    name: &'static str,
     directive: &'a Directive,
     place: Place,
     block: &'a mut Block,
@@ -72,6 +73,8 @@ pub(crate) struct BlockReader<'a> {
     pub(crate) faults: Vec<Unhonoured>,
     /// How many of the snippet's own locations are open.
     pub(crate) depth: usize,
+    /// Where the snippet stands.
+    pub(crate) written: Written,
 }
 
 /// A directive that is not honoured.
@@ -190,7 +193,7 @@ impl BlockReader<'_> {
         } else if unsupported::is_idle(name, self.protocol) {
             Ok(())
         } else {
-            read(&mut Call { reader: self, directive, place, block })
+            read(&mut Call { reader: self, name, directive, place, block })
         }
     }
 }
@@ -198,6 +201,17 @@ impl BlockReader<'_> {
 impl<'a> Call<'a, '_> {
     fn arguments(&self) -> &'a [String] {
         &self.directive.arguments
+    }
+
+    fn by(&self) -> Provenance {
+        let directive = Some((self.name, self.directive.at.line));
+        Written { directive, ..self.reader.written.clone() }.into()
+    }
+
+    /// Adds what the directive does to its block's script.
+    fn run(&mut self, statements: impl IntoIterator<Item = Statement>) -> DirectiveResult {
+        self.block.script.push(Statement::By(self.by(), statements.into_iter().collect()));
+        Ok(())
     }
 
     /// The argument at `index`, which is empty if there is none.

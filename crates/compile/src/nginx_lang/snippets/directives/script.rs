@@ -19,8 +19,7 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
     Declaration("return", SCRIPTS, 1..=2, answer),
     Declaration("rewrite", ROUTING, 2..=3, rewrite),
     Declaration("break", ROUTING, 0..=0, |call| {
-        call.block.script.extend([Step::Reroute(None), Step::Stop].map(Statement::Do));
-        Ok(())
+        call.run([Step::Reroute(None), Step::Stop].map(Statement::Do))
     }),
     Declaration("if", &[Server, Location, Auth], 1..=MANY, branch),
     Declaration("set", SCRIPTS, 2..=2, set),
@@ -42,13 +41,12 @@ fn answer(call: &mut Call) -> DirectiveResult {
         _ => return Err(format!("{first:.80?} is neither a status from 200 on nor a URL").into()),
     };
     let template = call.template(text)?;
-    call.block.script.push(match status.as_u16() {
+    call.run([match status.as_u16() {
         _ if is_redirect(status) => Statement::Redirect(status, template),
         408 | 444 | 499 if text.is_empty() => Statement::Do(Step::HangUp(status)),
-        400.. if text.is_empty() => Statement::Do(Step::Reply(Reply::page(status))),
+        400.. if text.is_empty() => Statement::Do(Step::Reply(Reply::fixed(status))),
         _ => Statement::Text(status, template),
-    });
-    Ok(())
+    }])
 }
 
 fn rewrite(call: &mut Call) -> DirectiveResult {
@@ -74,8 +72,7 @@ fn rewrite(call: &mut Call) -> DirectiveResult {
         "break" => rewrite(None, true),
         flag => return Err(format!("{flag:.80?} is not last, break, redirect or permanent").into()),
     };
-    call.block.script.push(Statement::When(matches, statements));
-    Ok(())
+    call.run([Statement::When(matches, statements)])
 }
 
 fn branch(call: &mut Call) -> DirectiveResult {
@@ -86,7 +83,7 @@ fn branch(call: &mut Call) -> DirectiveResult {
         _ => LocationIf,
     });
     call.block.refuses |= inner.refuses;
-    call.block.script.push(Statement::If(condition, Box::new(inner)));
+    call.block.script.push(Statement::If(condition, Box::new(inner), call.by()));
     Ok(())
 }
 
@@ -147,8 +144,7 @@ fn set(call: &mut Call) -> DirectiveResult {
             Step::When(!Condition::RoutesAgain, vec![store(escaped)]),
         ],
     };
-    call.block.script.extend(steps.into_iter().map(Statement::Do));
-    Ok(())
+    call.run(steps.into_iter().map(Statement::Do))
 }
 
 fn set_escaped(call: &mut Call) -> DirectiveResult {
@@ -159,6 +155,5 @@ fn set_escaped(call: &mut Call) -> DirectiveResult {
         Box::new(Variable::Slot(slot.clone())),
     ));
     let store = |value| Statement::Do(Step::Store(Assignment { slot: slot.clone(), value }));
-    call.block.script.extend([plain, escaped].map(store));
-    Ok(())
+    call.run([plain, escaped].map(store))
 }

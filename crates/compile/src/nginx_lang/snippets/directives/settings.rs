@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use narthex_model::{Action, BackendTls, Forward, Mirror, Protocol, ResponseStep, Retry, Route};
+use narthex_model::{
+    Action, BackendTls, BodyLimit, Forward, Mirror, Protocol, ResponseStep, Retry, Route,
+};
 
 use super::Place::*;
 use super::{ANYWHERE, Call, Declaration, DirectiveError, DirectiveResult, LEVELS, MANY, parse};
@@ -16,7 +18,8 @@ use crate::nginx_lang::values::{HeaderName, HttpVersion, OnOff, RetryCases, Size
 pub(super) const DECLARATIONS: &[Declaration] = &[
     Declaration("client_max_body_size", LEVELS, 1..=1, |call| {
         let Size(size) = call.value()?;
-        on_route(call, true, move |route| route.max_body = Some(size).filter(|&size| size > 0))
+        let limit = BodyLimit::new(size, call.by());
+        on_route(call, true, move |route| route.max_body.clone_from(&limit))
     }),
     Declaration("client_body_timeout", LEVELS, 1..=1, |call| {
         let time: Duration = call.value()?;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use narthex_model::{ClientLimits, HeadLimits};
+use narthex_model::{ClientLimits, FailureReason, HeadLimits};
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::connection::Connection;
@@ -26,6 +26,9 @@ pub(crate) trait Service {
 
     /// Whether the client should take its next requests to a new connection.
     fn wants_close(&self) -> bool;
+
+    /// Hears of a stream or of the connection, when that is ended for what the client has done.
+    fn note_failure(&self, _: FailureReason, _detail: &str) {}
 
     fn limits(&self) -> ClientLimits;
 
@@ -80,7 +83,11 @@ pub(crate) async fn serve(service: impl Service, wire: Wire) {
     match ending {
         Ending::Gone => return,
         Ending::Finished => driver.stop_accepting(),
-        Ending::Error(code) => output.queue_go_away(driver.input.last_accepted, code),
+        Ending::Error(code) => {
+            let detail = format!("its connection was ended with the error {code:?}");
+            driver.service.note_failure(FailureReason::Http2ProtocolError, &detail);
+            output.queue_go_away(driver.input.last_accepted, code);
+        }
     }
     // Updates of windows keep coming for as long as the client reads.
     Box::pin(output.wire.close(true, limits.send_timeout)).await;
@@ -89,7 +96,12 @@ pub(crate) async fn serve(service: impl Service, wire: Wire) {
 impl<S: Service> Driver<S> {
     fn poll(&mut self, cx: &mut Context) -> Poll<Ending> {
         loop {
-            if let Err(ending) = self.read(cx) {
+            let read = self.read(cx);
+            for _ in 0..std::mem::take(&mut self.input.malformed_requests) {
+                let detail = "its stream of HTTP/2 was reset";
+                self.service.note_failure(FailureReason::MalformedRequest, detail);
+            }
+            if let Err(ending) = read {
                 return Poll::Ready(ending);
             }
             if self.closing_since.is_none() && self.service.wants_close() {
@@ -199,6 +211,7 @@ impl<S: Service> Driver<S> {
             return Err(Ending::Gone);
         }
         if is_due(self.head_deadline()) {
+            self.service.note_failure(FailureReason::HeadTimeout, "");
             return Err(Ending::Finished);
         }
         if is_due(self.closing_deadline()) {

@@ -5,8 +5,7 @@
 use std::rc::Rc;
 
 use bytes::{Buf, BytesMut};
-use http::StatusCode;
-use narthex_model::{HeadLimits, Request};
+use narthex_model::{Failure, HeadLimits, Request};
 
 use super::connection::Connection;
 use super::frame::{self, DEFAULT_WINDOW, ErrorCode, Frame, MAX_WINDOW, PREFACE, flag, setting};
@@ -31,6 +30,8 @@ pub(super) struct Input {
     /// The highest stream that the client has used, and the highest that was handled.
     last_opened: u32,
     pub(super) last_accepted: u32,
+    /// How many streams have been reset for their heads, and not yet been reported.
+    pub(super) malformed_requests: u32,
     pub(super) accepts_streams: bool,
     pub(super) has_seen_shutdown: bool,
     /// The send window that the client gives a new stream.
@@ -57,7 +58,7 @@ struct BlockStart {
 
 pub(crate) struct NewStream {
     pub(crate) stream: Rc<Stream>,
-    pub(crate) request: Result<Request, StatusCode>,
+    pub(crate) request: Result<Request, Failure>,
     pub(crate) head_size: usize,
 }
 
@@ -80,6 +81,7 @@ impl Input {
             max_streams,
             last_opened: 0,
             last_accepted: 0,
+            malformed_requests: 0,
             accepts_streams: true,
             has_seen_shutdown: false,
             initial_window: DEFAULT_WINDOW,
@@ -200,8 +202,11 @@ impl Input {
         }
         let request = match builder.finish(!start.ends_stream) {
             Ok(request) if !start.depends_on_itself => Ok(request),
-            Err(Rejection::Status(status)) => Err(status),
-            _ => return self.reset(id, ErrorCode::Protocol).map(|()| None),
+            Err(Rejection::Status(status, reason)) => Err(reason.with(status)),
+            _ => {
+                self.malformed_requests += 1;
+                return self.reset(id, ErrorCode::Protocol).map(|()| None);
+            }
         };
         self.last_accepted = id;
         let upload = Upload::new(request.as_ref().ok(), start.ends_stream);

@@ -1,7 +1,7 @@
 //! Makes a request of a header block's fields (RFC 9113, sections 8.2 and 8.3).
 
 use http::{Method, StatusCode, Version};
-use narthex_model::{BodyLength, HeadLimits, Headers, Request};
+use narthex_model::{BodyLength, FailureReason, HeadLimits, Headers, Request};
 
 use crate::protocol::http1::{content_length, is_name_byte, is_target_byte, trim_blanks};
 use crate::protocol::http2::fields::is_connection_specific;
@@ -15,10 +15,11 @@ pub(super) enum Rejection {
     /// It breaks the protocol, and its stream is reset.
     Malformed,
     /// It gets the answer that the same request would get over HTTP/1.
-    Status(StatusCode),
+    Status(StatusCode, FailureReason),
 }
 
-const BAD_REQUEST: Rejection = Rejection::Status(StatusCode::BAD_REQUEST);
+const BAD_REQUEST: Rejection =
+    Rejection::Status(StatusCode::BAD_REQUEST, FailureReason::MalformedRequest);
 
 pub(super) struct RequestBuilder {
     limits: HeadLimits,
@@ -82,10 +83,10 @@ impl RequestBuilder {
         let line = name.len() + value.len() + FIELD_OVERHEAD;
         self.size += line;
         if line > self.limits.max_line && name == b":path" {
-            return Err(Rejection::Status(StatusCode::URI_TOO_LONG));
+            return Err(Rejection::Status(StatusCode::URI_TOO_LONG, FailureReason::HeadTooLarge));
         }
         if line > self.limits.max_line || self.size > self.limits.max_size {
-            return Err(BAD_REQUEST);
+            return Err(Rejection::Status(StatusCode::BAD_REQUEST, FailureReason::HeadTooLarge));
         }
         // These would end the field for a pod that speaks HTTP/1.
         if memchr::memchr3(b'\0', b'\r', b'\n', value).is_some() {

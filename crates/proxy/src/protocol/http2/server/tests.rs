@@ -71,7 +71,9 @@ impl Echo {
     async fn answer(&self, NewStream { stream, request, .. }: NewStream) -> std::io::Result<()> {
         let request = match request {
             Ok(request) => request,
-            Err(status) => return stream.send_head(&Response::new(status), true).map(drop),
+            Err(failure) => {
+                return stream.send_head(&Response::new(failure.status), true).map(drop);
+            }
         };
         self.requests.borrow_mut().push(request.clone());
         let mut body = Vec::new();

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use narthex_compile::LbAddress;
 use narthex_compile::status::{Condition, ListenersStatus, StatusContent};
 use narthex_model::ObjectRef;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::state::{ServingState, domains, without_credentials};
 
@@ -14,35 +14,35 @@ const LISTENER_CONDITIONS: [&str; 3] =
 /// A Gateway's `ResolvedRefs` repeats those of its listeners.
 const GATEWAY_CONDITIONS: [&str; 2] = [Condition::ACCEPTED, Condition::PROGRAMMED];
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct GatewayRow {
+pub(crate) struct GatewayRow {
     /// `Gateway` or `ListenerSet`.
-    pub(super) kind: &'static str,
-    pub(super) object: String,
-    pub(super) shares_address: bool,
-    pub(super) addresses: Vec<String>,
+    pub(crate) kind: String,
+    pub(crate) object: String,
+    pub(crate) shares_address: bool,
+    pub(crate) addresses: Vec<String>,
     /// Those of an address of its own.
-    pub(super) ports: Vec<PortRow>,
-    pub(super) listeners: Vec<ListenerRow>,
+    pub(crate) ports: Vec<PortRow>,
+    pub(crate) listeners: Vec<ListenerRow>,
     /// Why it is not accepted or not programmed.
-    pub(super) problem: Option<String>,
+    pub(crate) problem: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct PortRow {
-    pub(super) port: u16,
+pub(crate) struct PortRow {
+    pub(crate) port: u16,
     /// The socket of this replica that the port leads to.
-    pub(super) served_on: String,
+    pub(crate) served_on: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct ListenerRow {
-    pub(super) name: String,
-    pub(super) attached_routes: usize,
-    pub(super) problem: Option<String>,
+pub(crate) struct ListenerRow {
+    pub(crate) name: String,
+    pub(crate) attached_routes: usize,
+    pub(crate) problem: Option<String>,
 }
 
 /// Each Gateway and ListenerSet whose name passes the filter.
@@ -59,7 +59,7 @@ pub(super) fn rows(state: &ServingState, is_wanted: impl Fn(&str) -> bool) -> Ve
             rows.push(GatewayRow::of(object, status, addresses.get(object).copied()));
         }
     }
-    rows.sort_by_key(|row| row.kind);
+    rows.sort_by(|one, other| one.kind.cmp(&other.kind));
     rows
 }
 
@@ -72,7 +72,7 @@ impl GatewayRow {
             problem: problem(&listener.conditions, &LISTENER_CONDITIONS),
         });
         Self {
-            kind: object.kind.kind,
+            kind: object.kind.kind.into(),
             object: object.name.to_string(),
             shares_address: status.gateway.as_ref().is_some_and(|it| it.addresses.is_none()),
             addresses: address.map(|address| address.addresses.clone()).unwrap_or_default(),
