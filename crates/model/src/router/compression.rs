@@ -5,8 +5,12 @@ use http::Version;
 use crate::{Codec, Exchange, Headers};
 
 impl Exchange<'_> {
-    /// Chooses how to compress the response, and changes its head to say so.
-    pub fn negotiate_compression(&mut self) -> Option<Codec> {
+    /// Chooses how to compress the response, and changes its head to say so. If `prepare` gives
+    /// nothing for that codec, the response goes out as it is.
+    pub fn negotiate_compression<T>(
+        &mut self,
+        prepare: impl FnOnce(Codec) -> Option<T>,
+    ) -> Option<T> {
         let own = self.route.and_then(|route| route.compression.as_deref());
         let choices = own.unwrap_or(&self.settings.compression);
         if choices.is_empty() {
@@ -37,11 +41,13 @@ impl Exchange<'_> {
         if !headers.has_token("vary", "accept-encoding") {
             headers.append("Vary", "Accept-Encoding");
         }
-        headers.append("Content-Encoding", codec?.name());
+        let codec = codec?;
+        let prepared = prepare(codec)?;
+        headers.append("Content-Encoding", codec.name());
         headers.remove("accept-ranges");
         headers.weaken_tag();
         response.length = None;
-        codec
+        Some(prepared)
     }
 }
 

@@ -36,7 +36,7 @@ pub(crate) fn start(
     let is_ready = readiness.0.clone();
     server::spawn("admin", &addresses, move |request: Request<Incoming>| {
         if request.uri().path() == "/metrics" {
-            plain_text(StatusCode::OK, metrics.render())
+            metrics.clone().scrape(request.headers())
         } else if request.uri().path() != path {
             plain_text(StatusCode::NOT_FOUND, "not found".into())
         } else if is_ready.load(Ordering::Relaxed) {

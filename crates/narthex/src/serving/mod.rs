@@ -52,7 +52,7 @@ impl Server {
     ) -> anyhow::Result<Self> {
         diagnosis_log.update(compiled.diagnoses());
         let snapshot = compiled.snapshot.as_ref().context("the settings cannot be used")?;
-        let mut proxy = Proxy::new(meters.clone())?;
+        let mut proxy = Proxy::new(meters.clone(), release_memory)?;
         let is_own = |listener: &Listener| listener.owner == ListenerOwner::Controller;
         match proxy.serve(snapshot) {
             // The port of one TCP service or load balancer is no reason to serve nothing.
@@ -128,6 +128,7 @@ impl Server {
                     self.observe(&subscribers);
                     // What still fails was logged when it first did.
                     let _ = self.proxy.maintain();
+                    release_memory();
                 }
             }
             self.state.load_error.clone_from(&subscribers.load_errors.borrow());
@@ -168,4 +169,9 @@ impl Server {
             () = signals.interrupted() => {}
         }
     }
+}
+
+/// The allocator gives memory back only while it is being used, and so would keep that of a burst.
+fn release_memory() {
+    mimalloc::collect(true);
 }

@@ -52,7 +52,8 @@ fn without_pods_it_is_503_and_with_dead_ones_502() {
         ])
         .apply();
         assert_eq!(lab.served(["/a", "/b", "/c", "/d"]), ["503", "503", "502", "503"]);
-        lab.narthex().line_with("backend shop-dead-80 at 10.244.0.1:8080: cannot connect");
+        let line = lab.narthex().line_with("backend_refused_connection");
+        assert!(line.contains("10.244.0.1:8080") && line.contains("/c"), "{line}");
     });
 }
 

@@ -74,3 +74,22 @@ fn a_request_body_goes_to_disk_only_if_it_outgrows_its_buffer() {
         assert_eq!(statuses, [200, 500]);
     });
 }
+
+#[test]
+fn a_paused_upload_waits_on_disk_and_arrives_whole() {
+    from_files(|lab| {
+        lab.web(&[]);
+        let body: Vec<u8> = (0..=250).cycle().take(200_000).collect();
+        let request = lab.get("/").method("POST").body(body.clone());
+        let bytes = request.bytes();
+        let mut client = request.connect();
+        client.write(&bytes[..100]);
+        let mut other = request.connect();
+        assert_eq!(other.send(&lab.get("/")).status, 200);
+        let before = lab.narthex().descriptors();
+        client.write(&bytes[100..150_000]);
+        becomes(before + 1, || lab.narthex().descriptors());
+        client.write(&bytes[150_000..]);
+        assert!(client.response().body.ends_with(&body));
+    });
+}

@@ -18,7 +18,7 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::lab::*;
 
-async fn connect() -> SendRequest<Bytes> {
+pub(crate) async fn connect() -> SendRequest<Bytes> {
     connect_with(TcpSocket::new_v4().unwrap(), &h2::client::Builder::new()).await
 }
 
@@ -31,11 +31,11 @@ async fn connect_with(socket: TcpSocket, builder: &h2::client::Builder) -> SendR
     sender
 }
 
-fn request(method: Method, path: &str) -> http::request::Builder {
+pub(crate) fn request(method: Method, path: &str) -> http::request::Builder {
     http::Request::builder().method(method).uri(format!("https://{HOST}{path}"))
 }
 
-async fn read_all(body: &mut RecvStream) -> Result<Vec<u8>, h2::Error> {
+pub(crate) async fn read_all(body: &mut RecvStream) -> Result<Vec<u8>, h2::Error> {
     let mut all = Vec::new();
     while let Some(data) = body.data().await.transpose()? {
         body.flow_control().release_capacity(data.len())?;

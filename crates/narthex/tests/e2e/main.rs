@@ -31,6 +31,7 @@ mod kubeconfig;
 mod leadership;
 mod limits;
 mod monitoring;
+mod multiplexing;
 mod neighbours;
 mod observing;
 mod pages;

@@ -1,6 +1,7 @@
 //! The metrics, their reference, and the chart's dashboard and alerts in a real Prometheus.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::process::{Command, Stdio};
 
 use crate::lab::*;
@@ -165,6 +166,30 @@ fn only_what_reloads_nginx_counts_as_a_reload() {
     });
 }
 
+#[test]
+fn a_large_scrape_is_the_same_whether_it_is_compressed_or_not() {
+    from_files(|lab| {
+        lab.flags(&["--enable-metrics"]);
+        let paths = Vec::from_iter((0..40).map(|number| format!("/{number} Prefix web")));
+        lab.ingress(&Vec::from_iter(paths.iter().map(String::as_str))).apply();
+        (0..40).for_each(|number| assert_eq!(lab.get(&format!("/{number}")).status(), 200));
+        let buckets = |text: &str| {
+            let lines = text.lines().filter(|line| line.contains("_bucket{"));
+            BTreeSet::from_iter(lines.map(str::to_owned))
+        };
+        let scrape = || Request::new("/metrics").port(10254);
+        eventually("all are counted", || scrape().send().text().contains("path=\"/39\""));
+
+        let plain = scrape().send();
+        assert!(plain.body.len() > 500_000 && plain.header("content-encoding").is_none());
+        let compressed = scrape().header("Accept-Encoding", "gzip").send();
+        assert_eq!(compressed.header("content-encoding"), Some("gzip"));
+        let mut text = String::new();
+        flate2::read::GzDecoder::new(&compressed.body[..]).read_to_string(&mut text).unwrap();
+        assert!(buckets(&text) == buckets(plain.text()));
+    });
+}
+
 /// The type and the label names of each series.
 type Catalogue = BTreeMap<String, (String, BTreeSet<String>)>;
 
@@ -219,7 +244,7 @@ fn the_reference_lists_exactly_the_series_of_a_scrape() {
     in_cluster(|lab| {
         let ingress = lab.ingress(&["/ Prefix web", "/lost Prefix no-such"]);
         let ingress = ingress.tls(&Certificate::new(HOST)).apply();
-        lab.narthex();
+        assert_eq!(lab.get("/lost").https().status(), 503);
         let mut own = documented();
         own.retain(|name, _| name.starts_with("narthex_"));
         becomes(Some(own), scraped);
@@ -248,6 +273,7 @@ fn the_reference_lists_exactly_the_series_of_a_scrape() {
         let webhook = lab.get("/networking/v1/ingresses").https().port(8443);
         assert_eq!(webhook.body(review.to_string()).status(), 200);
         assert_eq!(lab.get("/").https().status(), 200);
+        assert_eq!(lab.get("/lost").https().status(), 503);
         becomes(Some(documented()), scraped);
     });
 }

@@ -4,8 +4,30 @@ use brotli::CompressorWriter;
 use flate2::write::GzEncoder;
 use narthex_model::Codec;
 
+use super::Reservation;
+
+/// About what each holds, with the pieces on their way in and out.
+const GZIP_MEMORY: usize = 512 << 10;
+const BROTLI_MEMORY: usize = 2560 << 10;
 /// 512 KiB, which bounds the memory of each response.
 const BROTLI_WINDOW_BITS: u32 = 19;
+
+/// A codec, with the memory for it.
+pub(crate) struct Compression {
+    pub(super) codec: Codec,
+    pub(super) reservation: Reservation,
+}
+
+impl Compression {
+    /// `None` if there is no memory to spare.
+    pub(crate) fn reserve(codec: Codec) -> Option<Self> {
+        let bytes = match codec {
+            Codec::Gzip(_) => GZIP_MEMORY,
+            Codec::Brotli(_) => BROTLI_MEMORY,
+        };
+        Some(Self { codec, reservation: Reservation::new(bytes)? })
+    }
+}
 
 pub(super) enum Compressor {
     Gzip(Box<GzEncoder<Vec<u8>>>),

@@ -2,9 +2,11 @@
 //! [`Source`], a [`Sink`], and the [`pump`] between them, which holds one frame at a time.
 
 mod compress;
+mod memory;
 mod pipe;
 mod pump;
 mod replace;
+mod rewind;
 mod sink;
 mod source;
 mod splice;
@@ -12,8 +14,11 @@ mod spool;
 mod tee;
 mod temp_file;
 
+pub(crate) use compress::Compression;
+pub(crate) use memory::Reservation;
 pub(crate) use pipe::{BodyFilters, pipe};
 pub(crate) use pump::{Activity, PumpError, Reader, pump};
+pub(crate) use rewind::Rewindable;
 pub(crate) use sink::Sink;
 pub(crate) use source::Source;
 pub(crate) use spool::Spool;

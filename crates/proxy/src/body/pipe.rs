@@ -2,25 +2,30 @@
 //! read ahead or slowed down. All others go straight through.
 
 use std::io;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use narthex_model::{Codec, Headers, Replacements, Throttle};
+use narthex_model::{Headers, Replacements, Throttle};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::TempFile;
-use super::compress::Compressor;
+use super::compress::{Compression, Compressor};
 use super::replace::Replacer;
 use super::spool::Replay;
-use super::{PumpError, Reader, Source};
+use super::{PumpError, Reader, Reservation, Source};
+use crate::io::within;
 use crate::protocol::Frame;
 
-const IN_MEMORY: usize = 256 << 10;
+const IN_MEMORY: usize = 32 << 10;
+/// A compressor is fed so much at a time, so that it holds little of its output.
+const COMPRESSED_AT_ONCE: usize = 32 << 10;
+/// A client that takes something within this long is not worth a file.
+const DISK_DELAY: Duration = Duration::from_millis(5);
 /// A small piece counts as this much, which bounds the length of the queue.
 const MIN_IN_MEMORY: usize = 256;
 const MIN_ON_DISK: u64 = 16 << 10;
@@ -29,7 +34,7 @@ const PIECES_PER_SECOND: u64 = 10;
 #[derive(Default)]
 pub(crate) struct BodyFilters {
     pub(crate) replacements: Option<Replacements>,
-    pub(crate) codec: Option<Codec>,
+    pub(crate) compression: Option<Compression>,
     /// How much may wait on disk.
     pub(crate) disk: u64,
     pub(crate) throttle: Option<Throttle>,
@@ -44,7 +49,7 @@ enum Segment {
 pub(crate) struct PipeWriter {
     segments: UnboundedSender<Segment>,
     replacer: Option<Replacer>,
-    compressor: Option<Compressor>,
+    compressor: Option<(Compressor, Reservation)>,
     memory: Arc<Semaphore>,
     file: Option<Arc<TempFile>>,
     file_size: u64,
@@ -67,10 +72,10 @@ struct Pace {
 }
 
 pub(crate) fn pipe(
-    BodyFilters { replacements, codec, disk, throttle }: BodyFilters,
+    BodyFilters { replacements, compression, disk, throttle }: BodyFilters,
 ) -> (PipeWriter, Source) {
     let (sender, segments) = unbounded_channel();
-    let compressor = codec.map(Compressor::new);
+    let compressor = compression.map(|it| (Compressor::new(it.codec), it.reservation));
     let memory = Arc::new(Semaphore::new(IN_MEMORY));
     let inlet = PipeWriter {
         segments: sender,
@@ -111,7 +116,7 @@ impl PipeWriter {
             }
         };
         self.edit(Bytes::new(), true).await.map_err(PumpError::Write)?;
-        if let Some(compressor) = self.compressor.take() {
+        if let Some((compressor, _)) = self.compressor.take() {
             self.push(compressor.finish().map_err(PumpError::Write)?.into(), false)
                 .await
                 .map_err(PumpError::Write)?;
@@ -129,15 +134,34 @@ impl PipeWriter {
     }
 
     async fn push(&mut self, mut data: Bytes, flush: bool) -> io::Result<()> {
-        if let Some(compressor) = &mut self.compressor {
-            data = compressor.push(&data, flush)?.into();
+        while let Some((compressor, _)) = &mut self.compressor {
+            let piece = data.split_to(data.len().min(COMPRESSED_AT_ONCE));
+            let mut compressed = compressor.push(&piece, flush && data.is_empty())?;
+            compressed.shrink_to_fit();
+            self.queue(compressed.into()).await?;
+            if data.is_empty() {
+                break;
+            }
         }
+        self.queue(data).await
+    }
+
+    async fn queue(&mut self, data: Bytes) -> io::Result<()> {
         if data.is_empty() {
             return Ok(());
         }
-        let share = data.len().clamp(MIN_IN_MEMORY, IN_MEMORY);
+        let share = data.len().clamp(MIN_IN_MEMORY, IN_MEMORY) as u32;
         let size = data.len() as u64;
-        if self.memory.available_permits() < share && self.disk_left >= size.max(MIN_ON_DISK) {
+        if self.disk_left >= size.max(MIN_ON_DISK) {
+            let room = if self.file.is_some() {
+                self.memory.clone().try_acquire_many_owned(share).ok()
+            } else {
+                let room = pin!(self.memory.clone().acquire_many_owned(share));
+                within(DISK_DELAY, room).await.and_then(Result::ok)
+            };
+            if let Some(room) = room {
+                return self.send(Segment::Memory(data, room));
+            }
             self.disk_left -= size.max(MIN_ON_DISK);
             match TempFile::append(self.file.clone(), data.clone()).await {
                 Ok(file) => {
@@ -152,8 +176,7 @@ impl PipeWriter {
                 Err(_) => self.disk_left = 0,
             }
         }
-        let room =
-            self.memory.clone().acquire_many_owned(share as u32).await.map_err(io::Error::other)?;
+        let room = self.memory.clone().acquire_many_owned(share).await.map_err(io::Error::other)?;
         self.send(Segment::Memory(data, room))
     }
 

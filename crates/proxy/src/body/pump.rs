@@ -11,6 +11,9 @@ use super::{Sink, Source};
 use crate::io::within;
 use crate::protocol::Frame;
 
+/// A piece over this size is flushed before the next is read, so a slow peer holds up only one.
+const LARGE_PIECE: usize = 16 << 10;
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PumpError {
     #[error("reading the body failed: {0}")]
@@ -51,6 +54,11 @@ impl Activity {
 }
 
 impl Reader<'_> {
+    /// A reader of another source, with the same limits and the same count.
+    pub(crate) fn with_source(&self, source: Source) -> Self {
+        Self { source, ..*self }
+    }
+
     fn poll_frame(&mut self, cx: &mut Context) -> Poll<Result<Frame, PumpError>> {
         let frame = ready!(self.source.poll_frame(cx)).map_err(PumpError::Read)?;
         if let Frame::Data(data) = &frame {
@@ -131,10 +139,16 @@ pub(crate) async fn pump(
         let trailers = match frame {
             Frame::Data(mut data) => {
                 let last = reader.source.is_finished();
+                let is_large = data.len() > LARGE_PIECE;
                 while !data.is_empty() {
                     write(write_timeout, |cx| sink.poll_send(cx, &mut data, last)).await?;
                 }
+                // Even when it is empty, it keeps its buffer alive.
+                drop(data);
                 if !last {
+                    if is_large {
+                        flush(sink).await?;
+                    }
                     continue;
                 }
                 None

@@ -5,6 +5,7 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 
 use super::pipe::PipeReader;
+use super::rewind::Rewindable;
 use super::spool::Replay;
 use super::tee::Tee;
 use crate::protocol::{Frame, fastcgi, http1, http2};
@@ -19,6 +20,7 @@ pub(crate) enum Source {
     FastCgi(Rc<fastcgi::Connection>),
     Piped(Box<PipeReader>),
     Teed(Box<Tee>),
+    Rewindable(Rewindable),
 }
 
 impl Source {
@@ -31,6 +33,7 @@ impl Source {
             Self::File(replay) => replay.poll_frame(cx),
             Self::Piped(outlet) => outlet.poll_frame(cx),
             Self::Teed(tee) => tee.poll_frame(cx),
+            Self::Rewindable(body) => body.poll_frame(cx),
             Self::FastCgi(connection) => connection.poll_frame(cx),
             Self::Http1(connection) => connection.poll_frame(cx),
             Self::Http2Request(stream) => stream.poll_frame(cx),
@@ -54,6 +57,7 @@ impl Source {
             Self::Whole(data) => data.is_empty(),
             Self::File(_) | Self::FastCgi(_) | Self::Piped(_) => false,
             Self::Teed(tee) => tee.is_finished(),
+            Self::Rewindable(body) => body.is_finished(),
             Self::Http1(connection) => connection.is_read_to_end(),
             Self::Http2Request(stream) => stream.is_read_to_end(),
             Self::Http2Response(stream) => stream.is_end_stream(),

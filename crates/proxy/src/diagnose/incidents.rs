@@ -185,7 +185,7 @@ impl Open {
 /// A pod that waits for the end of a line lets a handshake, or any other protocol, time out.
 fn may_hide_mismatch(symptom: &Symptom, route: &RouteEndpoint, usages: &Usages) -> bool {
     match symptom {
-        Symptom::Unreachable => route.tls,
+        Symptom::Unreachable => route.tls || route.protocol == Protocol::Http2,
         Symptom::Silent(_) => {
             matches!(route.protocol, Protocol::FastCgi | Protocol::Http2)
                 && !usages.has_worked(route.origin.id)

@@ -9,7 +9,7 @@ use narthex_model::{Answer, Buffering, Exchange, FailureReason, Forward, Respons
 
 use super::client::{Client, Outline};
 use super::progress::Progress;
-use crate::body::{BodyFilters, PumpError, Reader, Sink, Source, pipe, pump};
+use crate::body::{BodyFilters, Compression, PumpError, Reader, Sink, Source, pipe, pump};
 use crate::upstream::{AttemptError, Relay, Upstream};
 
 /// Sockets hold this much anyway, so reading it ahead would gain nothing.
@@ -71,10 +71,13 @@ pub(super) fn respond<'p>(
     }
     let source = if has_body || is_upgrade { body } else { Source::EMPTY };
     let read_ahead = if has_body { read_ahead } else { None };
-    let filters = match (exchange.prepare_replacements(), exchange.negotiate_compression()) {
+    let filters = match (
+        exchange.prepare_replacements(),
+        exchange.negotiate_compression(Compression::reserve),
+    ) {
         (None, None) => read_ahead,
-        (replacements, codec) => {
-            Some(BodyFilters { replacements, codec, ..read_ahead.unwrap_or_default() })
+        (replacements, compression) => {
+            Some(BodyFilters { replacements, compression, ..read_ahead.unwrap_or_default() })
         }
     };
 

@@ -17,7 +17,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use self::worker::Command;
 use crate::Error;
-use crate::body::TempFile;
+use crate::body::{Reservation, TempFile};
 use crate::diagnose::{AuthServers, Checker, IncidentTracker, Mismatches};
 use crate::guards::Guards;
 use crate::io::Descriptors;
@@ -38,6 +38,7 @@ struct Shared {
     mismatches: Arc<Mismatches>,
     auth_servers: Arc<AuthServers>,
     meters: Arc<Meters>,
+    release_memory: fn(),
 }
 
 /// Owns the workers. It opens no port before it is given its first snapshot.
@@ -65,7 +66,8 @@ struct WorkerHandle {
 }
 
 impl Proxy {
-    pub fn new(meters: Arc<Meters>) -> Result<Self, Error> {
+    /// Each worker calls `release_memory` once a second, for the allocator to give back what is free.
+    pub fn new(meters: Arc<Meters>, release_memory: fn()) -> Result<Self, Error> {
         let descriptors = Arc::new(Descriptors::default());
         let shared = Shared {
             guards: Arc::new(Guards::new()),
@@ -74,6 +76,7 @@ impl Proxy {
             mismatches: Arc::default(),
             auth_servers: Arc::default(),
             meters: meters.clone(),
+            release_memory,
         };
         Ok(Self {
             checker: Checker::start(shared.upstream.clone()).map_err(Error::Thread)?,
@@ -135,6 +138,7 @@ impl Proxy {
         if self.turns.is_multiple_of(TURNS_PER_SWEEP) {
             upstream.loads.sweep();
             meters.usages.sweep();
+            report_memory_shortage();
         }
         let drops = meters.dropped_log_lines() - self.reported_drops;
         if drops > 0 && (self.reported_drops == 0 || self.turns.is_multiple_of(TURNS_PER_SWEEP)) {
@@ -210,6 +214,16 @@ impl WorkerHandle {
     fn send(&self, command: Command) {
         // A worker that has ended needs no orders.
         let _ = self.commands.send(command);
+    }
+}
+
+fn report_memory_shortage() {
+    if let count @ 1.. = Reservation::take_refusals() {
+        let limit = Reservation::limit() >> 20;
+        tracing::warn!(
+            "bodies have used up their {limit} MiB, a quarter of narthex's memory, so in the last minute \
+             {count} went uncompressed or to disk. Raise its memory limit if that goes on"
+        );
     }
 }
 

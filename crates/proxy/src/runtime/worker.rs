@@ -101,6 +101,7 @@ async fn run(downstream: &Rc<Downstream>, shared: &Shared, mut inbox: UnboundedR
                 if ticks % TICKS_PER_SWEEP == 0 {
                     telemetry.sweep();
                     upstream.sweep();
+                    (shared.release_memory)();
                 }
             }
         }

@@ -26,6 +26,8 @@ pub(crate) enum AttemptError {
     NoDescriptor,
     #[error("{0}")]
     Broken(io::Error),
+    #[error("it turned the request away unread: {0}")]
+    Unprocessed(h2::Error),
     #[error("no response in time")]
     Timeout,
     #[error("{0}")]
@@ -43,6 +45,8 @@ pub(super) struct AttemptContext<'a> {
     pub(super) request: &'a Request,
     pub(super) timeouts: Timeouts,
     pub(super) max_head: usize,
+    /// Whether a connection that others use will do.
+    pub(super) may_share: bool,
     pub(super) on_interim: &'a dyn Fn(&Response),
 }
 
@@ -63,11 +67,12 @@ impl AttemptContext<'_> {
         payload: &mut Payload<'a>,
         record: &mut Attempt,
     ) -> Result<(Response, Source, Relay<'a>), AttemptError> {
-        let Self { upstream, target, request, timeouts, max_head, on_interim } = self;
+        let Self { upstream, target, request, timeouts, max_head, may_share, on_interim } = self;
         let mut connection = match pooled {
             Some(connection) => connection,
             None => {
-                Box::pin(UpstreamConnection::open(upstream, target, timeouts.connect)).await?.into()
+                Box::pin(UpstreamConnection::open(upstream, target, timeouts.connect, may_share))
+                    .await?
             }
         };
         record.connected_after = Some(record.began.elapsed());
@@ -103,7 +108,11 @@ impl AttemptContext<'_> {
             }
             early = connection.alarm.within(time_left, &mut head).await;
             if early.is_none() {
-                let since = last_interim.take().ok_or(AttemptError::Timeout)?;
+                let Some(since) = last_interim.take() else {
+                    // The connection may be dead, and nothing else would show that.
+                    connection.retire();
+                    return Err(AttemptError::Timeout);
+                };
                 time_left = timeouts.read.saturating_sub(since.elapsed());
             }
         };
@@ -196,9 +205,10 @@ impl AttemptError {
                 io::ErrorKind::ConnectionRefused => BackendRefusedConnection,
                 io::ErrorKind::PermissionDenied => BackendNotAllowed,
                 io::ErrorKind::ConnectionReset | io::ErrorKind::UnexpectedEof => BackendClosed,
+                io::ErrorKind::InvalidData => BackendResponseInvalid,
                 _ => BackendUnreachable,
             },
-            Self::Broken(_) => BackendClosed,
+            Self::Broken(_) | Self::Unprocessed(_) => BackendClosed,
             Self::Malformed(_) => BackendResponseInvalid,
         };
         reason.with(StatusCode::BAD_GATEWAY)

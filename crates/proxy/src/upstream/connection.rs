@@ -6,11 +6,10 @@ use std::net::SocketAddr;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use bytes::Bytes;
-use h2::client::{ResponseFuture, SendRequest};
+use h2::client::ResponseFuture;
 use http::{Method, StatusCode};
 use narthex_model::{
     BackendTls, Exchange, FailureReason, Forward, Protocol, Request, Response, Template,
@@ -20,6 +19,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Upstream;
 use super::attempt::AttemptError;
+use super::multiplexed::StreamSlot;
 use crate::body::{Sink, Source};
 use crate::io::Alarm;
 use crate::io::Wire;
@@ -94,19 +94,18 @@ impl Hash for TlsIdentity {
     }
 }
 
-/// Carries one request at a time, in HTTP/2 as well. No stream can then stall another, or wait for
-/// a pod's limit on streams.
+/// Carries one request at a time. In HTTP/2 it is one place on a connection that others share.
 pub(crate) struct UpstreamConnection {
     pub(crate) target: PoolKey,
     pub(crate) opened: Instant,
     pub(crate) requests: u64,
     pub(crate) alarm: Alarm,
-    channel: Channel,
+    pub(super) channel: Channel,
 }
 
-enum Channel {
+pub(super) enum Channel {
     Http1(Rc<http1::Connection>),
-    Http2(SendRequest<Bytes>),
+    Http2(StreamSlot),
     FastCgi(Rc<fastcgi::Connection>),
 }
 
@@ -118,13 +117,38 @@ pub(crate) enum PendingResponse {
 }
 
 impl UpstreamConnection {
+    /// Opens a connection, unless another request opens one meanwhile that this one `may_share`.
+    pub(super) async fn open(
+        upstream: &Upstream,
+        target: PoolKey,
+        limit: Duration,
+        may_share: bool,
+    ) -> Result<Box<Self>, AttemptError> {
+        upstream.may_reach(target.address).map_err(AttemptError::Connect)?;
+        if target.protocol != Protocol::Http2 {
+            return Self::connect(upstream, target, limit).await.map(Box::new);
+        }
+        let began = Instant::now();
+        let turn = upstream.pool.multiplexed.turn_to_open(&target);
+        let _turn = timeout(limit, turn.lock()).await.map_err(|_| AttemptError::ConnectTimeout)?;
+        if may_share && let Some(shared) = upstream.pool.take(&target, Instant::now()) {
+            return Ok(shared);
+        }
+        let connection =
+            Self::connect(upstream, target, limit.saturating_sub(began.elapsed())).await?;
+        if let Channel::Http2(slot) = &connection.channel {
+            let limits = &upstream.snapshot.get().settings.pool;
+            upstream.pool.multiplexed.share(&connection.target, slot, limits);
+        }
+        Ok(Box::new(connection))
+    }
+
     /// Waits for a file descriptor if there is none, as each request that ends frees one.
-    pub(crate) async fn open(
+    async fn connect(
         upstream: &Upstream,
         target: PoolKey,
         limit: Duration,
     ) -> Result<Self, AttemptError> {
-        upstream.may_reach(target.address).map_err(AttemptError::Connect)?;
         let began = Instant::now();
         loop {
             let open = async {
@@ -163,10 +187,29 @@ impl UpstreamConnection {
             Protocol::Http10 | Protocol::Http1 => {
                 Channel::Http1(Rc::new(http1::Connection::new(wire, Side::Pod)))
             }
-            Protocol::Http2 => Channel::Http2(http2::handshake(wire).await?),
+            Protocol::Http2 => Channel::Http2(StreamSlot::first(http2::handshake(wire).await?)),
             Protocol::FastCgi => Channel::FastCgi(Rc::new(fastcgi::Connection::new(wire))),
         };
-        Ok(Self { target, opened: Instant::now(), requests: 0, alarm: Alarm::default(), channel })
+        Ok(Self::new(target, channel, Instant::now()))
+    }
+
+    pub(super) fn new(target: PoolKey, channel: Channel, opened: Instant) -> Self {
+        Self { target, opened, requests: 0, alarm: Alarm::default(), channel }
+    }
+
+    /// Whether it came out of the pool with nothing under way, so that its pod may have just closed it.
+    pub(super) fn was_idle(&self) -> bool {
+        match &self.channel {
+            Channel::Http2(slot) => slot.found_it_idle,
+            Channel::Http1(_) | Channel::FastCgi(_) => true,
+        }
+    }
+
+    /// Keeps further requests off a connection that others share.
+    pub(super) fn retire(&self) {
+        if let Channel::Http2(slot) = &self.channel {
+            slot.retire_connection();
+        }
     }
 
     /// Queues the head. Returns where the body goes and where the response will come from.
@@ -193,7 +236,7 @@ impl UpstreamConnection {
                     PendingResponse::FastCgi(connection.clone()),
                 ))
             }
-            Channel::Http2(sender) => {
+            Channel::Http2(StreamSlot { sender, .. }) => {
                 let head = http2::to_request(request, self.target.security != Security::None)
                     .map_err(|_| {
                         let failure = FailureReason::MalformedRequest.with(StatusCode::BAD_REQUEST);
@@ -210,15 +253,9 @@ impl UpstreamConnection {
         }
     }
 
-    pub(crate) fn is_reusable(&mut self) -> bool {
-        match &mut self.channel {
-            Channel::Http1(connection) => connection.is_reusable(),
-            Channel::FastCgi(_) => false,
-            Channel::Http2(sender) => {
-                let ready = sender.poll_ready(&mut Context::from_waker(Waker::noop()));
-                matches!(ready, Poll::Ready(Ok(())))
-            }
-        }
+    /// Whether it can be kept idle for another request. Those of HTTP/2 are shared instead.
+    pub(crate) fn is_reusable(&self) -> bool {
+        matches!(&self.channel, Channel::Http1(connection) if connection.is_reusable())
     }
 }
 
@@ -253,7 +290,13 @@ impl PendingResponse {
                 Ok((head, Source::FastCgi(connection.clone())))
             }
             Self::Http2(response) => {
-                let broken = |error| AttemptError::Broken(io::Error::other(error));
+                let broken = |error: h2::Error| {
+                    if http2::is_unprocessed(&error) {
+                        AttemptError::Unprocessed(error)
+                    } else {
+                        AttemptError::Broken(io::Error::other(error))
+                    }
+                };
                 while let Some(interim) = ready!(response.poll_informational(cx)) {
                     on_interim(&http2::from_response(&interim.map_err(broken)?.into_parts().0));
                 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use http::{Method, StatusCode};
 use narthex_model::{
     Attempt, AttemptFault, Balance, BodyLength, Exchange, Failure, FailureReason, Forward,
-    Response, Retry,
+    Protocol, Response, Retry,
 };
 
 use super::attempt::{AttemptContext, AttemptError, Relay};
@@ -15,6 +15,9 @@ use super::deadline::Deadline;
 use super::tally::Sent;
 use super::{Chosen, Payload, Upstream};
 use crate::body::Source;
+
+/// How often a request is sent again that pods have turned away unread.
+const MAX_UNPROCESSED: u8 = 3;
 
 impl Upstream {
     /// Returns the pod's head and body, or the failure that the proxy has to answer with.
@@ -33,11 +36,14 @@ impl Upstream {
         for mirror in &*forward.mirrors {
             self.mirror(mirror, exchange, &mut payload);
         }
+        let rewinder =
+            if forward.protocol == Protocol::Http2 { payload.keep_start() } else { None };
         let security = Security::of(forward, exchange);
         let retry = &forward.retry;
         let may_resend = retry.non_idempotent || is_idempotent(&request.method);
         let mut tries = 0;
         let mut may_reuse = true;
+        let mut unprocessed = 0;
         let mut last_failure = None;
         let mut first_began = None;
         loop {
@@ -65,7 +71,7 @@ impl Upstream {
                 PoolKey { address, protocol: forward.protocol, security: security.clone() };
             let began = Instant::now();
             let connection = if may_reuse { self.pool.take(&target, began.into()) } else { None };
-            let was_pooled = connection.is_some();
+            let was_idle = connection.as_ref().is_some_and(|connection| connection.was_idle());
 
             let first_began = *first_began.get_or_insert(began);
             let record = exchange.record.attempts.push_mut(Attempt::new(address, began));
@@ -77,6 +83,7 @@ impl Upstream {
                 request: &request,
                 timeouts,
                 max_head,
+                may_share: may_reuse,
                 on_interim,
             };
             let mut deadline = Deadline::of(forward.deadlines, first_began, began);
@@ -89,6 +96,15 @@ impl Upstream {
             if outcome.is_err() {
                 record.duration = began.elapsed();
             }
+            // That is how a pod ends a connection in good order, so it is no failure and no try.
+            if matches!(outcome, Err(AttemptError::Unprocessed(_)))
+                && unprocessed < MAX_UNPROCESSED
+                && payload.rewind(rewinder.as_ref())
+            {
+                unprocessed += 1;
+                exchange.record.attempts.pop();
+                continue;
+            }
             if is_by_latency && !matches!(outcome, Err(AttemptError::Request(_))) {
                 self.balancer.observe(record);
             }
@@ -96,7 +112,7 @@ impl Upstream {
             let error = outcome.as_ref().err();
             // The pod may have closed an idle connection just as it was taken. That is not its fault,
             // so it does not count, and the next attempt takes no such risk.
-            let was_stale = was_pooled && matches!(outcome, Err(AttemptError::Broken(_)));
+            let was_stale = was_idle && matches!(outcome, Err(AttemptError::Broken(_)));
             if was_stale {
                 may_reuse = false;
             } else {
@@ -107,8 +123,12 @@ impl Upstream {
                 );
                 tries += 1;
             }
-            let pod_saw_nothing =
-                matches!(outcome, Err(AttemptError::Connect(_) | AttemptError::ConnectTimeout));
+            let pod_saw_nothing = matches!(
+                outcome,
+                Err(AttemptError::Connect(_)
+                    | AttemptError::ConnectTimeout
+                    | AttemptError::Unprocessed(_))
+            );
             let again = calls_for_retry(retry, outcome.as_ref().map(|(head, ..)| head.status))
                 && (pod_saw_nothing || may_resend && (was_stale || !retry.only_unsent))
                 && payload.can_be_sent()
@@ -167,7 +187,9 @@ fn no_endpoints() -> Failure {
 fn calls_for_retry(retry: &Retry, outcome: Result<StatusCode, &AttemptError>) -> bool {
     match outcome {
         Ok(status) => retry.on_status.contains(&status),
-        Err(AttemptError::Connect(_) | AttemptError::Broken(_)) => retry.on_error,
+        Err(AttemptError::Connect(_) | AttemptError::Broken(_) | AttemptError::Unprocessed(_)) => {
+            retry.on_error
+        }
         Err(AttemptError::ConnectTimeout | AttemptError::Timeout) => retry.on_timeout,
         Err(AttemptError::Malformed(_)) => retry.on_malformed,
         Err(AttemptError::Request(_) | AttemptError::Drained | AttemptError::NoDescriptor) => false,

@@ -9,6 +9,7 @@ mod forward;
 pub(crate) mod grpc;
 mod in_service;
 mod mirror;
+mod multiplexed;
 mod payload;
 mod pool;
 mod subrequest;

@@ -6,7 +6,7 @@ use http::StatusCode;
 use narthex_model::{Failure, FailureReason};
 use tokio::time::Instant;
 
-use crate::body::{Activity, PumpError, Reader, Sink, Spool, pump};
+use crate::body::{Activity, PumpError, Reader, Rewindable, Sink, Source, Spool, pump};
 
 /// A request body on its way to a pod.
 pub(super) type Upload<'a> = Pin<Box<dyn Future<Output = Result<(), PumpError>> + 'a>>;
@@ -19,7 +19,35 @@ pub(crate) enum Payload<'a> {
     Streamed(Option<Reader<'a>>),
 }
 
+/// The means to send a streamed body once more.
+pub(super) struct Rewinder<'a> {
+    body: Rewindable,
+    /// It has the body's limits, and no source.
+    pattern: Reader<'a>,
+}
+
 impl<'a> Payload<'a> {
+    /// Has the start of a streamed body kept, until the result is dropped.
+    pub(super) fn keep_start(&mut self) -> Option<Rewinder<'a>> {
+        let Self::Streamed(Some(reader)) = self else { return None };
+        let body = Rewindable::new(std::mem::replace(&mut reader.source, Source::EMPTY));
+        let pattern = reader.with_source(Source::EMPTY);
+        reader.source = Source::Rewindable(body.clone());
+        Some(Rewinder { body, pattern })
+    }
+
+    /// Makes it ready to be sent from its start, and returns whether that could be done.
+    pub(super) fn rewind(&mut self, rewinder: Option<&Rewinder<'a>>) -> bool {
+        if let Some(Rewinder { body, pattern }) = rewinder
+            && !self.can_be_sent()
+            && body.rewind()
+        {
+            pattern.bytes_read.set(0);
+            *self = Self::Streamed(Some(pattern.with_source(Source::Rewindable(body.clone()))));
+        }
+        self.can_be_sent()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         match self {
             Self::Empty => true,
@@ -58,6 +86,12 @@ impl<'a> Payload<'a> {
                 }))
             }
         }
+    }
+}
+
+impl Drop for Rewinder<'_> {
+    fn drop(&mut self) {
+        self.body.forget();
     }
 }
 

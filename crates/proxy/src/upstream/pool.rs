@@ -2,17 +2,19 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
-use narthex_model::PoolLimits;
+use narthex_model::{PoolLimits, Protocol};
 use tokio::time::Instant;
 
-use super::connection::{PoolKey, UpstreamConnection};
+use super::connection::{Channel, PoolKey, UpstreamConnection};
+use super::multiplexed::Multiplexed;
 
-/// One worker's idle connections to pods.
+/// One worker's connections to pods that can take another request.
 #[derive(Default)]
 pub(crate) struct Pool {
     /// The most recently used is last.
     idle: RefCell<HashMap<PoolKey, VecDeque<Idle>>>,
     count: Cell<usize>,
+    pub(super) multiplexed: Multiplexed,
 }
 
 struct Idle {
@@ -23,10 +25,14 @@ struct Idle {
 impl Pool {
     /// The most recently used, which is the least likely to have been closed.
     pub(super) fn take(&self, target: &PoolKey, now: Instant) -> Option<Box<UpstreamConnection>> {
+        if target.protocol == Protocol::Http2 {
+            let slot = self.multiplexed.take(target, now)?;
+            return Some(UpstreamConnection::new(target.clone(), Channel::Http2(slot), now).into());
+        }
         let mut idle = self.idle.borrow_mut();
         let connections = idle.get_mut(target)?;
         loop {
-            let Idle { mut connection, until } = connections.pop_back()?;
+            let Idle { connection, until } = connections.pop_back()?;
             self.count.update(|count| count - 1);
             if now < until && connection.is_reusable() {
                 return Some(connection);
@@ -34,8 +40,11 @@ impl Pool {
         }
     }
 
-    pub(super) fn put(&self, mut connection: Box<UpstreamConnection>, limits: &PoolLimits) {
+    pub(super) fn put(&self, connection: Box<UpstreamConnection>, limits: &PoolLimits) {
         let now = Instant::now();
+        if let Channel::Http2(slot) = connection.channel {
+            return slot.finish(limits, now);
+        }
         let is_spent =
             connection.requests >= limits.max_requests || now - connection.opened >= limits.max_age;
         if is_spent || !connection.is_reusable() {
@@ -61,6 +70,7 @@ impl Pool {
     pub(crate) fn clear(&self) {
         self.idle.borrow_mut().clear();
         self.count.set(0);
+        self.multiplexed.close_idle();
     }
 
     /// Drops what has been idle too long, or was closed by its pod.
@@ -68,9 +78,10 @@ impl Pool {
         let now = Instant::now();
         let mut idle = self.idle.borrow_mut();
         idle.retain(|_, connections| {
-            connections.retain_mut(|idle| now < idle.until && idle.connection.is_reusable());
+            connections.retain(|idle| now < idle.until && idle.connection.is_reusable());
             !connections.is_empty()
         });
+        self.multiplexed.sweep(now);
         self.count.set(idle.values().map(VecDeque::len).sum());
     }
 }
@@ -79,7 +90,6 @@ impl Pool {
 mod tests {
     use std::time::Duration;
 
-    use narthex_model::Protocol;
     use tokio::io::{AsyncWriteExt, DuplexStream, duplex};
     use tokio::time::advance;
 

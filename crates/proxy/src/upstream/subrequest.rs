@@ -175,14 +175,18 @@ impl Upstream {
                 request: &request,
                 timeouts,
                 max_head: MAX_HEAD,
+                may_share: index == 0,
                 on_interim: &|_| {},
             };
             match attempt.run(pooled, &mut payload, record).await {
                 Ok(answer) => return Ok(answer),
                 Err(error) => {
-                    let may_repeat =
-                        matches!(error, AttemptError::Connect(_) | AttemptError::ConnectTimeout)
-                            || (was_pooled && matches!(error, AttemptError::Broken(_)));
+                    let may_repeat = matches!(
+                        error,
+                        AttemptError::Connect(_)
+                            | AttemptError::ConnectTimeout
+                            | AttemptError::Unprocessed(_)
+                    ) || (was_pooled && matches!(error, AttemptError::Broken(_)));
                     failure = Some(error);
                     if !may_repeat {
                         break;

@@ -80,6 +80,7 @@ fn hint_of(error: &AttemptError, forward: &Forward) -> FailureHint {
         AttemptError::Connect(cause)
         | AttemptError::Broken(cause)
         | AttemptError::Malformed(cause) => cause,
+        AttemptError::Unprocessed(_) => return FailureHint::Garbled,
         AttemptError::ConnectTimeout => return FailureHint::Certain(Symptom::Unreachable),
         _ => return FailureHint::Certain(Symptom::Silent(forward.longest_silence())),
     };

@@ -277,7 +277,7 @@ keys! {
         proxy_body_size: Size = "proxy-body-size" or "1m" => inherited, medium_risk;
         /// Whether the whole request body is read before a pod is asked.
         proxy_request_buffering: OnOff = "proxy-request-buffering" or "on" => inherited;
-        /// How much of that body stays in memory. It is at least 256k.
+        /// How much of that body stays in memory. Up to 256k does while it arrives quickly.
         client_body_buffer_size: Size = "client-body-buffer-size" or "8k" => inherited, rejects;
         /// The largest head of a response. It is at least 64k, and at most 1m.
         proxy_buffer_size: Size = "proxy-buffer-size" or "4k" => inherited;

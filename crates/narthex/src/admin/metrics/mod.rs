@@ -9,7 +9,9 @@ mod failures;
 mod process;
 mod reloads;
 mod requests;
+mod scrape;
 
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -17,6 +19,7 @@ use narthex_compile::Compiled;
 use narthex_controller::ControllerMetrics;
 use narthex_model::{ObjectKind, ObjectRef};
 use narthex_proxy::{MeterSettings, Meters};
+use tokio::sync::Semaphore;
 
 use self::exposition::Exposition;
 use self::reloads::Reloads;
@@ -31,6 +34,7 @@ pub(crate) struct Metrics {
     excluded: Vec<String>,
     started: SystemTime,
     reloads: Mutex<Reloads>,
+    scrapes: Arc<Semaphore>,
 }
 
 impl Metrics {
@@ -65,6 +69,7 @@ impl Metrics {
             excluded,
             started: SystemTime::now(),
             reloads: Mutex::default(),
+            scrapes: Arc::new(Semaphore::new(scrape::MAX_AT_ONCE)),
         }
     }
 
@@ -76,14 +81,14 @@ impl Metrics {
     }
 
     /// Writes every series in Prometheus's text format.
-    pub(crate) fn render(&self) -> String {
+    fn render(&self, sink: &mut dyn Write) -> io::Result<()> {
         let pod = &self.controller.pod;
         let own = [
             ("controller_class", self.class.as_str()),
             ("controller_namespace", pod.namespace()),
             ("controller_pod", pod.name()),
         ];
-        let mut out = Exposition::new(&own, &self.excluded);
+        let mut out = Exposition::new(sink, &own, &self.excluded);
         let reloads = self.reloads.lock().unwrap_or_else(PoisonError::into_inner).clone();
         if let Some((settings, (compiled, loaded))) =
             self.meters.settings().zip(reloads.latest.as_ref())

@@ -53,9 +53,9 @@ pub(super) fn write(
         ("bytes_sent", "Bytes to the client", |series| &series.response_size, size_buckets),
     ];
     for (name, about, field, bounds) in histograms {
-        out.begin(name, "histogram", about);
+        out.histograms(name, about, bounds);
         for (labels, series) in &all {
-            out.histogram(labels, field(series), bounds);
+            out.histogram(labels, field(series));
         }
     }
 }

@@ -151,6 +151,7 @@ fn the_page_of_all_replicas_shows_and_explains() {
         );
         browser.submit("[name=url]", "http://shop.test/a");
         assert_has(&browser.texts(".way")[0], &["Ingress shop/main", "GET /a"]);
+        browser.open("http://127.0.0.1:9000/");
         browser.submit("[name=url]", "://");
         assert_has(&browser.texts("#explain .bad")[0], &["is no URL"]);
 

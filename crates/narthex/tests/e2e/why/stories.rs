@@ -58,7 +58,7 @@ fn a_502_names_the_protocol_mismatch() {
         let warning = lab.cluster().warning(&ingress, "BackendProtocolMismatch");
         assert_has(
             &warning,
-            &["speaks plain HTTP", "backend-protocol: HTTP.", "Clients still get HTTPS"],
+            &["speaks plain HTTP", "backend-protocol: HTTP.", "Clients would still get HTTPS"],
         );
         let response = request.send();
         assert_eq!((response.status, response.text().contains("Mismatch")), (502, false));

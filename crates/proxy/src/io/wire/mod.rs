@@ -13,7 +13,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
 const MIN_READ: usize = 4 << 10;
-const MAX_READ: usize = 256 << 10;
+/// A client that stops reading holds up about so much.
+const MAX_READ: usize = 64 << 10;
 /// Copying up to a whole HTTP/2 frame costs less than a system call of its own.
 const MAX_GATHERED_WRITE: usize = (16 << 10) + 9;
 const OUTBOX_LIMIT: usize = 64 << 10;

@@ -12,6 +12,8 @@ const MAX_CHUNK_LINE: usize = 4 << 10;
 const MAX_TRAILERS: usize = 16 << 10;
 /// A smaller piece is copied, so that it does not keep a whole read buffer alive.
 const SHARED_FROM: usize = 4 << 10;
+/// A piece this large takes the read buffer along, which is then freed as soon as it is sent.
+const GIVEN_UP_FROM: usize = 16 << 10;
 
 #[derive(Debug)]
 pub(crate) enum Decoder {
@@ -103,7 +105,9 @@ impl Decoder {
 
 fn take(input: &mut BytesMut, at_most: u64) -> Bytes {
     let size = at_most.min(input.len() as u64) as usize;
-    if size >= SHARED_FROM {
+    if size >= GIVEN_UP_FROM && size == input.len() {
+        return std::mem::take(input).freeze();
+    } else if size >= SHARED_FROM {
         return input.split_to(size).freeze();
     }
     let data = Bytes::copy_from_slice(&input[..size]);

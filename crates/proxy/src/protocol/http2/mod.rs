@@ -7,7 +7,9 @@ mod client;
 mod fields;
 mod server;
 
-pub(crate) use client::{from_map, from_response, handshake, to_map, to_request};
+pub(crate) use client::{
+    MAX_POD_STREAMS, from_map, from_response, handshake, is_unprocessed, to_map, to_request,
+};
 #[cfg(any(test, fuzzing))]
 pub(crate) use server::fuzz;
 pub(crate) use server::{NewStream, Service, Stream, serve};

@@ -62,7 +62,7 @@ fn the_page_lists_gateways_and_draws_routes_beside_ingresses() {
             &rules[1],
             &["/cart", "HTTPRoute shop/main", "on port 80 and 443", "TargetUnhealthy"],
         );
-        assert!(rules[2].contains("ServiceNotFound") && !rules[1].contains("ServiceNotFound"));
+        assert!(rules[0].contains("ServiceNotFound") && !rules[1].contains("ServiceNotFound"));
         let pods = browser.texts(".pod");
         assert_has(&pods[1], &["unhealthy", &sick.ip]);
         assert_has(&pods[2], &["healthy", &well.ip]);
@@ -204,7 +204,8 @@ fn traffic_gives_diagnoses_in_a_routes_own_terms() {
             let line = lab.narthex().line_with(&format!("{reason} on HTTPRoute shop/main"));
             assert_has(&line, &[advice]);
         }
-        assert_has(&lab.narthex().line_with("backend shop-dead-80"), &["for HTTPRoute shop/main"]);
+        let line = lab.narthex().line_with("backend_refused_connection");
+        assert_has(&line, &["HTTPRoute shop/main", "/dead"]);
     });
 }
 
