@@ -1,4 +1,5 @@
 # For amd64 and arm64: docker buildx build --platform linux/amd64,linux/arm64 .
+# Unlike scripts/release, it does not optimise for a profile, so its narthex takes more CPU.
 # For the image of narthex-aws, add --target narthex-aws.
 FROM rust:1.95-bookworm AS source
 RUN apt-get update && apt-get install -y --no-install-recommends cmake libcap2-bin libclang-dev

@@ -19,7 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-      - run: sudo apt-get update && sudo apt-get install -y cmake libcap2-bin libclang-dev
+      - run: sudo apt-get update && sudo apt-get install -y cmake libcap2-bin libclang-dev nginx wrk nghttp2-client
       - run: scripts/release
       - name: See that it is of this version
         run: test "$(target/dist/narthex --version)" = "narthex ${GITHUB_REF_NAME#v}"

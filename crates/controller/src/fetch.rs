@@ -3,22 +3,27 @@
 //! ingress-nginx's RBAC allows no `get` on them, so each is asked for as a list of one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use kube::api::{DynamicObject, ListParams};
+use kube::api::{ListParams, WatchEvent, WatchParams};
 use kube::{Api, Client};
 use narthex_compile::{FetchRequest, Kind, Object, Update};
+use tokio::time::timeout;
 
+use crate::lean::LeanObject;
 use crate::replica::{CallError, call};
 use crate::scope;
 
 const AT_ONCE: usize = 16;
-/// With this many Secrets wanted at the start, paging through all TLS Secrets takes fewer calls.
-const PAGED_FROM: usize = 64;
-const PAGE_SIZE: u32 = 250;
+/// With this many Secrets wanted at the start, reading all TLS Secrets takes fewer calls.
+const TOGETHER_FROM: usize = 64;
+/// A watch does not say when it has sent all that there is, so such a pause counts as the end.
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+const FIRST_SECRET_TIMEOUT: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 /// What was asked for, and the answers that came.
@@ -30,7 +35,7 @@ pub(crate) struct Fetcher {
     namespace: Option<String>,
     running: FuturesUnordered<Fetch>,
     asked: BTreeSet<FetchRequest>,
-    has_paged: bool,
+    has_read_all: bool,
 }
 
 impl Fetcher {
@@ -40,7 +45,7 @@ impl Fetcher {
             namespace,
             running: FuturesUnordered::new(),
             asked: BTreeSet::new(),
-            has_paged: false,
+            has_read_all: false,
         }
     }
 
@@ -48,12 +53,12 @@ impl Fetcher {
     pub(crate) fn ask(&mut self, wanted: &BTreeSet<FetchRequest>) {
         let secrets =
             || wanted.difference(&self.asked).filter(|wanted| wanted.kind == Kind::Secret);
-        if !self.has_paged && secrets().count() >= PAGED_FROM {
+        if !self.has_read_all && secrets().count() >= TOGETHER_FROM {
             let secrets: Vec<_> = secrets().cloned().collect();
-            self.has_paged = true;
+            self.has_read_all = true;
             self.asked.extend(secrets.clone());
             let api = scope::api(&self.client, Kind::Secret, self.namespace.as_deref());
-            self.running.push(in_pages(api, secrets).boxed_local());
+            self.running.push(together(api, secrets).boxed_local());
         }
         let room = AT_ONCE.saturating_sub(self.running.len());
         for wanted in wanted.difference(&self.asked).take(room).cloned().collect::<Vec<_>>() {
@@ -89,28 +94,33 @@ async fn one(client: Client, wanted: FetchRequest) -> (Vec<FetchRequest>, Vec<Up
 
 async fn by_name(client: &Client, request: &FetchRequest) -> Result<Option<Object>, CallError> {
     let FetchRequest { kind, name, .. } = request;
-    let api = scope::api::<DynamicObject>(client, *kind, Some(name.namespace()));
+    let api = scope::api::<LeanObject>(client, *kind, Some(name.namespace()));
     let only = ListParams::default().fields(&format!("metadata.name={}", name.name()));
     let found = call(api.list(&only)).await?.items.into_iter().next();
     Ok(found.and_then(|object| scope::decode(*kind, object)).map(Object::from))
 }
 
-async fn in_pages(
-    api: Api<DynamicObject>,
+/// Reads the API server's cache, one Secret at a time. A list would have etcd read for Secrets of all
+/// types. Whatever this misses, by failing, by its type or by its age, is then asked for by name.
+async fn together(
+    api: Api<LeanObject>,
     wanted: Vec<FetchRequest>,
 ) -> (Vec<FetchRequest>, Vec<Update>) {
-    let by_name: BTreeMap<_, _> = wanted.iter().map(|wanted| (&wanted.name, wanted)).collect();
-    let mut page = ListParams::default().fields("type=kubernetes.io/tls").limit(PAGE_SIZE);
+    let mut missing: BTreeMap<_, _> = wanted.iter().map(|wanted| (&wanted.name, wanted)).collect();
+    let only_tls = WatchParams::default().fields("type=kubernetes.io/tls");
+    let Ok(events) = call(api.watch(&only_tls, "0")).await else { return (wanted, Vec::new()) };
+    let mut events = pin!(events);
     let mut answers = Vec::new();
-    // Whatever this misses, by failing or by its type, is then asked for by name.
-    while let Ok(list) = call(api.list(&page)).await {
-        answers.extend(list.items.into_iter().filter_map(|secret| {
-            let wanted = *by_name.get(&Object::name_of(&secret.metadata))?;
-            Some(Update::Fetched(wanted.clone(), Some(scope::decode(Kind::Secret, secret)?.into())))
-        }));
-        page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
-        if page.continue_token.is_none() {
-            break;
+    let mut patience = FIRST_SECRET_TIMEOUT;
+    while !missing.is_empty()
+        && let Ok(Some(Ok(WatchEvent::Added(secret)))) = timeout(patience, events.next()).await
+    {
+        patience = LONGEST_PAUSE;
+        if let Some(wanted) = missing.remove(&Object::name_of(&secret.metadata))
+            && secret.metadata.resource_version.as_ref() == Some(&wanted.version)
+            && let Some(secret) = scope::decode(Kind::Secret, secret)
+        {
+            answers.push(Update::Fetched(wanted.clone(), Some(secret.into())));
         }
     }
     (wanted, answers)

@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Service, ServiceSpec};
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::ResourceExt;
-use kube::api::DynamicObject;
 use narthex_compile::{
     ADDRESS_OF, AWS_CLAIMS, ApiObject, Compiled, FRONT_LABEL, GATE_PREFIXES, Kind, Labels,
 };
@@ -16,6 +15,7 @@ use narthex_model::{ObjectKind, ObjectName, ObjectRef, Subject};
 use serde_json::{Value, json};
 
 use crate::address::Address;
+use crate::lean::LeanObject;
 use crate::watch::Change;
 
 /// The annotation with [`MadeService::infrastructure`].
@@ -186,12 +186,12 @@ impl StatusEntry {
 
     /// `None` unless the kind is one of Gateway API's. It is taken before the object is decoded, as
     /// all those kinds have it in the same form.
-    pub(crate) fn of_gateway_api(kind: Kind, object: &DynamicObject) -> Option<Self> {
+    pub(crate) fn of_gateway_api(kind: Kind, object: &LeanObject) -> Option<Self> {
         kind.of_gateway_api()?;
         let metadata = &object.metadata;
         Some(Self::GatewayApi(Arc::new(WrittenConditions {
             kind,
-            api_version: object.types.as_ref()?.api_version.as_str().into(),
+            api_version: object.data["apiVersion"].as_str()?.into(),
             uid: metadata.uid.as_deref()?.into(),
             resource_version: metadata.resource_version.as_deref()?.into(),
             generation: metadata.generation.unwrap_or_default(),

@@ -10,6 +10,7 @@ mod fetch;
 mod gateway_watches;
 mod leader;
 mod leader_input;
+mod lean;
 mod listener;
 mod metrics;
 mod options;

@@ -6,8 +6,7 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::networking::v1::IngressClass;
-use kube::api::{DynamicObject, ListParams};
-use kube::core::PartialObjectMeta;
+use kube::api::ListParams;
 use kube::{Api, Client};
 use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update};
 use narthex_model::ObjectName;
@@ -17,6 +16,7 @@ use serde_json::Value;
 use crate::client::{self, Flags};
 use crate::error::Error;
 use crate::fetch::Fetcher;
+use crate::lean::MetadataOnly;
 use crate::rbac::{self, Right};
 use crate::replica::call;
 use crate::scope::{self, Scope, gateway_scopes, scopes};
@@ -182,9 +182,7 @@ impl Reader {
             // Pods matter only while a rollout waits for a gate.
             Ok(Vec::new())
         } else if info.is_fetched_on_demand {
-            let trim = |object: PartialObjectMeta<DynamicObject>| {
-                Some(Object::unfetched(kind, &object.metadata))
-            };
+            let trim = |object: MetadataOnly| Some(Object::unfetched(kind, &object.metadata));
             list_newest(scope.apis(&self.0), info.plural, params, trim).await
         } else {
             let trim = |object| scope::decode(kind, object).map(Object::from);

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::api::{ApiResource, GroupVersionKind};
 use kube::core::DynamicResourceScope;
 use kube::{Api, Client, Resource};
 use narthex_compile::{ApiObject, Kind, Need, Object, Options};
+
+use crate::lean::LeanObject;
 
 /// What one watch or list covers.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,8 +129,13 @@ pub(crate) fn api_resource_in(kind: Kind, api_version: &str) -> ApiResource {
 }
 
 /// An object that cannot be decoded counts as absent, so that it stops no other.
-pub(crate) fn decode(kind: Kind, object: DynamicObject) -> Option<ApiObject> {
-    let DynamicObject { metadata, data, .. } = object;
+pub(crate) fn decode(kind: Kind, object: LeanObject) -> Option<ApiObject> {
+    let LeanObject { metadata, mut data } = object;
+    if let Some(fields) = data.as_object_mut() {
+        // They are known, and an older version that has the same form must not be refused.
+        fields.remove("apiVersion");
+        fields.remove("kind");
+    }
     match ApiObject::decode(kind, data) {
         Ok(mut decoded) => {
             *decoded.metadata_mut() = metadata;

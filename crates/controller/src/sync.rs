@@ -6,8 +6,6 @@ use std::time::{Duration, SystemTime};
 use futures_util::stream::{LocalBoxStream, select_all};
 use futures_util::{FutureExt, Stream, StreamExt};
 use kube::Client;
-use kube::api::DynamicObject;
-use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use narthex_compile::{Admission, ApiObject, Compiled, Compiler, Kind, Object, Options, Update};
 use tokio::sync::mpsc::Receiver;
@@ -18,6 +16,7 @@ use tokio::time::{MissedTickBehavior, interval};
 use crate::fetch::Fetcher;
 use crate::gateway_watches::GatewayWatches;
 use crate::leader_input::{LeaderInput, ObjectStatus, StatusEntry, gates};
+use crate::lean::MetadataOnly;
 use crate::scope::{self, Scope, scopes};
 use crate::watch::{Change, Watch};
 
@@ -184,10 +183,10 @@ fn changes_of(scope: &Scope, client: &Client) -> Changes {
     let resource = scope::api_resource(kind);
     let config = Config { label_selector: scope.label_selector.clone(), ..Config::default() };
     if info.is_fetched_on_demand {
-        let trim = move |object: PartialObjectMeta<DynamicObject>| {
-            Some((Object::unfetched(kind, &object.metadata), None))
-        };
-        Watch::new(scope.apis(client), config, resource, info.is_crd).changes(trim).boxed_local()
+        let trim =
+            move |object: MetadataOnly| Some((Object::unfetched(kind, &object.metadata), None));
+        let watch = Watch::new(scope.apis(client), config, resource, info.is_crd);
+        watch.first_from_cache().changes(trim).boxed_local()
     } else {
         let trim = move |object| {
             let conditions = StatusEntry::of_gateway_api(kind, &object);

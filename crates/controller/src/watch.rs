@@ -45,6 +45,8 @@ pub(crate) struct Watch<K> {
     apis: Vec<Api<K>>,
     version: usize,
     config: Config,
+    /// It takes the place of `config` once there has been a list.
+    later_config: Option<Config>,
     resource: ApiResource,
     is_crd: bool,
     events: BoxStream<'static, watcher::Result<Event<K>>>,
@@ -105,6 +107,7 @@ impl<K: Watched> Watch<K> {
             apis,
             version: 0,
             config,
+            later_config: None,
             resource,
             is_crd,
             backoff: backoff.into(),
@@ -113,6 +116,15 @@ impl<K: Watched> Watch<K> {
         };
         watch.restart();
         watch
+    }
+
+    /// Takes the first list from the API server's cache, in one piece. For a list of metadata, etcd
+    /// would be read for every object whole. Later lists must not be older than what was seen.
+    pub(crate) fn first_from_cache(mut self) -> Self {
+        let first = Config { page_size: None, ..self.config.clone() }.any_semantic();
+        self.later_config = Some(std::mem::replace(&mut self.config, first));
+        self.restart();
+        self
     }
 
     /// Each object is cut down by `trim` as it arrives, so a list is never held whole.
@@ -147,7 +159,12 @@ impl<K: Watched> Watch<K> {
                         list.get_or_insert_default().push((name, trimmed));
                     }
                 }
-                Ok(Event::InitDone) => return Some(Change::List(list.unwrap_or_default())),
+                Ok(Event::InitDone) => {
+                    if let Some(config) = self.later_config.take() {
+                        self.config = config;
+                    }
+                    return Some(Change::List(list.unwrap_or_default()));
+                }
                 Ok(Event::Apply(object)) => {
                     let name = Object::name_of(object.meta());
                     return Some(match trim(object) {

@@ -29,7 +29,7 @@ pub use health::{
     BackendHealth, Checks, Codes, Health, HealthCheck, Probe, ProbeProtocol, State, Target,
     TargetPolicy,
 };
-pub use message::{BodyLength, Headers, Request, Response, Url};
+pub use message::{BodyLength, Headers, Request, Response, Url, is_plain_name_byte, is_same_name};
 pub use name::ObjectName;
 pub use object::{ObjectKind, ObjectRef};
 pub use observed::{

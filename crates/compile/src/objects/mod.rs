@@ -66,7 +66,7 @@ pub enum Update {
 pub struct FetchRequest {
     pub kind: Kind,
     pub name: ObjectName,
-    version: String,
+    pub version: String,
 }
 
 impl Object {

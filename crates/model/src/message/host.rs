@@ -25,7 +25,7 @@ pub(crate) fn split_port(authority: &[u8]) -> (&[u8], &[u8]) {
 }
 
 fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b".-_~!$&'()*+,;=%".contains(&byte)
+    crate::is_plain_name_byte(byte) || byte == b'.' || b"_~!$&'()*+,;=%".contains(&byte)
 }
 
 #[cfg(test)]

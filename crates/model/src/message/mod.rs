@@ -5,8 +5,8 @@ pub(crate) mod host;
 pub(crate) mod uri;
 mod url;
 
-pub use headers::Headers;
 pub(crate) use headers::folded;
+pub use headers::{Headers, is_plain_name_byte, is_same_name};
 use http::{Method, StatusCode, Version};
 pub use url::Url;
 

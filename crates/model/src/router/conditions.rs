@@ -15,16 +15,16 @@ impl Condition {
             Self::StatusIn(statuses) => {
                 exchange.response.as_ref().is_some_and(|head| statuses.contains(&head.status))
             }
-            Self::Equals(text, value) => text.render(exchange) == value.as_bytes(),
+            Self::Equals(text, value) => text.view(exchange) == value.as_bytes(),
             Self::ResponseTypeIn(types) => {
                 exchange.response.as_ref().is_some_and(|head| head.headers.has_media_type(types))
             }
             Self::RequestTypeIn(types) => exchange.request.headers.has_media_type(types),
             Self::IsInternal => exchange.rerouting.is_internal,
             Self::RoutesAgain => false,
-            Self::Same(one, other) => one.render(exchange) == other.render(exchange),
-            Self::StartsWith(text, start) => text.render(exchange).starts_with(start.as_bytes()),
-            Self::Matches(text, pattern) => pattern.is_match(&text.render(exchange))?,
+            Self::Same(one, other) => one.view(exchange) == other.view(exchange),
+            Self::StartsWith(text, start) => text.view(exchange).starts_with(start.as_bytes()),
+            Self::Matches(text, pattern) => pattern.is_match(&text.view(exchange))?,
             Self::AnyHeader(name, pattern) => {
                 any(exchange.request.headers.get_all(name).map(|value| pattern.is_match(value)))?
             }
@@ -50,7 +50,7 @@ impl Condition {
         match self {
             Self::Not(condition) => Ok(!condition.capture(exchange)?),
             Self::Matches(text, pattern) => {
-                let found = pattern.captures(&text.render(exchange))?;
+                let found = pattern.captures(&text.view(exchange))?;
                 let matches = found.is_some();
                 exchange.memory.capture(pattern, found.unwrap_or_default());
                 Ok(matches)

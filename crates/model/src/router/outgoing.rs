@@ -6,7 +6,7 @@ use http::{Method, Version};
 
 use crate::{
     BodyLength, Call, Encryption, Exchange, Forward, Headers, Protocol, Request, SetHeader,
-    Subrequest, Url,
+    Subrequest, Url, is_same_name,
 };
 
 impl Call {
@@ -37,9 +37,7 @@ impl Forward {
     pub fn request(&self, exchange: &Exchange) -> Request {
         let received = &exchange.request;
         let mut headers = outgoing_headers(&self.headers, exchange);
-        for SetHeader { name, value } in &*self.added_headers {
-            headers.append_with(name, |out| value.write(exchange, out));
-        }
+        append_all(&self.added_headers, exchange, &mut headers);
         let version = match self.protocol {
             Protocol::Http10 => Version::HTTP_10,
             Protocol::Http1 => {
@@ -105,17 +103,17 @@ impl Forward {
 /// The headers that are set here and by the host, and then the rest of the client's.
 pub(super) fn outgoing_headers(set: &[SetHeader], exchange: &Exchange) -> Headers {
     let received = &exchange.request.headers;
-    let set = || set.iter().chain(exchange.host.into_iter().flat_map(|host| &host.request_headers));
-    let mut headers = Headers::with_capacity(received.len() + set().count(), received.size() + 512);
-    for SetHeader { name, value } in set() {
-        headers.append_with(name, |out| value.write(exchange, out));
-    }
-    for (name, value) in received.iter() {
-        let is = |other: &str| name.eq_ignore_ascii_case(other.as_bytes());
-        if !HOP_BY_HOP.into_iter().any(is) && !set().any(|header| is(&header.name)) {
-            headers.append(name, value);
-        }
-    }
+    let of_host = exchange.host.map_or(&[][..], |host| &host.request_headers);
+    let count = received.len() + set.len() + of_host.len();
+    let mut headers = Headers::with_capacity(count, received.size() + 512);
+    append_all(set, exchange, &mut headers);
+    append_all(of_host, exchange, &mut headers);
+    let own = headers.sieve();
+    headers.append_from(received, |name| {
+        let is = |other: &str| is_same_name(name, other);
+        let is_set = own.may_hold(name) && set.iter().chain(of_host).any(|header| is(&header.name));
+        !is_set && !HOP_BY_HOP.into_iter().any(is)
+    });
     if let Some(span) = &exchange.span {
         headers.set("traceparent", span.to_string());
         if span.parent_id.is_none() {
@@ -123,4 +121,14 @@ pub(super) fn outgoing_headers(set: &[SetHeader], exchange: &Exchange) -> Header
         }
     }
     headers
+}
+
+fn append_all(set: &[SetHeader], exchange: &Exchange, headers: &mut Headers) {
+    if !set.is_empty() {
+        headers.append_each(
+            set,
+            |header| &header.name,
+            |header, out| header.value.write(exchange, out),
+        );
+    }
 }

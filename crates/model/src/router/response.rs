@@ -45,12 +45,14 @@ impl Exchange<'_> {
                     }
                 }
                 ResponseStep::Set(SetHeader { name, value }) => {
-                    let value = value.render(self);
+                    let value = value.value(self);
                     self.edit(|headers| headers.set_or_remove(name, &value));
                 }
                 ResponseStep::Add(SetHeader { name, value }) => {
-                    let value = value.render(self);
-                    self.edit(|headers| headers.append_with(name, |out| out.extend(value)));
+                    let value = value.value(self);
+                    self.edit(|headers| {
+                        headers.append_with(name, |out| out.extend_from_slice(&value))
+                    });
                 }
                 ResponseStep::RemoveFamily(start) => {
                     self.edit(|headers| headers.remove_family(start))

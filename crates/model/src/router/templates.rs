@@ -1,20 +1,47 @@
 //! Renders templates, and the lookups in them.
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::net::IpAddr;
 
 use super::memory::MAX_VALUE;
-use crate::{Escape, Exchange, Lookup, Part, Template};
+use crate::{Escape, Exchange, Lookup, Part, Template, Variable};
 
 impl Template {
+    #[inline]
     pub fn write(&self, exchange: &Exchange, out: &mut Vec<u8>) {
-        self.write_escaped(exchange, Escape::None, out);
+        for part in self.parts() {
+            match part {
+                Part::Text(text) => out.extend_from_slice(text.as_bytes()),
+                Part::Variable(variable) => _ = variable.write(exchange, out),
+            }
+        }
     }
 
     pub fn render(&self, exchange: &Exchange) -> Vec<u8> {
         let mut out = Vec::new();
         self.write(exchange, &mut out);
         out
+    }
+
+    /// As [`Self::render`], but text that exists already is not copied.
+    pub(crate) fn view<'a>(&'a self, exchange: &'a Exchange) -> Cow<'a, [u8]> {
+        match self.parts() {
+            [Part::Variable(Variable::Path)] => Cow::Borrowed(&exchange.uri.path),
+            [Part::Variable(Variable::Host)] => Cow::Borrowed(exchange.host_name.as_bytes()),
+            [Part::Variable(Variable::Method)] => {
+                Cow::Borrowed(exchange.method().as_str().as_bytes())
+            }
+            _ => self.value(exchange),
+        }
+    }
+
+    /// The same, for a value that outlasts changes to the exchange.
+    pub(crate) fn value(&self, exchange: &Exchange) -> Cow<'_, [u8]> {
+        match self.parts() {
+            [Part::Text(text)] => Cow::Borrowed(text.as_bytes()),
+            _ => Cow::Owned(self.render(exchange)),
+        }
     }
 
     pub fn write_escaped(&self, exchange: &Exchange, escape: Escape, out: &mut Vec<u8>) {

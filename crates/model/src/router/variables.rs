@@ -347,16 +347,24 @@ fn time(out: &mut Vec<u8>, time: SystemTime, format: &'static str) -> Option<Wri
 
 // Every request has an ID and several copies of an address written, and `fmt` is slow at both.
 fn hex(out: &mut Vec<u8>, value: u128) {
-    out.extend(
-        (0..32).rev().map(|digit| b"0123456789abcdef"[(value >> (4 * digit)) as usize & 15]),
-    );
+    let mut digits = [0; 32];
+    for (pair, byte) in digits.chunks_exact_mut(2).zip(value.to_be_bytes()) {
+        pair[0] = b"0123456789abcdef"[usize::from(byte >> 4)];
+        pair[1] = b"0123456789abcdef"[usize::from(byte & 15)];
+    }
+    text(out, digits);
 }
 
 fn address(out: &mut Vec<u8>, address: IpAddr) {
     let IpAddr::V4(address) = address else { return display(out, address) };
     for octet in address.octets() {
-        number(out, octet);
-        out.push(b'.');
+        if octet >= 100 {
+            out.push(b'0' + octet / 100);
+        }
+        if octet >= 10 {
+            out.push(b'0' + octet / 10 % 10);
+        }
+        out.extend_from_slice(&[b'0' + octet % 10, b'.']);
     }
     out.pop();
 }

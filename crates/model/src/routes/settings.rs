@@ -187,7 +187,7 @@ impl HeadLimits {
 
 impl HeaderNames {
     pub fn allow(self, name: &[u8]) -> bool {
-        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'-';
+        let is_plain = |byte: &u8| crate::is_plain_name_byte(*byte);
         match self {
             Self::LettersDigitsDashes => name.iter().all(is_plain),
             Self::UnderscoresToo => name.iter().all(|byte| is_plain(byte) || *byte == b'_'),

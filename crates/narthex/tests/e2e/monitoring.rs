@@ -168,7 +168,7 @@ fn only_what_reloads_nginx_counts_as_a_reload() {
 
 #[test]
 fn a_large_scrape_is_the_same_whether_it_is_compressed_or_not() {
-    from_files(|lab| {
+    in_cluster(|lab| {
         lab.flags(&["--enable-metrics"]);
         let paths = Vec::from_iter((0..40).map(|number| format!("/{number} Prefix web")));
         lab.ingress(&Vec::from_iter(paths.iter().map(String::as_str))).apply();

@@ -103,7 +103,7 @@ fn a_certificate_is_renewed_in_place_and_outlasts_a_broken_one() {
 #[test]
 fn secrets_older_than_the_process_are_fetched_when_they_are_named() {
     in_cluster(|lab| {
-        // Enough of them to be fetched in pages, and one of a type that the pages leave out.
+        // Enough of them to be fetched together, and one of a type that this leaves out.
         let certificates: Vec<_> =
             (0..70).map(|n| Certificate::new(&format!("h{n}.test"))).collect();
         for (n, certificate) in certificates.iter().enumerate() {

@@ -22,6 +22,7 @@ use crate::io::tls::{client_fault, read_hello};
 use crate::io::{Alarm, Wire};
 use crate::protocol::{http2, proxy_protocol};
 use crate::request::ClientConnection;
+use crate::snapshot::CurrentSnapshot;
 
 /// While draining, a request that is already on its way still gets this long to arrive.
 const LAST_CALL: Duration = Duration::from_secs(1);
@@ -40,6 +41,27 @@ pub(super) struct Session {
     keep_alive: Cell<KeepAlive>,
     opened: Instant,
     alarm: Alarm,
+    known_limits: Cell<KnownLimits>,
+}
+
+/// Each request asks for them several times.
+#[derive(Clone, Copy)]
+struct KnownLimits {
+    /// Of the snapshot that they are from.
+    version: u64,
+    client: ClientLimits,
+    head: HeadLimits,
+}
+
+impl KnownLimits {
+    fn read(current: &CurrentSnapshot, bind: &Bind) -> Self {
+        let snapshot = current.get();
+        Self {
+            version: current.version(),
+            client: snapshot.settings_at(bind).client,
+            head: snapshot.widest_head(bind),
+        }
+    }
 }
 
 pub(crate) async fn serve(
@@ -73,6 +95,7 @@ pub(crate) async fn serve(
         keep_alive: Cell::default(),
         opened: Instant::now(),
         alarm: Alarm::default(),
+        known_limits: Cell::new(KnownLimits::read(&downstream.handler.snapshot, &bind)),
     };
     // This has the task woken when draining begins, so that its waits need only look at a flag.
     let mut draining = pin!(downstream.drain.beginning());
@@ -259,7 +282,16 @@ impl Session {
     }
 
     pub(crate) fn limits(&self) -> ClientLimits {
-        self.downstream.handler.snapshot.get().settings_at(&self.bind).client
+        self.current_limits().client
+    }
+
+    #[inline]
+    fn current_limits(&self) -> KnownLimits {
+        let snapshot = &self.downstream.handler.snapshot;
+        if self.known_limits.get().version != snapshot.version() {
+            self.known_limits.set(KnownLimits::read(snapshot, &self.bind));
+        }
+        self.known_limits.get()
     }
 
     /// `None` once the listener is gone, or has shut this client out.
@@ -268,7 +300,7 @@ impl Session {
     }
 
     pub(crate) fn head_limits(&self) -> HeadLimits {
-        self.downstream.handler.snapshot.get().widest_head(&self.bind)
+        self.current_limits().head
     }
 
     /// False if the client closes or stays silent, or if the worker stops.
@@ -295,8 +327,8 @@ impl Session {
             Poll::Pending if self.downstream.drain.has_begun() => Poll::Ready(None),
             other => other.map(Some),
         });
-        match self.alarm.within(limit, unless_draining).await? {
-            None => self.alarm.within(LAST_CALL, input).await,
+        match self.alarm.within(Instant::now().into(), limit, unless_draining).await? {
+            None => self.alarm.within(Instant::now().into(), LAST_CALL, input).await,
             arrived => arrived,
         }
     }

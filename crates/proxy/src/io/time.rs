@@ -4,7 +4,7 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use tokio::time::{Instant, Sleep, sleep};
+use tokio::time::{Instant, Sleep, sleep, sleep_until};
 
 /// An instant cannot be just any time ahead.
 const MAX_WAIT: Duration = Duration::from_secs(u32::MAX as u64);
@@ -29,29 +29,36 @@ pub(crate) async fn within<T>(
     .await
 }
 
-/// One timer for all the waits of a connection. Moving a deadline further off is a single store,
-/// where a new timer has to enter and leave the runtime's wheel.
+/// One timer for all the waits of a connection. It is left running from one wait to the next, and
+/// set anew only if it would ring too late or has rung too soon.
 #[derive(Default)]
 pub(crate) struct Alarm(RefCell<Option<Pin<Box<Sleep>>>>);
 
 impl Alarm {
-    /// As [`within`], for one wait at a time.
+    /// `None` if the future is not ready `limit` after `since`. It is for one wait at a time.
     pub(crate) fn within<T>(
         &self,
+        since: Instant,
         limit: Duration,
         mut future: impl Future<Output = T> + Unpin,
     ) -> impl Future<Output = Option<T>> {
-        let mut is_set = false;
+        let deadline = since + limit.min(MAX_WAIT);
         poll_fn(move |cx| {
             if let Poll::Ready(value) = Pin::new(&mut future).poll(cx) {
                 return Poll::Ready(Some(value));
             }
             let mut timer = self.0.borrow_mut();
-            let timer = timer.get_or_insert_with(|| Box::pin(sleep(limit)));
-            if !std::mem::replace(&mut is_set, true) {
-                timer.as_mut().reset(Instant::now() + limit.min(MAX_WAIT));
+            let timer = timer.get_or_insert_with(|| Box::pin(sleep_until(deadline)));
+            if timer.deadline() > deadline {
+                timer.as_mut().reset(deadline);
             }
-            timer.as_mut().poll(cx).map(|()| None)
+            while timer.as_mut().poll(cx).is_ready() {
+                if timer.deadline() == deadline {
+                    return Poll::Ready(None);
+                }
+                timer.as_mut().reset(deadline);
+            }
+            Poll::Pending
         })
     }
 }
@@ -59,11 +66,10 @@ impl Alarm {
 /// Lends the value of the `Date` header, which is formatted once a second.
 pub(crate) fn with_http_date<T>(read: impl FnOnce(&str) -> T) -> T {
     thread_local!(static DATE: RefCell<(u64, String)> = RefCell::default());
-    let now = SystemTime::now().max(UNIX_EPOCH);
-    let second = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    let second = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     DATE.with_borrow_mut(|date| {
         if date.0 != second {
-            *date = (second, httpdate::fmt_http_date(now));
+            *date = (second, httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(second)));
         }
         read(&date.1)
     })
@@ -90,10 +96,16 @@ mod tests {
     async fn each_wait_of_an_alarm_has_its_own_limit() {
         let alarm = Alarm::default();
         let began = Instant::now();
-        assert_eq!(alarm.within(Duration::MAX, pin!(sleep(MINUTE))).await, Some(()));
-        assert_eq!(alarm.within(MINUTE, pending::<()>()).await, None);
-        assert_eq!(alarm.within(3 * MINUTE, pin!(sleep(2 * MINUTE))).await, Some(()));
-        assert_eq!(alarm.within(5 * MINUTE, pending::<()>()).await, None);
+        assert_eq!(
+            alarm.within(Instant::now(), Duration::MAX, pin!(sleep(MINUTE))).await,
+            Some(())
+        );
+        assert_eq!(alarm.within(Instant::now(), MINUTE, pending::<()>()).await, None);
+        assert_eq!(
+            alarm.within(Instant::now(), 3 * MINUTE, pin!(sleep(2 * MINUTE))).await,
+            Some(())
+        );
+        assert_eq!(alarm.within(Instant::now(), 5 * MINUTE, pending::<()>()).await, None);
         assert_eq!(began.elapsed(), 9 * MINUTE);
     }
 }

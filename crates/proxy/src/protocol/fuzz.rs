@@ -57,8 +57,9 @@ pub(super) fn read_here(input: &[u8], step: usize) -> Requests {
                 None => inbox.extend_from_slice(pieces.next()?),
             }
         };
+        let size = extent.size;
         let request = parse_request(&inbox, extent).ok()?;
-        inbox.advance(extent.size);
+        inbox.advance(size);
         let mut decoder = match request.body {
             BodyLength::None => Decoder::Done,
             BodyLength::Known(length) => Decoder::of_length(length),

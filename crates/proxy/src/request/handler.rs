@@ -95,10 +95,13 @@ impl Handler {
                 Decision::Respond(exchange.reject(failure).into())
             }
             None => {
-                let decision = tokio::select! {
-                    biased;
-                    decision = self.decide(&mut exchange, body, &client, &progress) => Some(decision),
-                    () = poll_fn(|cx| client.poll_gone(cx)) => None,
+                let decision = {
+                    let mut deciding = pin!(self.decide(&mut exchange, body, &client, &progress));
+                    poll_fn(|cx| match deciding.as_mut().poll(cx) {
+                        Poll::Ready(decision) => Poll::Ready(Some(decision)),
+                        Poll::Pending => client.poll_gone(cx).map(|()| None),
+                    })
+                    .await
                 };
                 decision.unwrap_or_else(|| client_left(&mut exchange))
             }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::future::pending;
+use std::pin::{Pin, pin};
 use std::time::{Duration, Instant};
 
 use http::StatusCode;
@@ -100,14 +101,15 @@ impl Transfer<'_> {
                 Box::pin(tunnel(body, &mut sink, relay, send_timeout, progress)).await
             }
             (None, _) => {
-                read_out(upstream, progress, relay, pump(body, &mut sink, send_timeout)).await
+                let transfer = pin!(pump(body, &mut sink, send_timeout));
+                read_out(upstream, progress, relay, transfer).await
             }
             (Some(filters), _) => {
                 Box::pin(async {
                     let (inlet, outlet) = pipe(filters);
                     let size = Cell::new(0);
                     let fill = async {
-                        let filled = inlet.fill(Reader { bytes_read: &size, ..body });
+                        let filled = pin!(inlet.fill(Reader { bytes_read: &size, ..body }));
                         read_out(upstream, progress, relay, filled).await;
                         progress.read_ahead.set(Some((size.get(), Instant::now())));
                         pending().await
@@ -147,7 +149,7 @@ async fn read_out(
     upstream: &Upstream,
     progress: &Progress,
     relay: Option<Relay<'_>>,
-    transfer: impl Future<Output = Result<(), PumpError>>,
+    transfer: Pin<&mut impl Future<Output = Result<(), PumpError>>>,
 ) -> bool {
     let Some(mut relay) = relay else { return is_whole(transfer.await, progress) };
     let moved = tokio::select! {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::io;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use http::StatusCode;
 use narthex_model::{Attempt, Failure, FailureReason, PoolLimits, Request, Response, Timeouts};
@@ -68,14 +68,21 @@ impl AttemptContext<'_> {
         record: &mut Attempt,
     ) -> Result<(Response, Source, Relay<'a>), AttemptError> {
         let Self { upstream, target, request, timeouts, max_head, may_share, on_interim } = self;
+        // The pod's time runs from the end of the request, and anew from each interim response.
+        let mut since = record.began;
         let mut connection = match pooled {
-            Some(connection) => connection,
+            Some(connection) => {
+                record.connected_after = Some(Duration::ZERO);
+                connection
+            }
             None => {
-                Box::pin(UpstreamConnection::open(upstream, target, timeouts.connect, may_share))
-                    .await?
+                let open = UpstreamConnection::open(upstream, target, timeouts.connect, may_share);
+                let connection = Box::pin(open).await?;
+                since = Instant::now();
+                record.connected_after = Some(since - record.began);
+                connection
             }
         };
-        record.connected_after = Some(record.began.elapsed());
 
         let (sink, mut response) = connection.send(request, payload.is_empty())?;
         if payload.is_empty() {
@@ -96,24 +103,23 @@ impl AttemptContext<'_> {
                 uploaded = uploading => {
                     check(uploaded)?;
                     upload = None;
+                    since = Instant::now();
                 }
                 head = &mut head => early = Some(head),
             }
         }
-        // The pod's time runs from the end of the request, and anew from each interim response.
-        let mut time_left = timeouts.read;
         let (head, body) = loop {
             if let Some(head) = early {
                 break head?;
             }
-            early = connection.alarm.within(time_left, &mut head).await;
+            early = connection.alarm.within(since.into(), timeouts.read, &mut head).await;
             if early.is_none() {
-                let Some(since) = last_interim.take() else {
+                let Some(interim) = last_interim.take() else {
                     // The connection may be dead, and nothing else would show that.
                     connection.retire();
                     return Err(AttemptError::Timeout);
                 };
-                time_left = timeouts.read.saturating_sub(since.elapsed());
+                since = interim.max(since);
             }
         };
 

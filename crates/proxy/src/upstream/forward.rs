@@ -1,5 +1,6 @@
 //! Sends a request to a backend, and again to other endpoints if that fails.
 
+use std::pin::pin;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -87,11 +88,15 @@ impl Upstream {
                 on_interim,
             };
             let mut deadline = Deadline::of(forward.deadlines, first_began, began);
-            let outcome = tokio::select! {
-                biased;
-                outcome = attempt.run(connection, &mut payload, record) => outcome,
-                () = lease.cut() => Err(AttemptError::Drained),
-                () = deadline.passed() => Err(AttemptError::Timeout),
+            let outcome = {
+                // It is pinned here, as `select!` would move all of it twice.
+                let run = pin!(attempt.run(connection, &mut payload, record));
+                tokio::select! {
+                    biased;
+                    outcome = run => outcome,
+                    () = lease.cut() => Err(AttemptError::Drained),
+                    () = deadline.passed() => Err(AttemptError::Timeout),
+                }
             };
             if outcome.is_err() {
                 record.duration = began.elapsed();

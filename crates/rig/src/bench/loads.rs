@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::median;
-use super::proxies::Proxy;
+use super::proxies::{GRPC_PATH, Proxy};
 use crate::client::{HOST, Identity};
 use crate::cluster::NODE;
 use crate::process::Process;
@@ -17,15 +17,66 @@ const TURN: Duration = Duration::from_secs(1);
 const STEADY_CLIENTS: u32 = 8;
 /// The pause between one client's requests, which makes 4,000 a second in all.
 const STEADY_PAUSE: Duration = Duration::from_millis(2);
+const BROWSER_HEADERS: [&str; 8] = [
+    "user-agent: Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0",
+    "accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+    "accept-encoding: gzip, deflate, br, zstd",
+    "accept-language: en-US,en;q=0.5",
+    "referer: https://shop.test/cart",
+    "sec-fetch-dest: empty",
+    "sec-fetch-mode: cors",
+    "sec-fetch-site: same-origin",
+];
 
 #[derive(Clone, Copy)]
 pub(super) enum Load<'a> {
     Http1 { path: &'a str, connections: u8 },
-    Http2 { path: &'a str, streams: u8 },
+    Tls { path: &'a str, connections: u8, streams: u8, requests: Requests },
     Handshakes(&'a Identity),
 }
 
+/// What is sent over TLS. All but the first are HTTP/2.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Requests {
+    Http1,
+    Bare,
+    BrowserGet,
+    BrowserPost,
+    Grpc,
+}
+
 pub(super) const SMALL: Load = Load::Http1 { path: "/small", connections: 64 };
+
+pub(super) fn all_beside_peers(identity: &Identity) -> [(&'static str, Load<'_>); 8] {
+    let tls =
+        |path, connections, streams, requests| Load::Tls { path, connections, streams, requests };
+    [
+        ("HTTP/1.1, 1 KiB", SMALL),
+        ("TLS and HTTP/1.1, 1 KiB", tls("/small", 64, 1, Requests::Http1)),
+        ("TLS and HTTP/2, 1 KiB", tls("/small", 8, 16, Requests::Bare)),
+        ("A browser's POST of 2 KiB", tls("/post", 64, 2, Requests::BrowserPost)),
+        ("A unary gRPC call", tls(GRPC_PATH, 8, 16, Requests::Grpc)),
+        ("HTTP/1.1, 1 MiB", Load::Http1 { path: "/large", connections: 16 }),
+        ("TLS and HTTP/2, 1 MiB", tls("/large", 8, 2, Requests::Bare)),
+        ("A TLS handshake and 1 KiB", Load::Handshakes(identity)),
+    ]
+}
+
+impl Requests {
+    /// The files are those that the origins have written.
+    fn h2load_flags(self) -> String {
+        let cookie = format!("cookie: theme=dark; session={}", "0123456789abcdef".repeat(20));
+        let browser = BROWSER_HEADERS.into_iter().chain([cookie.as_str()]);
+        let browser = String::from_iter(browser.map(|line| format!("-H '{line}' ")));
+        match self {
+            Self::Http1 => "--h1".into(),
+            Self::Bare => String::new(),
+            Self::BrowserGet => browser,
+            Self::BrowserPost => format!("{browser} -H 'content-type: application/json' -d form"),
+            Self::Grpc => "-H 'content-type: application/grpc' -H 'te: trailers' -d message".into(),
+        }
+    }
+}
 
 impl Load<'_> {
     /// Returns how many requests were answered. It is an error if any failed.
@@ -34,13 +85,17 @@ impl Load<'_> {
             Self::Http1 { path, connections } => {
                 wrk((NODE, proxy.port(false)).into(), HOST, path, connections)
             }
-            Self::Http2 { path, streams } => {
+            Self::Tls { path, connections, streams, requests } => {
+                let flags = requests.h2load_flags();
                 let target =
                     format!("--connect-to={NODE}:{} https://{HOST}{path}", proxy.port(true));
-                let text = sh!(
-                    "taskset -c 1 h2load -c8 -m{streams} -D1 --tls13-ciphers=TLS_AES_128_GCM_SHA256 {target}"
-                )?;
-                ensure!(text.contains(" 0 failed") && text.contains("protocol: h2"), text);
+                let text = sh!("taskset -c 1 h2load -c{connections} -m{streams} -D1 \
+                     --tls13-ciphers=TLS_AES_128_GCM_SHA256 {flags} {target}")?;
+                let is_http2 = text.contains("protocol: h2");
+                ensure!(
+                    text.contains(" 0 failed") && is_http2 == (requests != Requests::Http1),
+                    text
+                );
                 number_before(&text, " succeeded").context(text)
             }
             Self::Handshakes(identity) => {

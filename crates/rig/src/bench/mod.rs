@@ -7,6 +7,7 @@ mod peers;
 mod proxies;
 mod replay;
 mod scale;
+mod training;
 mod variants;
 
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+pub(crate) use self::training::run as train;
 use crate::client::Identity;
 use crate::shell::ensure_isolated;
 
@@ -61,7 +63,7 @@ pub(crate) fn run(Arguments { parts, output, rounds, gateway }: Arguments) -> Re
     let folder = tempfile::tempdir()?;
     let identity = &Identity::new()?;
     std::env::set_current_dir(&folder)?;
-    let _origin = proxies::origin(identity)?;
+    let _origins = proxies::origins(identity)?;
     if is_chosen(Part::Peers) {
         std::fs::write(
             output.join("benchmark.svg"),

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::chart::Row;
-use super::loads::{Load, SMALL, in_turns, steady_latencies};
+use super::loads::{all_beside_peers, in_turns, steady_latencies};
 use super::{proxies, quantile};
 use crate::client::Identity;
 use crate::shell::sh;
@@ -16,13 +16,7 @@ pub(super) fn compare(identity: &Identity, rounds: usize) -> Result<Vec<Row>> {
         "| CPU for a request, in µs | narthex | nginx | HAProxy | Traefik | Ratio to the best peer |\n|---|---|---|---|---|---|"
     );
     let mut rows = Vec::new();
-    for (title, load) in [
-        ("HTTP/1.1, 1 KiB", SMALL),
-        ("TLS and HTTP/2, 1 KiB", Load::Http2 { path: "/small", streams: 16 }),
-        ("HTTP/1.1, 1 MiB", Load::Http1 { path: "/large", connections: 16 }),
-        ("TLS and HTTP/2, 1 MiB", Load::Http2 { path: "/large", streams: 2 }),
-        ("A TLS handshake and 1 KiB", Load::Handshakes(identity)),
-    ] {
+    for (title, load) in all_beside_peers(identity) {
         let costs = load.costs(&all, rounds)?;
         let best = costs[1..].iter().copied().fold(f64::MAX, f64::min);
         println!("| {title} | {} {:.2} |", cells(costs.iter().copied(), 1), costs[0] / best);

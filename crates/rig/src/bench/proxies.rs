@@ -12,6 +12,8 @@ use crate::process::Process;
 use crate::shell::until;
 
 pub(super) const ORIGIN: &str = "10.245.0.1";
+const GRPC_ORIGIN: &str = "10.245.0.10";
+pub(super) const GRPC_PATH: &str = "/echo.Echo/Say";
 pub(super) const TRAEFIK: &str =
     "traefik --global.checknewversion=false --global.sendanonymoususage=false";
 const TLS_OFFSET: u16 = 1000;
@@ -38,13 +40,25 @@ impl Proxy {
         self.port + if is_tls { TLS_OFFSET } else { 0 }
     }
 
+    /// A controller's, for its health and its metrics.
+    pub(super) fn admin_port(&self) -> u16 {
+        self.port + 2 * TLS_OFFSET
+    }
+
     pub(super) fn client(&self, tls: Option<&Identity>) -> Client {
         Client::new((NODE, self.port(tls.is_some())).into(), tls)
     }
 }
 
-/// It serves `/small` and `/large`, and at `/who` says which of its addresses was asked.
-pub(super) fn origin(identity: &Identity) -> Result<Process> {
+/// One serves some files, takes `/post`, and at `/who` says which of its addresses was asked. The
+/// other speaks gRPC.
+pub(super) fn origins(identity: &Identity) -> Result<[Process; 2]> {
+    fs::write("form", "x".repeat(2 << 10))?;
+    fs::write("message", [&[0, 0, 0, 0, 100][..], &[b'x'; 100]].concat())?;
+    fs::write(
+        "page.html",
+        String::from_iter((0..1_500).map(|row| format!("<p>{}</p>\n", row * row))),
+    )?;
     fs::write("small", "x".repeat(1 << 10))?;
     fs::write("large", "x".repeat(1 << 20))?;
     fs::write("site.pem", format!("{}{}", identity.certificate, identity.key))?;
@@ -52,9 +66,13 @@ pub(super) fn origin(identity: &Identity) -> Result<Process> {
         (1..10).map(|last| format!("listen 10.245.0.{last}:8080 backlog=4096; ")),
     );
     let server = format!(
-        "sendfile on; open_file_cache max=8; server {{ {listen} root .; location /who {{ return 200 $server_addr; }} }}"
+        "sendfile on; open_file_cache max=8; server {{ {listen} root .; log_not_found off;
+        location /who {{ return 200 $server_addr; }} location /post {{ return 200 done; }} }}"
     );
-    Process::start("origin", &format!("taskset -c 1 {}", nginx_line("origin", &server)?))
+    Ok([
+        Process::start("origin", &format!("taskset -c 1 {}", nginx_line("origin", &server)?))?,
+        Process::start("grpc", &format!("taskset -c 1 rig grpc-pod {GRPC_ORIGIN}:8080"))?,
+    ])
 }
 
 pub(super) fn settings(namespace: &str, name: &str, workers: u8, logs: bool) -> Value {
@@ -66,30 +84,59 @@ pub(super) fn settings(namespace: &str, name: &str, workers: u8, logs: bool) -> 
 }
 
 pub(super) fn site(identity: &Identity, paths: &[String]) -> Vec<Value> {
-    let mut ingress = ingress("one", HOST, "web", paths);
-    let secret = secure(&mut ingress, &identity.certificate, &identity.key);
-    [ingress, secret].into_iter().chain(service("one", "web", &[ORIGIN])).collect()
+    let mut web = ingress("one", HOST, "web", paths);
+    let secret = secure(&mut web, &identity.certificate, &identity.key);
+    let mut grpc = ingress("one", HOST, "grpc", &[GRPC_PATH.into()]);
+    grpc["metadata"]["name"] = json!("grpc");
+    let mut all = vec![web, secret, annotate(grpc, &[("backend-protocol", "GRPC")])];
+    all.extend(service("one", "web", &[ORIGIN]));
+    all.extend(service("one", "grpc", &[GRPC_ORIGIN]));
+    all
+}
+
+pub(super) fn annotate(mut ingress: Value, annotations: &[(&str, &str)]) -> Value {
+    for (name, value) in annotations {
+        ingress["metadata"]["annotations"][format!("nginx.ingress.kubernetes.io/{name}")] =
+            json!(value);
+    }
+    ingress
+}
+
+/// Gives its first path a pattern, a rewrite, CORS and an allow list.
+pub(super) fn with_features(mut ingress: Value) -> Value {
+    let path = &mut ingress["spec"]["rules"][0]["http"]["paths"][0];
+    path["path"] = json!("/(.*)");
+    path["pathType"] = json!("ImplementationSpecific");
+    let annotations = [
+        ("rewrite-target", "/$1"),
+        ("enable-cors", "true"),
+        ("allowlist-source-range", "192.0.2.0/24, 198.51.100.0/24, 10.0.0.0/8"),
+    ];
+    annotate(ingress, &annotations)
 }
 
 pub(super) fn narthex(
     name: &'static str,
     port: u16,
-    mut objects: Vec<Value>,
+    objects: Vec<Value>,
     workers: u8,
 ) -> Result<Proxy> {
+    from_files(name, port, objects, workers, "taskset -c 0")
+}
+
+/// `launcher` is the command that narthex is started through.
+pub(super) fn from_files(
+    name: &'static str,
+    port: u16,
+    mut objects: Vec<Value>,
+    workers: u8,
+    launcher: &str,
+) -> Result<Proxy> {
     objects.push(settings("one", "settings", workers, false));
-    fs::write(
-        format!("{port}.json"),
-        json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string(),
-    )?;
-    Proxy::start(
-        name,
-        port,
-        &format!(
-            "taskset -c 0 narthex serve -f {port}.json --listen={NODE} --configmap=one/settings {}",
-            ports(port)
-        ),
-    )
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+    fs::write(format!("{port}.json"), list.to_string())?;
+    let flags = format!("-f {port}.json --listen={NODE} --configmap=one/settings {}", ports(port));
+    Proxy::start(name, port, &format!("{launcher} narthex serve {flags}"))
 }
 
 /// The command line of a controller for one namespace.
@@ -106,17 +153,22 @@ fn ports(port: u16) -> String {
 }
 
 pub(super) fn nginx(port: u16) -> Result<Proxy> {
+    let [for_http, for_grpc] = ["proxy", "grpc"].map(|module| {
+        let values = ["$request_id", "$remote_addr", "$http_host", "$server_port", "$scheme"];
+        headers(values, |name, value| format!("{module}_set_header {name} {value};"))
+    });
     let server = format!(
         "upstream origin {{ server {ORIGIN}:8080; keepalive 320; keepalive_requests 100000000; }}
+        upstream grpc {{ server {GRPC_ORIGIN}:8080; keepalive 320; keepalive_requests 100000000; }}
         server {{
             listen {port}; listen {} ssl http2;
             ssl_certificate site.pem; ssl_certificate_key site.pem; ssl_protocols TLSv1.3;
-            proxy_http_version 1.1; proxy_set_header Connection ''; proxy_set_header Host $http_host; {}
+            proxy_http_version 1.1; proxy_set_header Connection ''; proxy_set_header Host $http_host; {for_http}
+            location {GRPC_PATH} {{ grpc_pass grpc://grpc; {for_grpc} }}
             location / {{ proxy_pass http://origin; }}
             location /large {{ proxy_pass http://origin; proxy_buffering off; proxy_buffer_size 64k; proxy_buffers 8 64k; }}
         }}",
         port + TLS_OFFSET,
-        headers(["$request_id", "$remote_addr", "$http_host", "$server_port", "$scheme"], |name, value| format!("proxy_set_header {name} {value};")),
     );
     Proxy::start("nginx", port, &format!("taskset -c 0 {}", nginx_line("proxy", &server)?))
 }
@@ -125,7 +177,10 @@ pub(super) fn haproxy(port: u16) -> Result<Proxy> {
     let config = format!(
         "global\n nbthread 1\n tune.pipesize 262144\n maxconn 4000
         listen proxy\n mode http\n timeout connect 5s\n timeout client 60s\n timeout server 60s\n http-reuse always\n option splice-response
-        bind :{port}\n bind :{} ssl crt site.pem alpn h2,http/1.1\n {} server origin {ORIGIN}:8080\n",
+        bind :{port}\n bind :{} ssl crt site.pem alpn h2,http/1.1\n {} server origin {ORIGIN}:8080
+        use_backend grpc if {{ path {GRPC_PATH} }}
+        backend grpc\n mode http\n timeout connect 5s\n timeout server 60s\n http-reuse always
+        server grpc {GRPC_ORIGIN}:8080 proto h2\n",
         port + TLS_OFFSET,
         headers(["uuid", "src", "hdr(host)", "dst_port", "ssl_fc,iif(https,http)"], |name, value| format!("http-request set-header {name} %[{value}]\n")),
     );
@@ -140,8 +195,12 @@ pub(super) fn traefik(port: u16) -> Result<Proxy> {
             "routers": {
                 "plain": {"rule": "PathPrefix(`/`)", "service": "web"},
                 "secure": {"rule": "PathPrefix(`/`)", "service": "web", "tls": {}},
+                "grpc": {"rule": format!("Path(`{GRPC_PATH}`)"), "service": "grpc", "tls": {}},
             },
-            "services": {"web": {"loadBalancer": {"servers": [{"url": format!("http://{ORIGIN}:8080")}]}}},
+            "services": {
+                "web": {"loadBalancer": {"servers": [{"url": format!("http://{ORIGIN}:8080")}]}},
+                "grpc": {"loadBalancer": {"servers": [{"url": format!("h2c://{GRPC_ORIGIN}:8080")}]}},
+            },
         },
         "tls": {"certificates": [{"certFile": "site.pem", "keyFile": "site.pem"}]},
     });

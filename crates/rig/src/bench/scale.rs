@@ -56,7 +56,12 @@ pub(super) fn measure(identity: &Identity, data: &Path, rounds: usize) -> Result
     Ok(())
 }
 
-fn fill(cluster: &Cluster, namespace: &str, count: usize, has_ballast: bool) -> Result<()> {
+pub(super) fn fill(
+    cluster: &Cluster,
+    namespace: &str,
+    count: usize,
+    has_ballast: bool,
+) -> Result<()> {
     let last = [
         settings(namespace, "one", 1, false),
         settings(namespace, "eight", 8, false),

@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::loads::SMALL;
-use super::proxies::{Proxy, controller, narthex, settings, site};
+use super::proxies::{ORIGIN, Proxy, controller, narthex, settings, site, with_features};
 use crate::client::{HOST, Identity};
-use crate::cluster::{Cluster, ingress, namespace};
+use crate::cluster::{Cluster, ingress, namespace, service};
 
 const IDLE_CONNECTIONS: usize = 10_000;
 
@@ -30,7 +30,12 @@ pub(super) fn compare(identity: &Identity, rounds: usize) -> Result<()> {
     )?;
 
     let cluster = Cluster::start(identity, Path::new("etcd"))?;
-    cluster.apply(&[namespace("one")])?;
+    cluster.apply(&[namespace("one"), namespace("two")])?;
+    cluster.apply(&service("two", "web", &[ORIGIN]))?;
+    cluster.apply(&[
+        with_features(ingress("two", HOST, "web", &root)),
+        settings("two", "loud", 1, true),
+    ])?;
     cluster.apply(
         &[
             site(identity, &root),
@@ -38,14 +43,25 @@ pub(super) fn compare(identity: &Identity, rounds: usize) -> Result<()> {
         ]
         .concat(),
     )?;
-    let start = |name, port, flags| {
-        Proxy::start(name, port, &format!("taskset -c 0 {}", controller(port, "one", flags)))
+    let start = |name, port, namespace, flags| {
+        Proxy::start(name, port, &format!("taskset -c 0 {}", controller(port, namespace, flags)))
     };
     report(
         rounds,
         &[
-            start("Neither", 1015, "--configmap=one/quiet")?,
-            start("The access log and metrics", 1016, "--configmap=one/loud --enable-metrics")?,
+            start("Neither", 1015, "one", "--configmap=one/quiet")?,
+            start(
+                "The access log and metrics",
+                1016,
+                "one",
+                "--configmap=one/loud --enable-metrics",
+            )?,
+            start(
+                "Those, a rewrite, CORS and an allow list",
+                1017,
+                "two",
+                "--configmap=two/loud --enable-metrics",
+            )?,
         ],
     )
 }

@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::{Pin, pin};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, Interest, ReadBuf};
@@ -165,6 +165,21 @@ impl Wire {
         poll_fn(|cx| self.poll_fill(cx)).await
     }
 
+    /// Whether nothing is left to read, and the peer has not closed.
+    pub(crate) fn is_silent(&self) -> bool {
+        if !self.inbox().is_empty() {
+            return false;
+        }
+        // This asks only what the event loop has heard, and leaves no waker behind.
+        if let Transport::Plain(socket) = &*self.transport.borrow()
+            && socket.try_io(Interest::READABLE, || Ok(())).is_err()
+        {
+            release(&mut self.inbox());
+            return true;
+        }
+        self.poll_fill(&mut Context::from_waker(Waker::noop())).is_pending()
+    }
+
     /// So that little of the next body is copied along with its head.
     pub(crate) fn read_little(&self) {
         self.read_size.set(MIN_READ);
@@ -267,6 +282,7 @@ impl Wire {
 }
 
 /// Gives up an inbox that is empty. A large one is freed, or a client that sends little could keep it.
+#[inline]
 fn release(inbox: &mut BytesMut) {
     if inbox.is_empty() {
         let mut spare = std::mem::take(inbox);

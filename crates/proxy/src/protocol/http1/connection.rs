@@ -1,6 +1,6 @@
 use std::cell::{Cell, RefCell};
 use std::io::{self, IoSlice, Write};
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
 use narthex_model::{BodyLength, Headers, Request};
@@ -236,10 +236,7 @@ impl Connection {
 
     /// Whether a pod can be sent another request: it has said nothing unasked, and has not closed.
     pub(crate) fn is_reusable(&self) -> bool {
-        self.is_kept()
-            && self.is_read_to_end()
-            && self.wire.inbox().is_empty()
-            && self.wire.poll_fill(&mut Context::from_waker(Waker::noop())).is_pending()
+        self.is_kept() && self.is_read_to_end() && self.wire.is_silent()
     }
 }
 

@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, BytesMut};
 use http::{Method, StatusCode, Version};
-use narthex_model::{BodyLength, Failure, FailureReason, Headers, Request, Response};
+use narthex_model::{BodyLength, Failure, FailureReason, Headers, Request, Response, is_same_name};
 
 use super::decoder::Decoder;
 use super::{Connection, add_field, is_target_byte, lines};
@@ -20,10 +20,50 @@ pub(crate) struct Scanner {
     lines: usize,
 }
 
-#[derive(Clone, Copy)]
 pub(crate) struct Extent {
     pub(crate) size: usize,
-    fields: usize,
+    fields: Fields,
+}
+
+enum Fields {
+    /// Nearly every head comes whole and tidy, and is then read as its end is looked for.
+    Read(Headers),
+    /// There are so many lines to read.
+    Unread(usize),
+}
+
+impl Extent {
+    fn of_tidy_head(input: &[u8]) -> Option<Self> {
+        let (first_line, rest) = input.split_at(memchr::memchr(b'\n', input)? + 1);
+        if is_empty_line(first_line) {
+            return None;
+        }
+        let headers = Headers::from_tidy_lines(rest)?;
+        let size = first_line.len() + headers.size() + "\r\n".len();
+        Some(Self { size, fields: Fields::Read(headers) })
+    }
+
+    /// The first line, and the fields unless `add` has found one of them malformed.
+    fn parse(
+        self,
+        input: &[u8],
+        add: impl Fn(&[u8], &mut Headers) -> bool,
+    ) -> (&[u8], Option<Headers>) {
+        let mut lines = lines(&input[..self.size]);
+        let first_line = lines.next().unwrap_or_default();
+        let headers = match self.fields {
+            Fields::Read(headers) => Some(headers),
+            Fields::Unread(count) => {
+                let mut headers = Headers::with_capacity(count, self.size);
+                if lines.all(|line| add(line, &mut headers)) { Some(headers) } else { None }
+            }
+        };
+        (first_line, headers)
+    }
+}
+
+fn is_empty_line(line: &[u8]) -> bool {
+    matches!(line, b"\r\n" | b"\n")
 }
 
 impl Scanner {
@@ -34,6 +74,15 @@ impl Scanner {
         max_line: usize,
         max_head: usize,
     ) -> Result<Option<Extent>, Failure> {
+        if input.is_empty() {
+            return Ok(None);
+        }
+        if self.scanned == 0
+            && let Some(extent) =
+                Extent::of_tidy_head(&input[..input.len().min(max_line).min(max_head)])
+        {
+            return Ok(Some(extent));
+        }
         loop {
             let newline = memchr::memchr(b'\n', &input[self.scanned..]);
             self.scanned = newline.map_or(input.len(), |at| self.scanned + at + 1);
@@ -49,8 +98,10 @@ impl Scanner {
             if newline.is_none() {
                 return Ok(None);
             }
-            match (matches!(line, b"\r\n" | b"\n"), self.lines.checked_sub(1)) {
-                (true, Some(fields)) => return Ok(Some(Extent { size: self.scanned, fields })),
+            match (is_empty_line(line), self.lines.checked_sub(1)) {
+                (true, Some(count)) => {
+                    return Ok(Some(Extent { size: self.scanned, fields: Fields::Unread(count) }));
+                }
                 (true, None) => return Err(BAD),
                 (false, _) => self.lines += 1,
             }
@@ -60,14 +111,13 @@ impl Scanner {
 }
 
 pub(crate) fn parse_request(input: &[u8], extent: Extent) -> Result<Request, Failure> {
-    let mut lines = lines(&input[..extent.size]);
-    let Some((method, target, version)) = lines.next().and_then(parse_request_line) else {
+    let (first_line, headers) = extent.parse(input, add_field);
+    let Some((method, target, version)) = parse_request_line(first_line) else {
         return Err(BAD.with_detail("its first line is not valid"));
     };
-    let mut headers = Headers::with_capacity(extent.fields, extent.size);
-    if !lines.all(|line| add_field(line, &mut headers)) {
+    let Some(mut headers) = headers else {
         return Err(BAD.with_detail("a header is not valid"));
-    }
+    };
     let Some(target) = origin_form(target, &mut headers) else {
         return Err(BAD.with_detail("its target is neither a path nor a URL"));
     };
@@ -201,9 +251,10 @@ impl ResponseReader {
         let scanned = self.scanner.scan(input, max_size, max_size);
         let too_large = |_| invalid("the response's headers are too large");
         let Some(extent) = scanned.map_err(too_large)? else { return Ok(None) };
+        let size = extent.size;
         let head = parse_response(input, extent)
             .ok_or_else(|| invalid("the response's head is malformed"))?;
-        input.advance(extent.size);
+        input.advance(size);
         self.scanner = Scanner::default();
         Ok(Some(head))
     }
@@ -214,20 +265,18 @@ fn is_interim(status: StatusCode) -> bool {
 }
 
 fn parse_response(input: &[u8], extent: Extent) -> Option<(Response, Version)> {
-    let mut lines = lines(&input[..extent.size]);
-    let (version, rest) = split_word(lines.next()?);
+    // IIS may repeat its status line.
+    let add = |line: &[u8], headers: &mut _| line.starts_with(b"HTTP/") || add_field(line, headers);
+    let (first_line, headers) = extent.parse(input, add);
+    let (version, rest) = split_word(first_line);
     let (code, reason) = split_word(rest);
-    // IIS adds a number of its own, as in `404.1`.
+    // It also adds a number of its own, as in `404.1`.
     let status = StatusCode::from_bytes(code.split(|&byte| byte == b'.').next()?).ok()?;
-    let reason = str::from_utf8(reason).ok().filter(|&reason| {
-        Some(reason) != status.canonical_reason() && !reason.contains(char::is_control)
-    });
-    let mut headers = Headers::with_capacity(extent.fields + 2, extent.size + 64);
-    // IIS may also repeat its status line.
-    if !lines.all(|line| line.starts_with(b"HTTP/") || add_field(line, &mut headers)) {
-        return None;
-    }
-    let head = Response { status, reason: reason.map(Into::into), headers, length: None };
+    let reason = match status.canonical_reason() {
+        Some(usual) if usual.as_bytes() == reason => None,
+        _ => str::from_utf8(reason).ok().filter(|reason| !reason.contains(char::is_control)),
+    };
+    let head = Response { status, reason: reason.map(Into::into), headers: headers?, length: None };
     Some((head, parse_version(version)?))
 }
 
@@ -256,11 +305,48 @@ fn accept(
     }
     head.headers.retain(|name| {
         let framing = ["connection", "content-length", "keep-alive", "transfer-encoding"];
-        !framing.iter().any(|other| name.eq_ignore_ascii_case(other.as_bytes()))
+        !framing.iter().any(|other| is_same_name(name, other))
     });
     Ok(head)
 }
 
 fn invalid(why: &'static str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, why)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// The size and the fields of a head whose first `split` bytes come before the rest.
+    fn read(input: &[u8], split: usize) -> Option<(usize, String)> {
+        let mut scanner = Scanner::default();
+        scanner.scan(&input[..split], 30, 60).ok()?;
+        let extent = scanner.scan(input, 30, 60).ok()??;
+        let size = extent.size;
+        Some((size, format!("{:?}", extent.parse(input, add_field).1?)))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 5000,
+            rng_seed: RngSeed::Fixed(1),
+            ..Default::default()
+        })]
+
+        #[test]
+        fn a_head_that_comes_whole_is_read_as_one_that_comes_in_pieces(
+            head in "GET /\r\n([a-bA-B-]{1,3}: [a-b:]{0,9}\r\n){0,4}\r\n(A: b\r\n\r\n)?",
+            at in any::<prop::sample::Index>(),
+            damage in "[\r\n\t\0 :_é]{0,2}",
+        ) {
+            let mut input = head.into_bytes();
+            let at = at.index(input.len() - 1) + 1;
+            input.splice(at..at, damage.bytes());
+            prop_assert_eq!(read(&input, 0), read(&input, 1));
+        }
+    }
 }

@@ -64,8 +64,8 @@ fn the_page_lists_gateways_and_draws_routes_beside_ingresses() {
         );
         assert!(rules[0].contains("ServiceNotFound") && !rules[1].contains("ServiceNotFound"));
         let pods = browser.texts(".pod");
-        assert_has(&pods[1], &["unhealthy", &sick.ip]);
-        assert_has(&pods[2], &["healthy", &well.ip]);
+        assert_has(&pods[0], &["unhealthy", &sick.ip]);
+        assert_has(&pods[1], &["healthy", &well.ip]);
         browser.submit("[name=url]", "https://shop.test/cart");
         assert_has(&browser.texts(".way")[0], &["HTTPRoute shop/main", "Secret shop/cert"]);
     });

@@ -45,7 +45,7 @@ impl RequestBuilder {
             has_scheme: false,
             has_authority: false,
             has_fields: false,
-            headers: Headers::with_capacity(16, 512),
+            headers: Headers::with_capacity(16, 1024),
             cookies: Vec::new(),
             size: 0,
             rejection: None,

@@ -1,7 +1,7 @@
 //! Makes header blocks of a response's head and of its trailers.
 
 use http::StatusCode;
-use narthex_model::{Headers, Response};
+use narthex_model::{Headers, Response, is_plain_name_byte};
 
 use super::hpack::{encode_field, encode_status};
 use crate::io::with_http_date;
@@ -35,5 +35,5 @@ pub(super) fn encode_fields(headers: &Headers, block: &mut Vec<u8>) {
 
 /// RFC 9110, section 5.6.2.
 fn is_token_byte(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"-_.!#$%&'*+^`|~".contains(byte)
+    is_plain_name_byte(*byte) || b"_.!#$%&'*+^`|~".contains(byte)
 }

@@ -3,7 +3,7 @@
 
 use http::StatusCode;
 
-use super::table::STATIC;
+use super::table::static_index;
 
 /// Begins a block by saying that no dynamic table is used.
 pub(crate) const EMPTY_TABLE: u8 = 0x20;
@@ -21,8 +21,8 @@ pub(crate) fn encode_status(status: StatusCode, out: &mut Vec<u8>) {
 
 /// The name has to be in lower case.
 pub(crate) fn encode_field(name: &[u8], value: &[u8], out: &mut Vec<u8>) {
-    match STATIC.iter().position(|(known, _)| known.as_bytes() == name) {
-        Some(place) => integer(place + 1, 4, out),
+    match static_index(name) {
+        Some(index) => integer(index, 4, out),
         None => {
             out.push(0);
             string(name, out);

@@ -7,7 +7,7 @@ pub(crate) const MAX_TABLE_SIZE: usize = 4096;
 const ENTRY_OVERHEAD: usize = 32;
 
 /// RFC 7541, appendix A. The first has the index 1.
-pub(super) static STATIC: [(&str, &str); 61] = [
+static STATIC: [(&str, &str); 61] = [
     (":authority", ""),
     (":method", "GET"),
     (":method", "POST"),
@@ -71,6 +71,30 @@ pub(super) static STATIC: [(&str, &str); 61] = [
     ("www-authenticate", ""),
 ];
 
+/// For each hash of a name, the place in [`STATIC`] of the only one that can have it.
+static PLACES: [u8; 256] = {
+    let mut places = [0; 256];
+    let mut place = FIRST_ORDINARY;
+    while place < STATIC.len() {
+        places[hash(STATIC[place].0.as_bytes())] = place as u8;
+        place += 1;
+    }
+    places
+};
+/// The pseudo-headers come before it.
+const FIRST_ORDINARY: usize = 14;
+
+const fn hash(name: &[u8]) -> usize {
+    let [first, .., last] = name else { return 0 };
+    (25 * name.len() + 2 * *first as usize + *last as usize) % 256
+}
+
+/// The index of a name that is no pseudo-header's.
+pub(super) fn static_index(name: &[u8]) -> Option<usize> {
+    let place = usize::from(PLACES[hash(name)]);
+    if STATIC[place].0.as_bytes() == name { Some(place + 1) } else { None }
+}
+
 /// The static fields, and after them those that a client has added.
 pub(super) struct Table {
     /// The newest is first.
@@ -121,5 +145,18 @@ impl Table {
         {
             self.size -= oldest.text.len() + ENTRY_OVERHEAD;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_static_name_is_found_and_no_other() {
+        for (place, (name, _)) in STATIC.iter().enumerate().skip(FIRST_ORDINARY) {
+            assert_eq!(static_index(name.as_bytes()), Some(place + 1));
+        }
+        assert_eq!([static_index(b"dote"), static_index(b"x"), static_index(b"")], [None; 3]);
     }
 }

@@ -1,4 +1,10 @@
+mod names;
+mod tidy;
+
 use std::fmt;
+
+pub(crate) use self::names::{Sieve, folded};
+pub use self::names::{is_plain_name_byte, is_same_name};
 
 /// Header fields in the order and the letter case that they came in. Lookups ignore case.
 ///
@@ -9,8 +15,8 @@ pub struct Headers {
     /// One `Name: value\r\n` for each field. The lines of removed fields stay as gaps.
     text: Vec<u8>,
     fields: Vec<Field>,
-    /// A bit for each name that was ever added. Most lookups are for a header that is absent.
-    sieve: u64,
+    /// Each name that was ever added.
+    sieve: Sieve,
 }
 
 #[derive(Clone, Copy)]
@@ -29,15 +35,23 @@ impl Field {
         &text[self.colon + 2..self.end]
     }
 
+    fn line(self, text: &[u8]) -> &[u8] {
+        &text[self.start..self.end + 2]
+    }
+
+    #[inline]
     fn is(self, text: &[u8], name: &str) -> bool {
-        self.colon - self.start == name.len()
-            && self.name(text).eq_ignore_ascii_case(name.as_bytes())
+        self.colon - self.start == name.len() && is_same_name(self.name(text), name)
     }
 }
 
 impl Headers {
     pub fn with_capacity(fields: usize, bytes: usize) -> Self {
-        Self { text: Vec::with_capacity(bytes), fields: Vec::with_capacity(fields), sieve: 0 }
+        Self {
+            text: Vec::with_capacity(bytes),
+            fields: Vec::with_capacity(fields),
+            sieve: Sieve::default(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -63,8 +77,9 @@ impl Headers {
         self.get_all(name).next()
     }
 
+    #[inline]
     pub fn get_all<'a>(&'a self, name: &str) -> impl DoubleEndedIterator<Item = &'a [u8]> {
-        let fields = if self.sieve & bit(name.as_bytes()) == 0 { &[][..] } else { &self.fields };
+        let fields = if self.sieve.may_hold(name.as_bytes()) { &self.fields[..] } else { &[] };
         let named = fields.iter().filter(move |field| field.is(&self.text, name));
         named.map(|field| field.value(&self.text))
     }
@@ -75,7 +90,15 @@ impl Headers {
     }
 
     pub fn has_token(&self, name: &str, token: &str) -> bool {
-        self.list(name).any(|item| item.eq_ignore_ascii_case(token.as_bytes()))
+        let lists_it = |value: &[u8]| {
+            value.split(|&byte| byte == b',').any(|item| is_same_name(item.trim_ascii(), token))
+        };
+        self.get_all(name).any(lists_it)
+    }
+
+    /// The names that it has, or has had, or was offered without a value.
+    pub(crate) fn sieve(&self) -> Sieve {
+        self.sieve
     }
 
     /// Whether `Content-Type` names one of these. `*` stands for any.
@@ -116,11 +139,45 @@ impl Headers {
 
     /// Adds a field with the value that `write` appends, unless that is nothing.
     pub fn append_with(&mut self, name: &str, write: impl FnOnce(&mut Vec<u8>)) {
-        let field = self.write_line(name.as_bytes(), |text| write_escaped(text, write));
-        if field.value(&self.text).is_empty() {
-            self.text.truncate(field.start);
-        } else {
-            self.fields.push(field);
+        self.append_unless_empty(name, |text| write_escaped(text, write));
+    }
+
+    /// As [`Self::append_with`] for each item, but their values are checked in one go.
+    pub(crate) fn append_each<'a, T: 'a>(
+        &mut self,
+        items: &'a [T],
+        name: impl Fn(&'a T) -> &'a str,
+        write: impl Fn(&'a T, &mut Vec<u8>),
+    ) {
+        let size = self.text.len();
+        let count = self.fields.len();
+        for item in items {
+            self.append_unless_empty(name(item), |text| write(item, text));
+        }
+        // Each line ends with two such bytes, so any more are in a value.
+        if count_low_bytes(&self.text[size..]) > 2 * (self.fields.len() - count) {
+            self.text.truncate(size);
+            self.fields.truncate(count);
+            for item in items {
+                self.append_with(name(item), |text| write(item, text));
+            }
+        }
+    }
+
+    /// Adds those fields of `other` whose name passes the test.
+    pub(crate) fn append_from(&mut self, other: &Self, keep: impl Fn(&[u8]) -> bool) {
+        for field in &other.fields {
+            let name = field.name(&other.text);
+            if keep(name) {
+                let start = self.text.len();
+                self.text.extend_from_slice(field.line(&other.text));
+                self.sieve.add(name);
+                self.fields.push(Field {
+                    start,
+                    colon: start + name.len(),
+                    end: self.text.len() - 2,
+                });
+            }
         }
     }
 
@@ -129,8 +186,9 @@ impl Headers {
         self.append(name, value);
     }
 
+    #[inline]
     pub fn remove(&mut self, name: &str) {
-        if self.sieve & bit(name.as_bytes()) != 0 {
+        if self.sieve.may_hold(name.as_bytes()) {
             self.fields.retain(|field| !field.is(&self.text, name));
         }
     }
@@ -191,9 +249,21 @@ impl Headers {
     }
 
     /// `write` must add no forbidden byte.
+    #[inline]
+    fn append_unless_empty(&mut self, name: &str, write: impl FnOnce(&mut Vec<u8>)) {
+        let field = self.write_line(name.as_bytes(), write);
+        if field.end == field.colon + 2 {
+            self.text.truncate(field.start);
+        } else {
+            self.fields.push(field);
+        }
+    }
+
+    /// `write` must add no forbidden byte.
+    #[inline]
     fn write_line(&mut self, name: &[u8], write: impl FnOnce(&mut Vec<u8>)) -> Field {
         let start = self.text.len();
-        self.sieve |= bit(name);
+        self.sieve.add(name);
         self.text.extend_from_slice(name);
         self.text.extend_from_slice(b": ");
         write(&mut self.text);
@@ -229,15 +299,11 @@ fn has_forbidden(value: &[u8]) -> bool {
     lowest <= b'\r' && value.iter().copied().any(is_forbidden)
 }
 
-/// A name in lower case and with `_` taken for `-`, as many frameworks read it.
-pub(crate) fn folded(name: &[u8]) -> impl Iterator<Item = u8> {
-    name.iter().map(|&byte| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() })
-}
-
-#[inline]
-fn bit(name: &[u8]) -> u64 {
-    let last = name.last().map_or(0, u8::to_ascii_lowercase);
-    1 << ((name.len() * 7 + usize::from(last)) % 64)
+/// Counts the bytes up to CR, among which are all the forbidden ones.
+fn count_low_bytes(text: &[u8]) -> usize {
+    // A sum that fits into a byte is vectorised.
+    let count = |piece: &[u8]| piece.iter().map(|&byte| u8::from(byte <= b'\r')).sum::<u8>();
+    text.chunks(128).map(|piece| usize::from(count(piece))).sum()
 }
 
 fn is_forbidden(byte: u8) -> bool {
@@ -282,5 +348,18 @@ mod tests {
         headers.append("Other", "a\tb\r");
         assert!(!headers.try_append(b"Refused", b"a\0"));
         assert_eq!(encoded(&headers), "Location: /b%0A\r\nOther: a\tb%0D\r\n");
+    }
+
+    #[test]
+    fn nor_can_one_among_many() {
+        for (value, kept) in
+            [("b", "b"), ("b\tc", "b\tc"), ("b\r\nC: d", "b%0D%0AC: d"), ("\0", "%00")]
+        {
+            let mut headers = Headers::default();
+            headers.append("First", "1");
+            let items = [("A", "a"), ("Empty", ""), ("B", value)];
+            headers.append_each(&items, |item| item.0, |item, out| out.extend(item.1.bytes()));
+            assert_eq!(encoded(&headers), format!("First: 1\r\nA: a\r\nB: {kept}\r\n"));
+        }
     }
 }
