@@ -26,7 +26,7 @@ pub struct Compiled {
     pub(crate) served: imbl::OrdMap<ObjectName, Served>,
     /// The objects other than Ingresses that have routes, each with its fingerprint.
     pub(crate) routes: imbl::HashMap<ObjectRef, (Input, &'static dyn Advice)>,
-    pub(crate) hostnames: imbl::HashMap<ObjectRef, Arc<[String]>>,
+    pub(crate) hostnames: imbl::OrdMap<ObjectRef, Arc<[String]>>,
     /// What the status of each of Gateway API's objects is to say, if it is narthex's.
     pub gateway_statuses: imbl::OrdMap<ObjectRef, Arc<Status>>,
     pub(crate) load_balancers: Arc<[LbAddress]>,

@@ -102,6 +102,12 @@ impl Client {
         self.receive(connection)
     }
 
+    /// Sends these bytes, and then keeps the connection open without reading.
+    pub(crate) fn stall_after(&mut self, bytes: &[u8]) -> Result<()> {
+        self.connection = Some(self.begin(bytes)?);
+        Ok(())
+    }
+
     fn begin(&mut self, bytes: &[u8]) -> Result<Connection> {
         let mut connection = self.connection.take().map_or_else(|| self.connect(), Ok)?;
         connection.get_mut().write_all(bytes)?;

@@ -29,7 +29,7 @@ pub(crate) struct Output {
     /// The objects other than Ingresses that have routes, each with its fingerprint.
     pub(crate) routes: imbl::HashMap<ObjectRef, (Input, &'static dyn Advice)>,
     /// The hosts that each Ingress and route names, whether or not they are served.
-    pub(crate) hostnames: imbl::HashMap<ObjectRef, Arc<[String]>>,
+    pub(crate) hostnames: imbl::OrdMap<ObjectRef, Arc<[String]>>,
     pub(crate) statuses: imbl::OrdMap<ObjectRef, Arc<Status>>,
     /// Settings that reach the compiler once the units that precede claims are built.
     pub(crate) new_process_settings: Option<ProcessSettings>,

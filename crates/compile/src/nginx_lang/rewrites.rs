@@ -1,5 +1,7 @@
 //! The targets of rewrites and redirects, from an annotation or from a snippet.
 
+use std::sync::LazyLock;
+
 use std::sync::Arc;
 
 use narthex_model::{Encoding, Lookup, Part, Rewrite, Template, Variable, template};
@@ -78,9 +80,11 @@ pub(crate) fn escaping_groups(template: &Template, encoding: Encoding) -> Templa
 /// What nginx puts before the path in a redirect within the host.
 pub(crate) fn redirect_base(is_relative: bool, names_port: bool) -> Template {
     use Variable::{Host, LocalPortSuffix, Scheme};
+    // Every Ingress keeps one, and most have this.
+    static USUAL: LazyLock<Template> = LazyLock::new(|| template![Scheme, "://", Host]);
     match (is_relative, names_port) {
         (true, _) => Template::default(),
         (false, true) => template![Scheme, "://", Host, LocalPortSuffix],
-        (false, false) => template![Scheme, "://", Host],
+        (false, false) => USUAL.clone(),
     }
 }

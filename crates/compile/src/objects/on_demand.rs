@@ -36,8 +36,17 @@ impl<T: PartialEq> OnDemand<T> {
         }
     }
 
-    pub(crate) fn names_in(&self, namespace: &str, reads: &Reads) -> impl Iterator<Item = &str> {
-        self.table.names_in(namespace, reads)
+    /// The names that could have been meant for one that was not found. There are none if it only
+    /// has yet to be fetched, or a start would compare every name with every other.
+    pub(crate) fn names_beside(
+        &self,
+        name: &ObjectName,
+        reads: &Reads,
+    ) -> impl Iterator<Item = &str> {
+        let is_absent = !self.table.contains(name);
+        let names =
+            if is_absent { Some(self.table.names_in(name.namespace(), reads)) } else { None };
+        names.into_iter().flatten()
     }
 
     pub(super) fn content(&self, name: &ObjectName) -> Option<&T> {

@@ -108,7 +108,7 @@ impl<'a> Context<'a> {
         self.may_read(by, ObjectKind::SECRET, name)?;
         let secrets = &self.store.secrets;
         secrets.get_unchecked(name, self.reads).ok_or_else(|| {
-            let fix = by.fix_for_absent(name, secrets.names_in(name.namespace(), self.reads));
+            let fix = by.fix_for_absent(name, secrets.names_beside(name, self.reads));
             Finding::new(Reason::SecretNotFound, format!("there is no Secret {name}"), fix)
         })
     }
@@ -121,7 +121,7 @@ impl<'a> Context<'a> {
         self.may_read(by, ObjectKind::CONFIG_MAP, name)?;
         let maps = &self.store.config_maps;
         let found = maps.get_unchecked(name, self.reads).ok_or_else(|| {
-            let fix = by.fix_for_absent(name, maps.names_in(name.namespace(), self.reads));
+            let fix = by.fix_for_absent(name, maps.names_beside(name, self.reads));
             Finding::new(Reason::ConfigMapNotFound, format!("there is no ConfigMap {name}"), fix)
         })?;
         Ok(&found.0)

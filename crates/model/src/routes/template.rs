@@ -1,10 +1,11 @@
 use std::fmt;
+use std::sync::Arc;
 
 use crate::Variable;
 
 /// Text with variables, parsed when compiling.
 #[derive(Clone, Default, PartialEq)]
-pub struct Template(Vec<Part>);
+pub struct Template(Arc<[Part]>);
 
 #[derive(Clone, PartialEq)]
 pub enum Part {
@@ -28,7 +29,7 @@ impl Template {
 
     /// This and then `rest`.
     pub fn then(&self, rest: impl Into<Self>) -> Self {
-        Self(self.0.iter().cloned().chain(rest.into().0).collect())
+        Self(self.0.iter().cloned().chain(rest.into().0.iter().cloned()).collect())
     }
 }
 
@@ -52,7 +53,7 @@ impl From<Variable> for Part {
 
 impl<P: Into<Part>> From<P> for Template {
     fn from(part: P) -> Self {
-        Self(vec![part.into()])
+        Self(Arc::new([part.into()]))
     }
 }
 
@@ -67,7 +68,7 @@ macro_rules! template {
 impl fmt::Debug for Template {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("`")?;
-        for part in &self.0 {
+        for part in self.parts() {
             match part {
                 Part::Text(text) => write!(f, "{}", text.escape_debug())?,
                 Part::Variable(variable) => write!(f, "{{{variable:?}}}")?,

@@ -52,6 +52,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         replica
         client
         address error listener metrics options scope
+        lean
         ",
     ),
     (
@@ -104,7 +105,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
     (
         "rig",
         "
-        bench load node pod soak
+        bench grpc_pod load node pod soak
         cluster
         client process shell
         ",

@@ -25,7 +25,7 @@ pub(crate) struct Downstream {
 }
 
 /// A request's future is large, and `Box::pin` would build it on the stack and then copy it.
-#[inline]
+#[inline(never)]
 fn boxed<F: Future>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
     Box::into_pin(Box::write(Box::new_uninit(), make()))
 }

@@ -142,7 +142,7 @@ impl LogBuffer {
         self.send(slot.take_if(|batch| batch.destination != log.destination));
         let batch = slot.get_or_insert_with(|| Batch {
             destination: log.destination.clone(),
-            lines: Vec::new(),
+            lines: Vec::with_capacity(2 * BATCH_SIZE),
             count: 0,
         });
         log.format.write_escaped(exchange, log.escape, &mut batch.lines);

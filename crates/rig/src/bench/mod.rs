@@ -7,6 +7,7 @@ mod peers;
 mod proxies;
 mod replay;
 mod scale;
+mod slow_clients;
 mod training;
 mod variants;
 
@@ -41,6 +42,8 @@ enum Part {
     Variants,
     /// Memory for idle connections
     Idle,
+    /// Memory for clients that have stopped sending or reading, beside nginx
+    Slow,
     /// Restarts, memory and changes with 1,000 and 10,000 Ingresses
     Scale,
     /// Changes, memory and CPU with 5,000 HTTPRoutes, beside Traefik
@@ -75,6 +78,9 @@ pub(crate) fn run(Arguments { parts, output, rounds, gateway }: Arguments) -> Re
     }
     if is_chosen(Part::Idle) {
         variants::idle_connections(identity)?;
+    }
+    if is_chosen(Part::Slow) {
+        slow_clients::compare(identity)?;
     }
     if is_chosen(Part::Scale) {
         scale::measure(identity, &output.join("etcd"), rounds)?;

@@ -118,21 +118,20 @@ pub(super) fn with_features(mut ingress: Value) -> Value {
 pub(super) fn narthex(
     name: &'static str,
     port: u16,
-    objects: Vec<Value>,
+    mut objects: Vec<Value>,
     workers: u8,
 ) -> Result<Proxy> {
-    from_files(name, port, objects, workers, "taskset -c 0")
+    objects.push(settings("one", "settings", workers, false));
+    from_files(name, port, objects, "taskset -c 0")
 }
 
-/// `launcher` is the command that narthex is started through.
+/// The objects include the ConfigMap `one/settings`. narthex is started through `launcher`.
 pub(super) fn from_files(
     name: &'static str,
     port: u16,
-    mut objects: Vec<Value>,
-    workers: u8,
+    objects: Vec<Value>,
     launcher: &str,
 ) -> Result<Proxy> {
-    objects.push(settings("one", "settings", workers, false));
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
     fs::write(format!("{port}.json"), list.to_string())?;
     let flags = format!("-f {port}.json --listen={NODE} --configmap=one/settings {}", ports(port));
@@ -231,7 +230,7 @@ fn headers(
     all.iter().map(|(name, value)| set(name, value)).collect()
 }
 
-fn nginx_line(name: &str, server: &str) -> Result<String> {
+pub(super) fn nginx_line(name: &str, server: &str) -> Result<String> {
     let temporary = String::from_iter(
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path .; ")),

@@ -69,7 +69,7 @@ pub(crate) fn run(profiles: &Path) -> Result<()> {
         send_traffic(&proxy, identity)?;
         proxy.process.stop()?;
     }
-    let proxy = proxies::from_files("narthex", 1001, routes(), 1, &counted)?;
+    let proxy = proxies::from_files("narthex", 1001, routes(), &counted)?;
     Load::Http1 { path: "/small", connections: 16 }.run(&proxy)?;
     proxy.process.stop()
 }
@@ -101,7 +101,7 @@ fn routes() -> Vec<Value> {
         let name = format!("r{index}");
         all.push(http_route(&gateway, &name, &host, &format!("/{name}"), "web"));
     }
-    all.push(gateway);
+    all.extend([gateway, settings(NAMESPACE, "settings", 1, false)]);
     all.extend(service(NAMESPACE, "web", &[ORIGIN]));
     all
 }

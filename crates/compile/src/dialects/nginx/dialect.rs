@@ -316,7 +316,7 @@ impl<K: Ord + Clone> Claimants<K> {
     }
 
     fn set(&mut self, key: &K, claims: &Arc<Claims>, is_claimant: bool) {
-        let claimants = self.0.entry(key.clone()).or_default();
+        let claimants = self.0.entry(key.clone()).or_insert_with(|| Vec::with_capacity(1));
         match claimants.binary_search_by(|other| other.seniority.cmp(&claims.seniority)) {
             Err(at) if is_claimant => claimants.insert(at, claims.clone()),
             Ok(at) if !is_claimant => drop(claimants.remove(at)),

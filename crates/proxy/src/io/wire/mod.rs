@@ -18,11 +18,13 @@ const MAX_READ: usize = 64 << 10;
 /// Copying up to a whole HTTP/2 frame costs less than a system call of its own.
 const MAX_GATHERED_WRITE: usize = (16 << 10) + 9;
 const OUTBOX_LIMIT: usize = 64 << 10;
+/// Connections of HTTP/2 gather their responses side by side, each in an outbox that has grown.
+const MAX_SPARE_OUTBOXES: usize = 16;
 
 thread_local! {
     // The buffers that were last given up. The next wire to need one finds it in the CPU's cache.
     static SPARE_INBOX: Cell<BytesMut> = Cell::default();
-    static SPARE_OUTBOX: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+    static SPARE_OUTBOXES: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
 
 pub(crate) trait Layered: AsyncRead + AsyncWrite + Unpin {
@@ -108,7 +110,7 @@ impl Wire {
     pub(crate) fn outbox(&self) -> RefMut<'_, Vec<u8>> {
         let mut outbox = self.outbox.borrow_mut();
         if outbox.capacity() == 0 {
-            *outbox = SPARE_OUTBOX.take();
+            *outbox = SPARE_OUTBOXES.with_borrow_mut(Vec::pop).unwrap_or_default();
             outbox.reserve(2 << 10);
         }
         outbox
@@ -252,7 +254,11 @@ impl Wire {
         }
         let outbox = self.outbox.take();
         if outbox.capacity() > 0 {
-            SPARE_OUTBOX.set(outbox);
+            SPARE_OUTBOXES.with_borrow_mut(|spares| {
+                if spares.len() < MAX_SPARE_OUTBOXES {
+                    spares.push(outbox);
+                }
+            });
         }
         self.transport.borrow_mut().stream().poll_flush(cx)
     }

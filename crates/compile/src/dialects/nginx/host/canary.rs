@@ -42,7 +42,7 @@ pub(super) fn link(
         return Vec::new();
     }
     let mut report = Report::new(Subject::ingress(canary.name().clone()), diagnoses);
-    let root = if canary.is_catch_all { Some(Candidate::root_of(canary)) } else { None };
+    let root = if canary.is_catch_all { Candidate::root_of(canary) } else { None };
     let own = Candidate::paths_of(canary, host.name).chain(root);
     let mut links = Vec::new();
     for Candidate { claim, .. } in own {

@@ -65,7 +65,7 @@ pub(crate) fn host(
     let mut rules = paths::rules(&paths, settings, diagnoses);
     if name.is_empty() {
         catch_all::add_own_rules(&mut rules, context, settings);
-    } else if root.is_none() {
+    } else if !paths.iter().any(|path| path.claim.is_root()) {
         rules.push(catch_all::default_rule(context, settings));
     }
     let without_say = mains.iter().filter(|owner| owner.is_catch_all).chain(&canaries);
@@ -135,21 +135,24 @@ pub(crate) fn plain_rules<'a>(
 
 /// An Ingress with only a default backend takes `/` ahead of any rule without a host.
 fn written_paths<'a>(name: &str, mains: &[&'a Arc<Claims>]) -> impl Iterator<Item = Candidate<'a>> {
-    let catch_alls =
-        mains.iter().filter(|owner| owner.is_catch_all).map(|owner| Candidate::root_of(owner));
+    let catch_alls = mains
+        .iter()
+        .filter(|owner| owner.is_catch_all)
+        .filter_map(|owner| Candidate::root_of(owner));
     catch_alls.chain(mains.iter().flat_map(move |owner| Candidate::paths_of(owner, name)))
 }
 
 /// The `/` that a named host has without asking is its oldest Ingress's. One that is refused takes
 /// it only for a default backend of its own, and then yields to a working one.
 fn implied_root<'a>(mains: &[&'a Arc<Claims>]) -> Option<Candidate<'a>> {
-    let has_default_backend = |owner: &Claims| owner.root.backend.is_some();
+    let has_default_backend =
+        |owner: &Claims| owner.root.as_ref().is_some_and(|root| root.backend.is_some());
     let oldest = mains.iter().find(|owner| !owner.refuses || has_default_backend(owner))?;
     if !oldest.refuses {
-        return Some(Candidate::root_of(oldest));
+        return Candidate::root_of(oldest);
     }
     let working = mains.iter().find(|owner| !owner.refuses && has_default_backend(owner));
-    Some(Candidate::root_of(working.unwrap_or(oldest)))
+    Candidate::root_of(working.unwrap_or(oldest))
 }
 
 fn tls_policy(whole_hosts: &[&WholeHost], settings: &Settings) -> Option<TlsPolicy> {

@@ -37,7 +37,7 @@ pub(super) fn winners<'a>(
     paths.sort_by_key(|path| path.owner.refuses);
     let mut paths =
         first_of_each(paths, |claim| (claim.is_exact, claim.path().to_owned()), diagnoses);
-    if !paths.iter().any(|path| !path.claim.is_exact && path.claim.path() == "/") {
+    if !paths.iter().any(|path| path.claim.is_root()) {
         paths.extend(root);
     }
     paths
@@ -252,8 +252,8 @@ fn rule(path: PathMatch, route: Arc<Route>) -> Rule {
 }
 
 impl<'a> Candidate<'a> {
-    pub(super) fn root_of(owner: &'a Claims) -> Self {
-        Self { owner, claim: &owner.root }
+    pub(super) fn root_of(owner: &'a Claims) -> Option<Self> {
+        Some(Self { owner, claim: owner.root.as_ref()? })
     }
 
     pub(super) fn paths_of(owner: &'a Claims, host: &str) -> impl Iterator<Item = Self> + use<'a> {

@@ -42,7 +42,8 @@ pub(crate) struct Claims {
     pub(crate) rejections: Vec<String>,
     pub(crate) hosts: Vec<HostClaim>,
     /// The claim on requests to its hosts that match no path, if it is the oldest Ingress there.
-    pub(crate) root: PathClaim,
+    /// `None` if its own paths leave no such request.
+    pub(crate) root: Option<PathClaim>,
     /// It has a default backend and no rules, and so offers `root` to any host.
     pub(crate) is_catch_all: bool,
     pub(crate) whole_host: WholeHost,
@@ -199,7 +200,7 @@ pub(crate) fn claims(
     let mut paths =
         Paths { builder, features, fingerprint, created: ingress.created, backends: Vec::new() };
     let hosts = paths.hosts(ingress);
-    let (root, is_catch_all) = paths.root(ingress);
+    let (root, is_catch_all) = paths.root(ingress, &hosts);
     let Paths { builder, features, backends, .. } = paths;
     Some(Claims {
         seniority: Seniority(ingress.created, Reverse(name.clone())),
@@ -285,7 +286,7 @@ impl Paths<'_, '_> {
     }
 
     /// The claim on `/`, and whether it is made on any host.
-    fn root(&mut self, ingress: &Ingress) -> (PathClaim, bool) {
+    fn root(&mut self, ingress: &Ingress, hosts: &[HostClaim]) -> (Option<PathClaim>, bool) {
         if let Some(backend) = self.builder.fallback_backend() {
             self.note_use(
                 backend,
@@ -297,8 +298,11 @@ impl Paths<'_, '_> {
         let place = BackendPlace::DefaultBackend;
         let backend =
             ingress.default_backend.as_ref().and_then(|backend| self.backend(backend, "/", place));
+        if backend.is_none() && hosts.iter().all(|host| host.paths.iter().any(PathClaim::is_root)) {
+            return (None, false);
+        }
         if !ingress.rules.is_empty() || backend.is_none() {
-            return (self.path("/", false, backend, place), false);
+            return (Some(self.path("/", false, backend, place)), false);
         }
         let route =
             self.placed(self.builder.unsteered_route(&self.features, "/", backend.as_ref()), place);
@@ -311,7 +315,7 @@ impl Paths<'_, '_> {
             backend,
             route,
         };
-        (claim, true)
+        (Some(claim), true)
     }
 
     fn path(
@@ -429,6 +433,11 @@ impl Claims {
 impl PathClaim {
     pub(crate) fn path(&self) -> &str {
         &self.route.origin.path
+    }
+
+    /// Whether it takes every request that no other path does.
+    pub(crate) fn is_root(&self) -> bool {
+        !self.is_exact && self.path() == "/"
     }
 }
 

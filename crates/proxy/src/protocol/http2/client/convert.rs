@@ -3,10 +3,24 @@
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use http::uri::{InvalidUri, PathAndQuery};
 use http::{Uri, Version, response};
-use narthex_model::{BodyLength, Headers, Request, Response};
+use narthex_model::{BodyLength, Headers, Request, Response, is_same_name};
 
-use crate::protocol::http1::content_length;
+use crate::protocol::http1::{content_length, trim_blanks};
 use crate::protocol::http2::fields::{escape, escape_controls, is_connection_specific};
+
+/// `http` would allocate these for each request, as it does for all names that are not standard.
+static USUAL_NAMES: [HeaderName; 8] = [
+    HeaderName::from_static("x-forwarded-for"),
+    HeaderName::from_static("x-forwarded-host"),
+    HeaderName::from_static("x-forwarded-port"),
+    HeaderName::from_static("x-forwarded-proto"),
+    HeaderName::from_static("x-forwarded-scheme"),
+    HeaderName::from_static("x-real-ip"),
+    HeaderName::from_static("x-request-id"),
+    HeaderName::from_static("x-scheme"),
+];
+/// Their values never come twice, and would only push others out of the pod's table.
+const UNIQUE_FIELDS: [&str; 3] = ["x-request-id", "traceparent", "x-amzn-trace-id"];
 
 pub(crate) fn from_map(map: &HeaderMap) -> Headers {
     let mut headers = Headers::with_capacity(map.len(), 256);
@@ -20,15 +34,30 @@ pub(crate) fn from_map(map: &HeaderMap) -> Headers {
 pub(crate) fn to_map(headers: &Headers) -> HeaderMap {
     let mut map = HeaderMap::try_with_capacity(headers.len() + 2).unwrap_or_default();
     for (name, value) in headers.iter() {
-        if let Ok(name) = HeaderName::from_bytes(name)
+        if let Some(name) = to_name(name)
             && !is_connection_specific(name.as_ref(), value)
-            && let Ok(value) = HeaderValue::from_bytes(&escape_controls(value))
+            && let Some(mut value) = to_value(value)
         {
+            value.set_sensitive(UNIQUE_FIELDS.contains(&name.as_str()));
             // A map holds 24,576 names, and no pod takes a head with more.
             let _ = map.try_append(name, value);
         }
     }
     map
+}
+
+fn to_name(name: &[u8]) -> Option<HeaderName> {
+    if let [b'x' | b'X', ..] = name
+        && let Some(usual) = USUAL_NAMES.iter().find(|usual| is_same_name(name, usual.as_str()))
+    {
+        return Some(usual.clone());
+    }
+    HeaderName::from_bytes(name).ok()
+}
+
+fn to_value(value: &[u8]) -> Option<HeaderValue> {
+    let as_it_is = HeaderValue::from_bytes(trim_blanks(value));
+    as_it_is.or_else(|_| HeaderValue::from_bytes(&escape_controls(value))).ok()
 }
 
 /// Fails for a host that HTTP/1 lets through and `http::Uri` does not.
