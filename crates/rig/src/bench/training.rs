@@ -90,12 +90,15 @@ fn sites(identity: &Identity) -> Vec<Value> {
 }
 
 fn routes() -> Vec<Value> {
-    let spec = json!({"controllerName": "narthex.io/gateway"});
-    let class = object(GATEWAY_API, "GatewayClass", "", "own", json!({"spec": spec}));
-    let listeners = json!([{"name": "http", "protocol": "HTTP", "port": 1001}]);
-    let mut gateway = gateway(NAMESPACE, "edge", "own", listeners);
-    gateway["spec"]["addresses"] = json!([{"value": NODE}]);
-    let mut all = vec![class, http_route(&gateway, "main", HOST, "/", "web")];
+    let shared = json!({"data": {"share-address": "true"}});
+    let shared = object("v1", "ConfigMap", NAMESPACE, "shared", shared);
+    let parameters =
+        json!({"group": "", "kind": "ConfigMap", "namespace": NAMESPACE, "name": "shared"});
+    let spec = json!({"controllerName": "narthex.io/gateway", "parametersRef": parameters});
+    let class = object(GATEWAY_API, "GatewayClass", "", "shared", json!({"spec": spec}));
+    let listeners = json!([{"name": "http", "protocol": "HTTP", "port": 80}]);
+    let gateway = gateway(NAMESPACE, "edge", "shared", listeners);
+    let mut all = vec![shared, class, http_route(&gateway, "main", HOST, "/", "web")];
     for index in 0..ROUTES {
         let host = if index % 2 == 0 { HOST.into() } else { format!("h{index}.test") };
         let name = format!("r{index}");
