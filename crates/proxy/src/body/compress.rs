@@ -9,8 +9,8 @@ use super::Reservation;
 /// About what each holds, with the pieces on their way in and out.
 const GZIP_MEMORY: usize = 512 << 10;
 const BROTLI_MEMORY: usize = 2560 << 10;
-/// 512 KiB, which bounds the memory of each response.
-const BROTLI_WINDOW_BITS: u32 = 19;
+/// 256 KiB. A compressor holds about eight times its window.
+const BROTLI_WINDOW_BITS: u32 = 18;
 
 /// A codec, with the memory for it.
 pub(crate) struct Compression {
