@@ -4,7 +4,6 @@ use std::path::Path;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
-use kube::client::UpgradeConnectionError;
 use kube::{Api, Client};
 use narthex_model::ObjectName;
 use serde_json::Value;
@@ -19,7 +18,7 @@ pub struct Pods(Client);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ForwardError {
-    #[error("you may not create pods/portforward in its namespace")]
+    #[error("you may not get and create pods/portforward in its namespace")]
     Forbidden,
     #[error("its port cannot be forwarded: {0}")]
     Failed(String),
@@ -60,11 +59,8 @@ impl Pods {
         let pods = Api::<Pod>::namespaced(self.0.clone(), pod.namespace());
         let mut forwarder =
             pods.portforward(pod.name(), &[port]).await.map_err(|error| match error {
-                kube::Error::UpgradeConnection(UpgradeConnectionError::ProtocolSwitch(status))
-                    if status == 403 =>
-                {
-                    ForwardError::Forbidden
-                }
+                kube::Error::Api(status) if status.code == 403 => ForwardError::Forbidden,
+                kube::Error::Api(status) => ForwardError::Failed(status.message),
                 other => ForwardError::Failed(other.to_string()),
             })?;
         forwarder.take_stream(port).ok_or_else(|| ForwardError::Failed("it has no stream".into()))

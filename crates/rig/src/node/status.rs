@@ -25,7 +25,7 @@ pub(super) fn of_three_replicas() -> Result<()> {
     sh!("kubectl expose deployment web --name=wrong --port=80 --target-port=9")?;
     shows("kubectl create ingress wrong --class=nginx --rule='wrong.test/*=wrong:80'", "created")?;
     sh!("{ON_CALL}")?;
-    fails(STATUS, "you may not create pods/portforward")?;
+    fails(STATUS, "you may not get and create pods/portforward")?;
     sh!("{FORWARDING}")?;
     shows(STATUS, "3 of 3 answer")?;
 
