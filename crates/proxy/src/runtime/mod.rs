@@ -13,6 +13,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use narthex_model::{Bind, Observed, Origin, Snapshot, UnavailablePort};
+use socket2::Socket;
 use tokio::sync::mpsc::UnboundedSender;
 
 use self::worker::Command;
@@ -63,6 +64,8 @@ struct WorkerHandle {
     commands: UnboundedSender<Command>,
     thread: JoinHandle<()>,
     listening: BTreeSet<Bind>,
+    /// Connections wait in these until the worker has the snapshot that they belong to.
+    opened: Vec<(Bind, Vec<Socket>)>,
 }
 
 impl Proxy {
@@ -100,6 +103,10 @@ impl Proxy {
         self.shared.guards.geo.refresh(snapshot.settings.geo.as_ref());
         TempFile::set_limit(snapshot.settings.max_spooled_bytes);
         self.retired.retain(|worker| !worker.thread.is_finished());
+        // Whoever sees any of the snapshot served finds its new ports open. What fails is tried again below.
+        for &bind in snapshot.listeners.keys() {
+            let _ = self.listen(bind, snapshot);
+        }
         for worker in self.workers.iter().chain(&self.retired) {
             worker.send(Command::Serve(Box::new(snapshot.clone())));
         }
@@ -115,17 +122,19 @@ impl Proxy {
         let Some(snapshot) = self.latest.clone() else { return Ok(()) };
         self.shared.guards.geo.refresh(snapshot.settings.geo.as_ref());
         self.checker.follow(&snapshot);
-        self.resize(&snapshot)?;
+        // The workers that there are get their sockets, even if no more can be started.
+        let resized = self.resize(&snapshot);
         // Every port is tried, whichever fails.
         let outcomes: Vec<_> =
             snapshot.listeners.keys().map(|&bind| self.listen(bind, &snapshot)).collect();
+        self.workers.iter_mut().for_each(WorkerHandle::hand_over_sockets);
         self.unavailable_ports.clear();
         for outcome in &outcomes {
             if let Err(Error::Listen(bind, error)) = outcome {
                 self.unavailable_ports.push(UnavailablePort { bind: *bind, error: error.kind() });
             }
         }
-        outcomes.into_iter().collect()
+        resized.and(outcomes.into_iter().collect())
     }
 
     /// Call it once a second, as it also follows up on what traffic has shown. `is_current` tells
@@ -180,7 +189,12 @@ impl Proxy {
             let log = self.access_log.buffer();
             let (commands, thread) =
                 worker::spawn(snapshot.clone(), shared, log).map_err(Error::Thread)?;
-            self.workers.push(WorkerHandle { commands, thread, listening: BTreeSet::new() });
+            self.workers.push(WorkerHandle {
+                commands,
+                thread,
+                listening: BTreeSet::new(),
+                opened: Vec::new(),
+            });
         }
         for worker in self.workers.drain(wanted..) {
             worker.send(Command::Retire);
@@ -203,7 +217,7 @@ impl Proxy {
             sockets::ensure_free(bind, is_pooled).map_err(failed)?;
         }
         for worker in self.workers.iter_mut().filter(|worker| !worker.listening.contains(&bind)) {
-            worker.send(Command::Listen(bind, sockets::open(bind, is_pooled).map_err(failed)?));
+            worker.opened.push((bind, sockets::open(bind, is_pooled).map_err(failed)?));
             worker.listening.insert(bind);
         }
         Ok(())
@@ -211,6 +225,12 @@ impl Proxy {
 }
 
 impl WorkerHandle {
+    fn hand_over_sockets(&mut self) {
+        for (bind, sockets) in mem::take(&mut self.opened) {
+            self.send(Command::Listen(bind, sockets));
+        }
+    }
+
     fn send(&self, command: Command) {
         // A worker that has ended needs no orders.
         let _ = self.commands.send(command);
