@@ -2,7 +2,7 @@
 # Unlike scripts/release, it does not optimise for a profile, so its narthex takes more CPU.
 # For the image of narthex-aws, add --target narthex-aws.
 FROM rust:1.95-bookworm AS source
-RUN apt-get update && apt-get install -y --no-install-recommends cmake libcap2-bin libclang-dev
+RUN apt-get update && apt-get install -y --no-install-recommends cmake golang-go libcap2-bin libclang-dev
 WORKDIR /source
 COPY . .
 

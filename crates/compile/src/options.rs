@@ -1,10 +1,12 @@
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use clap::Parser;
 use ipnet::IpNet;
 use narthex_model::{FieldPath, ObjectName};
+use narthex_waf::Library;
 
 use crate::objects::Kind;
 
@@ -73,6 +75,10 @@ pub struct Options {
     /// The folder that holds them, each as EDITION.mmdb
     #[arg(long, value_name = "FOLDER", default_value = "/etc/ingress-controller/geoip")]
     pub geoip_dir: PathBuf,
+
+    /// The folder that holds the firewall's modsecurity and owasp-modsecurity-crs
+    #[arg(long, value_name = "FOLDER", default_value = "/etc/nginx")]
+    pub modsecurity_root: PathBuf,
 
     /// The ConfigMap that holds the settings
     #[arg(long, value_name = "NAMESPACE/NAME")]
@@ -172,6 +178,10 @@ pub struct Options {
     /// Nothing will be served, so Ingresses are compiled even under settings that are unusable.
     #[arg(skip)]
     pub is_dry_run: bool,
+
+    /// The firewall's files. Without any given, each is absent.
+    #[arg(skip)]
+    pub rule_library: Arc<Library>,
 
     #[arg(skip)]
     pub static_backends: Vec<StaticBackend>,

@@ -78,6 +78,8 @@ reasons! {
 
     ClientNotAllowed = "client_not_allowed": "A list of addresses keeps the client out",
     HeaderBlocked = "header_blocked": "The request's User-Agent or Referer is blocked",
+    FirewallBlocked = "firewall_blocked": "A rule of the firewall has stopped the request or its response",
+    FirewallCannotInspect = "firewall_cannot_inspect": "The request or its response is too much for the firewall, or cannot be parsed",
     RateLimited = "rate_limited": "The client is over its rate of requests",
     ConnectionLimited = "connection_limited": "The client has too many requests under way",
     CredentialsMissing = "credentials_missing": "The request has no password, token or session",

@@ -13,6 +13,7 @@ mod logging;
 mod output;
 mod overview;
 mod replay;
+mod rule_files;
 mod serving;
 mod state;
 

@@ -25,6 +25,7 @@ pub use protocol::http2::fuzz::http2 as fuzz_http2;
 pub use protocol::proxy_protocol::skip_proxy_header;
 pub use runtime::Proxy;
 pub use telemetry::failures::{FailureCount, FailureStory};
+pub use telemetry::firewall::RuleCount;
 pub use telemetry::meters::{Histogram, Labels, MeterSettings, Meters, Series};
 pub use telemetry::timeline::Minute;
 pub use telemetry::usage::Usage;

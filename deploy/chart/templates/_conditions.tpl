@@ -33,3 +33,8 @@ old and new pods alike, during the upgrade and after a rollback.
 {{- if eq (toString .hostPort.enabled) "auto" | ternary $isOnlyWayIn .hostPort.enabled }}true{{ end }}
 {{- end }}
 {{- end }}
+
+{{- /* Whether a volume mount is one of the firewall's rule folders, or lies in one. */}}
+{{- define "narthex.hasRules" -}}
+{{- if regexMatch "^/etc/nginx/(modsecurity|owasp-modsecurity-crs)(/|$)" (toString .mountPath) }}true{{ end }}
+{{- end }}

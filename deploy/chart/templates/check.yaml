@@ -76,8 +76,22 @@ spec:
       {{- include "narthex.given" (list $c "nodeSelector") | trim | nindent 6 }}
       {{- include "narthex.given" (list $job "priorityClassName" "runtimeClassName") | trim | nindent 6 }}
       tolerations: {{ concat ($c.tolerations | default list) ($job.tolerations | default list) | uniq | toJson }}
+      {{- /* The firewall's rules are checked with the files that the new pods will have. */}}
+      {{- $ruleMounts := list }}
+      {{- $ruleVolumes := dict }}
+      {{- range $c.extraVolumeMounts }}
+      {{- if include "narthex.hasRules" . }}
+      {{- $ruleMounts = append $ruleMounts . }}
+      {{- $_ := set $ruleVolumes .name true }}
+      {{- end }}
+      {{- end }}
       volumes:
         - {name: upgrade, configMap: {name: {{ $name }}}}
+        {{- range $c.extraVolumes }}
+        {{- if hasKey $ruleVolumes .name }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- end }}
       containers:
         - name: check
           image: {{ include "narthex.image" . | quote }}
@@ -87,4 +101,7 @@ spec:
           securityContext: {{- include "narthex.controller.securityContext" . | nindent 12 }}
           volumeMounts:
             - {name: upgrade, mountPath: /upgrade}
+            {{- range $ruleMounts }}
+            - {{ toJson . }}
+            {{- end }}
 {{- end }}

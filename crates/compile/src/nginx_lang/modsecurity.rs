@@ -1,108 +1,93 @@
-//! Whether ModSecurity's rules would block requests, or merely log them. narthex runs none.
+//! What the `modsecurity` directives say on one level of nginx's configuration, and the firewall
+//! that they come to. Annotations and the ConfigMap's keys are read as such directives.
 
-/// The files that come with ingress-nginx. Neither turns blocking on.
-const STOCK_FILES: [&str; 2] = [
-    "/etc/nginx/modsecurity/modsecurity.conf",
-    "/etc/nginx/owasp-modsecurity-crs/nginx-modsecurity.conf",
-];
-/// The rule set that the second of them loads, and whose files people also name one by one.
-const STOCK_FOLDER: &str = "/etc/nginx/owasp-modsecurity-crs/rules/";
+use std::sync::Arc;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Engine {
-    /// The rules do not say.
-    Unset,
-    /// It is off, or only detects.
-    Passive,
-    Blocking,
+use narthex_model::{Firewall, Provenance, Template};
+use narthex_waf::{Block, Fault, FaultKind, Library};
+
+use crate::Options;
+
+#[derive(Clone, Default)]
+pub(crate) struct FirewallScope {
+    pub(crate) is_on: Option<bool>,
+    pub(crate) rules: Vec<Rules>,
+    pub(crate) transaction_id: Option<Template>,
 }
 
-/// `inherited` is what the ConfigMap's rules say. Rules that cannot be read may block, unless the
-/// author has said that the engine does not.
-pub(crate) fn engine(rules: &str, inherited: Engine) -> Engine {
-    let words = words(rules);
-    let mut engine = Engine::Unset;
-    let mut has_unknown_rules = false;
-    for pair in words.windows(2) {
-        match pair[0].to_ascii_lowercase().as_str() {
-            "secruleengine" if pair[1].eq_ignore_ascii_case("on") => engine = Engine::Blocking,
-            "secruleengine" => engine = Engine::Passive,
-            "include" => has_unknown_rules |= !is_stock_file(pair[1]),
-            "secremoterules" => has_unknown_rules = true,
-            _ => {}
+/// One `modsecurity_rules` or `modsecurity_rules_file`.
+#[derive(Clone)]
+pub(crate) struct Rules {
+    pub(crate) block: Arc<Block>,
+    pub(crate) by: Provenance,
+    /// The first fault that keeps a firewall which blocks from being applied.
+    pub(crate) obstacle: Option<Arc<Fault>>,
+}
+
+impl FirewallScope {
+    /// These directives, followed by more on the same level or by those of the level around it.
+    /// ModSecurity loads an inner level's rules before those that it inherits.
+    pub(crate) fn before(&self, other: &Self) -> Self {
+        Self {
+            is_on: self.is_on.or(other.is_on),
+            rules: [&self.rules[..], &other.rules].concat(),
+            transaction_id: self.transaction_id.clone().or_else(|| other.transaction_id.clone()),
         }
     }
-    let is_turned_on = words.iter().any(|word| word.to_ascii_lowercase().contains("ruleengine=on"));
-    let may_block = has_unknown_rules && engine == Engine::Unset && inherited != Engine::Passive;
-    if is_turned_on || may_block { Engine::Blocking } else { engine }
-}
 
-pub(crate) fn is_stock_file(path: &str) -> bool {
-    STOCK_FILES.contains(&path)
-        || path.strip_prefix(STOCK_FOLDER).is_some_and(|name| !name.contains('/'))
-}
-
-/// The words of the rules, without comments. What stands in double quotes, such as a rule's actions, is one word.
-fn words(rules: &str) -> Vec<&str> {
-    let mut words = Vec::new();
-    let mut rest = rules.trim_start();
-    while let Some(first) = rest.chars().next() {
-        let end = match first {
-            '#' => rest.find('\n'),
-            '"' => closing_quote(rest),
-            _ => rest.find(char::is_whitespace),
-        };
-        // A quote that is never closed must not hide what follows it.
-        let end = end.or(rest.find('\n')).unwrap_or(rest.len());
-        let (word, after) = rest.split_at(end);
-        if first != '#' && word != "\\" {
-            words.push(word.trim_matches(['"', '\'', ';']));
-        }
-        rest = after.trim_start();
+    pub(crate) fn is_empty(&self) -> bool {
+        self.is_on.is_none() && self.rules.is_empty() && self.transaction_id.is_none()
     }
-    words
-}
 
-/// Where the quoted text at the start of `text` ends. A line ends it too, unless it is continued.
-fn closing_quote(text: &str) -> Option<usize> {
-    let mut bytes = text.bytes().enumerate().skip(1);
-    while let Some((at, byte)) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
-            b'"' => return Some(at + 1),
-            b'\n' => return Some(at),
-            _ => {}
+    /// Whether its rules would turn any request away, if it were on.
+    pub(crate) fn may_block(&self, library: &Library) -> bool {
+        library.rule_set(&self.blocks()).may_block()
+    }
+
+    /// The error is the rules for whose sake the route has to refuse.
+    pub(crate) fn build(&self, library: &Library) -> Result<Option<Arc<Firewall>>, &Rules> {
+        let (Some(true), Some(first)) = (self.is_on, self.rules.first()) else { return Ok(None) };
+        let rules = library.rule_set(&self.blocks());
+        match self.rules.iter().find(|rules| rules.obstacle.is_some()) {
+            Some(broken) if rules.may_block() => Err(broken),
+            _ => {
+                let transaction_id = self.transaction_id.clone();
+                Ok(Some(Arc::new(Firewall { rules, transaction_id, by: first.by.clone() })))
+            }
         }
     }
-    None
+
+    fn blocks(&self) -> Vec<Arc<Block>> {
+        self.rules.iter().map(|rules| rules.block.clone()).collect()
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn rules_block_if_they_say_so_or_cannot_be_read() {
-        let stock = STOCK_FILES.map(|file| format!("Include {file}\n")).concat();
-        for (rules, blocks) in [
-            ("SecRuleEngine On", true),
-            ("secruleengine \"on\"", true),
-            ("SecRuleEngine On\nSecRuleEngine DetectionOnly", false),
-            ("# SecRuleEngine On\nSecAuditEngine On", false),
-            (&stock, false),
-            (&format!("{stock}SecRuleEngine On"), true),
-            ("Include /etc/nginx/custom/rules.conf", true),
-            ("include \"/etc/nginx/modsecurity/*.conf\"", true),
-            ("Include /etc/nginx/owasp-modsecurity-crs/rules/../../own.conf", true),
-            ("Include /etc/nginx/custom/rules.conf\nSecRuleEngine DetectionOnly", false),
-            ("SecRuleEngine DetectionOnly\nInclude /etc/nginx/custom/rules.conf", false),
-            ("SecRemoteRules key https://rules.test/", true),
-            ("SecRule ARGS \"x\" \"id:1,log,msg:'an Include attempt'\"", false),
-            ("SecRule ARGS \"#\" \\\n \"id:1,\\\n ctl:ruleEngine=On\"", true),
-            ("SecRule ARGS \"x\nSecRuleEngine On", true),
-        ] {
-            assert_eq!(engine(rules, Engine::Unset) == Engine::Blocking, blocks, "{rules}");
-        }
-        assert!(engine("Include /own.conf", Engine::Passive) != Engine::Blocking);
+impl Rules {
+    pub(crate) fn new(
+        block: Arc<Block>,
+        by: Provenance,
+        is_waived: bool,
+        options: &Options,
+    ) -> Self {
+        let obstacle = block.faults().iter().find(|fault| !is_out_of_sight(fault, options));
+        let obstacle = if is_waived { None } else { obstacle.cloned().map(Arc::new) };
+        Self { block, by, obstacle }
     }
+}
+
+/// Whether a file is absent only because manifests are being checked outside narthex's image.
+pub(crate) fn is_out_of_sight(fault: &Fault, options: &Options) -> bool {
+    fault.kind != FaultKind::Invalid && options.is_dry_run && !options.rule_library.has_core_rules()
+}
+
+/// ingress-nginx puts a snippet between single quotes, from which nginx takes some backslashes out.
+pub(crate) fn unescaped(snippet: &str) -> String {
+    let mut text = String::with_capacity(snippet.len());
+    let mut characters = snippet.chars().peekable();
+    while let Some(character) = characters.next() {
+        let escaped =
+            characters.next_if(|next| character == '\\' && matches!(next, '"' | '\'' | '\\'));
+        text.push(escaped.unwrap_or(character));
+    }
+    text
 }

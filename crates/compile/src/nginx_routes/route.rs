@@ -25,6 +25,7 @@ pub(crate) fn refusing(route: Route) -> Route {
 pub(crate) fn answering(route: Route, status: StatusCode) -> Route {
     let action = Action::Reply(Reply::error(status, FailureReason::RouteRefused));
     Route {
+        firewall: None,
         steps: Vec::new(),
         last_steps: Vec::new(),
         access: None,
@@ -81,6 +82,7 @@ impl RouteBuilder<'_, '_> {
     ) -> Route {
         let guarding =
             if self.asks_for_credentials(path) { &features.guarded } else { &features.unguarded };
+        let firewall = self.snippets.firewall.as_ref().or(self.settings.snippets.firewall.as_ref());
         let route = Route {
             origin: self.origin(path, backend),
             rank: Rank::default(),
@@ -92,6 +94,7 @@ impl RouteBuilder<'_, '_> {
                 self.by("proxy-body-size"),
             ),
             body_timeout: None,
+            firewall: firewall.and_then(|firewall| firewall.built.clone()),
             steps: features.preflight.iter().cloned().collect(),
             last_steps: Vec::new(),
             access: guarding.access.clone(),

@@ -101,9 +101,16 @@ pub fn requests(input: &[u8]) {
         Connection { peer: address, local: address, is_udp: false, proxied: None, tls: None };
     let snapshot = GUARDED.snapshot.as_ref().unwrap();
     for listener in snapshot.listeners.values().filter(|listener| !listener.tls) {
-        let explained =
-            explain(snapshot, listener, &connection, request.clone(), UNIX_EPOCH, Audience::Author)
-                .unwrap();
+        let explained = explain(
+            snapshot,
+            listener,
+            &connection,
+            request.clone(),
+            &[],
+            UNIX_EPOCH,
+            Audience::Author,
+        )
+        .unwrap();
         assert!(
             !matches!(explained.outcome, Outcome::Forward { backend, .. } if format!("{backend:?}").contains("secret"))
         );

@@ -2,6 +2,7 @@
 //! is sent and nothing is counted.
 
 mod dry_run;
+mod firewall;
 mod replay;
 
 use std::pin::pin;
@@ -16,7 +17,7 @@ pub use crate::router::trail::{Audience, Contender, Stage, rule_condition, rule_
 use crate::router::trail::{HIDDEN, Trail, protocol, uri};
 use crate::{
     BackendId, Connection, Exchange, FailureReason, Headers, Listener, Origin, Request, Scope,
-    Snapshot, Verdict, route,
+    Snapshot, Verdict, after_inspection, route,
 };
 
 /// The proxy makes their values, from the request alone.
@@ -77,6 +78,7 @@ pub fn explain(
     listener: &Listener,
     connection: &Connection,
     request: Request,
+    body: &[u8],
     now: SystemTime,
     audience: Audience,
 ) -> Option<Explanation> {
@@ -86,12 +88,19 @@ pub fn explain(
     let scope = Scope::new(snapshot, listener);
     let mut exchange = Exchange::new(&scope, connection, request, &world);
     exchange.trail = Some(&trail);
-    let Poll::Ready(verdict) =
-        pin!(route(&mut exchange)).poll(&mut Context::from_waker(Waker::noop()))
-    else {
+    let routing = async {
+        let mut verdict = route(&mut exchange).await;
+        while let Verdict::Inspect(inspection) = verdict {
+            let outcome = firewall::inspect(&inspection, body, &exchange, &trail, audience);
+            verdict = after_inspection(&mut exchange, inspection, outcome).await;
+        }
+        verdict
+    };
+    let Poll::Ready(verdict) = pin!(routing).poll(&mut Context::from_waker(Waker::noop())) else {
         return None;
     };
     let outcome = match verdict {
+        Verdict::Inspect(_) => return None,
         Verdict::Answer(answer) if answer.hangs_up => Outcome::HangUp,
         Verdict::Answer(answer) => {
             exchange.respond(*answer.head, None);

@@ -41,9 +41,11 @@ pub fn replay(
     let world = DryRunWorld { snapshot, listener, trail: None, now };
     let scope = Scope::new(snapshot, listener);
     let mut exchange = Exchange::new(&scope, connection, request, &world);
+    // Its rules would take each logged request for a bot's, as that lacks most headers.
+    exchange.exempt_from_firewalls();
     let verdict = pin!(route(&mut exchange)).poll(&mut Context::from_waker(Waker::noop()));
     let end = match (verdict, exchange.rerouting.caught) {
-        (Poll::Pending, _) => ReplayEnd::Undecided,
+        (Poll::Pending | Poll::Ready(Verdict::Inspect(_)), _) => ReplayEnd::Undecided,
         // An error page's pods are not those that the request was for.
         (Poll::Ready(_), Some(status)) => answered(status, &exchange),
         (Poll::Ready(Verdict::Answer(answer)), None) => answered(answer.head.status, &exchange),

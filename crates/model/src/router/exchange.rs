@@ -4,6 +4,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use http::{Method, StatusCode, Version};
 
 use super::balance::PendingCookies;
+use super::firewall::Inspected;
 use super::memory::{MAX_VALUE, Memory};
 use super::trail::Trail;
 use crate::message::host;
@@ -47,6 +48,7 @@ pub struct Exchange<'a> {
     pub(crate) memory: Memory,
     pub(crate) is_logged: bool,
     pub(crate) is_counted: bool,
+    pub(crate) inspected: Inspected<'a>,
     pub(crate) rerouting: Rerouting,
     pub(crate) auth_response: Option<Response>,
     /// For the final response, wherever that comes from.
@@ -141,6 +143,7 @@ impl<'a> Exchange<'a> {
             memory: Memory::default(),
             is_logged: true,
             is_counted: false,
+            inspected: Inspected::default(),
             rerouting: Rerouting::default(),
             auth_response: None,
             carried: Headers::default(),

@@ -9,6 +9,7 @@ mod client_auth;
 mod compression;
 mod conditions;
 mod exchange;
+mod firewall;
 mod matching;
 mod memory;
 mod outgoing;
@@ -26,7 +27,8 @@ mod world;
 
 pub use answer::Answer;
 pub use exchange::{Attempt, AttemptFault, Exchange, Record};
-pub use phases::{Verdict, after_failure, after_response, route};
+pub use firewall::{Block, Inspection};
+pub use phases::{Verdict, after_block, after_failure, after_inspection, after_response, route};
 pub use scope::{LogScope, Scope};
 pub use trace::Span;
 pub use world::{Fetch, FetchError, LimitExceeded, LocalBoxFuture, Subrequest, World};

@@ -5,15 +5,18 @@ use http::{Method, StatusCode};
 use super::access::{Denial, GuardResults};
 use super::action::{Choice, choose_action};
 use super::client_auth::{Fault, Unmet};
+use super::firewall::{Block, Inspection, Resume};
 use super::matching::{self, Match};
 use super::steps::Flow;
 use crate::message::uri::Uri;
 use crate::{
     Access, Action, Answer, BodyLength, CanaryAccess, DomainAccess, Exchange, Failure,
-    FailureReason, Forward, Hop, Host, Refusal, Response, Route, Step,
+    FailureReason, Firewall, Forward, Hop, Host, Refusal, Response, Route, Step,
 };
 
 const MAX_HOPS: u8 = 10;
+/// With this status, nginx closes the connection and says nothing.
+const NO_RESPONSE: u16 = 444;
 /// What a pod says about content that it has another route deliver.
 const KEPT_ON_REDIRECT: [&str; 6] = [
     "Accept-Ranges",
@@ -24,7 +27,7 @@ const KEPT_ON_REDIRECT: [&str; 6] = [
     "Set-Cookie",
 ];
 
-/// How routing ends.
+/// How routing ends, or pauses.
 pub enum Verdict<'a> {
     Answer(Answer),
     Forward {
@@ -32,6 +35,8 @@ pub enum Verdict<'a> {
         /// The backend's canary gets the request instead of the backend.
         to_canary: bool,
     },
+    /// It goes on with [`after_inspection`].
+    Inspect(Inspection<'a>),
 }
 
 enum Phase<'a> {
@@ -39,7 +44,8 @@ enum Phase<'a> {
     HostSteps(&'a Host),
     /// The first rule that matches, of the host's or of its domain's, gives a route.
     Match(&'a Host),
-    /// The host's guards are asked about a request that a domain's route has taken.
+    /// The host's firewall and guards are asked about a request that a domain's route has taken.
+    HostGuards(&'a Host, &'a Route),
     HostAccess(&'a Access, &'a Route),
     /// The route's demand for a certificate and its body limit are checked, and its steps run.
     RouteSteps(&'a Route),
@@ -60,6 +66,41 @@ pub async fn after_failure<'a>(exchange: &mut Exchange<'a>, failure: Failure) ->
     // The backend may have been sent some of the body, which cannot be read again.
     exchange.drop_body();
     run(fail(failure, exchange), exchange).await
+}
+
+/// Takes a request further once a firewall has seen it.
+pub async fn after_inspection<'a>(
+    exchange: &mut Exchange<'a>,
+    inspection: Inspection<'a>,
+    outcome: Result<(), Block>,
+) -> Verdict<'a> {
+    if let Err(block) = outcome {
+        return after_block(exchange, block).await;
+    }
+    exchange.inspected.pass(&inspection);
+    let phase = match inspection.next {
+        Resume::HostGuards(host, route) => Phase::HostGuards(host, route),
+        Resume::RouteSteps(route) => Phase::RouteSteps(route),
+        Resume::Access(route) => Phase::Access(route),
+    };
+    run(phase, exchange).await
+}
+
+/// What becomes of a request if a firewall has stopped it, or its response.
+pub async fn after_block<'a>(exchange: &mut Exchange<'a>, block: Block) -> Verdict<'a> {
+    let Block { failure, location } = block;
+    // The firewall would stop its error page for the same reason.
+    exchange.exempt_from_firewalls();
+    exchange.drop_body();
+    if let Some(location) = location {
+        exchange.carried.set("Location", location);
+    }
+    let phase = if failure.status == NO_RESPONSE {
+        Phase::Answer(Answer::hang_up(failure))
+    } else {
+        fail(failure, exchange)
+    };
+    Box::pin(run(phase, exchange)).await
 }
 
 /// What becomes of a request if the client is not to get this response from a pod.
@@ -91,6 +132,7 @@ async fn run<'a>(mut phase: Phase<'a>, exchange: &mut Exchange<'a>) -> Verdict<'
         phase = match phase {
             Phase::HostSteps(host) => host_steps(host, exchange),
             Phase::Match(host) => match_rule(host, exchange),
+            Phase::HostGuards(host, route) => host_guards(host, route, exchange),
             Phase::HostAccess(access, route) => {
                 Box::pin(host_access(access, route, exchange)).await
             }
@@ -139,9 +181,9 @@ fn host_steps<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
 }
 
 fn match_rule<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
-    let (route, access) = match matching::find(host, exchange) {
-        Ok(Match::OfHost(route)) => (route, &DomainAccess::Open),
-        Ok(Match::OfDomain(route)) => (route, &host.domain_access),
+    let (route, next) = match matching::find(host, exchange) {
+        Ok(Match::OfHost(route)) => (route, Phase::RouteSteps(route)),
+        Ok(Match::OfDomain(route)) => (route, Phase::HostGuards(host, route)),
         Ok(Match::None) => {
             return fail(FailureReason::NoRoute.with(StatusCode::NOT_FOUND), exchange);
         }
@@ -165,7 +207,17 @@ fn match_rule<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
     if let (None, Some(tracing)) = (exchange.span, &route.tracing) {
         exchange.span = tracing.begin(exchange);
     }
-    match access {
+    next
+}
+
+fn host_guards<'a>(host: &'a Host, route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> {
+    if let Some(firewall) = &host.domain_firewall
+        && exchange.inspected.lacks(firewall, true)
+    {
+        exchange.route = Some(route);
+        return inspect(firewall, true, Resume::HostGuards(host, route));
+    }
+    match &host.domain_access {
         DomainAccess::Open => Phase::RouteSteps(route),
         DomainAccess::Guarded(access) => Phase::HostAccess(access, route),
         DomainAccess::Refused(status) => {
@@ -202,6 +254,12 @@ fn route_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> {
     {
         return turn_away(unmet, exchange);
     }
+    if let Some(firewall) = &route.firewall
+        && exchange.inspected.lacks(firewall, false)
+    {
+        exchange.route = Some(route);
+        return inspect(firewall, false, Resume::RouteSteps(route));
+    }
     let next = match run_route_steps(route, exchange) {
         Flow::Answer(answer) => Phase::Answer(answer),
         Flow::Continue(Some(hop)) | Flow::Stop(Some(hop)) => return take_hop(hop, exchange),
@@ -235,6 +293,11 @@ fn run_route_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Flow<'a
 }
 
 async fn access<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> {
+    if let Some(firewall) = &route.firewall
+        && exchange.inspected.lacks(firewall, true)
+    {
+        return inspect(firewall, true, Resume::Access(route));
+    }
     let may_wait = route.access.is_some() || exchange.request.body != BodyLength::None;
     let Some(choice) = choose_action(&route.action, may_wait, exchange) else {
         return fail(FailureReason::NoEndpoints.with(StatusCode::SERVICE_UNAVAILABLE), exchange);
@@ -272,6 +335,10 @@ async fn access<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> 
             Phase::Done(Verdict::Forward { forward, to_canary })
         }
     }
+}
+
+fn inspect<'a>(firewall: &'a Firewall, includes_body: bool, next: Resume<'a>) -> Phase<'a> {
+    Phase::Done(Verdict::Inspect(Inspection { firewall, includes_body, next }))
 }
 
 /// Hands a standard page to the route that catches its status, but only once.

@@ -3,8 +3,8 @@ use std::sync::Arc;
 
 use super::DomainAccess;
 use crate::{
-    BackendTls, Certificate, ClientAuth, HeadLimits, Pattern, Route, Rules, SetHeader, Step,
-    Stream, TlsPolicy,
+    BackendTls, Certificate, ClientAuth, Firewall, HeadLimits, Pattern, Route, Rules, SetHeader,
+    Step, Stream, TlsPolicy,
 };
 
 /// A map that snapshots share, and that every request reads. The default hasher is far slower.
@@ -49,6 +49,8 @@ pub struct Host {
     pub outer_route: Option<Box<Route>>,
     pub rules: Rules,
     pub domain_access: DomainAccess,
+    /// A domain's routes have to pass it, beside their own.
+    pub domain_firewall: Option<Arc<Firewall>>,
     /// For requests that are sent to them by name.
     pub named_routes: BTreeMap<Box<str>, Route>,
     /// Set on every request that it sends on.

@@ -11,6 +11,7 @@ mod condition;
 mod domain;
 mod expiry;
 mod external_auth;
+mod firewall;
 mod forward;
 mod hostnames;
 mod hosts;
@@ -47,6 +48,7 @@ pub use condition::Condition;
 pub use domain::{Domain, DomainAccess, DomainContent};
 pub use expiry::Expiry;
 pub use external_auth::{AuthCache, ExternalAuth};
+pub use firewall::Firewall;
 pub use forward::{
     Buffering, Deadlines, Encryption, Forward, Mirror, Protocol, Retry, Throttle, Timeouts,
 };

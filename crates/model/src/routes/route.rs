@@ -5,8 +5,8 @@ use http::StatusCode;
 
 use super::Rank;
 use crate::{
-    Access, ClientAuth, Compression, Condition, FieldPath, Forward, ObjectRef, Provenance, Reply,
-    ResponseStep, Split, Step, Substitution, Tracing,
+    Access, ClientAuth, Compression, Condition, FieldPath, Firewall, Forward, ObjectRef,
+    Provenance, Reply, ResponseStep, Split, Step, Substitution, Tracing,
 };
 
 /// What happens to the requests that a rule matches. The fields are its phases, in order.
@@ -22,6 +22,8 @@ pub struct Route {
     pub max_body: Option<BodyLimit>,
     /// Instead of the proxy's.
     pub body_timeout: Option<Duration>,
+    /// It sees the head before the steps, and the body before the guards.
+    pub firewall: Option<Arc<Firewall>>,
     /// May answer, or change the request, before anyone asks who the client is.
     pub steps: Vec<Step>,
     /// Run even if one of `steps` stops the others.
@@ -93,6 +95,7 @@ impl Route {
             open_over_plain_http: None,
             max_body: None,
             body_timeout: None,
+            firewall: None,
             steps: Vec::new(),
             last_steps: Vec::new(),
             substitution: None,

@@ -1,6 +1,7 @@
 //! What in an ingress-nginx pod would break if only its image were changed.
 
 use narthex_model::{FieldPath, Reason, Segment, field};
+use narthex_waf::RULE_FOLDERS;
 use serde_json::Value;
 
 use super::finding::{Finding, FindingReason, Severity};
@@ -100,7 +101,8 @@ fn mounts(container: &Value) -> Vec<Finding> {
     for (at, mount) in container["volumeMounts"].as_array().into_iter().flatten().enumerate() {
         let path = mount["mountPath"].as_str().unwrap_or_default();
         has_tmp |= path.trim_end_matches('/') == "/tmp";
-        if NGINX_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
+        let has_rules = RULE_FOLDERS.iter().any(|folder| format!("{path}/").starts_with(folder));
+        if !has_rules && NGINX_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
             let problem = format!(
                 "narthex reads no nginx template, Lua or module, so what is mounted at {path} has no effect"
             );

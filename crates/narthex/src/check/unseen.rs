@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use narthex_compile::{Kind, Object};
-use narthex_model::{Diagnosis, ObjectKind, ObjectRef, Reason, Segment};
+use narthex_model::{Consequence, Diagnosis, ObjectKind, ObjectRef, Reason, Segment};
 
 use crate::input::Input;
 
@@ -45,6 +45,7 @@ impl<'a> Sight<'a> {
         let is_partial = self.input.documents.is_some();
         match diagnosis.reason {
             Reason::SecretNotFound => is_partial || self.input.unlisted.contains(&Kind::Secret),
+            Reason::FirewallRulesNotFound => diagnosis.consequence == Consequence::Warns,
             Reason::RouteSettingsNotFound => {
                 is_partial || self.input.unlisted.contains(&Kind::RouteSettings)
             }

@@ -11,6 +11,7 @@ use tokio::time::sleep;
 
 use crate::admin::{Metrics, health, status};
 use crate::flags::ControllerFlags;
+use crate::rule_files::with_rule_files;
 use crate::serving::{DiagnosisLog, Server, Signals, Stop, Subscribers};
 use crate::state::ServingState;
 
@@ -41,7 +42,7 @@ pub(crate) async fn run(flags: ControllerFlags) -> anyhow::Result<()> {
     let (publish, mut routes) = watch::channel(None);
     let resign = Notify::new();
     let observations = controller.observer();
-    let mut controller = pin!(controller.run(routing, publish, resign.notified()));
+    let mut controller = pin!(controller.run(with_rule_files(routing), publish, resign.notified()));
     tracing::info!("narthex {} is loading the cluster's objects", env!("CARGO_PKG_VERSION"));
     let mut diagnosis_log = DiagnosisLog::default();
     let mut server = loop {

@@ -1,5 +1,6 @@
 //! `narthex explain`: one request's route, without sending it.
 
+use std::fs;
 use std::net::IpAddr;
 
 use anyhow::{Context, bail};
@@ -20,12 +21,15 @@ Examples:
 pub(crate) struct Arguments {
     /// The request's URL, such as https://shop.example.com/cart
     url: Option<String>,
-    /// The request's method
-    #[arg(short = 'X', long = "request", value_name = "METHOD", default_value = "GET")]
-    method: String,
+    /// The request's method, instead of GET, or of POST if it has a body
+    #[arg(short = 'X', long = "request", value_name = "METHOD")]
+    method: Option<String>,
     /// A header of the request. Repeat it for more
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE")]
     headers: Vec<String>,
+    /// The request's body, for a firewall to inspect
+    #[arg(short, long, value_name = "TEXT|@FILE", allow_hyphen_values = true)]
+    data: Option<String>,
     /// The address that the request comes from, instead of 203.0.113.1
     #[arg(long, value_name = "ADDRESS")]
     client_ip: Option<IpAddr>,
@@ -40,11 +44,18 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { url, method, headers, client_ip, via, output, mut source } = arguments;
+    let Arguments { url, method, headers, data, client_ip, via, output, mut source } = arguments;
     let url = url.or_else(|| source.take_url());
     let url = url.context("name the request's URL, such as https://shop.example.com/cart")?;
-    let request =
-        ExplainRequest::new(&url, &method, headers.iter().map(String::as_str), client_ip, via)?;
+    let method = method.as_deref().unwrap_or(if data.is_some() { "POST" } else { "GET" });
+    let mut request =
+        ExplainRequest::new(&url, method, headers.iter().map(String::as_str), client_ip, via)?;
+    if let Some(data) = data {
+        request = request.with_body(match data.strip_prefix('@') {
+            Some(path) => fs::read(path).with_context(|| format!("cannot read {path}"))?,
+            None => data.into(),
+        });
+    }
     let input = source.input(AbsentServices::Assume).await?;
     if let Some((file, mistake)) =
         input.documents.as_ref().and_then(|documents| documents.mistakes().next())

@@ -14,6 +14,7 @@ use tokio::sync::watch;
 use crate::admin::status;
 use crate::flags::{StatusFlags, static_backend};
 use crate::input::{Listing, offline};
+use crate::rule_files::with_rule_files;
 use crate::serving::{DiagnosisLog, Server, Signals, Subscribers};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -65,7 +66,7 @@ pub(crate) async fn run(
     let mut compiler = offline::compiler(Options {
         static_backends: backend,
         listen_address: Some(listen),
-        ..routing
+        ..with_rule_files(routing)
     });
     let listing = Listing::of(&files)?;
     let mut gateways = AssumedGateways::default();

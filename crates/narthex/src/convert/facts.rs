@@ -87,6 +87,7 @@ pub(super) fn of_access(route: &Route, host: Option<&Host>) -> Vec<Fact> {
     vec![
         guards(&all),
         Fact::new("its rate limits", limits.iter().flat_map(|it| limit_words(it))).with(&limits),
+        Fact::new("its firewall", []).with(&route.firewall),
         Fact::new("its limit on bodies", body).with(route.body_timeout),
         client_certificates(route.client_auth.as_deref(), ()),
     ]

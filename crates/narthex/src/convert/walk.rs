@@ -124,13 +124,15 @@ impl<'a> Walker<'a> {
         let mut exchange = Exchange::new(&scope, &connection, request(sample), &world);
         // The request has its ID by now, which is the same for every lot.
         world.lot.set(lot.into());
+        // Firewalls are compared by their rules, and would stop most samples.
+        exchange.exempt_from_firewalls();
         let verdict = pin!(route(&mut exchange)).poll(&mut Context::from_waker(Waker::noop()));
         let mut way = match verdict {
             Poll::Ready(Verdict::Answer(answer)) => self.answered(answer, &mut exchange),
             Poll::Ready(Verdict::Forward { forward, to_canary }) => {
                 self.forwarded(forward, to_canary, &mut exchange)
             }
-            Poll::Pending => Way::ending("a wait"),
+            Poll::Pending | Poll::Ready(Verdict::Inspect(_)) => Way::ending("a wait"),
         };
         way.facts.push(Fact::new("what the auth server is asked", world.asked.take()));
         way.taker = taker(&exchange);
@@ -305,6 +307,7 @@ fn without_demand(host: &Host) -> Host {
         steps: host.steps.clone(),
         outer_route: host.outer_route.clone(),
         rules: Rules::new(host.rules.iter().cloned().collect()),
+        domain_firewall: host.domain_firewall.clone(),
         domain_access: host.domain_access.clone(),
         named_routes: host.named_routes.clone(),
         request_headers: host.request_headers.clone(),

@@ -178,6 +178,7 @@ impl ExplainRequest {
             candidate.listener,
             &connection,
             self.request.clone(),
+            &self.body,
             SystemTime::now(),
             audience,
         )

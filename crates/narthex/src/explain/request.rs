@@ -14,6 +14,8 @@ pub(crate) struct ExplainRequest {
     /// For TCP and UDP, only its host and port count.
     pub(super) url: Url,
     pub(super) request: Request,
+    /// Only a firewall looks at it.
+    pub(super) body: Vec<u8>,
     /// The name in the `Host` header.
     pub(super) host: String,
     pub(super) client: IpAddr,
@@ -86,10 +88,22 @@ impl ExplainRequest {
             scheme,
             url,
             request,
+            body: Vec::new(),
             host,
             client: client.unwrap_or(DEFAULT_CLIENT.into()),
             via,
         })
+    }
+
+    /// Adds a body, with the headers that curl would add for it.
+    pub(crate) fn with_body(mut self, body: Vec<u8>) -> Self {
+        let headers = &mut self.request.headers;
+        headers.set("Content-Length", body.len().to_string());
+        if headers.get("content-type").is_none() {
+            headers.append("Content-Type", "application/x-www-form-urlencoded");
+        }
+        self.request.body = BodyLength::Known(body.len() as u64);
+        Self { body, ..self }
     }
 
     /// Its first line, as the explanation shows it.

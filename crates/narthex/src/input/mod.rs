@@ -20,6 +20,7 @@ pub(crate) use self::files::Listing;
 pub(crate) use self::installation::Installation;
 pub(crate) use self::upgrade::{Replaced, Upgrade};
 use crate::flags::static_backend;
+use crate::rule_files::with_rule_files;
 
 /// What ingress-nginx's chart and its static manifests have called the ConfigMap.
 const USUAL_CONFIG_MAPS: [&str; 2] = ["ingress-nginx-controller", "nginx-configuration"];
@@ -176,7 +177,7 @@ impl InputArguments {
             is_dry_run: true,
             serve_alb: takes_alb && index == 0,
             static_backends: self.backend.clone(),
-            ..options
+            ..with_rule_files(options)
         };
         Ok(setups.into_iter().enumerate().map(dry).collect())
     }

@@ -8,6 +8,7 @@ use narthex_controller::{Changes, Reader};
 use serde_json::Value;
 
 use super::{CompiledInput, Documents, Input, InputArguments, Installation};
+use crate::rule_files::with_rule_files;
 
 /// The kinds in an upgrade's manifests that decide what the controller serves.
 const APPLIED_KINDS: [Kind; 2] = [Kind::ConfigMap, Kind::IngressClass];
@@ -86,7 +87,11 @@ impl InputArguments {
 
     /// Unlike a plain check, this takes ALB Ingresses only if the workload's own flags do.
     fn as_it_runs(&self, options: Options) -> Options {
-        Options { is_dry_run: true, static_backends: self.backend.clone(), ..options }
+        Options {
+            is_dry_run: true,
+            static_backends: self.backend.clone(),
+            ..with_rule_files(options)
+        }
     }
 }
 

@@ -127,28 +127,6 @@ fn satisfy_asks_for_all_guards_or_for_any() {
 }
 
 #[test]
-fn modsecurity_refuses_traffic_only_if_it_would_block() {
-    from_files(|lab| {
-        lab.settings(
-            json!({"allow-snippet-annotations": "true", "annotations-risk-level": "Critical"}),
-        );
-        lab.annotate(&[
-            ("enable-modsecurity", "true"),
-            ("modsecurity-snippet", "SecRuleEngine DetectionOnly"),
-        ]);
-        assert_eq!(lab.get("/").status(), 200);
-        lab.narthex().line_with("UnsupportedAnnotation");
-        lab.annotate(&[
-            ("enable-modsecurity", "true"),
-            ("modsecurity-snippet", "SecRuleEngine On"),
-        ]);
-        assert_eq!(lab.get("/").status(), 503);
-        lab.flags(&["--ignore-unsupported=modsecurity-snippet"]);
-        assert_eq!(lab.get("/").status(), 200);
-    });
-}
-
-#[test]
 fn a_final_newline_does_not_lead_past_a_guarded_pattern() {
     from_files(|lab| {
         lab.web(&[]);

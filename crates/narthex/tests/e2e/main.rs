@@ -20,6 +20,7 @@ mod differential;
 mod external_auth;
 mod fastcgi;
 mod faults;
+mod firewall;
 mod gateway;
 mod guides;
 mod handshakes;

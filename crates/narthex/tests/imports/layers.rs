@@ -83,7 +83,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         replay
         input
         flags
-        state output logging
+        state output logging rule_files
         ",
     ),
     (
@@ -108,6 +108,21 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         bench grpc_pod load node pod soak
         cluster
         client process shell
+        ",
+    ),
+    (
+        "waf",
+        "
+        advice
+        transaction
+        library
+        parse rule_set
+        block body
+        store
+        rule
+        settings
+        pattern transform
+        byte_set
         ",
     ),
 ];

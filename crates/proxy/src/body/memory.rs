@@ -1,6 +1,7 @@
 //! One limit, for the whole process, on the memory that bodies can do without.
 //!
 //! It is what makes a transfer quicker or smaller: a compressor, or a body that is kept off the disk.
+//! A firewall cannot do without the bodies that it inspects, and refuses them when it is reached.
 
 use std::fs;
 use std::path::Path;

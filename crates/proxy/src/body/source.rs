@@ -3,6 +3,8 @@ use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::LocalBoxStream;
 
 use super::pipe::PipeReader;
 use super::rewind::Rewindable;
@@ -21,6 +23,7 @@ pub(crate) enum Source {
     Piped(Box<PipeReader>),
     Teed(Box<Tee>),
     Rewindable(Rewindable),
+    Stream(LocalBoxStream<'static, io::Result<Frame>>),
 }
 
 impl Source {
@@ -34,6 +37,9 @@ impl Source {
             Self::Piped(outlet) => outlet.poll_frame(cx),
             Self::Teed(tee) => tee.poll_frame(cx),
             Self::Rewindable(body) => body.poll_frame(cx),
+            Self::Stream(frames) => {
+                frames.poll_next_unpin(cx).map(|it| it.unwrap_or(Ok(Frame::END)))
+            }
             Self::FastCgi(connection) => connection.poll_frame(cx),
             Self::Http1(connection) => connection.poll_frame(cx),
             Self::Http2Request(stream) => stream.poll_frame(cx),
@@ -55,7 +61,7 @@ impl Source {
     pub(crate) fn is_finished(&self) -> bool {
         match self {
             Self::Whole(data) => data.is_empty(),
-            Self::File(_) | Self::FastCgi(_) | Self::Piped(_) => false,
+            Self::File(_) | Self::FastCgi(_) | Self::Piped(_) | Self::Stream(_) => false,
             Self::Teed(tee) => tee.is_finished(),
             Self::Rewindable(body) => body.is_finished(),
             Self::Http1(connection) => connection.is_read_to_end(),

@@ -109,6 +109,14 @@ impl Spool {
         }
     }
 
+    /// It blocks if the body is on disk.
+    pub(crate) fn read_start(&self, size: usize) -> io::Result<Vec<u8>> {
+        match self {
+            Self::Memory(data) => Ok(data[..size.min(data.len())].to_vec()),
+            Self::Disk { file, .. } => file.read(0, size),
+        }
+    }
+
     pub(crate) fn replay(&self) -> Source {
         match self {
             Self::Memory(data) => Source::Whole(data.clone()),

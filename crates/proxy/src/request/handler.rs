@@ -1,6 +1,7 @@
 //! The phases of a request:
 //!
-//! 1. **Route.** The model's router ends in an answer or a backend.
+//! 1. **Route.** The model's router ends in an answer or a backend. It pauses for a firewall, which
+//!    reads the body early, and later sees the pod's response.
 //! 2. **Read the body**, if the route buffers it.
 //! 3. **Forward** it to a pod. A failure, or the pod's response, can lead back to the router.
 //! 4. **Respond.** The response's steps run and its head is queued, wherever it came from.
@@ -16,11 +17,11 @@ use std::time::{Instant, SystemTime};
 
 use http::StatusCode;
 use narthex_model::{
-    Bind, Exchange, Failure, FailureReason, Request, Response, Verdict, after_failure,
-    after_response, route,
+    Bind, Exchange, Failure, FailureReason, Request, Response, Verdict, after_block, after_failure,
+    after_inspection, after_response, route,
 };
 
-use super::body::RequestBody;
+use super::body::{RequestBody, with_limit_named};
 use super::hints::Hints;
 use super::progress::Progress;
 use super::respond::{Outgoing, ResponseSource, respond};
@@ -30,7 +31,7 @@ use crate::diagnose::AuthServers;
 use crate::guards::Guards;
 use crate::snapshot::CurrentSnapshot;
 use crate::telemetry::Telemetry;
-use crate::upstream::Upstream;
+use crate::upstream::{Relay, Upstream};
 
 /// This status is only ever logged: the client left before it had a response.
 const CLIENT_LEFT: u16 = 499;
@@ -126,6 +127,9 @@ impl Handler {
             return is_whole;
         }
         // The transfer may go on for days, and must not keep its version of the routes alive.
+        if !progress.firewalls.is_empty() && !progress.firewalls.are_watching() {
+            progress.firewalls.conclude(&mut exchange, &self.telemetry);
+        }
         let kept = Box::new(exchange.log_scope());
         let mut exchange = Box::new(exchange.move_to(&kept, connection.facts(), &world));
         drop(scope);
@@ -144,7 +148,7 @@ impl Handler {
         let hints = Hints::new(client, &exchange.request);
         let on_interim = &|head: &Response| hints.pass_on(head);
         let mut verdict = route(exchange).await;
-        let mut body = RequestBody::new(body, exchange, progress);
+        let mut body = RequestBody::new(body, progress);
         loop {
             let (forward, to_canary) = match verdict {
                 Verdict::Answer(answer) if answer.hangs_up => {
@@ -152,8 +156,18 @@ impl Handler {
                 }
                 Verdict::Answer(answer) => return Decision::Respond(answer.into()),
                 Verdict::Forward { forward, to_canary } => (forward, to_canary),
+                Verdict::Inspect(inspection) => {
+                    verdict = Box::pin(async {
+                        let firewalls = &progress.firewalls;
+                        let outcome =
+                            firewalls.inspect_request(&inspection, exchange, &mut body).await;
+                        after_inspection(exchange, inspection, outcome).await
+                    })
+                    .await;
+                    continue;
+                }
             };
-            let sent = match body.read(exchange.request.body, forward).await {
+            let sent = match body.read(exchange, forward).await {
                 Ok(payload) => {
                     self.upstream.forward(exchange, forward, to_canary, payload, on_interim).await
                 }
@@ -163,21 +177,22 @@ impl Handler {
                 progress.stderr.set(Some(connection.stderr.clone()));
             }
             verdict = match sent {
-                Ok((head, body, relay)) => match after_response(exchange, forward, &head).await {
-                    None => {
+                Ok((head, mut body, mut relay)) => {
+                    if let Some(next) = after_response(exchange, forward, &head).await {
+                        relay.release(&self.upstream);
+                        next
+                    } else if !progress.firewalls.is_empty()
+                        && let Some(next) =
+                            Box::pin(screen(exchange, &head, &mut body, &mut relay, progress)).await
+                    {
+                        next
+                    } else {
                         let source = ResponseSource::Pod { forward, relay };
                         return Decision::Respond(Outgoing { head, body, source });
                     }
-                    Some(next) => {
-                        relay.release(&self.upstream);
-                        next
-                    }
-                },
-                Err(mut failure) => {
-                    if failure.reason == FailureReason::BodyTooLarge {
-                        let limit = exchange.route.and_then(|route| route.max_body.as_ref());
-                        failure.by = limit.map(|limit| limit.by.clone());
-                    }
+                }
+                Err(failure) => {
+                    let failure = with_limit_named(failure, exchange);
                     Box::pin(after_failure(exchange, failure)).await
                 }
             };
@@ -187,6 +202,9 @@ impl Handler {
     /// Writes to the log, the meters and the trace, as far as each is on.
     fn log(&self, bind: Bind, exchange: &mut Exchange, progress: &Progress) {
         let Telemetry { meters, meter, access_log, spans, failures, .. } = &*self.telemetry;
+        if !progress.firewalls.is_empty() {
+            progress.firewalls.conclude(exchange, &self.telemetry);
+        }
         if let Some(failure) = progress.failure.take() {
             exchange.fail(*failure);
         }
@@ -218,6 +236,24 @@ impl Handler {
         }
         spans.record(exchange, meters);
     }
+}
+
+/// What becomes of a request if a firewall keeps this response from its client.
+async fn screen<'a>(
+    exchange: &mut Exchange<'a>,
+    head: &Response,
+    body: &mut Source,
+    relay: &mut Relay<'_>,
+    progress: &Progress,
+) -> Option<Verdict<'a>> {
+    let block = tokio::select! {
+        biased;
+        outcome = progress.firewalls.inspect_response(&exchange.request.method, head, body) => outcome.err()?,
+        error = relay.broken() => {
+            FailureReason::ResponseCutShort.with(StatusCode::BAD_GATEWAY).with_detail(error).into()
+        }
+    };
+    Some(after_block(exchange, block).await)
 }
 
 #[cold]

@@ -2,6 +2,7 @@
 
 mod body;
 mod client;
+mod firewall;
 mod handler;
 mod hints;
 mod progress;

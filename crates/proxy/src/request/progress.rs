@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use http::StatusCode;
 use narthex_model::{Failure, FailureReason};
 
+use super::firewall::Firewalls;
 use crate::body::{Activity, Reader, Source};
 
 /// What the two directions of an exchange report as they go.
@@ -19,6 +20,7 @@ pub(super) struct Progress {
     pub(super) failure: Cell<Option<Box<Failure>>>,
     /// What a FastCGI application writes to its standard error.
     pub(super) stderr: Cell<Option<Rc<RefCell<Vec<u8>>>>>,
+    pub(super) firewalls: Firewalls,
 }
 
 impl Progress {
@@ -31,6 +33,7 @@ impl Progress {
             read_ahead: Cell::new(None),
             failure: Cell::new(None),
             stderr: Cell::new(None),
+            firewalls: Firewalls::default(),
         }
     }
 

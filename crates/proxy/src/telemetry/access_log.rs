@@ -138,14 +138,23 @@ impl Batch {
 
 impl LogBuffer {
     pub(crate) fn write(&self, log: &AccessLog, exchange: &Exchange) {
+        self.add(&log.destination, |out| log.format.write_escaped(exchange, log.escape, out));
+    }
+
+    /// Adds a line for standard output, wherever the access log goes.
+    pub(crate) fn print(&self, line: &str) {
+        self.add(&Arc::new(Destination::StandardOutput), |out| out.extend(line.as_bytes()));
+    }
+
+    fn add(&self, destination: &Arc<Destination>, write: impl FnOnce(&mut Vec<u8>)) {
         let mut slot = self.batch.borrow_mut();
-        self.send(slot.take_if(|batch| batch.destination != log.destination));
+        self.send(slot.take_if(|batch| batch.destination != *destination));
         let batch = slot.get_or_insert_with(|| Batch {
-            destination: log.destination.clone(),
+            destination: destination.clone(),
             lines: Vec::with_capacity(2 * BATCH_SIZE),
             count: 0,
         });
-        log.format.write_escaped(exchange, log.escape, &mut batch.lines);
+        write(&mut batch.lines);
         batch.lines.push(b'\n');
         batch.count += 1;
         self.send(slot.take_if(|batch| batch.lines.len() >= BATCH_SIZE));

@@ -13,6 +13,7 @@ use http::Method;
 use narthex_model::{Counter, Exchange, HostnameRank, Listener, ObjectRef, Origin};
 
 use super::failures::{FailureCount, FailureStory, Failures};
+use super::firewall::{RuleCount, RuleCounts};
 use super::timeline::{Minute, Timeline};
 use super::usage::{History, Usage, Usages};
 use crate::io::lock;
@@ -44,6 +45,7 @@ pub struct Meters {
     workers: Mutex<Vec<Arc<Meter>>>,
     pub(crate) usages: Usages,
     pub(crate) failures: Failures,
+    pub(crate) rule_counts: RuleCounts,
     pub(crate) timeline: Timeline,
     pub(crate) dropped_log_lines: AtomicU64,
     pub(crate) dropped_spans: AtomicU64,
@@ -126,6 +128,11 @@ impl Meters {
     /// Forgets the objects that are gone, and gives the counts of the rest.
     pub fn failure_counts(&self, exists: impl Fn(&ObjectRef) -> bool) -> Vec<FailureCount> {
         self.failures.counts(exists)
+    }
+
+    /// The same for the matches of the firewall's rules.
+    pub fn rule_counts(&self, exists: impl Fn(&ObjectRef) -> bool) -> Vec<RuleCount> {
+        self.rule_counts.read(exists)
     }
 
     /// The last hour, without the minutes in which nothing happened.

@@ -2,6 +2,7 @@
 
 pub(crate) mod access_log;
 pub(crate) mod failures;
+pub(crate) mod firewall;
 pub(crate) mod meters;
 mod spans;
 pub(crate) mod timeline;

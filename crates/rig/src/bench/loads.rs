@@ -42,6 +42,8 @@ pub(super) enum Requests {
     Bare,
     BrowserGet,
     BrowserPost,
+    /// It has the document that the firewall's benchmark writes.
+    BrowserJson,
     Grpc,
 }
 
@@ -73,6 +75,9 @@ impl Requests {
             Self::Bare => String::new(),
             Self::BrowserGet => browser,
             Self::BrowserPost => format!("{browser} -H 'content-type: application/json' -d form"),
+            Self::BrowserJson => {
+                format!("{browser} -H 'content-type: application/json' -d order.json")
+            }
             Self::Grpc => "-H 'content-type: application/grpc' -H 'te: trailers' -d message".into(),
         }
     }
@@ -88,7 +93,7 @@ impl Load<'_> {
             Self::Tls { path, connections, streams, requests } => {
                 let flags = requests.h2load_flags();
                 let target =
-                    format!("--connect-to={NODE}:{} https://{HOST}{path}", proxy.port(true));
+                    format!("--connect-to={NODE}:{} 'https://{HOST}{path}'", proxy.port(true));
                 let text = sh!("taskset -c 1 h2load -c{connections} -m{streams} -D1 \
                      --tls13-ciphers=TLS_AES_128_GCM_SHA256 {flags} {target}")?;
                 let is_http2 = text.contains("protocol: h2");

@@ -1,6 +1,7 @@
 //! Speed and memory. Every ratio is between two things that took turns in one run.
 
 mod chart;
+mod firewall;
 mod gateway;
 mod loads;
 mod peers;
@@ -50,6 +51,8 @@ enum Part {
     Gateway,
     /// How fast `check --log` reads
     Replay,
+    /// CPU and memory with the OWASP Core Rule Set, beside libmodsecurity
+    Firewall,
 }
 
 pub(crate) fn run(Arguments { parts, output, rounds, gateway }: Arguments) -> Result<()> {
@@ -90,6 +93,9 @@ pub(crate) fn run(Arguments { parts, output, rounds, gateway }: Arguments) -> Re
     }
     if is_chosen(Part::Replay) {
         replay::measure()?;
+    }
+    if is_chosen(Part::Firewall) {
+        firewall::compare(identity, rounds)?;
     }
     Ok(())
 }

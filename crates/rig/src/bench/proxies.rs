@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::client::{Client, HOST, Identity};
@@ -135,7 +135,16 @@ pub(super) fn from_files(
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
     fs::write(format!("{port}.json"), list.to_string())?;
     let flags = format!("-f {port}.json --listen={NODE} --configmap=one/settings {}", ports(port));
-    Proxy::start(name, port, &format!("{launcher} narthex serve {flags}"))
+    let rules = core_rules()?;
+    Proxy::start(
+        name,
+        port,
+        &format!("{launcher} narthex serve {flags} --modsecurity-root={rules}"),
+    )
+}
+
+pub(super) fn core_rules() -> Result<String> {
+    std::env::var("CORE_RULES").context("CORE_RULES must name the folder of the Core Rule Set")
 }
 
 /// The command line of a controller for one namespace.
@@ -152,11 +161,19 @@ fn ports(port: u16) -> String {
 }
 
 pub(super) fn nginx(port: u16) -> Result<Proxy> {
+    Proxy::start(
+        "nginx",
+        port,
+        &format!("taskset -c 0 {}", nginx_line("proxy", &nginx_server(port))?),
+    )
+}
+
+pub(super) fn nginx_server(port: u16) -> String {
     let [for_http, for_grpc] = ["proxy", "grpc"].map(|module| {
         let values = ["$request_id", "$remote_addr", "$http_host", "$server_port", "$scheme"];
         headers(values, |name, value| format!("{module}_set_header {name} {value};"))
     });
-    let server = format!(
+    format!(
         "upstream origin {{ server {ORIGIN}:8080; keepalive 320; keepalive_requests 100000000; }}
         upstream grpc {{ server {GRPC_ORIGIN}:8080; keepalive 320; keepalive_requests 100000000; }}
         server {{
@@ -168,8 +185,7 @@ pub(super) fn nginx(port: u16) -> Result<Proxy> {
             location /large {{ proxy_pass http://origin; proxy_buffering off; proxy_buffer_size 64k; proxy_buffers 8 64k; }}
         }}",
         port + TLS_OFFSET,
-    );
-    Proxy::start("nginx", port, &format!("taskset -c 0 {}", nginx_line("proxy", &server)?))
+    )
 }
 
 pub(super) fn haproxy(port: u16) -> Result<Proxy> {

@@ -40,7 +40,7 @@
 {{- $problems = append $problems "podSecurityPolicy.enabled makes no policy here. Bind one of your own to the service account, and remove it" }}
 {{- end }}
 {{- range $c.extraVolumeMounts }}
-{{- if regexMatch "^/(etc|usr/local)/(nginx|modsecurity)(/|$)" (toString .mountPath) }}
+{{- if and (regexMatch "^/(etc|usr/local)/(nginx|modsecurity)(/|$)" (toString .mountPath)) (not (include "narthex.hasRules" .)) }}
 {{- $problems = append $problems (printf "controller.extraVolumeMounts has %s, which only nginx reads. Say the same with controller.config or annotations, and remove it" .mountPath) }}
 {{- end }}
 {{- end }}

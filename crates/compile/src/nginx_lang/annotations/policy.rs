@@ -3,17 +3,12 @@
 use narthex_model::Reason;
 
 use crate::keys::{Risk, Support, Table};
-use crate::nginx_lang::modsecurity::Engine;
 use crate::report::Finding;
 
 pub(crate) struct Policy {
     pub(crate) risk_level: Risk,
     pub(crate) allows_snippets: bool,
     pub(crate) blocked_words: Vec<String>,
-    /// Whether ModSecurity is on where no annotation says.
-    pub(crate) has_modsecurity: bool,
-    /// What the operator's own ModSecurity rules say about blocking.
-    pub(crate) modsecurity_engine: Engine,
     /// The keys that only the operator may set.
     pub(crate) config_map: &'static Table,
 }
@@ -47,7 +42,6 @@ impl Policy {
         let risk = match support {
             _ if is_snippet => Risk::Critical,
             Support::Honoured(entry) => entry.risk,
-            _ if name == "modsecurity-transaction-id" => Risk::High,
             _ => Risk::Low,
         };
         let level = self.risk_level;

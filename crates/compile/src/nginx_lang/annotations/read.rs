@@ -10,7 +10,6 @@ use super::table::{Annotations, TABLE};
 use super::wording::{NOT_HTTP, NginxWording, is_off};
 use crate::Options;
 use crate::keys::{Entry, Names, Notes, Reader, Source, Support};
-use crate::nginx_lang::modsecurity::{self, Engine};
 use crate::nginx_lang::snippets::{declared_names, skipped};
 use crate::nginx_lang::variables;
 use crate::report::{Acceptance, Finding};
@@ -73,6 +72,7 @@ impl AnnotationReader<'_> {
         // No annotation may count on a variable of a snippet that is dropped.
         let snippets = source.entries().filter(|(name, text)| {
             is_snippet(name)
+                && *name != "modsecurity-snippet"
                 && TABLE.knows(name)
                 && self.policy.snippet_gate(text) != SnippetGate::Drops
         });
@@ -108,9 +108,6 @@ impl Pass<'_> {
             Support::Unsupported(NOT_HTTP) if !is_off(text) => {
                 return Some(skipped(text, NOT_HTTP));
             }
-            Support::Unsupported(why) if self.is_blocking_firewall(name, text) && !is_waived => {
-                Support::Unenforceable(why)
-            }
             other => other,
         };
         self.reader.unused(name, support, &TABLE, |name| Some(format!("{name}@{owner}")))
@@ -134,7 +131,7 @@ impl Pass<'_> {
                     return unread;
                 }
             }
-            _ if may_be_dropped && !self.is_blocking_firewall(name, text) => {
+            _ if may_be_dropped => {
                 return Some(objection.so("it is skipped"));
             }
             _ => {}
@@ -152,15 +149,6 @@ impl Pass<'_> {
         }
         Some(finding)
     }
-
-    fn is_blocking_firewall(&self, name: &str, text: &str) -> bool {
-        let policy = self.context.policy;
-        let is_on =
-            self.reader.text("enable-modsecurity").map_or(policy.has_modsecurity, |on| !is_off(on));
-        name == "modsecurity-snippet"
-            && is_on
-            && modsecurity::engine(text, policy.modsecurity_engine) == Engine::Blocking
-    }
 }
 
 /// A snippet keeps its leading blank lines, because its diagnoses count from them.
@@ -170,8 +158,8 @@ pub(crate) fn trimmed<'a>(name: &str, text: &'a str) -> &'a str {
 
 /// Whether `--ignore-unsupported` covers a name. A firewall's rules are waived with the firewall.
 pub(crate) fn waives(options: &Options, name: &str, owner: Option<&ObjectName>) -> bool {
-    options.exempts(name, owner)
-        || (name == "modsecurity-snippet" && options.exempts("enable-modsecurity", owner))
+    let is_about_rules = name == "modsecurity-snippet" || name.starts_with("enable-owasp-");
+    options.exempts(name, owner) || (is_about_rules && options.exempts("enable-modsecurity", owner))
 }
 
 #[cfg(test)]
@@ -187,8 +175,6 @@ mod tests {
             risk_level: Risk::Medium,
             allows_snippets: false,
             blocked_words: Vec::new(),
-            has_modsecurity: false,
-            modsecurity_engine: Engine::Unset,
             config_map: &Table::EMPTY,
         };
         let reader = AnnotationReader {

@@ -2,7 +2,7 @@
 
 use narthex_model::Template;
 
-use super::wording::{MODSECURITY, NOT_HTTP};
+use super::wording::NOT_HTTP;
 use crate::keys::{Entry, Record, Table, keys};
 use crate::nginx_lang::values::*;
 
@@ -336,6 +336,16 @@ keys! {
         /// [Directives](../snippets.md) for the request to the auth server.
         auth_snippet: Option<Snippet> = "auth-snippet" => global, needs("auth-url");
 
+        /// Turns the [firewall](../firewall.md) on or off. Without it, the ConfigMap's key of this name decides.
+        enable_modsecurity: Option<bool> = "enable-modsecurity" => guards;
+        /// Loads the OWASP Core Rule Set.
+        enable_owasp_core_rules: bool = "enable-owasp-core-rules" or "false" => guards;
+        /// The firewall's rules and settings, which come before the ConfigMap's.
+        modsecurity_snippet: Option<Snippet> = "modsecurity-snippet";
+        /// What the audit log knows a request by, instead of its request ID.
+        modsecurity_transaction_id: Option<Template> = "modsecurity-transaction-id"
+            => high_risk, only(VARIABLES);
+
         /// Whether requests are logged.
         enable_access_log: bool = "enable-access-log" or "true";
         /// Whether requests are traced. It needs `otlp-collector-host`.
@@ -382,18 +392,7 @@ pub(crate) const TABLE: Table = Table {
         ),
         ("browsers and nginx have dropped HTTP/2 push", &["http2-push-preload"]),
     ],
-    unsupported: &[
-        (NOT_HTTP, &["stream-snippet"]),
-        (
-            MODSECURITY,
-            &[
-                "enable-modsecurity",
-                "enable-owasp-core-rules",
-                "modsecurity-snippet",
-                "modsecurity-transaction-id",
-            ],
-        ),
-    ],
+    unsupported: &[(NOT_HTTP, &["stream-snippet"])],
     ..Table::EMPTY
 };
 

@@ -8,7 +8,6 @@ use crate::report::{Finding, nearest};
 
 // These reasons for a name to be unsupported also decide how it is treated.
 pub(crate) const NOT_HTTP: &str = "narthex runs snippets only for HTTP";
-pub(crate) const MODSECURITY: &str = "narthex has no web application firewall";
 pub(crate) const NO_DHE: &str = "rustls has no DHE ciphers";
 
 pub(crate) enum NginxWording {
@@ -34,20 +33,12 @@ impl Wording for NginxWording {
         "the default is used".to_owned()
     }
 
-    fn unsupported(&self, why: &str, waiver: Option<&str>) -> Finding {
+    fn unsupported(&self, why: &str, _: Option<&str>) -> Finding {
         let reason = match self {
             Self::Annotations(_) => Reason::UnsupportedAnnotation,
             Self::ConfigMap => Reason::UnsupportedSetting,
         };
-        let fix = match waiver {
-            Some(flag) => format!(
-                "Put a firewall in front, or requests will go unfiltered. Then remove it, or start narthex with --ignore-unsupported={flag} to serve without it"
-            ),
-            // Without `enable-modsecurity`, rules that block no longer refuse the traffic.
-            None if why == MODSECURITY => "Remove it, if requests may go unfiltered".to_owned(),
-            None => "Remove it".to_owned(),
-        };
-        let finding = Finding::new(reason, format!("this is not supported, as {why}"), fix);
+        let finding = Finding::new(reason, format!("this is not supported, as {why}"), "Remove it");
         // Every host then turns away some clients that nginx took.
         if why == NO_DHE { finding.with_consequence(Consequence::Differs) } else { finding }
     }

@@ -12,6 +12,7 @@ use narthex_model::{
 use super::directives::Summary;
 use super::script::Run;
 use super::size::Footprint;
+use crate::nginx_lang::modsecurity::FirewallScope;
 use crate::nginx_lang::values::Buffers;
 
 /// A snippet, or a block in one.
@@ -89,6 +90,7 @@ macro_rules! scope {
             $($(#[$a])* pub(crate) $hiding: Vec<$hiding_type>,)*
             $($(#[$b])* pub(crate) $adding: Vec<$adding_type>,)*
             $($(#[$c])* pub(crate) $single: Option<$single_type>,)*
+            pub(crate) firewall: FirewallScope,
         }
 
         impl Scope {
@@ -96,6 +98,7 @@ macro_rules! scope {
             pub(crate) fn and(&self, more: &Self) -> Self {
                 Self {
                     $($hiding: [&self.$hiding[..], &more.$hiding].concat(),)*
+                    firewall: self.firewall.before(&more.firewall),
                     ..more.within(self)
                 }
             }
@@ -106,11 +109,12 @@ macro_rules! scope {
                     $($hiding: if self.$hiding.is_empty() { outer } else { self }.$hiding.clone(),)*
                     $($adding: [&outer.$adding[..], &self.$adding].concat(),)*
                     $($single: self.$single.as_ref().or(outer.$single.as_ref()).cloned(),)*
+                    firewall: self.firewall.before(&outer.firewall),
                 }
             }
 
             pub(crate) fn is_empty(&self) -> bool {
-                $(self.$hiding.is_empty() &&)* $(self.$adding.is_empty() &&)* $(self.$single.is_none())&&*
+                $(self.$hiding.is_empty() &&)* $(self.$adding.is_empty() &&)* $(self.$single.is_none() &&)* self.firewall.is_empty()
             }
         }
     };

@@ -8,12 +8,10 @@ use std::rc::Rc;
 use narthex_model::field;
 
 pub(crate) use self::table::{Config, TABLE};
-use crate::Options;
 use crate::keys::{Counterpart, Names, Notes, Reader, Record, Source, Support};
 use crate::nginx_lang::annotations::{
-    Annotations, NOT_HTTP, NginxWording, Policy, counterparts, is_off, trimmed, waives,
+    Annotations, NOT_HTTP, NginxWording, Policy, counterparts, is_off, trimmed,
 };
-use crate::nginx_lang::modsecurity::{self, Engine};
 use crate::nginx_lang::snippets::{declared_names, skipped};
 use crate::objects::ConfigMap;
 use crate::report::Report;
@@ -34,18 +32,14 @@ pub(crate) struct Values {
     pub(crate) policy: Policy,
 }
 
-pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut Report) -> Values {
+pub(crate) fn read_config_map(data: &ConfigMap, report: &mut Report) -> Values {
     let entries = data.iter().map(|(key, text)| (key.clone(), trimmed(key, text).to_owned()));
     let source = Rc::new(Source::map(entries.collect(), field!(data), ""));
     let notes = Notes::default();
     let reader =
         Reader::new(vec![source.clone()], &notes, UNUSABLE).worded(&NginxWording::ConfigMap);
-    let names = declared_names(&Names::new(), source.entries());
-    let has_modsecurity = reader.text("enable-modsecurity").is_some_and(|on| !is_off(on));
-    let modsecurity_engine = match reader.text("modsecurity-snippet") {
-        Some(rules) if has_modsecurity => modsecurity::engine(rules, Engine::Unset),
-        _ => Engine::Unset,
-    };
+    let in_nginx_language = source.entries().filter(|(key, _)| *key != "modsecurity-snippet");
+    let names = declared_names(&Names::new(), in_nginx_language);
 
     let mut config = Config::defaults();
     let mut annotations = Annotations::defaults();
@@ -61,13 +55,6 @@ pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut 
                 reader.store(key, entry, record, &names).err()
             }
             (Support::Unsupported(NOT_HTTP), _) if !is_off(text) => Some(skipped(text, NOT_HTTP)),
-            (Support::Unsupported(why), _)
-                if key == "modsecurity-snippet"
-                    && modsecurity_engine == Engine::Blocking
-                    && !waives(options, key, None) =>
-            {
-                reader.unused(key, Support::Unenforceable(why), &TABLE, |key| Some(key.to_owned()))
-            }
             (support, _) => reader.unused(key, support, &TABLE, |_| None),
         };
         if let Some(finding) = finding {
@@ -80,8 +67,6 @@ pub(crate) fn read_config_map(data: &ConfigMap, options: &Options, report: &mut 
         risk_level: config.annotations_risk_level,
         allows_snippets: config.allow_snippet_annotations,
         blocked_words: config.annotation_value_word_blocklist.0.clone(),
-        has_modsecurity,
-        modsecurity_engine,
         config_map: &TABLE,
     };
     Values { config, annotations, global_auth, is_unusable: reader.refuses(), names, policy }

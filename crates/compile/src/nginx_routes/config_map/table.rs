@@ -5,7 +5,7 @@ use std::time::Duration;
 use narthex_model::Template;
 
 use crate::keys::{Record, Risk, Table, keys};
-use crate::nginx_lang::annotations::{MODSECURITY, NO_DHE, NOT_HTTP};
+use crate::nginx_lang::annotations::{NO_DHE, NOT_HTTP};
 use crate::nginx_lang::values::*;
 
 keys! {
@@ -174,6 +174,12 @@ keys! {
         server_snippet: Option<Snippet> = "server-snippet";
         /// [Directives](../snippets.md) for every path.
         location_snippet: Option<Snippet> = "location-snippet";
+        /// Turns the [firewall](../firewall.md) on for every path.
+        enable_modsecurity: bool = "enable-modsecurity" or "false" => guards;
+        /// Loads the OWASP Core Rule Set there.
+        enable_owasp_modsecurity_crs: bool = "enable-owasp-modsecurity-crs" or "false" => guards;
+        /// Rules and settings that take the place of `modsecurity.conf`.
+        modsecurity_snippet: Option<Snippet> = "modsecurity-snippet";
         /// Lets Ingresses have snippets. They also need `annotations-risk-level: Critical`.
         allow_snippet_annotations: bool = "allow-snippet-annotations" or "false";
         /// An Ingress with a riskier annotation is refused.
@@ -306,10 +312,6 @@ pub(crate) const TABLE: Table = Table {
     ],
     unsupported: &[
         (NOT_HTTP, &["main-snippet", "stream-snippet"]),
-        (
-            MODSECURITY,
-            &["enable-modsecurity", "enable-owasp-modsecurity-crs", "modsecurity-snippet"],
-        ),
         ("narthex's own log goes to standard error", &["error-log-path"]),
         ("requests to auth servers are not logged", &["enable-auth-access-log"]),
         ("narthex staples no OCSP responses", &["enable-ocsp"]),

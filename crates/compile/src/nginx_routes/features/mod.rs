@@ -75,6 +75,7 @@ impl<'a> RouteBuilder<'a, '_> {
             cors,
             custom_headers: self.custom_headers(),
             auth_cookies: Vec::new(),
+            firewall: self.snippets.firewall.clone(),
             has_addresses: self.has_own_addresses(),
             has_error_pages: !annotations.custom_http_errors.0.is_empty(),
             any_guard_suffices: annotations.satisfy.map(|how| how == Satisfy::Any),

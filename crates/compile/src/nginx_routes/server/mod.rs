@@ -202,6 +202,7 @@ fn scope_of_config_map(settings: &Settings) -> Scope {
     let trusts = !trust.proxies.is_empty();
     Scope {
         addresses: settings.blocked_addresses().into_iter().collect(),
+        firewall: settings.snippets.firewall_scope(),
         trusted_proxies: trust.proxies.clone(),
         address_header: if trusts { Some(trust.address_header.clone()) } else { None },
         is_address_recursive: Some(trusts),

@@ -56,6 +56,7 @@ impl Base<'_> {
             } else {
                 Vec::new()
             },
+            firewall: annotated.firewall.as_ref().map(|own| own.scope.clone()).unwrap_or_default(),
             error_pages: pages(true),
             any_guard_suffices: annotated.any_guard_suffices,
             redirects_are_absolute: if annotated.redirects_are_relative {
@@ -135,6 +136,9 @@ impl Base<'_> {
 
     /// The route with all but its steps.
     pub(crate) fn configured(&self, scope: &Scope, with_cors: bool) -> Route {
+        let Ok(firewall) = scope.firewall.build(&self.settings.rule_library) else {
+            return refusing(self.route.clone());
+        };
         let hsts = self.annotated.map_or(&[][..], |_| &self.settings.route_response);
         let cors = match self.annotated {
             Some(annotated) if with_cors => &annotated.cors[..],
@@ -149,6 +153,7 @@ impl Base<'_> {
                 .concat()
                 .into();
         let mut route = Route {
+            firewall,
             steps: Vec::new(),
             last_steps: self.last_steps(scope),
             access: self.access(scope),

@@ -10,6 +10,7 @@ use narthex_model::{
     self as model, Condition, Consequence, Diagnosis, FailureReason, FieldPath, ObjectName,
     Provenance, Reason, Reply, ResponseStep, SetHeader, Step, Subject, Timeouts, Variable, field,
 };
+use narthex_waf::Library;
 
 pub(crate) use self::proxy::{gzip, with_html};
 use super::config_map::{Config, Values, read_config_map};
@@ -49,6 +50,7 @@ pub(crate) struct Settings {
     pub(crate) fingerprint: Input,
     pub(crate) values: Values,
     pub(crate) snippets: Snippets,
+    pub(crate) rule_library: Arc<Library>,
     pub(crate) default_backend: Option<BackendRef>,
     pub(crate) host_steps: Vec<Step>,
     // Every route that adds nothing of its own shares these.
@@ -83,7 +85,7 @@ impl Settings {
             options.configmap.clone().map_or(Subject::Controller, Subject::config_map),
             diagnoses,
         );
-        let mut values = read_config_map(data.unwrap_or(&ConfigMap::new()), options, report);
+        let mut values = read_config_map(data.unwrap_or(&ConfigMap::new()), report);
         let (snippets, findings) = Snippets::of_config_map(&values, options);
         for (key, finding, acceptance) in findings {
             report.add(field!(data[key]), finding);
@@ -116,6 +118,7 @@ impl Settings {
             request_headers: headers::overridden(&forwarding_headers(config), set),
             pod_response: hidden_headers(config, &config.hide_headers.0, passed).into(),
             snippets,
+            rule_library: options.rule_library.clone(),
             route_response: hsts(config).into_iter().collect(),
             values,
         }

@@ -1,11 +1,13 @@
 //! The snippets of the ConfigMap or of one object, read as far as the operator allows.
 
+mod firewall;
 mod source;
 
 use std::sync::Arc;
 
 use narthex_model::ObjectName;
 
+pub(crate) use self::firewall::OwnFirewall;
 use self::source::{Owner, SnippetReader};
 use super::budget::Budget;
 use super::config_map::Values;
@@ -14,6 +16,7 @@ use super::settings::Settings;
 use crate::Options;
 use crate::keys::Names;
 use crate::nginx_lang::annotations::Annotations;
+use crate::nginx_lang::modsecurity::FirewallScope;
 use crate::nginx_lang::snippets::block::Block;
 use crate::nginx_lang::snippets::directives::{Place, Zone};
 use crate::report::{Acceptance, Finding};
@@ -25,6 +28,7 @@ pub(crate) struct Snippets {
     pub(crate) server: Option<Arc<Block>>,
     pub(crate) location: Option<Arc<Block>>,
     pub(crate) auth: Option<Arc<Block>>,
+    pub(crate) firewall: Option<Arc<OwnFirewall>>,
     zones: Vec<Zone>,
 }
 
@@ -39,9 +43,11 @@ impl Snippets {
             names: &values.names,
             options,
             zones: Vec::new(),
+            firewall: FirewallScope::default(),
             findings: Vec::new(),
         };
         let snippets = Self {
+            firewall: source.firewall_of_config_map(&values.config),
             http: source.read("http-snippet", &values.config.http_snippet, Place::Http),
             server: source.read("server-snippet", &values.config.server_snippet, Place::Server),
             location: source.read(
@@ -70,9 +76,11 @@ impl Snippets {
             names,
             options,
             zones: settings.snippets.zones.clone(),
+            firewall: settings.snippets.firewall_scope(),
             findings: Vec::new(),
         };
         let snippets = Self {
+            firewall: source.firewall_of_annotations(annotations, &settings.values.config),
             http: None,
             server: source.read("server-snippet", &annotations.server_snippet, Place::Server),
             location: source.read(
@@ -84,6 +92,15 @@ impl Snippets {
             zones: Vec::new(),
         };
         (snippets, source.findings)
+    }
+
+    pub(crate) fn firewall_scope(&self) -> FirewallScope {
+        self.firewall.as_ref().map(|own| own.scope.clone()).unwrap_or_default()
+    }
+
+    /// The firewall that its own keys ask for, if that turns requests away.
+    pub(crate) fn guarding_firewall(&self) -> Option<&OwnFirewall> {
+        self.firewall.as_deref().filter(|own| own.guards())
     }
 
     /// Whether no request gets as far as a backend.

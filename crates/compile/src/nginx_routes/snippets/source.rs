@@ -8,6 +8,7 @@ use super::Findings;
 use crate::Options;
 use crate::keys::Names;
 use crate::nginx_lang::annotations::{Annotations, Policy, SnippetGate, snippets_are_off};
+use crate::nginx_lang::modsecurity::FirewallScope;
 use crate::nginx_lang::snippets::block::{self, Block};
 use crate::nginx_lang::snippets::directives::{
     BlockReader, Effect, Instead, Place, Summary, Unhonoured, Zone,
@@ -33,6 +34,8 @@ pub(crate) struct SnippetReader<'a> {
     pub(crate) names: &'a Names,
     pub(crate) options: &'a Options,
     pub(crate) zones: Vec<Zone>,
+    /// What the keys that are about the firewall have said.
+    pub(crate) firewall: FirewallScope,
     pub(crate) findings: Findings,
 }
 
@@ -44,7 +47,7 @@ pub(crate) struct Owner<'a> {
 }
 
 impl SnippetReader<'_> {
-    fn written(&self, key: &str) -> Written {
+    pub(super) fn written(&self, key: &str) -> Written {
         let (object, field) = match &self.owner {
             Some(Owner { kind, name, .. }) => {
                 (Some(kind.object_kind().named((*name).clone())), kind.field(key, self.options))
@@ -72,7 +75,11 @@ impl SnippetReader<'_> {
         };
         let size = Footprint::of(&directives, annotations.is_some_and(|own| own.enable_cors));
         let mut zones = std::mem::take(&mut self.zones);
+        let firewall = &self.firewall.clone();
         let mut reader = BlockReader {
+            options,
+            firewall,
+            loaded_rules: Default::default(),
             names: self.names,
             is_waived: &is_waived,
             protocol: annotations.and_then(|own| sole_protocol(own, place)),
@@ -251,7 +258,7 @@ impl SnippetReader<'_> {
         (key, finding, if is_fatal { Acceptance::Refusing } else { Acceptance::Served })
     }
 
-    fn refusal(&self, place: Place, is_confined: bool) -> &'static str {
+    pub(super) fn refusal(&self, place: Place, is_confined: bool) -> &'static str {
         match (&self.owner, is_confined, place) {
             (None, ..) => UNUSABLE,
             (_, true, _) => "requests to its location get 503",

@@ -6,6 +6,7 @@ mod controller;
 mod diagnoses;
 mod exposition;
 mod failures;
+mod firewall;
 mod process;
 mod reloads;
 mod requests;
@@ -109,7 +110,9 @@ impl Metrics {
         let state = self.states.borrow().clone();
         if let Some(state) = state {
             diagnoses::write(&mut out, &state);
-            failures::write(&mut out, &self.meters, |object| is_served(object, &state.compiled));
+            let exists = |object: &_| is_served(object, &state.compiled);
+            failures::write(&mut out, &self.meters, exists);
+            firewall::write(&mut out, &self.meters, exists);
         }
         out.finish()
     }

@@ -40,5 +40,9 @@ fn explain(query: &Query, state: &ServingState) -> anyhow::Result<Explained> {
         client,
         given("via").map(Into::into),
     )?;
+    let request = match given("body") {
+        Some(body) => request.with_body(body.into()),
+        None => request,
+    };
     request.answer(state, Audience::Visitor)
 }

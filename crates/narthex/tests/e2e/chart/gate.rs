@@ -118,8 +118,10 @@ fn it_judges_by_the_new_flags_and_settings() {
         let (status, errors) = gate(lab, &[COMPANY, snippets, unusable]);
         assert!(status == 1 && errors.concat().contains("InvalidSetting"), "{errors:?}");
 
-        let firewall =
-            [("enable-modsecurity", "true"), ("modsecurity-snippet", "SecRuleEngine On")];
+        let firewall = [
+            ("enable-modsecurity", "true"),
+            ("modsecurity-snippet", "SecRemoteRules key https://a.test/"),
+        ];
         ingress(lab, "firewalled", "public", &firewall);
         let (status, errors) = gate(lab, &[COMPANY, snippets]);
         assert!(status == 1 && errors.concat().contains("firewalled"), "{errors:?}");

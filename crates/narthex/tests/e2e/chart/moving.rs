@@ -274,3 +274,21 @@ fn the_optional_objects_have_their_old_names() {
         }
     });
 }
+
+#[test]
+fn the_firewalls_files_may_be_mounted_and_the_gate_has_them_too() {
+    with_tools(|_| {
+        let values = "controller.check.enabled=true,\
+            controller.extraVolumes[0].name=rules,controller.extraVolumes[1].name=other,\
+            controller.extraVolumeMounts[0].name=rules,controller.extraVolumeMounts[1].name=other,\
+            controller.extraVolumeMounts[0].mountPath=/etc/nginx/modsecurity,\
+            controller.extraVolumeMounts[1].mountPath=/other";
+        let objects = render_chart(values).unwrap();
+        let job = objects.iter().find(|it| it["kind"] == "Job").unwrap();
+        let pod = &job["spec"]["template"]["spec"];
+        for list in [&pod["volumes"], &pod["containers"][0]["volumeMounts"]] {
+            let names = Vec::from_iter(list.as_array().unwrap().iter().map(|it| &it["name"]));
+            assert_eq!(names, ["upgrade", "rules"]);
+        }
+    });
+}

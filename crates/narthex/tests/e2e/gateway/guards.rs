@@ -223,3 +223,38 @@ fn the_config_map_holds_on_the_shared_address_and_at_no_other() {
         assert_eq!(client(own("/")).unwrap(), CLIENT);
     });
 }
+
+#[test]
+fn a_route_meets_the_firewalls_of_the_config_map_its_host_and_its_settings() {
+    with_gateways(&[], |lab| {
+        let rules = |word| format!("SecRuleEngine On\nSecRule ARGS {word} id:1,phase:2,deny");
+        let mut data =
+            json!({"enable-modsecurity": "true", "modsecurity-snippet": rules("global")});
+        SNIPPETS.iter().for_each(|(key, value)| data[key] = json!(value));
+        lab.settings(data);
+        serve_everywhere(lab);
+        let of_host = format!("modsecurity_rules '{}';", rules("host"));
+        lab.ingress(&["/old Prefix web"]).annotations(&[("server-snippet", &of_host)]).apply();
+        let settings = json!({"enable-modsecurity": "true", "modsecurity-snippet": rules("own")});
+        lab.object(
+            "narthex.io/v1alpha1",
+            "RouteSettings",
+            "waf",
+            json!({"spec": {"settings": settings}}),
+        );
+        let mut rule = to(lab, "route");
+        let reference = json!({"group": "narthex.io", "kind": "RouteSettings", "name": "waf"});
+        rule["filters"] = json!([{"type": "ExtensionRef", "extensionRef": reference}]);
+        route(lab, "guarded", &["main", "apart"], "guarded.test", &[rule]);
+        expect([
+            (shared("/"), "route"),
+            (shared("/?a=global"), "403"),
+            (shared("/?a=host"), "403"),
+            (shared("/?a=host").host("other.test"), "route"),
+            (shared("/?a=own").host("guarded.test"), "403"),
+            (shared("/?a=global").host("guarded.test"), "403"),
+            (own("/?a=own").host("guarded.test"), "403"),
+            (own("/?a=global").host("guarded.test"), "route"),
+        ]);
+    });
+}

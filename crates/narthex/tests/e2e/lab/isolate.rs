@@ -11,6 +11,8 @@ use std::{env, thread};
 const INSIDE: &str = "NARTHEX_TEST_IS_ISOLATED";
 /// The variable that names the folder of Gateway API's CRDs.
 pub(super) const CRDS: &str = "GATEWAY_API_CRDS";
+/// The same for the OWASP Core Rule Set and its tests.
+pub(super) const CORE_RULES: &str = "CORE_RULES";
 const TIME_LIMIT: Duration = Duration::from_secs(180);
 const SET_UP: &str = r#"
     ip link set lo up
@@ -24,11 +26,15 @@ struct Tools {
     /// Where `etcd`, `kube-apiserver` and the other programs are.
     path: String,
     crds: String,
+    core_rules: String,
 }
 
 /// They are installed if need be, which cannot be done from inside.
-static TOOLS: LazyLock<Tools> =
-    LazyLock::new(|| Tools { path: test_tools(&[]), crds: test_tools(&["gateway-api"]) });
+static TOOLS: LazyLock<Tools> = LazyLock::new(|| Tools {
+    path: test_tools(&[]),
+    crds: test_tools(&["gateway-api"]),
+    core_rules: test_tools(&["core-rules"]),
+});
 
 fn test_tools(arguments: &[&str]) -> String {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/test-tools");
@@ -49,7 +55,7 @@ pub(super) fn isolated(needs_tools: bool, test: impl FnOnce()) {
     let path = if needs_tools { TOOLS.path.clone() } else { env::var("PATH").unwrap() };
     let mut command = Command::new("unshare");
     if needs_tools {
-        command.env(CRDS, &TOOLS.crds);
+        command.env(CRDS, &TOOLS.crds).env(CORE_RULES, &TOOLS.core_rules);
     }
     for proxy in ["http_proxy", "https_proxy", "all_proxy"] {
         command.env_remove(proxy).env_remove(proxy.to_uppercase());

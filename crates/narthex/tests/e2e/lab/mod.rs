@@ -59,6 +59,11 @@ pub(crate) fn in_cluster(test: impl FnOnce(&Lab)) {
     isolate::isolated(true, || test(&Lab::new(Some(Cluster::start()))));
 }
 
+/// The folder for `--modsecurity-root`, in a test that has the tools.
+pub(crate) fn core_rules() -> String {
+    std::env::var(isolate::CORE_RULES).unwrap()
+}
+
 pub(crate) struct Lab {
     cluster: Option<Cluster>,
     folder: TempDir,

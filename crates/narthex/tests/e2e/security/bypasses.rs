@@ -24,7 +24,7 @@ enum Kind {
     /// The ConfigMap's, which is for every path.
     Global,
     /// narthex cannot apply it anywhere.
-    Firewall,
+    Broken,
 }
 
 struct Guard {
@@ -85,7 +85,7 @@ impl Way {
     fn lets_friend_in(self, kind: Kind) -> bool {
         use Kind::*;
         match self {
-            _ if kind == Firewall => false,
+            _ if kind == Broken => false,
             Self::PlainHttp | Self::OtherServerName | Self::PassthroughUnderOtherServerName => {
                 kind != Certificates
             }
@@ -220,7 +220,9 @@ fn guards(pki: &Pki, auth_url: &str) -> Vec<Guard> {
     let script = "if ($http_x_key = '') { return 403; }";
     let digest = [("auth-type", "digest"), ("auth-secret", "digests"), ("auth-realm", "shop")];
     let rate = [("limit-rpm", "1"), ("limit-burst-multiplier", "1"), ("limit-allowlist", FRIEND)];
-    let firewall = [("enable-modsecurity", "true"), ("modsecurity-snippet", "SecRuleEngine On")];
+    let rules = "SecRuleEngine On\nSecRule &REQUEST_HEADERS:X-Key \"@eq 0\" id:1,phase:2,deny";
+    let firewall = [("enable-modsecurity", "true"), ("modsecurity-snippet", rules)];
+    let unreadable = [firewall[0], ("modsecurity-snippet", "Include /own.conf")];
     let by_name = [CLIENTS, ("auth-tls-match-cn", "CN=ann")];
     vec![
         guard("allow list", Kind::Addresses, &[("allowlist-source-range", FRIEND)], ""),
@@ -239,7 +241,8 @@ fn guards(pki: &Pki, auth_url: &str) -> Vec<Guard> {
             stranger: pki.present("bob"),
             ..guard("subject", Kind::Certificates, &by_name, &pki.present("ann"))
         },
-        guard("firewall", Kind::Firewall, &firewall, ""),
+        guard("firewall", Kind::Script, &firewall, "-H X-Key:1"),
+        guard("unreadable firewall", Kind::Broken, &unreadable, ""),
         guard("list in a snippet", Kind::Requests, &[("configuration-snippet", &list)], ""),
         guard("script", Kind::Script, &[("configuration-snippet", script)], "-H X-Key:1"),
         guard("server's list", Kind::ServerSnippet, &[("server-snippet", &list)], ""),

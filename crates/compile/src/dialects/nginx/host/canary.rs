@@ -6,7 +6,9 @@ use narthex_model::{BackendTls, CanaryAccess, Diagnosis, Origin, Reason, Subject
 
 use super::paths::Candidate;
 use crate::dialects::nginx::ingress::claims::{Claims, PathClaim};
+use crate::nginx_lang::annotations::waives;
 use crate::nginx_lang::snippets::block::Block;
+use crate::nginx_routes::snippets::Snippets;
 use crate::report::{Finding, Report};
 use crate::shared::{BackendRef, Context};
 
@@ -102,6 +104,7 @@ pub(crate) fn access_elsewhere(canary: &Claims) -> CanaryAccess {
     let snippets = &canary.snippets;
     let needs_main = snippets.location.as_ref().is_some_and(|block| block.needs_own_route())
         || snippets.server.as_ref().is_some_and(|block| block.summary.guards_anything())
+        || snippets.guarding_firewall().is_some()
         || snippets.auth.as_ref().is_some_and(|block| block.refuses)
         || verification(canary, None).is_some();
     match &canary.canary {
@@ -149,6 +152,16 @@ fn unapplied_guard(
         && theirs.auth.as_ref().is_none_or(|other| other.source != block.source)
     {
         return Some("auth-snippet");
+    }
+    let rules_of =
+        |snippets: &Snippets| Some(snippets.firewall.as_ref()?.built.as_ref()?.rules.clone());
+    let has_same_rules =
+        rules_of(own).zip(rules_of(theirs)).is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
+    if own.guarding_firewall().is_some()
+        && !has_same_rules
+        && !waives(context.options, "modsecurity-snippet", Some(canary.name()))
+    {
+        return Some("modsecurity-snippet");
     }
     let wanted = verification(canary, None)?;
     let is_applied = verification(main.owner, host.backend_tls)

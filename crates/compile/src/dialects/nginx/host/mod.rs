@@ -114,6 +114,7 @@ pub(crate) fn host(
             None if is_shut => DomainAccess::Refused(StatusCode::FORBIDDEN),
             None => DomainAccess::Open,
         },
+        domain_firewall: server.as_ref().and_then(Server::domain_firewall),
         named_routes: server.as_ref().map(Server::named_routes).unwrap_or_default(),
         request_headers: demands.headers,
         backend_tls: backend_tls.cloned(),

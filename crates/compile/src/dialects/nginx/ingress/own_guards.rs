@@ -36,6 +36,7 @@ impl RouteBuilder<'_, '_> {
             ("limit-rps", annotations.limit_rps > 0),
             ("limit-rpm", annotations.limit_rpm > 0),
             ("limit-connections", annotations.limit_connections > 0),
+            ("enable-modsecurity", self.snippets.guarding_firewall().is_some()),
             ("configuration-snippet", snippet.is_some_and(|snippet| snippet.guards_anything())),
         ];
         let needing_requests = guards
@@ -85,6 +86,7 @@ impl RouteBuilder<'_, '_> {
             ("block-user-agents", !config.block_user_agents.is_empty()),
             ("block-referers", !config.block_referers.is_empty()),
             ("global-auth-url", asks_global_server && values.global_auth.auth_url.is_some()),
+            ("enable-modsecurity", self.settings.snippets.guarding_firewall().is_some()),
             ("snippets", self.settings.snippets.guard_anything()),
         ];
         let missed = Vec::from_iter(keys.iter().filter(|(_, is_set)| *is_set).map(|(key, _)| *key));

@@ -1,6 +1,7 @@
 //! From directives to a [`Block`]. Each module declares some, with where they may stand.
 
 mod access;
+mod firewall;
 mod headers;
 mod limits;
 mod locations;
@@ -10,7 +11,9 @@ mod split_cookie;
 mod summary;
 mod unsupported;
 
+use std::cell::RefCell;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use narthex_model::{Part, Position, Provenance, Template, Variable, Written};
 
@@ -20,7 +23,9 @@ pub(crate) use self::summary::{Effect, Summary};
 use super::block::{Block, Statement};
 use super::script::into_runs;
 use super::syntax::Directive;
+use crate::Options;
 use crate::keys::{Names, Value};
+use crate::nginx_lang::modsecurity::FirewallScope;
 use crate::nginx_lang::values::BackendProtocol;
 use crate::nginx_lang::variables;
 
@@ -62,6 +67,7 @@ struct Call<'a, 'r> {
 }
 
 pub(crate) struct BlockReader<'a> {
+    pub(crate) options: &'a Options,
     pub(crate) names: &'a Names,
     /// Whether the operator lets a directive be skipped.
     pub(crate) is_waived: &'a dyn Fn(&str) -> bool,
@@ -70,6 +76,9 @@ pub(crate) struct BlockReader<'a> {
     /// Some of the pods that it reaches are known to speak FastCGI.
     pub(crate) has_fastcgi: bool,
     pub(crate) zones: &'a mut Vec<Zone>,
+    /// What the keys beside the snippet say of the firewall, and the rules that it has loaded itself.
+    pub(crate) firewall: &'a FirewallScope,
+    pub(crate) loaded_rules: RefCell<Vec<Arc<narthex_waf::Block>>>,
     pub(crate) faults: Vec<Unhonoured>,
     /// How many of the snippet's own locations are open.
     pub(crate) depth: usize,
@@ -113,6 +122,7 @@ fn declarations() -> impl Iterator<Item = &'static Declaration> {
         script::DECLARATIONS,
         locations::DECLARATIONS,
         access::DECLARATIONS,
+        firewall::DECLARATIONS,
         limits::DECLARATIONS,
         headers::DECLARATIONS,
         settings::DECLARATIONS,

@@ -9,10 +9,11 @@ use crate::nginx_lang::snippets::syntax::Directive;
 /// These decide who gets in without any step of a route.
 const ACCESS: [&str; 3] = ["deny", "limit_conn", "limit_req"];
 /// These keep nobody out, but change whom a guard beside them does.
-const QUALIFIERS: [&str; 9] = [
+const QUALIFIERS: [&str; 10] = [
     "allow",
     "auth_basic",
     "auth_request",
+    "modsecurity",
     "real_ip_header",
     "real_ip_recursive",
     "satisfy",
@@ -155,6 +156,11 @@ impl BlockReader<'_> {
             ("location", _) => of_block(within).max(Effect::Routes),
             ("limit_except", _) => of_block(within),
             ("if", _) => of_block(kind_of_test(&arguments)),
+            ("modsecurity_rules" | "modsecurity_rules_file", [rules])
+                if self.rules_guard(name, rules) =>
+            {
+                Effect::Guards
+            }
             ("internal", _) | ("satisfy", ["all"]) => Effect::Guards,
             ("auth_basic" | "auth_request", [value]) if *value != "off" => Effect::Guards,
             ("proxy_ssl_verify" | "grpc_ssl_verify", [value]) if *value != "off" => Effect::Guards,

@@ -1,7 +1,6 @@
 //! The directives that narthex knows and does not carry out.
 
 use super::{BlockReader, DirectiveError, DirectiveResult};
-use crate::nginx_lang::modsecurity::{self, Engine};
 use crate::nginx_lang::snippets::syntax::Directive;
 use crate::nginx_lang::values::BackendProtocol;
 use crate::report::nearest;
@@ -31,7 +30,6 @@ const WITHOUT_EFFECT: &[&str] = &[
     "http2_max_header_size",
     "index",
     "log_not_found",
-    "modsecurity_transaction_id",
     "proxy_buffers",
     "read_ahead",
     "send_lowat",
@@ -66,7 +64,6 @@ const ALREADY_SO: &[(&str, &str)] = &[
     ("merge_slashes", "on"),
     ("mirror", "off"),
     ("mirror_request_body", "on"),
-    ("modsecurity", "off"),
     ("msie_refresh", "off"),
     ("proxy_cache", "off"),
     ("random_index", "off"),
@@ -197,7 +194,7 @@ const REFUSED: &[(&str, &[&str])] = &[
         &["*_certificate", "*_certificate_key", "*_file", "alias", "include", "root", "try_files"],
     ),
     ("a snippet cannot reach another host or port", &["listen", "server", "server_name"]),
-    ("narthex has no web application firewall", &["modsecurity*"]),
+    ("narthex fetches no rules", &["modsecurity_rules_remote"]),
 ];
 
 /// Of the refused directives, these keep nobody out.
@@ -262,19 +259,10 @@ pub(super) fn only_routes(name: &str) -> bool {
 
 /// Why a directive that is otherwise refused can be skipped, as it is written and where it stands.
 fn harmless_here(name: &str, arguments: &[String], reader: &BlockReader) -> Option<&'static str> {
-    const NO_FIREWALL: &str =
-        "narthex has no web application firewall, and this would block nothing";
-    let [argument] = arguments else { return None };
-    match name {
-        // The path's own location forwards, and only FastCGI tells its pods of the folder.
-        "root" if reader.depth == 0 && !reader.has_fastcgi => Some("narthex serves no files"),
-        "modsecurity" => Some(NO_FIREWALL),
-        "modsecurity_rules" if modsecurity::engine(argument, Engine::Unset) != Engine::Blocking => {
-            Some(NO_FIREWALL)
-        }
-        "modsecurity_rules_file" if modsecurity::is_stock_file(argument) => Some(NO_FIREWALL),
-        _ => None,
-    }
+    // The path's own location forwards, and only FastCGI tells its pods of the folder.
+    let is_idle =
+        name == "root" && arguments.len() == 1 && reader.depth == 0 && !reader.has_fastcgi;
+    if is_idle { Some("narthex serves no files") } else { None }
 }
 
 fn is_like(name: &str, pattern: &str) -> bool {
@@ -300,7 +288,7 @@ pub(super) fn reference() -> String {
          So are the settings of a way to pods that is not in use: all `memcached_`, `scgi_` and `uwsgi_` ones, and in a\n\
          `configuration-snippet`, the `proxy_`, `grpc_` and `fastcgi_` ones that `backend-protocol` rules out.\n\
          \n## Skipped, with a warning\n\n{}\n\
-         So are `modsecurity` and its rules if they block nothing, and `root` outside a `location` unless the Ingress uses FastCGI.\n\
+         So is `root` outside a `location` unless the Ingress uses FastCGI.\n\
          So is oauth2-proxy's `access_by_lua_block` for split cookies, which narthex does not need.\n\
          \n## Refused\n\nSo is any directive that is not on this page.\n\n{}",
         silent.join("`, `"),

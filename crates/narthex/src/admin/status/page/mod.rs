@@ -106,7 +106,8 @@ fn replicas(Overview { replicas, .. }: &Overview) -> Markup {
 
 fn explain_box(query: &Query, explained: Option<Result<Explained, String>>) -> Markup {
     let method = Some(query.get("method")).filter(|given| !given.is_empty()).unwrap_or("GET");
-    let has_more = ["headers", "client", "via"].iter().any(|name| !query.get(name).is_empty());
+    let has_more =
+        ["headers", "body", "client", "via"].iter().any(|name| !query.get(name).is_empty());
     html! {
         section #explain {
             form action="./#explain" {
@@ -119,10 +120,13 @@ fn explain_box(query: &Query, explained: Option<Result<Explained, String>>) -> M
                     button.main { "Explain" }
                 }
                 details open[has_more] {
-                    summary.quiet { "Headers, client, and load balancer or Gateway" }
+                    summary.quiet { "Headers, body, client, and load balancer or Gateway" }
                     .row {
                         textarea.wide name="headers" rows="2" aria-label="Headers" placeholder="Name: value" {
                             (query.get("headers"))
+                        }
+                        textarea.wide name="body" rows="2" aria-label="Body" placeholder="Body" {
+                            (query.get("body"))
                         }
                         input name="client" value=(query.get("client")) aria-label="Client" placeholder="Client's address";
                         input name="via" value=(query.get("via")) aria-label="Load balancer" placeholder="group/site";

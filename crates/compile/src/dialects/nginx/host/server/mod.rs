@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Diagnosis, DomainAccess, HeadLimits, ObjectName, Reason, Route, Rule, Step, Subject,
+    Diagnosis, DomainAccess, Firewall, HeadLimits, ObjectName, Reason, Route, Rule, Step, Subject,
 };
 
 use self::offers::ServerSnippets;
 use super::placed::{Placed, Role};
 use crate::dialects::nginx::ingress::claims::Claims;
+use crate::nginx_lang::modsecurity::Rules;
 use crate::nginx_lang::snippets::block::{Block, Location, Scope};
 use crate::nginx_lang::snippets::script::script;
 use crate::nginx_routes::features::Annotated;
@@ -79,7 +80,7 @@ impl<'a> Server<'a> {
 
     /// The guards of the Ingress's server snippet. Such routes have the ConfigMap's already.
     pub(crate) fn domain_access(&self) -> DomainAccess {
-        if self.offers.refuses {
+        if self.offers.refuses || self.firewall().is_err() {
             return DomainAccess::Refused(StatusCode::SERVICE_UNAVAILABLE);
         }
         let blank = blank(None, "");
@@ -87,6 +88,18 @@ impl<'a> Server<'a> {
             .snippet_in_force()
             .and_then(|block| self.scope.base(&blank, None).access(&block.scope));
         access.map_or(DomainAccess::Open, DomainAccess::Guarded)
+    }
+
+    /// The same for the firewall.
+    pub(crate) fn domain_firewall(&self) -> Option<Arc<Firewall>> {
+        self.firewall().ok().flatten()
+    }
+
+    fn firewall(&self) -> Result<Option<Arc<Firewall>>, &Rules> {
+        if self.snippet_in_force().is_none_or(|block| block.scope.firewall.is_empty()) {
+            return Ok(None);
+        }
+        self.scope.scope.firewall.build(&self.settings.rule_library)
     }
 
     pub(crate) fn head_limits(&self) -> Option<HeadLimits> {

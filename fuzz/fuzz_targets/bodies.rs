@@ -1,0 +1,6 @@
+#![no_main]
+
+#[path = "../../crates/waf/tests/fuzz/targets.rs"]
+pub mod targets;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| targets::bodies(input));
