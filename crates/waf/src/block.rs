@@ -32,7 +32,7 @@ pub(crate) enum Item {
     Include(Arc<Block>),
     Defaults(Phase, Box<Actions>),
     Remove(Rules),
-    UpdateTargets(Rules, Targets),
+    UpdateTargets(Rules, Arc<Targets>),
     UpdateActions(Rules, Box<Actions>),
 }
 

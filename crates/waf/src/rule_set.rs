@@ -8,6 +8,9 @@ use crate::block::{Block, Item};
 use crate::rule::{Actions, PHASES, Phase, Rule, Rules, Skip, Targets, Variable};
 use crate::settings::{Engine, Settings};
 
+/// The size of compiled snippets beyond which even a short request may take long.
+const LARGE_SNIPPETS: usize = 512 << 10;
+
 pub struct RuleSet {
     blocks: Vec<Arc<Block>>,
     pub(crate) phases: [Box<[Step]>; PHASES],
@@ -18,8 +21,8 @@ pub struct RuleSet {
     pub(crate) judges_body_errors: bool,
     /// A rule of the response's phases looks at a large part of an earlier phase.
     pub(crate) looks_back: bool,
-    /// Some pattern takes more than linear time.
-    pub(crate) backtracks: bool,
+    /// A snippet is large, or some pattern takes more than linear time.
+    pub(crate) may_be_slow: bool,
 }
 
 /// A rule in its place. The rule itself is shared by all sets.
@@ -34,7 +37,7 @@ pub(crate) struct Step {
 /// What updates have changed in some rules.
 #[derive(Default)]
 pub(crate) struct Patch {
-    pub(crate) targets: Targets,
+    pub(crate) targets: Vec<Arc<Targets>>,
     /// These replace the actions of the rule's first link.
     pub(crate) actions: Option<Box<Actions>>,
 }
@@ -64,15 +67,15 @@ impl RuleSet {
         let mut defaults: [Actions; PHASES] = Default::default();
         let mut judges_body_errors = false;
         let mut looks_back = false;
-        let mut backtracks = false;
+        let mut may_be_slow = blocks.iter().map(|block| block.size).sum::<usize>() > LARGE_SNIPPETS;
         for item in &linker.items {
             match item {
                 Item::Defaults(phase, actions) => defaults[*phase as usize].extend(actions),
-                Item::UpdateTargets(_, targets) => backtracks |= targets.backtrack(),
+                Item::UpdateTargets(_, targets) => may_be_slow |= targets.backtrack(),
                 Item::Rule(rule) => {
                     judges_body_errors |= reads_body_error(rule);
                     looks_back |= reads_earlier_phase(rule);
-                    backtracks |= rule.backtracks();
+                    may_be_slow |= rule.backtracks();
                 }
                 _ => {}
             }
@@ -85,7 +88,7 @@ impl RuleSet {
             settings,
             judges_body_errors,
             looks_back,
-            backtracks,
+            may_be_slow,
         }
     }
 
@@ -205,7 +208,7 @@ impl<'a> Linker<'a> {
         let mut patch = Patch::default();
         for at in &own {
             match updates[*at].1 {
-                Item::UpdateTargets(_, targets) => patch.targets.extend(targets),
+                Item::UpdateTargets(_, targets) => patch.targets.push(targets.clone()),
                 Item::UpdateActions(_, actions) => {
                     let original = || Box::new(rule.first.actions.clone());
                     patch.actions.get_or_insert_with(original).extend(actions);

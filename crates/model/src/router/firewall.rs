@@ -58,6 +58,11 @@ impl Exchange<'_> {
     pub fn exempt_from_firewalls(&mut self) {
         self.inspected.is_exempt = true;
     }
+
+    /// Whether an error has led it to a route that has no firewall, whose response is exempt.
+    pub fn is_at_error_page(&self) -> bool {
+        self.rerouting.caught.is_some() && self.route.is_none_or(|route| route.firewall.is_none())
+    }
 }
 
 impl Firewall {

@@ -246,6 +246,9 @@ async fn screen<'a>(
     relay: &mut Relay<'_>,
     progress: &Progress,
 ) -> Option<Verdict<'a>> {
+    if exchange.is_at_error_page() {
+        return None;
+    }
     let block = tokio::select! {
         biased;
         outcome = progress.firewalls.inspect_response(&exchange.request.method, head, body) => outcome.err()?,

@@ -125,7 +125,8 @@ fn sites(identity: &Identity, hosts: usize, is_on: bool) -> Vec<Value> {
 
 fn nginx(port: u16) -> Result<Proxy> {
     let rules = format!("{}/libmodsecurity/all.conf", core_rules()?);
-    let server = format!("modsecurity on; modsecurity_rules_file {rules}; {}", proxies::nginx_server(port));
+    let server =
+        format!("modsecurity on; modsecurity_rules_file {rules}; {}", proxies::nginx_server(port));
     let line = proxies::nginx_line("firewall", &server)?;
     Proxy::start("nginx", port, &format!("taskset -c 0 modsecurity-{line}"))
 }

@@ -175,7 +175,7 @@ fn assignment(text: &str) -> Result<Assignment, Error> {
     }
 }
 
-pub(super) fn id(text: &str) -> Result<u64, Error> {
+fn id(text: &str) -> Result<u64, Error> {
     number(text.trim_matches('\''))
 }
 

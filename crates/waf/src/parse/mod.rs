@@ -6,6 +6,8 @@ mod settings;
 mod targets;
 mod words;
 
+use std::collections::HashSet;
+use std::num::NonZero;
 use std::sync::Arc;
 
 use self::words::Directive;
@@ -17,6 +19,8 @@ const MAX_FAULTS: usize = 10;
 /// The memory that a snippet may take, and a file.
 const MAX_SNIPPET_SIZE: usize = 16 << 20;
 const MAX_FILE_SIZE: usize = 256 << 20;
+/// Each rule can come to hold a pointer for each update.
+const MAX_SNIPPET_UPDATES: usize = 1000;
 const DIRECTIVE_SIZE: usize = 1 << 10;
 const BYTES_PER_CHARACTER: usize = 16;
 
@@ -36,6 +40,8 @@ struct Parser<'a> {
     file: Option<Arc<str>>,
     block: Block,
     chain: Chain,
+    ids: HashSet<u64>,
+    updates: usize,
 }
 
 /// What the next `SecRule` belongs to.
@@ -51,7 +57,14 @@ enum Chain {
 /// `file` is the path of the text, unless it is a snippet.
 pub(crate) fn parse(text: &str, file: Option<&str>, loader: &dyn Loader) -> Block {
     let block = Block { source: file.unwrap_or(text).into(), ..Block::default() };
-    let mut parser = Parser { loader, file: file.map(Into::into), block, chain: Chain::None };
+    let mut parser = Parser {
+        loader,
+        file: file.map(Into::into),
+        block,
+        chain: Chain::None,
+        ids: HashSet::new(),
+        updates: 0,
+    };
     for directive in words::directives(text) {
         if let Err(error) = parser.directive(&directive) {
             parser.reject(&directive, error);
@@ -95,20 +108,26 @@ impl Parser<'_> {
             ("secruleremovebytag", [tag]) => Item::Remove(Rules::Tag((*tag).into())),
             ("secruleremovebymsg", [text]) => Item::Remove(Rules::Message((*text).into())),
             ("secruleupdatetargetbyid", [ids, targets]) => {
-                Item::UpdateTargets(actions::ids(ids)?, self.targets(targets)?)
+                Item::UpdateTargets(actions::ids(ids)?, self.targets(targets)?.into())
             }
             ("secruleupdatetargetbytag", [tag, targets]) => {
-                Item::UpdateTargets(Rules::Tag((*tag).into()), self.targets(targets)?)
+                Item::UpdateTargets(Rules::Tag((*tag).into()), self.targets(targets)?.into())
             }
             ("secruleupdatetargetbymsg", [text, targets]) => {
-                Item::UpdateTargets(Rules::Message((*text).into()), self.targets(targets)?)
+                Item::UpdateTargets(Rules::Message((*text).into()), self.targets(targets)?.into())
             }
             ("secruleupdateactionbyid", [id, actions]) => {
-                let id = actions::id(id)?;
+                let id = number::<NonZero<u64>>(id)?.get();
                 Item::UpdateActions(Rules::Ids(vec![id..=id]), Box::new(self.actions(actions)?))
             }
             (name, arguments) => return self.setting(name, arguments),
         };
+        if matches!(item, Item::UpdateTargets(..) | Item::UpdateActions(..)) {
+            self.updates += 1;
+            if self.updates > MAX_SNIPPET_UPDATES && self.file.is_none() {
+                return Err(format!("a snippet may have {MAX_SNIPPET_UPDATES} updates").into());
+            }
+        }
         self.block.has_rules |= match &item {
             Item::UpdateTargets(_, targets) => !targets.included.is_empty(),
             Item::UpdateActions(..) => true,
@@ -154,7 +173,8 @@ impl Parser<'_> {
             Chain::None => Box::new(Rule {
                 // libmodsecurity asks no id of a SecAction.
                 id: match (link.actions.id, &link.operator) {
-                    (Some(id), _) => id,
+                    (Some(id), _) if self.ids.insert(id) => id,
+                    (Some(id), _) => return Err(format!("an earlier rule has the id {id}").into()),
                     (None, None) => 0,
                     (None, Some(_)) => return Err("it has no id".into()),
                 },
@@ -178,6 +198,9 @@ impl Parser<'_> {
         let actions = self.actions(text)?;
         if matches!(actions.disruptive, None | Some(Disruptive::Block)) {
             return Err("it must say pass, deny, drop, redirect or allow".into());
+        }
+        if !actions.controls.is_empty() {
+            return Err("only a rule can have a ctl".into());
         }
         Ok(Item::Defaults(actions.phase.unwrap_or(Phase::RequestHeaders), Box::new(actions)))
     }

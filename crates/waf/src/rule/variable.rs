@@ -206,11 +206,6 @@ impl Key {
 }
 
 impl Targets {
-    pub(crate) fn extend(&mut self, more: &Self) {
-        self.included.extend_from_slice(&more.included);
-        self.excluded.extend_from_slice(&more.excluded);
-    }
-
     pub(crate) fn backtrack(&self) -> bool {
         let included = self.included.iter().map(|target| &target.selection);
         included.chain(&self.excluded).any(|selection| selection.key.backtracks())

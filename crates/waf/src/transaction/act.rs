@@ -11,6 +11,7 @@ use crate::rule::{Control, Disruptive, Phase, Template, Variable, to_number};
 const MAX_MATCHES: usize = 200;
 const MAX_TEXT: usize = 512;
 const MAX_VALUE: usize = 100;
+const MAX_TAGS: usize = 50;
 const MAX_PLACES: usize = 20;
 pub(super) const HIDDEN: &str = "(hidden)";
 /// A header or an argument whose name has one of these may hold a credential.
@@ -56,7 +57,7 @@ impl Transaction {
         let actions = placed.actions();
         self.assign(defaults, rule)?;
         let of_chain = rule.chained.iter().flat_map(|link| &link.actions.controls);
-        for control in of_chain.chain(&defaults.controls).chain(&actions.controls) {
+        for control in of_chain.chain(&actions.controls) {
             self.control(control);
         }
         if let Some(severity) = actions.severity
@@ -120,7 +121,8 @@ impl Transaction {
             Some(template) => Ok(shortened(&self.expand(template, rule)?, MAX_TEXT)),
             None => Ok(String::new()),
         };
-        let tags = defaults.tags.iter().chain(&actions.tags).map(|tag| text(Some(tag)));
+        let tags =
+            defaults.tags.iter().chain(&actions.tags).take(MAX_TAGS).map(|tag| text(Some(tag)));
         let tags = tags.collect::<Result<_, _>>()?;
         let message = text(actions.message.as_ref())?;
         let data = if is_secret { HIDDEN.into() } else { text(actions.data.as_ref())? };

@@ -79,6 +79,7 @@ impl Transaction {
         let mut next = 0;
         while let Some(step) = rules.phases[phase as usize].get(next) {
             next += 1;
+            self.work.spend(self.removed_rules.len())?;
             let placed =
                 Placed { rule: &step.rule, patch: &rules.patches[step.patch as usize], defaults };
             if self.is_removed(placed.rule) || !self.holds(placed)? {
@@ -127,7 +128,8 @@ impl Transaction {
                 cost,
             };
             let earlier = self.found.len();
-            let added = if index == 0 { &placed.patch.targets.included[..] } else { &[] };
+            let updates = if index == 0 { &placed.patch.targets[..] } else { &[] };
+            let added = updates.iter().flat_map(|targets| &targets.included);
             for target in link.targets.included.iter().chain(added) {
                 if !self.is_read_as_xml(target, link) {
                     self.search(target, &search)?;
@@ -280,9 +282,9 @@ impl Transaction {
             }
             _ => None,
         });
+        let by_update = patch.targets.iter().flat_map(|targets| &targets.excluded);
         let texts = &self.store.texts;
-        let all =
-            search.link.targets.excluded.iter().chain(&patch.targets.excluded).chain(by_control);
+        let all = search.link.targets.excluded.iter().chain(by_update).chain(by_control);
         for Selection { key, .. } in all.filter(|excluded| excluded.variable == variable) {
             self.work.spend(if key.backtracks() { STRIDE } else { TEST_COST + texts.len(name) })?;
             if key.takes(texts.get(name), texts.bytes(name))? {

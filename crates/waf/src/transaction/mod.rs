@@ -107,7 +107,7 @@ impl Transaction {
         let steps = self.rules.phases.iter().map(|steps| steps.len()).max().unwrap_or(0);
         let is_settled = self.is_request_inspected && !self.rules.looks_back;
         let size = body.saturating_add(if is_settled { 0 } else { self.store.texts.text_size() });
-        !self.rules.backtracks && size.saturating_mul(steps.max(256)) <= LIGHT_WORK
+        !self.rules.may_be_slow && size.saturating_mul(steps.max(256)) <= LIGHT_WORK
     }
 
     /// Phase 1.

@@ -19,6 +19,7 @@ fn what_cannot_be_honoured_is_named_with_its_line() {
         ("Include /etc/nginx/modsecurity/../../passwd", "is outside"),
         ("Include /etc/nginx/modsecurity/own.conf", "is absent"),
         ("SecRemoteRules key https://a.test/", "fetches no rules"),
+        ("SecAction id:1 SecAction id:1", "an earlier rule has the id 1"),
         ("SecRuleEngine Yes", "none of On"),
         ("SecRuleEngin On", "unknown"),
     ] {

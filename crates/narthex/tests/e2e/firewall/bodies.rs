@@ -118,7 +118,7 @@ fn a_prompt_response_is_withheld_and_a_slow_one_cut_short() {
             "/header" => call.reply(200, &["X-Debug: 1"], ""),
             "/image" => call.reply(200, &["Content-Type: image/png"], "secret"),
             "/long" => call.reply(200, &["Content-Type: text/html"], "x".repeat(600_000) + "secret"),
-            text => call.reply(200, &["Content-Type: text/HTML; charset=utf-8"], text.to_owned()),
+            _ => call.reply(200, &["Content-Type: text/HTML; charset=utf-8"], call.head.line.clone()),
         });
         let by_header =
             r#"SecRule &RESPONSE_HEADERS:X-Debug "@gt 0" "id:3,phase:3,deny,status:500""#;

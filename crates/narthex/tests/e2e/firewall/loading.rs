@@ -4,8 +4,10 @@ use std::fs;
 
 use super::*;
 
+type Annotations<'a> = &'a [(&'a str, &'a str)];
+
 /// Gives each case a host, and compares what a harmless and an evil request get there.
-fn expect(lab: &Lab, cases: &[(&[(&str, &str)], &str, &str)]) {
+fn expect(lab: &Lab, cases: &[(Annotations, &str, &str)]) {
     for (at, (annotations, ..)) in cases.iter().enumerate() {
         lab.ingress(&["/ Prefix web"]).host(&format!("{at}.test")).annotations(annotations).apply();
     }
