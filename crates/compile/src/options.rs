@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::Parser;
 use ipnet::IpNet;
-use narthex_model::{FieldPath, ObjectName};
+use narthex_model::{FieldPath, ObjectName, OffLimits};
 use narthex_waf::Library;
 
 use crate::objects::Kind;
@@ -100,7 +100,7 @@ pub struct Options {
     #[arg(long)]
     pub disable_catch_all: bool,
 
-    /// Send no traffic to Services of type ExternalName
+    /// Send no traffic to Services of type ExternalName, or to the hosts that snippets name
     #[arg(long)]
     pub disable_svc_external_name: bool,
 
@@ -147,6 +147,10 @@ pub struct Options {
     /// How much of the temporary folder buffered bodies may take in all
     #[arg(long, value_name = "MIB", default_value_t = 10240)]
     pub buffer_space: u64,
+
+    /// How much memory cached responses may take in all. They never get over a quarter of narthex's
+    #[arg(long, value_name = "MIB", default_value_t = 256)]
+    pub cache_size: u64,
 
     /// Where the traffic ports listen. `None` is everywhere.
     #[arg(skip)]
@@ -225,6 +229,13 @@ impl Default for Options {
 }
 
 impl Options {
+    pub(crate) fn off_limits(&self) -> OffLimits {
+        OffLimits {
+            admin_ports: self.admin_ports.clone(),
+            bars_hosts: self.disable_svc_external_name,
+        }
+    }
+
     pub fn check(&self) -> Result<(), FlagError> {
         let http = self.http_port;
         let https = self.https_port;

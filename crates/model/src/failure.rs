@@ -67,6 +67,8 @@ reasons! {
     BodyTooLarge = "body_too_large": "The request's body is over the limit",
     BodyTimeout = "body_timeout": "The client stopped sending its body",
     BodyIncomplete = "body_incomplete": "The request's body broke off, or is not framed properly",
+    PreconditionFailed = "precondition_failed": "The cached response is not the version that the request demands",
+    RangeNotSatisfiable = "range_not_satisfiable": "The cached response lacks the range that the request asks for",
     ClientLeft = "client_left": "The client left before it had a response",
     SendTimeout = "send_timeout": "The client stopped reading its response",
 
@@ -92,7 +94,7 @@ reasons! {
 
     BackendNotFound = "backend_not_found": "The rule names a backend that is absent or may not be used",
     NoEndpoints = "no_endpoints": "The Service is absent, or has no pod that is ready",
-    BackendNotAllowed = "backend_not_allowed": "The Service leads to an address that is off limits",
+    BackendNotAllowed = "backend_not_allowed": "The Service or the snippet leads to an address that is off limits",
     BackendRefusedConnection = "backend_refused_connection": "The pod refused the connection",
     BackendUnreachable = "backend_unreachable": "No connection could be made to the pod",
     BackendTlsFailed = "backend_tls_failed": "The TLS handshake with the pod failed",
@@ -114,6 +116,11 @@ impl Failure {
 
     pub fn with_detail(self, detail: impl fmt::Display) -> Self {
         Self { detail: Some(detail.to_string()), ..self }
+    }
+
+    /// What was seen, or else what its reason means.
+    pub fn words(&self) -> &str {
+        self.detail.as_deref().unwrap_or(self.reason.meaning())
     }
 
     pub fn by(self, setting: &Provenance) -> Self {

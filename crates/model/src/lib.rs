@@ -41,6 +41,6 @@ pub use provenance::{Provenance, Written};
 pub use router::*;
 pub use routes::*;
 pub use tls::{
-    AltName, CaBundle, Certificate, CertificateField, ClientCertificate, HandshakeAuth, Purpose,
-    TlsPolicy, TlsSession,
+    AltName, CaBundle, Certificate, CertificateField, ClientCertificate, HandshakeAuth, OcspQuery,
+    Purpose, TlsPolicy, TlsSession,
 };

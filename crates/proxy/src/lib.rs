@@ -4,6 +4,7 @@
 //! on the worker that accepted it, and a request is driven to its pod in the request's own task.
 
 mod body;
+mod cache;
 mod diagnose;
 mod downstream;
 mod error;

@@ -2,6 +2,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use narthex_model::Snapshot;
+use tokio::sync::watch;
 
 /// One worker's copy of the newest snapshot. Nothing that waits for long may hold what it gives.
 #[derive(Clone)]
@@ -10,11 +11,13 @@ pub(crate) struct CurrentSnapshot(Rc<Current>);
 struct Current {
     snapshot: RefCell<Rc<Snapshot>>,
     version: Cell<u64>,
+    news: RefCell<watch::Receiver<Snapshot>>,
 }
 
 impl CurrentSnapshot {
-    pub(crate) fn new(snapshot: Snapshot) -> Self {
-        Self(Rc::new(Current { snapshot: RefCell::new(Rc::new(snapshot)), version: Cell::new(0) }))
+    pub(crate) fn new(mut news: watch::Receiver<Snapshot>) -> Self {
+        let snapshot = RefCell::new(Rc::new(news.borrow_and_update().clone()));
+        Self(Rc::new(Current { snapshot, version: Cell::new(0), news: RefCell::new(news) }))
     }
 
     pub(crate) fn get(&self) -> Rc<Snapshot> {
@@ -26,8 +29,13 @@ impl CurrentSnapshot {
         self.0.version.get()
     }
 
-    pub(crate) fn set(&self, snapshot: Rc<Snapshot>) {
-        self.0.snapshot.replace(snapshot);
-        self.0.version.update(|version| version + 1);
+    /// Takes up the newest snapshot, if there is a newer one.
+    pub(crate) fn catch_up(&self) {
+        let mut news = self.0.news.borrow_mut();
+        if news.has_changed().unwrap_or(false) {
+            let newest = Rc::new(news.borrow_and_update().clone());
+            self.0.snapshot.replace(newest);
+            self.0.version.update(|version| version + 1);
+        }
     }
 }

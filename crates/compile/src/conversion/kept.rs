@@ -38,9 +38,9 @@ impl<'a> Kept<'a> {
         for source in owners() {
             for (key, text) in keys::of_group(source, Group::Host, options) {
                 let known = kept.keys.entry(key.clone()).or_insert_with(|| text.clone());
-                if key == "server-snippet" && *known != text {
+                if key.ends_with("-snippet") && *known != text {
                     return Err(format!(
-                        "{} has another server-snippet than an older Ingress of its host. Merge the two",
+                        "{} has another {key} than an older Ingress of its host. Merge the two",
                         source.name()
                     ));
                 }

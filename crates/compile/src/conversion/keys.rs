@@ -32,7 +32,7 @@ impl Group {
         match key {
             "app-root" | "server-alias" | "ssl-passthrough" | "use-regex" => Self::Structure,
             "ssl-redirect" | "force-ssl-redirect" => Self::Structure,
-            "from-to-www-redirect" | "server-snippet" => Self::Host,
+            "from-to-www-redirect" | "server-snippet" | "stream-snippet" => Self::Host,
             "ssl-ciphers" | "ssl-prefer-server-ciphers" => Self::Host,
             "load-balance" | "service-upstream" => Self::Balance,
             _ if key.starts_with("canary") => Self::Structure,

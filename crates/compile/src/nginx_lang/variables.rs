@@ -184,7 +184,8 @@ fn variable(name: &str) -> Option<Part> {
         "service_name" => Service,
         "service_port" => ServicePort,
         "location_path" => RulePath,
-        "proxy_upstream_name" | "proxy_host" => Backend,
+        "proxy_upstream_name" => Backend,
+        "proxy_host" => PassAuthority,
         "proxy_alternative_upstream_name" => Canary,
 
         "status" => Status,
@@ -205,8 +206,7 @@ fn variable(name: &str) -> Option<Part> {
         "upstream_connect_time" => Attempts(AttemptField::ConnectTime),
         "upstream_header_time" => Attempts(AttemptField::HeaderTime),
         "upstream_response_time" => Attempts(AttemptField::Duration),
-        // There is no response cache, as in ingress-nginx without a snippet.
-        "upstream_cache_status" => Unset,
+        "upstream_cache_status" => CacheStatus,
         // ingress-nginx never splits the path.
         "fastcgi_path_info" => Unset,
 

@@ -106,6 +106,7 @@ impl RouteBuilder<'_, '_> {
             response: guarding.response.clone(),
             substitution: None,
             compression: None,
+            delivery: None,
             keep_alive: KeepAlive::default(),
             logged: self.annotations.enable_access_log,
         };

@@ -33,7 +33,7 @@ pub(crate) enum EndpointMode {
 impl BackendRef {
     pub(crate) fn id(&self) -> BackendId {
         match &self.port {
-            Some(port) => BackendId::new(format!("{}:{port}", self.service)),
+            Some(port) => BackendId::of_port(&self.service, port),
             None => BackendId::new(self.service.to_string()),
         }
     }
@@ -150,12 +150,10 @@ fn external_name(
         let problem = format!("Service {} leads to {external:?}, {why}", backend.service);
         Err(Finding::new(Reason::NoReadyEndpoints, problem, fix))
     };
-    let bare = external.trim_end_matches('.');
-    if context.options.disable_svc_external_name {
-        return refuse("but --disable-svc-external-name is set", "Use a Service that selects pods");
-    } else if bare == "localhost" {
-        return refuse("which is the controller itself", "Name another host in spec.externalName");
-    } else if bare.parse::<IpAddr>().is_ok() {
+    let is_address = external.trim_end_matches('.').parse::<IpAddr>().is_ok();
+    if !is_address && let Some(why) = context.options.off_limits().forbids_host(external) {
+        return refuse(&format!("but {why}"), "Use a Service that selects pods");
+    } else if is_address {
         let fix = "Put the address in an EndpointSlice of a Service that has no selector";
         return refuse("which is an address where a DNS name belongs", fix);
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use narthex_model::{
-    AccessLog, Certificate, ClientLimits, Collector, GeoSettings, HeaderNames, OffLimits,
-    PoolLimits, Settings, StreamLimits, TlsPolicy, TlsSettings, Trust,
+    AccessLog, Certificate, ClientLimits, Collector, GeoSettings, HeaderNames, PoolLimits,
+    Settings, StreamLimits, TlsPolicy, TlsSettings, Trust,
 };
 
 use super::page;
@@ -41,7 +41,8 @@ impl ProcessSettings {
             drain_timeout: self.drain_timeout,
             max_connections: self.max_connections,
             max_spooled_bytes: options.buffer_space.saturating_mul(1 << 20),
-            off_limits: OffLimits { admin_ports: options.admin_ports.clone() },
+            max_cached_bytes: options.cache_size.saturating_mul(1 << 20),
+            off_limits: options.off_limits(),
             pool: self.pool,
             makes_request_ids: self.makes_request_ids,
             resolves_ipv6: self.resolves_ipv6,
@@ -101,5 +102,8 @@ fn tls(default_certificate: Option<Arc<Certificate>>) -> TlsSettings {
         refuses_unknown_names: false,
         caches_sessions: true,
         issues_tickets: true,
+        session_lifetime: Duration::MAX,
+        ticket_key: None,
+        staples_ocsp: false,
     }
 }

@@ -11,8 +11,8 @@ use serde_json::json;
 
 const NGINX: &str = "nginx.ingress.kubernetes.io";
 const ALB: &str = "alb.ingress.kubernetes.io";
-const SNIPPETS: [&str; 4] =
-    ["http-snippet", "server-snippet", "configuration-snippet", "auth-snippet"];
+const SNIPPETS: [&str; 5] =
+    ["http-snippet", "server-snippet", "configuration-snippet", "auth-snippet", "stream-snippet"];
 
 static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
     configmap: "edge/settings".parse().ok(),

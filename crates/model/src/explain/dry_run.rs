@@ -2,14 +2,15 @@ use std::fmt;
 use std::future::ready;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 
 use crate::router::trail::Trail;
 use crate::{
-    BackendId, BackendState, Counter, Domain, Fetch, FetchError, GeoField, Host, LimitExceeded,
-    Limits, Listener, LocalBoxFuture, Response, Snapshot, Subrequest, World,
+    BackendId, BackendState, Counter, Domain, Exchange, Fetch, FetchError, Forward, GeoField, Host,
+    LimitExceeded, Limits, Listener, LocalBoxFuture, Request, Response, Snapshot, Subrequest,
+    World,
 };
 
 /// Answers for the outside world, and says so each time if there is a trail.
@@ -54,8 +55,8 @@ impl World for DryRunWorld<'_> {
         999_999_999
     }
 
-    fn admit(&self, _: &Limits, _: &[u8]) -> Result<(), LimitExceeded> {
-        Ok(())
+    fn admit(&self, _: &Limits, _: &[u8]) -> Result<Duration, LimitExceeded> {
+        Ok(Duration::ZERO)
     }
 
     fn check_password(&self, _: &str, _: Vec<u8>) -> LocalBoxFuture<'_, bool> {
@@ -77,6 +78,19 @@ impl World for DryRunWorld<'_> {
         Subrequest { url, .. }: Subrequest<'a>,
     ) -> LocalBoxFuture<'a, Result<Response, String>> {
         let server = url.authority();
+        self.say(format_args!(
+            "The auth server at {server} is not asked here, and is taken to answer 200"
+        ));
+        Box::pin(ready(Ok(Response::default())))
+    }
+
+    fn ask_backend<'a>(
+        &'a self,
+        exchange: &'a mut Exchange<'_>,
+        forward: &'a Forward,
+        _: Request,
+    ) -> LocalBoxFuture<'a, Result<Response, String>> {
+        let server = forward.destination(exchange);
         self.say(format_args!(
             "The auth server at {server} is not asked here, and is taken to answer 200"
         ));

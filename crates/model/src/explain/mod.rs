@@ -112,8 +112,11 @@ pub fn explain(
         }
         Verdict::Forward { forward, to_canary } => {
             let request = forward.request(&exchange);
+            if let Some(cache) = &forward.cache {
+                trail.cached(cache, forward, to_canary, &exchange);
+            }
             Outcome::Forward {
-                backend: Some(forward.backend.clone()),
+                backend: Some(forward.destination(&exchange).clone()),
                 to_canary,
                 protocol: protocol(forward.protocol, forward.uses_tls(&exchange)),
                 method: request.method.to_string(),

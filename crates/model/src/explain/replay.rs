@@ -51,7 +51,11 @@ pub fn replay(
         (Poll::Ready(Verdict::Answer(answer)), None) => answered(answer.head.status, &exchange),
         (Poll::Ready(Verdict::Forward { .. }), None) => to_pods(&exchange),
     };
-    Replayed { origin: exchange.origin.cloned(), end }
+    let mut origin = exchange.origin.cloned();
+    if let (Some(origin), Some(named)) = (&mut origin, exchange.backend_name) {
+        origin.backend = named.name;
+    }
+    Replayed { origin, end }
 }
 
 fn to_pods(exchange: &Exchange) -> ReplayEnd {

@@ -50,6 +50,15 @@ impl Uri {
         Self { path: path.to_vec(), query: query.to_vec() }
     }
 
+    pub(crate) fn has_escapes(target: &[u8]) -> bool {
+        split_query(target).0.contains(&b'%')
+    }
+
+    /// A decoded path, as it is sent on.
+    pub(crate) fn escaped(path: &[u8]) -> Vec<u8> {
+        percent_encode(path, ESCAPED_IN_PATH).flat_map(str::bytes).collect()
+    }
+
     pub(crate) fn extension(&self) -> Option<&[u8]> {
         let name = self.path.rsplit(|&byte| byte == b'/').next()?;
         name.get(memchr::memrchr(b'.', name).filter(|&at| at > 0)? + 1..)

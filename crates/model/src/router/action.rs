@@ -2,7 +2,12 @@
 
 use std::time::Duration;
 
-use crate::{Action, Backend, BackendState, Canary, Exchange, Forward, Reply, Snapshot};
+use http::StatusCode;
+
+use crate::{
+    Action, Backend, BackendState, Canary, Exchange, Failure, FailureReason, Forward, Reply,
+    Snapshot,
+};
 
 /// After this long, the address of a pod that nothing watches may be that of another.
 const MAX_UNWATCHED: Duration = Duration::from_secs(10);
@@ -12,27 +17,36 @@ pub(super) enum Choice<'a> {
     Forward { forward: &'a Forward, canary: Option<&'a Canary> },
 }
 
-/// Follows shares and fallbacks until an action can be taken. `None` if none can.
+/// Follows shares and fallbacks until an action can be taken.
 ///
 /// A request that `may_wait` before it is sent keeps its backend, as the routes can change meanwhile.
 pub(super) fn choose_action<'a>(
     action: &'a Action,
     may_wait: bool,
     exchange: &mut Exchange<'a>,
-) -> Option<Choice<'a>> {
+) -> Result<Choice<'a>, Box<Failure>> {
     exchange.kept_backend = None;
+    exchange.passage = None;
     let forward = match action {
         Action::Forward(forward) => forward,
-        Action::Reply(reply) => return Some(Choice::Reply(reply)),
+        Action::Reply(reply) => return Ok(Choice::Reply(reply)),
         Action::Split(split) => {
-            let share = split.choose(exchange)?;
+            let share = split.choose(exchange).ok_or_else(no_endpoints)?;
             exchange.note(|trail| trail.split(split));
             exchange.origin = Some(&share.origin);
             return choose_action(&share.action, may_wait, exchange);
         }
     };
-    match exchange.world.backend(&forward.backend, may_wait) {
-        BackendState::Plain => Some(Choice::Forward { forward, canary: None }),
+    if let Some(pass) = &forward.pass {
+        let passage = pass.follow(forward, exchange).map_err(|failure| failure.by(&pass.by))?;
+        exchange.note(|trail| trail.passed(pass, &passage));
+        exchange.passage = Some(exchange.scope.hold_passage(passage));
+        if forward.servers(exchange).is_some() {
+            return Ok(Choice::Forward { forward, canary: None });
+        }
+    }
+    match exchange.world.backend(forward.destination(exchange), may_wait) {
+        BackendState::Plain => Ok(Choice::Forward { forward, canary: None }),
         BackendState::Held(backend) => {
             let backend = exchange.scope.hold_backend(backend);
             exchange.kept_backend = Some((backend, exchange.world.now()));
@@ -40,13 +54,23 @@ pub(super) fn choose_action<'a>(
             if let Some(canary) = canary {
                 exchange.canary = Some(&canary.origin);
             }
-            Some(Choice::Forward { forward, canary })
+            Ok(Choice::Forward { forward, canary })
         }
         BackendState::NoEndpoints => {
             exchange.note(|trail| trail.say(format!("{} has no endpoints", forward.backend)));
-            choose_action(forward.fallback.as_ref()?, may_wait, exchange)
+            match &forward.fallback {
+                Some(fallback) => choose_action(fallback, may_wait, exchange),
+                // What is cached can be served without any pod.
+                None if forward.cache.is_some() => Ok(Choice::Forward { forward, canary: None }),
+                None => Err(no_endpoints()),
+            }
         }
     }
+}
+
+#[cold]
+fn no_endpoints() -> Box<Failure> {
+    Box::new(FailureReason::NoEndpoints.with(StatusCode::SERVICE_UNAVAILABLE))
 }
 
 impl<'a> Exchange<'a> {

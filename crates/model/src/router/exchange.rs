@@ -6,12 +6,13 @@ use http::{Method, StatusCode, Version};
 use super::balance::PendingCookies;
 use super::firewall::Inspected;
 use super::memory::{MAX_VALUE, Memory};
+use super::pass::{BackendName, Passage};
 use super::trail::Trail;
 use crate::message::host;
 use crate::message::uri::Uri;
 use crate::{
-    Backend, BodyLength, ClientAuth, Connection, Failure, FailureReason, Headers, Host, LogScope,
-    Origin, Request, Response, Route, Scope, Settings, Span, World,
+    Backend, BodyLength, CacheStatus, ClientAuth, Connection, Failure, FailureReason, Headers,
+    Host, LogScope, Origin, Request, Response, Route, Scope, Settings, Span, World,
 };
 
 /// One request and all that becomes of it. Steps change it, and variables read it.
@@ -45,6 +46,9 @@ pub struct Exchange<'a> {
     pub(crate) rewritten: bool,
     /// The backend as it was when it was chosen, and when that was.
     pub(crate) kept_backend: Option<(&'a Backend, SystemTime)>,
+    pub(crate) backend_name: Option<Box<BackendName>>,
+    /// Where the pass of the forward that was last chosen has led.
+    pub(crate) passage: Option<&'a Passage>,
     pub(crate) memory: Memory,
     pub(crate) is_logged: bool,
     pub(crate) is_counted: bool,
@@ -67,6 +71,8 @@ pub(crate) struct Rerouting {
     pub(crate) hops: u8,
     /// It may reach routes that no client can ask for.
     pub(crate) is_internal: bool,
+    /// Its path is no longer the one that its rule has matched.
+    pub(crate) is_rewritten_in_route: bool,
     /// An error or a pod's response has sent it to another target.
     pub(crate) is_sent_on_as_get: bool,
     /// The status that led to an error route.
@@ -86,6 +92,7 @@ pub struct Record {
     pub head_bytes_sent: u64,
     pub body_bytes_sent: u64,
     pub attempts: Vec<Attempt>,
+    pub cache_status: Option<CacheStatus>,
     /// Why the proxy has refused or failed it.
     pub failure: Option<Box<Failure>>,
 }
@@ -140,6 +147,8 @@ impl<'a> Exchange<'a> {
             uri: Uri::default(),
             rewritten: false,
             kept_backend: None,
+            backend_name: None,
+            passage: None,
             memory: Memory::default(),
             is_logged: true,
             is_counted: false,
@@ -187,6 +196,7 @@ impl<'a> Exchange<'a> {
             client_verdict: self.client_verdict,
             host_name: self.host_name,
             uri: self.uri,
+            backend_name: self.backend_name,
             memory: self.memory,
             is_logged: self.is_logged,
             rerouting: self.rerouting,

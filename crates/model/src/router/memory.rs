@@ -18,6 +18,15 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
+    /// For a request that this one makes, which shares its variables but not its groups.
+    pub(super) fn fork(&self) -> Self {
+        Self { slots: self.slots.clone(), ..Self::default() }
+    }
+
+    pub(super) fn join(&mut self, forked: Self) {
+        self.slots = forked.slots;
+    }
+
     pub(super) fn slot(&self, name: &str) -> Option<Ref<'_, Vec<u8>>> {
         let slots = self.slots.borrow();
         Ref::filter_map(slots, |slots| Some(&slots.iter().find(|(own, _)| **own == *name)?.1)).ok()

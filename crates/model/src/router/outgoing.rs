@@ -64,14 +64,21 @@ impl Forward {
             .and_then(|method| Method::from_bytes(&method.render(exchange)).ok());
         let method = method.unwrap_or_else(|| exchange.method().clone());
         let body = received.body;
-        let target = match &self.path {
-            Some(path) => exchange.uri.with_query(path.render(exchange)),
-            None => exchange.target(),
-        };
-        Request { method, target, version, headers, body }
+        Request { method, target: self.target(exchange), version, headers, body }
+    }
+
+    pub(super) fn target(&self, exchange: &Exchange) -> Vec<u8> {
+        match (self.passage(exchange).and_then(|passage| passage.target.as_ref()), &self.path) {
+            (Some(target), _) => target.clone(),
+            (None, Some(path)) => exchange.uri.with_query(path.render(exchange)),
+            (None, None) => exchange.target(),
+        }
     }
 
     pub fn uses_tls(&self, exchange: &Exchange) -> bool {
+        if let Some(url) = self.passage(exchange).and_then(|passage| passage.url.as_ref()) {
+            return url.tls;
+        }
         self.encryption == Encryption::Tls
             || (self.encryption == Encryption::LikeClient && exchange.connection.tls.is_some())
     }

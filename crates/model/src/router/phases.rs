@@ -144,6 +144,23 @@ async fn run<'a>(mut phase: Phase<'a>, exchange: &mut Exchange<'a>) -> Verdict<'
     }
 }
 
+/// The route for a request that the proxy makes itself, which meets no guard.
+pub(super) fn locate<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Result<&'a Route, Answer> {
+    let mut phase = Phase::HostSteps(host);
+    loop {
+        phase = match phase {
+            Phase::HostSteps(host) => host_steps(host, exchange),
+            Phase::Match(host) => match_rule(host, exchange),
+            Phase::HostGuards(_, route)
+            | Phase::HostAccess(_, route)
+            | Phase::RouteSteps(route) => route_steps(route, exchange),
+            Phase::Access(route) => return Ok(route),
+            Phase::Answer(answer) => return Err(answer),
+            Phase::Done(_) => routing_failed("a firewall has asked to see it", exchange),
+        };
+    }
+}
+
 /// Finds the host, and holds the client to what the listener and the host demand of its handshake.
 fn admit<'a>(exchange: &mut Exchange<'a>) -> Phase<'a> {
     let host = match exchange.admit() {
@@ -203,6 +220,10 @@ fn match_rule<'a>(host: &'a Host, exchange: &mut Exchange<'a>) -> Phase<'a> {
         Err(_) => return routing_failed("the pattern of a rule gave up", exchange),
     };
     exchange.origin = Some(&route.origin);
+    exchange.rerouting.is_rewritten_in_route = false;
+    if !route.origin.backend.is_empty() {
+        exchange.backend_name = None;
+    }
     exchange.is_logged = route.logged;
     if let (None, Some(tracing)) = (exchange.span, &route.tracing) {
         exchange.span = tracing.begin(exchange);
@@ -298,12 +319,21 @@ async fn access<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> 
     {
         return inspect(firewall, true, Resume::Access(route));
     }
-    let may_wait = route.access.is_some() || exchange.request.body != BodyLength::None;
-    let Some(choice) = choose_action(&route.action, may_wait, exchange) else {
-        return fail(FailureReason::NoEndpoints.with(StatusCode::SERVICE_UNAVAILABLE), exchange);
-    };
     let mut results = GuardResults::new();
-    if let Some(access) = &route.access {
+    // The URL of a pass may be made of what an auth server says.
+    let asks_first = route.access.is_some() && route.action.has_pass();
+    if asks_first
+        && let Some(access) = &route.access
+        && let Err(denial) = Box::pin(access.check(Some(&mut results), exchange)).await
+    {
+        return deny(denial, exchange);
+    }
+    let may_wait = route.access.is_some() || exchange.request.body != BodyLength::None;
+    let choice = match choose_action(&route.action, may_wait, exchange) {
+        Ok(choice) => choice,
+        Err(failure) => return fail(*failure, exchange),
+    };
+    if !asks_first && let Some(access) = &route.access {
         // Only a canary's guards have use for what the route's have said.
         let has_canary = matches!(choice, Choice::Forward { canary: Some(_), .. });
         let noted = if has_canary { Some(&mut results) } else { None };

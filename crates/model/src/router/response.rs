@@ -91,6 +91,11 @@ impl Exchange<'_> {
                         replace_start(path, from.as_bytes(), to.as_bytes())
                     });
                 }
+                ResponseStep::FlagCookies(all) => self.flag_cookies(all),
+                ResponseStep::NameCharset { charset, types } => {
+                    let charset = charset.value(self);
+                    self.edit(|headers| name_charset(headers, &charset, types));
+                }
             }
         }
     }
@@ -122,6 +127,15 @@ impl Exchange<'_> {
             });
         });
     }
+}
+
+fn name_charset(headers: &mut Headers, charset: &[u8], types: &[String]) {
+    if charset.is_empty() || !headers.has_media_type(types) {
+        return;
+    }
+    headers.replace_values("content-type", |value| {
+        if value.contains(&b';') { None } else { Some([value, b"; charset=", charset].concat()) }
+    });
 }
 
 fn relocate(headers: &mut Headers, from: &[u8], to: &[u8]) {

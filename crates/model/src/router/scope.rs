@@ -6,6 +6,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use super::pass::Passage;
 use crate::{Backend, Host, Listener, ListenerOwner, Origin, Route, Settings, Snapshot, Tracing};
 
 /// Owns all that an [`crate::Exchange`] borrows until its response has begun: the listener's
@@ -21,6 +22,7 @@ pub struct Scope {
     host: OnceCell<Arc<Host>>,
     routes: Held<Route>,
     backends: Held<Backend>,
+    passages: Held<Passage>,
 }
 
 /// A list that can grow while its items are lent.
@@ -51,6 +53,7 @@ impl Scope {
             host: OnceCell::new(),
             routes: Held::new(),
             backends: Held::new(),
+            passages: Held::new(),
         }
     }
 
@@ -61,6 +64,7 @@ impl Scope {
             host: OnceCell::new(),
             routes: Held::new(),
             backends: Held::new(),
+            passages: Held::new(),
             ..*self
         }
     }
@@ -76,6 +80,10 @@ impl Scope {
 
     pub(crate) fn hold_backend(&self, backend: Arc<Backend>) -> &Backend {
         self.backends.push(backend)
+    }
+
+    pub(crate) fn hold_passage(&self, passage: Passage) -> &Passage {
+        self.passages.push(Arc::new(passage))
     }
 }
 

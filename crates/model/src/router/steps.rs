@@ -1,6 +1,7 @@
 //! Runs the steps of a request.
 
 use super::memory::MAX_VALUE;
+use super::pass::BackendName;
 use crate::message::uri::Uri;
 use crate::{
     Answer, Assignment, Condition, Exchange, FailureReason, Hop, PatternError, Provenance, Rewrite,
@@ -93,6 +94,15 @@ impl Step {
                 return go_to(Uri::parse(&target.render(exchange)), hop, exchange);
             }
             Self::Store(assignment) => assignment.apply(exchange),
+            Self::NameBackend { name, namespace } => {
+                let name = name.render(exchange);
+                if name.len() > MAX_VALUE {
+                    return failure("a backend's name grew too long", exchange);
+                }
+                let name = String::from_utf8_lossy(&name).into();
+                exchange.backend_name =
+                    Some(Box::new(BackendName { name, namespace: namespace.clone() }));
+            }
             Self::SetHeader(SetHeader { name, value }) => {
                 let value = value.render(exchange);
                 if value.len() > MAX_VALUE {
@@ -163,6 +173,7 @@ impl Rewrite {
             exchange.world.log_rewrite(&exchange.uri.path, &path);
         }
         exchange.rerouting.is_internal = true;
+        exchange.rerouting.is_rewritten_in_route = true;
         Some(Uri { path, query })
     }
 }

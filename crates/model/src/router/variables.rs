@@ -142,7 +142,14 @@ impl Variable {
             Self::Service => text(out, &origin.as_ref()?.service),
             Self::ServicePort => text(out, &origin.as_ref()?.port),
             Self::RulePath => text(out, &origin.as_ref()?.path),
-            Self::Backend => text(out, &origin.as_ref()?.backend),
+            Self::Backend => match &exchange.backend_name {
+                Some(named) => text(out, &named.name),
+                None => text(out, &origin.as_ref()?.backend),
+            },
+            Self::PassAuthority => match exchange.pass_authority() {
+                Some(authority) => text(out, authority),
+                None => return Self::Backend.write(exchange, out),
+            },
             Self::Canary => text(out, exchange.canary.map_or("", |canary| &canary.backend)),
 
             Self::AuthStatus => text(out, auth?.status.as_str()),
@@ -187,6 +194,7 @@ impl Variable {
                     field.write(attempt, out);
                 }
             }
+            Self::CacheStatus => text(out, record.cache_status?.name()),
             Self::Counter(counter) => number(out, world.count(*counter)),
             Self::Machine => text(out, world.machine_name()),
             Self::Unset => return None,

@@ -1,3 +1,4 @@
+use std::future::ready;
 use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -7,8 +8,8 @@ use bytes::Bytes;
 use http::StatusCode;
 
 use crate::{
-    AuthCache, BackendId, BackendState, Call, Counter, Domain, GeoField, Host, Limits, Origin,
-    Provenance, Request, Response, Url,
+    AuthCache, BackendId, BackendState, Call, Counter, Domain, Exchange, Forward, GeoField, Host,
+    Limits, Origin, Provenance, Request, Response, Url,
 };
 
 pub type LocalBoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
@@ -30,8 +31,13 @@ pub trait World {
 
     fn random(&self) -> u128;
 
-    /// Counts this request against the limits, for as long as it lasts.
-    fn admit(&self, limits: &Limits, key: &[u8]) -> Result<(), LimitExceeded>;
+    /// Counts this request against the limits, for as long as it lasts. Returns how long it has to wait.
+    fn admit(&self, limits: &Limits, key: &[u8]) -> Result<Duration, LimitExceeded>;
+
+    /// Only a world whose limits have requests wait needs this.
+    fn pause(&self, _: Duration) -> LocalBoxFuture<'_, ()> {
+        Box::pin(ready(()))
+    }
 
     /// Hashes can be slow on purpose.
     fn check_password(&self, hash: &str, password: Vec<u8>) -> LocalBoxFuture<'_, bool>;
@@ -46,6 +52,14 @@ pub trait World {
     fn ask<'a>(
         &'a self,
         subrequest: Subrequest<'a>,
+    ) -> LocalBoxFuture<'a, Result<Response, String>>;
+
+    /// The same for a request that has been routed to a backend.
+    fn ask_backend<'a>(
+        &'a self,
+        exchange: &'a mut Exchange<'_>,
+        forward: &'a Forward,
+        request: Request,
     ) -> LocalBoxFuture<'a, Result<Response, String>>;
 
     /// The body of a 200 from a server that a public authority vouches for.
@@ -81,9 +95,11 @@ pub struct Subrequest<'a> {
 /// A request for a small document.
 pub struct Fetch {
     pub url: Url,
+    /// The media type that is asked for.
+    pub accept: &'static str,
     pub bearer_token: Option<String>,
-    /// Makes it a POST.
-    pub form: Option<String>,
+    /// A media type and a body, which make it a POST.
+    pub body: Option<(&'static str, Bytes)>,
     /// An earlier answer will do if it is no older than this, or if there is no newer to be had.
     pub max_age: Option<Duration>,
     /// A body that fails this counts as no answer, and never replaces a copy.
@@ -105,11 +121,12 @@ impl From<String> for FetchError {
 }
 
 impl Fetch {
-    pub(crate) fn get(url: &Url) -> Self {
+    pub fn get(url: &Url) -> Self {
         Self {
             url: url.clone(),
+            accept: "application/json",
             bearer_token: None,
-            form: None,
+            body: None,
             max_age: None,
             is_usable: |_| true,
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use http::StatusCode;
 use ipnet::IpNet;
 
-use crate::{Condition, ExternalAuth, Jwt, Oidc, Provenance, Template};
+use crate::{Condition, ExternalAuth, Jwt, LocalAuth, Oidc, Provenance, Template};
 
 #[derive(Clone, Debug, Default)]
 pub struct Access {
@@ -36,6 +36,7 @@ pub enum Guard {
         by: Provenance,
     },
     External(Box<ExternalAuth>),
+    Local(Box<LocalAuth>),
     Jwt(Arc<Jwt>, Provenance),
     SignIn(Arc<Oidc>, Provenance),
     /// Takes a user back from the provider. It answers every request itself.
@@ -79,6 +80,8 @@ pub struct Rate {
     pub per_second: f64,
     /// How many requests may be ahead of the rate.
     pub burst: f64,
+    /// So many of those pass at once. The rest wait for their turns.
+    pub undelayed: f64,
     pub by: Provenance,
 }
 

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-use crate::{Assignment, Call, Provenance, Response, Step, Template};
+use crate::{Assignment, Call, LocalCall, Provenance, Response, Step, Template};
 
 /// Asks another server whether a request may pass. Variables can read its response afterwards.
 #[derive(Clone, Debug)]
@@ -17,6 +17,13 @@ pub struct ExternalAuth {
     /// Made once the response is there, whatever its status.
     pub assignments: Vec<Assignment>,
     pub by: Provenance,
+}
+
+/// The same, where another route of the host leads to that server or answers for it.
+#[derive(Clone, Debug)]
+pub struct LocalAuth {
+    pub call: LocalCall,
+    pub assignments: Vec<Assignment>,
 }
 
 #[derive(Clone, Debug)]

@@ -4,12 +4,17 @@ use std::time::Duration;
 use super::Call;
 use http::StatusCode;
 
-use crate::{Action, BackendId, BackendTls, Host, ResponseStep, SetHeader, Template};
+use crate::{
+    Action, BackendId, BackendTls, CachePolicy, Host, LocalCall, Pass, Response, ResponseStep,
+    SetHeader, Template,
+};
 
 /// How a request is sent to a backend.
 #[derive(Clone, Debug)]
 pub struct Forward {
+    /// It is empty if only `pass` leads anywhere.
     pub backend: BackendId,
+    pub pass: Option<Arc<Pass>>,
     /// For when the backend has no endpoints. Without it, that is a 503.
     pub fallback: Option<Action>,
     pub protocol: Protocol,
@@ -31,6 +36,7 @@ pub struct Forward {
     /// Whether a new client is given the backend's affinity cookie.
     pub sets_cookie: bool,
     pub mirrors: Arc<[Mirror]>,
+    pub cache: Option<Arc<CachePolicy>>,
     pub buffering: Buffering,
     pub timeouts: Timeouts,
     pub deadlines: Deadlines,
@@ -48,6 +54,10 @@ pub struct Forward {
 pub enum Mirror {
     Url {
         call: Call,
+        has_body: bool,
+    },
+    Local {
+        call: LocalCall,
         has_body: bool,
     },
     /// It gets `count` in `total` requests.
@@ -85,14 +95,17 @@ pub struct Buffering {
     pub response: bool,
     /// With this header a pod says `yes` or `no` to that.
     pub response_header: Option<&'static str>,
+    /// With this header a pod says how many bytes a second its client gets.
+    pub rate_header: Option<&'static str>,
     /// How much of a response may go to disk.
     pub response_disk: u64,
     /// Only for a response that is read ahead.
     pub throttle: Option<Throttle>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Throttle {
+    /// Zero is no limit.
     pub bytes_per_second: u64,
     /// This much goes out at full speed.
     pub after: u64,
@@ -142,6 +155,12 @@ impl Forward {
         self.tls.as_ref().or(of_host)
     }
 
+    /// Only a response that is read ahead is cached, and none that sends its request elsewhere.
+    pub fn lets_cache(&self, head: &Response) -> bool {
+        self.buffering.reads_ahead(head)
+            && self.redirect_header.is_none_or(|name| head.headers.get(name).is_none())
+    }
+
     /// How long a pod may take to begin its response.
     pub fn longest_silence(&self) -> Duration {
         let deadlines = self.deadlines.request.into_iter().chain(self.deadlines.attempt);
@@ -149,9 +168,16 @@ impl Forward {
     }
 }
 
+impl Buffering {
+    pub fn reads_ahead(&self, head: &Response) -> bool {
+        let asked = self.response_header.and_then(|name| head.headers.get(name));
+        asked.map_or(self.response, |asked| asked.eq_ignore_ascii_case(b"yes"))
+    }
+}
+
 impl Mirror {
     /// Whether a request's body must have been read whole before it can be copied.
     pub fn needs_buffering(&self) -> bool {
-        matches!(self, Self::Url { has_body: true, .. })
+        matches!(self, Self::Url { has_body: true, .. } | Self::Local { has_body: true, .. })
     }
 }

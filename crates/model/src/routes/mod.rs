@@ -4,10 +4,12 @@
 mod access;
 mod backend;
 mod backend_tls;
+mod cache;
 mod call;
 mod client_auth;
 mod compression;
 mod condition;
+mod delivery;
 mod domain;
 mod expiry;
 mod external_auth;
@@ -19,6 +21,7 @@ mod jwt;
 mod lookup;
 mod off_limits;
 mod oidc;
+mod pass;
 mod rank;
 mod response;
 mod route;
@@ -38,16 +41,18 @@ pub use access::{Access, AddressList, AddressRule, Guard, InFlightLimit, Limits,
 pub(crate) use backend::Ring;
 pub use backend::{
     Affinity, Backend, BackendId, BackendState, Balance, Canary, CanaryAccess, CanaryGuards,
-    CanaryRule, Endpoints, Share, Split, Stickiness, StickyCookie,
+    CanaryRule, Endpoints, Server, Share, Split, Stickiness, StickyCookie,
 };
 pub use backend_tls::{BackendTls, Verification};
+pub use cache::{CacheLock, CachePolicy, CacheZone};
 pub use call::Call;
 pub use client_auth::{ClientAuth, Demand, Refusal, SubjectDemand};
 pub use compression::{Codec, Compression};
 pub use condition::Condition;
+pub use delivery::Delivery;
 pub use domain::{Domain, DomainAccess, DomainContent};
 pub use expiry::Expiry;
-pub use external_auth::{AuthCache, ExternalAuth};
+pub use external_auth::{AuthCache, ExternalAuth, LocalAuth};
 pub use firewall::Firewall;
 pub use forward::{
     Buffering, Deadlines, Encryption, Forward, Mirror, Protocol, Retry, Throttle, Timeouts,
@@ -58,14 +63,15 @@ pub use jwt::{Claim, ClaimForm, Jwt};
 pub use lookup::Lookup;
 pub use off_limits::OffLimits;
 pub use oidc::{Oidc, OidcClient, OnUnauthenticated};
+pub use pass::{LocalCall, Pass, ServerGroups};
 pub use rank::{PathRank, Rank};
-pub use response::ResponseStep;
+pub use response::{CookieFlags, CookieName, ResponseStep};
 pub use route::{Action, BodyLimit, ErrorRoute, KeepAlive, Origin, Route};
 pub use rules::{PathMatch, Rule, Rules};
 pub(crate) use seal::Seal;
 pub use settings::{
     AccessLog, ClientLimits, Destination, GeoSettings, HeadLimits, HeaderNames, PoolLimits,
-    Settings, StreamLimits, TlsSettings,
+    Settings, StreamLimits, TicketKey, TlsSettings,
 };
 pub use snapshot::{Bind, Listener, ListenerOwner, Snapshot};
 pub use step::{Assignment, Hop, Reply, ReplyBody, Rewrite, SetHeader, Step};

@@ -12,9 +12,29 @@ const METADATA: [IpAddr; 4] = [
 #[derive(Clone, Debug, Default)]
 pub struct OffLimits {
     pub admin_ports: Vec<u16>,
+    /// Requests go only to the pods of Services.
+    pub bars_hosts: bool,
 }
 
 impl OffLimits {
+    /// Why neither an ExternalName Service nor a snippet may name this host.
+    pub fn forbids_host(&self, host: &str) -> Option<&'static str> {
+        let host = host.trim_matches(['[', ']']).trim_end_matches('.');
+        if self.bars_hosts {
+            return Some("--disable-svc-external-name is set");
+        }
+        let is_own = host == "localhost" || host.parse().is_ok_and(Self::is_own_machine);
+        if is_own {
+            return Some("that is narthex's own machine");
+        }
+        self.forbids(SocketAddr::new(host.parse().ok()?, 0), |_| false)
+    }
+
+    /// Nor does such a host's name lead there.
+    pub fn is_own_machine(ip: IpAddr) -> bool {
+        ip.to_canonical().is_loopback() || ip.to_canonical().is_unspecified()
+    }
+
     /// Why the address is one. `is_own` says whether an address is this machine's.
     pub fn forbids(
         &self,
@@ -35,8 +55,8 @@ impl OffLimits {
         if is_link_local || METADATA.contains(&ip) {
             return Some("link-local addresses and metadata services are off limits");
         }
-        let is_admin = self.admin_ports.contains(&address.port())
-            && (ip.is_loopback() || ip.is_unspecified() || is_own(ip));
+        let is_admin =
+            self.admin_ports.contains(&address.port()) && (Self::is_own_machine(ip) || is_own(ip));
         if is_admin { Some("narthex's own admin ports are off limits") } else { None }
     }
 }
@@ -46,7 +66,7 @@ mod tests {
     use super::*;
 
     fn is_forbidden(address: &str) -> bool {
-        let rule = OffLimits { admin_ports: vec![10254] };
+        let rule = OffLimits { admin_ports: vec![10254], bars_hosts: false };
         rule.forbids(address.parse().unwrap(), |ip| ip.to_string() == "10.0.0.1").is_some()
     }
 

@@ -1,6 +1,6 @@
 //! What is done to a response's head.
 
-use crate::{Condition, Expiry, SetHeader, Template};
+use crate::{Condition, Expiry, Pattern, SetHeader, Template};
 
 #[derive(Clone, Debug)]
 pub enum ResponseStep {
@@ -30,4 +30,25 @@ pub enum ResponseStep {
         from: Box<str>,
         to: Box<str>,
     },
+    /// The first of these that is for a cookie changes it.
+    FlagCookies(Vec<CookieFlags>),
+    /// Names the charset in a `Content-Type` that is one of these and has no parameter.
+    NameCharset {
+        charset: Template,
+        types: Vec<String>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct CookieFlags {
+    pub cookies: CookieName,
+    /// Each gives `secure`, `httponly`, `samesite=VALUE`, or one of those names after `no`.
+    pub flags: Vec<Template>,
+}
+
+#[derive(Clone, Debug)]
+pub enum CookieName {
+    /// In any letter case.
+    Is(Template),
+    Matches(Pattern),
 }

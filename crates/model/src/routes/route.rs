@@ -5,7 +5,7 @@ use http::StatusCode;
 
 use super::Rank;
 use crate::{
-    Access, ClientAuth, Compression, Condition, FieldPath, Firewall, Forward, ObjectRef,
+    Access, ClientAuth, Compression, Condition, Delivery, FieldPath, Firewall, Forward, ObjectRef,
     Provenance, Reply, ResponseStep, Split, Step, Substitution, Tracing,
 };
 
@@ -37,6 +37,7 @@ pub struct Route {
     pub substitution: Option<Arc<Substitution>>,
     /// Instead of the proxy's.
     pub compression: Option<Arc<[Compression]>>,
+    pub delivery: Option<Arc<Delivery>>,
     pub keep_alive: KeepAlive,
     pub logged: bool,
 }
@@ -100,6 +101,7 @@ impl Route {
             last_steps: Vec::new(),
             substitution: None,
             compression: None,
+            delivery: None,
             keep_alive: KeepAlive::default(),
             access: None,
             action,
@@ -125,11 +127,20 @@ impl Action {
     /// Each way in which it first tries to reach pods, with the origin of that.
     pub fn forwards<'a>(&'a self, origin: &'a Origin) -> Vec<(&'a Origin, &'a Forward)> {
         match self {
+            Self::Forward(forward) if forward.backend.is_empty() => Vec::new(),
             Self::Forward(forward) => vec![(origin, forward)],
             Self::Split(split) => {
                 split.shares.iter().flat_map(|share| share.action.forwards(&share.origin)).collect()
             }
             Self::Reply(_) => Vec::new(),
+        }
+    }
+
+    pub(crate) fn has_pass(&self) -> bool {
+        match self {
+            Self::Forward(forward) => forward.pass.is_some(),
+            Self::Split(split) => split.shares.iter().any(|share| share.action.has_pass()),
+            Self::Reply(_) => false,
         }
     }
 }

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,6 +22,8 @@ pub struct Settings {
     pub max_connections: u64,
     /// For all the bodies that are buffered on disk.
     pub max_spooled_bytes: u64,
+    /// For all the responses that are cached.
+    pub max_cached_bytes: u64,
     pub off_limits: OffLimits,
     pub client: ClientLimits,
     pub pool: PoolLimits,
@@ -126,6 +129,21 @@ pub struct TlsSettings {
     pub refuses_unknown_names: bool,
     pub caches_sessions: bool,
     pub issues_tickets: bool,
+    /// An older session is not resumed.
+    pub session_lifetime: Duration,
+    /// Without it, only the process that has issued a ticket can read it.
+    pub ticket_key: Option<TicketKey>,
+    pub staples_ocsp: bool,
+}
+
+/// It prints as its name alone.
+#[derive(Clone)]
+pub struct TicketKey(pub Arc<[u8]>);
+
+impl fmt::Debug for TicketKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("TicketKey")
+    }
 }
 
 /// For TCP and UDP.

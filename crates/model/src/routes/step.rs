@@ -23,6 +23,11 @@ pub enum Step {
     /// Replaces the path and query with a target that is read as a client's would be.
     SetTarget(Template),
     Store(Assignment),
+    /// Names a backend as logs do, for a route with a [`crate::Pass`]. It has to be in the namespace.
+    NameBackend {
+        name: Template,
+        namespace: Option<Arc<str>>,
+    },
     /// Replaces a header of the request, or removes it if the value is empty.
     SetHeader(SetHeader),
     /// Removes the request's headers whose names begin like this.

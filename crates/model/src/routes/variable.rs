@@ -96,6 +96,8 @@ pub enum Variable {
     ServicePort,
     RulePath,
     Backend,
+    /// The host and port that a [`crate::Pass`] leads to, or else the backend.
+    PassAuthority,
     /// Empty unless a canary took the request.
     Canary,
 
@@ -121,6 +123,7 @@ pub enum Variable {
     Time(&'static str),
     /// One value for each attempt, with commas between.
     Attempts(AttemptField),
+    CacheStatus,
     Counter(Counter),
     /// The name of the machine, or pod, that the proxy runs on.
     Machine,

@@ -5,6 +5,7 @@ mod authorities;
 mod certificate;
 mod client;
 mod name;
+mod ocsp;
 mod old_roots;
 mod path;
 mod revocation;
@@ -16,6 +17,7 @@ pub use alt_name::AltName;
 pub use authorities::{CaBundle, Purpose};
 pub use certificate::Certificate;
 pub use client::{CertificateField, ClientCertificate, HandshakeAuth};
+pub use ocsp::OcspQuery;
 use rustls::{CipherSuite, NamedGroup, ProtocolVersion};
 
 /// What a handshake may agree on.

@@ -139,6 +139,10 @@ fn route_endpoints(snapshot: &Snapshot) -> Vec<RouteEndpoint> {
             let has_rewrite = steps.iter().chain(&route.steps).any(Step::rewrites);
             for (origin, forward) in route.action.forwards(&route.origin) {
                 let Some(backend) = snapshot.backends.get(&forward.backend) else { continue };
+                // Only a request tells where such a URL leads, and whether in TLS.
+                if forward.pass.as_ref().is_some_and(|pass| pass.url.is_some()) {
+                    continue;
+                }
                 let is_rewritten = has_rewrite || forward.path.is_some();
                 let tls = forward.encryption == Encryption::Tls;
                 let canary = backend.canary.as_ref().map(|it| (&it.origin, &it.backend, true));
@@ -184,7 +188,7 @@ fn tls_demands(
     let demands = forward.tls_demands(host)?;
     let name = match forward.server_name.as_ref().unwrap_or(&demands.name).parts() {
         [Part::Text(fixed)] => fixed.to_string(),
-        [Part::Variable(Variable::Backend)] => origin.backend.clone(),
+        [Part::Variable(Variable::Backend | Variable::PassAuthority)] => origin.backend.clone(),
         _ => host_name.into(),
     };
     Some((demands.clone(), name))

@@ -121,6 +121,7 @@ pub(super) fn of_forward(
             .with(checks.map(|it| (&it.check, &it.targets, &it.policy))),
         error_pages(route, forward, snapshot),
         Fact::new("its mirrors", []).with(&forward.mirrors),
+        Fact::new("its cache", []).with(&forward.cache),
         Fact::new("its FastCGI parameters", []).with(&forward.parameters),
         Fact::new(RESPONSE_HEADERS, [])
             .with([&forward.response, &route.response].map(|it| response_steps(it))),
@@ -128,6 +129,7 @@ pub(super) fn of_forward(
             forward.redirect_header,
             &route.substitution,
             &route.compression,
+            &route.delivery,
         )),
         Fact::new("its logging and tracing", []).with((route.logged, &route.tracing)),
     ]
@@ -166,6 +168,7 @@ fn guards(all: &[&Access]) -> Fact {
                     // It names the object that the guard is from.
                     server.cache.iter_mut().for_each(|cache| cache.scope.clear());
                 }
+                Guard::Local(_) => words.push("an auth server".into()),
                 Guard::Jwt(..) | Guard::SignIn(..) | Guard::SignInCallback(..) => {
                     words.push("a token".into());
                 }

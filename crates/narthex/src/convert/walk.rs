@@ -215,8 +215,9 @@ impl<'a> Walker<'a> {
 
     fn forwarded(&mut self, forward: &Forward, to_canary: bool, exchange: &mut Exchange) -> Way {
         let snapshot = self.snapshot;
-        let (Some(main), Some(route)) = (snapshot.backends.get(&forward.backend), exchange.route)
-        else {
+        let main = forward.servers(exchange);
+        let main = main.or_else(|| snapshot.backends.get(forward.destination(exchange)));
+        let (Some(main), Some(route)) = (main, exchange.route) else {
             return Way::ending("503");
         };
         let backend = match &main.canary {

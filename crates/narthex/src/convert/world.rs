@@ -4,12 +4,13 @@ use std::cell::{Cell, RefCell};
 use std::future::ready;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use narthex_model::{
-    BackendId, BackendState, Counter, Domain, Fetch, FetchError, GeoField, Host, LimitExceeded,
-    Limits, Listener, LocalBoxFuture, Response, Snapshot, Subrequest, World,
+    BackendId, BackendState, Counter, Domain, Exchange, Fetch, FetchError, Forward, GeoField, Host,
+    LimitExceeded, Limits, Listener, LocalBoxFuture, Request, Response, Snapshot, Subrequest,
+    World,
 };
 
 use super::facts::header_lines;
@@ -57,8 +58,8 @@ impl World for SampleWorld<'_> {
         self.lot.get()
     }
 
-    fn admit(&self, _: &Limits, _: &[u8]) -> Result<(), LimitExceeded> {
-        Ok(())
+    fn admit(&self, _: &Limits, _: &[u8]) -> Result<Duration, LimitExceeded> {
+        Ok(Duration::ZERO)
     }
 
     fn check_password(&self, _: &str, _: Vec<u8>) -> LocalBoxFuture<'_, bool> {
@@ -79,6 +80,19 @@ impl World for SampleWorld<'_> {
     ) -> LocalBoxFuture<'a, Result<Response, String>> {
         let mut asked = self.asked.borrow_mut();
         asked.push(format!("{} {}{}", request.method, url.authority(), url.target));
+        asked.extend(header_lines(&request.headers));
+        Box::pin(ready(Ok(Response::new(self.sample.auth_status))))
+    }
+
+    fn ask_backend<'a>(
+        &'a self,
+        exchange: &'a mut Exchange<'_>,
+        forward: &'a Forward,
+        request: Request,
+    ) -> LocalBoxFuture<'a, Result<Response, String>> {
+        let mut asked = self.asked.borrow_mut();
+        let target = String::from_utf8_lossy(&request.target);
+        asked.push(format!("{} {}{target}", request.method, forward.destination(exchange)));
         asked.extend(header_lines(&request.headers));
         Box::pin(ready(Ok(Response::new(self.sample.auth_status))))
     }

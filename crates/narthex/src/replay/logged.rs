@@ -58,7 +58,13 @@ pub(super) fn ensure_usable(format: &LogFormat) -> anyhow::Result<()> {
     );
     let host_header = Variable::HeaderLike("host".into());
     ensure!(
-        has_any(&[Variable::Backend, Variable::Service, Variable::Host, host_header]),
+        has_any(&[
+            Variable::Backend,
+            Variable::PassAuthority,
+            Variable::Service,
+            Variable::Host,
+            host_header
+        ]),
         "log-format-upstream does not say where a request went. Add $host and $proxy_upstream_name to it"
     );
     Ok(())
@@ -122,7 +128,7 @@ impl<'a> Columns<'a> {
             Variable::HeaderLike(name) if **name == *"host" => &mut self.host,
             Variable::PublicScheme | Variable::Scheme => &mut self.scheme,
             Variable::ClientAddress => &mut self.client,
-            Variable::Backend => &mut self.upstream,
+            Variable::Backend | Variable::PassAuthority => &mut self.upstream,
             Variable::Canary => &mut self.canary,
             Variable::Namespace => &mut self.namespace,
             Variable::Service => &mut self.service,

@@ -73,6 +73,10 @@ impl ServingState {
             Some(Endpoints::Dns { name, port }) => {
                 Some(format!("whatever {name} resolves to, on port {port}"))
             }
+            Some(Endpoints::Servers(servers)) => {
+                let names = servers.iter().map(|server| format!("{}:{}", server.host, server.port));
+                Some(Vec::from_iter(names).join(", "))
+            }
             Some(Endpoints::Assumed) => Some("its pods, which the files do not list".into()),
             Some(Endpoints::Addresses(_)) => None,
         };

@@ -9,12 +9,13 @@ use rustls::{ClientConnection, StreamOwned};
 
 use crate::chains::{AUTHORITY, LEAF, Office};
 use crate::lab::*;
+use crate::snippets::{SERVER, allow_snippets};
 
 const VERSIONS: [&str; 2] = ["-tls1_2", "-tls1_3"];
 const OK: &str = "HTTP/1.1 200";
 
 /// All that OpenSSL's client prints about a request for `HOST`.
-fn s_client(arguments: &str) -> String {
+pub(crate) fn s_client(arguments: &str) -> String {
     let mut client = Command::new("openssl")
         .args(format!("s_client -ign_eof -connect {NODE}:443 {arguments}").split_whitespace())
         .stdin(Stdio::piped())
@@ -174,5 +175,24 @@ fn once_alpn_chose_http2_nothing_else_is_spoken() {
         let _closed = stream.read_to_end(&mut answer);
         const SETTINGS_FRAME: u8 = 4;
         assert!(answer.get(3).is_none_or(|&kind| kind == SETTINGS_FRAME), "{answer:?}");
+    });
+}
+
+#[test]
+fn a_server_snippet_narrows_the_handshakes_of_its_own_host() {
+    from_files(|lab| {
+        allow_snippets(lab, &[]);
+        lab.web(&[(SERVER, "ssl_protocols TLSv1.3;")]);
+        let snippet = "ssl_protocols TLSv1.2; ssl_ciphers ECDHE-ECDSA-CHACHA20-POLY1305;";
+        let old = lab.ingress(&["/ Prefix web"]).host("old.test").annotations(&[(SERVER, snippet)]);
+        old.tls(&Certificate::new("old.test")).apply();
+        lab.narthex();
+        let works =
+            |name| VERSIONS.map(|it| s_client(&format!("{it} -servername {name}")).contains(OK));
+        assert_eq!(
+            [HOST, "old.test", "any.test"].map(works),
+            [[false, true], [true, false], [true, true]]
+        );
+        assert_shows("-servername old.test", &["Cipher is ECDHE-ECDSA-CHACHA20-POLY1305"]);
     });
 }

@@ -17,6 +17,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::lab::*;
+use crate::snippets::{PATHS, SERVER, allow_snippets};
 
 pub(crate) async fn connect() -> SendRequest<Bytes> {
     connect_with(TcpSocket::new_v4().unwrap(), &h2::client::Builder::new()).await
@@ -156,10 +157,10 @@ async fn serve_grpc(stream: impl AsyncRead + AsyncWrite + Unpin) {
     }
 }
 
-fn grpc_passes(lab: &Lab, protocol: &str, tls: Option<TlsAcceptor>) {
+fn grpc_passes(lab: &Lab, annotations: &[(&str, &str)], tls: Option<TlsAcceptor>) {
     let ip = Pod::next_ip();
     lab.service_of("web", &[&ip]);
-    lab.web(&[("backend-protocol", protocol)]);
+    lab.web(annotations);
     lab.narthex();
     block_on(async {
         let listener = TcpListener::bind((ip, 8080)).await.unwrap();
@@ -197,13 +198,38 @@ fn grpc_passes(lab: &Lab, protocol: &str, tls: Option<TlsAcceptor>) {
 
 #[test]
 fn grpc_streams_both_ways_and_keeps_its_status() {
-    from_files(|lab| grpc_passes(lab, "GRPC", None));
+    from_files(|lab| grpc_passes(lab, &[("backend-protocol", "GRPC")], None));
+}
+
+#[test]
+fn a_snippet_passes_grpc_to_pods_that_its_ingress_speaks_http_to() {
+    from_files(|lab| {
+        allow_snippets(lab, &[]);
+        let snippet = "grpc_set_header Host $host; if ($request_method = POST) { grpc_pass grpc://upstream_balancer; }";
+        grpc_passes(lab, &[(PATHS, snippet)], None);
+    });
+}
+
+#[test]
+fn a_snippet_passes_grpc_to_a_host_over_tls() {
+    from_files(|lab| {
+        allow_snippets(lab, &[]);
+        // The pod is the first, and the only one.
+        Dns::start().set("pod.test", "10.244.0.1");
+        let snippet = "location ~ ^/(shout|deny) { grpc_set_header Host $host; grpc_pass grpcs://pod.test:8080; }";
+        let tls = Certificate::new("web").server_config("h2").into();
+        grpc_passes(lab, &[(SERVER, snippet)], Some(tls));
+    });
 }
 
 #[test]
 fn grpc_reaches_pods_over_tls() {
     from_files(|lab| {
-        grpc_passes(lab, "GRPCS", Some(Certificate::new("web").server_config("h2").into()))
+        grpc_passes(
+            lab,
+            &[("backend-protocol", "GRPCS")],
+            Some(Certificate::new("web").server_config("h2").into()),
+        )
     });
 }
 

@@ -242,6 +242,8 @@ fn scraped() -> Option<Catalogue> {
 #[test]
 fn the_reference_lists_exactly_the_series_of_a_scrape() {
     in_cluster(|lab| {
+        let rules = "SecRuleEngine DetectionOnly\nSecRule REQUEST_URI \"@streq /lost\" \"id:1,phase:1,deny,log\"";
+        lab.settings(json!({"enable-modsecurity": "true", "modsecurity-snippet": rules}));
         let ingress = lab.ingress(&["/ Prefix web", "/lost Prefix no-such"]);
         let ingress = ingress.tls(&Certificate::new(HOST)).apply();
         assert_eq!(lab.get("/lost").https().status(), 503);

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use crate::lab::*;
 
-const PATHS: &str = "configuration-snippet";
-const SERVER: &str = "server-snippet";
+pub(crate) const PATHS: &str = "configuration-snippet";
+pub(crate) const SERVER: &str = "server-snippet";
 
-fn allow_snippets(lab: &Lab, more: &[(&str, &str)]) {
+pub(crate) fn allow_snippets(lab: &Lab, more: &[(&str, &str)]) {
     let mut data =
         json!({"allow-snippet-annotations": "true", "annotations-risk-level": "Critical"});
     more.iter().for_each(|(key, value)| data[key] = json!(value));
@@ -56,9 +56,9 @@ fn an_unsupported_directive_refuses_what_it_covers_and_says_where() {
                 && has("--ignore-unsupported=access_by_lua_block@shop/main")
         );
 
-        lab.annotate(&[(SERVER, "location /own { proxy_pass http://elsewhere; }")]);
+        lab.annotate(&[(SERVER, "location /own { uwsgi_pass elsewhere; }")]);
         assert_eq!(served(), ["web", "503", "other"]);
-        lab.annotate(&[(SERVER, "auth_request /check;")]);
+        lab.annotate(&[(SERVER, "auth_basic staff;")]);
         assert_eq!(served(), ["503", "503", "503"]);
         assert_eq!(lab.get("/").host("apart.test").send().served(), "apart");
     });
@@ -81,6 +81,8 @@ fn nothing_that_may_guard_is_dropped_in_silence() {
             ("} location /x { return 200;", 503),
             ("set $proxy_upstream_name other-web-80;", 503),
             ("include /etc/passwd;", 503),
+            ("proxy_cache_bypass $arg_a\ndeny all;", 503),
+            ("auth_request /absent;", 500),
             ("limit_req zone=one;", 503),
             (&doubling, 500),
             (explosive, 500),

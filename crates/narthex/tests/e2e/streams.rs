@@ -32,17 +32,35 @@ fn a_tcp_service_names_a_port_and_never_a_target() {
     });
 }
 
+/// Starts a pod that answers datagrams to its port 53 in capitals, and returns its address.
+pub(crate) fn shouting_pod() -> String {
+    let ip = Pod::next_ip();
+    let pod = UdpSocket::bind((&*ip, 53)).unwrap();
+    thread::spawn(move || {
+        let mut datagram = [0; 64];
+        while let Ok((length, peer)) = pod.recv_from(&mut datagram) {
+            pod.send_to(&datagram[..length].to_ascii_uppercase(), peer).unwrap();
+        }
+    });
+    ip
+}
+
+pub(crate) fn assert_shouts_back(port: u16) {
+    let client = UdpSocket::bind((CLIENT, 0)).unwrap();
+    client.connect((NODE, port)).unwrap();
+    client.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+    for _ in 0..2 {
+        let mut answer = [0; 4];
+        client.send(b"ping").unwrap();
+        client.recv(&mut answer).unwrap();
+        assert_eq!(&answer, b"PING");
+    }
+}
+
 #[test]
 fn a_udp_service_answers_through_its_port() {
     from_files(|lab| {
-        let ip = Pod::next_ip();
-        let pod = UdpSocket::bind((&*ip, 53)).unwrap();
-        thread::spawn(move || {
-            let mut datagram = [0; 64];
-            while let Ok((length, peer)) = pod.recv_from(&mut datagram) {
-                pod.send_to(&datagram[..length].to_ascii_uppercase(), peer).unwrap();
-            }
-        });
+        let ip = shouting_pod();
         let ports = json!([{"port": 53, "protocol": "UDP"}]);
         lab.object("v1", "Service", "dns", json!({"spec": {"ports": ports}}));
         let metadata = json!({"labels": {"kubernetes.io/service-name": "dns"}});
@@ -52,15 +70,7 @@ fn a_udp_service_answers_through_its_port() {
         lab.config_map("edge/udp", json!({"5353": "shop/dns:53"}));
         lab.narthex();
 
-        let client = UdpSocket::bind((CLIENT, 0)).unwrap();
-        client.connect((NODE, 5353)).unwrap();
-        client.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
-        for _ in 0..2 {
-            let mut answer = [0; 4];
-            client.send(b"ping").unwrap();
-            client.recv(&mut answer).unwrap();
-            assert_eq!(&answer, b"PING");
-        }
+        assert_shouts_back(5353);
     });
 }
 

@@ -94,7 +94,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         request
         diagnose
         upstream
-        guards
+        cache guards
         telemetry
         body
         protocol

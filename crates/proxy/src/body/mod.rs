@@ -22,4 +22,5 @@ pub(crate) use rewind::Rewindable;
 pub(crate) use sink::Sink;
 pub(crate) use source::Source;
 pub(crate) use spool::Spool;
+pub(crate) use tee::Collector;
 pub(crate) use temp_file::TempFile;

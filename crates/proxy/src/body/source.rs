@@ -12,6 +12,9 @@ use super::spool::Replay;
 use super::tee::Tee;
 use crate::protocol::{Frame, fastcgi, http1, http2};
 
+/// Filters copy a piece, so a large body in memory is given out in parts.
+const MAX_PIECE: usize = 256 << 10;
+
 /// Where a body comes from.
 pub(crate) enum Source {
     Whole(Bytes),
@@ -32,6 +35,9 @@ impl Source {
     pub(crate) fn poll_frame(&mut self, cx: &mut Context) -> Poll<io::Result<Frame>> {
         match self {
             Self::Whole(data) if data.is_empty() => Poll::Ready(Ok(Frame::END)),
+            Self::Whole(data) if data.len() > MAX_PIECE => {
+                Poll::Ready(Ok(Frame::Data(data.split_to(MAX_PIECE))))
+            }
             Self::Whole(data) => Poll::Ready(Ok(Frame::Data(std::mem::take(data)))),
             Self::File(replay) => replay.poll_frame(cx),
             Self::Piped(outlet) => outlet.poll_frame(cx),

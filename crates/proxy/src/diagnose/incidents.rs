@@ -164,7 +164,7 @@ impl Open {
         let is_routed = snapshot.backends.get(&route.backend).is_some_and(|backend| {
             backend.with_canary().any(|backend| match &backend.endpoints {
                 Endpoints::Addresses(all) => all.contains(&route.endpoint),
-                Endpoints::Dns { .. } | Endpoints::Assumed => self.seen.elapsed() < MAX_LIFE,
+                _ => self.seen.elapsed() < MAX_LIFE,
             })
         });
         let history = usages.history(route.origin.id, route.endpoint);

@@ -1,6 +1,7 @@
 use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use foldhash::HashMap;
 use lru::LruCache;
@@ -50,11 +51,12 @@ impl Limiter {
         Self { shards: (0..SHARDS).map(shard).collect(), hasher: RandomState::new() }
     }
 
+    /// Returns how long the request has to wait for its turn, and its place if those are counted.
     pub(crate) fn admit(
         &self,
         limits: &Limits,
         key: &[u8],
-    ) -> Result<Option<InFlight<'_>>, LimitExceeded> {
+    ) -> Result<(Duration, Option<InFlight<'_>>), LimitExceeded> {
         let now = Instant::now();
         let key = self.hasher.hash_one((&limits.zone, key));
         let shard = &self.shards[key as usize % SHARDS];
@@ -72,19 +74,23 @@ impl Limiter {
             }
             Ok(Bucket { excess, at: now })
         });
-        for (index, bucket) in filled.collect::<Result<Vec<_>, _>>()?.into_iter().enumerate() {
+        let filled = filled.collect::<Result<Vec<_>, _>>()?;
+        let mut delay = Duration::ZERO;
+        for (index, (bucket, rate)) in filled.into_iter().zip(&limits.rates).enumerate() {
+            let seconds = (bucket.excess - rate.undelayed) / rate.per_second;
+            delay = delay.max(Duration::try_from_secs_f64(seconds).unwrap_or_default());
             counts.buckets.put((key, index), bucket);
             if counts.buckets.len() > BUCKETS_PER_SHARD {
                 counts.buckets.pop_lru();
             }
         }
-        let Some(limit) = &limits.max_in_flight else { return Ok(None) };
+        let Some(limit) = &limits.max_in_flight else { return Ok((delay, None)) };
         let in_flight = counts.in_flight.entry(key).or_default();
         if *in_flight >= limit.count {
             return Err(LimitExceeded::Concurrency);
         }
         *in_flight += 1;
-        Ok(Some(InFlight { shard, key }))
+        Ok((delay, Some(InFlight { shard, key })))
     }
 }
 
@@ -101,8 +107,6 @@ impl Drop for InFlight<'_> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use http::StatusCode;
     use narthex_model::{InFlightLimit, Provenance, Rate};
 
@@ -116,8 +120,8 @@ mod tests {
             key: "".into(),
             exempt: None,
             rates: vec![
-                Rate { per_second: 10.0, burst: 50.0, by: BY },
-                Rate { per_second: 1.0, burst: 62.0, by: BY },
+                Rate { per_second: 10.0, burst: 50.0, undelayed: 50.0, by: BY },
+                Rate { per_second: 1.0, burst: 62.0, undelayed: 62.0, by: BY },
             ],
             rate_status: StatusCode::SERVICE_UNAVAILABLE,
             max_in_flight: None,
@@ -135,6 +139,15 @@ mod tests {
             tokio::time::advance(Duration::from_secs(1)).await;
         }
         assert_eq!(admitted(b"bob"), 51);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_rest_of_a_burst_waits_for_its_turns() {
+        let rates = vec![Rate { per_second: 4.0, burst: 3.0, undelayed: 1.0, by: BY }];
+        let limits = Limits { rates, ..limits() };
+        let limiter = Limiter::new();
+        let delays = [(); 5].map(|()| Some(limiter.admit(&limits, b"ann").ok()?.0.as_millis()));
+        assert_eq!(delays, [Some(0), Some(0), Some(250), Some(500), None]);
     }
 
     #[test]

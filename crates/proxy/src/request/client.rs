@@ -37,6 +37,7 @@ pub(crate) struct Outline {
     /// Nothing follows the head. gRPC gives that a meaning of its own.
     pub(crate) is_finished: bool,
     pub(crate) close: bool,
+    pub(crate) may_be_chunked: bool,
 }
 
 impl Client {
@@ -59,7 +60,8 @@ impl Client {
     pub(crate) fn start(self, head: &Response, outline: Outline) -> io::Result<(Sink, usize)> {
         match self {
             Self::Http1(responder) => {
-                let size = responder.start(head, outline.has_body, outline.close);
+                let Outline { has_body, close, may_be_chunked, .. } = outline;
+                let size = responder.start(head, has_body, close, may_be_chunked);
                 Ok((Sink::Http1(responder.connection), size))
             }
             Self::Http2(stream) => {

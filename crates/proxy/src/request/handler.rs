@@ -3,7 +3,8 @@
 //! 1. **Route.** The model's router ends in an answer or a backend. It pauses for a firewall, which
 //!    reads the body early, and later sees the pod's response.
 //! 2. **Read the body**, if the route buffers it.
-//! 3. **Forward** it to a pod. A failure, or the pod's response, can lead back to the router.
+//! 3. **Forward** it to a pod, unless the route's cache has its response. A failure, or the pod's
+//!    response, can lead back to the router.
 //! 4. **Respond.** The response's steps run and its head is queued, wherever it came from.
 //! 5. **Transfer** the response's body, through its filters.
 //! 6. **Log.**
@@ -12,9 +13,10 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Poll, ready};
 use std::time::{Instant, SystemTime};
 
+use futures_util::future::OptionFuture;
 use http::StatusCode;
 use narthex_model::{
     Bind, Exchange, Failure, FailureReason, Request, Response, Verdict, after_block, after_failure,
@@ -22,11 +24,13 @@ use narthex_model::{
 };
 
 use super::body::{RequestBody, with_limit_named};
+use super::cached::CachedForward;
 use super::hints::Hints;
 use super::progress::Progress;
 use super::respond::{Outgoing, ResponseSource, respond};
 use super::{Client, ClientConnection, LiveWorld};
 use crate::body::Source;
+use crate::cache::ResponseCache;
 use crate::diagnose::AuthServers;
 use crate::guards::Guards;
 use crate::snapshot::CurrentSnapshot;
@@ -36,14 +40,19 @@ use crate::upstream::{Relay, Upstream};
 /// This status is only ever logged: the client left before it had a response.
 const CLIENT_LEFT: u16 = 499;
 const MAX_LOGGED_LINE: usize = 1 << 10;
+/// No limit on connections or streams covers requests whose clients have left.
+const MAX_ORPHANS: usize = 1024;
 
 /// Handles the requests of one worker.
 pub(crate) struct Handler {
     pub(crate) snapshot: CurrentSnapshot,
     pub(crate) guards: Arc<Guards>,
     pub(crate) auth_servers: Arc<AuthServers>,
+    pub(crate) cache: Arc<ResponseCache>,
     pub(crate) upstream: Rc<Upstream>,
     pub(crate) telemetry: Rc<Telemetry>,
+    /// Each request that goes on without its client holds a copy.
+    pub(crate) orphans: Rc<()>,
 }
 
 /// A request whose head has arrived.
@@ -98,9 +107,16 @@ impl Handler {
             None => {
                 let decision = {
                     let mut deciding = pin!(self.decide(&mut exchange, body, &client, &progress));
-                    poll_fn(|cx| match deciding.as_mut().poll(cx) {
-                        Poll::Ready(decision) => Poll::Ready(Some(decision)),
-                        Poll::Pending => client.poll_gone(cx).map(|()| None),
+                    let mut orphan = None;
+                    poll_fn(|cx| {
+                        if let Poll::Ready(decision) = deciding.as_mut().poll(cx) {
+                            return Poll::Ready(Some(decision));
+                        }
+                        if orphan.is_none() {
+                            ready!(client.poll_gone(cx));
+                            orphan = self.adopt(&progress);
+                        }
+                        if orphan.is_some() { Poll::Pending } else { Poll::Ready(None) }
                     })
                     .await
                 };
@@ -138,6 +154,13 @@ impl Handler {
         is_whole
     }
 
+    /// What a request holds while it goes on without its client. `None` if it is to end.
+    #[cold]
+    fn adopt(&self, progress: &Progress) -> Option<Rc<()>> {
+        let has_room = Rc::strong_count(&self.orphans) <= MAX_ORPHANS;
+        if has_room && progress.outlasts_client.get() { Some(self.orphans.clone()) } else { None }
+    }
+
     async fn decide<'a, 'p>(
         &self,
         exchange: &mut Exchange<'a>,
@@ -168,8 +191,25 @@ impl Handler {
                 }
             };
             let sent = match body.read(exchange, forward).await {
-                Ok(payload) => {
-                    self.upstream.forward(exchange, forward, to_canary, payload, on_interim).await
+                Ok(mut payload) => {
+                    for mirror in &*forward.mirrors {
+                        self.upstream.mirror(mirror, exchange, &mut payload);
+                    }
+                    progress
+                        .outlasts_client
+                        .set(exchange.delivery().is_some_and(|it| it.outlasts_client));
+                    if let Some(policy) = &forward.cache {
+                        let cached =
+                            CachedForward { handler: self, policy, forward, to_canary, on_interim };
+                        Box::pin(cached.run(exchange, payload)).await
+                    } else {
+                        let request = forward.request(exchange);
+                        let sent = self
+                            .upstream
+                            .forward(exchange, forward, to_canary, request, payload, on_interim)
+                            .await;
+                        sent.map(|(head, body, relay)| (head, body, Some(relay)))
+                    }
                 }
                 Err(failure) => Err(failure),
             };
@@ -179,11 +219,12 @@ impl Handler {
             verdict = match sent {
                 Ok((head, mut body, mut relay)) => {
                     if let Some(next) = after_response(exchange, forward, &head).await {
-                        relay.release(&self.upstream);
+                        relay.into_iter().for_each(|relay| relay.release(&self.upstream));
                         next
                     } else if !progress.firewalls.is_empty()
                         && let Some(next) =
-                            Box::pin(screen(exchange, &head, &mut body, &mut relay, progress)).await
+                            Box::pin(screen(exchange, &head, &mut body, relay.as_mut(), progress))
+                                .await
                     {
                         next
                     } else {
@@ -243,7 +284,7 @@ async fn screen<'a>(
     exchange: &mut Exchange<'a>,
     head: &Response,
     body: &mut Source,
-    relay: &mut Relay<'_>,
+    relay: Option<&mut Relay<'_>>,
     progress: &Progress,
 ) -> Option<Verdict<'a>> {
     if exchange.is_at_error_page() {
@@ -252,7 +293,7 @@ async fn screen<'a>(
     let block = tokio::select! {
         biased;
         outcome = progress.firewalls.inspect_response(&exchange.request.method, head, body) => outcome.err()?,
-        error = relay.broken() => {
+        Some(error) = OptionFuture::from(relay.map(Relay::broken)) => {
             FailureReason::ResponseCutShort.with(StatusCode::BAD_GATEWAY).with_detail(error).into()
         }
     };

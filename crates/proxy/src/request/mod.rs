@@ -1,6 +1,7 @@
 //! One request, from its head to its line in the log, in any version of HTTP.
 
 mod body;
+mod cached;
 mod client;
 mod firewall;
 mod handler;

@@ -21,6 +21,8 @@ pub(super) struct Progress {
     /// What a FastCGI application writes to its standard error.
     pub(super) stderr: Cell<Option<Rc<RefCell<Vec<u8>>>>>,
     pub(super) firewalls: Firewalls,
+    /// The pod's response is awaited even if the client leaves.
+    pub(super) outlasts_client: Cell<bool>,
 }
 
 impl Progress {
@@ -34,6 +36,7 @@ impl Progress {
             failure: Cell::new(None),
             stderr: Cell::new(None),
             firewalls: Firewalls::default(),
+            outlasts_client: Cell::new(false),
         }
     }
 

@@ -26,7 +26,11 @@ pub(super) struct Outgoing<'a, 'p> {
 /// Who made a response.
 pub(super) enum ResponseSource<'a, 'p> {
     Proxy,
-    Pod { forward: &'a Forward, relay: Relay<'p> },
+    /// It has no relay if it is from the cache.
+    Pod {
+        forward: &'a Forward,
+        relay: Option<Relay<'p>>,
+    },
 }
 
 impl From<Answer> for Outgoing<'_, '_> {
@@ -54,12 +58,13 @@ pub(super) fn respond<'p>(
 ) -> Option<Transfer<'p>> {
     let (forward, relay) = match source {
         ResponseSource::Proxy => (None, None),
-        ResponseSource::Pod { forward, relay } => (Some(forward), Some(relay)),
+        ResponseSource::Pod { forward, relay } => (Some(forward), relay),
     };
     let brings_body = head.has_body(&exchange.request.method);
     let is_upgrade = head.status == StatusCode::SWITCHING_PROTOCOLS;
-    let request_was_broken = relay.is_none() && matches!(head.status.as_u16(), 400 | 408 | 413);
-    let read_ahead = forward.and_then(|forward| read_ahead(&forward.buffering, &head));
+    let request_was_broken = forward.is_none() && matches!(head.status.as_u16(), 400 | 408 | 413);
+    let read_ahead =
+        forward.and_then(|it| read_ahead(&it.buffering, &head, relay.is_none(), exchange));
     exchange.respond(head, forward);
     // By now it may have another status.
     let has_body =
@@ -83,10 +88,17 @@ pub(super) fn respond<'p>(
     };
 
     let is_finished = source.is_finished() && filters.is_none();
-    let outline = Outline { has_body, is_finished, close: request_was_broken || is_last };
+    let delivery = exchange.delivery();
+    let outline = Outline {
+        has_body,
+        is_finished,
+        close: request_was_broken || is_last,
+        may_be_chunked: !delivery.is_some_and(|delivery| delivery.is_never_chunked),
+    };
     let (sink, head_size) = client.start(exchange.response.as_ref()?, outline).ok()?;
     exchange.record.head_bytes_sent = head_size as u64;
-    let send_timeout = exchange.settings.client.send_timeout;
+    let send_timeout = delivery.and_then(|delivery| delivery.send_timeout);
+    let send_timeout = send_timeout.unwrap_or(exchange.settings.client.send_timeout);
     Some(Transfer { source, sink, relay, filters, is_upgrade, send_timeout })
 }
 
@@ -128,19 +140,23 @@ impl Transfer<'_> {
     }
 }
 
-fn read_ahead(buffering: &Buffering, head: &Response) -> Option<BodyFilters> {
-    let asked = buffering.response_header.and_then(|name| head.headers.get(name));
-    let is_wanted = asked.map_or(buffering.response, |asked| asked.eq_ignore_ascii_case(b"yes"));
-    let is_worth_it =
-        buffering.throttle.is_some() || head.length.is_none_or(|length| length > SMALL_RESPONSE);
-    if !is_wanted || !is_worth_it {
+/// A body that `is_in_memory` is read already, and may only have to be slowed down.
+fn read_ahead(
+    buffering: &Buffering,
+    head: &Response,
+    is_in_memory: bool,
+    exchange: &Exchange,
+) -> Option<BodyFilters> {
+    if !buffering.reads_ahead(head) {
         return None;
     }
-    Some(BodyFilters {
-        disk: buffering.response_disk,
-        throttle: buffering.throttle,
-        ..BodyFilters::default()
-    })
+    let throttle = exchange.throttle(buffering, head);
+    let is_large = !is_in_memory && head.length.is_none_or(|length| length > SMALL_RESPONSE);
+    if throttle.is_none() && !is_large {
+        return None;
+    }
+    let disk = if is_in_memory { 0 } else { buffering.response_disk };
+    Some(BodyFilters { disk, throttle, ..BodyFilters::default() })
 }
 
 /// Runs the transfer of a response's body, beside what is left of the request's. After that, the

@@ -1,12 +1,13 @@
 use std::cell::RefCell;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use narthex_model::{
-    BackendId, BackendState, Bind, Counter, Domain, Fetch, FetchError, GeoField, Host,
-    LimitExceeded, Limits, LocalBoxFuture, Origin, Provenance, Response, Subrequest, World,
+    BackendId, BackendState, Bind, Counter, Domain, Exchange, Fetch, FetchError, Forward, GeoField,
+    Host, LimitExceeded, Limits, LocalBoxFuture, Origin, Provenance, Request, Response, Subrequest,
+    World,
 };
 
 use super::Handler;
@@ -56,12 +57,14 @@ impl World for LiveWorld<'_> {
         rand::random()
     }
 
-    fn admit(&self, limits: &Limits, key: &[u8]) -> Result<(), LimitExceeded> {
-        self.handler
-            .guards
-            .limiter
-            .admit(limits, key)
-            .map(|place| self.in_flight.borrow_mut().extend(place))
+    fn admit(&self, limits: &Limits, key: &[u8]) -> Result<Duration, LimitExceeded> {
+        let (delay, place) = self.handler.guards.limiter.admit(limits, key)?;
+        self.in_flight.borrow_mut().extend(place);
+        Ok(delay)
+    }
+
+    fn pause(&self, time: Duration) -> LocalBoxFuture<'_, ()> {
+        Box::pin(tokio::time::sleep(time))
     }
 
     fn check_password(&self, hash: &str, password: Vec<u8>) -> LocalBoxFuture<'_, bool> {
@@ -94,6 +97,15 @@ impl World for LiveWorld<'_> {
             }
             Ok(response)
         })
+    }
+
+    fn ask_backend<'a>(
+        &'a self,
+        exchange: &'a mut Exchange<'_>,
+        forward: &'a Forward,
+        request: Request,
+    ) -> LocalBoxFuture<'a, Result<Response, String>> {
+        Box::pin(self.handler.upstream.ask(exchange, forward, request))
     }
 
     fn fetch(&self, fetch: Fetch) -> LocalBoxFuture<'_, Result<Bytes, FetchError>> {

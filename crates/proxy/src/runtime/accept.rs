@@ -52,6 +52,8 @@ async fn accept_tcp(
     mut stopped: oneshot::Receiver<()>,
 ) -> io::Result<()> {
     let serve = |stream: TcpStream, peer: SocketAddr| {
+        // A client that has seen a change on one worker must not find it undone on another.
+        downstream.handler.snapshot.catch_up();
         let slot = descriptors.count_client();
         spawn_local(downstream::serve(downstream.clone(), bind, stream, peer).map(|()| drop(slot)));
     };

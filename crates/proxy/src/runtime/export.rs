@@ -16,7 +16,7 @@ use tokio::time::sleep;
 
 use crate::body::Spool;
 use crate::downstream::Downstream;
-use crate::upstream::{OutboundRequest, grpc};
+use crate::upstream::{Lookup, OutboundRequest, grpc};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ATTEMPTS: u32 = 4;
@@ -112,7 +112,7 @@ fn outbound(collector: &Collector, message: Bytes) -> OutboundRequest {
             port: collector.port,
             target: EXPORT.into(),
         },
-        is_operators: true,
+        lookup: Lookup::Operators,
         protocol: Protocol::Http2,
         request: Request {
             method: Method::POST,

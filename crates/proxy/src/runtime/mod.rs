@@ -15,10 +15,12 @@ use std::time::Duration;
 use narthex_model::{Bind, Observed, Origin, Snapshot, UnavailablePort};
 use socket2::Socket;
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::watch;
 
 use self::worker::Command;
 use crate::Error;
 use crate::body::{Reservation, TempFile};
+use crate::cache::ResponseCache;
 use crate::diagnose::{AuthServers, Checker, IncidentTracker, Mismatches};
 use crate::guards::Guards;
 use crate::io::Descriptors;
@@ -34,6 +36,7 @@ const TURNS_PER_SWEEP: u64 = 60;
 #[derive(Clone)]
 struct Shared {
     guards: Arc<Guards>,
+    cache: Arc<ResponseCache>,
     upstream: Arc<SharedUpstream>,
     descriptors: Arc<Descriptors>,
     mismatches: Arc<Mismatches>,
@@ -45,7 +48,7 @@ struct Shared {
 /// Owns the workers. It opens no port before it is given its first snapshot.
 pub struct Proxy {
     shared: Shared,
-    latest: Option<Snapshot>,
+    latest: Option<watch::Sender<Snapshot>>,
     access_log: access_log::Writer,
     checker: Checker,
     incidents: IncidentTracker,
@@ -74,6 +77,7 @@ impl Proxy {
         let descriptors = Arc::new(Descriptors::default());
         let shared = Shared {
             guards: Arc::new(Guards::new()),
+            cache: Arc::default(),
             upstream: Arc::new(SharedUpstream::new(Arc::new(Tls::new()?), descriptors.clone())),
             descriptors,
             mismatches: Arc::default(),
@@ -102,28 +106,35 @@ impl Proxy {
     pub fn serve(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
         self.shared.guards.geo.refresh(snapshot.settings.geo.as_ref());
         TempFile::set_limit(snapshot.settings.max_spooled_bytes);
+        self.shared
+            .cache
+            .set_limit(snapshot.settings.max_cached_bytes.min(Reservation::limit() as u64));
         self.retired.retain(|worker| !worker.thread.is_finished());
         // Whoever sees any of the snapshot served finds its new ports open. What fails is tried again below.
         for &bind in snapshot.listeners.keys() {
             let _ = self.listen(bind, snapshot);
         }
+        match &self.latest {
+            Some(latest) => drop(latest.send_replace(snapshot.clone())),
+            None => self.latest = Some(watch::Sender::new(snapshot.clone())),
+        }
         for worker in self.workers.iter().chain(&self.retired) {
-            worker.send(Command::Serve(Box::new(snapshot.clone())));
+            worker.send(Command::Serve(snapshot.listeners.keys().copied().collect()));
         }
         for worker in &mut self.workers {
             worker.listening.retain(|bind| snapshot.listeners.contains_key(bind));
         }
-        self.latest = Some(snapshot.clone());
         self.maintain()
     }
 
     /// Call it now and then. It tries again what has failed, and reads databases that have changed.
     pub fn maintain(&mut self) -> Result<(), Error> {
-        let Some(snapshot) = self.latest.clone() else { return Ok(()) };
+        let Some(news) = self.latest.as_ref().map(watch::Sender::subscribe) else { return Ok(()) };
+        let snapshot = news.borrow().clone();
         self.shared.guards.geo.refresh(snapshot.settings.geo.as_ref());
         self.checker.follow(&snapshot);
         // The workers that there are get their sockets, even if no more can be started.
-        let resized = self.resize(&snapshot);
+        let resized = self.resize(&news);
         // Every port is tried, whichever fails.
         let outcomes: Vec<_> =
             snapshot.listeners.keys().map(|&bind| self.listen(bind, &snapshot)).collect();
@@ -140,9 +151,11 @@ impl Proxy {
     /// Call it once a second, as it also follows up on what traffic has shown. `is_current` tells
     /// whether a route is still as it was.
     pub fn observe(&mut self, is_current: impl Fn(&Origin) -> bool) -> Observed {
-        let Some(snapshot) = &self.latest else { return Observed::default() };
-        let Shared { upstream, mismatches, auth_servers, meters, .. } = &self.shared;
+        let Some(latest) = &self.latest else { return Observed::default() };
+        let snapshot = &*latest.borrow();
+        let Shared { cache, upstream, mismatches, auth_servers, meters, .. } = &self.shared;
         meters.failures.sweep();
+        cache.sweep();
         self.turns += 1;
         if self.turns.is_multiple_of(TURNS_PER_SWEEP) {
             upstream.loads.sweep();
@@ -181,14 +194,14 @@ impl Proxy {
         self.access_log.close().await;
     }
 
-    fn resize(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
+    fn resize(&mut self, news: &watch::Receiver<Snapshot>) -> Result<(), Error> {
         let by_default = self.cores.min(MAX_WORKERS_BY_DEFAULT);
-        let wanted = snapshot.settings.workers.map_or(by_default, NonZeroUsize::get);
+        let wanted = news.borrow().settings.workers.map_or(by_default, NonZeroUsize::get);
         while self.workers.len() < wanted {
             let shared = self.shared.clone();
             let log = self.access_log.buffer();
             let (commands, thread) =
-                worker::spawn(snapshot.clone(), shared, log).map_err(Error::Thread)?;
+                worker::spawn(news.clone(), shared, log).map_err(Error::Thread)?;
             self.workers.push(WorkerHandle {
                 commands,
                 thread,

@@ -1,6 +1,6 @@
 //! One worker's thread. It builds the layers, obeys the proxy, and does their upkeep.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::rc::Rc;
 use std::thread::JoinHandle;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use narthex_model::{Bind, Snapshot};
 use socket2::Socket;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::watch;
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::export::SpanExporter;
@@ -25,7 +26,8 @@ const TICK: Duration = Duration::from_millis(200);
 const TICKS_PER_SWEEP: u64 = 5;
 
 pub(super) enum Command {
-    Serve(Box<Snapshot>),
+    /// There is a new snapshot, which has these ports.
+    Serve(BTreeSet<Bind>),
     Listen(Bind, Vec<Socket>),
     /// Take no new connection, and end with the last one.
     Retire,
@@ -34,13 +36,13 @@ pub(super) enum Command {
 }
 
 pub(super) fn spawn(
-    snapshot: Snapshot,
+    news: watch::Receiver<Snapshot>,
     shared: Shared,
     access_log: LogBuffer,
 ) -> io::Result<(UnboundedSender<Command>, JoinHandle<()>)> {
     let (commands, inbox) = unbounded_channel();
     let thread = spawn_thread("worker", async move || {
-        let snapshot = CurrentSnapshot::new(snapshot);
+        let snapshot = CurrentSnapshot::new(news);
         let telemetry =
             Rc::new(Telemetry::new(shared.meters.clone(), access_log, snapshot.clone()));
         let upstream = Upstream::new(shared.upstream.clone(), snapshot.clone(), telemetry.clone());
@@ -48,8 +50,10 @@ pub(super) fn spawn(
             snapshot,
             guards: shared.guards.clone(),
             auth_servers: shared.auth_servers.clone(),
+            cache: shared.cache.clone(),
             upstream: Rc::new(upstream),
             telemetry: telemetry.clone(),
+            orphans: Rc::default(),
         };
         let downstream = Rc::new(Downstream {
             handler,
@@ -74,9 +78,9 @@ async fn run(downstream: &Rc<Downstream>, shared: &Shared, mut inbox: UnboundedR
     loop {
         tokio::select! {
             command = inbox.recv() => match command {
-                Some(Command::Serve(new)) => {
-                    accepting.retain(|bind, _| new.listeners.contains_key(bind));
-                    snapshot.set(new.into());
+                Some(Command::Serve(binds)) => {
+                    accepting.retain(|bind, _| binds.contains(bind));
+                    snapshot.catch_up();
                 }
                 Some(Command::Listen(bind, sockets)) => {
                     let start = |socket| {
@@ -97,6 +101,7 @@ async fn run(downstream: &Rc<Downstream>, shared: &Shared, mut inbox: UnboundedR
                 telemetry.access_log.flush();
                 exporter.export(downstream);
                 upstream.relieve_shortage();
+                upstream.fetch_staples();
                 ticks += 1;
                 if ticks % TICKS_PER_SWEEP == 0 {
                     telemetry.sweep();
@@ -105,7 +110,7 @@ async fn run(downstream: &Rc<Downstream>, shared: &Shared, mut inbox: UnboundedR
                 }
             }
         }
-        // Each connection, socket and export holds the one layer, and each mirror's copy the other.
+        // Each connection, socket and export holds the one layer, and all detached work the other.
         let is_idle = Rc::strong_count(downstream) == 1
             && Rc::strong_count(upstream) == 1
             && telemetry.spans.is_empty();

@@ -161,6 +161,12 @@ impl Relay<'_> {
         Self { lease, deadline, ..self }
     }
 
+    /// Gives up what is left of the request's body, and so can outlive the request.
+    pub(crate) fn detached(self) -> Relay<'static> {
+        let Self { connection, timeouts, lease, deadline, .. } = self;
+        Relay { connection, upload: None, timeouts, lease, deadline }
+    }
+
     /// Goes on sending the request body, and returns only if the exchange has to end.
     pub(crate) async fn broken(&mut self) -> AttemptError {
         if let Some(upload) = &mut self.upload {

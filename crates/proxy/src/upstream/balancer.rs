@@ -49,20 +49,20 @@ impl Upstream {
         sets_cookie: bool,
     ) -> Option<Chosen> {
         let resolved;
-        let backend = match &backend.endpoints {
-            Endpoints::Addresses(_) => backend,
+        let (backend, count) = match &backend.endpoints {
+            Endpoints::Addresses(_) => (backend, None),
             Endpoints::Assumed => return None,
             Endpoints::Dns { name, port } => {
-                let found = Box::pin(self.resolve(name))
-                    .await
-                    .into_iter()
-                    .map(|ip| SocketAddr::new(ip, *port));
-                resolved = Box::new(Backend::new(
-                    backend.id.clone(),
-                    Endpoints::Addresses(found.collect()),
-                    backend.balance.clone(),
-                ));
-                &resolved
+                let found = Box::pin(self.resolve(name)).await.into_iter();
+                resolved =
+                    with_addresses(backend, found.map(|ip| SocketAddr::new(ip, *port)).collect());
+                (&*resolved, None)
+            }
+            Endpoints::Servers(servers) => {
+                let tried = &exchange.record.attempts;
+                let (found, count) = Box::pin(self.resolve_servers(servers, tried)).await;
+                resolved = with_addresses(backend, found);
+                (&*resolved, Some(count))
             }
         };
         let Self { balancer, shared, .. } = self;
@@ -94,8 +94,13 @@ impl Upstream {
         let lease = in_service
             .map(|in_service| in_service.lease(address, &shared.loads, is_counted))
             .unwrap_or_default();
-        Some(Chosen { address, among: addresses.len(), lease })
+        Some(Chosen { address, among: count.unwrap_or(addresses.len()), lease })
     }
+}
+
+fn with_addresses(backend: &Backend, addresses: Vec<SocketAddr>) -> Box<Backend> {
+    let endpoints = Endpoints::Addresses(addresses);
+    Box::new(Backend::new(backend.id.clone(), endpoints, backend.balance.clone()))
 }
 
 /// Chance decides between equals.

@@ -7,7 +7,7 @@ use std::time::Instant;
 use http::{Method, StatusCode};
 use narthex_model::{
     Attempt, AttemptFault, Balance, BodyLength, Exchange, Failure, FailureReason, Forward,
-    Protocol, Response, Retry,
+    Protocol, Request, Response, Retry,
 };
 
 use super::attempt::{AttemptContext, AttemptError, Relay};
@@ -27,15 +27,12 @@ impl Upstream {
         exchange: &mut Exchange<'_>,
         forward: &Forward,
         to_canary: bool,
+        mut request: Request,
         mut payload: Payload<'a>,
         on_interim: &dyn Fn(&Response),
     ) -> Result<(Response, Source, Relay<'a>), Failure> {
-        let mut request = forward.request(exchange);
         if let Payload::Spooled(spool) = &payload {
             request.body = BodyLength::Known(spool.size());
-        }
-        for mirror in &*forward.mirrors {
-            self.mirror(mirror, exchange, &mut payload);
         }
         let rewinder =
             if forward.protocol == Protocol::Http2 { payload.keep_start() } else { None };
@@ -51,13 +48,15 @@ impl Upstream {
             // The newest endpoints, as a retry often follows a pod's removal.
             let (chosen, is_by_latency) = {
                 let snapshot = self.snapshot.get();
-                let main = match snapshot.backends.get(&forward.backend) {
-                    Some(main) => main,
-                    None if first_began.is_none() => {
-                        exchange.stand_in(&snapshot, to_canary).ok_or_else(no_endpoints)?
-                    }
-                    None => return Err(last_failure.unwrap_or_else(no_endpoints)),
-                };
+                let own = forward.servers(exchange);
+                let main =
+                    match own.or_else(|| snapshot.backends.get(forward.destination(exchange))) {
+                        Some(main) => main,
+                        None if first_began.is_none() => {
+                            exchange.stand_in(&snapshot, to_canary).ok_or_else(no_endpoints)?
+                        }
+                        None => return Err(last_failure.unwrap_or_else(no_endpoints)),
+                    };
                 let backend = match &main.canary {
                     Some(canary) if to_canary => &canary.backend,
                     _ => main,
@@ -66,7 +65,7 @@ impl Upstream {
                 (chosen, matches!(backend.balance, Balance::Latency))
             };
             let Some(Chosen { address, among, lease }) = chosen else {
-                return Err(last_failure.unwrap_or_else(no_endpoints));
+                return Err(last_failure.unwrap_or_else(|| none_chosen(forward, exchange)));
             };
             let target =
                 PoolKey { address, protocol: forward.protocol, security: security.clone() };
@@ -172,13 +171,14 @@ impl Upstream {
     /// Notes on the last attempt what has gone wrong, while its pod still has a name.
     #[cold]
     fn note_fault(&self, exchange: &mut Exchange, forward: &Forward, error: Option<&AttemptError>) {
+        let backend = forward.destination(exchange);
         let Some(attempt) = exchange.record.attempts.last_mut() else { return };
         if matches!(error, Some(AttemptError::Request(_))) {
             return;
         }
         let snapshot = self.snapshot.get();
         let mut backends =
-            snapshot.backends.get(&forward.backend).into_iter().flat_map(|it| it.with_canary());
+            snapshot.backends.get(backend).into_iter().flat_map(|it| it.with_canary());
         let pod = backends.find_map(|backend| backend.name_of(attempt.endpoint)).map(Into::into);
         attempt.fault =
             Some(Box::new(AttemptFault { pod, problem: error.map(ToString::to_string) }));
@@ -187,6 +187,13 @@ impl Upstream {
 
 fn no_endpoints() -> Failure {
     FailureReason::NoEndpoints.with(StatusCode::SERVICE_UNAVAILABLE)
+}
+
+#[cold]
+fn none_chosen(forward: &Forward, exchange: &Exchange) -> Failure {
+    let Some(servers) = forward.servers(exchange) else { return no_endpoints() };
+    let failure = FailureReason::BackendUnreachable.with(StatusCode::BAD_GATEWAY);
+    failure.with_detail(format_args!("{} has no address that may be used", servers.id))
 }
 
 fn calls_for_retry(retry: &Retry, outcome: Result<StatusCode, &AttemptError>) -> bool {

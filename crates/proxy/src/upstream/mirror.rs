@@ -2,117 +2,89 @@
 
 use std::rc::Rc;
 
-use narthex_model::{Endpoints, Exchange, Forward, Mirror, Url};
-use rand::seq::IndexedRandom;
-use tokio::task::spawn_local;
+use narthex_model::{BodyLength, Exchange, Mirror};
 
 use super::Upstream;
 use super::connection::Security;
+use super::detached::{Detached, Place};
 use super::payload::Payload;
 use super::subrequest::OutboundRequest;
-use crate::body::{Source, Spool};
+use crate::body::{Collector, Source, Spool};
 
-/// A worker has so many. A slow mirror must not use up the memory and sockets of real traffic.
-const MAX_MIRRORED: usize = 256;
+/// A larger body that is streamed is passed on without a copy.
+const MAX_STREAMED_COPY: usize = 1 << 20;
 
-/// A copy that counts against [`MAX_MIRRORED`] from when it is planned until it is answered.
-struct MirroredRequest {
-    outbound: OutboundRequest,
-    security: Security,
+/// A copy that waits for the end of its body.
+struct PendingCopy {
+    copy: Detached,
     place: Place,
+    body: Vec<u8>,
 }
 
-struct Place(Rc<Upstream>);
-
 impl Upstream {
-    pub(super) fn mirror(
+    pub(crate) fn mirror(
         self: &Rc<Self>,
         mirror: &Mirror,
         exchange: &Exchange,
         payload: &mut Payload,
     ) {
-        if self.mirrored.get() >= MAX_MIRRORED {
-            return;
-        }
-        let Some((outbound, security)) = self.copy_for(mirror, exchange) else { return };
-        self.mirrored.update(|count| count + 1);
-        let copy = MirroredRequest { outbound, security, place: Place(self.clone()) };
-        match (mirror, payload) {
-            (Mirror::Url { has_body: false, .. }, _)
-            | (_, Payload::Empty | Payload::Streamed(None)) => {
-                copy.send(None);
-            }
-            (_, Payload::Spooled(spool)) => copy.send(Some(spool.clone())),
-            (_, Payload::Streamed(Some(reader))) => {
+        let Some(place) = self.take_place() else { return };
+        let Some((copy, has_body)) = self.copy_for(mirror, exchange) else { return };
+        match payload {
+            Payload::Spooled(spool) if has_body => send(copy, Some(spool.clone()), place),
+            Payload::Streamed(Some(reader)) if has_body => {
                 let source = std::mem::replace(&mut reader.source, Source::EMPTY);
-                reader.source = source.teed(|body| copy.send(Some(body)));
+                reader.source = source.teed(PendingCopy { copy, place, body: Vec::new() });
             }
+            _ => send(copy, None, place),
         }
     }
 
-    fn copy_for(
-        &self,
-        mirror: &Mirror,
-        exchange: &Exchange,
-    ) -> Option<(OutboundRequest, Security)> {
+    /// The copy, and whether it is to have the body.
+    fn copy_for(&self, mirror: &Mirror, exchange: &Exchange) -> Option<(Detached, bool)> {
         match mirror {
-            Mirror::Url { call, .. } => {
+            Mirror::Url { call, has_body } => {
                 let copy = call.prepare(exchange)?;
                 let security = Security::Unverified { name: Some(copy.url.host.as_str().into()) };
-                Some((OutboundRequest::of(copy.call, copy.url, copy.request), security))
+                let outbound = OutboundRequest::of(copy.call, copy.url, copy.request);
+                Some((Detached { outbound, security }, *has_body))
+            }
+            Mirror::Local { call, has_body } => {
+                let routed = call.mirror(exchange, *has_body);
+                let (copy, forward) = routed.inspect_err(|why| self.warn_of_mirror(why)).ok()??;
+                let has_body =
+                    !matches!(copy.request.body, BodyLength::None | BodyLength::Known(0));
+                Some((self.detach_at_once(&copy, forward)?, has_body))
             }
             Mirror::Backend { forward, count, total } => {
                 if rand::random_range(0..*total.max(&1)) >= *count {
                     return None;
                 }
-                Some((self.copy_for_backend(forward, exchange)?, Security::of(forward, exchange)))
+                Some((self.detach_at_once(exchange, forward)?, true))
             }
         }
     }
 
-    fn copy_for_backend(&self, forward: &Forward, exchange: &Exchange) -> Option<OutboundRequest> {
-        let snapshot = self.snapshot.get();
-        let (host, port) = match &snapshot.backends.get(&forward.backend)?.endpoints {
-            Endpoints::Dns { name, port } => (name.trim_end_matches('.').to_owned(), *port),
-            endpoints => {
-                let address = endpoints.addresses().choose(&mut rand::rng())?;
-                (address.ip().to_string(), address.port())
-            }
-        };
-        let mut request = forward.request(exchange);
-        // Nobody would speak to the mirror in the new protocol.
-        request.headers.remove("upgrade");
-        request.headers.remove("connection");
-        Some(OutboundRequest {
-            url: Url { tls: forward.uses_tls(exchange), host, port, target: String::new() },
-            is_operators: false,
-            protocol: forward.protocol,
-            request,
-            body: None,
-            timeouts: forward.timeouts,
-            max_requests: snapshot.settings.pool.max_requests,
-            idle_timeout: snapshot.settings.pool.idle_timeout,
-        })
+    fn warn_of_mirror(&self, why: &str) {
+        self.warn(format_args!("a mirror got no copy, as {why}"));
     }
 }
 
-impl MirroredRequest {
-    fn send(self, body: Option<Spool>) {
-        let Self { outbound, security, place } = self;
-        spawn_local(async move {
-            let upstream = &place.0;
-            if let Err(why) =
-                upstream.send_with(OutboundRequest { body, ..outbound }, security).await
-            {
-                upstream.telemetry.failures.warn(format_args!("a mirror got no copy, as {why}"));
-            }
-            drop(place);
-        });
-    }
+fn send(Detached { outbound, security }: Detached, body: Option<Spool>, place: Place) {
+    place.spawn(async move |upstream| {
+        if let Err(why) = upstream.send_with(OutboundRequest { body, ..outbound }, security).await {
+            upstream.warn_of_mirror(&why);
+        }
+    });
 }
 
-impl Drop for Place {
-    fn drop(&mut self) {
-        self.0.mirrored.update(|count| count - 1);
+impl Collector for PendingCopy {
+    fn push(&mut self, data: &[u8]) -> bool {
+        self.body.extend_from_slice(data);
+        self.body.len() <= MAX_STREAMED_COPY
+    }
+
+    fn finish(self: Box<Self>) {
+        send(self.copy, Some(Spool::Memory(self.body.into())), self.place);
     }
 }

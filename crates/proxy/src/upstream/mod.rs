@@ -4,18 +4,22 @@ mod attempt;
 mod balancer;
 mod connection;
 mod deadline;
+mod detached;
 mod dns;
 mod forward;
 pub(crate) mod grpc;
 mod in_service;
 mod mirror;
 mod multiplexed;
+mod ocsp;
 mod payload;
 mod pool;
+mod servers;
 mod subrequest;
 mod tally;
 
 use std::cell::Cell;
+use std::fmt;
 use std::io;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::rc::Rc;
@@ -28,12 +32,13 @@ pub(crate) use self::attempt::{AttemptError, Relay};
 use self::balancer::Balancer;
 pub(crate) use self::balancer::Chosen;
 pub(crate) use self::connection::{PoolKey, Security, TlsIdentity, UpstreamConnection};
+pub(crate) use self::detached::Detached;
 use self::dns::{Dns, DnsCache};
 pub(crate) use self::in_service::EndpointLease;
 use self::in_service::{InServiceCache, Loads};
 pub(crate) use self::payload::{Payload, client_failure};
 use self::pool::Pool;
-pub(crate) use self::subrequest::OutboundRequest;
+pub(crate) use self::subrequest::{Lookup, OutboundRequest};
 use crate::io::Descriptors;
 use crate::io::tls::Tls;
 use crate::snapshot::CurrentSnapshot;
@@ -58,8 +63,8 @@ pub(crate) struct Upstream {
     balancer: Balancer,
     dns: Dns,
     in_service: InServiceCache,
-    /// How many copies are on their way to mirrors.
-    mirrored: Cell<usize>,
+    /// How much work is going on after its request.
+    detached: Cell<usize>,
     /// How many shortages of descriptors there had been when the pool was last emptied.
     shortages: Cell<u64>,
 }
@@ -89,7 +94,7 @@ impl Upstream {
             balancer: Balancer::default(),
             dns: Dns::new(shared.dns.clone()),
             in_service: InServiceCache::new(shared.health.subscribe()),
-            mirrored: Cell::new(0),
+            detached: Cell::new(0),
             shortages: Cell::new(shared.descriptors.shortages()),
             shared,
         }
@@ -98,6 +103,11 @@ impl Upstream {
     /// Fails for an address that no manifest may lead to.
     pub(crate) fn may_reach(&self, address: SocketAddr) -> io::Result<()> {
         may_reach(&self.snapshot.get().settings.off_limits, address)
+    }
+
+    /// For a failure that no client sees.
+    pub(crate) fn warn(&self, message: fmt::Arguments) {
+        self.telemetry.failures.warn(message);
     }
 
     /// Closes the idle connections if any worker has lacked a descriptor since the last call.
@@ -118,7 +128,7 @@ impl Upstream {
     /// Resolves a name from a manifest. Loopback is the proxy's own machine, so it is left out.
     async fn resolve(&self, name: &str) -> Vec<IpAddr> {
         let mut found = self.resolve_any(name).await;
-        found.retain(|ip| !ip.to_canonical().is_loopback() && !ip.to_canonical().is_unspecified());
+        found.retain(|&ip| !OffLimits::is_own_machine(ip));
         found
     }
 

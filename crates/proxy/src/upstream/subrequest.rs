@@ -3,18 +3,20 @@
 use std::cell::Cell;
 use std::io;
 use std::net::SocketAddr;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
 use narthex_model::{
-    Attempt, BodyLength, Call, Fetch, FetchError, PoolLimits, Protocol, Request, Response,
-    Timeouts, Url,
+    Attempt, BodyLength, Call, Exchange, Fetch, FetchError, Forward, PoolLimits, Protocol, Request,
+    Response, Timeouts, Url,
 };
 use tokio::time::timeout;
 
 use super::attempt::{AttemptContext, AttemptError, Relay};
 use super::connection::{PoolKey, Security};
+use super::detached::Detached;
 use super::payload::Payload;
 use super::{Upstream, grpc};
 use crate::body::{Activity, Reader, Source, Spool};
@@ -28,8 +30,7 @@ const MAX_DOCUMENT: u64 = 256 << 10;
 
 pub(crate) struct OutboundRequest {
     pub(crate) url: Url,
-    /// Its host is the operator's choice, and so may be a short name or `localhost`.
-    pub(crate) is_operators: bool,
+    pub(crate) lookup: Lookup,
     pub(crate) protocol: Protocol,
     pub(crate) request: Request,
     pub(crate) body: Option<Spool>,
@@ -38,12 +39,22 @@ pub(crate) struct OutboundRequest {
     pub(crate) idle_timeout: Duration,
 }
 
+/// How the name in a URL is resolved.
+pub(crate) enum Lookup {
+    /// It is a whole name.
+    Whole,
+    /// With the search domains, as that of an ExternalName Service is.
+    AsBackend,
+    /// It is the operator's choice, and so may also be `localhost`.
+    Operators,
+}
+
 impl OutboundRequest {
     pub(crate) fn of(call: &Call, url: Url, request: Request) -> Self {
         let Call { timeouts, max_requests, idle_timeout, .. } = *call;
         Self {
             url,
-            is_operators: false,
+            lookup: Lookup::Whole,
             protocol: Protocol::Http1,
             request,
             body: None,
@@ -73,10 +84,34 @@ impl Upstream {
     ) -> Result<Response, String> {
         let limits = outbound.pool_limits(self);
         let (head, body, relay) = self.begin(outbound, security).await?;
-        if timeout(SKIP_TIMEOUT, body.skip()).await == Ok(true) {
+        if skip_briefly(body).await {
             relay.release_within(self, &limits);
         }
         Ok(head)
+    }
+
+    /// The same for a request that has been routed to a backend.
+    pub(crate) async fn ask(
+        self: &Rc<Self>,
+        exchange: &mut Exchange<'_>,
+        forward: &Forward,
+        request: Request,
+    ) -> Result<Response, String> {
+        let sent = self.forward(exchange, forward, false, request, Payload::Empty, &|_| {}).await;
+        let (head, body, relay) = sent.map_err(|failure| {
+            format!("a request to {} failed: {}", forward.destination(exchange), failure.words())
+        })?;
+        if skip_briefly(body).await {
+            relay.release(self);
+        }
+        Ok(head)
+    }
+
+    pub(crate) async fn begin_detached(
+        &self,
+        Detached { outbound, security }: Detached,
+    ) -> Result<(Response, Source, Relay<'static>), String> {
+        self.begin(outbound, security).await
     }
 
     /// Makes a unary gRPC call.
@@ -95,25 +130,25 @@ impl Upstream {
     /// The body of a 200.
     pub(crate) async fn fetch(
         &self,
-        Fetch { url, bearer_token, form, .. }: Fetch,
+        Fetch { url, accept, bearer_token, body, .. }: Fetch,
     ) -> Result<Bytes, FetchError> {
         let mut request = Request { target: url.target.clone().into(), ..Request::default() };
         request.headers.append("Host", url.authority());
-        request.headers.append("Accept", "application/json");
+        request.headers.append("Accept", accept);
         request.headers.append("User-Agent", "narthex");
         if let Some(token) = bearer_token {
             request.headers.append("Authorization", format!("Bearer {token}"));
         }
-        if form.is_some() {
+        if let Some((media_type, _)) = body {
             request.method = Method::POST;
-            request.headers.append("Content-Type", "application/x-www-form-urlencoded");
+            request.headers.append("Content-Type", media_type);
         }
         let outbound = OutboundRequest {
             url: url.clone(),
-            is_operators: false,
+            lookup: Lookup::Whole,
             protocol: Protocol::Http1,
             request,
-            body: form.map(|form| Spool::Memory(form.into())),
+            body: body.map(|(_, body)| Spool::Memory(body)),
             timeouts: Timeouts { connect: FETCH_TIMEOUT, send: FETCH_TIMEOUT, read: FETCH_TIMEOUT },
             max_requests: 1,
             idle_timeout: Duration::ZERO,
@@ -148,12 +183,12 @@ impl Upstream {
         outbound: OutboundRequest,
         security: Security,
     ) -> Result<(Response, Source, Relay<'a>), String> {
-        let OutboundRequest { url, is_operators, protocol, mut request, body, timeouts, .. } =
-            outbound;
-        let addresses = match url.host.trim_matches(['[', ']']).parse() {
-            Ok(address) => vec![address],
-            Err(_) if is_operators => self.resolve_any(&url.host).await,
-            Err(_) => self.resolve(&format!("{}.", url.host)).await,
+        let OutboundRequest { url, lookup, protocol, mut request, body, timeouts, .. } = outbound;
+        let addresses = match (url.host.trim_matches(['[', ']']).parse(), lookup) {
+            (Ok(address), _) => vec![address],
+            (Err(_), Lookup::Whole) => self.resolve(&format!("{}.", url.host)).await,
+            (Err(_), Lookup::AsBackend) => self.resolve(&url.host).await,
+            (Err(_), Lookup::Operators) => self.resolve_any(&url.host).await,
         };
         request.body = body.as_ref().map_or(request.body, |body| BodyLength::Known(body.size()));
         let mut payload = body.map_or(Payload::Empty, Payload::Spooled);
@@ -197,4 +232,9 @@ impl Upstream {
         let why = failure.map_or("it has no address".into(), |failure| failure.to_string());
         Err(format!("a request to {}:{} failed: {why}", url.host, url.port))
     }
+}
+
+/// Returns whether the whole body was there to be dropped.
+async fn skip_briefly(body: Source) -> bool {
+    timeout(SKIP_TIMEOUT, body.skip()).await == Ok(true)
 }

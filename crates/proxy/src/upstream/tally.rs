@@ -29,7 +29,9 @@ impl Upstream {
         }
         // A canary's pods are its own Ingress's business.
         let origin = if to_canary { exchange.canary.unwrap_or(rule) } else { rule };
-        if origin.id == 0 || error.is_some_and(says_nothing_of_pod) {
+        let is_elsewhere =
+            forward.pass.is_some() && *forward.destination(exchange) != forward.backend;
+        if origin.id == 0 || is_elsewhere || error.is_some_and(says_nothing_of_pod) {
             return;
         }
         let prefix =

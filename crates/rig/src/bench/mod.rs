@@ -1,5 +1,6 @@
 //! Speed and memory. Every ratio is between two things that took turns in one run.
 
+mod cache;
 mod chart;
 mod firewall;
 mod gateway;
@@ -53,6 +54,8 @@ enum Part {
     Replay,
     /// CPU and memory with the OWASP Core Rule Set, beside libmodsecurity
     Firewall,
+    /// CPU for hits in the response cache, beside nginx
+    Cache,
 }
 
 pub(crate) fn run(Arguments { parts, output, rounds, gateway }: Arguments) -> Result<()> {
@@ -96,6 +99,9 @@ pub(crate) fn run(Arguments { parts, output, rounds, gateway }: Arguments) -> Re
     }
     if is_chosen(Part::Firewall) {
         firewall::compare(identity, rounds)?;
+    }
+    if is_chosen(Part::Cache) {
+        cache::compare(identity, rounds)?;
     }
     Ok(())
 }

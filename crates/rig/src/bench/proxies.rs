@@ -67,7 +67,8 @@ pub(super) fn origins(identity: &Identity) -> Result<[Process; 2]> {
     );
     let server = format!(
         "sendfile on; open_file_cache max=8; server {{ {listen} root .; log_not_found off;
-        location /who {{ return 200 $server_addr; }} location /post {{ return 200 done; }} }}"
+        location /who {{ return 200 $server_addr; }} location /post {{ return 200 done; }}
+        location /new {{ return 200 $request_id; }} }}"
     );
     Ok([
         Process::start("origin", &format!("taskset -c 1 {}", nginx_line("origin", &server)?))?,

@@ -1,7 +1,7 @@
 //! The work that the compiler learns from, when it builds what ships.
 //!
 //! Code that this never runs is compiled to be small and not quick, so it goes well beyond the
-//! benchmarks' loads: starts, routes of many kinds, refusals, the firewall, logs and scrapes.
+//! benchmarks' loads: starts, routes of many kinds, refusals, the firewall, the cache, logs and scrapes.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::loads::{Load, Requests, all_beside_peers, wrk};
 use super::proxies::{self, ORIGIN, Proxy, annotate, controller, settings, site, with_features};
-use super::{firewall, scale};
+use super::{cache, firewall, scale};
 use crate::client::{Client, HOST, Identity};
 use crate::cluster::{Cluster, GATEWAY_API, NODE, gateway, http_route, ingress, object, service};
 use crate::shell::ensure_isolated;
@@ -72,6 +72,7 @@ pub(crate) fn run(profiles: &Path) -> Result<()> {
     let proxy = proxies::from_files("narthex", 1001, routes(), &counted)?;
     Load::Http1 { path: "/small", connections: 16 }.run(&proxy)?;
     proxy.process.stop()?;
+    cache::train(identity, &counted)?;
     firewall::train(identity, &counted)
 }
 

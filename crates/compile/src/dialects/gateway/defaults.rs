@@ -16,10 +16,11 @@ use crate::shared::Context;
 
 /// The ConfigMap's keys that hold at every address: what users may ask for, which handshakes and
 /// heads are taken, and tracing.
-const COMMON_KEYS: [&str; 15] = [
+const COMMON_KEYS: [&str; 18] = [
     "allow-snippet-annotations",
     "annotation-value-word-blocklist",
     "annotations-risk-level",
+    "enable-ocsp",
     "enable-opentelemetry",
     "enable-underscores-in-headers",
     "global-allowed-response-headers",
@@ -31,7 +32,9 @@ const COMMON_KEYS: [&str; 15] = [
     "ssl-ecdh-curve",
     "ssl-protocols",
     "ssl-session-cache",
+    "ssl-session-ticket-key",
     "ssl-session-tickets",
+    "ssl-session-timeout",
 ];
 
 /// Where ingress-nginx's defaults would do more to a request than the specification allows.

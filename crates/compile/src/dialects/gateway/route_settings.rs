@@ -25,7 +25,7 @@ const KIND: OwnerKind = OwnerKind::RouteSettings;
 const MAX_MATCHES: usize = 64;
 
 /// The starts of the keys that no rule can have, each with what to do instead.
-const BARRED: [(&str, &str); 9] = [
+const BARRED: [(&str, &str); 10] = [
     ("app-root", "Add a rule for the exact path / with a RequestRedirect filter"),
     ("auth-tls-", "Set spec.tls.frontend in the Gateway"),
     ("canary", "Give the rule two backendRefs with weights, or add a rule that matches a header"),
@@ -38,6 +38,7 @@ const BARRED: [(&str, &str); 9] = [
     ("ssl-ciphers", "Set it in the ConfigMap"),
     ("ssl-passthrough", "Use a TLSRoute"),
     ("ssl-prefer-server-ciphers", "Remove it"),
+    ("stream-snippet", "Use a TCPRoute or a UDPRoute"),
 ];
 
 /// The starts of the keys that are about a backend, and not about the requests to it.

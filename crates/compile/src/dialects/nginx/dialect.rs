@@ -8,6 +8,7 @@ use narthex_model::{
     WireProtocol,
 };
 
+use super::ingress::claims::Seniority;
 use super::{CanaryLink, Claims, Streams, admit, backend, claims, host, listen, streams};
 use crate::dialects::{Admission, Advice, Dialect, Environment, Installer, Output, Publication};
 use crate::incremental::Input;
@@ -39,7 +40,10 @@ pub(crate) struct Nginx {
     /// Pairs of a backend and a host that links a canary to it.
     canary_hosts: BTreeSet<(BackendRef, Arc<str>)>,
 
+    /// Those of the ConfigMaps of services, of the ConfigMap's snippet, and of each Ingress's.
     streams: Streams,
+    shared_streams: Streams,
+    own_streams: BTreeMap<Seniority, Streams>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -132,7 +136,9 @@ impl Dialect for Nginx {
             Unit::Settings => UnitResult::Settings(Box::new(Settings::read(context, diagnoses))),
             Unit::Streams => {
                 let taken = environment.taken_ports(context.reads);
-                UnitResult::Streams(streams(context, taken, diagnoses))
+                let snippet = self.settings.as_ref().and_then(|it| it.snippets.stream.as_ref());
+                let clients = snippet.and_then(|snippet| snippet.outer.clients.as_ref());
+                UnitResult::Streams(streams(context, taken, clients, diagnoses))
             }
             Unit::Host(name) => {
                 let settings = self.settings.as_ref()?;
@@ -194,11 +200,13 @@ impl Dialect for Nginx {
                 publication.can_serve = true;
                 publication.default_settings = Some(settings.proxy.clone());
                 publication.settings_fingerprint = Some(settings.fingerprint);
+                let own = self.own_streams.values().flatten();
+                let streams = self.streams.iter().chain(&self.shared_streams).chain(own);
                 listen::listen(
                     &settings.values.config,
                     options,
                     &output.hosts,
-                    &self.streams,
+                    &Vec::from_iter(streams),
                     &mut publication.ports,
                 );
             }
@@ -254,6 +262,11 @@ impl Nginx {
         installer.output.new_process_settings = Some(settings.process.clone());
         installer.output.are_claims_outdated = true;
         if is_applied {
+            self.shared_streams = match &settings.snippets.stream {
+                Some(snippet) => streams::of_snippet(snippet, None, &settings, installer.options),
+                None => Streams::new(),
+            };
+            installer.schedule(Unit::Streams);
             self.settings = Some(settings.into());
             installer.output.route_defaults.clone_from(&self.settings);
             installer.schedule(Unit::Host("".into()));
@@ -265,6 +278,14 @@ impl Nginx {
 
     /// Adds claims to those on their hosts and backends, or takes them away.
     fn index(&mut self, claims: &Arc<Claims>, is_current: bool, installer: &mut Installer<Unit>) {
+        if let (Some(snippet), Some(settings)) = (&claims.snippets.stream, &self.settings) {
+            self.own_streams.remove(&claims.seniority);
+            if is_current && claims.rejections.is_empty() {
+                let own =
+                    streams::of_snippet(snippet, Some(claims.name()), settings, installer.options);
+                self.own_streams.insert(claims.seniority.clone(), own);
+            }
+        }
         for host in claims.host_names() {
             self.claims_by_host.set(&host, claims, is_current);
             installer.schedule(Unit::Host(host));

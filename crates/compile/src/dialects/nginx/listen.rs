@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use narthex_model::{Bind, FieldPath, Hosts, Listener, Subject};
 
-use super::Streams;
+use super::streams::StreamService;
 use crate::Options;
 use crate::nginx_routes::config_map::Config;
 use crate::shared::{PortOwners, Ports};
@@ -15,7 +15,7 @@ pub(super) fn listen(
     config: &Config,
     options: &Options,
     hosts: &Hosts,
-    streams: &Streams,
+    streams: &[&StreamService],
     ports: &mut Ports,
 ) {
     let web = [

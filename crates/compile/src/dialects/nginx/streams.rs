@@ -1,14 +1,18 @@
-//! TCP and UDP services: ports that a ConfigMap leads to Services.
+//! TCP and UDP services: ports that a ConfigMap leads to Services, and those of `stream-snippet`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use narthex_model::{
-    Backend, Balance, Diagnosis, Listener, ListenerOwner, Origin, ProxyVersion, Reason, Stream,
-    Subject, field,
+    self as model, AddressList, Backend, BackendId, Balance, Diagnosis, Endpoints, Listener,
+    ListenerOwner, ObjectName, ObjectRef, Origin, ProxyVersion, Reason, Stream, Subject, field,
 };
 
+use crate::Options;
+use crate::nginx_lang::snippets::directives::{StreamPort, StreamServer, StreamSnippet};
 use crate::nginx_routes::route::label;
+use crate::nginx_routes::settings::Settings;
+use crate::nginx_routes::snippets::STREAM_SNIPPET;
 use crate::objects::Port;
 use crate::report::Finding;
 use crate::shared::{BackendRef, Context, EndpointMode, PortOwners, resolve};
@@ -22,10 +26,81 @@ pub(crate) struct StreamService {
     pub(super) owners: PortOwners,
 }
 
-/// `taken` has the ports that narthex itself uses.
+/// The ports of the snippet of an Ingress, or without one, of the ConfigMap.
+pub(super) fn of_snippet(
+    snippet: &StreamSnippet,
+    ingress: Option<&ObjectName>,
+    settings: &Settings,
+    options: &Options,
+) -> Streams {
+    let owners = match ingress {
+        Some(name) => PortOwners::one(
+            Subject::ingress(name.clone()),
+            options.annotation_field(STREAM_SNIPPET),
+        ),
+        None => {
+            let subject =
+                options.configmap.clone().map_or(Subject::Controller, Subject::config_map);
+            PortOwners::one(subject, field!(data[STREAM_SNIPPET]))
+        }
+    };
+    let mut streams = Streams::new();
+    for server in &snippet.servers {
+        let mut limits = server.scope.limits.clone();
+        if !server.scope.tries_next {
+            limits.attempts = Some(1);
+        }
+        let own =
+            Arc::new(model::Settings { stream: limits, ..model::Settings::clone(&settings.proxy) });
+        for port in &server.ports {
+            let origin = Origin {
+                object: ingress.cloned().map(ObjectRef::ingress),
+                backend: server.name.clone(),
+                field: owners.field.clone(),
+                ..Origin::default()
+            };
+            let listener =
+                Listener { settings: Some(own.clone()), ..listener_of(server, port, origin) };
+            let owners = owners.clone();
+            streams.push(StreamService {
+                port: port.number,
+                is_udp: port.is_udp,
+                listener,
+                owners,
+            });
+        }
+    }
+    streams
+}
+
+fn listener_of(server: &StreamServer, port: &StreamPort, origin: Origin) -> Listener {
+    let endpoints = Endpoints::Servers(server.servers.clone());
+    let mut backend =
+        Backend::new(BackendId::new(&*server.name), endpoints, server.balance.clone());
+    backend.client_lists = client_lists(server.scope.clients.as_ref());
+    let proxy_header = if server.scope.sends_proxy_header { Some(ProxyVersion::V1) } else { None };
+    listener(port.number, port.expects_proxy_header, Stream::to(origin, backend, proxy_header))
+}
+
+fn client_lists(list: Option<&AddressList>) -> Box<[Vec<AddressList>]> {
+    list.into_iter().map(|list| vec![list.clone()]).collect()
+}
+
+fn listener(port: u16, expects_proxy_header: bool, stream: Stream) -> Listener {
+    Listener {
+        owner: ListenerOwner::StreamService,
+        expects_proxy_header,
+        public_port: port,
+        stream: Some(Arc::new(stream)),
+        ..Listener::default()
+    }
+}
+
+/// `taken` has the ports that narthex itself uses, and `clients` is the list for all streams.
 pub(crate) fn streams(
     context: &Context,
     taken: &BTreeSet<u16>,
+    clients: Option<&AddressList>,
     diagnoses: &mut Vec<Diagnosis>,
 ) -> Streams {
     let options = context.options;
@@ -36,7 +111,7 @@ pub(crate) fn streams(
         let Some(name) = flag else { continue };
         let subject = Subject::config_map(name.clone());
         for (key, value) in context.config_map_of_flag(Some(name)).into_iter().flatten() {
-            match stream(key, value.trim(), is_udp, taken, context) {
+            match stream(key, value.trim(), is_udp, taken, clients, context) {
                 Ok((port, listener)) => {
                     let owners = PortOwners::one(subject.clone(), field!(data[key]));
                     streams.push(StreamService { port, is_udp, listener, owners });
@@ -57,6 +132,7 @@ fn stream(
     value: &str,
     is_udp: bool,
     taken: &BTreeSet<u16>,
+    clients: Option<&AddressList>,
     context: &Context,
 ) -> Result<(u16, Listener), Finding> {
     let invalid = |problem: String, fix: &str| Finding::new(Reason::InvalidSetting, problem, fix);
@@ -89,17 +165,9 @@ fn stream(
         backend: format!("{}-{}", if is_udp { "udp" } else { "tcp" }, label(&backend)),
         ..Origin::default()
     };
-    let backend = Backend::new(backend.id(), endpoints, Balance::RoundRobin);
+    let mut backend = Backend::new(backend.id(), endpoints, Balance::RoundRobin);
+    backend.client_lists = client_lists(clients);
     let proxy_header = if sends_proxy_header { Some(ProxyVersion::V1) } else { None };
     let stream = Stream::to(origin, backend, proxy_header);
-    Ok((
-        port,
-        Listener {
-            owner: ListenerOwner::StreamService,
-            expects_proxy_header,
-            public_port: port,
-            stream: Some(Arc::new(stream)),
-            ..Listener::default()
-        },
-    ))
+    Ok((port, listener(port, expects_proxy_header, stream)))
 }

@@ -7,10 +7,10 @@ use narthex_model::{FieldPath, ObjectName, Reason};
 
 use super::policy::{Policy, SnippetGate, is_snippet};
 use super::table::{Annotations, TABLE};
-use super::wording::{NOT_HTTP, NginxWording, is_off};
+use super::wording::NginxWording;
 use crate::Options;
 use crate::keys::{Entry, Names, Notes, Reader, Source, Support};
-use crate::nginx_lang::snippets::{declared_names, skipped};
+use crate::nginx_lang::snippets::declared_names;
 use crate::nginx_lang::variables;
 use crate::report::{Acceptance, Finding};
 
@@ -72,7 +72,7 @@ impl AnnotationReader<'_> {
         // No annotation may count on a variable of a snippet that is dropped.
         let snippets = source.entries().filter(|(name, text)| {
             is_snippet(name)
-                && *name != "modsecurity-snippet"
+                && !["modsecurity-snippet", "stream-snippet"].contains(name)
                 && TABLE.knows(name)
                 && self.policy.snippet_gate(text) != SnippetGate::Drops
         });
@@ -103,13 +103,9 @@ impl Pass<'_> {
             Some(objection) if !is_unsupported => return Some(objection.so("it is skipped")),
             _ => {}
         }
-        let support = match support {
-            Support::Honoured(entry) => return self.store(name, entry),
-            Support::Unsupported(NOT_HTTP) if !is_off(text) => {
-                return Some(skipped(text, NOT_HTTP));
-            }
-            other => other,
-        };
+        if let Support::Honoured(entry) = support {
+            return self.store(name, entry);
+        }
         self.reader.unused(name, support, &TABLE, |name| Some(format!("{name}@{owner}")))
     }
 

@@ -2,7 +2,6 @@
 
 use narthex_model::Template;
 
-use super::wording::NOT_HTTP;
 use crate::keys::{Entry, Record, Table, keys};
 use crate::nginx_lang::values::*;
 
@@ -333,6 +332,8 @@ keys! {
         configuration_snippet: Option<Snippet> = "configuration-snippet";
         /// [Directives](../snippets.md) for its hosts, and all of their paths.
         server_snippet: Option<Snippet> = "server-snippet";
+        /// [Ports for TCP and UDP](../snippets.md#stream-snippet) on narthex's own address.
+        stream_snippet: Option<Snippet> = "stream-snippet";
         /// [Directives](../snippets.md) for the request to the auth server.
         auth_snippet: Option<Snippet> = "auth-snippet" => global, needs("auth-url");
 
@@ -392,7 +393,6 @@ pub(crate) const TABLE: Table = Table {
         ),
         ("browsers and nginx have dropped HTTP/2 push", &["http2-push-preload"]),
     ],
-    unsupported: &[(NOT_HTTP, &["stream-snippet"])],
     ..Table::EMPTY
 };
 

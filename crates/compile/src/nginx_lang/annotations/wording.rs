@@ -7,7 +7,7 @@ use crate::keys::{Entry, Invalid, Table, Value, Wording, quoted};
 use crate::report::{Finding, nearest};
 
 // These reasons for a name to be unsupported also decide how it is treated.
-pub(crate) const NOT_HTTP: &str = "narthex runs snippets only for HTTP";
+pub(crate) const NO_NGINX_PROCESS: &str = "narthex has no nginx whose process it could set up";
 pub(crate) const NO_DHE: &str = "rustls has no DHE ciphers";
 
 pub(crate) enum NginxWording {

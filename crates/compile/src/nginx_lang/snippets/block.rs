@@ -1,19 +1,20 @@
 //! What a snippet means, before it is known what surrounds it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use http::StatusCode;
+use http::{Method, StatusCode};
 use ipnet::IpNet;
 use narthex_model::{
-    AddressList, Assignment, Condition, ErrorRoute, HeaderNames, Limits, PathMatch, Provenance,
-    ResponseStep, Route, SetHeader, Step, Template,
+    AddressList, Assignment, Condition, CookieFlags, ErrorRoute, HeaderNames, Limits, LocalCall,
+    Pass, PathMatch, Provenance, ResponseStep, Retry, Route, SetHeader, Step, Template,
 };
 
 use super::directives::Summary;
 use super::script::Run;
 use super::size::Footprint;
 use crate::nginx_lang::modsecurity::FirewallScope;
-use crate::nginx_lang::values::Buffers;
+use crate::nginx_lang::values::{Buffers, Ciphers, Groups, TlsVersions};
 
 /// A snippet, or a block in one.
 #[derive(Clone, Default)]
@@ -67,6 +68,15 @@ pub(crate) enum ErrorPage {
         url: Template,
         by: Provenance,
     },
+}
+
+/// `proxy_pass` or `grpc_pass`.
+#[derive(Clone)]
+pub(crate) struct OwnPass {
+    pub(crate) pass: Arc<Pass>,
+    pub(crate) is_grpc: bool,
+    /// What `proxy_redirect default` replaces, and with what. A URL with variables has none.
+    pub(crate) relocation: Option<(Template, Template)>,
 }
 
 /// A directive that restates a setting of the route.
@@ -135,6 +145,13 @@ scope! {
         passed_headers: Box<str>,
         added_headers: ResponseStep,
         substitutions: (Template, Template),
+        /// In these two, `None` is `off`.
+        cookie_flags: Option<CookieFlags>,
+        mirrors: Option<LocalCall>,
+        ignored_headers: &'static str,
+        cache_lifetimes: (Option<StatusCode>, Duration),
+        cache_bypass: Template,
+        cache_skip: Template,
     }
     // Those of outer levels run first.
     adding {
@@ -149,6 +166,45 @@ scope! {
         any_guard_suffices: bool,
         asks_for_password: bool,
         asks_auth_server: bool,
+        auth_location: LocalCall,
+        /// No other location inherits it.
+        pass: OwnPass,
+        /// The pass for a location that has none, and whose script names another backend.
+        backend_naming: Arc<Pass>,
+        relocates_by_default: bool,
+        mirrors_body: bool,
+        passes_body: bool,
+        buffers_responses: bool,
+        /// `None` is `off`.
+        cache_zone: Option<(Template, Provenance)>,
+        /// A directive that keeps responses apart, or out of the cache, cannot be honoured.
+        is_cache_unsafe: bool,
+        cache_key: Template,
+        cache_methods: Vec<Method>,
+        cache_converts_head: bool,
+        cache_min_uses: u32,
+        locks_cache: bool,
+        cache_lock_timeout: Duration,
+        cache_lock_age: Duration,
+        /// The failures, and whether an update is among the cases too.
+        stale_cases: (Retry, bool),
+        updates_in_background: bool,
+        revalidates: bool,
+        max_range_offset: u64,
+        rate: Template,
+        rate_after: Template,
+        /// Its script sets `$limit_rate`.
+        sets_rate: bool,
+        send_timeout: Duration,
+        uses_chunks: bool,
+        outlasts_client: bool,
+        /// `None` is `off`.
+        charset: Option<Template>,
+        charset_types: Vec<String>,
+        tls_versions: TlsVersions,
+        ciphers: Ciphers,
+        groups: Groups,
+        prefers_own_ciphers: bool,
         /// `None` is the PROXY protocol.
         address_header: Option<String>,
         is_address_recursive: bool,
@@ -218,6 +274,17 @@ impl Statement {
 }
 
 impl Scope {
+    /// The scope of a location that stands in `outer`.
+    pub(crate) fn of_location(&self, outer: &Self) -> Self {
+        Self { pass: self.pass.clone(), ..self.within(outer) }
+    }
+
+    /// Takes over what the script of an `if` has asked for, as variables outlast their `if`.
+    pub(crate) fn take_from_script(&mut self, inner: &mut Self) {
+        self.backend_naming = inner.backend_naming.take().or(self.backend_naming.take());
+        self.sets_rate = inner.sets_rate.take().or(self.sets_rate);
+    }
+
     pub(crate) fn header_names(&self) -> HeaderNames {
         match (self.drops_invalid_headers, self.allows_underscores) {
             (Some(false), _) => HeaderNames::Any,

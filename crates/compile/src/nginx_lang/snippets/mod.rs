@@ -35,7 +35,7 @@ pub(crate) fn declared_names<'a>(
     names
 }
 
-/// The finding for a snippet that configures a part of nginx other than HTTP.
+/// The finding for a snippet that configures a part of nginx that narthex does not have.
 pub(crate) fn skipped(text: &str, why: &str) -> Finding {
     let first = syntax::parse(text).ok().and_then(|directives| directives.into_iter().next());
     let (at, name) = first.map_or((Position::START, "it".into()), |first| (first.at, first.name));

@@ -26,7 +26,7 @@ const REDEFINABLE: [&str; 7] = [
 ];
 
 /// ingress-nginx sets these again after a snippet, or only logs them.
-const INCONSEQUENTIAL: [&str; 10] = [
+const INCONSEQUENTIAL: [&str; 12] = [
     "best_http_host",
     "ingress_name",
     "location_path",
@@ -34,6 +34,8 @@ const INCONSEQUENTIAL: [&str; 10] = [
     "pass_access_scheme",
     "pass_port",
     "pass_server_port",
+    "proxy_alternative_upstream_name",
+    "proxy_host",
     "req_id",
     "service_name",
     "service_port",

@@ -86,7 +86,7 @@ impl Run {
     fn steps(&self, scope: &Scope, default_type: &str) -> Arc<[Step]> {
         let inherited = Inherited {
             default_type: type_in(scope, default_type).to_owned(),
-            redirect_base: base_of(scope),
+            redirect_base: redirect_base_of(scope),
         };
         let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
         let mut alike = built.iter().filter(|(other, _)| *other == inherited);
@@ -103,7 +103,7 @@ impl Run {
 
 /// nginx makes a whole URL of a `Location` that turns out to begin with a slash.
 pub(crate) fn redirect(status: StatusCode, url: &Template, scope: &Scope) -> Vec<Step> {
-    let [in_host, as_it_is] = [base_of(scope).then(url.clone()), url.clone()]
+    let [in_host, as_it_is] = [redirect_base_of(scope).then(url.clone()), url.clone()]
         .map(|url| Step::Reply(Reply::redirect(status, url)));
     match url.parts().first() {
         Some(Part::Text(start)) if start.starts_with('/') => vec![in_host],
@@ -115,7 +115,7 @@ pub(crate) fn redirect(status: StatusCode, url: &Template, scope: &Scope) -> Vec
     }
 }
 
-fn base_of(scope: &Scope) -> Template {
+pub(crate) fn redirect_base_of(scope: &Scope) -> Template {
     redirect_base(
         scope.redirects_are_absolute == Some(false),
         scope.redirects_name_port == Some(true),

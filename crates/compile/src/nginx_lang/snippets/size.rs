@@ -131,6 +131,7 @@ fn collect_patterns<'a>(directives: &'a [Directive], patterns: &mut HashSet<&'a 
         let is_operator = |word: &str| matches!(word, "~" | "~*" | "!~" | "!~*");
         let source = match (name.as_str(), &arguments[..]) {
             ("rewrite", [source, ..]) => Some(source.as_str()),
+            ("proxy_cookie_flags", [name, ..]) => name.strip_prefix('~'),
             ("location", [only]) => only.strip_prefix("~*").or(only.strip_prefix('~')),
             ("location", [operator, source]) if is_operator(operator) => Some(source.as_str()),
             ("if", [.., operator, source, last]) if is_operator(operator) && last == ")" => {

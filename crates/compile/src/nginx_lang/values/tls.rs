@@ -205,6 +205,13 @@ mod tests {
     #[test]
     fn cipher_lists_select_what_openssl_selects() {
         let name = |suite: &CipherSuite| SUITES.iter().find(|(_, it)| it == suite).unwrap().0;
+        let openssl = |list: &str| {
+            let output = Command::new("openssl").args(["ciphers", list]).output().unwrap();
+            String::from_utf8(output.stdout).unwrap()
+        };
+        // Builds of OpenSSL differ in their suites, and it can judge only those that it has.
+        let available = openssl("ALL:COMPLEMENTOFALL");
+        let is_available = |suite: &&str| available.trim().split(':').any(|it| it == *suite);
         for list in [
             "DEFAULT",
             "ALL:!aNULL:!EXPORT56:RC4+RSA:+HIGH:+MEDIUM:+LOW:+SSLv2:+EXP",
@@ -216,14 +223,14 @@ mod tests {
             "TLSv1.2:!DH:!AESCCM8:!ARIA128:!CBC:AES128-SHA",
             "CHACHA20:SSLv3+CAMELLIA:TLSv1+AES128:kRSA+AESCCM",
         ] {
-            let output = Command::new("openssl").args(["ciphers", list]).output().unwrap().stdout;
-            let output = String::from_utf8(output).unwrap();
+            let output = openssl(list);
             let theirs = output.trim().split(':');
             let Ciphers(own, missing) = ciphers(list).ok().unwrap();
 
             let known = theirs.clone().filter(|it| SUITES.iter().any(|(name, _)| name == it));
             assert_eq!(Vec::from_iter(own.iter().map(name)), Vec::from_iter(known), "{list}");
             let others = theirs.filter(|it| MISSING_SUITES.split(' ').any(|name| name == *it));
+            let missing = missing.into_iter().filter(is_available);
             assert_eq!(BTreeSet::from_iter(missing), BTreeSet::from_iter(others), "{list}");
         }
     }

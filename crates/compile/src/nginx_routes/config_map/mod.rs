@@ -10,7 +10,7 @@ use narthex_model::field;
 pub(crate) use self::table::{Config, TABLE};
 use crate::keys::{Counterpart, Names, Notes, Reader, Record, Source, Support};
 use crate::nginx_lang::annotations::{
-    Annotations, NOT_HTTP, NginxWording, Policy, counterparts, is_off, trimmed,
+    Annotations, NO_NGINX_PROCESS, NginxWording, Policy, counterparts, is_off, trimmed,
 };
 use crate::nginx_lang::snippets::{declared_names, skipped};
 use crate::objects::ConfigMap;
@@ -54,7 +54,9 @@ pub(crate) fn read_config_map(data: &ConfigMap, report: &mut Report) -> Values {
                 let record = if is_global { &mut global_auth } else { &mut annotations };
                 reader.store(key, entry, record, &names).err()
             }
-            (Support::Unsupported(NOT_HTTP), _) if !is_off(text) => Some(skipped(text, NOT_HTTP)),
+            (Support::Unsupported(NO_NGINX_PROCESS), _) if !is_off(text) => {
+                Some(skipped(text, NO_NGINX_PROCESS))
+            }
             (support, _) => reader.unused(key, support, &TABLE, |_| None),
         };
         if let Some(finding) = finding {

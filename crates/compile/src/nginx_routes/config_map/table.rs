@@ -5,7 +5,7 @@ use std::time::Duration;
 use narthex_model::Template;
 
 use crate::keys::{Record, Risk, Table, keys};
-use crate::nginx_lang::annotations::{NO_DHE, NOT_HTTP};
+use crate::nginx_lang::annotations::{NO_DHE, NO_NGINX_PROCESS};
 use crate::nginx_lang::values::*;
 
 keys! {
@@ -168,12 +168,14 @@ keys! {
 
         /// Lets annotations name Secrets and ConfigMaps of other namespaces.
         allow_cross_namespace_resources: bool = "allow-cross-namespace-resources" or "false";
-        /// [Directives](../snippets.md) that every host inherits, and maps.
+        /// [Directives](../snippets.md) that every host inherits, and maps, zones and `upstream` blocks.
         http_snippet: Option<Snippet> = "http-snippet";
         /// [Directives](../snippets.md) for every host.
         server_snippet: Option<Snippet> = "server-snippet";
         /// [Directives](../snippets.md) for every path.
         location_snippet: Option<Snippet> = "location-snippet";
+        /// [Ports for TCP and UDP](../snippets.md#stream-snippet) on narthex's own address.
+        stream_snippet: Option<Snippet> = "stream-snippet";
         /// Turns the [firewall](../firewall.md) on for every path.
         enable_modsecurity: bool = "enable-modsecurity" or "false" => guards;
         /// Loads the OWASP Core Rule Set there.
@@ -203,6 +205,12 @@ keys! {
         ssl_session_cache: bool = "ssl-session-cache" or "true";
         /// Lets clients resume sessions from tickets.
         ssl_session_tickets: bool = "ssl-session-tickets" or "false";
+        /// With `ssl-session-tickets`, lets a session resume on any replica: 48 or 80 random bytes, in Base64.
+        ssl_session_ticket_key: Option<String> = "ssl-session-ticket-key";
+        /// How long a session can be resumed.
+        ssl_session_timeout: Duration = "ssl-session-timeout" or "10m";
+        /// Shows clients a recent OCSP response for each certificate that names a responder.
+        enable_ocsp: bool = "enable-ocsp" or "false";
         /// Keeps `proxy-ssl-*` to the paths of its own Ingress, instead of making it the host's default.
         proxy_ssl_location_only: bool = "proxy-ssl-location-only" or "false";
 
@@ -311,16 +319,11 @@ pub(crate) const TABLE: Table = Table {
         ("narthex needs no such header", &["forwarded-for-proxy-protocol-header"]),
     ],
     unsupported: &[
-        (NOT_HTTP, &["main-snippet", "stream-snippet"]),
+        (NO_NGINX_PROCESS, &["main-snippet"]),
         ("narthex's own log goes to standard error", &["error-log-path"]),
         ("requests to auth servers are not logged", &["enable-auth-access-log"]),
-        ("narthex staples no OCSP responses", &["enable-ocsp"]),
         ("narthex takes no early data, which can be replayed", &["ssl-early-data"]),
         (NO_DHE, &["ssl-dh-param"]),
-        (
-            "rustls makes and rotates its own keys and sessions",
-            &["ssl-session-ticket-key", "ssl-session-timeout"],
-        ),
     ],
     ..Table::EMPTY
 };

@@ -72,6 +72,7 @@ impl RouteBuilder<'_, '_> {
         let rate = |(limit, seconds, key): (u32, f64, _)| Rate {
             per_second: f64::from(limit) / seconds,
             burst: f64::from(limit) * f64::from(annotations.limit_burst_multiplier),
+            undelayed: f64::INFINITY,
             by: self.by(key),
         };
         let rates =

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use narthex_model::{
-    BackendId, Buffering, Call, Deadlines, Encryption, Forward, Mirror, Protocol, ResponseStep,
-    Retry, SetHeader, Throttle, Timeouts,
+    BackendId, Buffering, Call, Consequence, Deadlines, Encryption, Forward, Mirror, Protocol,
+    Reason, ResponseStep, Retry, SetHeader, Throttle, Timeouts,
 };
 
 use super::{RouteBuilder, in_host};
 use crate::nginx_lang::buffers::{body_memory, response_head_limit};
 use crate::nginx_lang::headers::extended;
+use crate::nginx_lang::snippets::block::Block;
 use crate::nginx_lang::values::{BackendProtocol, ConnectionHeader, HttpVersion, Pair};
 use crate::nginx_routes::headers;
 use crate::nginx_routes::settings::NGINX_TIMEOUTS;
+use crate::report::{Acceptance, Finding};
 
 impl RouteBuilder<'_, '_> {
     pub(crate) fn forward(&mut self) -> Forward {
@@ -46,6 +48,7 @@ impl RouteBuilder<'_, '_> {
         }
         Forward {
             backend: BackendId::new(""),
+            pass: None,
             fallback: None,
             protocol,
             encryption,
@@ -63,6 +66,7 @@ impl RouteBuilder<'_, '_> {
             sets_cookie: annotations.affinity.is_some(),
             buffering: self.buffering(protocol, mirror.as_ref()),
             mirrors: extended(&Arc::default(), Vec::from_iter(mirror)),
+            cache: None,
             deadlines: Deadlines::default(),
             timeouts: if protocol == Protocol::FastCgi { NGINX_TIMEOUTS } else { self.timeouts() },
             retry: if is_http {
@@ -141,6 +145,7 @@ impl RouteBuilder<'_, '_> {
                 "Set proxy-buffering: \"on\" too",
             );
         }
+        self.warn_of_unbuffered_directives(response);
         let kib = |count: u32| u64::from(count) << 10;
         Buffering {
             request: request || mirror.is_some_and(Mirror::needs_buffering),
@@ -152,6 +157,7 @@ impl RouteBuilder<'_, '_> {
             } else {
                 Some("x-accel-buffering")
             },
+            rate_header: Some("x-accel-limit-rate"),
             response_disk: annotations.proxy_max_temp_file_size.0,
             throttle: match annotations.limit_rate {
                 0 => None,
@@ -161,6 +167,22 @@ impl RouteBuilder<'_, '_> {
                 }),
             },
         }
+    }
+
+    /// nginx neither caches nor slows down a response that it does not buffer, and says nothing.
+    fn warn_of_unbuffered_directives(&mut self, is_buffered: bool) {
+        let Some(Block { scope, .. }) = self.snippets.location.as_deref() else { return };
+        let name = match (&scope.cache_zone, &scope.rate) {
+            _ if scope.buffers_responses.unwrap_or(is_buffered) => return,
+            (Some(Some(_)), _) => "proxy_cache",
+            (_, Some(_)) => "limit_rate",
+            _ => return,
+        };
+        let problem = format!("responses are not buffered, so {name} has no effect");
+        let fix = "Set proxy-buffering: \"on\" too";
+        let finding = Finding::new(Reason::InvalidAnnotation, problem, fix);
+        let finding = finding.with_consequence(Consequence::Warns);
+        self.note("configuration-snippet", finding, Acceptance::Served);
     }
 
     fn response_edits(&self) -> Vec<ResponseStep> {

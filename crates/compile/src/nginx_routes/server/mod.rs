@@ -1,5 +1,7 @@
 //! Lays snippets over the routes that annotations gave.
 
+mod parts;
+mod passes;
 mod precedence;
 mod routes;
 
@@ -8,17 +10,19 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, BodyLimit, Condition, ErrorRoute, FailureReason, ObjectName, ObjectRef, Origin,
-    PathMatch, PathRank, Provenance, Rank, Reply, Route, Rule, Step, Variable,
+    Access, Action, BodyLimit, Condition, Encoding, ErrorRoute, FailureReason, ObjectName,
+    ObjectRef, Origin, PathMatch, PathRank, Provenance, Rank, Reply, Route, Rule, Step, Variable,
+    template,
 };
 
-pub(crate) use self::precedence::{Node, flatten};
+pub(crate) use self::precedence::{Node, flatten, leaf, static_key};
 use self::routes::Base;
 pub(crate) use self::routes::find_client;
 use super::default_route::default_route;
 use super::features::Annotated;
 use super::settings::Settings;
 use crate::nginx_lang::snippets::block::{Block, ErrorPage, Location, Scope};
+use crate::nginx_lang::snippets::script::redirect_base_of;
 use crate::shared::Context;
 
 /// nginx's own limit, for the locations in which ingress-nginx sets none.
@@ -67,7 +71,14 @@ impl<'a> ServerScope<'a> {
         // Those of a path have its CORS headers.
         let has_them = annotated.is_some_and(|annotated| !annotated.has_error_pages);
         let global_pages = if has_them { &route.errors } else { &self.global_pages };
-        Base { route, annotated, global_pages, server: &self.scope, settings: self.settings }
+        Base {
+            route,
+            annotated,
+            inherited_action: None,
+            global_pages,
+            server: &self.scope,
+            settings: self.settings,
+        }
     }
 
     /// A path's rule with its `own` snippet and the ConfigMap's. Rules that were made from the same
@@ -102,11 +113,10 @@ impl<'a> ServerScope<'a> {
         let Route { origin, action, .. } = blank(None, "");
         let origin = Origin { object: rule.route.origin.object.clone(), ..origin };
         let inner = Route { origin, action, steps: Vec::new(), ..Route::clone(&rule.route) };
-        let nested = block
-            .locations
-            .iter()
-            .map(|location| self.location(location, Base { route: &inner, ..base }, &scope));
-        Node { nested: nested.collect(), ..leaf(Rule { route, ..rule }) }
+        let within = Base { route: &inner, inherited_action: Some(&rule.route.action), ..base };
+        let nested = block.locations.iter().map(|location| self.location(location, within, &scope));
+        let nested = Vec::from_iter(nested);
+        Node { nested, ..leaf(Rule { route, ..rule }) }
     }
 
     /// The same for the redirect that adds a path's final slash, which runs none of their script.
@@ -141,18 +151,28 @@ impl<'a> ServerScope<'a> {
         base: Base,
         outer: &Scope,
     ) -> Node {
-        let scope = block.scope.within(outer);
+        let scope = block.scope.of_location(outer);
+        let hidden =
+            base.inherited_action.and_then(|it| passes::with_headers_hidden(it, &block.scope));
+        let base = Base { inherited_action: hidden.as_ref().or(base.inherited_action), ..base };
         let mut route = base.route(block, &scope);
         route.origin.path =
             static_key(path).map_or_else(|| "~".into(), |(_, text)| text.to_owned());
         let locations = if block.refuses { &[][..] } else { &block.locations };
         let nested = locations.iter().map(|inner| self.location(inner, base, &scope));
+        let slash_redirect =
+            if block.refuses { None } else { slash_redirect(path, &route, &scope) };
         let rule = Rule {
             path: path.clone(),
             condition: None,
             route: self.with_groups(route, path, block),
         };
-        Node { rule, shuts_out_patterns: *shuts_out_patterns, nested: nested.collect() }
+        Node {
+            rule,
+            shuts_out_patterns: *shuts_out_patterns,
+            slash_redirect,
+            nested: nested.collect(),
+        }
     }
 
     /// Lets snippets read the groups of the location's pattern, at the cost of a second match.
@@ -169,6 +189,22 @@ impl<'a> ServerScope<'a> {
     }
 }
 
+/// nginx answers `/docs` with a redirect if the location `/docs/` passes its requests on.
+fn slash_redirect(path: &PathMatch, route: &Route, scope: &Scope) -> Option<Rule> {
+    use Variable::{Encoded, Path, Query, QueryMark};
+    let own = scope.pass.as_ref()?;
+    let bare = static_key(path)?.1.strip_suffix('/').filter(|bare| !bare.is_empty())?;
+    if scope.internal.is_some() {
+        return None;
+    }
+    let target = template![Encoded(Encoding::Path, Box::new(Path)), "/", QueryMark, Query];
+    let reply =
+        Reply::redirect(StatusCode::MOVED_PERMANENTLY, redirect_base_of(scope).then(target));
+    let steps = vec![Step::Reply(reply).by(own.pass.by.clone())];
+    let route = Arc::new(Route { steps, ..route.clone() });
+    Some(Rule { path: PathMatch::Exact(bare.into()), condition: None, route })
+}
+
 /// nginx would look for a file there, and find none.
 pub(crate) fn blank(owner: Option<&ObjectName>, path: &str) -> Route {
     Route {
@@ -179,19 +215,6 @@ pub(crate) fn blank(owner: Option<&ObjectName>, path: &str) -> Route {
         },
         max_body: BodyLimit::new(DEFAULT_BODY_LIMIT, Provenance::Default("client_max_body_size")),
         ..Route::new(Action::Reply(Reply::error(StatusCode::NOT_FOUND, FailureReason::NoRoute)))
-    }
-}
-
-pub(crate) fn leaf(rule: Rule) -> Node {
-    Node { rule, shuts_out_patterns: false, nested: Vec::new() }
-}
-
-/// Whether it is exact, and its text.
-pub(crate) fn static_key(path: &PathMatch) -> Option<(bool, &str)> {
-    match path {
-        PathMatch::Exact(text) => Some((true, text)),
-        PathMatch::Prefix(text) => Some((false, text)),
-        PathMatch::Pattern(_) => None,
     }
 }
 

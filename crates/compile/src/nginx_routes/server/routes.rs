@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, Codec, Compression, Condition, ErrorRoute, FailureReason, Forward, Guard,
-    Protocol, Provenance, Reply, ResponseStep, Route, Step, Substitution, Trust, Variable,
+    Access, Action, Condition, ErrorRoute, FailureReason, Forward, Guard, LocalAuth, Mirror,
+    Protocol, Provenance, Reply, ResponseStep, Route, Step, Trust, Variable,
 };
 
+use super::{parts, passes};
 use crate::nginx_lang::headers::extended;
 use crate::nginx_lang::snippets::block::{Block, ErrorPage, Scope, Statement};
 use crate::nginx_lang::snippets::directives::for_each_forward;
 use crate::nginx_lang::snippets::script::{redirect, script};
 use crate::nginx_routes::features::Annotated;
 use crate::nginx_routes::route::refusing;
-use crate::nginx_routes::settings::{Settings, gzip, hidden_headers, with_html};
+use crate::nginx_routes::settings::{Settings, hidden_headers};
 
 const REAL_IP: Provenance = Provenance::Other("set_real_ip_from and real_ip_header in a snippet");
 
@@ -24,6 +25,8 @@ pub(crate) struct Base<'a> {
     pub(crate) route: &'a Route,
     /// This is there only for an Ingress's path and the locations in it.
     pub(crate) annotated: Option<&'a Annotated>,
+    /// How the path around a nested location forwards, which a pass in that inherits.
+    pub(crate) inherited_action: Option<&'a Action>,
     /// The pages for `custom-http-errors` in the ConfigMap.
     pub(crate) global_pages: &'a [ErrorRoute],
     pub(crate) server: &'a Scope,
@@ -65,6 +68,7 @@ impl Base<'_> {
                 None
             },
             redirects_name_port: Some(annotated.redirects_name_port),
+            relocates_by_default: Some(false),
             ..Scope::default()
         };
         let after = Scope {
@@ -74,12 +78,21 @@ impl Base<'_> {
         };
 
         // ingress-nginx has directives of these kinds in every path's location.
-        let mut outer = Scope {
-            proxy_headers: Vec::new(),
-            grpc_headers: Vec::new(),
-            auth_values: Vec::new(),
-            ..self.server.clone()
-        };
+        let mut outer =
+            Scope { proxy_headers: Vec::new(), grpc_headers: Vec::new(), ..self.server.clone() };
+        if has_auth_server {
+            outer.asks_auth_server = None;
+        }
+        if outer.asks_auth_server != Some(true) {
+            outer.auth_values.clear();
+        }
+        if guards().any(|guard| matches!(guard, Guard::Basic { .. })) {
+            outer.asks_for_password = None;
+        }
+        let forwards = self.route.action.forwards(&self.route.origin);
+        if forwards.iter().any(|(_, forward)| forward.buffering.throttle.is_some()) {
+            outer.rate = None;
+        }
         let limits = self.route.access.as_ref().and_then(|access| access.limits.as_ref());
         if limits.is_some_and(|own| !own.rates.is_empty()) {
             outer.rate_limits.clear();
@@ -148,10 +161,18 @@ impl Base<'_> {
         let is_empty = Condition::StatusIn(vec![StatusCode::NO_CONTENT]);
         let untyped =
             &[ResponseStep::When(is_empty, vec![ResponseStep::Remove("Content-Type".into())])];
-        let response: Arc<[_]> =
-            [hsts, &scope.response_edits, cors, untyped, expiry, &scope.added_headers]
-                .concat()
-                .into();
+        let charset = parts::charset(scope);
+        let response: Arc<[_]> = [
+            hsts,
+            &scope.response_edits,
+            cors,
+            untyped,
+            expiry,
+            &scope.added_headers,
+            charset.as_slice(),
+        ]
+        .concat()
+        .into();
         let mut route = Route {
             firewall,
             steps: Vec::new(),
@@ -162,8 +183,10 @@ impl Base<'_> {
                 .iter()
                 .flat_map(|page| self.error_routes(page, scope, &response))
                 .collect(),
-            substitution: substitution(scope),
-            compression: compression(scope, self.settings),
+            action: self.action(scope),
+            substitution: parts::substitution(scope),
+            compression: parts::compression(scope, self.settings),
+            delivery: parts::delivery(scope),
             response,
             ..self.route.clone()
         };
@@ -171,6 +194,14 @@ impl Base<'_> {
         for change in &scope.changes {
             (change.apply)(&mut route);
         }
+        for_each_forward(&mut route.action, &|forward| {
+            // These have to know a body's length first, whatever the directives say.
+            forward.buffering.request |= forward.protocol == Protocol::Http10
+                || forward.mirrors.iter().any(Mirror::needs_buffering);
+            if let Some(own) = &scope.pass {
+                passes::complete(forward, own, scope);
+            }
+        });
         route
     }
 
@@ -179,7 +210,11 @@ impl Base<'_> {
         let is_peer = Condition::Same(Variable::ClientAddress.into(), Variable::PeerAddress.into());
         let find_client =
             find_client(scope, self.server).map(|step| Step::When(is_peer, vec![step]).by(REAL_IP));
-        let staying: Vec<_> = self.route.last_steps.iter().cloned().chain(find_client).collect();
+        let mut staying: Vec<_> =
+            self.route.last_steps.iter().cloned().chain(find_client).collect();
+        if scope.passes_body == Some(false) {
+            staying.push(Step::DropBody);
+        }
         let mut steps = scope.request_edits.clone();
         if !staying.is_empty() {
             steps.push(Step::When(!Condition::RoutesAgain, staying));
@@ -192,9 +227,21 @@ impl Base<'_> {
         let mut access = self.route.access.as_deref().cloned().unwrap_or_default();
         scope.drop_guards_that_are_off(&mut access);
         access.guards.retain(|guard| !matches!(guard, Guard::Addresses(_)));
-        for guard in &mut access.guards {
-            if let Guard::External(auth) = guard {
-                auth.assignments.extend_from_slice(&scope.auth_values);
+        let assignments = scope.auth_values.clone();
+        match &scope.auth_location {
+            // An auth server's response is the last, as the pod gets headers of that.
+            Some(call) if scope.asks_auth_server == Some(true) => {
+                let at =
+                    access.guards.partition_point(|guard| !matches!(guard, Guard::External(_)));
+                let auth = LocalAuth { call: call.clone(), assignments };
+                access.guards.insert(at, Guard::Local(Box::new(auth)));
+            }
+            _ => {
+                for guard in &mut access.guards {
+                    if let Guard::External(auth) = guard {
+                        auth.assignments.extend_from_slice(&assignments);
+                    }
+                }
             }
         }
         if !scope.addresses.is_empty() {
@@ -252,6 +299,10 @@ impl Base<'_> {
     }
 
     fn shape_forward(&self, forward: &mut Forward, scope: &Scope) {
+        let has_body = scope.mirrors_body != Some(false);
+        let mirrors = scope.mirrors.iter().flatten().cloned();
+        let mirrors = mirrors.map(|call| Mirror::Local { call, has_body });
+        forward.mirrors = extended(&forward.mirrors, mirrors.collect());
         let headers = match forward.protocol {
             Protocol::FastCgi => return,
             Protocol::Http2 => &scope.grpc_headers,
@@ -266,7 +317,14 @@ impl Base<'_> {
                     &scope.hidden_headers,
                     &scope.passed_headers,
                 );
-                forward.response = hidden.into_iter().chain(edits).collect();
+                forward.response =
+                    hidden.into_iter().chain(edits).chain(parts::cookie_flags(scope)).collect();
+                forward.cache = parts::cache(scope, self.settings);
+                let is_heeded = |name: &&str| !scope.ignored_headers.contains(name);
+                forward.redirect_header = forward.redirect_header.filter(is_heeded);
+                let buffering = &mut forward.buffering;
+                buffering.response_header = buffering.response_header.filter(is_heeded);
+                buffering.rate_header = buffering.rate_header.filter(is_heeded);
                 &scope.proxy_headers
             }
         };
@@ -278,7 +336,8 @@ impl Base<'_> {
                 tls.sends_name = scope.sends_tls_name.unwrap_or(tls.sends_name);
             }
             None if scope.sends_tls_name == Some(true) => {
-                forward.server_name = scope.tls_name.clone().or(Some(Variable::Backend.into()));
+                forward.server_name =
+                    scope.tls_name.clone().or(Some(Variable::PassAuthority.into()));
             }
             _ => {}
         }
@@ -295,40 +354,4 @@ pub(crate) fn find_client(scope: &Scope, outer: &Scope) -> Option<Step> {
     let takes_one_hop = is_recursive != Some(true);
     let trust = Trust { proxies, address_header, takes_one_hop, ..Trust::default() };
     Some(Step::FindClient(Arc::new(trust)).by(REAL_IP))
-}
-
-fn substitution(scope: &Scope) -> Option<Arc<Substitution>> {
-    if scope.substitutions.is_empty() {
-        return None;
-    }
-    Some(Arc::new(Substitution {
-        pairs: scope.substitutions.clone(),
-        once: scope.substitutes_once != Some(false),
-        types: with_html(scope.substituted_types.as_deref().unwrap_or_default()),
-        keeps_validators: scope.substitution_keeps_validators == Some(true),
-    }))
-}
-
-fn compression(scope: &Scope, settings: &Settings) -> Option<Arc<[Compression]>> {
-    let Scope { uses_gzip, gzip_level, gzip_min_length, gzip_types, .. } = scope;
-    if uses_gzip.is_none()
-        && gzip_level.is_none()
-        && gzip_min_length.is_none()
-        && gzip_types.is_none()
-    {
-        return None;
-    }
-    let others =
-        settings.proxy.compression.iter().filter(|other| !matches!(other.codec, Codec::Gzip(_)));
-    let mut all = Vec::from_iter(others.cloned());
-    if uses_gzip.unwrap_or(settings.values.config.use_gzip) {
-        let shared = gzip(&settings.values.config);
-        all.push(Compression {
-            codec: gzip_level.map_or(shared.codec, |level| Codec::Gzip(level.clamp(1, 9))),
-            min_length: gzip_min_length.unwrap_or(shared.min_length),
-            types: gzip_types.as_deref().map_or(shared.types, with_html),
-            unless: shared.unless,
-        });
-    }
-    Some(all.into())
 }

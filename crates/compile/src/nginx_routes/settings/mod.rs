@@ -173,6 +173,16 @@ fn report_gaps(values: &Values, report: &mut Report) {
             "Name only X25519MLKEM768, X25519, P-256, P-384 and P-521",
         );
     }
+    // It is checked here, as the words for an invalid value would show it.
+    if config.ssl_session_ticket_key.is_some() && proxy::ticket_key(config).is_none() {
+        let problem = "it is not 48 or 80 bytes in Base64, so each replica makes its own key";
+        let fix = "Make one with: openssl rand -base64 48";
+        add("ssl-session-ticket-key", Reason::InvalidSetting, problem.into(), fix);
+    } else if config.ssl_session_ticket_key.is_some() && !config.ssl_session_tickets {
+        let problem = "tickets are off, so it has no effect";
+        let fix = "Set ssl-session-tickets: \"true\"";
+        add("ssl-session-ticket-key", Reason::InvalidSetting, problem.into(), fix);
+    }
     if values.annotations.enable_opentelemetry && config.otlp_collector_host.is_none() {
         add(
             "enable-opentelemetry",

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use narthex_model::{
     AccessLog, Certificate, ClientLimits, Codec, Collector, Compression, Condition, Destination,
-    Escape, GeoSettings, HeaderNames, PoolLimits, ResponseStep, Settings, StreamLimits, TlsPolicy,
-    TlsSettings, Trust, Variable,
+    Escape, GeoSettings, HeaderNames, PoolLimits, ResponseStep, Settings, StreamLimits, TicketKey,
+    TlsPolicy, TlsSettings, Trust, Variable,
 };
 
 use super::NGINX_TIMEOUTS;
@@ -73,6 +74,9 @@ pub(crate) fn settings(config: &Config, base: Settings, response: Vec<ResponseSt
             refuses_unknown_names: config.ssl_reject_handshake,
             caches_sessions: config.ssl_session_cache,
             issues_tickets: config.ssl_session_tickets,
+            session_lifetime: config.ssl_session_timeout,
+            ticket_key: ticket_key(config),
+            staples_ocsp: config.enable_ocsp,
             ..base.tls
         },
         trust: trust(config),
@@ -81,6 +85,14 @@ pub(crate) fn settings(config: &Config, base: Settings, response: Vec<ResponseSt
         page: |status| page(status, "<hr><center>nginx</center>\r\n"),
         ..base
     }
+}
+
+/// `None` also for one that is not valid.
+pub(super) fn ticket_key(config: &Config) -> Option<TicketKey> {
+    let text = config.ssl_session_ticket_key.as_ref()?;
+    // `openssl rand -base64` breaks its lines.
+    let key = BASE64_STANDARD.decode(String::from_iter(text.split_whitespace())).ok()?;
+    if matches!(key.len(), 48 | 80) { Some(TicketKey(key.into())) } else { None }
 }
 
 fn unless_zero(time: Duration) -> Option<Duration> {

@@ -2,13 +2,15 @@
 
 mod firewall;
 mod source;
+mod stream;
 
 use std::sync::Arc;
 
-use narthex_model::ObjectName;
+use narthex_model::{CacheZone, ObjectName};
 
 pub(crate) use self::firewall::OwnFirewall;
 use self::source::{Owner, SnippetReader};
+pub(crate) use self::stream::STREAM_SNIPPET;
 use super::budget::Budget;
 use super::config_map::Values;
 use super::owner::OwnerKind;
@@ -18,7 +20,7 @@ use crate::keys::Names;
 use crate::nginx_lang::annotations::Annotations;
 use crate::nginx_lang::modsecurity::FirewallScope;
 use crate::nginx_lang::snippets::block::Block;
-use crate::nginx_lang::snippets::directives::{Place, Zone};
+use crate::nginx_lang::snippets::directives::{Declared, Place, StreamSnippet};
 use crate::report::{Acceptance, Finding};
 
 /// The snippets of the ConfigMap, or of one object.
@@ -29,7 +31,9 @@ pub(crate) struct Snippets {
     pub(crate) location: Option<Arc<Block>>,
     pub(crate) auth: Option<Arc<Block>>,
     pub(crate) firewall: Option<Arc<OwnFirewall>>,
-    zones: Vec<Zone>,
+    pub(crate) stream: Option<Arc<StreamSnippet>>,
+    /// Only the ConfigMap has this.
+    declared: Option<Box<Declared>>,
 }
 
 /// A finding on the snippet under a key, and what it means for its owner.
@@ -42,7 +46,7 @@ impl Snippets {
             policy: &values.policy,
             names: &values.names,
             options,
-            zones: Vec::new(),
+            declared: Declared::default(),
             firewall: FirewallScope::default(),
             findings: Vec::new(),
         };
@@ -56,7 +60,8 @@ impl Snippets {
                 Place::Location,
             ),
             auth: source.read("global-auth-snippet", &values.global_auth.auth_snippet, Place::Auth),
-            zones: source.zones,
+            stream: source.stream(&values.config.stream_snippet, None),
+            declared: Some(Box::new(source.declared)),
         };
         (snippets, source.findings)
     }
@@ -75,7 +80,7 @@ impl Snippets {
             policy: &settings.values.policy,
             names,
             options,
-            zones: settings.snippets.zones.clone(),
+            declared: settings.snippets.declared.as_deref().cloned().unwrap_or_default(),
             firewall: settings.snippets.firewall_scope(),
             findings: Vec::new(),
         };
@@ -89,9 +94,14 @@ impl Snippets {
                 Place::Location,
             ),
             auth: source.read("auth-snippet", &annotations.auth_snippet, Place::Auth),
-            zones: Vec::new(),
+            stream: source.stream(&annotations.stream_snippet, settings.snippets.stream.as_deref()),
+            declared: None,
         };
         (snippets, source.findings)
+    }
+
+    pub(crate) fn cache_zones(&self) -> &[CacheZone] {
+        self.declared.as_ref().map_or(&[], |declared| &declared.caches)
     }
 
     pub(crate) fn firewall_scope(&self) -> FirewallScope {

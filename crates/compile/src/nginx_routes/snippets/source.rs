@@ -11,7 +11,7 @@ use crate::nginx_lang::annotations::{Annotations, Policy, SnippetGate, snippets_
 use crate::nginx_lang::modsecurity::FirewallScope;
 use crate::nginx_lang::snippets::block::{self, Block};
 use crate::nginx_lang::snippets::directives::{
-    BlockReader, Effect, Instead, Place, Summary, Unhonoured, Zone,
+    BlockReader, Declared, Effect, Instead, Place, Summary, Unhonoured,
 };
 use crate::nginx_lang::snippets::names;
 use crate::nginx_lang::snippets::size::Footprint;
@@ -23,7 +23,7 @@ use crate::nginx_routes::owner::OwnerKind;
 use crate::report::{Acceptance, Finding};
 
 /// The most findings for each snippet. Those that refuse traffic come first.
-const MAX_FINDINGS: usize = 10;
+pub(super) const MAX_FINDINGS: usize = 10;
 const HOST_REFUSAL: &str = "every request to this Ingress's hosts gets 503";
 
 /// Reads the snippets of one object.
@@ -33,7 +33,7 @@ pub(crate) struct SnippetReader<'a> {
     pub(crate) policy: &'a Policy,
     pub(crate) names: &'a Names,
     pub(crate) options: &'a Options,
-    pub(crate) zones: Vec<Zone>,
+    pub(crate) declared: Declared,
     /// What the keys that are about the firewall have said.
     pub(crate) firewall: FirewallScope,
     pub(crate) findings: Findings,
@@ -74,7 +74,7 @@ impl SnippetReader<'_> {
             Err(error) => return Some(self.unreadable(key, text, error, place, gate).into()),
         };
         let size = Footprint::of(&directives, annotations.is_some_and(|own| own.enable_cors));
-        let mut zones = std::mem::take(&mut self.zones);
+        let mut declared = std::mem::take(&mut self.declared);
         let firewall = &self.firewall.clone();
         let mut reader = BlockReader {
             options,
@@ -82,12 +82,13 @@ impl SnippetReader<'_> {
             loaded_rules: Default::default(),
             names: self.names,
             is_waived: &is_waived,
-            protocol: annotations.and_then(|own| sole_protocol(own, place)),
+            protocol: annotations.and_then(|own| sole_protocol(own, &directives, place)),
             has_fastcgi: annotations
                 .is_some_and(|own| own.backend_protocol == BackendProtocol::FastCgi),
-            zones: &mut zones,
+            declared: &mut declared,
             faults: Vec::new(),
             depth: 0,
+            location: None,
             written: self.written(key),
         };
         let summary = reader.summary(&directives);
@@ -114,7 +115,7 @@ impl SnippetReader<'_> {
             let locations = refusing_locations(directives, &mut reader, place);
             Some(Block { refuses: summary.guards(), locations, ..bare })
         };
-        self.zones = zones;
+        self.declared = declared;
         block.map(Arc::new)
     }
 
@@ -269,12 +270,22 @@ impl SnippetReader<'_> {
 }
 
 /// What all the pods that a snippet reaches speak, if that is known.
-fn sole_protocol(annotations: &Annotations, place: Place) -> Option<BackendProtocol> {
-    if place == Place::Location && !annotations.ssl_passthrough {
+fn sole_protocol(
+    annotations: &Annotations,
+    directives: &[Directive],
+    place: Place,
+) -> Option<BackendProtocol> {
+    if place == Place::Location && !annotations.ssl_passthrough && !has_pass(directives) {
         Some(annotations.backend_protocol)
     } else {
         None
     }
+}
+
+fn has_pass(directives: &[Directive]) -> bool {
+    directives.iter().any(|Directive { name, block, .. }| {
+        name.ends_with("_pass") || has_pass(block.as_deref().unwrap_or_default())
+    })
 }
 
 fn can_be_dropped(summary: &Summary, directives: &[Directive], place: Place) -> bool {

@@ -4,7 +4,9 @@ use http::StatusCode;
 
 use super::{GuardResult, server_answered, server_failed};
 use crate::router::steps::Flow;
-use crate::{AuthCache, Exchange, ExternalAuth, FailureReason, Response, Step};
+use crate::{
+    Assignment, AuthCache, Exchange, ExternalAuth, FailureReason, Provenance, Response, Step,
+};
 
 impl ExternalAuth {
     /// Whether the two put the same question to the same server.
@@ -16,38 +18,10 @@ impl ExternalAuth {
     }
 
     pub(super) async fn ask<'a>(&'a self, exchange: &mut Exchange<'a>) -> GuardResult {
-        let response = match self.response(exchange).await {
-            Ok(response) => response,
-            Err(problem) => {
-                return GuardResult::failed(server_failed(&problem, &self.by, exchange));
-            }
-        };
-        let result = self.judge(&response, exchange);
-        exchange.auth_response = Some(response);
-        self.assignments.iter().for_each(|assignment| assignment.apply(exchange));
-        if exchange.memory.is_spoilt.take() {
-            let failure = FailureReason::RoutingFailed.with(StatusCode::INTERNAL_SERVER_ERROR);
-            return GuardResult::failed(failure.with_detail("a variable grew too long"));
+        match self.response(exchange).await {
+            Ok(response) => conclude(response, &self.assignments, &self.by, exchange),
+            Err(problem) => GuardResult::failed(server_failed(&problem, &self.by, exchange)),
         }
-        result
-    }
-
-    fn judge(&self, response: &Response, exchange: &Exchange) -> GuardResult {
-        let result = match response.status {
-            status if status.is_success() => GuardResult::Consent,
-            StatusCode::FORBIDDEN => GuardResult::forbidden(FailureReason::AuthServerDenied),
-            status @ StatusCode::UNAUTHORIZED => GuardResult::Refusal(
-                FailureReason::AuthServerDenied.with(status),
-                response.headers.get_all("www-authenticate").map(Vec::from).collect(),
-            ),
-            status => {
-                let status = status.as_u16();
-                let problem = format!("the auth server answered {status}, and not 2xx, 401 or 403");
-                return GuardResult::failed(server_failed(&problem, &self.by, exchange));
-            }
-        };
-        server_answered(&self.by, exchange);
-        result
     }
 
     async fn response<'a>(&'a self, exchange: &mut Exchange<'a>) -> Result<Response, String> {
@@ -59,6 +33,41 @@ impl ExternalAuth {
         subrequest.cache = self.cache.as_ref().map(|cache| (cache, cache.full_key(exchange)));
         exchange.world.ask(subrequest).await
     }
+}
+
+/// Keeps an auth server's response for variables, and tells what it means.
+pub(super) fn conclude(
+    response: Response,
+    assignments: &[Assignment],
+    by: &Provenance,
+    exchange: &mut Exchange,
+) -> GuardResult {
+    let result = judge(&response, by, exchange);
+    exchange.auth_response = Some(response);
+    assignments.iter().for_each(|assignment| assignment.apply(exchange));
+    if exchange.memory.is_spoilt.take() {
+        let failure = FailureReason::RoutingFailed.with(StatusCode::INTERNAL_SERVER_ERROR);
+        return GuardResult::failed(failure.with_detail("a variable grew too long"));
+    }
+    result
+}
+
+fn judge(response: &Response, by: &Provenance, exchange: &Exchange) -> GuardResult {
+    let result = match response.status {
+        status if status.is_success() => GuardResult::Consent,
+        StatusCode::FORBIDDEN => GuardResult::forbidden(FailureReason::AuthServerDenied),
+        status @ StatusCode::UNAUTHORIZED => GuardResult::Refusal(
+            FailureReason::AuthServerDenied.with(status),
+            response.headers.get_all("www-authenticate").map(Vec::from).collect(),
+        ),
+        status => {
+            let status = status.as_u16();
+            let problem = format!("the auth server answered {status}, and not 2xx, 401 or 403");
+            return GuardResult::failed(server_failed(&problem, by, exchange));
+        }
+    };
+    server_answered(by, exchange);
+    result
 }
 
 impl AuthCache {

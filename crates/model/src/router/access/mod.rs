@@ -3,8 +3,11 @@
 mod digest;
 mod external;
 mod jwt;
+mod local;
 mod oidc;
 mod session;
+
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::StatusCode;
@@ -72,8 +75,7 @@ impl Access {
     ) -> Result<(), Denial> {
         // A request that is routed again is still one request.
         if !exchange.is_counted {
-            let counted = self.all_limits().try_for_each(|limits| limits.check(exchange));
-            counted.map_err(Denial::Failure)?;
+            count(self.all_limits(), exchange).await.map_err(Denial::Failure)?;
         }
         self.ask_guards(results, exchange).await
     }
@@ -85,13 +87,11 @@ impl Access {
         mut results: GuardResults<'a>,
         exchange: &mut Exchange<'a>,
     ) -> bool {
-        for limits in self.all_limits() {
-            let mut counted = earlier.into_iter().flat_map(Self::all_limits);
-            if !counted.any(|other| other.zone == limits.zone) && limits.check(exchange).is_err() {
-                return false;
-            }
-        }
-        self.ask_guards(Some(&mut results), exchange).await.is_ok()
+        let is_new = |limits: &&Limits| {
+            !earlier.into_iter().flat_map(Self::all_limits).any(|other| other.zone == limits.zone)
+        };
+        count(self.all_limits().filter(is_new), exchange).await.is_ok()
+            && self.ask_guards(Some(&mut results), exchange).await.is_ok()
     }
 
     fn all_limits(&self) -> impl Iterator<Item = &Limits> {
@@ -147,13 +147,28 @@ impl Access {
     }
 }
 
+/// Counts the request against each limit, and then waits for its turn at the slowest.
+async fn count(
+    all: impl Iterator<Item = &Limits>,
+    exchange: &mut Exchange<'_>,
+) -> Result<(), Failure> {
+    let mut delay = Duration::ZERO;
+    for limits in all {
+        delay = delay.max(limits.check(exchange)?);
+    }
+    if !delay.is_zero() {
+        exchange.world.pause(delay).await;
+    }
+    Ok(())
+}
+
 impl Limits {
-    fn check(&self, exchange: &mut Exchange) -> Result<(), Failure> {
+    fn check(&self, exchange: &mut Exchange) -> Result<Duration, Failure> {
         let is_exempt =
             self.exempt.as_ref().is_some_and(|exempt| exempt.holds(exchange).unwrap_or(false));
         let key = self.key.render(exchange);
         if is_exempt || key.is_empty() {
-            return Ok(());
+            return Ok(Duration::ZERO);
         }
         exchange.is_counted = true;
         exchange.note(|trail| trail.counted(self));
@@ -179,6 +194,7 @@ impl Guard {
                 None => lists.first().map(|list| &list.by),
             },
             Self::External(auth) => Some(&auth.by),
+            Self::Local(auth) => Some(&auth.call.by),
             Self::Basic { by, .. }
             | Self::Digest { by, .. }
             | Self::Jwt(_, by)
@@ -217,6 +233,7 @@ impl Guard {
             }
             Self::Digest { realm, users, .. } => digest::ask(realm, users, exchange),
             Self::External(auth) => auth.ask(exchange).await,
+            Self::Local(auth) => auth.ask(exchange).await,
             Self::Jwt(jwt, by) => jwt.ask(by, exchange).await,
             Self::SignIn(oidc, by) => oidc.ask(by, exchange).await,
             Self::SignInCallback(oidc, by) => match oidc.finish_sign_in(by, exchange).await {

@@ -215,7 +215,8 @@ impl Oidc {
             .extend_pairs(grant)
             .extend_pairs([("client_id", &client.id), ("client_secret", &client.secret)])
             .finish();
-        let fetch = Fetch { form: Some(form), ..Fetch::get(&client.token_endpoint) };
+        let body = Some(("application/x-www-form-urlencoded", form.into()));
+        let fetch = Fetch { body, ..Fetch::get(&client.token_endpoint) };
         let grant = serde_json::from_slice(&world.fetch(fetch).await?);
         let Grant { access_token, refresh_token, id_token, expires_in } =
             grant.map_err(|_| nonsense("has no access token"))?;

@@ -2,9 +2,10 @@
 
 use super::{Trail, text};
 use crate::router::balance::CanaryCause;
+use crate::router::pass::Passage;
 use crate::{
-    AddressList, AddressRule, Canary, Condition, Exchange, Failure, Guard, Hop, Limits, Reply,
-    Split, Step, Variable,
+    AddressList, AddressRule, CachePolicy, Canary, Condition, Exchange, Failure, Forward, Guard,
+    Hop, Limits, Pass, Reply, Split, Step, Variable,
 };
 
 impl Trail {
@@ -33,6 +34,7 @@ impl Trail {
                 let variable = text::variable(&Variable::Slot(assignment.slot.clone()));
                 format!("A value is stored in {variable}")
             }
+            Step::NameBackend { .. } => "Another backend is named".into(),
             Step::SetHeader(header) => format!("The header {} is set", header.name),
             Step::FindClient(_) => format!("The client is taken to be {}", exchange.client),
             Step::Reroute(Some(Hop::Named(name))) => format!("It goes on to {name}"),
@@ -75,7 +77,7 @@ impl Trail {
             Guard::Basic { .. } | Guard::Digest { .. } => {
                 format!("The demand for a password {verdict}")
             }
-            Guard::External(_) => format!("The auth server {verdict}"),
+            Guard::External(_) | Guard::Local(_) => format!("The auth server {verdict}"),
             Guard::Jwt(..) => format!("The demand for a bearer token {verdict}"),
             Guard::SignIn(..) | Guard::SignInCallback(..) => format!("Sign-in {verdict}"),
         };
@@ -83,6 +85,30 @@ impl Trail {
             Some(setting) => self.say_by(text, setting),
             None => self.say(text),
         }
+    }
+
+    #[cold]
+    pub(crate) fn passed(&self, pass: &Pass, passage: &Passage) {
+        self.say_by(format!("It is passed to {}", passage.backend), &pass.by);
+    }
+
+    #[cold]
+    pub(crate) fn cached(
+        &self,
+        policy: &CachePolicy,
+        forward: &Forward,
+        to_canary: bool,
+        exchange: &Exchange,
+    ) {
+        let text = match policy.query(forward, to_canary, exchange) {
+            None => "The cache is not for this request",
+            Some(query) if query.is_bypassed => "It bypasses the cache",
+            Some(_) if !forward.buffering.response => {
+                "The cache stores nothing here, as responses are not buffered"
+            }
+            Some(_) => "The cache answers it if it can. Here it is taken to be empty",
+        };
+        self.say_by(text.into(), &policy.by);
     }
 
     #[cold]

@@ -46,8 +46,20 @@ pub enum Endpoints {
     Addresses(Vec<SocketAddr>),
     /// Whatever DNS answers when a request needs it.
     Dns { name: String, port: u16 },
+    /// What a snippet names. Never empty.
+    Servers(Vec<Server>),
     /// Pods that the objects at hand say nothing of. Only a dry run has these.
     Assumed,
+}
+
+#[derive(Clone, Debug)]
+pub struct Server {
+    /// An address, or a name to resolve when a request needs it.
+    pub host: String,
+    pub port: u16,
+    pub weight: u32,
+    /// It is tried only after all the others.
+    pub is_backup: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -70,6 +82,19 @@ pub enum Balance {
 impl BackendId {
     pub fn new(name: impl Into<Arc<str>>) -> Self {
         Self(name.into())
+    }
+
+    /// The backend of Ingresses that name this port of a Service.
+    pub fn of_port(service: &ObjectName, port: impl fmt::Display) -> Self {
+        Self::new(format!("{service}:{port}"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 }
 
@@ -102,6 +127,14 @@ impl Backend {
         }
     }
 
+    /// The backend that is one host.
+    pub fn of_server(host: &str, port: u16) -> Self {
+        let server = Server { host: host.into(), port, weight: 1, is_backup: false };
+        // Variables let clients make up hosts, and chance needs no state for each.
+        let id = BackendId::new(format!("{host}:{port}"));
+        Self::new(id, Endpoints::Servers(vec![server]), Balance::Random)
+    }
+
     pub fn name_of(&self, endpoint: SocketAddr) -> Option<&str> {
         self.names.get(self.endpoints.addresses().binary_search(&endpoint).ok()?)?.as_deref()
     }
@@ -123,7 +156,7 @@ impl Endpoints {
     pub fn addresses(&self) -> &[SocketAddr] {
         match self {
             Self::Addresses(addresses) => addresses,
-            Self::Dns { .. } | Self::Assumed => &[],
+            Self::Dns { .. } | Self::Servers(_) | Self::Assumed => &[],
         }
     }
 }

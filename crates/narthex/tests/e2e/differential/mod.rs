@@ -1,6 +1,7 @@
 //! The same snippets and requests go through Debian's nginx and through narthex. The status, the
 //! headers, the body and all that the pods received must agree.
 
+mod cache_suite;
 mod generate;
 mod nginx;
 
@@ -37,7 +38,8 @@ struct Case {
     paths: Vec<String>,
     /// Those that [`nginx`] knows how to write.
     annotations: BTreeMap<String, String>,
-    /// Each reads `[METHOD] TARGET [| Name: value]…`. The headers `From` and `Body` say how to send it.
+    /// Each reads `[METHOD] TARGET [| Name: value]…`. The headers `From` and `Body` say how to send it,
+    /// and `Copies` how many requests the pods are to get, where some come late.
     requests: Vec<String>,
 }
 
@@ -46,6 +48,15 @@ fn written_snippets_act_as_in_nginx() {
     with_tools(|lab| {
         let groups: Vec<Group> = serde_saphyr::from_str(include_str!("cases.yaml")).unwrap();
         assert!(groups.iter().map(|group| group.cases.len()).sum::<usize>() >= 100);
+        compare(lab, &groups);
+    });
+}
+
+#[test]
+fn passes_and_caches_act_as_in_nginx() {
+    with_tools(|lab| {
+        let groups: Vec<Group> = serde_saphyr::from_str(include_str!("proxying.yaml")).unwrap();
+        assert!(groups.iter().map(|group| group.cases.len()).sum::<usize>() >= 50);
         compare(lab, &groups);
     });
 }
@@ -66,27 +77,33 @@ fn generated_snippets_act_as_in_nginx() {
 fn compare(lab: &Lab, groups: &[Group]) {
     let pods = ["web", "auth"].map(|name| lab.service::<1>(name)[0].clone());
     let [web, auth] = &pods;
+    Dns::start().set("other.test", &auth.ip);
     web.on_request(|call| {
         let status = call.head.header("X-Status").map_or(200, |status| status.parse().unwrap());
         let media_type = format!(
             "Content-Type: {}",
             call.head.header("X-Type").unwrap_or("text/html; charset=utf-8")
         );
-        let more = call.head.header("X-Send").unwrap_or("X-Plain: 1").to_owned();
+        let head = call.head.clone();
+        let more =
+            if head.header("X-Send").is_some() { head.all("X-Send") } else { vec!["X-Plain: 1"] };
+        let is_current =
+            head.header("X-Current").is_some() && head.header("If-None-Match").is_some();
+        let status = if is_current { 304 } else { status };
         let fixed = [
             "X-Powered-By: pod",
             "X-Debug-Id: 7",
-            "Cache-Control: private",
             "ETag: \"v1\"",
-            "Set-Cookie: sid=1; Path=/app",
             "Last-Modified: Mon, 01 Jan 2024 00:00:00 GMT",
         ];
+        let personal = ["Cache-Control: private", "Set-Cookie: sid=1; Path=/app"];
+        let personal = if head.target().starts_with("/static") { &[][..] } else { &personal };
         let body = if matches!(status, 204 | 304) {
             ""
         } else {
             "<head></head><a href=\"/a\">Old</a><a href=\"/b\">old</a>"
         };
-        call.reply(status, &[&fixed[..], &[&media_type, &more]].concat(), body)
+        call.reply(status, &[&fixed[..], personal, &[&media_type], &more].concat(), body)
     });
     auth.on_request(|call| {
         let status = call.head.header("X-Auth").map_or(200, |status| status.parse().unwrap());
@@ -101,14 +118,16 @@ fn compare(lab: &Lab, groups: &[Group]) {
         lab.settings(settings);
         let hosts =
             || group.cases.iter().enumerate().map(|(at, case)| (format!("case-{at}.test"), case));
-        let ingresses: Vec<_> = hosts().map(|(host, case)| apply(lab, &host, case, auth)).collect();
-        let _nginx = Nginx::start(&group.settings, hosts(), web, auth);
+        let ingresses: Vec<_> =
+            hosts().map(|(host, case)| apply(lab, &host, case, &auth.ip)).collect();
+        let _nginx = Nginx::start(&group.settings, hosts(), &format!("{}:8080", web.ip), &auth.ip);
         let log = lab.narthex().log();
         assert!(!log.contains("Unsupported") && !log.contains("Invalid"), "{log}");
         for (host, case) in hosts() {
             for line in &case.requests {
-                let [theirs, ours] = [nginx::ADDRESS, NODE]
-                    .map(|address| observe(request(line).host(&host).address(address), &pods));
+                let [theirs, ours] = [nginx::ADDRESS, NODE].map(|address| {
+                    observe(request(line).host(&host).address(address), line, &pods)
+                });
                 let only = |one: &[String], other: &[String]| {
                     let count =
                         |lines: &[String], line| lines.iter().filter(|own| *own == line).count();
@@ -137,7 +156,7 @@ fn compare(lab: &Lab, groups: &[Group]) {
     );
 }
 
-fn apply(lab: &Lab, host: &str, case: &Case, auth: &Pod) -> Value {
+fn apply(lab: &Lab, host: &str, case: &Case, auth: &str) -> Value {
     let paths: Vec<_> = case
         .paths
         .iter()
@@ -145,7 +164,7 @@ fn apply(lab: &Lab, host: &str, case: &Case, auth: &Pod) -> Value {
         .chain(["/"])
         .map(|path| format!("{path} Prefix web"))
         .collect();
-    let url = format!("http://{}:8080/check", auth.ip);
+    let url = format!("http://{auth}:8080/check");
     let mut annotations =
         vec![("configuration-snippet", &*case.configuration), ("server-snippet", &case.server)];
     annotations.extend(
@@ -175,9 +194,13 @@ fn request(line: &str) -> Request {
 }
 
 /// All that the client and the pods saw, a line for each fact.
-fn observe(request: Request, pods: &[Pod; 2]) -> Vec<String> {
+fn observe(request: Request, line: &str, pods: &[Pod; 2]) -> Vec<String> {
     let earlier = pods.each_ref().map(Pod::request_count);
     let Ok(response) = request.try_send() else { return vec!["no response".into()] };
+    if let Some((_, copies)) = line.split_once("Copies: ") {
+        let wanted = earlier.iter().sum::<usize>() + copies.parse::<usize>().unwrap();
+        eventually(line, || pods.iter().map(Pod::request_count).sum::<usize>() >= wanted);
+    }
     let date = |name| httpdate::parse_http_date(response.header(name)?).ok();
     let mut facts = vec![response.status.to_string(), format!("body {}", response.text())];
     for (name, value) in &response.head.fields {

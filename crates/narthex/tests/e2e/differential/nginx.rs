@@ -8,7 +8,7 @@ use std::process::{Child, Command};
 use tempfile::TempDir;
 
 use super::Case;
-use crate::lab::{Pod, eventually};
+use crate::lab::eventually;
 
 pub(super) const ADDRESS: &str = "10.240.0.2";
 
@@ -44,11 +44,12 @@ const FOR_AUTH_SERVERS: [(&str, &str); 9] = [
 pub(super) struct Nginx(Child, #[expect(dead_code, reason = "it is removed on drop")] TempDir);
 
 impl Nginx {
+    /// `web` is an address with its port, and `auth` one without.
     pub(super) fn start<'a>(
         settings: &BTreeMap<String, String>,
         hosts: impl Iterator<Item = (String, &'a Case)>,
-        web: &Pod,
-        auth: &Pod,
+        web: &str,
+        auth: &str,
     ) -> Self {
         let found = Command::new("sh")
             .args(["-c", "realpath $(command -v debian-nginx)"])
@@ -67,12 +68,13 @@ impl Nginx {
             .concat();
         let setting = |key| settings.get(key).map_or("", String::as_str);
         let servers: String =
-            hosts.map(|(host, case)| server(&host, case, &setting, web, auth)).collect();
+            hosts.map(|(host, case)| server(&host, case, &setting, auth)).collect();
         let config = format!(
-            "{modules} daemon off; master_process off; user root; pid pid; events {{}}
+            "{modules} daemon off; master_process off; user root; pid pid; events {{ worker_connections 4096; }}
             http {{
                 {folders} access_log off; root none; include {root}/etc/nginx/mime.types; default_type text/html;
                 server_tokens off; port_in_redirect off; uninitialized_variable_warn off;
+                resolver 10.240.0.53 ipv6=off; upstream upstream_balancer {{ server {web}; }}
                 {}
                 {servers}
             }}",
@@ -107,13 +109,7 @@ impl Drop for Nginx {
     }
 }
 
-fn server<'a>(
-    host: &str,
-    case: &Case,
-    setting: &dyn Fn(&'a str) -> &'a str,
-    web: &Pod,
-    auth: &Pod,
-) -> String {
+fn server<'a>(host: &str, case: &Case, setting: &dyn Fn(&'a str) -> &'a str, auth: &str) -> String {
     let set = |headers: &[(&str, &str)]| {
         String::from_iter(
             headers.iter().map(|(name, value)| format!("proxy_set_header {name} {value};")),
@@ -130,12 +126,11 @@ fn server<'a>(
         others += &format!(
             "location = /_external-auth {{
                 internal; proxy_intercept_errors off; proxy_pass_request_body off; proxy_http_version 1.1;
-                {} proxy_set_header Host {ip};
+                {} proxy_set_header Host {auth};
                 {snippet}
-                proxy_pass http://{ip}:8080/check;
+                proxy_pass http://{auth}:8080/check;
             }}",
             set(&FOR_AUTH_SERVERS),
-            ip = auth.ip
         );
     }
     let location = |matcher: String, path: &str| {
@@ -147,13 +142,12 @@ fn server<'a>(
                 {before} {} client_max_body_size 1m; proxy_http_version 1.1; proxy_redirect off;
                 {}
                 {}
-                {} proxy_pass http://{}:8080;
+                {} proxy_pass http://upstream_balancer;
             }}",
             set(&FOR_PODS),
             case.configuration,
             setting("location-snippet"),
-            String::from_iter(redirect.into_iter().chain(rewrite)),
-            web.ip
+            String::from_iter(redirect.into_iter().chain(rewrite))
         )
     };
     let uses_patterns = annotation("use-regex").or(annotation("rewrite-target")).is_some();

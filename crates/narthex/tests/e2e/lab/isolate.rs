@@ -77,4 +77,5 @@ pub(super) fn isolated(needs_tools: bool, test: impl FnOnce()) {
     let out = String::from_utf8_lossy(&output.stdout);
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && out.contains(" 1 passed"), "{errors}");
+    print!("{out}");
 }

@@ -65,6 +65,29 @@ impl Pki {
         Certificate { der, pem, key_pem: read("key") }
     }
 
+    /// What OpenSSL's responder says to a request about this certificate of the authority's.
+    pub(crate) fn ocsp_response(
+        &self,
+        request: &[u8],
+        name: &str,
+        is_revoked: bool,
+        signer: &str,
+    ) -> Vec<u8> {
+        let file = |name| self.0.path().join(name);
+        let serial = run(Command::new("openssl")
+            .args(["x509", "-noout", "-serial", "-in"])
+            .arg(file(format!("{name}.crt"))));
+        let serial = serial.unwrap().trim().replace("serial=", "");
+        let (state, since) = if is_revoked { ("R", "200101000000Z") } else { ("V", "") };
+        let line = format!("{state}\t491231235959Z\t{since}\t{serial}\tunknown\t/CN={name}\n");
+        fs::write(file("ocsp-index".into()), line).unwrap();
+        fs::write(file("request".into()), request).unwrap();
+        self.openssl(&format!(
+            "ocsp -index ocsp-index -CA ca.crt -rsigner {signer}.crt -rkey {signer}.key -ndays 2 -reqin request -respout response"
+        ));
+        fs::read(file("response".into())).unwrap()
+    }
+
     /// Gives the authority's list, with this certificate on it.
     pub(crate) fn revoke(&self, name: &str) -> String {
         fs::write(self.0.path().join("index"), "").unwrap();

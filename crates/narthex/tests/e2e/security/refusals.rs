@@ -40,13 +40,7 @@ fn every_kind_of_refusal_spares_a_challenge_and_nothing_else() {
             ("/", &[clients]),
             ("/", &[clients, ("auth-tls-match-cn", "CN=ann")]),
             ("/", &[("server-snippet", "access_by_lua_block { }")]),
-            (
-                "/",
-                &[
-                    ("server-snippet", "location ~ . { proxy_pass http://a; }"),
-                    ("use-regex", "true"),
-                ],
-            ),
+            ("/", &[("server-snippet", "location ~ . { uwsgi_pass a; }"), ("use-regex", "true")]),
             (&broken, &[("use-regex", "true")]),
         ];
         let challenge = format!("{CHALLENGE} ImplementationSpecific solver");

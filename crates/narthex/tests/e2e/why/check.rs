@@ -88,7 +88,7 @@ fn objects_that_the_files_merely_lack_are_no_findings() {
 fn the_answer_sorts_ingresses_by_what_a_move_would_do_to_them() {
     let input = [
         with("plain", "proxy-buffers-number: '8'"),
-        with("cached", "configuration-snippet: 'proxy_cache pages;'"),
+        with("cached", "configuration-snippet: 'fastcgi_cache pages; slice 1m;'"),
         with("scripted", "configuration-snippet: 'access_by_lua_block { ngx.exit(403) }'"),
         with("foreign", "a: b").replace("nginx", "traefik"),
     ]

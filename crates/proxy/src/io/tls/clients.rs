@@ -13,6 +13,7 @@ use rustls::{DistinguishedName, ServerConfig};
 use tokio::net::TcpStream;
 use tokio_rustls::server::{StartHandshake, TlsStream};
 
+use super::sessions::{Expiring, SharedTickets};
 use super::verifiers::ClientVerifier;
 use super::{Hello, Tls, odd_names};
 
@@ -102,6 +103,7 @@ impl Tls {
             _ => default(),
         };
         let key = match certificate {
+            Some(certificate) if settings.tls.staples_ocsp => self.staples.stapled(certificate),
             Some(certificate) => certificate.key.clone(),
             None => self.fallback.choose(is_usable).await?,
         };
@@ -168,13 +170,18 @@ impl Tls {
             .with_cert_resolver(Arc::new(SingleCertAndKey::from(key)));
         config.ignore_client_order = policy.prefers_own_order;
         config.alpn_protocols = terms.protocols.iter().map(|&name| name.into()).collect();
+        let lifetime = settings.tls.session_lifetime;
         config.session_storage = if may_resume && settings.tls.caches_sessions {
-            self.sessions.clone()
+            Arc::new(Expiring { inner: self.sessions.clone(), lifetime })
         } else {
             Arc::new(NoServerSessionStorage {})
         };
         if may_resume && settings.tls.issues_tickets {
-            config.ticketer = self.tickets.clone();
+            let inner = match &settings.tls.ticket_key {
+                Some(key) => Arc::new(SharedTickets(key.clone())),
+                None => self.tickets.clone(),
+            };
+            config.ticketer = Arc::new(Expiring { inner, lifetime });
         }
         Ok(config)
     }

@@ -7,6 +7,8 @@ mod hello;
 mod odd_names;
 mod p521;
 mod pods;
+mod sessions;
+mod staples;
 mod verifiers;
 
 use std::sync::{Arc, OnceLock};
@@ -21,6 +23,7 @@ use rustls::{
 };
 
 use self::fallback::Fallback;
+use self::staples::Staples;
 use crate::Error;
 
 const REMEMBERED_SESSIONS: usize = 16_384;
@@ -31,6 +34,7 @@ pub(crate) struct Tls {
     fallback: Fallback,
     sessions: Arc<ServerSessionMemoryCache>,
     tickets: Arc<dyn ProducesTickets>,
+    pub(crate) staples: Staples,
     /// For pods of which nothing is asked.
     unverified: ClientConfig,
     /// Read when they are first needed.
@@ -48,6 +52,7 @@ impl Tls {
             fallback: Fallback::new()?,
             sessions: ServerSessionMemoryCache::new(REMEMBERED_SESSIONS),
             tickets: aws_lc_rs::Ticketer::new()?,
+            staples: Staples::default(),
             unverified: pods::unverified(provider.clone())?,
             public_authorities: OnceLock::new(),
             system_bundle: OnceLock::new(),

@@ -38,12 +38,18 @@ impl Responder {
     }
 
     /// Queues the head, to go out with the start of the body, and returns its size.
-    pub(crate) fn start(&self, head: &Response, has_body: bool, close: bool) -> usize {
+    pub(crate) fn start(
+        &self,
+        head: &Response,
+        has_body: bool,
+        close: bool,
+        may_be_chunked: bool,
+    ) -> usize {
         let connection = &self.connection;
         let encoder = match head.length {
             _ if !has_body => Encoder::Length(0),
             Some(length) => Encoder::Length(length),
-            None if self.version == Version::HTTP_11 => Encoder::Chunked(0),
+            None if may_be_chunked && self.version == Version::HTTP_11 => Encoder::Chunked(0),
             None => Encoder::UntilClose,
         };
         if !connection.can_skip_body() || close || encoder == Encoder::UntilClose {

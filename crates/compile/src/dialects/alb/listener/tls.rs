@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use narthex_model::{
     CaBundle, Certificate, Consequence, HandshakeAuth, ObjectName, Reason, Settings, TlsSettings,
@@ -38,6 +39,9 @@ pub(crate) fn settings(
         refuses_unknown_names: false,
         caches_sessions: true,
         issues_tickets: true,
+        session_lifetime: Duration::MAX,
+        ticket_key: None,
+        staples_ocsp: false,
     }
 }
 

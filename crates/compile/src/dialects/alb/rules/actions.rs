@@ -217,6 +217,8 @@ impl<'a> Builder<'a> {
             added_headers: Arc::default(),
             path: None,
             mirrors: Arc::default(),
+            pass: None,
+            cache: None,
             deadlines: Deadlines::default(),
             buffering: Buffering {
                 request: false,
@@ -224,6 +226,7 @@ impl<'a> Builder<'a> {
                 max_response_head: 32 << 10,
                 response: false,
                 response_header: None,
+                rate_header: None,
                 response_disk: 0,
                 throttle: None,
             },

@@ -98,11 +98,15 @@ pub(crate) fn host(
     let steps = settings.host_steps.iter().cloned().chain(www);
     let steps = steps.chain(own_snippet).chain(app_root).chain(shared_snippet);
 
+    let annotated_tls = tls_policy(&whole_hosts, settings);
+    let plain_tls = annotated_tls.as_ref().unwrap_or(&settings.proxy.tls.policy);
+    let tls_of_snippets = server.as_ref().and_then(|server| server.tls_policy(plain_tls));
+
     let host = Host {
         name: name.clone(),
         aliases: aliases.into_iter().flatten().cloned().chain(counterpart).collect(),
         certificate: mains.iter().find_map(|owner| owner.host(name)?.certificate.clone()),
-        tls_policy: tls_policy(&whole_hosts, settings).map(Box::new),
+        tls_policy: tls_of_snippets.or(annotated_tls).map(Box::new),
         passthrough: passthrough::stream(&owners, &paths, context, diagnoses).map(Arc::new),
         client_auth: demands.of_host.map(Box::new),
         head_limits: server.as_ref().and_then(Server::head_limits),

@@ -64,7 +64,7 @@ pub(crate) struct Claims {
 }
 
 /// The oldest Ingress sorts first, and of two as old, the one with the greater name.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Seniority(i64, Reverse<ObjectName>);
 
 /// What reaches beyond the Ingress's own paths.

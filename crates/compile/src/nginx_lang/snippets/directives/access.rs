@@ -6,6 +6,7 @@ use narthex_model::{
 };
 
 use super::Place::{self, *};
+use super::passes::local_call;
 use super::{Call, Declaration, DirectiveResult, LEVELS, MANY, replacing};
 use crate::nginx_lang::snippets::names::slot;
 use crate::nginx_lang::values::{HeaderName, OnOff, Satisfy};
@@ -22,14 +23,22 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
         Ok(())
     }),
     Declaration("auth_basic", GUARDED, 1..=1, |call| {
-        let off =
-            only_off(call, "a snippet cannot read a password file; use auth-type and auth-secret")?;
-        call.block.scope.asks_for_password = off;
+        if call.argument(0) != "off" {
+            return Err(
+                "a snippet cannot read a password file; use auth-type and auth-secret".into()
+            );
+        }
+        call.block.scope.asks_for_password = Some(false);
         Ok(())
     }),
     Declaration("auth_request", LEVELS, 1..=1, |call| {
-        let off = only_off(call, "only auth-url can name an auth server")?;
-        call.block.scope.asks_auth_server = off;
+        let is_on = call.argument(0) != "off";
+        if is_on && call.place == Auth {
+            return Err("the request to an auth server meets no guard".into());
+        } else if is_on {
+            call.block.scope.auth_location = Some(local_call(call)?);
+        }
+        call.block.scope.asks_auth_server = Some(is_on);
         Ok(())
     }),
     Declaration("auth_request_set", LEVELS, 2..=2, auth_request_set),
@@ -50,7 +59,7 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
     }),
 ];
 
-fn networks(text: &str) -> DirectiveResult<Vec<IpNet>> {
+pub(super) fn networks(text: &str) -> DirectiveResult<Vec<IpNet>> {
     let network = || text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));
     Ok(match text {
         "all" => vec![IpNet::V4(Default::default()), IpNet::V6(Default::default())],
@@ -71,10 +80,6 @@ fn addresses(call: &mut Call, rule: fn(IpNet) -> AddressRule) -> DirectiveResult
         }
     }
     Ok(())
-}
-
-fn only_off(call: &Call, otherwise: &str) -> DirectiveResult<Option<bool>> {
-    if call.argument(0) == "off" { Ok(Some(false)) } else { Err(otherwise.into()) }
 }
 
 fn limit_except(call: &mut Call) -> DirectiveResult {

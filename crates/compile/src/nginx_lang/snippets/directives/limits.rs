@@ -6,7 +6,7 @@ use http::StatusCode;
 use narthex_model::{InFlightLimit, Limits, Rate, Template};
 
 use super::Place::*;
-use super::{Call, Declaration, DirectiveError, DirectiveResult, LEVELS, parse};
+use super::{Call, Declaration, DirectiveResult, LEVELS, parse};
 use crate::nginx_lang::values::ErrorCode;
 
 pub(super) const DECLARATIONS: &[Declaration] = &[
@@ -32,19 +32,15 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
 ];
 
 #[derive(Clone)]
-pub(crate) struct Zone {
+pub(super) struct Zone {
     name: Arc<str>,
     key: Template,
     per_second: Option<f64>,
 }
 
-/// The value of `name=value`.
-fn parameter<'a>(call: &Call<'a, '_>, name: &str) -> Option<&'a str> {
-    call.arguments().iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
-}
-
 fn zone(call: &mut Call) -> DirectiveResult {
-    let (name, _size) = parameter(call, "zone")
+    let (name, _size) = call
+        .parameter("zone")
         .and_then(|zone| zone.split_once(':'))
         .ok_or("it has no zone=NAME:SIZE")?;
     let rate = |text: &str| match text.strip_suffix("r/m") {
@@ -52,14 +48,14 @@ fn zone(call: &mut Call) -> DirectiveResult {
         None => parse::<u32>(text.strip_suffix("r/s").unwrap_or(text)).map(f64::from),
     };
     let key = call.template(call.argument(0))?;
-    let per_second = parameter(call, "rate").map(rate).transpose()?;
-    call.reader.zones.push(Zone { name: name.into(), key, per_second });
+    let per_second = call.parameter("rate").map(rate).transpose()?;
+    call.reader.declared.limits.push(Zone { name: name.into(), key, per_second });
     Ok(())
 }
 
 /// A limit that allows everything so far, and its zone's rate.
 fn limits_of(call: &Call, name: &str) -> DirectiveResult<(Limits, Option<f64>)> {
-    let zone = call.reader.zones.iter().find(|zone| *zone.name == *name);
+    let zone = call.reader.declared.limits.iter().find(|zone| *zone.name == *name);
     let zone =
         zone.ok_or_else(|| format!("http-snippet declares no zone {name:.80?} before it"))?;
     let status = StatusCode::SERVICE_UNAVAILABLE;
@@ -77,16 +73,16 @@ fn limits_of(call: &Call, name: &str) -> DirectiveResult<(Limits, Option<f64>)> 
 
 fn limit_rate(call: &mut Call) -> DirectiveResult {
     let (limits, per_second) =
-        limits_of(call, parameter(call, "zone").ok_or("it has no zone=NAME")?)?;
-    let burst = parameter(call, "burst").map_or(Ok(0), parse::<u32>)?;
+        limits_of(call, call.parameter("zone").ok_or("it has no zone=NAME")?)?;
+    let burst = call.parameter("burst").map_or(Ok(0), parse::<u32>)?;
+    let has_nodelay = call.arguments().iter().any(|word| word == "nodelay");
+    let undelayed = call.parameter("delay").map_or(Ok(0), parse::<u32>)?;
     let rate = Rate {
         per_second: per_second.ok_or("its zone has no rate")?,
         burst: burst.into(),
+        undelayed: if has_nodelay { burst } else { undelayed }.into(),
         by: call.by(),
     };
     call.block.scope.rate_limits.push(Limits { rates: vec![rate], ..limits });
-    if burst > 0 && !call.arguments().iter().any(|word| word == "nodelay") {
-        return Err(DirectiveError::partial("narthex delays no request"));
-    }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Locations, and the ways from one to another.
 
+use std::mem::replace;
 use std::sync::Arc;
 
 use http::StatusCode;
@@ -40,9 +41,12 @@ fn location(call: &mut Call) -> DirectiveResult {
         _ => return Err(format!("{modifier:.80?} is not =, ^~, ~ or ~*").into()),
     };
     let guards = call.reader.effect(call.directive) == Effect::Guards;
+    let is_fixed = matches!(path, Some(PathMatch::Prefix(_) | PathMatch::Exact(_)));
+    let outer = replace(&mut call.reader.location, if is_fixed { Some(text.into()) } else { None });
     call.reader.depth += 1;
     let block = call.inner_block(Location);
     call.reader.depth -= 1;
+    call.reader.location = outer;
     match path {
         Some(path) => call.block.locations.push(block::Location {
             path,

@@ -1,26 +1,34 @@
 //! From directives to a [`Block`]. Each module declares some, with where they may stand.
 
 mod access;
+mod cache;
+mod delivery;
 mod firewall;
 mod headers;
 mod limits;
 mod locations;
+mod passes;
 mod script;
+mod servers;
 mod settings;
 mod split_cookie;
+mod stream;
 mod summary;
 mod unsupported;
 
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use narthex_model::{Part, Position, Provenance, Template, Variable, Written};
+use narthex_model::{
+    CacheZone, Part, Position, Provenance, ServerGroups, Template, Variable, Written,
+};
 
-pub(crate) use self::limits::Zone;
+use self::limits::Zone;
 pub(crate) use self::settings::for_each_forward;
+pub(crate) use self::stream::{StreamPort, StreamServer, StreamSnippet};
 pub(crate) use self::summary::{Effect, Summary};
-use super::block::{Block, Statement};
+use super::block::{Block, Scope, Statement};
 use super::script::into_runs;
 use super::syntax::Directive;
 use crate::Options;
@@ -75,15 +83,36 @@ pub(crate) struct BlockReader<'a> {
     pub(crate) protocol: Option<BackendProtocol>,
     /// Some of the pods that it reaches are known to speak FastCGI.
     pub(crate) has_fastcgi: bool,
-    pub(crate) zones: &'a mut Vec<Zone>,
+    pub(crate) declared: &'a mut Declared,
     /// What the keys beside the snippet say of the firewall, and the rules that it has loaded itself.
     pub(crate) firewall: &'a FirewallScope,
     pub(crate) loaded_rules: RefCell<Vec<Arc<narthex_waf::Block>>>,
     pub(crate) faults: Vec<Unhonoured>,
     /// How many of the snippet's own locations are open.
     pub(crate) depth: usize,
+    /// The path of the innermost of those, if that is fixed.
+    pub(crate) location: Option<String>,
     /// Where the snippet stands.
     pub(crate) written: Written,
+}
+
+/// What `http-snippet` declares for all the others.
+#[derive(Clone)]
+pub(crate) struct Declared {
+    limits: Vec<Zone>,
+    pub(crate) caches: Vec<CacheZone>,
+    groups: ServerGroups,
+}
+
+impl Default for Declared {
+    fn default() -> Self {
+        static BUILT_IN: LazyLock<Declared> = LazyLock::new(|| Declared {
+            limits: Vec::new(),
+            caches: vec![cache::built_in_zone()],
+            groups: ServerGroups::default(),
+        });
+        BUILT_IN.clone()
+    }
 }
 
 /// A directive that is not honoured.
@@ -126,6 +155,9 @@ fn declarations() -> impl Iterator<Item = &'static Declaration> {
         limits::DECLARATIONS,
         headers::DECLARATIONS,
         settings::DECLARATIONS,
+        passes::DECLARATIONS,
+        cache::DECLARATIONS,
+        delivery::DECLARATIONS,
     ]
     .into_iter()
     .flatten()
@@ -175,7 +207,11 @@ impl BlockReader<'_> {
     }
 
     fn lacks_declaration(&self, Directive { name, arguments, .. }: &Directive) -> bool {
-        let lacks_zone = matches!(&**name, "limit_req" | "limit_conn") && self.zones.is_empty();
+        let lacks_zone = match name.as_str() {
+            "limit_req" | "limit_conn" => self.declared.limits.is_empty(),
+            "proxy_cache" => self.declared.caches.len() == Declared::default().caches.len(),
+            _ => false,
+        };
         let mut words = arguments.iter();
         let lacks_variable = words.any(|word| variables::has_unknown(word, self.names));
         declarations().any(|entry| entry.0 == name) && (lacks_zone || lacks_variable)
@@ -192,12 +228,15 @@ impl BlockReader<'_> {
         else {
             return unsupported::judge(directive, self, declarations().map(|entry| entry.0));
         };
-        let takes_block = matches!(*name, "if" | "location" | "limit_except" | "map" | "geo");
+        let takes_block =
+            matches!(*name, "if" | "location" | "limit_except" | "map" | "geo" | "upstream");
         if !places.contains(&place) {
             Err(format!("it cannot stand {}", place.describe()).into())
         } else if !arity.contains(&directive.arguments.len()) {
             Err(format!("it has {} arguments (is a semicolon missing?)", directive.arguments.len())
                 .into())
+        } else if let Some(guard) = unsupported::swallowed_guard(directive) {
+            Err(format!("a semicolon seems to be missing before {guard}").into())
         } else if takes_block != directive.block.is_some() {
             Err(if takes_block { "it needs a block" } else { "it takes no block" }.into())
         } else if unsupported::is_idle(name, self.protocol) {
@@ -232,6 +271,18 @@ impl<'a> Call<'a, '_> {
     /// The only argument, as a table's value.
     fn value<T: Value>(&self) -> DirectiveResult<T> {
         parse(&self.arguments().join(" "))
+    }
+
+    /// The same, for a setting that can be left out if it is not valid.
+    fn tune<T: Value>(&mut self, set: fn(&mut Scope, T)) -> DirectiveResult {
+        let value = self.value().map_err(DirectiveError::forgiven)?;
+        set(&mut self.block.scope, value);
+        Ok(())
+    }
+
+    /// The value of the argument `name=value`.
+    fn parameter(&self, name: &str) -> Option<&'a str> {
+        self.arguments().iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
     }
 
     fn template(&self, text: &str) -> DirectiveResult<Template> {

@@ -6,6 +6,7 @@ use narthex_model::{
 };
 
 use super::Place::{self, *};
+use super::passes::name_backend;
 use super::{Call, Declaration, DirectiveResult, MANY};
 use crate::nginx_lang::rewrites::{Replacement, escaping_groups};
 use crate::nginx_lang::snippets::block::Statement;
@@ -77,12 +78,13 @@ fn rewrite(call: &mut Call) -> DirectiveResult {
 
 fn branch(call: &mut Call) -> DirectiveResult {
     let condition = condition(call)?;
-    let inner = call.inner_block(match call.place {
+    let mut inner = call.inner_block(match call.place {
         Server => ServerIf,
         Auth => AuthIf,
         _ => LocationIf,
     });
     call.block.refuses |= inner.refuses;
+    call.block.scope.take_from_script(&mut inner.scope);
     call.block.script.push(Statement::If(condition, Box::new(inner), call.by()));
     Ok(())
 }
@@ -129,6 +131,11 @@ fn condition(call: &Call) -> DirectiveResult<Condition> {
 }
 
 fn set(call: &mut Call) -> DirectiveResult {
+    match call.argument(0) {
+        "$proxy_upstream_name" if ROUTING.contains(&call.place) => return name_backend(call),
+        "$limit_rate" => call.block.scope.sets_rate = Some(true),
+        _ => {}
+    }
     let sets_query = call.argument(0) == "$args" && ROUTING.contains(&call.place);
     let target = if sets_query { None } else { Some(slot(call.argument(0))?) };
     let store = |value| match target.clone() {

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use narthex_model::{
-    Action, BackendTls, BodyLimit, Forward, Mirror, Protocol, ResponseStep, Retry, Route,
-};
+use narthex_model::{Action, BackendTls, BodyLimit, Forward, Protocol, ResponseStep, Retry, Route};
 
 use super::Place::*;
 use super::{ANYWHERE, Call, Declaration, DirectiveError, DirectiveResult, LEVELS, MANY, parse};
@@ -117,14 +115,12 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
     Declaration("grpc_next_upstream_tries", LEVELS, 1..=1, retry_attempts),
     Declaration("grpc_next_upstream_timeout", LEVELS, 1..=1, retry_deadline),
     Declaration("proxy_buffering", LEVELS, 1..=1, |call| {
-        set(call, |forward, OnOff(on)| forward.buffering.response = on)
+        let OnOff(on) = call.value()?;
+        call.block.scope.buffers_responses = Some(on);
+        on_forward(call, move |forward| forward.buffering.response = on)
     }),
     Declaration("proxy_request_buffering", LEVELS, 1..=1, |call| {
-        set(call, |forward, OnOff(on)| {
-            let is_needed = forward.protocol == Protocol::Http10
-                || forward.mirrors.iter().any(Mirror::needs_buffering);
-            forward.buffering.request = on || is_needed;
-        })
+        set(call, |forward, OnOff(on)| forward.buffering.request = on)
     }),
     Declaration("proxy_buffer_size", LEVELS, 1..=1, |call| {
         set(call, |forward, Size(size)| {
@@ -138,7 +134,6 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
         set(call, |forward, version| {
             let is_old = matches!(version, HttpVersion::Http10);
             forward.protocol = if is_old { Protocol::Http10 } else { Protocol::Http1 };
-            forward.buffering.request |= is_old;
         })
     }),
     Declaration("proxy_method", LEVELS, 1..=1, |call| {
@@ -148,6 +143,9 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
     Declaration("proxy_intercept_errors", LEVELS, 1..=1, intercept_errors),
     Declaration("grpc_intercept_errors", LEVELS, 1..=1, intercept_errors),
     Declaration("proxy_redirect", LEVELS, 1..=2, |call| {
+        let scope = &mut call.block.scope;
+        let is_default = call.directive.arguments == ["default"];
+        scope.relocates_by_default = Some(is_default || scope.relocates_by_default == Some(true));
         edit(call, |call, from, to| {
             Ok(ResponseStep::Relocate { from: call.template(from)?, to: call.template(to)? })
         })

@@ -151,6 +151,7 @@ impl BlockReader<'_> {
         match (name, &arguments[..]) {
             // It may have swallowed a guard, for want of a semicolon.
             _ if !entry.2.contains(&arguments.len()) => Effect::Guards,
+            _ if unsupported::swallowed_guard(directive).is_some() => Effect::Guards,
             _ if unsupported::is_idle(name, self.protocol) => Effect::None,
             _ if ACCESS.contains(&name) => Effect::Guards,
             ("location", _) => of_block(within).max(Effect::Routes),
@@ -164,6 +165,8 @@ impl BlockReader<'_> {
             ("internal", _) | ("satisfy", ["all"]) => Effect::Guards,
             ("auth_basic" | "auth_request", [value]) if *value != "off" => Effect::Guards,
             ("proxy_ssl_verify" | "grpc_ssl_verify", [value]) if *value != "off" => Effect::Guards,
+            ("mirror", [path]) if *path != "off" => Effect::Routes,
+            ("proxy_pass_request_body", ["off"]) => Effect::Routes,
             ("return", [status, ..]) => effect_of_return(status, within),
             ("rewrite", [.., "permanent"]) => Effect::Routes,
             ("rewrite", _) if within == Within::TestOfClient => Effect::Guards,
@@ -181,8 +184,10 @@ impl BlockReader<'_> {
                 "auth_request_set"
                 | "break"
                 | "error_page"
+                | "grpc_pass"
                 | "more_clear_input_headers"
                 | "proxy_method"
+                | "proxy_pass"
                 | "real_ip_header"
                 | "real_ip_recursive"
                 | "rewrite"

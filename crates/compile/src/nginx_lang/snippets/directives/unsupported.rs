@@ -8,10 +8,8 @@ use crate::report::nearest;
 /// Clients and pods cannot tell whether these are there. A star stands for any text.
 const WITHOUT_EFFECT: &[&str] = &[
     "*_busy_buffers_size",
-    "*_cache_bypass",
     "*_hash_bucket_size",
     "*_hash_max_size",
-    "*_no_cache",
     "*_pool_size",
     "*_send_lowat",
     "*_temp_file_write_size",
@@ -23,7 +21,9 @@ const WITHOUT_EFFECT: &[&str] = &[
     "disable_symlinks",
     "fastcgi_buffer_size",
     "fastcgi_buffers",
+    "fastcgi_cache_bypass",
     "fastcgi_keep_conn",
+    "fastcgi_no_cache",
     "grpc_buffer_size",
     "gzip_buffers",
     "http2_max_field_size",
@@ -42,18 +42,17 @@ const WITHOUT_EFFECT: &[&str] = &[
 /// With this argument, each asks for what narthex does anyway.
 const ALREADY_SO: &[(&str, &str)] = &[
     ("*_bind", "off"),
-    ("*_pass_request_body", "on"),
     ("*_pass_request_headers", "on"),
     ("*_store", "off"),
     ("auth_digest", "off"),
     ("autoindex", "off"),
-    ("chunked_transfer_encoding", "on"),
     ("client_body_in_file_only", "off"),
     ("dav_methods", "off"),
     ("etag", "on"),
     ("fastcgi_buffering", "on"),
     ("fastcgi_cache", "off"),
     ("fastcgi_intercept_errors", "off"),
+    ("fastcgi_pass_request_body", "on"),
     ("fastcgi_request_buffering", "on"),
     ("gzip_http_version", "1.1"),
     ("gzip_proxied", "any"),
@@ -62,10 +61,7 @@ const ALREADY_SO: &[(&str, &str)] = &[
     ("limit_conn_dry_run", "off"),
     ("limit_req_dry_run", "off"),
     ("merge_slashes", "on"),
-    ("mirror", "off"),
-    ("mirror_request_body", "on"),
     ("msie_refresh", "off"),
-    ("proxy_cache", "off"),
     ("random_index", "off"),
     ("recursive_error_pages", "off"),
     ("server_name_in_redirect", "off"),
@@ -81,8 +77,14 @@ const ALREADY_SO: &[(&str, &str)] = &[
 /// Leaving these out cannot change who gets in or where a request goes.
 const TUNING: &[(&str, &[&str])] = &[
     (
-        "narthex has no response cache",
-        &["*_ignore_headers", "fastcgi_cache*", "proxy_cache*", "slice"],
+        "narthex caches only whole responses from pods that speak HTTP/1, and purges none",
+        &[
+            "fastcgi_cache*",
+            "fastcgi_ignore_headers",
+            "grpc_ignore_headers",
+            "proxy_cache_purge",
+            "slice",
+        ],
     ),
     ("a snippet cannot set this part of compression", &["brotli*", "gunzip*", "gzip_*"]),
     (
@@ -105,13 +107,9 @@ const TUNING: &[(&str, &[&str])] = &[
             "ssl_buffer_size",
             "ssl_certificate",
             "ssl_certificate_key",
-            "ssl_ciphers",
             "ssl_conf_command",
             "ssl_dhparam",
             "ssl_early_data",
-            "ssl_ecdh_curve",
-            "ssl_prefer_server_ciphers",
-            "ssl_protocols",
             "ssl_session_*",
             "ssl_stapling*",
         ],
@@ -134,21 +132,18 @@ const TUNING: &[(&str, &[&str])] = &[
         "narthex has no such setting for a host or a path",
         &[
             "*_force_ranges",
-            "*_ignore_client_abort",
             "*_limit_rate",
             "*_socket_keepalive",
             "add_trailer",
             "aio",
             "auth_delay",
-            "charset",
-            "charset_types",
-            "chunked_transfer_encoding",
             "client_body_in_file_only",
             "client_header_timeout",
             "directio",
             "etag",
             "fastcgi_*_timeout",
             "fastcgi_buffering",
+            "fastcgi_ignore_client_abort",
             "fastcgi_max_temp_file_size",
             "fastcgi_next_upstream*",
             "fastcgi_pass_header",
@@ -161,8 +156,6 @@ const TUNING: &[(&str, &[&str])] = &[
             "keepalive_min_timeout",
             "keepalive_time",
             "limit_conn_log_level",
-            "limit_rate",
-            "limit_rate_after",
             "limit_req_log_level",
             "lingering_*",
             "max_ranges",
@@ -172,10 +165,8 @@ const TUNING: &[(&str, &[&str])] = &[
             "output_buffers",
             "override_charset",
             "postpone_output",
-            "proxy_cookie_flags",
             "proxy_pass_trailers",
             "reset_timedout_connection",
-            "send_timeout",
             "sendfile*",
             "source_charset",
             "tcp_nodelay",
@@ -188,7 +179,7 @@ const TUNING: &[(&str, &[&str])] = &[
 /// These refuse traffic, as does any directive that is in no list.
 const REFUSED: &[(&str, &[&str])] = &[
     ("narthex runs no Lua", &["*_by_lua*"]),
-    ("requests go only to the Services that an Ingress names", &["*_pass", "mirror", "upstream"]),
+    ("a snippet can pass requests on only in HTTP and gRPC", &["*_pass"]),
     (
         "a snippet cannot touch files",
         &["*_certificate", "*_certificate_key", "*_file", "alias", "include", "root", "try_files"],
@@ -198,8 +189,7 @@ const REFUSED: &[(&str, &[&str])] = &[
 ];
 
 /// Of the refused directives, these keep nobody out.
-const ROUTING: &[&str] =
-    &["*_pass", "alias", "listen", "mirror", "root", "server_name", "try_files", "upstream"];
+const ROUTING: &[&str] = &["*_pass", "alias", "listen", "root", "server_name", "try_files"];
 
 pub(super) fn judge<'a>(
     Directive { name, arguments, .. }: &Directive,
@@ -221,7 +211,7 @@ pub(super) fn judge<'a>(
     let tuning = why(TUNING).or_else(|| harmless_here(name, arguments, reader));
     // With no semicolon after it, a harmless directive takes the next one for its arguments.
     let honoured: Vec<_> = honoured.collect();
-    let swallowed = arguments.iter().find(|word| honoured.contains(&word.as_str()));
+    let swallowed = arguments.iter().skip(1).find(|word| honoured.contains(&word.as_str()));
     match (tuning, why(REFUSED), swallowed) {
         (None, Some(why), _) if !changes_nothing => Err(why.into()),
         (.., Some(next)) => Err(format!("a semicolon seems to be missing before {next}").into()),
@@ -232,6 +222,33 @@ pub(super) fn judge<'a>(
             None => "narthex does not know it".into(),
         }),
     }
+}
+
+/// The guard that a directive has taken for its arguments, for want of a semicolon.
+pub(super) fn swallowed_guard(Directive { name, arguments, .. }: &Directive) -> Option<&String> {
+    const TAKING_ANY_WORDS: [&str; 6] = [
+        "charset_types",
+        "proxy_cache*",
+        "proxy_cookie_flags",
+        "proxy_ignore_headers",
+        "proxy_no_cache",
+        "ssl_protocols",
+    ];
+    const GUARDS: [&str; 9] = [
+        "allow",
+        "auth_basic",
+        "auth_request",
+        "deny",
+        "internal",
+        "limit_conn",
+        "limit_req",
+        "return",
+        "rewrite",
+    ];
+    if !TAKING_ANY_WORDS.iter().any(|pattern| is_like(name, pattern)) {
+        return None;
+    }
+    arguments.iter().skip(1).find(|word| GUARDS.contains(&word.as_str()))
 }
 
 /// Whether the directive configures a way to pods that no request takes. `protocol` is `None` if the

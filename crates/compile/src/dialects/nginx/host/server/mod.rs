@@ -8,6 +8,7 @@ use std::sync::Arc;
 use http::StatusCode;
 use narthex_model::{
     Diagnosis, DomainAccess, Firewall, HeadLimits, ObjectName, Reason, Route, Rule, Step, Subject,
+    TlsPolicy,
 };
 
 use self::offers::ServerSnippets;
@@ -114,6 +115,19 @@ impl<'a> Server<'a> {
             }
         };
         Some(limits(&self.scope.scope)).filter(|own| *own != limits(&self.scope.plain))
+    }
+
+    /// What its server snippets make of the policy that the host would have without them.
+    pub(crate) fn tls_policy(&self, plain: &TlsPolicy) -> Option<TlsPolicy> {
+        let scope = &self.scope.scope;
+        let policy = TlsPolicy {
+            allows_tls12: scope.tls_versions.map_or(plain.allows_tls12, |versions| versions.tls12),
+            allows_tls13: scope.tls_versions.map_or(plain.allows_tls13, |versions| versions.tls13),
+            ciphers: scope.ciphers.as_ref().map_or(&plain.ciphers, |ciphers| &ciphers.0).clone(),
+            groups: scope.groups.as_ref().map_or(&plain.groups, |groups| &groups.0).clone(),
+            prefers_own_order: scope.prefers_own_ciphers.unwrap_or(plain.prefers_own_order),
+        };
+        if policy == *plain { None } else { Some(policy) }
     }
 
     pub(crate) fn named_routes(&self) -> BTreeMap<Box<str>, Route> {
