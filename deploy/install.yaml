@@ -30,6 +30,18 @@ metadata:
     app.kubernetes.io/version: 0.1.0
 ---
 apiVersion: v1
+kind: Secret
+metadata:
+  name: narthex-peers
+  namespace: narthex
+  labels:
+    app.kubernetes.io/component: peers
+    app.kubernetes.io/instance: narthex
+    app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
+    app.kubernetes.io/version: 0.1.0
+---
+apiVersion: v1
 kind: ConfigMap
 metadata:
   name: narthex
@@ -125,6 +137,7 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [narthex-leader], verbs: [get, update]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [narthex-admission], verbs: [get, update]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [narthex-peers], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -160,6 +173,26 @@ spec:
     app.kubernetes.io/component: controller
   ports:
     - {name: https-webhook, port: 443, targetPort: webhook, appProtocol: https}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: narthex-peers
+  namespace: narthex
+  labels:
+    app.kubernetes.io/component: peers
+    app.kubernetes.io/instance: narthex
+    app.kubernetes.io/name: narthex
+    app.kubernetes.io/part-of: narthex
+    app.kubernetes.io/version: 0.1.0
+spec:
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: "narthex"
+    app.kubernetes.io/instance: "narthex"
+    app.kubernetes.io/component: controller
+  ports:
+    - {name: peers, port: 10247, protocol: UDP}
 ---
 apiVersion: v1
 kind: Service
@@ -260,6 +293,8 @@ spec:
             - "--http-port=80"
             - "--https-port=443"
             - "--ingress-class=nginx"
+            - "--peer-secret=narthex/narthex-peers"
+            - "--peer-service=narthex/narthex-peers"
             - "--post-shutdown-grace-period=0"
             - "--publish-service=narthex/narthex"
             - "--shutdown-grace-period=10"

@@ -38,6 +38,24 @@ controller:
   # Serve beside another controller, and write nothing to the cluster.
   shadow: false
 
+  # Also serve HTTP/3, on UDP ports beside those for HTTPS. See docs/http3.md.
+  http3:
+    enabled: false
+    # The port that clients are told to use. 0 is the one that they have dialled.
+    advertisedPort: 0
+
+  # Have the replicas count together for global-rate-limit, and refresh a sign-in once. See docs/global-limits.md.
+  peers:
+    enabled: true
+    # Of UDP, between narthex's pods.
+    port: 10247
+  # A Redis or Valkey server, for exact counts.
+  redis:
+    # Such as redis://valkey.cache:6379.
+    url: ""
+    # A Secret in this namespace with the key password.
+    secretName: ""
+
   # The gate. Before an install or upgrade, it stops one that would lose or refuse an Ingress.
   check:
     # auto: before each upgrade of a moved release.

@@ -29,7 +29,7 @@ pub use objects::{
     IngressClassParams, Kind, KindInfo, Labels, Need, Object, Update,
 };
 pub use options::{FlagError, Options, StaticBackend};
-pub use shared::{LbAddress, LbInfrastructure, LbPort, ReadinessGate};
+pub use shared::{LbAddress, LbInfrastructure, LbPort, PEER_KEY, ReadinessGate};
 
 /// The tables as Markdown, for the pages under `docs/reference`.
 pub mod reference {

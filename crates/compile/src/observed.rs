@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_model::{
     AuthIncident, Diagnosis, FieldPath, Incident, ListenerOwner, Observed, Protocol, Provenance,
-    ProxyProtocolMismatch, Reason, Subject, Symptom, TlsFault, WireProtocol, field,
+    ProxyProtocolMismatch, Reason, SharingFaults, Subject, Symptom, TlsFault, WireProtocol, field,
 };
 
 use crate::compiled::Compiled;
@@ -50,6 +50,7 @@ impl Compiled {
             let field = FieldPath::label(mismatch.bind);
             diagnoses.push(self.disagreement(mismatch).about(&Subject::Controller, field));
         }
+        diagnoses.extend(self.unshared(&observed.sharing));
         diagnoses.into_iter().collect()
     }
 
@@ -149,6 +150,45 @@ impl Compiled {
         let problem = format!("{problem}, so the requests that need its answer are refused");
         let fix = "Check the URL, and that the server is up and can be reached from narthex's pods";
         Some(Finding::new(Reason::AuthServerFailing, problem, fix).about(&subject, field))
+    }
+
+    fn unshared(&self, faults: &SharingFaults) -> Vec<Diagnosis> {
+        let port = self.options.peer_port;
+        let mut diagnoses = Vec::new();
+        let mut add = |flag, problem: String, fix: &str| {
+            let finding = Finding::new(Reason::LimitsNotShared, problem, fix);
+            diagnoses.push(finding.about(&Subject::Controller, FieldPath::label(flag)));
+        };
+        if !faults.silent_peers.is_empty() {
+            let silent = faults.silent_peers.iter().take(NAMED_ENDPOINTS).map(ToString::to_string);
+            let silent = Vec::from_iter(silent).join(", ");
+            let more = if faults.silent_peers.len() > NAMED_ENDPOINTS { " and others" } else { "" };
+            add(
+                "--peer-service",
+                format!(
+                    "this replica hears nothing from {silent}{more}, so its global rate limits go on without their requests"
+                ),
+                &format!(
+                    "Let narthex's pods reach each other on UDP port {port}, and check that their clocks agree"
+                ),
+            );
+        }
+        if let Some(why) = &faults.port {
+            let problem =
+                format!("UDP port {port} cannot be opened ({why}), so this replica counts alone");
+            add("--peer-port", problem, "Stop what listens there, or choose another port");
+        }
+        if let Some(why) = &faults.store {
+            let problem = format!(
+                "the server cannot be used ({why}), so global rate limits go by the replicas' own counts"
+            );
+            add(
+                "--redis-url",
+                problem,
+                "Check that it is up, and can be reached from narthex's pods",
+            );
+        }
+        diagnoses
     }
 
     fn disagreement(

@@ -1,4 +1,5 @@
 use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -140,6 +141,34 @@ pub struct Options {
     #[arg(long, value_name = "PORT", default_value_t = 443)]
     pub https_port: u16,
 
+    /// Also serve HTTP/3, on the UDP port of each port for HTTPS
+    #[arg(long)]
+    pub enable_http3: bool,
+
+    /// The UDP port that clients are told to use for it, instead of the port of their request
+    #[arg(long, value_name = "PORT", requires = "enable_http3")]
+    pub http3_advertised_port: Option<NonZeroU16>,
+
+    /// The Service whose pods are the replicas, which share the counts of global rate limits
+    #[arg(long, value_name = "NAMESPACE/NAME", requires = "peer_secret")]
+    pub peer_service: Option<ObjectName>,
+
+    /// The Secret with the key by which they know each other. narthex fills an empty one
+    #[arg(long, value_name = "NAMESPACE/NAME", requires = "peer_service")]
+    pub peer_secret: Option<ObjectName>,
+
+    /// The UDP port on which they talk
+    #[arg(long, value_name = "PORT", default_value_t = 10247)]
+    pub peer_port: u16,
+
+    /// A Redis or Valkey server that makes those counts exact, such as redis://valkey.cache:6379
+    #[arg(long, value_name = "URL", value_parser = redis_url)]
+    pub redis_url: Option<String>,
+
+    /// The Secret whose key password has that server's password
+    #[arg(long, value_name = "NAMESPACE/NAME", requires = "redis_url")]
+    pub redis_secret: Option<ObjectName>,
+
     /// The path of the health check, on the health port and on the traffic ports
     #[arg(long, value_name = "PATH", default_value = "/healthz")]
     pub health_check_path: String,
@@ -260,6 +289,10 @@ impl Options {
             (Kind::Secret, &self.default_ssl_certificate),
             (Kind::Service, &self.default_backend_service),
             (Kind::EndpointSlice, &self.default_backend_service),
+            (Kind::Service, &self.peer_service),
+            (Kind::EndpointSlice, &self.peer_service),
+            (Kind::Secret, &self.peer_secret),
+            (Kind::Secret, &self.redis_secret),
         ];
         let aliases = self.certificate_arn.iter().chain(&self.trust_store);
         let own = if self.serves_alb() { self.own_namespace.as_deref() } else { None };
@@ -295,6 +328,15 @@ impl Options {
     pub(crate) fn annotation_field(&self, key: &str) -> FieldPath {
         FieldPath::annotation(&self.annotation(key))
     }
+}
+
+fn redis_url(text: &str) -> Result<String, &'static str> {
+    let rest = text.strip_prefix("redis://").or(text.strip_prefix("rediss://"));
+    let rest = rest.ok_or("it must begin with redis:// or rediss://")?;
+    if rest.split_once('@').is_some_and(|(user, _)| user.contains(':')) {
+        return Err("anyone who sees the pod would see its password. Use --redis-secret");
+    }
+    Ok(text.to_owned())
 }
 
 impl FromStr for Exemption {

@@ -17,7 +17,7 @@ use crate::replica::Replica;
 use crate::state::ControllerState;
 use crate::webhook::Webhook;
 use crate::webhook::identity::{Places, Role};
-use crate::{client, events, leader, rbac, sync, webhook, zone};
+use crate::{client, events, leader, peer_key, rbac, sync, webhook, zone};
 
 pub struct Controller {
     state: ControllerState,
@@ -100,6 +100,7 @@ impl Controller {
         let identity = Places::of(&state.options)
             .map(|places| webhook::identity::keep(state.replica(), places, role, identities));
         let needed = rbac::of_writes(&state.options, &routing, state.pod.namespace());
+        let peer_secret = routing.peer_secret.clone();
         let write = async {
             if state.options.shadow {
                 tracing::info!("--shadow is set, so nothing is written to the cluster");
@@ -108,7 +109,10 @@ impl Controller {
             let report = async {
                 tokio::join!(
                     rbac::report(&state.client, needed),
-                    events::report_observed(&state, input.clone())
+                    events::report_observed(&state, input.clone()),
+                    OptionFuture::from(
+                        peer_secret.as_ref().map(|it| peer_key::keep(&state.client, it))
+                    ),
                 )
             };
             tokio::select! {

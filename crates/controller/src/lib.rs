@@ -14,6 +14,7 @@ mod lean;
 mod listener;
 mod metrics;
 mod options;
+mod peer_key;
 mod pods;
 mod rbac;
 mod reader;

@@ -67,6 +67,7 @@ pub enum Reason {
     InvalidRoute,
     InvalidSetting,
     InvalidSecret,
+    LimitsNotShared,
     ListenerConflict,
     NoAddressToPublish,
     NoIngressClass,

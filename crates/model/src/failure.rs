@@ -54,6 +54,7 @@ reasons! {
     TlsHandshakeFailed = "tls_handshake_failed": "The client broke off its handshake, or garbled it",
     PlainHttpOnTlsPort = "plain_http_on_tls_port": "The client spoke without TLS to a port for TLS",
     Http2ProtocolError = "http2_protocol_error": "The client broke the rules of HTTP/2, or flooded its connection",
+    Http3ProtocolError = "http3_protocol_error": "The client broke the rules of HTTP/3, or flooded its connection",
 
     MalformedRequest = "malformed_request": "The request is not valid HTTP, or can be read in two ways",
     HeadTooLarge = "head_too_large": "The request's URL or headers are over the limit",
@@ -91,6 +92,7 @@ reasons! {
     AuthServerDenied = "auth_server_denied": "The auth server answered 401 or 403",
     AuthServerFailed = "auth_server_failed": "The auth server or the sign-in provider gave no usable answer",
     SignInFailed = "sign_in_failed": "A sign-in could not be begun or finished",
+    UserNotAllowed = "user_not_allowed": "The user has signed in, and is not of the groups or mail domains that may pass",
 
     BackendNotFound = "backend_not_found": "The rule names a backend that is absent or may not be used",
     NoEndpoints = "no_endpoints": "The Service is absent, or has no pod that is ready",

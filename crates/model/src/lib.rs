@@ -34,7 +34,7 @@ pub use name::ObjectName;
 pub use object::{ObjectKind, ObjectRef};
 pub use observed::{
     AuthIncident, HealthByBackend, Incident, Observed, ProxyProtocolMismatch, RouteEndpoint,
-    Symptom, TlsFault, UnavailablePort, WireProtocol,
+    SharingFaults, Symptom, TlsFault, UnavailablePort, WireProtocol,
 };
 pub use pattern::{Case, Pattern, PatternError};
 pub use provenance::{Provenance, Written};

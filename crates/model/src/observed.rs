@@ -17,6 +17,7 @@ pub struct Observed {
     pub auth_incidents: Vec<AuthIncident>,
     pub mismatches: Vec<ProxyProtocolMismatch>,
     pub unavailable_ports: Vec<UnavailablePort>,
+    pub sharing: SharingFaults,
     /// The ports of the current snapshot that are open, once the compiler has been asked.
     pub open_ports: BTreeSet<Bind>,
     /// All of that in words, once the compiler has been asked.
@@ -109,6 +110,17 @@ pub struct UnavailablePort {
     pub bind: Bind,
     /// What the kernel said.
     pub error: std::io::ErrorKind,
+}
+
+/// What keeps a replica from knowing the counts of all.
+#[derive(Clone, Debug, Default)]
+pub struct SharingFaults {
+    /// They are ready, and do not answer.
+    pub silent_peers: Vec<IpAddr>,
+    /// Why the port for peers cannot be opened.
+    pub port: Option<String>,
+    /// Why the store cannot be used.
+    pub store: Option<String>,
 }
 
 impl RouteEndpoint {

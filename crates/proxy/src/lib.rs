@@ -11,6 +11,7 @@ mod error;
 mod guards;
 mod io;
 mod protocol;
+mod replicas;
 mod request;
 mod runtime;
 mod snapshot;
@@ -23,6 +24,8 @@ pub use error::Error;
 pub use protocol::fuzz::wire as fuzz_wire;
 #[cfg(any(test, fuzzing))]
 pub use protocol::http2::fuzz::http2 as fuzz_http2;
+#[cfg(any(test, fuzzing))]
+pub use protocol::http3::fuzz::http3 as fuzz_http3;
 pub use protocol::proxy_protocol::skip_proxy_header;
 pub use runtime::Proxy;
 pub use telemetry::failures::{FailureCount, FailureStory};

@@ -24,6 +24,11 @@ impl CurrentSnapshot {
         self.0.snapshot.borrow().clone()
     }
 
+    /// For what cannot hold a worker's own copy.
+    pub(crate) fn subscribe(&self) -> watch::Receiver<Snapshot> {
+        self.0.news.borrow().clone()
+    }
+
     /// What was read of a snapshot holds for as long as this stays the same.
     pub(crate) fn version(&self) -> u64 {
         self.0.version.get()

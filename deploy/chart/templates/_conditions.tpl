@@ -19,6 +19,14 @@ old and new pods alike, during the upgrade and after a rollback.
 {{- if and (include "narthex.hasWebhook" .) $hasAnother }}true{{ end }}
 {{- end }}
 
+{{- define "narthex.hasHttp3" -}}
+{{ if (.Values.controller.http3).enabled }}true{{ end }}
+{{- end }}
+
+{{- define "narthex.hasPeers" -}}
+{{ with .Values.controller }}{{ if and (.peers).enabled (not .shadow) }}true{{ end }}{{ end }}
+{{- end }}
+
 {{- define "narthex.hasGateways" -}}
 {{ with .Values.gatewayApi }}{{ if .enabled }}true{{ end }}{{ end }}
 {{- end }}

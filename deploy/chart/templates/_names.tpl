@@ -61,6 +61,11 @@ chart, so its objects have the names that they had there.
 {{ include "narthex.controller" . }}-admission
 {{- end }}
 
+{{/* The Service by which replicas find each other, and the Secret by which they know each other. */}}
+{{- define "narthex.peers" -}}
+{{ include "narthex.fullname" . | trunc 57 | trimSuffix "-" }}-peers
+{{- end }}
+
 {{- define "narthex.defaultBackend" -}}
 {{ include "narthex.suffixed" (list . .Values.defaultBackend.name) }}
 {{- end }}

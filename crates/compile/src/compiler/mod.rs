@@ -7,7 +7,7 @@ mod units;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use narthex_model::{ObjectName, ObjectRef, Settings, Snapshot};
+use narthex_model::{ObjectName, ObjectRef, Settings, Sharing, Snapshot, Subject};
 
 use self::processor::{Offer, Phase, Processor, processor};
 use self::units::Units;
@@ -16,7 +16,8 @@ use crate::dialects::{Admission, Output, Publication, alb, gateway, nginx};
 use crate::incremental::{Reads, TableId};
 use crate::objects::{FetchRequest, Kind, Object, Store, Update};
 use crate::options::Options;
-use crate::shared::Context;
+use crate::report::Report;
+use crate::shared::{Context, sharing};
 
 /// Every dialect. Of two that ask for one port, the earlier gets it. An Ingress is offered to the
 /// later first, because the first is the one that takes those without a class.
@@ -38,12 +39,19 @@ pub struct Compiler {
     served: imbl::OrdMap<ObjectName, Served>,
     /// The settings of the process. Nothing is served until they have been read.
     base_settings: Option<Arc<Settings>>,
+    /// Replicas come and go in a unit of their own, which rebuilds no route.
+    sharing_unit: Units<()>,
+    sharing: Arc<Sharing>,
     output: Output,
 }
 
 impl Compiler {
     pub fn new(options: Options) -> Self {
+        let mut sharing_unit = Units::new();
+        sharing_unit.graph.schedule(());
         Self {
+            sharing_unit,
+            sharing: Arc::default(),
             options: Arc::new(options),
             store: Store::new(),
             dialects: dialects(),
@@ -65,10 +73,12 @@ impl Compiler {
         }
         let is_read = |input| {
             self.ingresses.graph.is_read(input)
+                || self.sharing_unit.graph.is_read(input)
                 || self.dialects.iter().any(|dialect| dialect.is_read(input))
         };
         for input in self.store.apply(update, &is_read) {
             self.ingresses.graph.invalidate(input);
+            self.sharing_unit.graph.invalidate(input);
             for dialect in &mut self.dialects {
                 dialect.invalidate(input);
             }
@@ -77,10 +87,16 @@ impl Compiler {
 
     /// Builds what is out of date. `None` if nothing was.
     pub fn compile(&mut self) -> Option<Compiled> {
-        if self.ingresses.graph.is_idle() && self.dialects.iter().all(|dialect| dialect.is_idle()) {
+        let is_idle = self.ingresses.graph.is_idle()
+            && self.sharing_unit.graph.is_idle()
+            && self.dialects.iter().all(|dialect| dialect.is_idle());
+        if is_idle {
             return None;
         }
         let mut has_changed = self.build_settings();
+        if self.base_settings.is_some() && self.sharing_unit.graph.next_if(|()| true).is_some() {
+            has_changed |= self.build_sharing();
+        }
         // Ingresses wait for the settings, so that all their Secrets can be fetched together.
         while self.base_settings.is_some()
             && let Some(name) = self.ingresses.graph.next_if(|_| true)
@@ -140,7 +156,21 @@ impl Compiler {
     }
 
     fn awaited(&self) -> impl Iterator<Item = &(TableId, ObjectName)> {
-        self.ingresses.awaited().chain(self.dialects.iter().flat_map(|dialect| dialect.awaited()))
+        let of_dialects = self.dialects.iter().flat_map(|dialect| dialect.awaited());
+        self.ingresses.awaited().chain(self.sharing_unit.awaited()).chain(of_dialects)
+    }
+
+    /// Returns whether its result was installed.
+    fn build_sharing(&mut self) -> bool {
+        let context =
+            &Context { options: &self.options, store: &self.store, reads: &Reads::default() };
+        let mut diagnoses = Vec::new();
+        let built = sharing(context, &mut Report::new(Subject::Controller, &mut diagnoses));
+        let is_whole = self.sharing_unit.record(&(), context.reads, diagnoses);
+        if is_whole {
+            self.sharing = Arc::new(built);
+        }
+        is_whole
     }
 
     /// Builds what Ingresses depend on. Returns whether anything was installed.
@@ -212,7 +242,8 @@ impl Compiler {
     }
 
     fn result(&self, publication: Publication) -> Compiled {
-        let Publication { ports, default_settings, can_serve, .. } = publication;
+        let Publication { mut ports, default_settings, can_serve, .. } = publication;
+        ports.claim_for_http3();
         let snapshot = match default_settings.or_else(|| self.base_settings.clone()) {
             Some(settings) if can_serve => Some(Snapshot {
                 settings,
@@ -225,10 +256,15 @@ impl Compiler {
                     .into_iter()
                     .chain(self.options.gateway_address_pool)
                     .collect(),
+                sharing: self.sharing.clone(),
             }),
             _ => None,
         };
-        let mut diagnoses = vec![self.ingresses.diagnoses(), Arc::new(ports.conflicts)];
+        let mut diagnoses = vec![
+            self.ingresses.diagnoses(),
+            self.sharing_unit.diagnoses(),
+            Arc::new(ports.conflicts),
+        ];
         diagnoses.extend(self.dialects.iter().map(|dialect| dialect.diagnoses()));
         Compiled {
             snapshot,

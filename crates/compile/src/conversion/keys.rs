@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use super::sources::Source;
 use crate::keys::Support;
 use crate::nginx_lang::annotations::{TABLE, trimmed};
+use crate::nginx_routes::features::sign_in::is_for_sign_in;
 use crate::nginx_routes::health_checks;
 use crate::objects::{ADDRESS_OF, CLASS_ANNOTATION};
 use crate::options::Options;
+use crate::shared::OWN_PREFIX;
 
 /// Annotations without their prefix.
 pub(super) type Keys = BTreeMap<String, String>;
@@ -75,8 +77,8 @@ pub(super) fn dropped<'a>(source: &Source<'a>, options: &Options) -> Vec<&'a str
 
 /// The key of an annotation that narthex honours, or has to tell its owner of.
 fn known<'a>(name: &'a str, options: &Options) -> Option<&'a str> {
-    if let Some(key) = name.strip_prefix(health_checks::TABLE.prefix)
-        && health_checks::TABLE.knows(key)
+    if let Some(key) = name.strip_prefix(OWN_PREFIX)
+        && (health_checks::TABLE.knows(key) || is_for_sign_in(key))
     {
         return Some(key);
     }

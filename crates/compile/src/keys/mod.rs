@@ -19,6 +19,4 @@ pub(crate) use self::reader::{Notes, Reader};
 pub(crate) use self::source::Source;
 pub(crate) use self::table::{Support, Table, wildcard};
 pub(crate) use self::values::*;
-#[cfg(feature = "cloud")]
-pub(crate) use self::wording::unknown;
-pub(crate) use self::wording::{Wording, quoted};
+pub(crate) use self::wording::{Wording, quoted, unknown};

@@ -37,7 +37,7 @@ pub(crate) fn default_route(context: &Context, settings: &Settings) -> Route {
         report,
         acceptance: Acceptance::Served,
     };
-    let features = builder.features();
+    let features = builder.features(None);
     let route = builder.unsteered_route(&features, "/", None);
     Route { origin: Origin { object: None, ..route.origin.clone() }, ..route }
 }

@@ -8,11 +8,12 @@ use narthex_model::{
 };
 
 use crate::keys::{
-    Notes, Number, Reader, RequestTarget, Seconds, Source, Table, Value, choice, keys,
+    Notes, Number, Reader, RequestTarget, Seconds, Source, Table, Value, choice, keys, unknown,
 };
 use crate::nginx_lang::values::BackendProtocol;
+use crate::nginx_routes::features::sign_in::is_for_sign_in;
 use crate::report::{Finding, Report};
-use crate::shared::{BackendRef, CheckPort, Context, pod_targets};
+use crate::shared::{BackendRef, CheckPort, Context, OWN_PREFIX, pod_targets};
 
 choice! {
     CheckProtocol { Http = "HTTP", Https = "HTTPS", Grpc = "GRPC", Grpcs = "GRPCS", Tcp = "TCP" }
@@ -39,7 +40,7 @@ keys! {
 }
 
 pub(crate) const TABLE: Table = Table {
-    prefix: "narthex.io/",
+    prefix: OWN_PREFIX,
     honoured: KEYS,
     without_effect: &[(
         "narthex writes it, to record whose address a status holds",
@@ -64,7 +65,9 @@ pub(crate) fn read(
 ) -> Option<CheckSpec> {
     let notes = Notes::default();
     let reader = Reader::new(vec![Rc::new(source)], &notes, "");
-    reader.audit(&TABLE, |_| None);
+    for name in reader.entries().keys().filter(|name| !TABLE.knows(name) && !is_for_sign_in(name)) {
+        reader.warn(name, unknown(name, &TABLE));
+    }
     let is_wanted = KEYS.iter().any(|entry| reader.text(entry.name).is_some());
     let spec = if is_wanted { check_spec(&reader, protocol) } else { None };
     report.extend(notes.take());

@@ -113,6 +113,13 @@ impl Object {
         }
     }
 
+    /// Whether it is an Ingress that gives this annotation a value.
+    pub fn has_annotation(&self, name: &str) -> bool {
+        self.as_ingress()
+            .and_then(|it| it.annotation(name))
+            .is_some_and(|text| !text.trim().is_empty())
+    }
+
     /// Whether it is a Service whose type gives it no address outside the cluster.
     pub fn is_inner_service(&self) -> bool {
         self.as_service().is_some_and(|service| {

@@ -12,6 +12,8 @@ mod ports;
 mod process;
 mod references;
 mod selector;
+mod sharing;
+mod sign_in;
 
 pub(crate) use certificate::{certificate_for, expiry_of, flaw_of, read_certificate};
 pub(crate) use checks::{CheckPort, names, pod_targets};
@@ -26,6 +28,9 @@ pub(crate) use ports::{PortOwners, Ports};
 pub(crate) use process::ProcessSettings;
 pub(crate) use references::Referrer;
 pub(crate) use selector::selects;
+pub use sharing::PEER_KEY;
+pub(crate) use sharing::sharing;
+pub(crate) use sign_in::{OWN_PREFIX, SIGN_IN_STEM, client_credentials, misplaced_sign_in};
 
 use crate::incremental::Reads;
 use crate::objects::Store;

@@ -29,8 +29,13 @@ impl Ports {
     /// The ports that flags name are taken from the start.
     pub(crate) fn new(options: &Options) -> Self {
         let own = [options.http_port, options.https_port];
+        let of_peers = options.peer_service.as_ref().map(|_| options.peer_port);
         Self {
-            taken: own.into_iter().chain(options.admin_ports.iter().copied()).collect(),
+            taken: own
+                .into_iter()
+                .chain(of_peers)
+                .chain(options.admin_ports.iter().copied())
+                .collect(),
             listeners: BTreeMap::new(),
             owners: BTreeMap::new(),
             conflicts: Vec::new(),
@@ -45,16 +50,29 @@ impl Ports {
     /// The first to ask for a socket gets it.
     pub(crate) fn listen(&mut self, bind: Bind, listener: Listener, owners: PortOwners) {
         if let Some(holders) = self.owners.get(&bind) {
-            let holder = holders.subjects.first().unwrap_or(&Subject::Controller);
-            let problem = format!("{bind} is already that of {holder}, at {}", holders.field);
-            let finding =
-                Finding::new(Reason::PortUnavailable, problem, "Give one of the two another port");
-            self.conflicts.extend(owners.diagnoses(finding.so("this is not served there")));
+            let finding = holders.conflict(bind).so("this is not served there");
+            self.conflicts.extend(owners.diagnoses(finding));
             return;
         }
         self.reserve(bind.port);
         self.listeners.insert(bind, listener);
         self.owners.insert(bind, owners);
+    }
+
+    /// Gives listeners the UDP ports that they want for HTTP/3. They come last, as that can be done without.
+    pub(crate) fn claim_for_http3(&mut self) {
+        for (bind, listener) in self.listeners.iter_mut().filter(|(_, it)| it.offers_http3) {
+            let Some(owners) = self.owners.get(bind).cloned() else { continue };
+            let bind = bind.over_udp();
+            if let Some(holders) = self.owners.get(&bind) {
+                listener.offers_http3 = false;
+                self.conflicts.extend(
+                    owners.diagnoses(holders.conflict(bind).so("HTTP/3 is not served there")),
+                );
+            } else {
+                self.owners.insert(bind, owners);
+            }
+        }
     }
 }
 
@@ -86,6 +104,13 @@ impl PortOwners {
         };
         let problem = format!("{bind} cannot be opened because {why}, so nothing is served there");
         self.diagnoses(Finding::new(Reason::PortUnavailable, problem, fix))
+    }
+
+    /// What another is told that asks for their port.
+    fn conflict(&self, bind: Bind) -> Finding {
+        let holder = self.subjects.first().unwrap_or(&Subject::Controller);
+        let problem = format!("{bind} is already that of {holder}, at {}", self.field);
+        Finding::new(Reason::PortUnavailable, problem, "Give one of the two another port")
     }
 
     fn diagnoses(&self, finding: Finding) -> Vec<Diagnosis> {

@@ -54,6 +54,7 @@ impl ProcessSettings {
             client: CLIENT_LIMITS,
             stream: STREAM_LIMITS,
             tls: tls(self.default_certificate),
+            http3_port: options.http3_advertised_port,
             trust: Trust::default(),
             response: Vec::new(),
             compression: Vec::new(),

@@ -73,8 +73,9 @@ fn answered(status: StatusCode, exchange: &Exchange) -> ReplayEnd {
         || route.is_some_and(|route| route.client_auth.is_some());
     let access = route.and_then(|route| route.access.as_ref());
     let mut guards = access.into_iter().flat_map(|access| &access.guards);
-    let asks_to_sign_in =
-        guards.any(|guard| matches!(guard, Guard::SignIn(..) | Guard::SignInCallback(..)));
+    let asks_to_sign_in = guards.any(|guard| {
+        matches!(guard, Guard::SignIn(..) | Guard::SignInCallback(..) | Guard::SignOut(..))
+    });
     let of_host = host.into_iter().flat_map(|host| &host.steps);
     let of_route = route.into_iter().flat_map(|route| route.steps.iter().chain(&route.last_steps));
     let is_guess = of_host.chain(of_route).any(|step| guesses(step, status, false, exchange));

@@ -294,6 +294,9 @@ fn route_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Phase<'a> {
 
 fn run_route_steps<'a>(route: &'a Route, exchange: &mut Exchange<'a>) -> Flow<'a> {
     exchange.route = Some(route);
+    if let Some(access) = &route.access {
+        access.drop_reserved_headers(exchange);
+    }
     if let BodyLength::Known(size) = exchange.request.body
         && let Some(limit) = &route.max_body
         && size > limit.bytes

@@ -1,5 +1,8 @@
 //! Runs the steps of a response.
 
+use std::num::NonZeroU16;
+
+use crate::message::host::split_port;
 use crate::{Exchange, Forward, Headers, Response, ResponseStep, SetHeader};
 
 impl Exchange<'_> {
@@ -34,6 +37,25 @@ impl Exchange<'_> {
         }
         self.run(&self.settings.response);
         self.run(self.route.map_or(&[], |route| &route.response));
+    }
+
+    /// Tells a client whose own connection this is that it may use HTTP/3 (RFC 7838).
+    pub fn offer_http3(&self, headers: &mut Headers) {
+        // A proxy in front would pass the offer on to clients that it takes no QUIC from.
+        let is_relayed = self.client != self.connection.peer.ip()
+            || self.forwarded("x-forwarded-proto").is_some();
+        let Some(authority) = self.request.headers.get("host").filter(|_| !is_relayed) else {
+            return;
+        };
+        let dialled = || str::from_utf8(split_port(authority).1).ok()?.parse().ok();
+        let port = self.settings.http3_port.or_else(dialled).map_or(443, NonZeroU16::get);
+        // An offer of the pod's own is of a port that is not the proxy's.
+        headers.remove("alt-svc");
+        headers.append_with("Alt-Svc", |out| {
+            out.extend_from_slice(b"h3=\":");
+            out.extend_from_slice(itoa::Buffer::new().format(port).as_bytes());
+            out.extend_from_slice(b"\"; ma=86400");
+        });
     }
 
     fn run(&mut self, steps: &[ResponseStep]) {

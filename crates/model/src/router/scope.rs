@@ -19,6 +19,7 @@ pub struct Scope {
     /// The listener has one list of rules, in which hosts are conditions.
     pub(crate) has_one_list: bool,
     pub(crate) has_domains: bool,
+    pub offers_http3: bool,
     host: OnceCell<Arc<Host>>,
     routes: Held<Route>,
     backends: Held<Backend>,
@@ -50,6 +51,7 @@ impl Scope {
             has_own_head_limits: listener.hosts.head_limits().next().is_some(),
             has_one_list: listener.owner == ListenerOwner::LoadBalancer,
             has_domains: !listener.domains.is_empty(),
+            offers_http3: listener.offers_http3,
             host: OnceCell::new(),
             routes: Held::new(),
             backends: Held::new(),

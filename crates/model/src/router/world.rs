@@ -8,8 +8,8 @@ use bytes::Bytes;
 use http::StatusCode;
 
 use crate::{
-    AuthCache, BackendId, BackendState, Call, Counter, Domain, Exchange, Forward, GeoField, Host,
-    Limits, Origin, Provenance, Request, Response, Url,
+    AuthCache, BackendId, BackendState, Call, Counter, Domain, Exchange, Forward, GeoField,
+    GlobalLimit, Host, Limits, Origin, Provenance, Request, Response, Url,
 };
 
 pub type LocalBoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
@@ -33,6 +33,16 @@ pub trait World {
 
     /// Counts this request against the limits, for as long as it lasts. Returns how long it has to wait.
     fn admit(&self, limits: &Limits, key: &[u8]) -> Result<Duration, LimitExceeded>;
+
+    /// Counts this request on all replicas, if the limit has room for it. Only a world that serves
+    /// requests needs this.
+    fn admit_globally<'a>(
+        &'a self,
+        _: &'a GlobalLimit,
+        _key: &'a [u8],
+    ) -> LocalBoxFuture<'a, bool> {
+        Box::pin(ready(true))
+    }
 
     /// Only a world whose limits have requests wait needs this.
     fn pause(&self, _: Duration) -> LocalBoxFuture<'_, ()> {
@@ -64,6 +74,12 @@ pub trait World {
 
     /// The body of a 200 from a server that a public authority vouches for.
     fn fetch(&self, fetch: Fetch) -> LocalBoxFuture<'_, Result<Bytes, FetchError>>;
+
+    /// False in a dry run, where every fetch fails.
+    fn can_fetch(&self) -> bool {
+        false
+    }
+
     /// Hears how the auth server or provider that a setting names has done: well, or with this problem.
     fn note_auth_server(&self, _: &Provenance, _: Option<&Origin>, _problem: Option<&str>) {}
 
@@ -97,13 +113,15 @@ pub struct Fetch {
     pub url: Url,
     /// The media type that is asked for.
     pub accept: &'static str,
-    pub bearer_token: Option<String>,
+    pub authorization: Option<String>,
     /// A media type and a body, which make it a POST.
     pub body: Option<(&'static str, Bytes)>,
     /// An earlier answer will do if it is no older than this, or if there is no newer to be had.
     pub max_age: Option<Duration>,
     /// A body that fails this counts as no answer, and never replaces a copy.
     pub is_usable: fn(&[u8]) -> bool,
+    /// Equal fetches for one occasion are made once on all replicas, and all get that answer.
+    pub occasion: Option<u64>,
 }
 
 /// Why there is no document.
@@ -125,10 +143,11 @@ impl Fetch {
         Self {
             url: url.clone(),
             accept: "application/json",
-            bearer_token: None,
+            authorization: None,
             body: None,
             max_age: None,
             is_usable: |_| true,
+            occasion: None,
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::StatusCode;
 use ipnet::IpNet;
@@ -15,10 +16,13 @@ pub struct Access {
     pub limits: Option<Limits>,
     /// In other zones, or by other keys.
     pub more_limits: Vec<Limits>,
+    pub global_limit: Option<GlobalLimit>,
     /// Asked in order.
     pub guards: Vec<Guard>,
     /// One guard's consent is enough. Otherwise one refusal is final.
     pub any_suffices: bool,
+    /// Pods trust the headers that begin with this, so a client's own are dropped, whatever is asked.
+    pub reserved_headers: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +45,8 @@ pub enum Guard {
     SignIn(Arc<Oidc>, Provenance),
     /// Takes a user back from the provider. It answers every request itself.
     SignInCallback(Arc<Oidc>, Provenance),
+    /// Ends a session. It too answers every request.
+    SignOut(Arc<Oidc>, Provenance),
 }
 
 /// The rules that one setting gives.
@@ -74,6 +80,20 @@ pub struct Limits {
     pub in_flight_status: StatusCode,
 }
 
+/// So many requests in a sliding window, on all replicas together.
+#[derive(Clone, Debug)]
+pub struct GlobalLimit {
+    /// Routes that name the same zone share their counts.
+    pub zone: String,
+    /// What is counted apart. Where it is empty, the client's address is.
+    pub key: Template,
+    pub exempt: Vec<IpNet>,
+    pub count: u32,
+    pub window: Duration,
+    pub status: StatusCode,
+    pub by: Provenance,
+}
+
 /// A leaky bucket.
 #[derive(Clone, Debug)]
 pub struct Rate {
@@ -89,6 +109,17 @@ pub struct Rate {
 pub struct InFlightLimit {
     pub count: u32,
     pub by: Provenance,
+}
+
+impl Access {
+    /// Whether it does nothing to a request.
+    pub fn is_empty(&self) -> bool {
+        self.limits.is_none()
+            && self.more_limits.is_empty()
+            && self.global_limit.is_none()
+            && self.guards.is_empty()
+            && self.reserved_headers.is_none()
+    }
 }
 
 impl AddressList {

@@ -28,6 +28,7 @@ mod route;
 mod rules;
 mod seal;
 mod settings;
+mod sharing;
 mod snapshot;
 mod step;
 mod stream;
@@ -37,7 +38,9 @@ mod trace;
 mod trust;
 mod variable;
 
-pub use access::{Access, AddressList, AddressRule, Guard, InFlightLimit, Limits, Rate, Users};
+pub use access::{
+    Access, AddressList, AddressRule, GlobalLimit, Guard, InFlightLimit, Limits, Rate, Users,
+};
 pub(crate) use backend::Ring;
 pub use backend::{
     Affinity, Backend, BackendId, BackendState, Balance, Canary, CanaryAccess, CanaryGuards,
@@ -62,7 +65,10 @@ pub use hosts::{Alias, Host, HostCertificate, Hosts, SharedMap};
 pub use jwt::{Claim, ClaimForm, Jwt};
 pub use lookup::Lookup;
 pub use off_limits::OffLimits;
-pub use oidc::{Oidc, OidcClient, OnUnauthenticated};
+pub(crate) use oidc::is_loopback;
+pub use oidc::{
+    Identity, Oidc, OidcClient, OnUnauthenticated, Profile, Provider, SignInCookies, SignOut,
+};
 pub use pass::{LocalCall, Pass, ServerGroups};
 pub use rank::{PathRank, Rank};
 pub use response::{CookieFlags, CookieName, ResponseStep};
@@ -73,6 +79,7 @@ pub use settings::{
     AccessLog, ClientLimits, Destination, GeoSettings, HeadLimits, HeaderNames, PoolLimits,
     Settings, StreamLimits, TicketKey, TlsSettings,
 };
+pub use sharing::{Peer, Peers, Sharing, Store};
 pub use snapshot::{Bind, Listener, ListenerOwner, Snapshot};
 pub use step::{Assignment, Hop, Reply, ReplyBody, Rewrite, SetHeader, Step};
 pub use stream::{ProxyVersion, Stream, StreamTarget};

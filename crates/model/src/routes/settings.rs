@@ -1,5 +1,5 @@
 use std::fmt;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,6 +29,8 @@ pub struct Settings {
     pub pool: PoolLimits,
     pub stream: StreamLimits,
     pub tls: TlsSettings,
+    /// The port that `Alt-Svc` names, instead of that of the request.
+    pub http3_port: Option<NonZeroU16>,
     pub trust: Trust,
     /// Whether a request that brings no ID gets one.
     pub makes_request_ids: bool,

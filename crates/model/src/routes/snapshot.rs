@@ -7,7 +7,8 @@ use ipnet::IpNet;
 
 use super::{Domain, DomainContent, HostnameMap};
 use crate::{
-    Backend, BackendId, BackendState, Checks, HeadLimits, Hosts, Settings, SharedMap, Stream,
+    Backend, BackendId, BackendState, Checks, HeadLimits, Hosts, Settings, SharedMap, Sharing,
+    Stream,
 };
 
 /// All that the proxy serves at one moment.
@@ -24,6 +25,7 @@ pub struct Snapshot {
     pub checks: imbl::HashMap<BackendId, Arc<Checks>>,
     /// These addresses need be on no interface, and only a listener that names one answers there.
     pub address_pools: Vec<IpNet>,
+    pub sharing: Arc<Sharing>,
 }
 
 /// Where a listener takes connections.
@@ -41,6 +43,8 @@ pub struct Listener {
     /// Every connection begins with a header of the PROXY protocol.
     pub expects_proxy_header: bool,
     pub tls: bool,
+    /// It also takes QUIC, on the UDP port of the same number.
+    pub offers_http3: bool,
     /// The port that clients are taken to have dialled.
     pub public_port: u16,
     pub hosts: Hosts,
@@ -69,6 +73,13 @@ pub enum ListenerOwner {
 }
 
 impl Snapshot {
+    /// Every socket that is to be open, each with whether it is for QUIC.
+    pub fn binds(&self) -> impl Iterator<Item = (Bind, bool)> {
+        let with_quic = self.listeners.iter().filter(|(_, listener)| listener.offers_http3);
+        let plain = self.listeners.keys().map(|&bind| (bind, false));
+        plain.chain(with_quic.map(|(bind, _)| (bind.over_udp(), true)))
+    }
+
     pub fn settings_at(&self, bind: &Bind) -> &Settings {
         self.listeners
             .get(bind)
@@ -145,6 +156,15 @@ impl Listener {
         of_host.or_else(|| self.stream_of_domain(name, false))
     }
 
+    /// Whether a handshake over QUIC for this name would lead to the same routes as one over TCP.
+    pub fn serves_http3(&self, name: &str, settings: &Settings) -> bool {
+        let policy = self.hosts.find(name).tls_policy.as_deref().unwrap_or(&settings.tls.policy);
+        self.offers_http3
+            && policy.allows_tls13
+            && self.passthrough(name).is_none()
+            && self.stream_after(Some(name)).is_none()
+    }
+
     /// The stream that takes a connection once any handshake, for this name, is done.
     pub fn stream_after(&self, name: Option<&str>) -> Option<&Arc<Stream>> {
         self.stream.as_ref().or_else(|| self.stream_of_domain(name?, true))
@@ -153,6 +173,16 @@ impl Listener {
     fn stream_of_domain(&self, name: &str, is_decrypted: bool) -> Option<&Arc<Stream>> {
         let (stream, decrypts) = self.domain_of_handshake(name)?.stream(name)?;
         if decrypts == is_decrypted { Some(stream) } else { None }
+    }
+}
+
+impl Bind {
+    pub fn over_udp(self) -> Self {
+        Self { is_udp: true, ..self }
+    }
+
+    pub fn over_tcp(self) -> Self {
+        Self { is_udp: false, ..self }
     }
 }
 

@@ -27,6 +27,7 @@ pub(crate) struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum FindingReason {
     Diagnosis(Reason),
+    DormantLimit,
     DuplicateObject,
     InvalidManifest,
     LostInUpgrade,
@@ -81,9 +82,9 @@ impl Finding {
 
     /// Whether it stops an upgrade even where only refusals are asked about.
     pub(super) fn blocks_upgrade(&self) -> bool {
-        use FindingReason::{LostInUpgrade, OldDefault, SwapHazard};
+        use FindingReason::{DormantLimit, LostInUpgrade, OldDefault, SwapHazard};
         self.severity == Severity::Error
-            && matches!(self.reason, LostInUpgrade | OldDefault | SwapHazard)
+            && matches!(self.reason, DormantLimit | LostInUpgrade | OldDefault | SwapHazard)
     }
 
     pub(super) fn into_note(self) -> Self {

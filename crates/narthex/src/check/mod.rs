@@ -1,5 +1,6 @@
 //! Turns compiled input into the report of `narthex check`.
 
+mod dormant_limits;
 mod finding;
 mod old_defaults;
 mod probe;
@@ -94,6 +95,7 @@ impl Report {
         findings.extend(of_assumed_parents(input, &sight));
         findings.extend(of_installations(input));
         findings.extend(of_upgrade(input));
+        findings.extend(of_dormant_limits(input));
         findings.sort_by_cached_key(|it| {
             (it.location.as_ref().map(|at| (at.file.clone(), at.line)), it.object.clone())
         });
@@ -291,6 +293,18 @@ fn of_upgrade(input: &Input) -> Vec<Finding> {
     let mut findings = upgrade::losses(old, installation, compilation);
     findings.extend(defaults.into_iter().map(on_workload));
     findings
+}
+
+fn of_dormant_limits(input: &Input) -> impl Iterator<Item = Finding> {
+    input.compilations.iter().enumerate().flat_map(move |(index, next)| {
+        let (today, severity) = match (replaced(input), input.installations.get(index)) {
+            (Some(old), _) => (Some((&old.installation, &old.compilation)), Severity::Error),
+            (None, Some(installation)) => (Some((installation, next)), Severity::Warning),
+            // Its author may well have meant it.
+            (None, None) => (None, Severity::Note),
+        };
+        dormant_limits::findings(today, next, severity)
+    })
 }
 
 fn replaced(input: &Input) -> Option<&Replaced> {

@@ -107,11 +107,15 @@ impl Change {
             Place::Flag => installation.flag(self.name).is_some(),
             // A ConfigMap that is not at hand may well have the key.
             Place::ConfigMap if compilation.options.assumes_settings => true,
-            Place::ConfigMap => compilation.objects.iter().any(|object| {
-                object.kind() == Kind::ConfigMap
-                    && compilation.options.configmap.as_ref() == Some(&object.name)
-                    && object.has_key(self.name)
-            }),
+            Place::ConfigMap => has_setting(compilation, self.name),
         }
     }
+}
+
+pub(super) fn has_setting(compilation: &CompiledInput, key: &str) -> bool {
+    compilation.objects.iter().any(|object| {
+        object.kind() == Kind::ConfigMap
+            && compilation.options.configmap.as_ref() == Some(&object.name)
+            && object.has_key(key)
+    })
 }

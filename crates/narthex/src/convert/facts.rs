@@ -87,6 +87,7 @@ pub(super) fn of_access(route: &Route, host: Option<&Host>) -> Vec<Fact> {
     vec![
         guards(&all),
         Fact::new("its rate limits", limits.iter().flat_map(|it| limit_words(it))).with(&limits),
+        global_limits(&all),
         Fact::new("its firewall", []).with(&route.firewall),
         Fact::new("its limit on bodies", body).with(route.body_timeout),
         client_certificates(route.client_auth.as_deref(), ()),
@@ -169,8 +170,9 @@ fn guards(all: &[&Access]) -> Fact {
                     server.cache.iter_mut().for_each(|cache| cache.scope.clear());
                 }
                 Guard::Local(_) => words.push("an auth server".into()),
-                Guard::Jwt(..) | Guard::SignIn(..) | Guard::SignInCallback(..) => {
-                    words.push("a token".into());
+                Guard::Jwt(..) => words.push("a token".into()),
+                Guard::SignIn(..) | Guard::SignInCallback(..) | Guard::SignOut(..) => {
+                    words.push("sign-in".into());
                 }
             }
             // The words have all the rules, and it matters not how they are split into lists.
@@ -187,6 +189,14 @@ pub(super) fn address_words(rule: &AddressRule) -> String {
         AddressRule::Allow(range) => format!("allow {range}"),
         AddressRule::Deny(range) => format!("deny {range}"),
     }
+}
+
+/// Their zones name the objects that they are from, and are left out.
+fn global_limits(all: &[&Access]) -> Fact {
+    let limits = || all.iter().flat_map(|access| &access.global_limit);
+    let words = limits().map(|limit| format!("{} in {:?}", limit.count, limit.window));
+    let details = Vec::from_iter(limits().map(|it| (&it.key, &it.exempt, it.status)));
+    Fact::new("its limits across replicas", words).with(details)
 }
 
 fn limit_words(limits: &Limits) -> impl Iterator<Item = String> {

@@ -55,8 +55,10 @@ impl Server {
         let mut proxy = Proxy::new(meters.clone(), release_memory)?;
         let is_own = |listener: &Listener| listener.owner == ListenerOwner::Controller;
         match proxy.serve(snapshot) {
-            // The port of one TCP service or load balancer is no reason to serve nothing.
-            Err(error @ Error::Listen(bind, _)) if !is_own(&snapshot.listeners[&bind]) => {
+            // The port of one TCP service, of a load balancer or of HTTP/3 is no reason to serve nothing.
+            Err(error @ Error::Listen(bind, _))
+                if !snapshot.listeners.get(&bind).is_some_and(is_own) =>
+            {
                 tracing::error!("{error}")
             }
             outcome => outcome?,
@@ -64,7 +66,9 @@ impl Server {
         let own = snapshot.listeners.iter().filter(|(_, listener)| {
             matches!(listener.owner, ListenerOwner::Controller | ListenerOwner::StreamService)
         });
-        let binds: Vec<_> = own.map(|(bind, _)| bind.to_string()).collect();
+        let binds = Vec::from_iter(own.map(|(bind, listener)| {
+            format!("{bind}{}", if listener.offers_http3 { " with HTTP/3" } else { "" })
+        }));
         let ingresses = count(compiled.served_count(), "Ingress", "Ingresses");
         let routes = match domains::route_count(compiled) {
             0 => String::new(),

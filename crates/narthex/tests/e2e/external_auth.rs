@@ -25,7 +25,7 @@ fn its_verdict_decides_and_its_headers_replace_the_clients() {
             ("auth-request-redirect", "/after"),
             ("auth-proxy-set-headers", "shop/extra"),
         ]);
-        let judged = |verdict| lab.get("/a?b").header("X-Verdict", verdict);
+        let judged = |verdict| lab.get("/a?b").https().header("X-Verdict", verdict);
         assert_eq!(
             ["204", "401", "403", "302"].map(|verdict| judged(verdict).status()),
             [200, 401, 403, 500]
@@ -45,7 +45,7 @@ fn its_verdict_decides_and_its_headers_replace_the_clients() {
         let names = ["X-Original-URL", "X-Original-Method", "X-Auth-Request-Redirect", "X-Tenant"];
         assert_eq!(
             names.map(|name| asked.header(name).unwrap()),
-            ["http://shop.test/a?b", "GET", "/after", "shop"]
+            ["https://shop.test/a?b", "GET", "/after", "shop"]
         );
 
         server.kill();

@@ -43,7 +43,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         pods
         controller reader
         rbac
-        webhook zone
+        peer_key webhook zone
         sync
         leader
         events fetch gateway_watches
@@ -94,7 +94,7 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         request
         diagnose
         upstream
-        cache guards
+        cache guards replicas
         telemetry
         body
         protocol

@@ -5,13 +5,14 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use narthex_model::Headers;
 
-use crate::protocol::{fastcgi, http1, http2};
+use crate::protocol::{fastcgi, http1, http2, http3};
 
 /// Where a body goes. Dropping one before its end tells the peer that the body was cut.
 pub(crate) enum Sink {
     Http1(Rc<http1::Connection>),
     Http2Request(h2::SendStream<Bytes>),
     Http2Response(Rc<http2::Stream>),
+    Http3Response(Rc<http3::Stream>),
     FastCgi(Rc<fastcgi::Connection>),
     /// An HTTP/2 request whose last frame has been sent.
     Ended,
@@ -29,6 +30,7 @@ impl Sink {
             Self::Http1(connection) => connection.poll_send(cx, data),
             Self::FastCgi(connection) => connection.poll_send(cx, data),
             Self::Http2Response(stream) => stream.poll_send(cx, data, last),
+            Self::Http3Response(stream) => stream.poll_send(cx, data),
             Self::Http2Request(stream) => {
                 stream.reserve_capacity(data.len());
                 while stream.capacity() == 0 {
@@ -57,6 +59,10 @@ impl Sink {
             (Self::Http2Request(stream), None) => {
                 stream.send_data(Bytes::new(), true).map_err(io::Error::other)
             }
+            (Self::Http3Response(stream), trailers) => {
+                stream.end(trailers.as_ref());
+                Ok(())
+            }
             (Self::FastCgi(connection), _) => {
                 connection.end_body();
                 Ok(())
@@ -69,6 +75,7 @@ impl Sink {
         match self {
             Self::Http1(connection) => connection.wire.poll_flush(cx),
             Self::FastCgi(connection) => connection.wire.poll_flush(cx),
+            Self::Http3Response(stream) => stream.poll_flush(cx),
             // The connection's own task writes.
             Self::Http2Request(_) | Self::Http2Response(_) | Self::Ended => Poll::Ready(Ok(())),
         }
@@ -80,6 +87,7 @@ impl Sink {
             Self::Http1(connection) => connection.poll_client_gone(cx),
             Self::Http2Request(stream) => stream.poll_reset(cx).map(drop),
             Self::Http2Response(stream) => stream.poll_reset(cx),
+            Self::Http3Response(stream) => stream.poll_stopped(cx),
             Self::FastCgi(_) | Self::Ended => Poll::Pending,
         }
     }

@@ -10,7 +10,7 @@ use super::pipe::PipeReader;
 use super::rewind::Rewindable;
 use super::spool::Replay;
 use super::tee::Tee;
-use crate::protocol::{Frame, fastcgi, http1, http2};
+use crate::protocol::{Frame, fastcgi, http1, http2, http3};
 
 /// Filters copy a piece, so a large body in memory is given out in parts.
 const MAX_PIECE: usize = 256 << 10;
@@ -22,6 +22,7 @@ pub(crate) enum Source {
     Http1(Rc<http1::Connection>),
     Http2Request(Rc<http2::Stream>),
     Http2Response(h2::RecvStream),
+    Http3Request(Rc<http3::Stream>),
     FastCgi(Rc<fastcgi::Connection>),
     Piped(Box<PipeReader>),
     Teed(Box<Tee>),
@@ -49,6 +50,7 @@ impl Source {
             Self::FastCgi(connection) => connection.poll_frame(cx),
             Self::Http1(connection) => connection.poll_frame(cx),
             Self::Http2Request(stream) => stream.poll_frame(cx),
+            Self::Http3Request(stream) => stream.poll_frame(cx),
             Self::Http2Response(stream) => poll_http2(stream, cx).map_err(io::Error::other),
         }
     }
@@ -73,6 +75,7 @@ impl Source {
             Self::Http1(connection) => connection.is_read_to_end(),
             Self::Http2Request(stream) => stream.is_read_to_end(),
             Self::Http2Response(stream) => stream.is_end_stream(),
+            Self::Http3Request(stream) => stream.is_read_to_end(),
         }
     }
 }

@@ -7,10 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
+use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
 static LIMIT: AtomicU64 = AtomicU64::new(u64::MAX);
 static USED: AtomicU64 = AtomicU64::new(0);
+/// Each write takes a thread, which then stays for a while. A burst of uploads would start hundreds.
+static WRITERS: Semaphore = Semaphore::const_new(8);
 
 /// It has no name, so it goes when it is dropped or the process ends.
 pub(crate) struct TempFile {
@@ -25,7 +28,9 @@ impl TempFile {
 
     /// Makes a file if there is none yet.
     pub(super) async fn append(scratch: Option<Arc<Self>>, data: Bytes) -> io::Result<Arc<Self>> {
+        let turn = WRITERS.acquire().await;
         let written = spawn_blocking(move || {
+            let _turn = turn;
             let new = || tempfile::tempfile().map(|file| Arc::new(Self { file, size: 0.into() }));
             let scratch = scratch.map_or_else(new, Ok)?;
             let size = data.len() as u64;

@@ -25,7 +25,7 @@ use crate::request::ClientConnection;
 use crate::snapshot::CurrentSnapshot;
 
 /// While draining, a request that is already on its way still gets this long to arrive.
-const LAST_CALL: Duration = Duration::from_secs(1);
+pub(super) const LAST_CALL: Duration = Duration::from_secs(1);
 
 pub(super) struct Session {
     pub(crate) downstream: Rc<Downstream>,
@@ -70,33 +70,13 @@ pub(crate) async fn serve(
     socket: TcpStream,
     peer: SocketAddr,
 ) {
-    if downstream.handler.telemetry.meter.open()
-        >= downstream.handler.snapshot.get().settings.max_connections
-    {
-        let failures = &downstream.handler.telemetry.failures;
-        let detail = &"max-worker-connections is reached";
-        return failures.connection_failed(
-            FailureReason::TooManyConnections,
-            peer.ip(),
-            None,
-            detail,
-        );
+    if !downstream.has_room_for(peer) {
+        return;
     }
     let _counted = downstream.handler.telemetry.meter.connection();
     let Ok(local) = socket.set_nodelay(true).and_then(|()| socket.local_addr()) else { return };
     let facts = Connection { peer, local, is_udp: false, proxied: None, tls: None };
-    let mut session = Session {
-        downstream: downstream.clone(),
-        bind,
-        facts,
-        lacks_tls: false,
-        agreed_on_http2: false,
-        requests: Cell::new(0),
-        keep_alive: Cell::default(),
-        opened: Instant::now(),
-        alarm: Alarm::default(),
-        known_limits: Cell::new(KnownLimits::read(&downstream.handler.snapshot, &bind)),
-    };
+    let mut session = Session::new(downstream.clone(), bind, facts);
     // This has the task woken when draining begins, so that its waits need only look at a flag.
     let mut draining = pin!(downstream.drain.beginning());
     poll_fn(|cx| Poll::Ready(draining.as_mut().poll(cx).is_ready())).await;
@@ -151,6 +131,21 @@ impl ClientConnection for Session {
 }
 
 impl Session {
+    pub(super) fn new(downstream: Rc<Downstream>, bind: Bind, facts: Connection) -> Self {
+        Self {
+            known_limits: Cell::new(KnownLimits::read(&downstream.handler.snapshot, &bind)),
+            downstream,
+            bind,
+            facts,
+            lacks_tls: false,
+            agreed_on_http2: false,
+            requests: Cell::new(0),
+            keep_alive: Cell::default(),
+            opened: Instant::now(),
+            alarm: Alarm::default(),
+        }
+    }
+
     /// Gets past the PROXY header and the handshake. `None` if it was not HTTP, and is over.
     ///
     /// What follows can last for days, so no snapshot is held from one step to the next.

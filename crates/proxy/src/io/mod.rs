@@ -1,6 +1,7 @@
-//! Sockets, TLS, timers and threads. Nothing here knows HTTP.
+//! Sockets, TLS, QUIC, timers and threads. Nothing here knows HTTP.
 
 mod descriptors;
+pub(crate) mod quic;
 mod thread;
 mod time;
 pub(crate) mod tls;

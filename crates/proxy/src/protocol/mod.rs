@@ -1,10 +1,13 @@
 //! How messages are framed, for either side of the proxy.
 
 pub(crate) mod fastcgi;
+mod fields;
+mod flood;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 pub(crate) mod http1;
 pub(crate) mod http2;
+pub(crate) mod http3;
 pub(crate) mod proxy_protocol;
 
 use bytes::Bytes;

@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 use narthex_model::{Bind, Connection, KeepAlive, Response, Scope};
 
 use crate::body::Sink;
-use crate::protocol::{http1, http2};
+use crate::protocol::{http1, http2, http3};
 
 /// What a request asks of the connection that it came on.
 pub(crate) trait ClientConnection {
@@ -27,6 +27,7 @@ pub(crate) trait ClientConnection {
 pub(crate) enum Client {
     Http1(http1::Responder),
     Http2(Rc<http2::Stream>),
+    Http3(Rc<http3::Stream>),
 }
 
 /// What the protocol has to know of a response before its body is read.
@@ -46,6 +47,7 @@ impl Client {
         match self {
             Self::Http1(responder) => responder.poll_gone(cx),
             Self::Http2(stream) => stream.poll_reset(cx),
+            Self::Http3(stream) => stream.poll_stopped(cx),
         }
     }
 
@@ -53,6 +55,7 @@ impl Client {
         match self {
             Self::Http1(responder) => responder.send_interim(head),
             Self::Http2(stream) => stream.send_interim(head),
+            Self::Http3(stream) => stream.send_interim(head),
         }
     }
 
@@ -67,6 +70,10 @@ impl Client {
             Self::Http2(stream) => {
                 let size = stream.send_head(head, outline.is_finished)?;
                 Ok((Sink::Http2Response(stream), size))
+            }
+            Self::Http3(stream) => {
+                let size = stream.send_head(head);
+                Ok((Sink::Http3Response(stream), size))
             }
         }
     }

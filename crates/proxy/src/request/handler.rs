@@ -9,6 +9,8 @@
 //! 5. **Transfer** the response's body, through its filters.
 //! 6. **Log.**
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::rc::Rc;
@@ -33,6 +35,7 @@ use crate::body::Source;
 use crate::cache::ResponseCache;
 use crate::diagnose::AuthServers;
 use crate::guards::Guards;
+use crate::replicas::Replicas;
 use crate::snapshot::CurrentSnapshot;
 use crate::telemetry::Telemetry;
 use crate::upstream::{Relay, Upstream};
@@ -47,12 +50,15 @@ const MAX_ORPHANS: usize = 1024;
 pub(crate) struct Handler {
     pub(crate) snapshot: CurrentSnapshot,
     pub(crate) guards: Arc<Guards>,
+    pub(crate) replicas: Arc<Replicas>,
     pub(crate) auth_servers: Arc<AuthServers>,
     pub(crate) cache: Arc<ResponseCache>,
     pub(crate) upstream: Rc<Upstream>,
     pub(crate) telemetry: Rc<Telemetry>,
     /// Each request that goes on without its client holds a copy.
     pub(crate) orphans: Rc<()>,
+    /// The listeners whose ports for QUIC are open.
+    pub(crate) with_http3: RefCell<BTreeSet<Bind>>,
 }
 
 /// A request whose head has arrived.
@@ -125,7 +131,10 @@ impl Handler {
         };
         connection.set_keep_alive(exchange.route.map(|route| route.keep_alive).unwrap_or_default());
         let transfer = match decision {
-            Decision::Respond(outgoing) => {
+            Decision::Respond(mut outgoing) => {
+                if scope.offers_http3 && self.serves_http3(bind, &exchange) {
+                    exchange.offer_http3(&mut outgoing.head.headers);
+                }
                 respond(&mut exchange, outgoing, client, connection.is_closing())
             }
             Decision::HangUp(status) => {
@@ -152,6 +161,14 @@ impl Handler {
         let is_whole = transfer.await;
         self.log(bind, &mut exchange, &progress);
         is_whole
+    }
+
+    fn serves_http3(&self, bind: Bind, exchange: &Exchange) -> bool {
+        let snapshot = self.snapshot.get();
+        let listener = snapshot.listeners.get(&bind);
+        exchange.connection.tls.is_some()
+            && self.with_http3.borrow().contains(&bind)
+            && listener.is_some_and(|it| it.serves_http3(exchange.host_name(), exchange.settings))
     }
 
     /// What a request holds while it goes on without its client. `None` if it is to end.

@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use narthex_model::{
     BackendId, BackendState, Bind, Counter, Domain, Exchange, Fetch, FetchError, Forward, GeoField,
-    Host, LimitExceeded, Limits, LocalBoxFuture, Origin, Provenance, Request, Response, Subrequest,
-    World,
+    GlobalLimit, Host, LimitExceeded, Limits, LocalBoxFuture, Origin, Provenance, Request,
+    Response, Subrequest, World,
 };
 
 use super::Handler;
@@ -63,6 +63,14 @@ impl World for LiveWorld<'_> {
         Ok(delay)
     }
 
+    fn admit_globally<'a>(
+        &'a self,
+        limit: &'a GlobalLimit,
+        key: &'a [u8],
+    ) -> LocalBoxFuture<'a, bool> {
+        Box::pin(self.handler.replicas.admit(limit, key))
+    }
+
     fn pause(&self, time: Duration) -> LocalBoxFuture<'_, ()> {
         Box::pin(tokio::time::sleep(time))
     }
@@ -110,6 +118,11 @@ impl World for LiveWorld<'_> {
 
     fn fetch(&self, fetch: Fetch) -> LocalBoxFuture<'_, Result<Bytes, FetchError>> {
         Box::pin(async move {
+            if fetch.occasion.is_some() {
+                let upstream = self.handler.upstream.clone();
+                let make = |fetch| async move { upstream.fetch(fetch).await };
+                return self.handler.replicas.fetch_once(fetch, make).await;
+            }
             let url = fetch.url.clone();
             let max_age = fetch.max_age;
             let is_usable = fetch.is_usable;
@@ -138,6 +151,10 @@ impl World for LiveWorld<'_> {
                 }
             }
         })
+    }
+
+    fn can_fetch(&self) -> bool {
+        true
     }
 
     fn note_auth_server(&self, by: &Provenance, origin: Option<&Origin>, problem: Option<&str>) {

@@ -14,6 +14,7 @@ use tokio::sync::oneshot;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
+use super::Port;
 use crate::downstream::{self, Downstream};
 use crate::io::{Descriptors, is_shortage};
 
@@ -24,12 +25,14 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 pub(super) fn start(
     downstream: Rc<Downstream>,
     descriptors: Arc<Descriptors>,
-    bind: Bind,
+    (bind, is_quic): Port,
     socket: Socket,
 ) -> oneshot::Sender<()> {
     let (stop, stopped) = oneshot::channel();
     spawn_local(async move {
-        let outcome = if bind.is_udp {
+        let outcome = if is_quic {
+            Box::pin(downstream::serve_quic(&downstream, bind, socket.into(), stopped)).await
+        } else if bind.is_udp {
             tokio::select! {
                 outcome = downstream::relay_udp(&downstream, bind, socket.into()) => outcome,
                 _ = stopped => Ok(()),

@@ -24,7 +24,9 @@ use crate::cache::ResponseCache;
 use crate::diagnose::{AuthServers, Checker, IncidentTracker, Mismatches};
 use crate::guards::Guards;
 use crate::io::Descriptors;
+use crate::io::quic::Steering;
 use crate::io::tls::Tls;
+use crate::replicas::Replicas;
 use crate::telemetry::access_log;
 use crate::telemetry::meters::Meters;
 use crate::upstream::{SharedUpstream, may_reach};
@@ -32,10 +34,15 @@ use crate::upstream::{SharedUpstream, may_reach};
 const MAX_WORKERS_BY_DEFAULT: usize = 8;
 const TURNS_PER_SWEEP: u64 = 60;
 
+/// With whether it is for QUIC.
+type Port = (Bind, bool);
+
 /// What all workers share. It outlives every snapshot.
 #[derive(Clone)]
 struct Shared {
     guards: Arc<Guards>,
+    replicas: Arc<Replicas>,
+    steering: Arc<Steering>,
     cache: Arc<ResponseCache>,
     upstream: Arc<SharedUpstream>,
     descriptors: Arc<Descriptors>,
@@ -66,9 +73,9 @@ pub struct Proxy {
 struct WorkerHandle {
     commands: UnboundedSender<Command>,
     thread: JoinHandle<()>,
-    listening: BTreeSet<Bind>,
+    listening: BTreeSet<Port>,
     /// Connections wait in these until the worker has the snapshot that they belong to.
-    opened: Vec<(Bind, Vec<Socket>)>,
+    opened: Vec<(Port, Vec<Socket>)>,
 }
 
 impl Proxy {
@@ -77,6 +84,8 @@ impl Proxy {
         let descriptors = Arc::new(Descriptors::default());
         let shared = Shared {
             guards: Arc::new(Guards::new()),
+            replicas: Arc::new(Replicas::new()),
+            steering: Arc::default(),
             cache: Arc::default(),
             upstream: Arc::new(SharedUpstream::new(Arc::new(Tls::new()?), descriptors.clone())),
             descriptors,
@@ -111,18 +120,19 @@ impl Proxy {
             .set_limit(snapshot.settings.max_cached_bytes.min(Reservation::limit() as u64));
         self.retired.retain(|worker| !worker.thread.is_finished());
         // Whoever sees any of the snapshot served finds its new ports open. What fails is tried again below.
-        for &bind in snapshot.listeners.keys() {
-            let _ = self.listen(bind, snapshot);
+        let ports = BTreeSet::from_iter(snapshot.binds());
+        for &port in &ports {
+            let _ = self.listen(port, snapshot);
         }
         match &self.latest {
             Some(latest) => drop(latest.send_replace(snapshot.clone())),
             None => self.latest = Some(watch::Sender::new(snapshot.clone())),
         }
         for worker in self.workers.iter().chain(&self.retired) {
-            worker.send(Command::Serve(snapshot.listeners.keys().copied().collect()));
+            worker.send(Command::Serve(ports.clone()));
         }
         for worker in &mut self.workers {
-            worker.listening.retain(|bind| snapshot.listeners.contains_key(bind));
+            worker.listening.retain(|port| ports.contains(port));
         }
         self.maintain()
     }
@@ -136,8 +146,7 @@ impl Proxy {
         // The workers that there are get their sockets, even if no more can be started.
         let resized = self.resize(&news);
         // Every port is tried, whichever fails.
-        let outcomes: Vec<_> =
-            snapshot.listeners.keys().map(|&bind| self.listen(bind, &snapshot)).collect();
+        let outcomes: Vec<_> = snapshot.binds().map(|port| self.listen(port, &snapshot)).collect();
         self.workers.iter_mut().for_each(WorkerHandle::hand_over_sockets);
         self.unavailable_ports.clear();
         for outcome in &outcomes {
@@ -145,7 +154,8 @@ impl Proxy {
                 self.unavailable_ports.push(UnavailablePort { bind: *bind, error: error.kind() });
             }
         }
-        resized.and(outcomes.into_iter().collect())
+        let shared = self.shared.replicas.follow(&snapshot.sharing).map_err(Error::Thread);
+        resized.and(shared).and(outcomes.into_iter().collect())
     }
 
     /// Call it once a second, as it also follows up on what traffic has shown. `is_current` tells
@@ -181,6 +191,7 @@ impl Proxy {
             auth_incidents: auth_servers.current(is_current),
             mismatches: mismatches.current(snapshot),
             unavailable_ports: self.unavailable_ports.clone(),
+            sharing: self.shared.replicas.observe(),
             ..Observed::default()
         }
     }
@@ -216,22 +227,22 @@ impl Proxy {
         Ok(())
     }
 
-    fn listen(&mut self, bind: Bind, snapshot: &Snapshot) -> Result<(), Error> {
-        if self.workers.iter().all(|worker| worker.listening.contains(&bind)) {
+    fn listen(&mut self, port @ (bind, _): Port, snapshot: &Snapshot) -> Result<(), Error> {
+        if self.workers.iter().all(|worker| worker.listening.contains(&port)) {
             return Ok(());
         }
         let failed = |error| Error::Listen(bind, error);
         let is_pooled = bind.address.is_some_and(|address| snapshot.is_pooled(address));
-        let overlaps = |own: &Bind| {
+        let overlaps = |(own, _): &Port| {
             (own.port, own.is_udp) == (bind.port, bind.is_udp)
                 && own.address.zip(bind.address).is_none_or(|(own, other)| own == other)
         };
         if !self.workers.iter().any(|worker| worker.listening.iter().any(overlaps)) {
             sockets::ensure_free(bind, is_pooled).map_err(failed)?;
         }
-        for worker in self.workers.iter_mut().filter(|worker| !worker.listening.contains(&bind)) {
-            worker.opened.push((bind, sockets::open(bind, is_pooled).map_err(failed)?));
-            worker.listening.insert(bind);
+        for worker in self.workers.iter_mut().filter(|worker| !worker.listening.contains(&port)) {
+            worker.opened.push((port, sockets::open(bind, is_pooled).map_err(failed)?));
+            worker.listening.insert(port);
         }
         Ok(())
     }
@@ -239,8 +250,8 @@ impl Proxy {
 
 impl WorkerHandle {
     fn hand_over_sockets(&mut self) {
-        for (bind, sockets) in mem::take(&mut self.opened) {
-            self.send(Command::Listen(bind, sockets));
+        for (port, sockets) in mem::take(&mut self.opened) {
+            self.send(Command::Listen(port, sockets));
         }
     }
 

@@ -1,19 +1,20 @@
 //! One worker's thread. It builds the layers, obeys the proxy, and does their upkeep.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::rc::Rc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use narthex_model::{Bind, Snapshot};
+use narthex_model::Snapshot;
 use socket2::Socket;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::export::SpanExporter;
-use super::{Shared, accept};
+use super::{Port, Shared, accept};
 use crate::downstream::{Downstream, Drain};
 use crate::io::spawn_thread;
 use crate::request::Handler;
@@ -27,8 +28,8 @@ const TICKS_PER_SWEEP: u64 = 5;
 
 pub(super) enum Command {
     /// There is a new snapshot, which has these ports.
-    Serve(BTreeSet<Bind>),
-    Listen(Bind, Vec<Socket>),
+    Serve(BTreeSet<Port>),
+    Listen(Port, Vec<Socket>),
     /// Take no new connection, and end with the last one.
     Retire,
     /// The same, and close each connection as soon as its requests are answered.
@@ -49,16 +50,19 @@ pub(super) fn spawn(
         let handler = Handler {
             snapshot,
             guards: shared.guards.clone(),
+            replicas: shared.replicas.clone(),
             auth_servers: shared.auth_servers.clone(),
             cache: shared.cache.clone(),
             upstream: Rc::new(upstream),
             telemetry: telemetry.clone(),
             orphans: Rc::default(),
+            with_http3: RefCell::default(),
         };
         let downstream = Rc::new(Downstream {
             handler,
             tls: shared.upstream.tls.clone(),
             mismatches: shared.mismatches.clone(),
+            steering: shared.steering.clone(),
             drain: Drain::default(),
         });
         run(&downstream, &shared, inbox).await;
@@ -78,15 +82,15 @@ async fn run(downstream: &Rc<Downstream>, shared: &Shared, mut inbox: UnboundedR
     loop {
         tokio::select! {
             command = inbox.recv() => match command {
-                Some(Command::Serve(binds)) => {
-                    accepting.retain(|bind, _| binds.contains(bind));
+                Some(Command::Serve(ports)) => {
+                    accepting.retain(|port, _| ports.contains(port));
                     snapshot.catch_up();
                 }
-                Some(Command::Listen(bind, sockets)) => {
+                Some(Command::Listen(port, sockets)) => {
                     let start = |socket| {
-                        accept::start(downstream.clone(), shared.descriptors.clone(), bind, socket)
+                        accept::start(downstream.clone(), shared.descriptors.clone(), port, socket)
                     };
-                    accepting.insert(bind, Vec::from_iter(sockets.into_iter().map(start)));
+                    accepting.insert(port, Vec::from_iter(sockets.into_iter().map(start)));
                 }
                 Some(command @ (Command::Retire | Command::Drain)) => {
                     is_retired = true;

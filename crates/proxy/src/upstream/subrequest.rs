@@ -130,14 +130,14 @@ impl Upstream {
     /// The body of a 200.
     pub(crate) async fn fetch(
         &self,
-        Fetch { url, accept, bearer_token, body, .. }: Fetch,
+        Fetch { url, accept, authorization, body, .. }: Fetch,
     ) -> Result<Bytes, FetchError> {
         let mut request = Request { target: url.target.clone().into(), ..Request::default() };
         request.headers.append("Host", url.authority());
         request.headers.append("Accept", accept);
         request.headers.append("User-Agent", "narthex");
-        if let Some(token) = bearer_token {
-            request.headers.append("Authorization", format!("Bearer {token}"));
+        if let Some(credentials) = authorization {
+            request.headers.append("Authorization", credentials);
         }
         if let Some((media_type, _)) = body {
             request.method = Method::POST;

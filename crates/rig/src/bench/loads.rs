@@ -13,11 +13,11 @@ use crate::cluster::NODE;
 use crate::process::Process;
 use crate::shell::sh;
 
-const TURN: Duration = Duration::from_secs(1);
+pub(super) const TURN: Duration = Duration::from_secs(1);
 const STEADY_CLIENTS: u32 = 8;
 /// The pause between one client's requests, which makes 4,000 a second in all.
 const STEADY_PAUSE: Duration = Duration::from_millis(2);
-const BROWSER_HEADERS: [&str; 8] = [
+pub(super) const BROWSER_HEADERS: [&str; 8] = [
     "user-agent: Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0",
     "accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
     "accept-encoding: gzip, deflate, br, zstd",

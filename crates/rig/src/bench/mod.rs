@@ -4,6 +4,8 @@ mod cache;
 mod chart;
 mod firewall;
 mod gateway;
+mod global_limits;
+mod http3;
 mod loads;
 mod peers;
 mod proxies;
@@ -56,6 +58,10 @@ enum Part {
     Firewall,
     /// CPU for hits in the response cache, beside nginx
     Cache,
+    /// CPU for requests over HTTP/3, beside nginx
+    Http3,
+    /// How well replicas keep to a limit together, and what they send each other
+    Limits,
 }
 
 pub(crate) fn run(Arguments { parts, output, rounds, gateway }: Arguments) -> Result<()> {
@@ -102,6 +108,12 @@ pub(crate) fn run(Arguments { parts, output, rounds, gateway }: Arguments) -> Re
     }
     if is_chosen(Part::Cache) {
         cache::compare(identity, rounds)?;
+    }
+    if is_chosen(Part::Http3) {
+        http3::compare(identity, rounds)?;
+    }
+    if is_chosen(Part::Limits) {
+        global_limits::measure()?;
     }
     Ok(())
 }

@@ -133,6 +133,16 @@ pub(super) fn from_files(
     objects: Vec<Value>,
     launcher: &str,
 ) -> Result<Proxy> {
+    with_flags(name, port, objects, launcher, "")
+}
+
+pub(super) fn with_flags(
+    name: &'static str,
+    port: u16,
+    objects: Vec<Value>,
+    launcher: &str,
+    more: &str,
+) -> Result<Proxy> {
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
     fs::write(format!("{port}.json"), list.to_string())?;
     let flags = format!("-f {port}.json --listen={NODE} --configmap=one/settings {}", ports(port));
@@ -140,7 +150,7 @@ pub(super) fn from_files(
     Proxy::start(
         name,
         port,
-        &format!("{launcher} narthex serve {flags} --modsecurity-root={rules}"),
+        &format!("{launcher} narthex serve {flags} {more} --modsecurity-root={rules}"),
     )
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::loads::{Load, Requests, all_beside_peers, wrk};
 use super::proxies::{self, ORIGIN, Proxy, annotate, controller, settings, site, with_features};
-use super::{cache, firewall, scale};
+use super::{cache, firewall, http3, scale};
 use crate::client::{Client, HOST, Identity};
 use crate::cluster::{Cluster, GATEWAY_API, NODE, gateway, http_route, ingress, object, service};
 use crate::shell::ensure_isolated;
@@ -73,6 +73,7 @@ pub(crate) fn run(profiles: &Path) -> Result<()> {
     Load::Http1 { path: "/small", connections: 16 }.run(&proxy)?;
     proxy.process.stop()?;
     cache::train(identity, &counted)?;
+    http3::train(identity, &counted)?;
     firewall::train(identity, &counted)
 }
 

@@ -11,7 +11,7 @@ use super::proxies::{ORIGIN, Proxy, controller, narthex, settings, site, with_fe
 use crate::client::{HOST, Identity};
 use crate::cluster::{Cluster, ingress, namespace, service};
 
-const IDLE_CONNECTIONS: usize = 10_000;
+const IDLE_CONNECTIONS: usize = 5_000;
 
 pub(super) fn compare(identity: &Identity, rounds: usize) -> Result<()> {
     let root = ["/".to_owned()];
@@ -76,7 +76,7 @@ fn report(rounds: usize, all: &[Proxy]) -> Result<()> {
 }
 
 pub(super) fn idle_connections(identity: &Identity) -> Result<()> {
-    println!("\n| Each of 10,000 idle connections | KiB |\n|---|---|");
+    println!("\n| Each of 5,000 idle connections | KiB |\n|---|---|");
     for (title, tls) in [("Plain", None), ("TLS", Some(identity))] {
         let proxy = narthex("narthex", 1021, site(identity, &["/".into()]), 1)?;
         let before = proxy.process.memory_mib()?;

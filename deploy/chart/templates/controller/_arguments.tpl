@@ -23,6 +23,7 @@
 {{- $namespace := include "narthex.namespace" . }}
 {{- $fullname := include "narthex.fullname" . }}
 {{- $published := include "narthex.publishedService" . }}
+{{- $peers := and (include "narthex.hasPeers" .) (print $namespace "/" (include "narthex.peers" .)) }}
 {{- $mebibytes := dict "Mi" 1 "Gi" 1024 "Ti" 1048576 }}
 {{- $flags := dict
   "buffer-space" (mul (regexFind "[0-9]+" $c.uploadVolumeSize) (get $mebibytes (regexFind ".i" $c.uploadVolumeSize)))
@@ -36,16 +37,23 @@
   "default-backend-service" (and .Values.defaultBackend.enabled (print $namespace "/" (include "narthex.defaultBackend" .)))
   "disable-leader-election" $c.disableLeaderElection
   "election-ttl" $c.electionTTL
+  "enable-http3" ($c.http3).enabled
   "enable-metrics" $c.metrics.enabled
   "enable-topology-aware-routing" $c.enableTopologyAwareRouting
   "gateway-address-pool" (.Values.gatewayApi).addressPool
   "gateway-controller-name" (include "narthex.otherControllerName" .)
   "health-check-path" (and (ne (toString $c.healthCheckPath) "/healthz") $c.healthCheckPath)
   "healthz-host" $c.healthCheckHost
+  "http3-advertised-port" (and ($c.http3).enabled ($c.http3).advertisedPort)
   "ingress-class" $c.ingressClass
   "ingress-class-by-name" $c.ingressClassByName
   "lb-address-pool" (and .Values.alb.enabled .Values.alb.addressPool)
+  "peer-port" (and $peers (ne (int ($c.peers).port) 10247) ($c.peers).port)
+  "peer-secret" $peers
+  "peer-service" $peers
   "publish-service" (and $c.publishService.enabled (not (hasKey $extra "publish-status-address")) $published)
+  "redis-secret" (and ($c.redis).url ($c.redis).secretName (print $namespace "/" ($c.redis).secretName))
+  "redis-url" ($c.redis).url
   "report-node-internal-ip-address" (and (or $c.hostNetwork (not $isMoved)) $c.reportNodeInternalIp)
   "serve-alb" (and .Values.alb.enabled (not .Values.alb.addressPool))
   "shadow" $c.shadow

@@ -21,6 +21,14 @@ ports:
   hostPort: {{ get $c.hostPort.ports $name | default $port }}
   {{- end }}
 {{- end }}
+{{- if include "narthex.hasHttp3" . }}
+- name: http3
+  containerPort: {{ $c.containerPort.https }}
+  protocol: UDP
+  {{- if $isOnHost }}
+  hostPort: {{ $c.hostPort.ports.https | default $c.containerPort.https }}
+  {{- end }}
+{{- end }}
 {{- if or $c.metrics.enabled (not (include "narthex.isMoved" .)) }}
 - name: {{ $c.metrics.portName }}
   containerPort: {{ $c.metrics.port }}
@@ -61,6 +69,18 @@ ports:
   nodePort: {{ . }}
   {{- end }}
 {{- end }}
+{{- end }}
+{{- /* Where HTTPS is led elsewhere, a load balancer has ended its TLS, and has no QUIC to pass on. */}}
+{{- $target := get ($own.targetPorts | default dict) "https" | default $shared.targetPorts.https | toString }}
+{{- $isOwnTls := has $target (list "https" (toString $root.Values.controller.containerPort.https)) }}
+{{- if and (include "narthex.hasHttp3" $root) $shared.enableHttps $isOwnTls }}
+- name: http3
+  port: {{ get ($own.ports | default dict) "https" | default $shared.ports.https }}
+  protocol: UDP
+  targetPort: http3
+  {{- with get $nodePorts "https" }}
+  nodePort: {{ . }}
+  {{- end }}
 {{- end }}
 {{- range (include "narthex.streams" $root | fromYaml).ports }}
 - name: {{ .name }}

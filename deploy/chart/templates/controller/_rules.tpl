@@ -85,6 +85,9 @@ last pod empties every status as it stops, and gets each Ingress first. narthex 
 {{- if include "narthex.makesCertificate" . }}
 - {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "narthex.webhookService" . }}], verbs: [get, update]}
 {{- end }}
+{{- if include "narthex.hasPeers" . }}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "narthex.peers" . }}], verbs: [get, update]}
+{{- end }}
 {{- end }}
 
 {{/* What else ingress-nginx reads. Its pods have the same account, and must serve until they are replaced. */}}

@@ -12,6 +12,13 @@ spec:
         {{- range include "narthex.containerPorts" . | fromYamlArray }}
         - {protocol: {{ .protocol }}, port: {{ .containerPort }}}
         {{- end }}
+    {{- if include "narthex.hasPeers" . }}
+    - from:
+        - podSelector:
+            matchLabels: {{- include "narthex.selector" . | nindent 14 }}
+      ports:
+        - {protocol: UDP, port: {{ $c.peers.port }}}
+    {{- end }}
   egress:
     - {}
 {{- end }}

@@ -21,6 +21,13 @@
 {{- if and $isNginx (not $.Values.rbac.create) (not $keepsStatus) }}
 {{- fail "With rbac.create=false, this chart cannot keep ingress-nginx's last pod from emptying the status of every Ingress. First upgrade with the old chart and --set-string controller.extraArgs.update-status-on-shutdown=false" }}
 {{- end }}
+{{- /* Applied on the client's side, two ports of one number count as one: UDP is not added, and TCP goes with it. */}}
+{{- $isServerSide := false }}
+{{- range .metadata.managedFields }}{{ if and (eq .manager "helm") (eq .operation "Apply") }}{{ $isServerSide = true }}{{ end }}{{ end }}
+{{- $changesHttp3 := ne (has "--enable-http3=true" $arguments) (not (empty (include "narthex.hasHttp3" $))) }}
+{{- if and $changesHttp3 (eq .metadata.name $controller) (not (and $isServerSide (semverCompare ">=4.0.0-0" $.Capabilities.HelmVersion.Version))) }}
+{{- fail "Only server-side apply changes controller.http3.enabled without spoiling the port for HTTPS. First upgrade with Helm 4, --server-side=true and the old value" }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -3,6 +3,9 @@
 {{- fail "--reuse-values keeps the defaults of the old chart and leaves out this one's. Use --reset-then-reuse-values, or give your values with -f" }}
 {{- end }}
 {{- $c := .Values.controller }}
+{{- if and (include "narthex.hasHttp3" .) (eq $c.service.type "NodePort") (not $c.service.nodePorts.https) (not $c.http3.advertisedPort) }}
+{{- fail "Clients try HTTP/3 on the port that they have dialled, and an upgrade would give UDP another node port. Set controller.service.nodePorts.https, which then holds for both" }}
+{{- end }}
 {{- if $c.enabled }}
 {{- $extra := $c.extraArgs | default dict }}
 {{- $isMoved := include "narthex.isMoved" . }}

@@ -25,7 +25,7 @@ use crate::incremental::Input;
 use crate::keys::{Networks, Notes, Reader, Source};
 use crate::objects::{ADDRESS_OF, Ingress};
 use crate::report::{Finding, REFUSAL, Report};
-use crate::shared::Context;
+use crate::shared::{Context, misplaced_sign_in};
 
 /// The annotations that say where an Ingress's rules stand.
 const PLACING: [&str; 3] = ["group.name", "group.order", "listen-ports"];
@@ -129,6 +129,9 @@ fn read(
     let reader = &Reader::new(sources.map(Rc::new).collect(), &notes, REFUSAL);
     let unenforced = restrictions::audit(name, reader, context.options);
     report_nginx_annotations(ingress, context, report);
+    if let Some((field, finding)) = misplaced_sign_in(ingress) {
+        reader.refuse_at(field, finding);
+    }
 
     let mut paths = ingress.rules.iter().flat_map(|rule| &rule.paths);
     let hosts = ingress

@@ -16,14 +16,16 @@ use crate::shared::Context;
 
 /// The ConfigMap's keys that hold at every address: what users may ask for, which handshakes and
 /// heads are taken, and tracing.
-const COMMON_KEYS: [&str; 18] = [
+const COMMON_KEYS: [&str; 20] = [
     "allow-snippet-annotations",
     "annotation-value-word-blocklist",
     "annotations-risk-level",
+    "enable-global-rate-limit",
     "enable-ocsp",
     "enable-opentelemetry",
     "enable-underscores-in-headers",
     "global-allowed-response-headers",
+    "global-rate-limit-status-code",
     "large-client-header-buffers",
     "opentelemetry-operation-name",
     "opentelemetry-trust-incoming-span",
@@ -87,6 +89,8 @@ impl AllDefaults {
                 ..base.client
             },
             tls: own.proxy.tls.clone(),
+            // A Gateway's Service has each port under the number that its clients use.
+            http3_port: None,
             ..base.clone()
         };
         Some(Self {

@@ -23,7 +23,7 @@ use crate::dialects::{Advice, Dialect, Environment, Installer, Output, Publicati
 use crate::incremental::Input;
 use crate::objects::{Ingress, Kind, Object};
 use crate::options::Options;
-use crate::shared::{Context, PortOwners, is_watched};
+use crate::shared::{Context, LbPort, PortOwners, is_watched};
 use crate::status::Status;
 
 #[derive(Default)]
@@ -322,8 +322,12 @@ impl GatewayApi {
                 else {
                     continue;
                 };
+                let twin = LbPort { bind: port.bind.over_udp(), ..*port };
+                let is_twin_free =
+                    !ports.open.contains_key(&Port { number: port.public, is_udp: true });
                 let listener = Listener {
                     owner: ListenerOwner::Gateway,
+                    offers_http3: content.is_tls && is_twin_free && address.ports.contains(&twin),
                     tls: content.is_tls,
                     public_port: port.public,
                     domains: content.domains.clone(),

@@ -1,7 +1,7 @@
 //! Merges the routes that one listener has for one hostname.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
@@ -47,6 +47,12 @@ pub(super) fn rules(
 
     let has_http = entries.iter().any(|(_, entry)| !entry.precedence.is_grpc());
     let mut rules = Vec::with_capacity(entries.iter().map(|(_, entry)| entry.rules.len()).sum());
+    let mut seen = BTreeSet::new();
+    for (sign_in, guarded) in routes.iter().flat_map(|it| &it.content.sign_ins) {
+        if seen.insert(sign_in.oidc.kinship()) {
+            rules.extend(sign_in.own_rules(guarded));
+        }
+    }
     for (_, entry) in entries {
         let is_beside_http = has_http && entry.precedence.is_grpc();
         rules.extend(

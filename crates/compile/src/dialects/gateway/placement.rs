@@ -12,7 +12,7 @@ use narthex_model::{Bind, Diagnosis, ObjectName, Reason, Subject, field};
 
 use super::conflicts::Port;
 use super::fault::Fault;
-use super::parent::Gateway;
+use super::parent::{Gateway, Protocol};
 use crate::objects::{Labels, Service};
 use crate::report::Finding;
 use crate::shared::allocation::{
@@ -63,10 +63,15 @@ pub(super) fn place(
     gateways.retain(|gateway| gateway.own.refusal.is_none() || has_address(gateway));
     // The oldest comes first, so that a newcomer never moves another.
     gateways.sort_by_key(|gateway| (gateway.created, &gateway.own.gateway));
-    let addresses = match pool {
+    let mut addresses = match pool {
         Some(pool) => in_pool(&gateways, AddressPool(pool), context),
         None => behind_services(&gateways, taken, context),
     };
+    if context.options.enable_http3 {
+        for (gateway, address) in gateways.iter().zip(&mut addresses) {
+            add_ports_for_http3(gateway, &mut address.ports);
+        }
+    }
     let mut by_gateway = BTreeMap::new();
     for (index, (gateway, address)) in gateways.iter().zip(&addresses).enumerate() {
         let fault = missing_address(gateway, address, context);
@@ -200,6 +205,21 @@ fn behind_services(
 /// A listener has its port whether or not it is valid, as a Service without any cannot exist.
 fn ports_of(gateway: &Gateway) -> BTreeSet<Port> {
     gateway.parents().flat_map(|parent| parent.claims()).map(|(port, _)| port).collect()
+}
+
+/// Each port for HTTPS gets its twin for UDP, unless a listener has that.
+fn add_ports_for_http3(gateway: &Gateway, ports: &mut Vec<LbPort>) {
+    let listeners = gateway.parents().flat_map(|parent| {
+        let own = parent.listeners.iter().filter(|it| it.protocol == Some(Protocol::Https));
+        own.filter_map(|listener| parent.port_of(listener))
+    });
+    let mut wanted = BTreeSet::from_iter(listeners.map(|port| port.number));
+    for port in ports.iter().filter(|port| port.bind.is_udp) {
+        wanted.remove(&port.public);
+    }
+    let twins = ports.iter().filter(|port| wanted.contains(&port.public));
+    let twins = Vec::from_iter(twins.map(|port| LbPort { bind: port.bind.over_udp(), ..*port }));
+    ports.extend(twins);
 }
 
 fn lb_address(

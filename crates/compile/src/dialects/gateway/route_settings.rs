@@ -11,6 +11,7 @@ use crate::keys::Source;
 use crate::nginx_lang::annotations::{AnnotationReader, Annotations, ParsedAnnotations};
 use crate::nginx_lang::values::{BackendProtocol, Size};
 use crate::nginx_routes::budget::Budget;
+use crate::nginx_routes::features::sign_in::is_for_sign_in;
 use crate::nginx_routes::features::{Features, RouteBuilder};
 use crate::nginx_routes::health_checks;
 use crate::nginx_routes::owner::OwnerKind;
@@ -101,7 +102,8 @@ impl RuleSettings {
             options: context.options,
         };
         let entries = given.iter().map(|(key, text)| (key.as_str(), text.as_str()));
-        let entries = entries.filter(|(key, _)| !is_check(key) && barred(key).is_none());
+        let entries = entries
+            .filter(|(key, _)| !is_check(key) && !is_for_sign_in(key) && barred(key).is_none());
         let ParsedAnnotations { annotations, names, mut findings } =
             reader.read(entries, field!(spec.settings), "");
         for key in given.keys() {
@@ -150,7 +152,8 @@ impl RuleSettings {
             report,
             acceptance: acceptance.unwrap_or(Acceptance::Served),
         };
-        let features = builder.features();
+        let sign_in = builder.sign_in(given.iter(), field!(spec.settings), "");
+        let features = builder.features(sign_in);
         builder.report_tls_gaps();
         let is_tuned = given.keys().any(|key| TUNING.iter().any(|start| key.starts_with(start)));
         let tuning = Tuning {

@@ -27,6 +27,8 @@ pub(super) fn listen(
             let listener = Listener {
                 expects_proxy_header: config.use_proxy_protocol,
                 tls,
+                // QUIC has no place for a header of the PROXY protocol.
+                offers_http3: tls && options.enable_http3 && !config.use_proxy_protocol,
                 public_port,
                 hosts: hosts.clone(),
                 ..Listener::default()

@@ -3,12 +3,15 @@
 use crate::keys::Counterpart;
 use crate::nginx_lang::annotations;
 use crate::nginx_lang::snippets::directives;
+use crate::nginx_routes::features::sign_in;
 use crate::nginx_routes::{config_map, health_checks};
 
 pub fn annotations() -> String {
     let table = &annotations::TABLE;
     let rows = table.honoured.iter().map(|entry| (entry.name.to_owned(), *entry, entry.notes()));
-    table.sorted_reference(rows) + "\n" + &health_checks::TABLE.reference("Health checks")
+    let own =
+        [health_checks::TABLE.reference("Health checks"), sign_in::TABLE.reference("Sign-in")];
+    format!("{}\n{}", table.sorted_reference(rows), own.join("\n"))
 }
 
 pub fn config_map() -> String {

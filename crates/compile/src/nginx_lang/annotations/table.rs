@@ -141,6 +141,18 @@ keys! {
         limit_allowlist: Networks = "limit-allowlist" => rejects;
         /// The older name of `limit-allowlist`, which wins.
         limit_whitelist: Networks = "limit-whitelist" => rejects;
+        /// The most requests in a window from one client, [on all replicas together](../global-limits.md).
+        global_rate_limit: u32 = "global-rate-limit" or "0"
+            => guards, needs("global-rate-limit-window");
+        /// That window.
+        global_rate_limit_window: Option<Window> = "global-rate-limit-window"
+            => guards, needs("global-rate-limit");
+        /// What is counted apart. Where it is empty, the client's address is.
+        global_rate_limit_key: Template = "global-rate-limit-key" or "$remote_addr"
+            => high_risk, only(VARIABLES), needs("global-rate-limit");
+        /// These clients are not counted.
+        global_rate_limit_ignored_cidrs: Networks = "global-rate-limit-ignored-cidrs"
+            => medium_risk, needs("global-rate-limit");
         /// The speed of each response, in KiB a second. It needs `proxy-buffering`.
         limit_rate: u32 = "limit-rate" or "0" => inherited;
         /// How many KiB go out at full speed first.
@@ -393,6 +405,7 @@ pub(crate) const TABLE: Table = Table {
         ),
         ("browsers and nginx have dropped HTTP/2 push", &["http2-push-preload"]),
     ],
+    unenforceable: &[("sign-in's annotations begin with narthex.io/", &["oidc-*"])],
     ..Table::EMPTY
 };
 

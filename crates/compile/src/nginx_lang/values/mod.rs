@@ -32,6 +32,10 @@ pub(crate) struct Size(pub(crate) u64);
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Seconds(pub(crate) Duration);
 
+/// Whole seconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Window(pub(crate) Duration);
+
 #[derive(Clone, Default)]
 pub(crate) struct List(pub(crate) Vec<String>);
 
@@ -66,6 +70,9 @@ values! {
     Size, "a size: digits, then k, m, g or nothing", |text| size(text).map(Self);
     Seconds, "a whole number of seconds, with no unit", |text| Ok(Self(seconds(number(text)?)));
     Duration, "a time such as 500ms, 30s, 5m or 1h", |text| time(text);
+    Window, "a time of a second or more, such as 1s, 1m or 1h30m", |text| {
+        Some(time(text)?.as_secs()).filter(|&whole| whole > 0).map(|whole| Self(seconds(whole))).ok_or(None)
+    };
     List, "a list with commas between its items", |text| Ok(Self(items(text).map(Into::into).collect()));
     Words, "a list with spaces between its items", |text| Ok(Self(text.split_whitespace().map(Into::into).collect()));
     i64, "a whole number", |text| number(text);

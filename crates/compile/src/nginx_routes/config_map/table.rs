@@ -161,6 +161,10 @@ keys! {
         limit_req_status_code: ErrorCode = "limit-req-status-code" or "503";
         /// The status for too many requests in flight.
         limit_conn_status_code: ErrorCode = "limit-conn-status-code" or "503";
+        /// Whether `global-rate-limit` acts. ingress-nginx ignores it from 1.12 on.
+        enable_global_rate_limit: bool = "enable-global-rate-limit" or "true";
+        /// The status for a request over that limit.
+        global_rate_limit_status_code: ErrorCode = "global-rate-limit-status-code" or "429";
         /// The IPv4 clients that may read `/nginx_status`.
         nginx_status_ipv4_whitelist: Networks = "nginx-status-ipv4-whitelist" or "127.0.0.1";
         /// The IPv6 clients that may read `/nginx_status`.
@@ -316,6 +320,7 @@ pub(crate) const TABLE: Table = Table {
                 "upstream-hash-by-subset-size",
             ],
         ),
+        ("replicas share their counts without memcached", &["global-rate-limit-memcached-*"]),
         ("narthex needs no such header", &["forwarded-for-proxy-protocol-header"]),
     ],
     unsupported: &[

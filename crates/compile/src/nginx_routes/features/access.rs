@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 use narthex_model::{
-    Access, AddressList, AddressRule, Condition, Guard, InFlightLimit, Limits, Provenance, Rate,
-    Reason, Users,
+    Access, AddressList, AddressRule, Condition, GlobalLimit, Guard, InFlightLimit, Limits,
+    Provenance, Rate, Reason, Users,
 };
 
 use super::RouteBuilder;
@@ -13,18 +13,24 @@ use crate::nginx_lang::annotations::Annotations;
 use crate::nginx_lang::values::{AuthType, Networks, Satisfy, UserFormat};
 use crate::nginx_routes::settings::Settings;
 use crate::objects::Secret;
-use crate::report::Finding;
+use crate::report::{Acceptance, Finding};
 
 impl RouteBuilder<'_, '_> {
     /// The limits and the address lists, and then `credentials`.
-    pub(crate) fn access(&self, credentials: Vec<Guard>) -> Option<Arc<Access>> {
-        let guards: Vec<_> = self.address_guard().into_iter().chain(credentials).collect();
-        let limits = self.limits();
-        let any_suffices = self.annotations.satisfy == Some(Satisfy::Any);
-        if limits.is_none() && guards.is_empty() {
-            return None;
-        }
-        Some(Arc::new(Access { limits, more_limits: Vec::new(), guards, any_suffices }))
+    pub(crate) fn access(
+        &self,
+        credentials: Vec<Guard>,
+        reserved_headers: Option<&'static str>,
+    ) -> Option<Arc<Access>> {
+        let access = Access {
+            limits: self.limits(),
+            more_limits: Vec::new(),
+            global_limit: self.global_limit(),
+            guards: self.address_guard().into_iter().chain(credentials).collect(),
+            any_suffices: self.annotations.satisfy == Some(Satisfy::Any),
+            reserved_headers,
+        };
+        if access.is_empty() { None } else { Some(Arc::new(access)) }
     }
 
     pub(crate) fn has_own_addresses(&self) -> bool {
@@ -99,6 +105,37 @@ impl RouteBuilder<'_, '_> {
             max_in_flight,
             in_flight_status: config.limit_conn_status_code.0,
         })
+    }
+
+    pub(crate) fn global_limit(&self) -> Option<GlobalLimit> {
+        let annotations = self.annotations;
+        let config = &self.settings.values.config;
+        if annotations.global_rate_limit == 0 || !config.enable_global_rate_limit {
+            return None;
+        }
+        Some(GlobalLimit {
+            window: annotations.global_rate_limit_window?.0,
+            zone: self.name.to_string(),
+            key: annotations.global_rate_limit_key.clone(),
+            exempt: annotations.global_rate_limit_ignored_cidrs.0.clone(),
+            count: annotations.global_rate_limit,
+            status: config.global_rate_limit_status_code.0,
+            by: self.by("global-rate-limit"),
+        })
+    }
+
+    pub(super) fn report_global_limit(&mut self) {
+        let options = self.context.options;
+        // Without the flags of an installation at hand, nothing is known of its replicas.
+        let is_alone = options.peer_service.is_none()
+            && options.redis_url.is_none()
+            && options.own_namespace.is_some();
+        if is_alone && self.global_limit().is_some() {
+            let problem = "narthex knows of no other replica, so each allows the whole limit";
+            let fix = "Start narthex with --peer-service and --peer-secret, as its chart does";
+            let finding = Finding::new(Reason::LimitsNotShared, problem, fix);
+            self.note("global-rate-limit", finding, Acceptance::Served);
+        }
     }
 
     pub(crate) fn password_guard(&mut self) -> Option<Guard> {

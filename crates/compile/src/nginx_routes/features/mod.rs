@@ -7,6 +7,7 @@ mod balance;
 mod cors;
 mod fastcgi;
 mod redirects;
+pub(crate) mod sign_in;
 mod tls;
 mod tls_gaps;
 mod upstream;
@@ -14,13 +15,14 @@ mod upstream;
 use std::sync::Arc;
 
 use narthex_model::{
-    Access, ErrorRoute, Forward, ObjectKind, ObjectName, Provenance, Reason, ResponseStep,
-    SetHeader, Step, Tracing,
+    Access, ErrorRoute, Forward, Guard, ObjectKind, ObjectName, Profile, Provenance, Reason,
+    ResponseStep, SetHeader, Step, Tracing,
 };
 
 pub(crate) use self::annotated::Annotated;
 pub(crate) use self::balance::Balancing;
 pub(crate) use self::redirects::{in_host, www_counterpart, www_redirect};
+pub(crate) use self::sign_in::SignIn;
 use crate::keys::Names;
 use crate::nginx_lang::annotations::Annotations;
 use crate::nginx_lang::headers::extended;
@@ -56,6 +58,7 @@ pub(crate) struct Features {
     /// How requests are forwarded. Each route puts its own backend in.
     pub(crate) forward: Forward,
     pub(crate) annotated: Annotated,
+    pub(crate) sign_in: Option<SignIn>,
 }
 
 /// A route's guards, and all that follows from them.
@@ -68,7 +71,7 @@ pub(crate) struct Guarding {
 }
 
 impl<'a> RouteBuilder<'a, '_> {
-    pub(crate) fn features(&mut self) -> Features {
+    pub(crate) fn features(&mut self, sign_in: Option<SignIn>) -> Features {
         let annotations = self.annotations;
         let (preflight, cors) = self.cors();
         let mut annotated = Annotated {
@@ -83,16 +86,18 @@ impl<'a> RouteBuilder<'a, '_> {
             redirects_name_port: annotations.use_port_in_redirects,
         };
         let own = [&annotated.custom_headers[..], &annotated.cors].concat();
+        self.report_global_limit();
+        let reserved_headers = sign_in.as_ref().map(|_| Profile::PREFIX);
         let unguarded = Guarding {
-            access: self.access(Vec::new()),
+            access: self.access(Vec::new(), reserved_headers),
             sign_in: None,
             request_headers: self.request_headers(),
             response: extended(&self.settings.route_response, own),
         };
         let tracing = self.tracing();
         let forward = self.forward();
-        let guarded = self.guarded(&unguarded, &forward, &mut annotated);
-        Features { tracing, preflight, guarded, unguarded, forward, annotated }
+        let guarded = self.guarded(&unguarded, sign_in.clone(), &forward, &mut annotated);
+        Features { tracing, preflight, guarded, unguarded, forward, annotated, sign_in }
     }
 
     fn tracing(&mut self) -> Option<Arc<Tracing>> {
@@ -115,19 +120,29 @@ impl<'a> RouteBuilder<'a, '_> {
     fn guarded(
         &mut self,
         unguarded: &Guarding,
+        sign_in: Option<SignIn>,
         forward: &Forward,
         annotated: &mut Annotated,
     ) -> Guarding {
         let password = self.password_guard();
         let server = self.auth_server(&annotated.cors, forward);
-        if password.is_none() && server.is_none() {
+        if password.is_none() && server.is_none() && sign_in.is_none() {
             return unguarded.clone();
         }
         let server = server.unwrap_or_default();
         annotated.auth_cookies.clone_from(&server.cookies);
         let spent = password.as_ref().map(|_| SetHeader::remove("Authorization"));
+        let reserved_headers = sign_in.as_ref().map(|_| Profile::PREFIX);
+        let mut credentials = Vec::from_iter(password.into_iter().chain(server.guard));
+        if let Some(SignIn { oidc, by }) = sign_in {
+            // Its redirect is final, so it waits for guards that would be enough. Otherwise it
+            // comes first, and an auth server is told who the user is.
+            let is_last = self.annotations.satisfy == Some(Satisfy::Any);
+            credentials
+                .insert(if is_last { credentials.len() } else { 0 }, Guard::SignIn(oidc, by));
+        }
         Guarding {
-            access: self.access(password.into_iter().chain(server.guard).collect()),
+            access: self.access(credentials, reserved_headers),
             sign_in: server.sign_in,
             request_headers: headers::overridden(
                 &unguarded.request_headers,

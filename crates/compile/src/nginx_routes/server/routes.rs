@@ -255,10 +255,7 @@ impl Base<'_> {
             limits.in_flight_status =
                 scope.connection_status.unwrap_or(config.limit_conn_status_code.0);
         }
-        if access.limits.is_none() && access.more_limits.is_empty() && access.guards.is_empty() {
-            return None;
-        }
-        Some(Arc::new(access))
+        if access.is_empty() { None } else { Some(Arc::new(access)) }
     }
 
     fn error_routes(

@@ -3,9 +3,9 @@
 mod digest;
 mod external;
 mod jwt;
+mod keys;
 mod local;
 mod oidc;
-mod session;
 
 use std::time::Duration;
 
@@ -13,8 +13,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::StatusCode;
 
 use crate::{
-    Access, AddressList, AddressRule, Exchange, Failure, FailureReason, Guard, Headers,
-    LimitExceeded, Limits, Provenance, Users,
+    Access, AddressList, AddressRule, Exchange, Failure, FailureReason, GlobalLimit, Guard,
+    Headers, LimitExceeded, Limits, Provenance, Users,
 };
 
 /// The guards that a request has met, each with whether it consented. None is asked twice, as a
@@ -76,8 +76,18 @@ impl Access {
         // A request that is routed again is still one request.
         if !exchange.is_counted {
             count(self.all_limits(), exchange).await.map_err(Denial::Failure)?;
+            if let Some(limit) = &self.global_limit {
+                limit.check(exchange).await.map_err(Denial::Failure)?;
+            }
         }
         self.ask_guards(results, exchange).await
+    }
+
+    /// It comes before any step, which could copy such a header to another.
+    pub(crate) fn drop_reserved_headers(&self, exchange: &mut Exchange) {
+        if let Some(prefix) = self.reserved_headers {
+            exchange.request.headers.remove_lookalikes(prefix);
+        }
     }
 
     /// Whether it lets in a request that `earlier` has let in. What both have is not done again.
@@ -90,8 +100,18 @@ impl Access {
         let is_new = |limits: &&Limits| {
             !earlier.into_iter().flat_map(Self::all_limits).any(|other| other.zone == limits.zone)
         };
-        count(self.all_limits().filter(is_new), exchange).await.is_ok()
-            && self.ask_guards(Some(&mut results), exchange).await.is_ok()
+        if count(self.all_limits().filter(is_new), exchange).await.is_err() {
+            return false;
+        }
+        if let Some(limit) = &self.global_limit
+            && limit.check(exchange).await.is_err()
+        {
+            return false;
+        }
+        if earlier.is_none_or(|earlier| earlier.reserved_headers != self.reserved_headers) {
+            self.drop_reserved_headers(exchange);
+        }
+        self.ask_guards(Some(&mut results), exchange).await.is_ok()
     }
 
     fn all_limits(&self) -> impl Iterator<Item = &Limits> {
@@ -185,6 +205,26 @@ impl Limits {
     }
 }
 
+impl GlobalLimit {
+    async fn check(&self, exchange: &mut Exchange<'_>) -> Result<(), Failure> {
+        if self.exempt.iter().any(|range| range.contains(&exchange.client)) {
+            return Ok(());
+        }
+        let mut key = self.key.render(exchange);
+        // A client must not escape the limit by leaving a header out.
+        if key.is_empty() {
+            key = exchange.client.to_string().into();
+        }
+        exchange.is_counted = true;
+        exchange.note(|trail| trail.counted_globally(self));
+        if exchange.world.admit_globally(self, &key).await {
+            Ok(())
+        } else {
+            Err(FailureReason::RateLimited.with(self.status).by(&self.by))
+        }
+    }
+}
+
 impl Guard {
     /// The setting behind what it says of this request.
     pub(crate) fn by(&self, exchange: &Exchange) -> Option<&Provenance> {
@@ -199,7 +239,8 @@ impl Guard {
             | Self::Digest { by, .. }
             | Self::Jwt(_, by)
             | Self::SignIn(_, by)
-            | Self::SignInCallback(_, by) => Some(by),
+            | Self::SignInCallback(_, by)
+            | Self::SignOut(_, by) => Some(by),
         }
     }
 
@@ -240,6 +281,7 @@ impl Guard {
                 Ok(()) => GuardResult::Final(Denial::Redirect),
                 Err(failure) => GuardResult::failed(failure),
             },
+            Self::SignOut(oidc, _) => oidc.sign_out(exchange).await,
         }
     }
 }

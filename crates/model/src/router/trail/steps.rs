@@ -4,8 +4,8 @@ use super::{Trail, text};
 use crate::router::balance::CanaryCause;
 use crate::router::pass::Passage;
 use crate::{
-    AddressList, AddressRule, CachePolicy, Canary, Condition, Exchange, Failure, Forward, Guard,
-    Hop, Limits, Pass, Reply, Split, Step, Variable,
+    AddressList, AddressRule, CachePolicy, Canary, Condition, Exchange, Failure, Forward,
+    GlobalLimit, Guard, Hop, Limits, Pass, Reply, Split, Step, Variable,
 };
 
 impl Trail {
@@ -70,6 +70,14 @@ impl Trail {
     }
 
     #[cold]
+    pub(crate) fn counted_globally(&self, GlobalLimit { count, window, by, .. }: &GlobalLimit) {
+        let text = format!(
+            "It counts as one of at most {count} in {window:?} on all replicas, for which there is taken to be room"
+        );
+        self.say_by(text, by);
+    }
+
+    #[cold]
     pub(crate) fn asked(&self, guard: &Guard, passes: bool, exchange: &Exchange) {
         let verdict = if passes { "lets it pass" } else { "stops it" };
         let text = match guard {
@@ -80,6 +88,7 @@ impl Trail {
             Guard::External(_) | Guard::Local(_) => format!("The auth server {verdict}"),
             Guard::Jwt(..) => format!("The demand for a bearer token {verdict}"),
             Guard::SignIn(..) | Guard::SignInCallback(..) => format!("Sign-in {verdict}"),
+            Guard::SignOut(..) => "It signs the user out".into(),
         };
         match guard.by(exchange) {
             Some(setting) => self.say_by(text, setting),

@@ -11,7 +11,6 @@ use base64::prelude::{BASE64_URL_SAFE, BASE64_URL_SAFE_NO_PAD, Engine};
 
 use super::*;
 
-const ISSUER: &str = "http://127.0.0.1:3000";
 /// Its sign-in form takes any name. The long claim makes a session need two cookies.
 const PROVIDER: &str = r#"
     import Provider from "oidc-provider";
@@ -222,7 +221,7 @@ fn strangers_are_sent_to_sign_in_refused_or_let_through() {
 
 /// A provider that grants an ID token with these claims, or none for `null`, and knows only `user`.
 fn grant(provider: &Pod, claims: Value, user: &str) {
-    let mut grant = json!({"access_token": "a", "refresh_token": "r", "expires_in": 0});
+    let mut grant = json!({"access_token": "a", "refresh_token": rand::random::<u32>().to_string(), "expires_in": 0});
     if !claims.is_null() {
         grant["id_token"] = json!(format!("{}.{}.AA", encode("{}"), encode(claims.to_string())));
     }
@@ -285,14 +284,13 @@ fn only_a_current_id_token_for_this_client_and_user_signs_in() {
 #[test]
 fn a_refresh_cannot_change_the_user() {
     with_provider(|lab, provider| {
-        grant(provider, anns_claims(), "ann");
-        let signed_in = come_back(lab);
-        let session = signed_in.cookie("AWSELBAuthSessionCookie-0").unwrap();
-        let request = get(lab, "/").https().header("Cookie", session);
-        grant(provider, Value::Null, "ann");
-        assert_eq!(request.status(), 200);
-        grant(provider, Value::Null, "eve");
-        assert_eq!(request.status(), 302);
+        for (user, status) in [("ann", 200), ("eve", 302)] {
+            grant(provider, anns_claims(), "ann");
+            let signed_in = come_back(lab);
+            let session = signed_in.cookie("AWSELBAuthSessionCookie-0").unwrap();
+            grant(provider, Value::Null, user);
+            assert_eq!(get(lab, "/").https().header("Cookie", session).status(), status);
+        }
     });
 }
 
@@ -347,5 +345,15 @@ fn each_endpoint_needs_tls_unless_it_is_on_loopback() {
             }
         }
         lab.narthex().line_with("\"http://sso.test/\" must begin with https://");
+    });
+}
+
+#[test]
+fn narthexs_own_annotations_for_sign_in_are_not_passed_over() {
+    alone(|lab| {
+        let own = [("narthex.io/oidc-issuer", "https://sso.test")];
+        lab.alb(&["/ Prefix web"], &[]).annotations(&own).apply();
+        assert_eq!(get(lab, "/").status(), 503);
+        lab.narthex().line_with("Write alb.ingress.kubernetes.io/auth-type: oidc");
     });
 }

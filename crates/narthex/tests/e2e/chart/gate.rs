@@ -164,3 +164,17 @@ fn rights_in_one_namespace_are_enough_for_a_release_that_has_no_more() {
         assert_eq!(status, 1, "{errors:?}");
     });
 }
+
+#[test]
+fn a_limit_that_would_wake_stops_it_until_that_is_decided() {
+    in_cluster(|lab| {
+        let no_webhook = "--set=controller.admissionWebhooks.enabled=false";
+        install(lab, &[no_webhook]);
+        lab.service_of("web", &["192.0.2.1"]);
+        let limit = [("global-rate-limit", "10"), ("global-rate-limit-window", "1m")];
+        ingress(lab, "api", "nginx", &limit);
+        assert_stops(gate(lab, &[no_webhook]), &["DormantLimit api: ingress-nginx ignores it"]);
+        let decided = "--set-string=controller.config.enable-global-rate-limit=true";
+        assert_eq!(gate(lab, &[no_webhook, decided]), (0, vec![]));
+    });
+}

@@ -72,6 +72,7 @@ fn a_value_that_would_have_no_effect_is_refused() {
             ),
             ("controller.extraArgs.gateway-address-pool=10.241.0.0/24", "gatewayApi.addressPool"),
             ("aws.enabled=true", "aws.clusterName"),
+            ("controller.http3.enabled=true,controller.service.type=NodePort", "nodePorts.https"),
             ("aws.enabled=true,aws.clusterName=x,alb.enabled=true", "the same class"),
             ("controller.metrics.serviceMonitor.enabled=true", "controller.metrics.enabled"),
         ] {
@@ -537,5 +538,43 @@ fn each_form_of_gateway_api_has_only_the_rights_that_it_needs() {
             let denied = || Vec::from_iter(rights.into_iter().filter(|it| !may(lab, &user, it)));
             becomes((name, lacks), || (name, denied()));
         }
+    });
+}
+
+#[test]
+fn an_upgrade_gives_the_service_a_port_for_http3_and_takes_it_away() {
+    in_cluster(|lab| {
+        let cluster = lab.cluster();
+        let chart = format!("{ROOT}/deploy/chart");
+        let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "narthex-b", "namespace": "edge"}});
+        let upgrade = |is_on: bool, how: &str| {
+            let values = format!(
+                "--set=controller.http3.enabled={is_on},controller.ingressClassResource.enabled=false,\
+                 controller.service.nodePorts.https=30443"
+            );
+            cluster.helm(&[
+                "upgrade",
+                "--install",
+                "narthex-b",
+                &chart,
+                "-n=edge",
+                &values,
+                how,
+            ])?;
+            let ports = cluster.read(&service)["spec"]["ports"].take();
+            let describe = |it: &Value| {
+                format!("{}:{}/{}", it["port"], it["nodePort"], it["protocol"].as_str().unwrap())
+            };
+            Ok::<_, String>(Vec::from_iter(ports.as_array().unwrap().iter().skip(1).map(describe)))
+        };
+        assert_eq!(upgrade(false, "--server-side=false").unwrap(), ["443:30443/TCP"]);
+        let refusal = upgrade(true, "--server-side=auto").unwrap_err();
+        assert!(refusal.contains("Only server-side apply"), "{refusal}");
+        upgrade(false, "--server-side=true").unwrap();
+        assert_eq!(
+            upgrade(true, "--server-side=auto").unwrap(),
+            ["443:30443/TCP", "443:30443/UDP"]
+        );
+        assert_eq!(upgrade(false, "--server-side=auto").unwrap(), ["443:30443/TCP"]);
     });
 }

@@ -201,3 +201,50 @@ fn a_shadow_writes_nothing_and_replicas_agree_within_the_watched_namespace() {
         assert_eq!([&outside, &guest].map(|object| cluster.read(object)), before[..2]);
     });
 }
+
+#[test]
+fn a_listener_for_https_also_takes_http3_and_its_service_gets_the_port() {
+    in_cluster(|lab| {
+        install(lab, Crds::Experimental);
+        lab.tls_secret("tls", &Certificate::new(HOST));
+        let on = |port: u16, name: &str| with(https("tls"), json!({"name": name, "port": port}));
+        let udp = json!({"name": "udp", "port": 8443, "protocol": "UDP"});
+        let gateway = own_gateway(lab, "apart", OWN, &[on(443, "free"), on(8443, "taken"), udp]);
+        route(lab, "main", &["apart"], HOST, &[to(lab, "web")]);
+        lab.flags(&[POOL, PUBLISH, "--enable-http3"]);
+        lab.narthex();
+        let request = own("/").https();
+        expect([(request.clone(), "web")]);
+        assert_eq!(request.send().header("Alt-Svc"), Some(r#"h3=":443"; ma=86400"#));
+        assert_eq!(Http3::connect(&request).unwrap().send(&request).served(), "web");
+        assert_eq!(request.port(8443).send().header("Alt-Svc"), None);
+
+        lab.delete(&gateway);
+        object(
+            lab,
+            "Gateway",
+            "behind",
+            json!({"gatewayClassName": "own", "listeners": [on(443, "free")]}),
+        );
+        let spec = json!({"containers": [{"name": "a", "image": "a"}]});
+        lab.object(
+            "v1",
+            "Pod",
+            "edge/narthex-0",
+            json!({"metadata": {"labels": {"app": "narthex"}}, "spec": spec}),
+        );
+        lab.flags(&[PUBLISH, "--enable-http3"]);
+        lab.narthex();
+        let ports = || {
+            lab.cluster().get("/api/v1/namespaces/edge/services")["items"][0]["spec"]["ports"]
+                .clone()
+        };
+        eventually("its Service has two ports", || ports()[1].is_object());
+        let ports = ports();
+        assert_eq!([&ports[0]["protocol"], &ports[1]["protocol"]], ["TCP", "UDP"]);
+        assert_eq!(
+            [&ports[0]["port"], &ports[0]["targetPort"]],
+            [&ports[1]["port"], &ports[1]["targetPort"]]
+        );
+    });
+}

@@ -199,3 +199,45 @@ fn settings_that_cannot_be_applied_give_500_and_harm_no_other_rule() {
         expect([(as_ann, "500"), (own("/"), "web")]);
     });
 }
+
+#[test]
+fn they_give_sign_in_and_a_global_limit() {
+    with_gateways(&[], |lab| {
+        let _provider = Provider::start("RS256", 600);
+        lab.tls_secret("tls", &Certificate::new(HOST));
+        own_gateway(lab, "apart", OWN, &[https("tls")]);
+        shared_gateway(lab, "main", &[https("tls")]);
+        lab.secret("client", json!({"clientID": "shop", "clientSecret": "s3cr:t+"}));
+        let sign_in =
+            json!({"oidc-issuer": ISSUER, "oidc-secret": "client", "oidc-groups": "staff"});
+        let limit = json!({"global-rate-limit": "2", "global-rate-limit-window": "1000h"});
+        let rules =
+            [rule_with(lab, "cart", "web", sign_in), rule_with(lab, "limited", "web", limit)];
+        route(lab, "main", &["main", "apart"], HOST, &rules);
+        // This would take the callback, if that did not come first.
+        lab.ingress(&["/oauth2 Prefix other"]).apply();
+        lab.narthex();
+        for address in [OWN, NODE] {
+            expect([(Request::new("/cart").https().address(address), "302")]);
+            let jar = lab.file(address);
+            let browse = |arguments: &str| {
+                let flags =
+                    format!("-L -b {0} -c {0} --connect-to {HOST}::{address}:", jar.display());
+                let output =
+                    try_curl(&format!("{flags} -w \\n%{{url_effective}} {arguments}")).unwrap();
+                output
+                    .rsplit_once('\n')
+                    .map(|(page, url)| (page.to_owned(), url.to_owned()))
+                    .unwrap()
+            };
+            let (_, form) = browse("https://shop.test/cart");
+            let (_, consent) = browse(&format!("-d prompt=login&login=ann&password=x {form}"));
+            assert_has(
+                &browse(&format!("-d prompt=consent {consent}")).0,
+                "X-Auth-Request-User: ann",
+            );
+        }
+        let limited = [own, shared, own].map(|at| outcome(&at("/limited").https()));
+        assert_eq!(limited, ["web", "web", "429"]);
+    });
+}

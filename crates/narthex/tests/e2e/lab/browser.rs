@@ -17,6 +17,10 @@ pub(crate) struct Browser {
 
 impl Browser {
     pub(crate) fn start() -> Self {
+        Self::with_flags(&["--disable-quic"])
+    }
+
+    pub(crate) fn with_flags(more: &[&str]) -> Self {
         let home = TempDir::new().unwrap();
         let mut command = Command::new("chromedriver");
         command
@@ -32,12 +36,12 @@ impl Browser {
             "--no-sandbox",
             "--disable-gpu",
             "--disable-dev-shm-usage",
-            "--disable-quic",
             "--no-first-run",
             "--disable-background-networking",
             "--disable-component-update",
             "--disable-sync",
         ];
+        let flags = [&flags, more].concat();
         let options =
             json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": flags}}}});
         let session = call("/session", &options)["sessionId"].as_str().unwrap().into();

@@ -13,20 +13,20 @@ use rustls::{ClientConfig, ClientConnection, DigitallySignedStruct, SignatureSch
 use socket2::{Domain, Socket, Type};
 
 use super::pod::{Head, Stream, copy_body};
-use super::{CLIENT, HOST, NODE, Seen};
+use super::{CLIENT, HOST, Http3, NODE, Seen, http3};
 
 #[derive(Clone)]
 #[must_use]
 pub(crate) struct Request {
-    method: String,
-    target: String,
-    host: String,
-    headers: String,
-    body: Vec<u8>,
-    address: String,
-    port: Option<u16>,
+    pub(super) method: String,
+    pub(super) target: String,
+    pub(super) host: String,
+    pub(super) headers: String,
+    pub(super) body: Vec<u8>,
+    pub(super) address: String,
+    pub(super) port: Option<u16>,
     tls: bool,
-    source: String,
+    pub(super) source: String,
     preamble: Vec<u8>,
 }
 
@@ -120,6 +120,18 @@ impl Request {
     }
 
     pub(crate) fn try_send(&self) -> io::Result<Response> {
+        // Other ports are not narthex's, and chunks and preambles are of TCP alone.
+        let is_usual = self.port.is_none()
+            && self.preamble.is_empty()
+            && !self.headers.contains("Transfer-Encoding");
+        if http3::is_forced() && is_usual {
+            Http3::connect(self)?.try_send(self)
+        } else {
+            self.try_send_over_tcp()
+        }
+    }
+
+    pub(super) fn try_send_over_tcp(&self) -> io::Result<Response> {
         self.try_connect()?.try_send(self)
     }
 

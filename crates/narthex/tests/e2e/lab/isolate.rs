@@ -52,6 +52,7 @@ pub(super) fn isolated(needs_tools: bool, test: impl FnOnce()) {
         });
         return test();
     }
+    let needs_tools = needs_tools || super::http3::is_forced();
     let path = if needs_tools { TOOLS.path.clone() } else { env::var("PATH").unwrap() };
     let mut command = Command::new("unshare");
     if needs_tools {
@@ -76,6 +77,6 @@ pub(super) fn isolated(needs_tools: bool, test: impl FnOnce()) {
         .expect("the tests need unshare, from util-linux");
     let out = String::from_utf8_lossy(&output.stdout);
     let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() && out.contains(" 1 passed"), "{errors}");
+    assert!(output.status.success() && out.contains(" 1 passed"), "{out}{errors}");
     print!("{out}");
 }

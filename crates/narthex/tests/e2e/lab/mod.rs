@@ -8,10 +8,12 @@ mod cluster;
 mod collector;
 mod dns;
 mod gateway_api;
+mod http3;
 mod isolate;
 mod objects;
 mod pod;
 mod process;
+mod provider;
 mod tools;
 
 use std::cell::{Cell, RefCell, RefMut};
@@ -29,8 +31,10 @@ pub(crate) use cluster::Cluster;
 pub(crate) use collector::collector;
 pub(crate) use dns::Dns;
 pub(crate) use gateway_api::Crds;
+pub(crate) use http3::{Http3, again_over_http3, quic_connection};
 pub(crate) use pod::{Call, Head, Pod, Seen, ips};
 pub(crate) use process::Narthex;
+pub(crate) use provider::{ISSUER, Provider, jwt};
 pub(crate) use serde_json::{Value, json};
 use tempfile::TempDir;
 pub(crate) use tools::{Pki, curl, run as output_of, try_curl};
@@ -143,7 +147,9 @@ impl Lab {
             eventually("the marker's route is served", || {
                 self.narthex.borrow_mut().as_mut().unwrap().assert_running();
                 let request = Request::new("/marker").host(&marker);
-                request.try_send().is_ok_and(|response| response.service() == Some("marker"))
+                request
+                    .try_send_over_tcp()
+                    .is_ok_and(|response| response.service() == Some("marker"))
             });
             if self.cluster.is_some() {
                 // The marker proves only that Ingresses have arrived. Other kinds have watches of their
@@ -174,7 +180,35 @@ impl Lab {
         };
         let flags = self.flags.borrow();
         let own = flags.iter().map(String::as_str).chain(more_flags.iter().copied());
+        let own = own.chain(if http3::is_forced() { Some("--enable-http3") } else { None });
         Narthex::start(source.split(' ').chain(["--configmap=edge/settings"]).chain(own), pod)
+    }
+
+    /// Starts a replica of `narthex serve` at another address, and waits until it serves.
+    pub(crate) fn replica(&self, address: &str) -> Narthex {
+        let line = format!(
+            "serve -f {} --listen={address} --http-port=80 --https-port=443 --configmap=edge/settings --status-port=0",
+            self.folder.path().display()
+        );
+        let flags = self.flags.borrow();
+        let replica =
+            Narthex::start(line.split(' ').chain(flags.iter().map(String::as_str)), address);
+        eventually("it serves", || {
+            Request::new("/").host("other.test").address(address).try_send().is_ok()
+        });
+        replica
+    }
+
+    /// Makes peers of the replicas at these addresses. Call it before the first starts, and again for a change.
+    pub(crate) fn peers(&self, addresses: &[&str]) {
+        self.secret("peers", json!({"key": "what only the replicas know"}));
+        self.service_of("peers", addresses);
+        let mut flags = self.flags.borrow_mut();
+        for flag in ["--peer-service=shop/peers", "--peer-secret=shop/peers"].map(String::from) {
+            if !flags.contains(&flag) {
+                flags.push(flag);
+            }
+        }
     }
 
     /// Waits for an object's address.

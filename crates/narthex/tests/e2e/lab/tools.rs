@@ -7,7 +7,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use tempfile::TempDir;
 
-use super::{Certificate, HOST, NODE};
+use super::{Certificate, HOST, NODE, http3};
 
 /// The output, then a line with the version of HTTP.
 #[track_caller]
@@ -17,6 +17,10 @@ pub(crate) fn curl(arguments: &str) -> String {
 
 pub(crate) fn try_curl(arguments: &str) -> Result<String, String> {
     let resolve = [80, 443].map(|port| format!("--resolve {HOST}:{port}:{NODE}")).join(" ");
+    if http3::is_forced() && arguments.contains("https://") && !arguments.contains("--tls-max") {
+        return run(Command::new("http3-curl")
+            .args(format!("-sSk --http3-only {resolve} {arguments}").split(' ')));
+    }
     run(Command::new("curl").args(format!("-sSk {resolve} {arguments}").split(' ')))
 }
 

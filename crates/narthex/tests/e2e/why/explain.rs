@@ -219,3 +219,33 @@ fn a_canary_is_explained_by_what_has_decided() {
         }
     });
 }
+
+#[test]
+fn it_names_sign_in_and_a_global_limit_without_asking_anyone() {
+    from_files(|lab| {
+        lab.secret("client", json!({"client-id": "shop", "client-secret": "s3cret"}));
+        lab.annotate(&[
+            ("narthex.io/oidc-issuer", "https://sso.test"),
+            ("narthex.io/oidc-secret", "client"),
+            ("global-rate-limit", "100"),
+            ("global-rate-limit-window", "1m"),
+        ]);
+        let text = run_on(lab, &["explain", "https://shop.test/"]).text;
+        assert_has(
+            &text,
+            &[
+                "at most 100 in 60s on all replicas",
+                "global-rate-limit",
+                "goes to the provider",
+                "oidc-issuer",
+                "302",
+            ],
+        );
+
+        let checked = run_on(lab, &["check", "-o", "json"]);
+        assert_eq!(
+            (checked.status, &checked.json()["findings"][0]["reason"]),
+            (0, &json!("DormantLimit"))
+        );
+    });
+}

@@ -18,9 +18,24 @@ use super::verifiers::ClientVerifier;
 use super::{Hello, Tls, odd_names};
 
 /// What a handshake offers and asks for, beside the server's certificate.
-struct Terms {
+pub(super) struct Terms {
     clients: Option<CertificateRequest>,
-    protocols: &'static [&'static str],
+    pub(super) protocols: &'static [&'static str],
+}
+
+/// What a listener has for one hello.
+pub(super) struct Offer<'a> {
+    pub(super) policy: &'a TlsPolicy,
+    /// `None` leaves it to the built-in certificate.
+    pub(super) key: Option<Arc<CertifiedKey>>,
+    pub(super) terms: Terms,
+}
+
+/// Why a listener has nothing.
+pub(super) enum NoOffer {
+    /// The port may be one that passes TLS through, where the proxy speaks none of its own.
+    NoDomain,
+    UnknownName,
 }
 
 struct CertificateRequest {
@@ -66,48 +81,28 @@ impl Tls {
         settings: &Settings,
     ) -> io::Result<(TlsStream<TcpStream>, TlsSession)> {
         let hides_name = odd_names::is_odd(&hello);
+        let tell = |refusal| refuse(refusal, &socket);
         let accepted = if hides_name {
-            parse(&odd_names::hide(&hello), &socket)?
+            parse(&odd_names::hide(&hello), tell)?
         } else {
-            parse(&hello.bytes, &socket)?
+            parse(&hello.bytes, tell)?
         };
         let server_name = hello.host().map(str::to_owned);
-        let host = listener.hosts.find(server_name.as_deref().unwrap_or_default());
-        let domain = listener.domain_of_handshake(server_name.as_deref().unwrap_or_default());
-        if domain.is_none() && listener.owner == ListenerOwner::Gateway {
-            // The port may be one that passes TLS through, where the proxy speaks none of its own.
-            return Err(io::ErrorKind::ConnectionRefused.into());
-        }
-        if host.name.is_empty() && domain.is_none() && settings.tls.refuses_unknown_names {
-            // A fatal `unrecognized_name` alert.
-            socket.try_write(&[21, 3, 3, 0, 2, 2, 112])?;
-            return Err(io::ErrorKind::ConnectionRefused.into());
-        }
-
-        let policy = host.tls_policy.as_deref().unwrap_or(&settings.tls.policy);
-        let is_usable = |key: &CertifiedKey| self.can_sign(key, &accepted.client_hello(), policy);
-        let name = hello.exact_name().unwrap_or_default();
-        let fits = |certificate: &Certificate| is_usable(&certificate.key);
-        let of_domain = domain.and_then(|domain| domain.certificate_for(name, fits));
-        let default = || settings.tls.certificate_for(name, fits);
-        let certificate = match (listener.hosts.certificate(name), of_domain) {
-            (Some(HostCertificate::Own(own)), _) => Some(own),
-            // A host that asks for the default certificate keeps it, as it would keep its own.
-            (Some(HostCertificate::Default), Some(_))
-                if default().is_some_and(|default| default.covers(name)) =>
-            {
-                default()
+        let Offer { policy, key, terms } = match self.offer(&hello, &accepted, listener, settings) {
+            Ok(offer) => offer,
+            Err(why) => {
+                if matches!(why, NoOffer::UnknownName) {
+                    // A fatal `unrecognized_name` alert.
+                    socket.try_write(&[21, 3, 3, 0, 2, 2, 112])?;
+                }
+                return Err(io::ErrorKind::ConnectionRefused.into());
             }
-            // A domain may be far wider than a host, whose clients it must not cost their match.
-            (_, Some(own)) if host.name.is_empty() || own.covers(name) => Some(own),
-            _ => default(),
         };
-        let key = match certificate {
-            Some(certificate) if settings.tls.staples_ocsp => self.staples.stapled(certificate),
-            Some(certificate) => certificate.key.clone(),
+        let is_usable = |key: &CertifiedKey| self.can_sign(key, &accepted.client_hello(), policy);
+        let key = match key {
+            Some(key) => key,
             None => self.fallback.choose(is_usable).await?,
         };
-        let terms = Terms::of(listener, host, domain.map(Arc::as_ref), settings);
         let config = self.server_config(terms, policy, key, settings, hides_name);
         let config = Arc::new(config.map_err(io::Error::other)?);
         let stream = if hides_name {
@@ -126,6 +121,54 @@ impl Tls {
         Ok((stream, TlsSession { server_name, version, cipher: suite.suite(), group, client }))
     }
 
+    pub(super) fn offer<'a>(
+        &self,
+        hello: &Hello,
+        accepted: &Accepted,
+        listener: &'a Listener,
+        settings: &'a Settings,
+    ) -> Result<Offer<'a>, NoOffer> {
+        let server_name = hello.host().unwrap_or_default();
+        let host = listener.hosts.find(server_name);
+        let domain = listener.domain_of_handshake(server_name);
+        if domain.is_none() && listener.owner == ListenerOwner::Gateway {
+            return Err(NoOffer::NoDomain);
+        }
+        if host.name.is_empty() && domain.is_none() && settings.tls.refuses_unknown_names {
+            return Err(NoOffer::UnknownName);
+        }
+
+        let policy = host.tls_policy.as_deref().unwrap_or(&settings.tls.policy);
+        let name = hello.exact_name().unwrap_or_default();
+        let fits = |it: &Certificate| self.can_sign(&it.key, &accepted.client_hello(), policy);
+        let of_domain = domain.and_then(|domain| domain.certificate_for(name, fits));
+        let default = || settings.tls.certificate_for(name, fits);
+        let certificate = match (listener.hosts.certificate(name), of_domain) {
+            (Some(HostCertificate::Own(own)), _) => Some(own),
+            // A host that asks for the default certificate keeps it, as it would keep its own.
+            (Some(HostCertificate::Default), Some(_))
+                if default().is_some_and(|default| default.covers(name)) =>
+            {
+                default()
+            }
+            // A domain may be far wider than a host, whose clients it must not cost their match.
+            (_, Some(own)) if host.name.is_empty() || own.covers(name) => Some(own),
+            _ => default(),
+        };
+        let key = certificate.map(|certificate| {
+            if settings.tls.staples_ocsp {
+                self.staples.stapled(certificate)
+            } else {
+                certificate.key.clone()
+            }
+        });
+        Ok(Offer {
+            policy,
+            key,
+            terms: Terms::of(listener, host, domain.map(Arc::as_ref), settings),
+        })
+    }
+
     /// Before TLS 1.3, each cipher goes with one kind of key.
     fn can_sign(&self, key: &CertifiedKey, hello: &ClientHello, policy: &TlsPolicy) -> bool {
         let suites = self.provider.cipher_suites.iter();
@@ -142,7 +185,7 @@ impl Tls {
     }
 
     /// Made anew for each handshake, next to which it costs nothing.
-    fn server_config(
+    pub(super) fn server_config(
         &self,
         terms: Terms,
         policy: &TlsPolicy,
@@ -187,8 +230,11 @@ impl Tls {
     }
 }
 
-/// Has rustls read a whole hello, and tells the client if it is refused.
-fn parse(mut unread: &[u8], socket: &TcpStream) -> io::Result<Accepted> {
+/// Has rustls read a whole hello.
+pub(super) fn parse(
+    mut unread: &[u8],
+    on_refusal: impl Fn((rustls::Error, AcceptedAlert)) -> io::Error,
+) -> io::Result<Accepted> {
     let mut acceptor = Acceptor::default();
     while !unread.is_empty() {
         if acceptor.read_tls(&mut unread)? == 0 {
@@ -196,7 +242,7 @@ fn parse(mut unread: &[u8], socket: &TcpStream) -> io::Result<Accepted> {
         }
         // What follows the hello must get in too. A full buffer is emptied by `accept`.
         while !unread.is_empty() && matches!(acceptor.read_tls(&mut unread), Ok(1..)) {}
-        match acceptor.accept().map_err(|refusal| refuse(refusal, socket))? {
+        match acceptor.accept().map_err(&on_refusal)? {
             Some(accepted) if unread.is_empty() => return Ok(accepted),
             Some(_) => break,
             None => {}

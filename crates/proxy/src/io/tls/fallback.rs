@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 use crate::Error;
 
 pub(super) struct Fallback {
-    ecdsa: Arc<CertifiedKey>,
+    pub(super) ecdsa: Arc<CertifiedKey>,
     /// An RSA key is slow to make and seldom needed, so the first handshake that needs it does so.
     rsa: OnceCell<Arc<CertifiedKey>>,
 }

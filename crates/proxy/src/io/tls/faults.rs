@@ -3,6 +3,7 @@
 use std::io;
 
 use narthex_model::{FailureReason, TlsFault};
+use quinn::ConnectionError;
 use rustls::AlertDescription::*;
 use rustls::Error;
 
@@ -38,6 +39,31 @@ pub(crate) fn client_fault(error: &io::Error) -> FailureReason {
         (_, Some(Error::NoCertificatesPresented)) => FailureReason::ClientCertificateMissing,
         (_, Some(Error::InvalidCertificate(_))) => FailureReason::ClientCertificateInvalid,
         (_, Some(Error::AlertReceived(alert))) if is_about_certificate(*alert) => {
+            FailureReason::TlsCertificateRejected
+        }
+        _ => FailureReason::TlsHandshakeFailed,
+    }
+}
+
+/// QUIC carries an alert as the code of an error (RFC 9001, section 4.8).
+pub(crate) fn quic_fault(error: &ConnectionError) -> FailureReason {
+    let (code, is_own) = match error {
+        ConnectionError::TimedOut => return FailureReason::TlsHandshakeTimeout,
+        ConnectionError::TransportError(error) => (error.code, true),
+        ConnectionError::ConnectionClosed(close) => (close.error_code, false),
+        _ => return FailureReason::TlsHandshakeFailed,
+    };
+    let alert = u64::from(code).checked_sub(0x100).and_then(|alert| u8::try_from(alert).ok());
+    match (alert.map(rustls::AlertDescription::from), is_own) {
+        (Some(UnrecognisedName), true) => FailureReason::TlsUnknownName,
+        (Some(HandshakeFailure | NoApplicationProtocol | ProtocolVersion), true) => {
+            FailureReason::TlsIncompatible
+        }
+        (Some(CertificateRequired), true) => FailureReason::ClientCertificateMissing,
+        (Some(alert), true) if is_about_certificate(alert) => {
+            FailureReason::ClientCertificateInvalid
+        }
+        (Some(alert), false) if is_about_certificate(alert) => {
             FailureReason::TlsCertificateRejected
         }
         _ => FailureReason::TlsHandshakeFailed,

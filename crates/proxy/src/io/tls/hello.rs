@@ -11,7 +11,7 @@ const CHANGE_CIPHER_SPEC_RECORD: u8 = 20;
 const CLIENT_HELLO: u8 = 1;
 pub(super) const SERVER_NAME: [u8; 2] = [0, 0];
 pub(super) const MAX_RECORD: usize = 16 << 10;
-const MAX_HELLO: usize = 64 << 10;
+pub(super) const MAX_HELLO: usize = 64 << 10;
 const READ_SIZE: usize = 2 << 10;
 
 /// How a client began.
@@ -53,6 +53,19 @@ pub(super) async fn read_second_hello(socket: &mut (impl AsyncRead + Unpin)) -> 
 }
 
 impl Hello {
+    /// From the messages of a handshake, as QUIC carries them. `None` until the first is whole.
+    pub(super) fn of_messages(messages: &[u8]) -> Option<Self> {
+        let size = take_sized(&mut messages.get(1..)?, 3)?.len();
+        let message = messages[..4 + size].to_vec();
+        let record = |part: &[u8]| {
+            [&[HANDSHAKE_RECORD, 3, 1][..], &(part.len() as u16).to_be_bytes(), part].concat()
+        };
+        let bytes = Vec::from_iter(message.chunks(MAX_RECORD).flat_map(record));
+        let mut hello = Self { end: bytes.len(), bytes, message, name: None };
+        hello.name = hello.raw_name().and_then(normalise);
+        Some(hello)
+    }
+
     pub(crate) fn is_tls(&self) -> bool {
         self.bytes.starts_with(&[HANDSHAKE_RECORD])
     }

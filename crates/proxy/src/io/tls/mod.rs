@@ -7,13 +7,14 @@ mod hello;
 mod odd_names;
 mod p521;
 mod pods;
+mod quic;
 mod sessions;
 mod staples;
 mod verifiers;
 
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use self::faults::{client_fault, pod_fault, rustls_error};
+pub(crate) use self::faults::{client_fault, pod_fault, quic_fault, rustls_error};
 pub(crate) use hello::{Hello, read_hello};
 use narthex_model::{CaBundle, TlsPolicy};
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
@@ -23,6 +24,7 @@ use rustls::{
 };
 
 use self::fallback::Fallback;
+pub(crate) use self::quic::{QuicTls, name_of, session_of};
 use self::staples::Staples;
 use crate::Error;
 

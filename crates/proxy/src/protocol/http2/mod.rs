@@ -4,7 +4,6 @@
 //! stream or ends a whole connection for targets and header fields that nginx serves.
 
 mod client;
-mod fields;
 mod server;
 
 pub(crate) use client::{

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, Alias, Condition, Consequence, Diagnosis, FailureReason, FieldPath, Guard,
-    HandshakeAuth, Host, Listener, ObjectName, PathMatch, Reason, Reply, Route, Rule, Rules,
-    Settings, Subject, TlsSettings, Variable, field, template,
+    Action, Alias, Condition, Consequence, Diagnosis, FailureReason, FieldPath, HandshakeAuth,
+    Host, Listener, ObjectName, PathMatch, Reason, Reply, Route, Rule, Rules, Settings, Subject,
+    TlsSettings, Variable, field, template,
 };
 
 use super::listener::{self, Port, tls};
@@ -244,23 +244,11 @@ fn annotation(key: &str) -> FieldPath {
 
 /// The rules that take users back from their providers.
 fn callbacks<'a>(placed: &'a [Placed]) -> impl Iterator<Item = Rule> + 'a {
-    placed.iter().filter(|placed| !placed.refuses()).filter_map(|placed| {
-        let (oidc, by) = placed.entry.sign_in.clone()?;
-        let (path, is_own) = oidc.callback();
-        let access = Access { guards: vec![Guard::SignInCallback(oidc, by)], ..Access::default() };
-        let route = Route {
-            access: Some(Arc::new(access)),
-            ..Route::new(Action::Reply(Reply::error(
-                StatusCode::UNAUTHORIZED,
-                FailureReason::SignInFailed,
-            )))
-        };
-        let condition =
-            Condition::All([is_own].into_iter().chain(placed.host_condition()).collect());
-        Some(Rule {
-            path: PathMatch::Exact(path.into()),
-            condition: Some(condition),
-            route: Arc::new(route),
+    placed.iter().filter(|placed| !placed.refuses()).flat_map(|placed| {
+        let rules = placed.entry.sign_in.iter().flat_map(|(oidc, by)| oidc.own_rules(by));
+        rules.map(|rule| {
+            let all = rule.condition.into_iter().chain(placed.host_condition());
+            Rule { condition: Some(Condition::All(all.collect())), ..rule }
         })
     })
 }

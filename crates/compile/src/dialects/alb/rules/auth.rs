@@ -1,12 +1,12 @@
 //! Sign-in and bearer tokens.
 
-use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Claim, ClaimForm, Guard, Jwt, ObjectName, ObjectRef, Oidc, OidcClient,
-    OnUnauthenticated, Provenance, Reason, Url,
+    Access, Claim, ClaimForm, Guard, Identity, Jwt, ObjectName, ObjectRef, Oidc, OidcClient,
+    OnUnauthenticated, Provenance, Provider, Reason, SignInCookies,
 };
 
 use super::invalid;
@@ -17,10 +17,11 @@ use crate::dialects::alb::tables::ingress::{
 use crate::dialects::alb::tables::json;
 use crate::keys::Reader;
 use crate::report::Finding;
-use crate::shared::{Context, Referrer};
+use crate::shared::{Context, Referrer, client_credentials};
 
 pub(crate) const OIDC_HEADERS: &str = "x-amzn-oidc-";
 const PROVIDER_FAILURE: u16 = 561;
+const MIN_COOKIE_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// A provider, with the annotation that names it.
 pub(super) type SignIn = (Arc<Oidc>, Provenance);
@@ -85,7 +86,7 @@ fn jwt(json::Jwt { jwks_endpoint, issuer, additional_claims }: json::Jwt) -> Res
         Ok(Claim { name, form, values })
     };
     let claims = additional_claims.into_iter().map(claim).collect::<Result<_, _>>()?;
-    Ok(Jwt { keys: url(&jwks_endpoint)?, issuer, claims })
+    Ok(Jwt { keys: Oidc::provider_url(&jwks_endpoint)?, issuer, claims })
 }
 
 fn oidc(name: &ObjectName, reader: &Reader, context: &Context) -> Option<Oidc> {
@@ -98,56 +99,39 @@ fn oidc(name: &ObjectName, reader: &Reader, context: &Context) -> Option<Oidc> {
         ));
     }
     let provider = reader.get(&PROVIDER)?.0;
-    let endpoint = |text| url(text).map_err(|why| refuse(invalid(why))).ok();
+    let endpoint = |text| Oidc::provider_url(text).map_err(|why| refuse(invalid(why))).ok();
     endpoint(&provider.authorization_endpoint)?;
-    let (id, secret) = credentials(name, &provider.secret_name, context).map_err(refuse).ok()?;
+    let secret_name = name.sibling(&provider.secret_name);
+    let credentials = client_credentials(Referrer::Confined(name), &secret_name, context);
+    let (id, secret) = credentials.map_err(refuse).ok()?;
     Some(Oidc::new(OidcClient {
-        token_endpoint: endpoint(&provider.token_endpoint)?,
-        user_info_endpoint: endpoint(&provider.user_info_endpoint)?,
+        provider: Provider::Given {
+            token: endpoint(&provider.token_endpoint)?,
+            user_info: endpoint(&provider.user_info_endpoint)?,
+            authorization: provider.authorization_endpoint,
+        },
         issuer: provider.issuer,
-        authorization_endpoint: provider.authorization_endpoint,
         id,
         secret,
         scope: reader.get(&SCOPE)?,
         more_parameters: provider.authentication_request_extra_params.into_iter().collect(),
-        callback_path: "/oauth2/idpresponse",
-        session_cookie: reader.get(&SESSION_COOKIE)?.0,
-        nonce_cookie: "AWSALBAuthNonce",
+        callback_path: "/oauth2/idpresponse".into(),
+        sign_out: None,
+        cookies: SignInCookies {
+            session: reader.get(&SESSION_COOKIE)?.0,
+            nonce: "AWSALBAuthNonce".into(),
+            attributes: "Path=/; Secure; HttpOnly; SameSite=None".into(),
+            min_lifetime: MIN_COOKIE_LIFETIME,
+            max_size: usize::MAX,
+        },
         session_lifetime: reader.get(&SESSION_TIMEOUT)?.0,
         on_unauthenticated: match reader.get(&UNAUTHENTICATED)? {
             Unauthenticated::Authenticate => OnUnauthenticated::SignIn,
             Unauthenticated::Allow => OnUnauthenticated::Allow,
             Unauthenticated::Deny => OnUnauthenticated::Deny,
         },
-        header_prefix: OIDC_HEADERS,
+        bearer_audiences: Vec::new(),
+        identity: Identity::Token { prefix: OIDC_HEADERS },
         provider_failure: StatusCode::from_u16(PROVIDER_FAILURE).unwrap_or(StatusCode::BAD_GATEWAY),
     }))
-}
-
-/// Sessions are sealed with the client's secret, so an empty one will not do.
-fn credentials(
-    owner: &ObjectName,
-    secret_name: &str,
-    context: &Context,
-) -> Result<(String, String), Finding> {
-    let name = &owner.sibling(secret_name);
-    let secret = context.secret(Referrer::Confined(owner), name)?;
-    let entry = |key: &str| {
-        let text = str::from_utf8(secret.data.get(key)?).ok()?.trim();
-        if text.is_empty() { None } else { Some(text.to_owned()) }
-    };
-    entry("clientID").or_else(|| entry("clientId")).zip(entry("clientSecret")).ok_or_else(|| {
-        let problem = format!("Secret {name} lacks clientID or clientSecret");
-        Finding::new(Reason::InvalidSecret, problem, "Put both in it")
-    })
-}
-
-/// Only TLS says that keys and tokens are the provider's, and keeps secrets from those on the way.
-fn url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text.as_bytes()).ok_or_else(|| format!("{text:?} is no https URL"))?;
-    let address = url.host.trim_matches(['[', ']']).parse::<IpAddr>();
-    if url.tls || url.host == "localhost" || address.is_ok_and(|address| address.is_loopback()) {
-        return Ok(url);
-    }
-    Err(format!("{text:?} must begin with https://, as only a loopback address may do without TLS"))
 }

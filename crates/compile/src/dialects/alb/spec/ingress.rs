@@ -16,7 +16,7 @@ use crate::dialects::alb::tables::json::{Json, MutualAuth};
 use crate::keys::{List, Notes, Pairs, Reader, Value, keys};
 use crate::objects::{CLASS_ANNOTATION, Ingress, IngressClass};
 use crate::report::Finding;
-use crate::shared::Context;
+use crate::shared::{Context, misplaced_sign_in};
 
 /// Fields of IngressClassParams that no annotation stands for, and that are not provided.
 const REFUSED_PARAMETERS: [&str; 2] = ["ipamConfiguration", "minimumLoadBalancerCapacity"];
@@ -93,6 +93,9 @@ pub(super) fn desired(
         Ok((class, parameters)) => {
             let reader =
                 &SCOPE_OF_INGRESS.reader(parameters, &ingress.annotations, default, &notes);
+            if let Some((field, finding)) = misplaced_sign_in(ingress) {
+                reader.refuse_at(field, finding);
+            }
             fill(&mut desired, name, ingress, reader, context);
             if let Some(class) = class {
                 apply_parameters(&mut desired, class, reader, context);

@@ -28,6 +28,7 @@ use super::fault::Fault;
 use super::parent::{Listener, ListenerId, Parent, Protocol};
 use super::route_settings::RuleSettings;
 use crate::incremental::Input;
+use crate::nginx_routes::features::SignIn;
 use crate::objects::gateway::{RouteSpec, RuleSpec};
 use crate::report::Finding;
 use crate::shared::{Context, is_watched};
@@ -69,6 +70,8 @@ pub(super) struct Attachment {
 #[derive(Default)]
 pub(super) struct Content {
     pub(super) entries: Vec<Entry>,
+    /// Each with a route that it guards.
+    pub(super) sign_ins: Vec<(SignIn, Arc<narthex_model::Route>)>,
     pub(super) shares: Vec<StreamShare>,
 }
 

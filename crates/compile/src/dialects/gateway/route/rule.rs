@@ -60,6 +60,9 @@ impl RouteCompiler<'_> {
                     continue;
                 }
             };
+            let sign_in = rule.as_ref().and_then(|rule| rule.settings.features.sign_in.clone());
+            let guarded = rules.as_ref().and_then(|rules| Some(rules.last()?.route.clone()));
+            self.found.content.sign_ins.extend(sign_in.zip(guarded));
             let rules = rules.unwrap_or_else(|| self.refusing_rules(&field, &test));
             self.found.content.entries.push(Entry {
                 signature: test.signature(),

@@ -11,10 +11,11 @@ mod placed;
 mod server;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use http::StatusCode;
-use narthex_model::{Diagnosis, DomainAccess, Host, Rules, TlsPolicy};
+use narthex_model::{Diagnosis, DomainAccess, Host, Rule, Rules, TlsPolicy};
 
 use self::canary::{CanaryLink, MainHost};
 use self::client_certificates::Demands;
@@ -71,13 +72,17 @@ pub(crate) fn host(
     let without_say = mains.iter().filter(|owner| owner.is_catch_all).chain(&canaries);
     let demands = Demands::of(&owners, without_say.copied());
     demands.apply(&mut rules);
-    let rules = match &server {
+    let mut rules: Vec<_> = match &server {
         Some(server) => server.rules(rules, diagnoses),
         None if is_shut => {
             rules.into_iter().map(|placed| placed.refused(StatusCode::FORBIDDEN)).collect()
         }
         None => rules.into_iter().map(|placed| placed.rule).collect(),
     };
+
+    if !is_shut {
+        rules.splice(..0, sign_in_rules(&paths));
+    }
 
     let is_one_name = !name.is_empty() && !name.starts_with('*');
     let www = match whole_hosts.iter().find_map(|asked| asked.www_redirect.as_ref()) {
@@ -136,6 +141,16 @@ pub(crate) fn plain_rules<'a>(
     let root = if name.is_empty() { None } else { implied_root(mains) };
     let paths = paths::winners(written_paths(name, mains), root, &mut Vec::new());
     paths::rules(&paths, settings, &mut Vec::new())
+}
+
+/// Ingresses that share their sessions share these too.
+fn sign_in_rules(paths: &[Candidate]) -> Vec<Rule> {
+    let mut seen = BTreeSet::new();
+    let working = paths.iter().filter(|path| !path.owner.refuses);
+    let guarded =
+        working.filter_map(|path| Some((path.owner.sign_in.as_ref()?, &path.claim.route)));
+    let distinct = guarded.filter(|(sign_in, _)| seen.insert(sign_in.oidc.kinship()));
+    distinct.flat_map(|(sign_in, route)| sign_in.own_rules(route)).collect()
 }
 
 /// An Ingress with only a default backend takes `/` ahead of any rule without a host.

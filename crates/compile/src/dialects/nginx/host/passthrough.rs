@@ -5,13 +5,16 @@
 
 use std::sync::Arc;
 
-use narthex_model::{Backend, Balance, Diagnosis, Origin, Reason, Stream, Subject, field};
+use narthex_model::{
+    Backend, Balance, Diagnosis, FieldPath, Origin, Reason, Stream, Subject, field,
+};
 
 use super::paths::Candidate;
 use crate::dialects::nginx::ingress::claims::Claims;
 use crate::nginx_routes::acme;
+use crate::nginx_routes::features::sign_in::is_for_sign_in;
 use crate::report::{Finding, Report};
-use crate::shared::{BackendRef, Context, EndpointMode, resolve};
+use crate::shared::{BackendRef, Context, EndpointMode, OWN_PREFIX, resolve};
 
 pub(super) fn stream(
     owners: &[&Arc<Claims>],
@@ -44,8 +47,13 @@ pub(super) fn stream(
         }
         for key in guards {
             is_closed = true;
+            let field = if is_for_sign_in(key) {
+                FieldPath::annotation(&format!("{OWN_PREFIX}{key}"))
+            } else {
+                context.options.annotation_field(key)
+            };
             Report::new(Subject::ingress(owner.name().clone()), diagnoses)
-                .add(context.options.annotation_field(key), unapplied(key, owner));
+                .add(field, unapplied(key, owner));
         }
     }
 

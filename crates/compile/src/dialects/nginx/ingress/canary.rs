@@ -115,8 +115,7 @@ impl RouteBuilder<'_, '_> {
         }
 
         let client_auth = tls.clients.as_ref().and_then(|clients| clients.auth.clone());
-        let has_limits = access.limits.is_some() || !access.more_limits.is_empty();
-        if access.guards.is_empty() && !has_limits && client_auth.is_none() {
+        if access.is_empty() && client_auth.is_none() {
             return CanaryAccess::Open;
         }
         // Its pods trust these headers, so a client must not be able to supply them.

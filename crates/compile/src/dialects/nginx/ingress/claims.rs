@@ -19,14 +19,16 @@ use crate::keys::Source;
 use crate::nginx_lang::annotations::{AnnotationReader, ParsedAnnotations};
 use crate::nginx_routes::acme;
 use crate::nginx_routes::budget::Budget;
-use crate::nginx_routes::features::{Annotated, Balancing, Features, RouteBuilder};
+use crate::nginx_routes::features::{Annotated, Balancing, Features, RouteBuilder, SignIn};
 use crate::nginx_routes::health_checks;
 use crate::nginx_routes::owner::OwnerKind;
 use crate::nginx_routes::settings::Settings;
 use crate::nginx_routes::snippets::Snippets;
 use crate::objects::{Ingress, IngressBackend, PathKind};
 use crate::report::{Acceptance, Finding, REFUSAL, Report};
-use crate::shared::{BackendRef, Context, Referrer, certificate_for, is_ours, read_certificate};
+use crate::shared::{
+    BackendRef, Context, OWN_PREFIX, Referrer, certificate_for, is_ours, read_certificate,
+};
 
 /// Every route keeps the field of its backend. Those of an Ingress's first rules and paths are made
 /// once, so most routes share theirs.
@@ -58,6 +60,7 @@ pub(crate) struct Claims {
     pub(crate) annotated: Annotated,
     pub(crate) balancing: Balancing,
     pub(crate) health: Option<Box<health_checks::CheckSpec>>,
+    pub(crate) sign_in: Option<Box<SignIn>>,
     /// A canary has no rules of its own. Its paths tell whose traffic it shares.
     pub(crate) canary: Option<Box<CanaryClaim>>,
     pub(crate) backends: Vec<BackendUse>,
@@ -161,11 +164,7 @@ pub(crate) fn claims(
         report.add(field, finding);
     }
 
-    let own = Source::annotations(
-        &ingress.annotations,
-        health_checks::TABLE.prefix,
-        FieldPath::default(),
-    );
+    let own = Source::annotations(&ingress.annotations, OWN_PREFIX, FieldPath::default());
     let health = health_checks::read(own, annotations.backend_protocol, report).map(Box::new);
     let mut builder = RouteBuilder {
         kind: OwnerKind::Ingress,
@@ -178,9 +177,11 @@ pub(crate) fn claims(
         report,
         acceptance,
     };
-    let features = builder.features();
+    let entries = ingress.annotations.iter().map(|(name, text)| (name, text));
+    let sign_in = builder.sign_in(entries, field!(metadata.annotations), OWN_PREFIX);
+    let features = builder.features(sign_in);
     builder.report_tls_gaps();
-    let guards = builder.own_guards(ingress);
+    let guards = builder.own_guards(ingress, features.sign_in.is_some());
     builder.check_cookie_path(ingress);
     let tls = builder.host_tls(ingress);
     let canary = builder.canary(&features, &guards, &tls).map(Box::new);
@@ -213,6 +214,7 @@ pub(crate) fn claims(
         whole_host,
         balancing: builder.balancing(),
         health,
+        sign_in: features.sign_in.map(Box::new),
         canary,
         guards,
         speaks_tls: features.forward.encryption != Encryption::None,

@@ -6,8 +6,10 @@ use narthex_model::{AddressList, Reason};
 use crate::incremental::Input;
 use crate::nginx_lang::values::Satisfy;
 use crate::nginx_routes::features::RouteBuilder;
+use crate::nginx_routes::features::sign_in::is_for_sign_in;
 use crate::objects::Ingress;
 use crate::report::{Acceptance, Finding};
+use crate::shared::OWN_PREFIX;
 
 pub(crate) struct OwnGuards {
     /// It is equal for two Ingresses of which one has copied the other's guards.
@@ -18,7 +20,7 @@ pub(crate) struct OwnGuards {
 }
 
 impl RouteBuilder<'_, '_> {
-    pub(crate) fn own_guards(&mut self, ingress: &Ingress) -> OwnGuards {
+    pub(crate) fn own_guards(&mut self, ingress: &Ingress, signs_in: bool) -> OwnGuards {
         let annotations = self.annotations;
         let is_given = |key| self.is_given(ingress, key);
         let has_allow_list =
@@ -33,6 +35,8 @@ impl RouteBuilder<'_, '_> {
         let guards = [
             ("auth-type", annotations.auth_type.is_some() && !list_suffices),
             ("auth-url", annotations.auth_url.is_some() && !list_suffices),
+            ("oidc-issuer", signs_in && !list_suffices),
+            ("global-rate-limit", self.global_limit().is_some()),
             ("limit-rps", annotations.limit_rps > 0),
             ("limit-rpm", annotations.limit_rpm > 0),
             ("limit-connections", annotations.limit_connections > 0),
@@ -46,10 +50,10 @@ impl RouteBuilder<'_, '_> {
             .collect();
 
         let prefix = self.context.options.annotation("");
-        let written = ingress
-            .annotations
-            .iter()
-            .filter(|(key, _)| key.strip_prefix(&prefix).is_some_and(bears_on_access));
+        let written = ingress.annotations.iter().filter(|(name, _)| {
+            name.strip_prefix(&prefix).is_some_and(bears_on_access)
+                || name.strip_prefix(OWN_PREFIX).is_some_and(is_for_sign_in)
+        });
         let id = Input::of((
             self.name.namespace(),
             Vec::from_iter(written),
@@ -109,6 +113,7 @@ impl RouteBuilder<'_, '_> {
 fn bears_on_access(key: &str) -> bool {
     key.starts_with("auth-")
         || key.starts_with("limit-")
+        || key.starts_with("global-rate-limit")
         || key.ends_with("-source-range")
         || matches!(key, "satisfy" | "enable-global-auth")
 }

@@ -5,8 +5,8 @@ use http::uri::{InvalidUri, PathAndQuery};
 use http::{Uri, Version, response};
 use narthex_model::{BodyLength, Headers, Request, Response, is_same_name};
 
+use crate::protocol::fields::{escape, escape_controls, is_connection_specific};
 use crate::protocol::http1::{content_length, trim_blanks};
-use crate::protocol::http2::fields::{escape, escape_controls, is_connection_specific};
 
 /// `http` would allocate these for each request, as it does for all names that are not standard.
 static USUAL_NAMES: [HeaderName; 8] = [

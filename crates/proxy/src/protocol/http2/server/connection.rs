@@ -8,11 +8,11 @@ use std::time::Duration;
 use foldhash::HashMap;
 use tokio::time::Instant;
 
-use super::flood::FloodBudget;
 use super::frame::{DEFAULT_WINDOW, ErrorCode};
 use super::output::{MAX_QUEUED_DATA, Output};
 use super::stream::Stream;
 use crate::io::Wire;
+use crate::protocol::flood::FloodBudget;
 
 /// A stream's turn is for no less data than this, however many wait.
 const MIN_TURN: usize = 1 << 10;

@@ -10,9 +10,10 @@ use narthex_model::{Failure, HeadLimits, Request};
 use super::connection::Connection;
 use super::frame::{self, DEFAULT_WINDOW, ErrorCode, Frame, MAX_WINDOW, PREFACE, flag, setting};
 use super::hpack::{Decoder, MAX_TABLE_SIZE};
-use super::request::{Rejection, RequestBuilder};
 use super::stream::Stream;
 use super::upload::Upload;
+use crate::protocol::fields::{Rejection, RequestBuilder};
+use crate::protocol::flood::Flood;
 
 /// A head over its limit gets an answer. One of this many times the limit ends the connection.
 const MAX_HEAD_EXCESS: usize = 4;
@@ -200,7 +201,7 @@ impl Input {
         if !self.accepts_streams || self.connection.has_open(self.max_streams as usize) {
             return self.reset(id, ErrorCode::RefusedStream).map(|()| None);
         }
-        let request = match builder.finish(!start.ends_stream) {
+        let request = match builder.finish(http::Version::HTTP_2, !start.ends_stream) {
             Ok(request) if !start.depends_on_itself => Ok(request),
             Err(Rejection::Status(status, reason)) => Err(reason.with(status)),
             _ => {
@@ -367,7 +368,7 @@ impl Input {
     }
 
     fn spend(&self) -> Result<(), ErrorCode> {
-        self.connection.flood.borrow_mut().spend()
+        self.connection.flood.borrow_mut().spend().map_err(|Flood| ErrorCode::EnhanceYourCalm)
     }
 
     fn max_block(&self) -> usize {

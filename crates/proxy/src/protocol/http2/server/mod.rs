@@ -2,14 +2,12 @@
 
 mod connection;
 mod driver;
-mod flood;
 mod frame;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 mod hpack;
 mod input;
 mod output;
-mod request;
 mod response;
 mod stream;
 #[cfg(test)]

@@ -1,11 +1,8 @@
 //! Reads header blocks (RFC 7541, sections 5 and 6).
 
-use super::huffman;
 use super::table::{MAX_TABLE_SIZE, Table};
+use crate::protocol::fields::coding::{Undecodable, read_integer, read_string};
 use crate::protocol::http2::server::frame::ErrorCode;
-
-/// Four bytes after the prefix hold more than any index or length that a block can use.
-const MAX_INTEGER_BYTES: u32 = 4;
 
 /// Reads the blocks of one connection. It has to see all of them, in order, and is of no further
 /// use after an error.
@@ -26,7 +23,7 @@ impl Decoder {
     ) -> Result<(), ErrorCode> {
         // The table can be resized only at the start of a block.
         while let [0x20..=0x3f, ..] = block {
-            let size = integer(&mut block, 5)?;
+            let size = read_integer(&mut block, 5)?;
             if size > MAX_TABLE_SIZE {
                 return Err(ErrorCode::Compression);
             }
@@ -36,7 +33,7 @@ impl Decoder {
         let mut size = 0;
         while let Some(first) = block.first() {
             let (name, value) = match first {
-                0x80.. => self.indexed(integer(&mut block, 7)?)?,
+                0x80.. => self.indexed(read_integer(&mut block, 7)?)?,
                 0x40.. => {
                     let name_length = self.literal(&mut block, 6, &mut text)?;
                     self.table.insert(&text, name_length);
@@ -70,42 +67,20 @@ impl Decoder {
     ) -> Result<usize, ErrorCode> {
         text.clear();
         text.reserve(256);
-        match integer(block, prefix_bits)? {
-            0 => string(block, text)?,
+        match read_integer(block, prefix_bits)? {
+            0 => read_string(block, 7, text)?,
             index => text.extend_from_slice(self.indexed(index)?.0),
         }
         let name_length = text.len();
-        string(block, text)?;
+        read_string(block, 7, text)?;
         Ok(name_length)
     }
 }
 
-fn integer(block: &mut &[u8], prefix_bits: u32) -> Result<usize, ErrorCode> {
-    let mut next_byte = || block.split_off_first().copied().ok_or(ErrorCode::Compression);
-    let full_prefix = (1 << prefix_bits) - 1;
-    let mut value = usize::from(next_byte()?) & full_prefix;
-    if value < full_prefix {
-        return Ok(value);
+impl From<Undecodable> for ErrorCode {
+    fn from(_: Undecodable) -> Self {
+        Self::Compression
     }
-    for place in 0..MAX_INTEGER_BYTES {
-        let byte = next_byte()?;
-        value += usize::from(byte & 0x7f) << (7 * place);
-        if byte < 0x80 {
-            return Ok(value);
-        }
-    }
-    Err(ErrorCode::Compression)
-}
-
-fn string(block: &mut &[u8], out: &mut Vec<u8>) -> Result<(), ErrorCode> {
-    let is_coded = matches!(block, [0x80..=0xff, ..]);
-    let length = integer(block, 7)?;
-    let content = block.split_off(..length).ok_or(ErrorCode::Compression)?;
-    if is_coded {
-        return huffman::decode(content, out);
-    }
-    out.extend_from_slice(content);
-    Ok(())
 }
 
 #[cfg(test)]

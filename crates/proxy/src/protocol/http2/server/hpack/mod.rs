@@ -2,7 +2,6 @@
 
 mod decoder;
 mod encoder;
-mod huffman;
 mod table;
 
 pub(super) use decoder::Decoder;

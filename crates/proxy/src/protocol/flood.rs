@@ -2,8 +2,6 @@
 
 use tokio::time::Instant;
 
-use super::frame::ErrorCode;
-
 /// So many are allowed at once, and again for each second.
 const FRAMES_PER_SECOND: u64 = 1000;
 /// A client may answer a frame of data with a PING, and with an update of each of two windows.
@@ -15,6 +13,8 @@ pub(super) struct FloodBudget {
     refilled: Instant,
 }
 
+pub(super) struct Flood;
+
 impl FloodBudget {
     pub(super) fn new() -> Self {
         Self { left: FRAMES_PER_SECOND, refilled: Instant::now() }
@@ -25,11 +25,11 @@ impl FloodBudget {
         self.left = self.left.saturating_add(FRAMES_PER_TRANSFER);
     }
 
-    pub(super) fn spend(&mut self) -> Result<(), ErrorCode> {
+    pub(super) fn spend(&mut self) -> Result<(), Flood> {
         if self.left == 0 {
             let now = Instant::now();
             if (now - self.refilled).as_secs() == 0 {
-                return Err(ErrorCode::EnhanceYourCalm);
+                return Err(Flood);
             }
             self.left = FRAMES_PER_SECOND;
             self.refilled = now;

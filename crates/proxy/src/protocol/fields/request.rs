@@ -1,17 +1,17 @@
-//! Makes a request of a header block's fields (RFC 9113, sections 8.2 and 8.3).
+//! Makes a request of a header block's fields (RFC 9113, section 8, and RFC 9114, section 4).
 
 use http::{Method, StatusCode, Version};
 use narthex_model::{BodyLength, FailureReason, HeadLimits, Headers, Request};
 
+use super::is_connection_specific;
 use crate::protocol::http1::{content_length, is_name_byte, is_target_byte, trim_blanks};
-use crate::protocol::http2::fields::is_connection_specific;
 
 /// What a field costs beside its text, as in HTTP/1, so that both have the same limits.
 const FIELD_OVERHEAD: usize = ": \r\n".len();
 
 /// Why a header block is no request.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Rejection {
+pub(crate) enum Rejection {
     /// It breaks the protocol, and its stream is reset.
     Malformed,
     /// It gets the answer that the same request would get over HTTP/1.
@@ -21,7 +21,7 @@ pub(super) enum Rejection {
 const BAD_REQUEST: Rejection =
     Rejection::Status(StatusCode::BAD_REQUEST, FailureReason::MalformedRequest);
 
-pub(super) struct RequestBuilder {
+pub(crate) struct RequestBuilder {
     limits: HeadLimits,
     method: Option<Method>,
     path: Option<Vec<u8>>,
@@ -30,14 +30,14 @@ pub(super) struct RequestBuilder {
     /// No pseudo-header may follow an ordinary field.
     has_fields: bool,
     headers: Headers,
-    /// HTTP/2 lets a client split its cookies, and pods expect them in one field.
+    /// A client may split its cookies, and pods expect them in one field.
     cookies: Vec<u8>,
     size: usize,
     rejection: Option<Rejection>,
 }
 
 impl RequestBuilder {
-    pub(super) fn new(limits: HeadLimits) -> Self {
+    pub(crate) fn new(limits: HeadLimits) -> Self {
         Self {
             limits,
             method: None,
@@ -52,13 +52,19 @@ impl RequestBuilder {
         }
     }
 
-    pub(super) fn add(&mut self, name: &[u8], value: &[u8]) {
+    pub(crate) fn add(&mut self, name: &[u8], value: &[u8]) {
         if self.rejection.is_none() {
             self.rejection = self.try_add(name, value).err();
         }
     }
 
-    pub(super) fn finish(mut self, has_body: bool) -> Result<Request, Rejection> {
+    /// Whether only what follows the head can show that there is no body.
+    pub(crate) fn is_likely_bodiless(&self) -> bool {
+        matches!(self.method, Some(Method::GET | Method::HEAD))
+            && self.headers.get("content-length").is_none()
+    }
+
+    pub(crate) fn finish(mut self, version: Version, has_body: bool) -> Result<Request, Rejection> {
         if let Some(rejection) = self.rejection {
             return Err(rejection);
         }
@@ -76,7 +82,7 @@ impl RequestBuilder {
             BodyLength::Known(1..) if !has_body => return Err(Rejection::Malformed),
             declared => declared,
         };
-        Ok(Request { method, target, version: Version::HTTP_2, headers: self.headers, body })
+        Ok(Request { method, target, version, headers: self.headers, body })
     }
 
     fn try_add(&mut self, name: &[u8], value: &[u8]) -> Result<(), Rejection> {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::protocol::http2::server::frame::ErrorCode;
+use super::coding::Undecodable;
 
 /// The length of each byte's code, and then that of the end marker (RFC 7541, appendix B). The
 /// code is canonical, so all else follows from these.
@@ -65,7 +65,7 @@ fn search(sorted: &[Code], bits: u32) -> Code {
 }
 
 /// Appends the text that `input` stands for.
-pub(super) fn decode(input: &[u8], out: &mut Vec<u8>) -> Result<(), ErrorCode> {
+pub(super) fn decode(input: &[u8], out: &mut Vec<u8>) -> Result<(), Undecodable> {
     let codes = &*CODES;
     let mut input = input.iter();
     // The `held` bits that are yet to be decoded stand highest, with zeros below them.
@@ -83,12 +83,12 @@ pub(super) fn decode(input: &[u8], out: &mut Vec<u8>) -> Result<(), ErrorCode> {
             break;
         }
         // The end marker is no byte, and must not be sent.
-        out.push(u8::try_from(code.symbol).map_err(|_| ErrorCode::Compression)?);
+        out.push(u8::try_from(code.symbol).map_err(|_| Undecodable)?);
         bits <<= code.length;
         held -= u32::from(code.length);
     }
     let is_padding = held < 8 && bits.leading_ones() == held;
-    if is_padding { Ok(()) } else { Err(ErrorCode::Compression) }
+    if is_padding { Ok(()) } else { Err(Undecodable) }
 }
 
 #[cfg(test)]
