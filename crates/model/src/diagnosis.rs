@@ -74,6 +74,7 @@ pub enum Reason {
     NoReadyEndpoints,
     OrphanedResources,
     PodFailing,
+    PolicyNotFound,
     PortUnavailable,
     ProvisioningFailed,
     ProxyProtocolMismatch,

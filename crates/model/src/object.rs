@@ -38,6 +38,16 @@ impl ObjectKind {
     pub const ROUTE_SETTINGS: &Self =
         &Self { group: "narthex.io", version: "v1alpha1", kind: "RouteSettings" };
 
+    pub const VIRTUAL_SERVER: &Self = &Self::of_f5("VirtualServer");
+    pub const VIRTUAL_SERVER_ROUTE: &Self = &Self::of_f5("VirtualServerRoute");
+    pub const TRANSPORT_SERVER: &Self = &Self::of_f5("TransportServer");
+    pub const POLICY: &Self = &Self::of_f5("Policy");
+    pub const GLOBAL_CONFIGURATION: &Self = &Self::of_f5("GlobalConfiguration");
+
+    const fn of_f5(kind: &'static str) -> Self {
+        Self { group: "k8s.nginx.org", version: "v1", kind }
+    }
+
     const fn of_gateway_api(kind: &'static str) -> Self {
         Self { group: "gateway.networking.k8s.io", version: "v1", kind }
     }

@@ -5,7 +5,7 @@ use crate::{
 };
 
 impl ObjectRef {
-    /// Whether it is one of Gateway API's routes.
+    /// Whether it is a custom resource that has routes.
     pub fn is_route(&self) -> bool {
         matches!(
             self.kind,
@@ -14,12 +14,15 @@ impl ObjectRef {
                 | ObjectKind::TLS_ROUTE
                 | ObjectKind::TCP_ROUTE
                 | ObjectKind::UDP_ROUTE
+                | ObjectKind::VIRTUAL_SERVER
+                | ObjectKind::VIRTUAL_SERVER_ROUTE
+                | ObjectKind::TRANSPORT_SERVER
         )
     }
 }
 
 impl Origin {
-    /// Its object, if that is one of Gateway API's routes.
+    /// Its object, if that is a custom resource with routes.
     pub fn route(&self) -> Option<&ObjectRef> {
         self.object.as_ref().filter(|object| object.is_route())
     }

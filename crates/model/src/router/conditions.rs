@@ -39,6 +39,10 @@ impl Condition {
                 let first = arguments.find(|(key, _)| **key == **name);
                 first.map_or(Ok(false), |(_, text)| pattern.is_match(text.as_bytes()))?
             }
+            Self::Chance { weight, total } => {
+                let draw = exchange.world.random().checked_rem((*total).into());
+                draw.is_some_and(|draw| draw < (*weight).into())
+            }
             Self::Not(condition) => !condition.holds(exchange)?,
             Self::All(conditions) => !any_is(conditions, false)?,
             Self::Any(conditions) => any_is(conditions, true)?,

@@ -246,6 +246,10 @@ impl<'a> Exchange<'a> {
             None => return Err(invalid_host()),
         }
         let host = self.scope.hold_host(self.world.host(&self.host_name));
+        if let Some(own) = &host.settings {
+            self.settings = own;
+            self.client = own.trust.client_of(self.connection, headers);
+        }
         let limits = host.head_limits.unwrap_or(self.settings.client.head());
         if self.scope.has_own_head_limits {
             limits.check(request)?;

@@ -37,6 +37,10 @@ impl Forward {
     pub fn request(&self, exchange: &Exchange) -> Request {
         let received = &exchange.request;
         let mut headers = outgoing_headers(&self.headers, exchange);
+        if !self.passes_headers {
+            let is_set = |name: &[u8]| self.headers.iter().any(|set| is_same_name(name, &set.name));
+            headers.retain(is_set);
+        }
         append_all(&self.added_headers, exchange, &mut headers);
         let version = match self.protocol {
             Protocol::Http10 => Version::HTTP_10,

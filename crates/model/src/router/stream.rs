@@ -8,6 +8,10 @@ use crate::{Exchange, Failure, FailureReason, Stream, StreamTarget};
 impl Stream {
     /// Takes a connection to its outlet. The failure's status is for the log.
     pub fn route<'a>(&'a self, exchange: &mut Exchange<'a>) -> Result<&'a StreamTarget, Failure> {
+        if let Some(own) = &self.settings {
+            exchange.settings = own;
+            exchange.client = own.trust.client_of(exchange.connection, &exchange.request.headers);
+        }
         let chance = if self.is_sticky {
             crc32fast::hash(exchange.client.to_string().as_bytes()).into()
         } else {

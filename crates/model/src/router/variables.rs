@@ -138,6 +138,9 @@ impl Variable {
             Self::Geo(field) => text(out, world.locate(exchange.client, field)?),
 
             Self::Namespace => text(out, origin.as_ref()?.object.as_ref()?.name.namespace()),
+            Self::ObjectKind => {
+                text(out, origin.as_ref()?.object.as_ref()?.kind.kind.to_ascii_lowercase())
+            }
             Self::Ingress => text(out, origin.as_ref()?.object.as_ref()?.name.name()),
             Self::Service => text(out, &origin.as_ref()?.service),
             Self::ServicePort => text(out, &origin.as_ref()?.port),

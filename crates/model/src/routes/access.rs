@@ -1,11 +1,12 @@
 //! The limits and the guards of a route.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use http::StatusCode;
 use ipnet::IpNet;
 
@@ -42,6 +43,7 @@ pub enum Guard {
     External(Box<ExternalAuth>),
     Local(Box<LocalAuth>),
     Jwt(Arc<Jwt>, Provenance),
+    ApiKey(Arc<ApiKeys>, Provenance),
     SignIn(Arc<Oidc>, Provenance),
     /// Takes a user back from the provider. It answers every request itself.
     SignInCallback(Arc<Oidc>, Provenance),
@@ -65,6 +67,13 @@ pub enum AddressRule {
 /// Each user's password hash. It prints as a count.
 #[derive(Default, PartialEq)]
 pub struct Users(pub BTreeMap<String, String>);
+
+/// The keys of which a request must bring one. It prints without them.
+pub struct ApiKeys {
+    pub supplied: Template,
+    /// Comparing digests takes a time that tells nothing of the keys.
+    digests: BTreeSet<Vec<u8>>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Limits {
@@ -142,5 +151,21 @@ impl AddressRule {
 impl fmt::Debug for Users {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Users({})", self.0.len())
+    }
+}
+
+impl ApiKeys {
+    pub fn new<'a>(supplied: Template, keys: impl Iterator<Item = &'a [u8]>) -> Self {
+        Self { supplied, digests: keys.map(|key| digest(&SHA256, key).as_ref().into()).collect() }
+    }
+
+    pub(crate) fn contains(&self, key: &[u8]) -> bool {
+        self.digests.contains(digest(&SHA256, key).as_ref())
+    }
+}
+
+impl fmt::Debug for ApiKeys {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ApiKeys({} in {:?})", self.digests.len(), self.supplied)
     }
 }

@@ -35,6 +35,11 @@ pub enum Condition {
     },
     /// The first of the query's arguments of this name matches, once it is decoded.
     FirstArgument(Box<str>, Pattern),
+    /// It holds for `weight` in `total` of the requests that it is asked about.
+    Chance {
+        weight: u32,
+        total: u32,
+    },
     Not(Box<Condition>),
     All(Vec<Condition>),
     Any(Vec<Condition>),

@@ -27,6 +27,8 @@ pub struct Forward {
     pub method: Option<Template>,
     /// Each replaces the client's header of that name, or removes it if the value is empty.
     pub headers: Arc<[SetHeader]>,
+    /// Without this, a pod gets none of the client's headers.
+    pub passes_headers: bool,
     /// Each is sent beside any other header of its name.
     pub added_headers: Arc<[SetHeader]>,
     /// Instead of the request's. It is sent as it is, before the request's query.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use super::DomainAccess;
 use crate::{
     BackendTls, Certificate, ClientAuth, Firewall, HeadLimits, Pattern, Route, Rules, SetHeader,
-    Step, Stream, TlsPolicy,
+    Settings, Step, Stream, TlsPolicy,
 };
 
 /// A map that snapshots share, and that every request reads. The default hasher is far slower.
@@ -34,6 +34,8 @@ pub struct Host {
     /// `example.com`, `*.example.com`, or empty for the catch-all.
     pub name: Arc<str>,
     pub aliases: Vec<Alias>,
+    /// Instead of the listener's, from the moment that a handshake or a request names this host.
+    pub settings: Option<Arc<Settings>>,
     /// `None` if the host does not ask for TLS. It is still reachable that way.
     pub certificate: Option<HostCertificate>,
     /// Instead of the proxy's.
@@ -70,6 +72,8 @@ pub enum Alias {
 pub enum HostCertificate {
     Own(Arc<Certificate>),
     Default,
+    /// Its handshakes are refused, unless a domain takes them.
+    Refused,
 }
 
 impl Hosts {
@@ -147,6 +151,11 @@ impl Hosts {
     /// Whether a host has this very name or alias.
     pub fn declares(&self, name: &str) -> bool {
         self.exact.contains_key(name) || self.aliases.contains_key(name)
+    }
+
+    /// How many there are, without the catch-all.
+    pub fn count(&self) -> usize {
+        self.exact.len() + self.wildcard.len()
     }
 
     /// Every host, in the order of their names.

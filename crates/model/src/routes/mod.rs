@@ -39,12 +39,13 @@ mod trust;
 mod variable;
 
 pub use access::{
-    Access, AddressList, AddressRule, GlobalLimit, Guard, InFlightLimit, Limits, Rate, Users,
+    Access, AddressList, AddressRule, ApiKeys, GlobalLimit, Guard, InFlightLimit, Limits, Rate,
+    Users,
 };
 pub(crate) use backend::Ring;
 pub use backend::{
     Affinity, Backend, BackendId, BackendState, Balance, Canary, CanaryAccess, CanaryGuards,
-    CanaryRule, Endpoints, Server, Share, Split, Stickiness, StickyCookie,
+    CanaryRule, Endpoints, Restraints, Server, Share, Split, Stickiness, StickyCookie,
 };
 pub use backend_tls::{BackendTls, Verification};
 pub use cache::{CacheLock, CachePolicy, CacheZone};
@@ -62,7 +63,7 @@ pub use forward::{
 };
 pub use hostnames::{HostnameMap, HostnameRank};
 pub use hosts::{Alias, Host, HostCertificate, Hosts, SharedMap};
-pub use jwt::{Claim, ClaimForm, Jwt};
+pub use jwt::{Claim, ClaimForm, Jwt, KeySource};
 pub use lookup::Lookup;
 pub use off_limits::OffLimits;
 pub(crate) use oidc::is_loopback;

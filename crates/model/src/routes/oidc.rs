@@ -37,6 +37,8 @@ pub struct OidcClient {
 pub enum Provider {
     /// Such a provider need have no keys, and know nothing of PKCE.
     Given { authorization: String, token: Url, user_info: Url },
+    /// Such a provider is known by its keys alone, so its tokens may name any issuer.
+    Described { authorization: String, token: Url, keys: Url, end_session: Option<String> },
     /// From the document at this URL.
     Discovered(Url),
 }

@@ -7,8 +7,8 @@ use ipnet::IpNet;
 
 use super::{Domain, DomainContent, HostnameMap};
 use crate::{
-    Backend, BackendId, BackendState, Checks, HeadLimits, Hosts, Settings, SharedMap, Sharing,
-    Stream,
+    Backend, BackendId, BackendState, Checks, HeadLimits, HostCertificate, Hosts, Settings,
+    SharedMap, Sharing, Stream,
 };
 
 /// All that the proxy serves at one moment.
@@ -64,6 +64,8 @@ pub enum ListenerOwner {
     /// narthex's own HTTP or HTTPS port. All such ports have the same hosts.
     #[default]
     Controller,
+    /// One more port on narthex's own address, with hosts or domains of its own.
+    ExtraPort,
     /// One TCP or UDP service on narthex's own address.
     StreamService,
     /// A load balancer, which has an address and settings of its own.
@@ -136,6 +138,19 @@ impl Snapshot {
 }
 
 impl Listener {
+    /// The settings for a handshake with this name, where `own` are the listener's.
+    pub fn settings_for<'a>(&'a self, name: &str, own: &'a Settings) -> &'a Settings {
+        self.hosts.find(name).settings.as_deref().unwrap_or(own)
+    }
+
+    /// Whether a handshake for this name gets no certificate at all.
+    pub fn refuses_handshake(&self, name: &str, settings: &Settings) -> bool {
+        let host = self.hosts.find(name);
+        let is_unknown = host.name.is_empty() && settings.tls.refuses_unknown_names;
+        (is_unknown || matches!(host.certificate, Some(HostCertificate::Refused)))
+            && self.domain_of_handshake(name).is_none()
+    }
+
     /// The domain that answers a handshake for this name, which is empty if none was sent.
     pub fn domain_of_handshake(&self, name: &str) -> Option<&Arc<Domain>> {
         let domain = self.domains.find(name)?;

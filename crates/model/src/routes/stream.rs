@@ -3,7 +3,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::BackendTls;
-use crate::{AddressList, AddressRule, Backend, Origin, Provenance};
+use crate::{AddressList, AddressRule, Backend, Origin, Provenance, Settings};
 
 /// Bytes or datagrams that are passed on as they are.
 #[derive(Debug)]
@@ -11,6 +11,8 @@ pub struct Stream {
     pub targets: Vec<StreamTarget>,
     /// Whether a client's address decides on its outlet. Otherwise chance does.
     pub is_sticky: bool,
+    /// Instead of the listener's.
+    pub settings: Option<Arc<Settings>>,
 }
 
 /// Where a share of a stream's connections goes.
@@ -42,7 +44,7 @@ impl Stream {
             tls: false,
             tls_demands: None,
         };
-        Self { targets: vec![target], is_sticky: false }
+        Self { targets: vec![target], is_sticky: false, settings: None }
     }
 }
 

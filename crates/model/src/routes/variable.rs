@@ -90,6 +90,8 @@ pub enum Variable {
     Encoded(Encoding, Box<Variable>),
     Geo(GeoField),
 
+    /// The kind of the object that the route is from, in lower case.
+    ObjectKind,
     Namespace,
     Ingress,
     Service,

@@ -170,7 +170,7 @@ fn guards(all: &[&Access]) -> Fact {
                     server.cache.iter_mut().for_each(|cache| cache.scope.clear());
                 }
                 Guard::Local(_) => words.push("an auth server".into()),
-                Guard::Jwt(..) => words.push("a token".into()),
+                Guard::Jwt(..) | Guard::ApiKey(..) => words.push("a token".into()),
                 Guard::SignIn(..) | Guard::SignInCallback(..) | Guard::SignOut(..) => {
                     words.push("sign-in".into());
                 }

@@ -298,6 +298,7 @@ fn taker(exchange: &Exchange) -> Taker {
 
 fn without_demand(host: &Host) -> Host {
     Host {
+        settings: host.settings.clone(),
         name: host.name.clone(),
         aliases: host.aliases.clone(),
         certificate: host.certificate.clone(),

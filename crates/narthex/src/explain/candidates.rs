@@ -27,7 +27,7 @@ impl ExplainRequest {
         let usual = if *tls { 443 } else { 80 };
         let own = snapshot.listeners.iter().filter(|(bind, listener)| match listener.owner {
             ListenerOwner::Controller => [usual, bind.port].contains(port),
-            ListenerOwner::StreamService => bind.port == *port,
+            ListenerOwner::ExtraPort | ListenerOwner::StreamService => bind.port == *port,
             ListenerOwner::LoadBalancer | ListenerOwner::Gateway => false,
         });
         let mut own = own.map(|(&bind, listener)| Candidate { bind, listener, balancer: None });

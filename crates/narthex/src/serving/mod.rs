@@ -64,7 +64,10 @@ impl Server {
             outcome => outcome?,
         }
         let own = snapshot.listeners.iter().filter(|(_, listener)| {
-            matches!(listener.owner, ListenerOwner::Controller | ListenerOwner::StreamService)
+            matches!(
+                listener.owner,
+                ListenerOwner::Controller | ListenerOwner::ExtraPort | ListenerOwner::StreamService
+            )
         });
         let binds = Vec::from_iter(own.map(|(bind, listener)| {
             format!("{bind}{}", if listener.offers_http3 { " with HTTP/3" } else { "" })

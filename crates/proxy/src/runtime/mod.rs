@@ -169,6 +169,7 @@ impl Proxy {
         self.turns += 1;
         if self.turns.is_multiple_of(TURNS_PER_SWEEP) {
             upstream.loads.sweep();
+            upstream.standings.sweep();
             meters.usages.sweep();
             report_memory_shortage();
         }

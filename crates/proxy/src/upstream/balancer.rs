@@ -7,6 +7,7 @@ use narthex_model::{Attempt, Backend, BackendId, Balance, Endpoints, Exchange};
 
 use super::Upstream;
 use super::in_service::{EndpointLease, InService};
+use crate::io::lock;
 
 /// How fast an endpoint's average forgets.
 const DECAY: Duration = Duration::from_secs(10);
@@ -48,6 +49,7 @@ impl Upstream {
         exchange: &mut Exchange<'_>,
         sets_cookie: bool,
     ) -> Option<Chosen> {
+        let restraints = backend.restraints;
         let resolved;
         let (backend, count) = match &backend.endpoints {
             Endpoints::Addresses(_) => (backend, None),
@@ -77,12 +79,28 @@ impl Upstream {
         let in_service = in_service.as_deref();
         let addresses =
             in_service.map_or(backend.endpoints.addresses(), |in_service| &in_service.addresses);
+        let among = count.unwrap_or(addresses.len());
+        let restrained =
+            restraints.map(|it| (self.standings.of(&backend.id, &shared.standings), it));
+        // It stays locked until the choice is counted, so that no other worker passes a limit.
+        let mut standings = restrained.as_ref().map(|(standings, _)| lock(standings));
+        let usable = standings
+            .as_ref()
+            .zip(restraints)
+            .and_then(|(it, restraints)| it.usable(addresses, &restraints));
+        let addresses = usable.as_deref().unwrap_or(addresses);
         let address = backend.bound_endpoint(addresses, exchange, sets_cookie).or_else(|| {
             let tried = &exchange.record.attempts;
             match (addresses, &backend.balance, in_service) {
                 ([] | [_], ..) => addresses.first().copied(),
                 (_, Balance::Latency, _) => balancer.quicker_of_two(addresses, tried),
                 (_, Balance::Random, _) => cheapest(addresses, tried, |_| 0),
+                (_, Balance::FewerOfTwo, _) if let Some(standings) = &standings => {
+                    cheapest(&two_untried(addresses, tried), tried, |it| standings.in_flight(it))
+                }
+                (_, Balance::FewestInFlight, _) if let Some(standings) = &standings => {
+                    cheapest(addresses, tried, |address| standings.in_flight(address))
+                }
                 (_, Balance::FewestInFlight, Some(in_service)) => {
                     cheapest(addresses, tried, |address| in_service.load(address, &shared.loads))
                 }
@@ -91,16 +109,28 @@ impl Upstream {
         })?;
         backend.remember(address, exchange);
         let is_counted = matches!(backend.balance, Balance::FewestInFlight);
-        let lease = in_service
+        let mut lease = in_service
             .map(|in_service| in_service.lease(address, &shared.loads, is_counted))
             .unwrap_or_default();
-        Some(Chosen { address, among: count.unwrap_or(addresses.len()), lease })
+        if let (Some(standings), Some((shared, restraints))) = (&mut standings, &restrained) {
+            lease.hold = Some(Box::new(standings.hold(address, shared, *restraints)));
+        }
+        Some(Chosen { address, among, lease })
     }
 }
 
 fn with_addresses(backend: &Backend, addresses: Vec<SocketAddr>) -> Box<Backend> {
     let endpoints = Endpoints::Addresses(addresses);
     Box::new(Backend::new(backend.id.clone(), endpoints, backend.balance.clone()))
+}
+
+/// Two different ones of at least two addresses. An untried one is among them if there is any.
+fn two_untried(addresses: &[SocketAddr], tried: &[Attempt]) -> [SocketAddr; 2] {
+    let first = rand::random_range(0..addresses.len());
+    let second = (first + rand::random_range(1..addresses.len())) % addresses.len();
+    let onward = addresses[first..].iter().chain(addresses);
+    let untried = onward.copied().find(|&address| is_untried(address, tried));
+    [untried.unwrap_or(addresses[first]), addresses[second]]
 }
 
 /// Chance decides between equals.
@@ -146,19 +176,12 @@ impl Balancer {
     fn quicker_of_two(&self, addresses: &[SocketAddr], tried: &[Attempt]) -> Option<SocketAddr> {
         let latencies = self.latencies.borrow();
         let now = Instant::now();
-        let first = rand::random_range(0..addresses.len());
-        let second = (first + rand::random_range(1..addresses.len())) % addresses.len();
         let cost = |address: &SocketAddr| {
             latencies.get(address).map_or(0.0, |known| known.seconds * known.weight(now))
         };
-        let untried = [addresses[first], addresses[second]]
-            .into_iter()
-            .filter(|&address| is_untried(address, tried));
-        let any_untried = || addresses.iter().copied().find(|&address| is_untried(address, tried));
-        untried
-            .min_by(|a, b| cost(a).total_cmp(&cost(b)))
-            .or_else(any_untried)
-            .or(Some(addresses[first]))
+        let pair = two_untried(addresses, tried);
+        let untried = pair.into_iter().filter(|&address| is_untried(address, tried));
+        untried.min_by(|a, b| cost(a).total_cmp(&cost(b))).or(Some(pair[0]))
     }
 
     /// Notes how long an endpoint took to answer, or to fail.

@@ -126,6 +126,11 @@ impl Upstream {
                     error,
                 );
                 tries += 1;
+                if lease.hold.is_some()
+                    && is_pods_fault(retry, outcome.as_ref().map(|(head, ..)| head.status))
+                {
+                    lease.note_failure();
+                }
             }
             let pod_saw_nothing = matches!(
                 outcome,
@@ -205,6 +210,18 @@ fn calls_for_retry(retry: &Retry, outcome: Result<StatusCode, &AttemptError>) ->
         Err(AttemptError::ConnectTimeout | AttemptError::Timeout) => retry.on_timeout,
         Err(AttemptError::Malformed(_)) => retry.on_malformed,
         Err(AttemptError::Request(_) | AttemptError::Drained | AttemptError::NoDescriptor) => false,
+    }
+}
+
+/// What nginx counts for `max_fails`.
+fn is_pods_fault(retry: &Retry, outcome: Result<StatusCode, &AttemptError>) -> bool {
+    match outcome {
+        Ok(StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => false,
+        Ok(status) => retry.on_status.contains(&status),
+        Err(AttemptError::Request(_) | AttemptError::Drained | AttemptError::Unprocessed(_)) => {
+            false
+        }
+        Err(_) => true,
     }
 }
 

@@ -13,6 +13,7 @@ use narthex_model::{BackendHealth, BackendId, Checks, HealthByBackend, Snapshot,
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
+use super::standings::Hold;
 use crate::io::lock;
 use crate::snapshot::CurrentSnapshot;
 
@@ -46,6 +47,7 @@ struct EndpointUse {
 pub(crate) struct EndpointLease {
     endpoint: Option<Rc<EndpointUse>>,
     is_counted: bool,
+    pub(super) hold: Option<Box<Hold>>,
 }
 
 /// Requests in flight to each endpoint, from all workers. Only balances that need it count.
@@ -133,7 +135,7 @@ impl InService {
         if is_counted {
             endpoint.load.fetch_add(1, Relaxed);
         }
-        EndpointLease { endpoint: Some(endpoint), is_counted }
+        EndpointLease { endpoint: Some(endpoint), is_counted, hold: None }
     }
 
     pub(crate) fn load(&self, address: SocketAddr, loads: &Loads) -> usize {
@@ -173,6 +175,13 @@ impl InService {
 }
 
 impl EndpointLease {
+    /// Counts against the endpoint, if its backend has restraints.
+    pub(crate) fn note_failure(&self) {
+        if let Some(hold) = &self.hold {
+            hold.note_failure();
+        }
+    }
+
     /// Returns if the endpoint may no longer be used.
     pub(crate) async fn cut(&self) {
         match &self.endpoint {

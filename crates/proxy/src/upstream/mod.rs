@@ -15,6 +15,7 @@ mod ocsp;
 mod payload;
 mod pool;
 mod servers;
+mod standings;
 mod subrequest;
 mod tally;
 
@@ -38,6 +39,7 @@ pub(crate) use self::in_service::EndpointLease;
 use self::in_service::{InServiceCache, Loads};
 pub(crate) use self::payload::{Payload, client_failure};
 use self::pool::Pool;
+use self::standings::{SharedStandings, StandingsCache};
 pub(crate) use self::subrequest::{Lookup, OutboundRequest};
 use crate::io::Descriptors;
 use crate::io::tls::Tls;
@@ -50,6 +52,7 @@ pub(crate) struct SharedUpstream {
     /// What health checks have found.
     pub(crate) health: watch::Sender<HealthByBackend>,
     pub(crate) loads: Loads,
+    pub(crate) standings: SharedStandings,
     descriptors: Arc<Descriptors>,
     dns: Arc<DnsCache>,
 }
@@ -61,6 +64,7 @@ pub(crate) struct Upstream {
     telemetry: Rc<Telemetry>,
     pool: Pool,
     balancer: Balancer,
+    standings: StandingsCache,
     dns: Dns,
     in_service: InServiceCache,
     /// How much work is going on after its request.
@@ -75,6 +79,7 @@ impl SharedUpstream {
             tls,
             health: watch::Sender::default(),
             loads: Loads::default(),
+            standings: SharedStandings::default(),
             descriptors,
             dns: Arc::new(DnsCache::new()),
         }
@@ -92,6 +97,7 @@ impl Upstream {
             telemetry,
             pool: Pool::default(),
             balancer: Balancer::default(),
+            standings: StandingsCache::default(),
             dns: Dns::new(shared.dns.clone()),
             in_service: InServiceCache::new(shared.health.subscribe()),
             detached: Cell::new(0),
@@ -122,6 +128,7 @@ impl Upstream {
     pub(crate) fn sweep(&self) {
         self.pool.sweep();
         self.balancer.sweep();
+        self.standings.sweep();
         self.in_service.sweep(&self.snapshot.get());
     }
 

@@ -178,9 +178,11 @@ impl Builder<'_> {
             owner: ListenerOwner::LoadBalancer,
             tls: is_tls,
             public_port: port.number.try_into().ok()?,
-            stream: Some(Arc::new(
-                stream.unwrap_or(Stream { targets: Vec::new(), is_sticky: false }),
-            )),
+            stream: Some(Arc::new(stream.unwrap_or(Stream {
+                targets: Vec::new(),
+                is_sticky: false,
+                settings: None,
+            }))),
             settings: Some(Arc::new(settings)),
             ..Listener::default()
         })
@@ -196,7 +198,7 @@ impl Builder<'_> {
         let own = BackendRef { service: self.name.clone(), port: Some(Port::Number(port.number)) };
         let own = self.stream_target(own, port, field!(spec.ports[index]), encrypts);
         let Some(action) = self.reader.named(&ACTIONS, label) else {
-            return Ok(Stream { targets: vec![own], is_sticky: false });
+            return Ok(Stream { targets: vec![own], is_sticky: false, settings: None });
         };
         let invalid = |why: String| {
             Finding::new(Reason::InvalidAnnotation, why, "Mend that part of the JSON")
@@ -219,7 +221,11 @@ impl Builder<'_> {
                 self.stream_target(backend, port, field, encrypts && !share.decrypt);
             targets.push(StreamTarget { weight: weight(share.weight)?, ..stream_target });
         }
-        Ok(Stream { targets, is_sticky: config.target_group_stickiness_config.enabled })
+        Ok(Stream {
+            targets,
+            is_sticky: config.target_group_stickiness_config.enabled,
+            settings: None,
+        })
     }
 
     fn stream_target(

@@ -188,5 +188,6 @@ pub(super) fn stream(
     Some(Stream {
         targets: first.content.shares.iter().map(&mut target).collect(),
         is_sticky: false,
+        settings: None,
     })
 }

@@ -54,7 +54,8 @@ impl Ports {
         let content = match protocol {
             Protocol::Tcp | Protocol::Udp => {
                 // A stream without targets closes each connection.
-                let closing = || Arc::new(Stream { targets: Vec::new(), is_sticky: false });
+                let closing =
+                    || Arc::new(Stream { targets: Vec::new(), is_sticky: false, settings: None });
                 open.stream = Some(streams.find("").cloned().unwrap_or_else(closing));
                 return;
             }

@@ -56,6 +56,7 @@ impl RouteBuilder<'_, '_> {
             server_name: None,
             method: None,
             headers: Arc::default(),
+            passes_headers: true,
             added_headers: Arc::default(),
             path: None,
             parameters: if protocol == Protocol::FastCgi {

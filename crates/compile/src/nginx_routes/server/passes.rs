@@ -117,6 +117,7 @@ fn nginx_forward(is_grpc: bool, settings: &Settings) -> Forward {
         server_name: None,
         method: None,
         headers: Arc::new([SetHeader::remove("Proxy")]),
+        passes_headers: true,
         added_headers: Arc::default(),
         path: None,
         parameters: Arc::default(),

@@ -1,25 +1,39 @@
-//! Bearer tokens that are signed with RS256 (RFC 7519).
+//! Bearer tokens (RFC 7519).
 
 use jsonwebtoken::dangerous::insecure_decode;
 use jsonwebtoken::{Algorithm, TokenData};
 use serde_json::Value;
 
-use super::keys::{Bearer, is_current, is_signed};
-use super::{GuardResult, credentials, server_answered, server_failed};
-use crate::{Claim, ClaimForm, Exchange, Jwt, Provenance};
+use super::keys::{Bearer, has_begun, is_current, is_signed, is_signed_by_own};
+use super::{GuardResult, credentials, quoted, server_answered, server_failed};
+use crate::{Claim, ClaimForm, Exchange, Jwt, KeySource, Provenance};
 
 impl Jwt {
     pub(super) async fn ask(&self, by: &Provenance, exchange: &Exchange<'_>) -> GuardResult {
-        let refusal = || GuardResult::challenge("Bearer".into(), exchange);
-        let Some(token) = credentials(&exchange.request.headers, "bearer ") else {
-            return refusal();
+        let realm = self.realm.as_deref().map(|realm| format!(" realm={}", quoted(realm)));
+        let refusal = || {
+            GuardResult::challenge(
+                format!("Bearer{}", realm.as_deref().unwrap_or_default()),
+                exchange,
+            )
         };
+        let elsewhere = self.token.as_ref().map(|token| token.render(exchange));
+        let token =
+            elsewhere.as_deref().or_else(|| credentials(&exchange.request.headers, "bearer "));
+        let Some(token) = token else { return refusal() };
         // A token that would not do anyway is no reason to fetch keys.
         let Ok(TokenData { header, claims }) = insecure_decode(token) else { return refusal() };
-        if header.alg != Algorithm::RS256 || !self.accepts(&claims, exchange.unix_time()) {
+        if !self.accepts(header.alg, &claims, exchange.unix_time()) {
             return refusal();
         }
-        match is_signed((token, &header), Bearer::Client, &self.keys, exchange.world).await {
+        let url = match &self.keys {
+            KeySource::Given(keys) if is_signed_by_own((token, &header), keys) => {
+                return GuardResult::Consent;
+            }
+            KeySource::Given(_) => return refusal(),
+            KeySource::Url(url) => url,
+        };
+        match is_signed((token, &header), Bearer::Client, url, exchange.world).await {
             Ok(is_signed) => {
                 server_answered(by, exchange);
                 if is_signed { GuardResult::Consent } else { refusal() }
@@ -28,10 +42,15 @@ impl Jwt {
         }
     }
 
-    fn accepts(&self, claims: &Value, now: u64) -> bool {
-        claims["iss"] == self.issuer.as_str()
-            && is_current(claims, now)
-            && self.claims.iter().all(|claim| claim.is_met_by(&claims[&claim.name]))
+    fn accepts(&self, algorithm: Algorithm, claims: &Value, now: u64) -> bool {
+        let is_valid = match &self.issuer {
+            Some(issuer) => {
+                algorithm == Algorithm::RS256 && claims["iss"] == *issuer && is_current(claims, now)
+            }
+            None if claims.get("exp").is_none() => has_begun(claims, now),
+            None => is_current(claims, now),
+        };
+        is_valid && self.claims.iter().all(|claim| claim.is_met_by(&claims[&claim.name]))
     }
 }
 

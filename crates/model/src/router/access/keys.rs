@@ -20,7 +20,7 @@ struct KeySet {
     keys: Vec<Key>,
 }
 
-/// An RSA key has `n` and `e`, and a key on a curve the rest.
+/// An RSA key has `n` and `e`, a shared secret `k`, and a key on a curve the rest.
 #[derive(Deserialize)]
 struct Key {
     kid: Option<String>,
@@ -28,6 +28,7 @@ struct Key {
     purpose: Option<String>,
     n: Option<String>,
     e: Option<String>,
+    k: Option<String>,
     x: Option<String>,
     y: Option<String>,
 }
@@ -59,24 +60,32 @@ pub(super) async fn is_signed(
         let is_usable = |body: &[u8]| serde_json::from_slice::<KeySet>(body).is_ok();
         let body =
             world.fetch(Fetch { max_age: Some(max_age), is_usable, ..Fetch::get(url) }).await?;
-        let keys = serde_json::from_slice(&body).map_or(Vec::new(), |set: KeySet| set.keys);
-        let is_named = |key: &&Key| header.kid.is_none() || key.kid == header.kid;
-        if keys.iter().filter(is_named).any(|key| key.has_signed(token, header.alg)) {
+        // A secret that is published would let anyone sign.
+        if keys_for(header, &body).any(|key| key.k.is_none() && key.has_signed(token, header.alg)) {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
+/// The same for a set of keys that the route itself holds.
+pub(super) fn is_signed_by_own((token, header): (&[u8], &Header), keys: &[u8]) -> bool {
+    header.crit.is_none() && keys_for(header, keys).any(|key| key.has_signed(token, header.alg))
+}
+
+fn keys_for(header: &Header, set: &[u8]) -> impl Iterator<Item = Key> {
+    let keys = serde_json::from_slice(set).map_or(Vec::new(), |set: KeySet| set.keys);
+    keys.into_iter().filter(|key| header.kid.is_none() || key.kid == header.kid)
+}
+
 /// Whether a token with these claims has begun, and has not expired.
 pub(super) fn is_current(claims: &Value, now: u64) -> bool {
-    let now = now as f64;
-    let has_begun = |name| {
-        claims.get(name).is_none_or(|at| at.as_f64().is_some_and(|at| at <= now + CLOCK_SKEW))
-    };
-    claims["exp"].as_f64().is_some_and(|expiry| now < expiry)
-        && has_begun("nbf")
-        && has_begun("iat")
+    claims["exp"].as_f64().is_some_and(|expiry| (now as f64) < expiry) && has_begun(claims, now)
+}
+
+pub(super) fn has_begun(claims: &Value, now: u64) -> bool {
+    let is_past = |at: &Value| at.as_f64().is_some_and(|at| at <= now as f64 + CLOCK_SKEW);
+    ["nbf", "iat"].into_iter().all(|name| claims.get(name).is_none_or(is_past))
 }
 
 /// The items of a claim that may be a list, or else a single value.
@@ -102,9 +111,11 @@ impl Key {
         jsonwebtoken::decode::<Value>(token, &key, &validation).is_ok()
     }
 
-    /// `None` for an algorithm with a shared secret, for which anyone could use a public key.
+    /// An algorithm with a shared secret never takes a public key, which anyone could use for one.
     fn for_algorithm(&self, algorithm: Algorithm) -> Option<DecodingKey> {
-        use Algorithm::{ES256, ES384, EdDSA, PS256, PS384, PS512, RS256, RS384, RS512};
+        use Algorithm::{
+            ES256, ES384, EdDSA, HS256, HS384, HS512, PS256, PS384, PS512, RS256, RS384, RS512,
+        };
         match algorithm {
             RS256 | RS384 | RS512 | PS256 | PS384 | PS512 => {
                 let modulus = decode(self.n.as_deref()?)?;
@@ -116,6 +127,10 @@ impl Key {
                 DecodingKey::from_ec_components(self.x.as_deref()?, self.y.as_deref()?).ok()
             }
             EdDSA => DecodingKey::from_ed_components(self.x.as_deref()?).ok(),
+            HS256 | HS384 | HS512 => {
+                let secret = decode(self.k.as_deref()?).filter(|secret| !secret.is_empty())?;
+                DecodingKey::from_secret(&secret).ok()
+            }
             _ => None,
         }
     }

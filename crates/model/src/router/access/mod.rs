@@ -238,6 +238,7 @@ impl Guard {
             Self::Basic { by, .. }
             | Self::Digest { by, .. }
             | Self::Jwt(_, by)
+            | Self::ApiKey(_, by)
             | Self::SignIn(_, by)
             | Self::SignInCallback(_, by)
             | Self::SignOut(_, by) => Some(by),
@@ -276,6 +277,14 @@ impl Guard {
             Self::External(auth) => auth.ask(exchange).await,
             Self::Local(auth) => auth.ask(exchange).await,
             Self::Jwt(jwt, by) => jwt.ask(by, exchange).await,
+            Self::ApiKey(keys, _) => match keys.supplied.render(exchange) {
+                key if key.is_empty() => {
+                    let missing = FailureReason::CredentialsMissing.with(StatusCode::UNAUTHORIZED);
+                    GuardResult::Refusal(missing, Vec::new())
+                }
+                key if keys.contains(&key) => GuardResult::Consent,
+                _ => GuardResult::forbidden(FailureReason::CredentialsInvalid),
+            },
             Self::SignIn(oidc, by) => oidc.ask(by, exchange).await,
             Self::SignInCallback(oidc, by) => match oidc.finish_sign_in(by, exchange).await {
                 Ok(()) => GuardResult::Final(Denial::Redirect),

@@ -86,6 +86,7 @@ impl Trail {
                 format!("The demand for a password {verdict}")
             }
             Guard::External(_) | Guard::Local(_) => format!("The auth server {verdict}"),
+            Guard::ApiKey(..) => format!("The demand for an API key {verdict}"),
             Guard::Jwt(..) => format!("The demand for a bearer token {verdict}"),
             Guard::SignIn(..) | Guard::SignInCallback(..) => format!("Sign-in {verdict}"),
             Guard::SignOut(..) => "It signs the user out".into(),

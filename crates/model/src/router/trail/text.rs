@@ -72,6 +72,9 @@ pub(super) fn condition(test: &Condition, audience: Audience) -> String {
         Condition::FirstArgument(name, pattern) => {
             format!("the argument {name} matches {}", guarded(format!("{pattern:?}")))
         }
+        Condition::Chance { weight, total } => {
+            format!("chance picks it, as it does for {weight} in {total} that come this far")
+        }
         Condition::Not(inner) => format!("it is not so that {}", condition(inner, audience)),
         Condition::All(parts) => joined(parts, " and "),
         Condition::Any(parts) => joined(parts, " or "),

@@ -8,8 +8,9 @@ mod sticky;
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use self::affinity::Affinity;
 pub use self::canary::{Canary, CanaryAccess, CanaryGuards, CanaryRule};
@@ -29,6 +30,7 @@ pub struct Backend {
     pub service: Option<ObjectName>,
     pub endpoints: Endpoints,
     pub balance: Balance,
+    pub restraints: Option<Restraints>,
     pub canary: Option<Box<Canary>>,
     pub checks: Option<Arc<Checks>>,
     /// For a stream, which has no route to guard it. Each list must let a client in.
@@ -68,8 +70,10 @@ pub enum Balance {
     RoundRobin,
     /// The quicker of two random endpoints, by a moving average.
     Latency,
-    /// By the requests of the whole process.
+    /// By the requests of the whole process. They are counted where there are checks or restraints.
     FewestInFlight,
+    /// The same, between two random endpoints.
+    FewerOfTwo,
     Random,
     /// Consistent hashing, to one endpoint or to any of a subset.
     Hash {
@@ -77,6 +81,16 @@ pub enum Balance {
         subset: Option<NonZeroUsize>,
     },
     Cookie(Arc<Affinity>),
+}
+
+/// What keeps requests from an endpoint without any health check.
+#[derive(Clone, Copy, Debug)]
+pub struct Restraints {
+    pub max_in_flight: Option<NonZeroU32>,
+    /// So many failed attempts set an endpoint aside, unless that leaves none.
+    pub max_failures: Option<NonZeroU32>,
+    /// How long a failure counts, and so how long an endpoint stays aside.
+    pub failure_time: Duration,
 }
 
 impl BackendId {
@@ -118,6 +132,7 @@ impl Backend {
             service: None,
             endpoints,
             balance,
+            restraints: None,
             canary: None,
             checks: None,
             client_lists: Box::default(),

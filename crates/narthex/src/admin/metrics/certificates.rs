@@ -21,7 +21,7 @@ pub(super) fn write(out: &mut Exposition, compiled: &Compiled, class: &str, is_l
         _ if host.name.is_empty() => Some((ANY_HOST, default?)),
         Some(HostCertificate::Own(own)) => Some((&*host.name, &**own)),
         Some(HostCertificate::Default) => Some((&*host.name, default?)),
-        None => None,
+        Some(HostCertificate::Refused) | None => None,
     });
     let mut all =
         Vec::from_iter(of_hosts.chain(of_load_balancers(snapshot)).chain(of_gateways(snapshot)));

@@ -90,6 +90,7 @@ async fn connect<'a>(
                 Ok(wire) => return Ok((wire, lease)),
                 Err(error) => super::attempt_failed(exchange, error),
             };
+        lease.note_failure();
         if exchange.record.attempts.len()
             >= limits.attempts.map_or(among, |attempts| attempts as usize)
             || limits.deadline.is_some_and(|deadline| began.elapsed() >= deadline)

@@ -88,6 +88,7 @@ impl Tls {
             parse(&hello.bytes, tell)?
         };
         let server_name = hello.host().map(str::to_owned);
+        let settings = listener.settings_for(hello.host().unwrap_or_default(), settings);
         let Offer { policy, key, terms } = match self.offer(&hello, &accepted, listener, settings) {
             Ok(offer) => offer,
             Err(why) => {
@@ -134,7 +135,7 @@ impl Tls {
         if domain.is_none() && listener.owner == ListenerOwner::Gateway {
             return Err(NoOffer::NoDomain);
         }
-        if host.name.is_empty() && domain.is_none() && settings.tls.refuses_unknown_names {
+        if listener.refuses_handshake(server_name, settings) {
             return Err(NoOffer::UnknownName);
         }
 

@@ -88,7 +88,11 @@ impl QuicTls {
         let snapshot = self.snapshots.borrow();
         let settings = snapshot.settings_at(&self.bind);
         let listener = snapshot.listeners.get(&self.bind);
-        let listener = listener.filter(|it| it.serves_http3(name, settings)).ok_or_else(unknown)?;
+        let listener = listener.ok_or_else(unknown)?;
+        let settings = listener.settings_for(name, settings);
+        if !listener.serves_http3(name, settings) {
+            return Err(unknown());
+        }
         let offer = self.tls.offer(hello, &accepted, listener, settings);
         let Offer { policy, key, mut terms } = offer.map_err(|_| unknown())?;
         terms.protocols = &["h3"];

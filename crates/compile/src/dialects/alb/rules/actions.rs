@@ -214,6 +214,7 @@ impl<'a> Builder<'a> {
             headers: Arc::default(),
             parameters: Arc::default(),
             sets_cookie: false,
+            passes_headers: true,
             added_headers: Arc::default(),
             path: None,
             mirrors: Arc::default(),

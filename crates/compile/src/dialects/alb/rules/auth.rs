@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Claim, ClaimForm, Guard, Identity, Jwt, ObjectName, ObjectRef, Oidc, OidcClient,
-    OnUnauthenticated, Provenance, Provider, Reason, SignInCookies,
+    Access, Claim, ClaimForm, Guard, Identity, Jwt, KeySource, ObjectName, ObjectRef, Oidc,
+    OidcClient, OnUnauthenticated, Provenance, Provider, Reason, SignInCookies,
 };
 
 use super::invalid;
@@ -86,7 +86,8 @@ fn jwt(json::Jwt { jwks_endpoint, issuer, additional_claims }: json::Jwt) -> Res
         Ok(Claim { name, form, values })
     };
     let claims = additional_claims.into_iter().map(claim).collect::<Result<_, _>>()?;
-    Ok(Jwt { keys: Oidc::provider_url(&jwks_endpoint)?, issuer, claims })
+    let keys = KeySource::Url(Oidc::provider_url(&jwks_endpoint)?);
+    Ok(Jwt { keys, issuer: Some(issuer), claims, token: None, realm: None })
 }
 
 fn oidc(name: &ObjectName, reader: &Reader, context: &Context) -> Option<Oidc> {

@@ -109,6 +109,7 @@ pub(crate) fn host(
 
     let host = Host {
         name: name.clone(),
+        settings: None,
         aliases: aliases.into_iter().flatten().cloned().chain(counterpart).collect(),
         certificate: mains.iter().find_map(|owner| owner.host(name)?.certificate.clone()),
         tls_policy: tls_of_snippets.or(annotated_tls).map(Box::new),

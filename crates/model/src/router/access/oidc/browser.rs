@@ -59,7 +59,7 @@ impl Oidc {
             target: if is_fit { String::from_utf8_lossy(target).into() } else { "/".into() },
             nonce: format!("{:032x}", held.unwrap_or_else(|| world.random())),
             expiry: exchange.unix_time() + SIGN_IN_SECONDS,
-            verifier: if is_discovered { Some(verifier()) } else { None },
+            verifier: if endpoints.keys.is_some() { Some(verifier()) } else { None },
             origin: Some(origin(exchange)),
         };
         let Some(sealed) = self.states.close(&state, world.random()) else {

@@ -36,6 +36,17 @@ impl Oidc {
     pub(super) async fn endpoints(&self, exchange: &Exchange<'_>) -> Result<Endpoints, GrantError> {
         let url = match &self.client.provider {
             Provider::Discovered(url) => url,
+            Provider::Described { authorization, token, keys, end_session } => {
+                return Ok(Endpoints {
+                    authorization: authorization.clone(),
+                    token: token.clone(),
+                    user_info: None,
+                    keys: Some(keys.clone()),
+                    end_session: end_session.clone(),
+                    revocation: None,
+                    takes_basic_auth: false,
+                });
+            }
             Provider::Given { authorization, token, user_info } => {
                 return Ok(Endpoints {
                     authorization: authorization.clone(),

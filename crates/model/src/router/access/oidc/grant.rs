@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::discovery::Endpoints;
 use super::session::Session;
 use crate::router::access::keys::{Bearer, is_signed, one_or_many};
-use crate::{Exchange, Fetch, FetchError, Oidc, OidcClient, Url};
+use crate::{Exchange, Fetch, FetchError, Oidc, OidcClient, Provider, Url};
 
 #[derive(Deserialize)]
 pub(super) struct Grant {
@@ -150,13 +150,15 @@ impl Oidc {
         exchange: &Exchange<'_>,
     ) -> Result<Option<Value>, GrantError> {
         let Ok(claims) = insecure_decode_claims::<Value>(token) else { return Ok(None) };
-        let OidcClient { issuer, id, .. } = &self.client;
+        let OidcClient { issuer, id, provider, .. } = &self.client;
         let audiences = || one_or_many(&claims["aud"]);
         let is_issued_to_us = match &claims["azp"] {
             Value::Null => audiences().all(|audience| audience == id),
             party => party == id,
         };
-        let is_valid = claims["iss"] == *issuer
+        let names_issuer =
+            matches!(provider, Provider::Described { .. }) || claims["iss"] == *issuer;
+        let is_valid = names_issuer
             && audiences().any(|audience| audience == id)
             && is_issued_to_us
             && claims["exp"].as_f64().is_some_and(|expiry| (exchange.unix_time() as f64) < expiry)
