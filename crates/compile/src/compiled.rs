@@ -10,7 +10,7 @@ use narthex_model::{
 use crate::dialects::Advice;
 use crate::incremental::Input;
 use crate::options::Options;
-use crate::shared::{LbAddress, PortOwners, ReadinessGate};
+use crate::shared::{LbAddress, PortOwners, ReadinessGate, Vocabulary};
 use crate::status::Status;
 
 /// Routes, statuses and diagnoses. It is cheap to clone.
@@ -27,8 +27,8 @@ pub struct Compiled {
     /// The objects other than Ingresses that have routes, each with its fingerprint.
     pub(crate) routes: imbl::HashMap<ObjectRef, (Input, &'static dyn Advice)>,
     pub(crate) hostnames: imbl::OrdMap<ObjectRef, Arc<[String]>>,
-    /// What the status of each of Gateway API's objects is to say, if it is narthex's.
-    pub gateway_statuses: imbl::OrdMap<ObjectRef, Arc<Status>>,
+    /// What the status of each custom resource is to say, if it is narthex's.
+    pub custom_statuses: imbl::OrdMap<ObjectRef, Arc<Status>>,
     pub(crate) load_balancers: Arc<[LbAddress]>,
     pub(crate) gates: imbl::HashMap<Subject, Vec<ReadinessGate>>,
     pub(crate) port_owners: Arc<BTreeMap<Bind, PortOwners>>,
@@ -41,6 +41,7 @@ pub(crate) struct Served {
     pub(crate) fingerprint: Input,
     pub(crate) advice: &'static dyn Advice,
     pub(crate) shares_address: bool,
+    pub(crate) vocabulary: Option<Vocabulary>,
 }
 
 /// Whose address an object's status is to show.
@@ -71,6 +72,11 @@ impl Compiled {
     /// Whether it is served at narthex's own address, and not at a load balancer's.
     pub fn shares_address(&self, ingress: &ObjectName) -> bool {
         self.served.get(ingress).is_some_and(|served| served.shares_address)
+    }
+
+    /// The controller that it is written for, if it is served.
+    pub fn vocabulary_of(&self, ingress: &ObjectName) -> Option<Vocabulary> {
+        self.served.get(ingress)?.vocabulary
     }
 
     /// Whether this route exists, and its object has not changed since.

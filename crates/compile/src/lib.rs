@@ -29,10 +29,11 @@ pub use objects::{
     IngressClassParams, Kind, KindInfo, Labels, Need, Object, Update,
 };
 pub use options::{FlagError, Options, StaticBackend};
-pub use shared::{LbAddress, LbInfrastructure, LbPort, PEER_KEY, ReadinessGate};
+pub use shared::{LbAddress, LbInfrastructure, LbPort, PEER_KEY, ReadinessGate, Vocabulary};
 
 /// The tables as Markdown, for the pages under `docs/reference`.
 pub mod reference {
     pub use crate::dialects::alb::reference as alb;
+    pub use crate::dialects::f5::reference as f5;
     pub use crate::dialects::nginx::reference::*;
 }

@@ -117,6 +117,24 @@ pub struct Options {
     #[arg(long, value_name = "CIDR")]
     pub lb_address_pool: Option<IpNet>,
 
+    /// Also serve the classes and custom resources of F5's NGINX Ingress Controller
+    #[arg(long)]
+    pub serve_f5: bool,
+    /// The ConfigMap that holds their settings
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    pub nginx_configmaps: Option<ObjectName>,
+    /// Let them have snippets
+    #[arg(long)]
+    pub enable_snippets: bool,
+    /// The GlobalConfiguration that declares their listeners
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    pub global_configuration: Option<ObjectName>,
+    /// Serve TransportServers on the listener tls-passthrough
+    #[arg(long)]
+    pub enable_tls_passthrough: bool,
+    /// The TLS Secret for those of their hosts that ask for TLS and name none
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    pub wildcard_tls_secret: Option<ObjectName>,
     /// Serve the Gateways whose GatewayClass has this spec.controllerName
     #[arg(long, value_name = "NAME", default_value = "narthex.io/gateway")]
     pub gateway_controller_name: String,
@@ -205,6 +223,9 @@ pub struct Options {
     /// from the Ingress's annotations, and a Service without EndpointSlices is taken to have pods.
     #[arg(skip)]
     pub is_partial: bool,
+    /// Nobody has asked for `--serve-f5`, so a class that is absent is F5's only by its annotations.
+    #[arg(skip)]
+    pub doubts_f5: bool,
     /// The controller's ConfigMap is not among them, so what only that can allow is no fault.
     #[arg(skip)]
     pub assumes_settings: bool,
@@ -293,6 +314,9 @@ impl Options {
             (Kind::EndpointSlice, &self.peer_service),
             (Kind::Secret, &self.peer_secret),
             (Kind::Secret, &self.redis_secret),
+            (Kind::ConfigMap, &self.nginx_configmaps),
+            (Kind::GlobalConfiguration, &self.global_configuration),
+            (Kind::Secret, &self.wildcard_tls_secret),
         ];
         let aliases = self.certificate_arn.iter().chain(&self.trust_store);
         let own = if self.serves_alb() { self.own_namespace.as_deref() } else { None };

@@ -1,4 +1,4 @@
-//! What the status of Gateway API's objects is to say.
+//! What the status of custom resources is to say.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -26,6 +26,21 @@ pub enum StatusContent {
     Parents(Vec<ParentStatus>),
     /// Of a policy.
     Ancestors(Vec<ParentStatus>),
+    /// Of one of F5's resources.
+    State(Box<ResourceState>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResourceState {
+    pub state: &'static str,
+    pub reason: &'static str,
+    pub message: String,
+    /// It has its host or its listener, if only to refuse there.
+    pub is_served: bool,
+    /// The VirtualServer that a VirtualServerRoute is a part of.
+    pub referenced_by: Option<String>,
+    /// The ports to show beside narthex's addresses. Without any, it shows no address.
+    pub ports: Vec<u16>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -165,7 +165,7 @@ fn gateways(compiled: &Compiled) -> String {
             }
         }
     }
-    for (object, status) in &compiled.gateway_statuses {
+    for (object, status) in &compiled.custom_statuses {
         let parts = match &status.content {
             StatusContent::Class { conditions, .. } => vec![("", conditions)],
             StatusContent::Listeners(status) => {
@@ -175,6 +175,10 @@ fn gateways(compiled: &Compiled) -> String {
             }
             StatusContent::Parents(parents) | StatusContent::Ancestors(parents) => {
                 parents.iter().map(|it| (it.parent.name.as_str(), &it.conditions)).collect()
+            }
+            StatusContent::State(it) => {
+                writeln!(text, "{object} {} {}: {}", it.state, it.reason, it.message).unwrap();
+                continue;
             }
         };
         for (part, conditions) in parts {

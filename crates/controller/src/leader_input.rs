@@ -36,7 +36,7 @@ pub(crate) struct ObjectStatus {
     pub(crate) services: imbl::HashMap<ObjectName, WrittenStatus>,
     /// The Services that some narthex has made for a load balancer or a Gateway.
     pub(crate) lb_services: imbl::HashMap<ObjectName, Arc<MadeService>>,
-    pub(crate) gateway_api: imbl::OrdMap<ObjectRef, Arc<WrittenConditions>>,
+    pub(crate) custom: imbl::OrdMap<ObjectRef, Arc<WrittenConditions>>,
     /// Gateways have been listed, so one that seems missing is gone.
     pub(crate) knows_gateways: bool,
     /// The pods with a gate that is still shut.
@@ -51,7 +51,7 @@ pub(crate) enum StatusEntry {
     Ingress(WrittenStatus),
     Service(WrittenStatus),
     LbService(Arc<MadeService>),
-    GatewayApi(Arc<WrittenConditions>),
+    Custom(Arc<WrittenConditions>),
     Pod(Gated),
     Claimed,
 }
@@ -72,7 +72,7 @@ pub(crate) struct MadeService {
     pub(crate) spec: ServiceSpec,
 }
 
-/// The status of one of Gateway API's objects, and all that it takes to replace it.
+/// The status of a custom resource, and all that it takes to replace it.
 #[derive(PartialEq)]
 pub(crate) struct WrittenConditions {
     pub(crate) kind: Kind,
@@ -103,7 +103,7 @@ impl ObjectStatus {
     }
 
     pub(crate) fn uid(&self, subject: &Subject) -> Option<String> {
-        match self.gateway_api.get(subject.object()?) {
+        match self.custom.get(subject.object()?) {
             Some(written) => Some(written.uid.to_string()),
             None => Some(self.of(subject)?.uid.clone()),
         }
@@ -123,7 +123,7 @@ impl ObjectStatus {
                 Change::Unavailable { .. } => {}
             }
         }
-        if let Some(own) = kind.of_gateway_api() {
+        if let Some(own) = kind.of_custom_resource() {
             return self.forget_conditions(own, change);
         }
         match kind {
@@ -144,11 +144,11 @@ impl ObjectStatus {
     fn forget_conditions<T>(&mut self, kind: &'static ObjectKind, change: &Change<T>) {
         match change {
             Change::Put(name, _) | Change::Delete(name) => {
-                drop(self.gateway_api.remove(&kind.named(name.clone())))
+                drop(self.custom.remove(&kind.named(name.clone())))
             }
             Change::List(_) => {
-                let others = self.gateway_api.iter().filter(|(object, _)| object.kind != kind);
-                self.gateway_api =
+                let others = self.custom.iter().filter(|(object, _)| object.kind != kind);
+                self.custom =
                     others.map(|(object, written)| (object.clone(), written.clone())).collect();
                 self.knows_gateways |= kind == ObjectKind::GATEWAY;
             }
@@ -161,9 +161,10 @@ impl ObjectStatus {
             StatusEntry::Ingress(published) => drop(self.ingresses.insert(name, published)),
             StatusEntry::Service(published) => drop(self.services.insert(name, published)),
             StatusEntry::LbService(made) => drop(self.lb_services.insert(name, made)),
-            StatusEntry::GatewayApi(written) => {
-                self.gateway_api
-                    .extend(written.kind.of_gateway_api().map(|kind| (kind.named(name), written)));
+            StatusEntry::Custom(written) => {
+                self.custom.extend(
+                    written.kind.of_custom_resource().map(|kind| (kind.named(name), written)),
+                );
             }
             StatusEntry::Pod(gated) => drop(self.pods.insert(name, gated)),
             StatusEntry::Claimed => drop(self.claimed.insert(name, ())),
@@ -184,12 +185,12 @@ impl StatusEntry {
         }
     }
 
-    /// `None` unless the kind is one of Gateway API's. It is taken before the object is decoded, as
+    /// `None` unless the kind is a custom resource with routes. It is taken before the object is decoded, as
     /// all those kinds have it in the same form.
-    pub(crate) fn of_gateway_api(kind: Kind, object: &LeanObject) -> Option<Self> {
-        kind.of_gateway_api()?;
+    pub(crate) fn of_custom_resource(kind: Kind, object: &LeanObject) -> Option<Self> {
+        kind.of_custom_resource()?;
         let metadata = &object.metadata;
-        Some(Self::GatewayApi(Arc::new(WrittenConditions {
+        Some(Self::Custom(Arc::new(WrittenConditions {
             kind,
             api_version: object.data["apiVersion"].as_str()?.into(),
             uid: metadata.uid.as_deref()?.into(),

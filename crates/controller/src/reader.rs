@@ -112,7 +112,7 @@ impl Reader {
                         unread.extend(gateway_scopes(&options));
                     }
                     if matches!(kind, Kind::Ingress | Kind::Service)
-                        || kind.of_gateway_api().is_some()
+                        || kind.of_custom_resource().is_some()
                     {
                         objects.extend(listed.iter().cloned());
                     }

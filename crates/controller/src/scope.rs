@@ -60,7 +60,14 @@ impl Scope {
             Kind::IngressClass if options.serves_alb() && !options.is_dry_run => Need::Required,
             _ => info.need,
         };
-        if need == Need::ForLoadBalancers && !options.serves_alb() {
+        let is_needed = match need {
+            Need::ForLoadBalancers => {
+                options.serves_alb() || (kind == Kind::Pod && options.serve_f5)
+            }
+            Need::ForF5 => options.serve_f5,
+            Need::Required | Need::Optional | Need::ForGateways => true,
+        };
+        if !is_needed {
             return None;
         }
         Some(Self {

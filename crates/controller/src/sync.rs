@@ -40,8 +40,9 @@ pub(crate) async fn run(
     inputs: Sender<Option<LeaderInput>>,
 ) {
     let mut unlisted = scopes(&options);
-    let watch =
-        |scope: Scope| changes_of(&scope, client).map(move |change| (scope.clone(), change));
+    let watch = |scope: Scope| {
+        changes_of(&scope, client, options.serve_f5).map(move |change| (scope.clone(), change))
+    };
     let mut changes = select_all(unlisted.iter().cloned().map(watch));
     let mut gateway_watches = GatewayWatches::default();
     let mut has_listed_any = false;
@@ -170,14 +171,14 @@ fn to_update(
             namespace,
             items.into_iter().map(|(name, item)| split(name, item)).collect(),
         ),
-        Change::Unavailable { is_absent: true } if kind.of_gateway_api().is_some() => {
+        Change::Unavailable { is_absent: true } if kind.of_custom_resource().is_some() => {
             Update::List(kind, namespace, Vec::new())
         }
         Change::Unavailable { .. } => Update::Forbidden(kind),
     }
 }
 
-fn changes_of(scope: &Scope, client: &Client) -> Changes {
+fn changes_of(scope: &Scope, client: &Client, keeps_all_pods: bool) -> Changes {
     let kind = scope.kind;
     let info = kind.info();
     let resource = scope::api_resource(kind);
@@ -189,17 +190,17 @@ fn changes_of(scope: &Scope, client: &Client) -> Changes {
         watch.first_from_cache().changes(trim).boxed_local()
     } else {
         let trim = move |object| {
-            let conditions = StatusEntry::of_gateway_api(kind, &object);
-            let (object, entry) = trim(scope::decode(kind, object)?)?;
+            let conditions = StatusEntry::of_custom_resource(kind, &object);
+            let (object, entry) = trim(scope::decode(kind, object)?, keeps_all_pods)?;
             Some((object, entry.or(conditions)))
         };
         Watch::new(scope.apis(client), config, resource, info.is_crd).changes(trim).boxed_local()
     }
 }
 
-fn trim(object: ApiObject) -> Option<Item> {
-    // A cluster has many pods, and only those with readiness gates matter.
-    if matches!(&object, ApiObject::Pod(pod) if gates(pod).next().is_none()) {
+fn trim(object: ApiObject, keeps_all_pods: bool) -> Option<Item> {
+    // A cluster has many pods, and load balancers need only those with readiness gates.
+    if !keeps_all_pods && matches!(&object, ApiObject::Pod(pod) if gates(pod).next().is_none()) {
         return None;
     }
     let entry = StatusEntry::of(&object);

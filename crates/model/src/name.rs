@@ -12,6 +12,14 @@ impl ObjectName {
         Self(format!("{namespace}/{name}").into())
     }
 
+    /// What `NAME` or `NAMESPACE/NAME` stands for, where this object has written it.
+    pub fn resolve(&self, reference: &str) -> Self {
+        match reference.split_once('/') {
+            Some((namespace, name)) => Self::new(namespace, name),
+            None => self.sibling(reference),
+        }
+    }
+
     pub fn namespace(&self) -> &str {
         self.0.split_once('/').map_or("", |(namespace, _)| namespace)
     }

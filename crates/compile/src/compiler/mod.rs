@@ -12,7 +12,7 @@ use narthex_model::{ObjectName, ObjectRef, Settings, Sharing, Snapshot, Subject}
 use self::processor::{Offer, Phase, Processor, processor};
 use self::units::Units;
 use crate::compiled::{Compiled, Served};
-use crate::dialects::{Admission, Output, Publication, alb, gateway, nginx};
+use crate::dialects::{Admission, Output, Publication, alb, f5, gateway, nginx};
 use crate::incremental::{Reads, TableId};
 use crate::objects::{FetchRequest, Kind, Object, Store, Update};
 use crate::options::Options;
@@ -22,7 +22,12 @@ use crate::shared::{Context, sharing};
 /// Every dialect. Of two that ask for one port, the earlier gets it. An Ingress is offered to the
 /// later first, because the first is the one that takes those without a class.
 fn dialects() -> Vec<Box<dyn Processor>> {
-    vec![processor::<nginx::Nginx>(), processor::<alb::Alb>(), processor::<gateway::GatewayApi>()]
+    vec![
+        processor::<nginx::Nginx>(),
+        processor::<f5::F5>(),
+        processor::<alb::Alb>(),
+        processor::<gateway::GatewayApi>(),
+    ]
 }
 
 /// Keeps routes in step with objects.
@@ -275,7 +280,7 @@ impl Compiler {
             served: self.served.clone(),
             routes: self.output.routes.clone(),
             hostnames: self.output.hostnames.clone(),
-            gateway_statuses: self.output.statuses.clone(),
+            custom_statuses: self.output.statuses.clone(),
             load_balancers: publication.load_balancers,
             gates: self.output.gates.clone(),
             port_owners: Arc::new(ports.owners),
@@ -289,7 +294,9 @@ impl Object {
     pub fn without_effect(&self, options: &Options) -> Vec<(&str, &'static str)> {
         let dialects = dialects();
         let settings = self.as_config_map().into_iter().flatten().filter_map(|(key, _)| {
-            let why = dialects.iter().find_map(|dialect| dialect.setting_without_effect(key))?;
+            let why = dialects
+                .iter()
+                .find_map(|dialect| dialect.setting_without_effect(&self.name, key, options))?;
             Some((key.as_str(), why))
         });
         let annotations = self.annotations().iter().filter_map(|(name, _)| {

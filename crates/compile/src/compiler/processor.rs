@@ -55,7 +55,12 @@ pub(super) trait Processor: Send {
 
     fn admit(&self, name: &ObjectName, ingress: &Ingress, context: &Context) -> Admission;
     fn annotation_without_effect(&self, name: &str, options: &Options) -> Option<&'static str>;
-    fn setting_without_effect(&self, key: &str) -> Option<&'static str>;
+    fn setting_without_effect(
+        &self,
+        map: &ObjectName,
+        key: &str,
+        options: &Options,
+    ) -> Option<&'static str>;
 }
 
 struct Running<D: Dialect> {
@@ -163,12 +168,17 @@ impl<D: Dialect> Processor for Running<D> {
         if claims.is_none() {
             return Offer::Declined;
         }
+        if let Some(vocabulary) = D::VOCABULARY {
+            let foreign = vocabulary.foreign_annotations(ingress, context.options);
+            diagnoses.extend(foreign.into_iter().map(|(field, it)| it.about(&subject(), field)));
+        }
         let installer = &mut Installer::new(context.options, output, &mut self.units.graph);
         let fingerprint = self.dialect.install_claims(name, claims, installer);
         Offer::Taken(fingerprint.map(|fingerprint| Served {
             fingerprint,
             advice: D::ADVICE,
             shares_address: D::SHARES_ADDRESS,
+            vocabulary: D::VOCABULARY,
         }))
     }
 
@@ -193,7 +203,12 @@ impl<D: Dialect> Processor for Running<D> {
         D::annotation_without_effect(name, options)
     }
 
-    fn setting_without_effect(&self, key: &str) -> Option<&'static str> {
-        D::setting_without_effect(key)
+    fn setting_without_effect(
+        &self,
+        map: &ObjectName,
+        key: &str,
+        options: &Options,
+    ) -> Option<&'static str> {
+        D::setting_without_effect(map, key, options)
     }
 }

@@ -2,6 +2,7 @@
 //! None of them imports another.
 
 pub(crate) mod alb;
+pub(crate) mod f5;
 pub(crate) mod gateway;
 pub(crate) mod nginx;
 mod output;
@@ -14,7 +15,7 @@ pub(crate) use self::output::{Environment, Output, Publication};
 use crate::incremental::{Graph, Input};
 use crate::objects::{Ingress, Object};
 use crate::options::Options;
-use crate::shared::Context;
+use crate::shared::{Context, Vocabulary};
 
 /// One way to write routes, with all that has been built from the objects that use it.
 ///
@@ -32,6 +33,8 @@ pub(crate) trait Dialect: Default + Send + 'static {
     const ADVICE: &'static dyn Advice;
     /// Whether its Ingresses are served at narthex's own address, and not at a load balancer's.
     const SHARES_ADDRESS: bool;
+    /// In whose words its Ingresses are annotated.
+    const VOCABULARY: Option<Vocabulary> = None;
 
     /// The units that exist without any object.
     fn first_units() -> Vec<Self::Unit> {
@@ -102,8 +105,12 @@ pub(crate) trait Dialect: Default + Send + 'static {
     /// Why one of its annotations is accepted and has no effect, if that is so.
     fn annotation_without_effect(name: &str, options: &Options) -> Option<&'static str>;
 
-    /// The same for a key of its ConfigMap.
-    fn setting_without_effect(_key: &str) -> Option<&'static str> {
+    /// The same for a key of this ConfigMap, if that is its own.
+    fn setting_without_effect(
+        _map: &ObjectName,
+        _key: &str,
+        _options: &Options,
+    ) -> Option<&'static str> {
         None
     }
 }

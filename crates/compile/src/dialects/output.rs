@@ -14,6 +14,9 @@ use crate::options::Options;
 use crate::shared::{LbAddress, Ports, ProcessSettings, ReadinessGate};
 use crate::status::Status;
 
+/// For each name that a later dialect has taken, the host that the first would have there.
+type DisplacedHosts = imbl::HashMap<Arc<str>, Option<Arc<Host>>>;
+
 /// What lasts from one result to the next. Results share the structure of its maps.
 #[derive(Default)]
 pub(crate) struct Output {
@@ -24,6 +27,7 @@ pub(crate) struct Output {
     /// The hosts of narthex's own ports, and the names of those that this compile has changed.
     pub(crate) hosts: Hosts,
     pub(crate) changed_hosts: Vec<Arc<str>>,
+    displaced_hosts: DisplacedHosts,
     /// What the ConfigMap gives every route on those ports. `None` until it is usable.
     pub(crate) route_defaults: Option<Arc<RouteDefaults>>,
     /// The objects other than Ingresses that have routes, each with its fingerprint.
@@ -58,6 +62,7 @@ pub(crate) struct Environment {
     base_settings: Option<Arc<Settings>>,
     taken_ports: BTreeSet<u16>,
     hosts: Hosts,
+    displaced_hosts: DisplacedHosts,
     route_defaults: Option<Arc<RouteDefaults>>,
 }
 
@@ -72,8 +77,28 @@ impl Output {
     }
 
     pub(crate) fn set_host(&mut self, name: Arc<str>, host: Option<Arc<Host>>) {
-        self.hosts.set(&name, host);
+        match self.displaced_hosts.get_mut(&name) {
+            Some(displaced) => *displaced = host,
+            None => self.hosts.set(&name, host),
+        }
         self.changed_hosts.push(name);
+    }
+
+    /// Puts a host in the place of any that [`Self::set_host`] gives. `None` gives the name back.
+    pub(crate) fn take_host(&mut self, name: Arc<str>, host: Option<Arc<Host>>) {
+        if host.is_some() {
+            let displaced = self.hosts.get(&name).cloned();
+            self.displaced_hosts.entry(name.clone()).or_insert(displaced);
+            self.hosts.set(&name, host);
+        } else if let Some(displaced) = self.displaced_hosts.remove(&name) {
+            self.hosts.set(&name, displaced);
+        }
+        self.changed_hosts.push(name);
+    }
+
+    /// Whether every named host has been put there by [`Self::take_host`].
+    pub(crate) fn has_only_taken_hosts(&self) -> bool {
+        self.hosts.count() == self.displaced_hosts.len()
     }
 
     pub(crate) fn set_status(&mut self, object: &ObjectRef, status: Option<Status>) {
@@ -138,6 +163,12 @@ impl Environment {
         self.hosts.get(name).map(Arc::as_ref)
     }
 
+    /// The host that the first dialect has for this name, even if a later one has taken it.
+    pub(crate) fn first_host(&self, name: &str, reads: &Reads) -> Option<&Host> {
+        let served = self.host(name, reads);
+        self.displaced_hosts.get(name).map_or(served, Option::as_deref)
+    }
+
     pub(crate) fn route_defaults(&self, reads: &Reads) -> Option<&Arc<RouteDefaults>> {
         reads.note(defaults_input());
         self.route_defaults.as_ref()
@@ -154,6 +185,7 @@ impl Environment {
         let mut changed = Vec::from_iter(output.changed_hosts.iter().map(|name| host_input(name)));
         if !changed.is_empty() {
             self.hosts = output.hosts.clone();
+            self.displaced_hosts = output.displaced_hosts.clone();
         }
         if self.taken_ports != *taken_ports {
             self.taken_ports.clone_from(taken_ports);

@@ -99,6 +99,10 @@ impl Entry {
         Self { counterpart: Some(Counterpart::Global), ..self }
     }
 
+    pub(crate) fn is_guard(&self) -> bool {
+        self.if_invalid != Acceptance::Served
+    }
+
     pub(crate) fn with_any_characters(self) -> Self {
         Self { only: None, ..self }
     }

@@ -178,7 +178,10 @@ fn drop_nulls(value: &mut Value) {
 
 /// The kinds whose spelling is checked.
 fn common_kinds() -> impl Iterator<Item = &'static KindInfo> {
-    Kind::ALL.into_iter().map(Kind::info).filter(|info| info.need != Need::ForLoadBalancers)
+    Kind::ALL
+        .into_iter()
+        .map(Kind::info)
+        .filter(|info| !matches!(info.need, Need::ForLoadBalancers | Need::ForF5))
 }
 
 fn decode(mut document: Value, known: Kind) -> Result<Object, Fault> {

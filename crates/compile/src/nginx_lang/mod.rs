@@ -5,6 +5,7 @@ pub(crate) mod annotations;
 pub(crate) mod buffers;
 pub(crate) mod headers;
 pub(crate) mod modsecurity;
+pub(crate) mod passwords;
 pub(crate) mod rewrites;
 pub(crate) mod snippets;
 pub(crate) mod values;

@@ -151,7 +151,7 @@ fn variable(name: &str) -> Option<Part> {
         "https" => TlsFlag,
         "ssl_protocol" => TlsVersion,
         "ssl_cipher" => TlsCipher,
-        "ssl_server_name" => TlsServerName,
+        "ssl_server_name" | "ssl_preread_server_name" => TlsServerName,
         "ssl_client_verify" => ClientVerdict,
         "ssl_client_s_dn" => ClientCertificate(CertificateField::Subject),
         "ssl_client_i_dn" => ClientCertificate(CertificateField::Issuer),

@@ -52,9 +52,10 @@ pub(crate) const TABLE: Table = Table {
 /// The key that an error of [`CheckSpec::checks`] is about.
 pub(crate) const PORT_KEY: &str = PORT.0.name;
 
+#[derive(Clone)]
 pub(crate) struct CheckSpec {
-    check: HealthCheck,
-    port: CheckPort,
+    pub(crate) check: HealthCheck,
+    pub(crate) port: CheckPort,
 }
 
 /// Any one of the annotations turns the checks on.

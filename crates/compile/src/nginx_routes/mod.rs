@@ -1,5 +1,6 @@
 //! The route that ingress-nginx's ConfigMap and one set of its annotations give. An Ingress has
-//! such a set, and so has a RouteSettings. Nothing here knows how routes are merged into hosts.
+//! such a set, and so has a RouteSettings. `server` lays snippets over the routes of any dialect.
+//! Nothing here knows how routes are merged into hosts.
 
 pub(crate) mod acme;
 pub(crate) mod budget;
@@ -13,3 +14,4 @@ pub(crate) mod route;
 pub(crate) mod server;
 pub(crate) mod settings;
 pub(crate) mod snippets;
+pub(crate) mod stream_ports;

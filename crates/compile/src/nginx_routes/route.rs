@@ -125,7 +125,7 @@ impl RouteBuilder<'_, '_> {
                         None,
                         GLOBAL_PAGES,
                     )),
-                    response: self.settings.route_response.clone(),
+                    response: self.settings.http.path_response.clone(),
                     ..refusing(route)
                 }
             }
@@ -239,7 +239,7 @@ impl RouteBuilder<'_, '_> {
             headers: standard.into_iter().chain(error_headers(CaughtStatus.into())).collect(),
             mirrors: Arc::default(),
             sets_cookie: false,
-            response: self.settings.pod_response.clone(),
+            response: self.settings.http.pod_response.clone(),
             ..in_plain_http(features.forward.clone())
         };
         let action = self.to_default_backend(forward.clone());

@@ -4,7 +4,7 @@ use k8s_openapi::api::networking::v1 as api;
 
 use narthex_model::ObjectName;
 
-use super::Port;
+use super::{Object, Port};
 use crate::incremental::Input;
 
 /// A copy of the whole object, which `kubectl apply` leaves behind.
@@ -22,6 +22,7 @@ const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 pub(crate) struct Ingress {
     /// The time of its creation, in seconds since 1970.
     pub(crate) created: i64,
+    pub(crate) uid: u128,
     pub(crate) annotations: Vec<(String, String)>,
     pub(crate) class: Option<String>,
     pub(crate) default_backend: Option<IngressBackend>,
@@ -102,6 +103,7 @@ impl Ingress {
 
 impl From<api::Ingress> for Box<Ingress> {
     fn from(ingress: api::Ingress) -> Self {
+        let uid = Object::uid_of(&ingress.metadata);
         let spec = ingress.spec.unwrap_or_default();
         let annotations = ingress.metadata.annotations.into_iter().flatten();
         let entries = ingress.status.and_then(|status| status.load_balancer?.ingress);
@@ -109,6 +111,7 @@ impl From<api::Ingress> for Box<Ingress> {
         Box::new(Ingress {
             created: ingress.metadata.creation_timestamp.map_or(0, |time| time.0.as_second()),
             annotations: tight(annotations.filter(|(name, _)| name != LAST_APPLIED)),
+            uid,
             class: spec.ingress_class_name,
             default_backend: spec.default_backend.map(Into::into),
             tls: tight(spec.tls.into_iter().flatten().map(Into::into)),

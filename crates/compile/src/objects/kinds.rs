@@ -8,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use narthex_model::{ObjectKind, ObjectName};
 use serde::{Deserialize, Deserializer};
 
+use super::f5::{GlobalSpec, PolicySpec, Resource, ServerSpec, TransportSpec};
 use super::gateway::{
     ClassSpec, Custom, GatewaySpec, GrantSpec, ListenerSetSpec, RouteSettingsSpec, RouteSpec,
     Stored, TlsPolicySpec,
@@ -44,6 +45,8 @@ pub enum Need {
     ForLoadBalancers,
     /// The kind is optional, and is read only once narthex has a GatewayClass.
     ForGateways,
+    /// The kind is optional, and is read only with `--serve-f5`.
+    ForF5,
 }
 
 /// A place for the objects of one kind.
@@ -191,7 +194,7 @@ kinds! {
         "v1", "namespaces", Cluster, BuiltIn, ForLoadBalancers;
     Node(core::Node) => nodes: Table<Node>,
         "v1", "nodes", Cluster, BuiltIn, ForLoadBalancers;
-    /// Only those with readiness gates matter.
+    /// Load balancers read those with readiness gates, and F5's dialect their labels and probes.
     Pod(core::Pod) => pods: Table<Pod>,
         "v1", "pods", Namespaced, BuiltIn, ForLoadBalancers;
     IngressClassParams(IngressClassParams) => class_params: Table<ClassParams>,
@@ -229,6 +232,16 @@ kinds! {
     RouteSettings(Custom<RouteSettingsSpec>) => route_settings: Table<Box<Stored<RouteSettingsSpec>>>,
         "narthex.io/v1alpha1",
         "routesettings", Namespaced, Crd, ForGateways;
+    VirtualServer(Custom<ServerSpec>) => virtual_servers: Table<Box<Resource<ServerSpec>>>,
+        "k8s.nginx.org/v1", "virtualservers", Namespaced, Crd, ForF5;
+    VirtualServerRoute(Custom<ServerSpec>) => server_routes: Table<Box<Resource<ServerSpec>>>,
+        "k8s.nginx.org/v1", "virtualserverroutes", Namespaced, Crd, ForF5;
+    TransportServer(Custom<TransportSpec>) => transport_servers: Table<Box<Resource<TransportSpec>>>,
+        "k8s.nginx.org/v1" or "v1alpha1", "transportservers", Namespaced, Crd, ForF5;
+    Policy(Custom<PolicySpec>) => policies: Table<Box<Resource<PolicySpec>>>,
+        "k8s.nginx.org/v1" or "v1alpha1", "policies", Namespaced, Crd, ForF5;
+    GlobalConfiguration(Custom<GlobalSpec>) => global_configurations: Table<Box<Resource<GlobalSpec>>>,
+        "k8s.nginx.org/v1" or "v1alpha1", "globalconfigurations", Namespaced, Crd, ForF5;
 }
 
 /// For the kinds that have a type of their own. The routes share one.
@@ -278,6 +291,23 @@ impl Kind {
             Self::RouteSettings => ObjectKind::ROUTE_SETTINGS,
             _ => return None,
         })
+    }
+
+    /// The same for F5's.
+    pub fn of_f5(self) -> Option<&'static ObjectKind> {
+        Some(match self {
+            Self::VirtualServer => ObjectKind::VIRTUAL_SERVER,
+            Self::VirtualServerRoute => ObjectKind::VIRTUAL_SERVER_ROUTE,
+            Self::TransportServer => ObjectKind::TRANSPORT_SERVER,
+            Self::Policy => ObjectKind::POLICY,
+            Self::GlobalConfiguration => ObjectKind::GLOBAL_CONFIGURATION,
+            _ => return None,
+        })
+    }
+
+    /// Either of those.
+    pub fn of_custom_resource(self) -> Option<&'static ObjectKind> {
+        self.of_gateway_api().or(self.of_f5())
     }
 
     pub(super) fn table_id(self) -> TableId {

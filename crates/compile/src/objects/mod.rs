@@ -1,5 +1,6 @@
 //! Kubernetes objects, cut down to what compiling reads. A change to anything else costs nothing.
 
+pub(crate) mod f5;
 pub(crate) mod gateway;
 mod implied;
 mod ingress;
@@ -31,7 +32,8 @@ pub use self::service::FRONT_LABEL;
 pub(crate) use self::service::{Endpoint, EndpointSlice, Port, Service, ServicePort};
 pub(crate) use self::store::Store;
 pub use self::workload::GATE_PREFIXES;
-use self::workload::{Node, Pod};
+use self::workload::Node;
+pub(crate) use self::workload::{Pod, ReadinessProbe};
 
 /// One object of any kind. Make it from the API's type with `into`.
 #[derive(Clone)]
@@ -83,6 +85,12 @@ impl Object {
     pub fn name_of(metadata: &ObjectMeta) -> ObjectName {
         let namespace = metadata.namespace.as_deref().unwrap_or_default();
         ObjectName::new(namespace, metadata.name.as_deref().unwrap_or_default())
+    }
+
+    /// The UID as a number that sorts as its text does. It is 0 for an object from a file.
+    fn uid_of(metadata: &ObjectMeta) -> u128 {
+        let digits = metadata.uid.as_deref().unwrap_or_default().replace('-', "");
+        u128::from_str_radix(&digits, 16).unwrap_or_default()
     }
 
     pub(crate) fn as_ingress(&self) -> Option<&Ingress> {

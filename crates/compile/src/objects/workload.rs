@@ -1,4 +1,4 @@
-//! Nodes and Pods, as far as a load balancer's targets depend on them.
+//! Nodes and Pods, as far as targets and their checks depend on them.
 
 use std::net::IpAddr;
 
@@ -26,6 +26,21 @@ pub(crate) struct Node {
 pub(crate) struct Pod {
     /// Its containers are ready, and it has a gate that only health checks can open.
     pub(crate) awaits_checks: bool,
+    pub(crate) labels: Box<[(String, String)]>,
+    pub(crate) probes: Box<[ReadinessProbe]>,
+}
+
+/// A container's probe by HTTP.
+#[derive(Clone, PartialEq)]
+pub(crate) struct ReadinessProbe {
+    /// The ports that the container declares.
+    pub(crate) ports: Box<[i32]>,
+    pub(crate) path: String,
+    pub(crate) is_tls: bool,
+    pub(crate) period_seconds: u32,
+    pub(crate) timeout_seconds: u32,
+    pub(crate) successes: u32,
+    pub(crate) failures: u32,
 }
 
 impl From<api::Node> for Node {
@@ -51,15 +66,33 @@ impl From<api::Node> for Node {
 
 impl From<api::Pod> for Pod {
     fn from(pod: api::Pod) -> Self {
-        let gates = pod.spec.and_then(|spec| spec.readiness_gates).unwrap_or_default();
+        let spec = pod.spec.unwrap_or_default();
+        let gates = spec.readiness_gates.unwrap_or_default();
         let conditions = pod.status.and_then(|status| status.conditions).unwrap_or_default();
         let is_ours = |gate: &api::PodReadinessGate| {
             GATE_PREFIXES.iter().any(|start| gate.condition_type.starts_with(start))
         };
         Self {
+            labels: pod.metadata.labels.into_iter().flatten().collect(),
+            probes: spec.containers.into_iter().filter_map(probe_of).collect(),
             awaits_checks: gates.iter().any(is_ours)
                 && pod.metadata.deletion_timestamp.is_none()
                 && conditions.iter().any(|it| it.type_ == "ContainersReady" && it.status == "True"),
         }
     }
+}
+
+fn probe_of(container: api::Container) -> Option<ReadinessProbe> {
+    let probe = container.readiness_probe?;
+    let request = probe.http_get?;
+    let or = |given: Option<i32>, default| given.map_or(default, |it| it.max(1).unsigned_abs());
+    Some(ReadinessProbe {
+        ports: container.ports.iter().flatten().map(|port| port.container_port).collect(),
+        path: request.path.unwrap_or_else(|| "/".into()),
+        is_tls: request.scheme.as_deref() == Some("HTTPS"),
+        period_seconds: or(probe.period_seconds, 10),
+        timeout_seconds: or(probe.timeout_seconds, 1),
+        successes: or(probe.success_threshold, 1),
+        failures: or(probe.failure_threshold, 3),
+    })
 }

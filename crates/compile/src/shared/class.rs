@@ -4,6 +4,8 @@ use super::Context;
 use crate::objects::{CLASS_ANNOTATION, Ingress, Kind};
 use crate::report::{Finding, Report, create_or_choose};
 
+pub(crate) const F5_CONTROLLER: &str = "nginx.org/ingress-controller";
+
 /// `spec.ingressClassName` alone decides where it is set, then the annotation, then a flag.
 pub(crate) fn is_ours(
     name: &ObjectName,
@@ -26,7 +28,7 @@ pub(crate) fn is_ours(
     let Some(name) = name else {
         let is_ours = annotation.map_or_else(
             || options.watch_ingress_without_class || may_get_our_class(context),
-            |class| class == options.ingress_class || is_likely(class),
+            |class| (class == options.ingress_class || is_likely(class)) && !is_f5s(class, context),
         );
         let is_unclassed = annotation.is_none() && ingress.class.is_none();
         if !is_ours
@@ -61,6 +63,13 @@ pub(crate) fn is_ours(
         Finding::new(Reason::IngressClassNotFound, problem, fix),
     );
     false
+}
+
+/// Both controllers call their class `nginx`, so the name alone does not say whose an Ingress is.
+fn is_f5s(class: &str, Context { options, store, reads }: &Context) -> bool {
+    let class = store.classes.get(&ObjectName::new("", class), reads);
+    options.controller_class != F5_CONTROLLER
+        && class.is_some_and(|it| it.controller == F5_CONTROLLER)
 }
 
 /// The fix for a missing class whose controller is known.

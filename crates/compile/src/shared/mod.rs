@@ -14,10 +14,11 @@ mod references;
 mod selector;
 mod sharing;
 mod sign_in;
+mod vocabulary;
 
 pub(crate) use certificate::{certificate_for, expiry_of, flaw_of, read_certificate};
 pub(crate) use checks::{CheckPort, names, pod_targets};
-pub(crate) use class::{create_class, is_ours, is_watched, looks_like};
+pub(crate) use class::{F5_CONTROLLER, create_class, is_ours, is_watched, looks_like};
 pub(crate) use endpoints::{
     BackendRef, EndpointMode, find_port, no_port, resolve, static_backends,
 };
@@ -29,8 +30,13 @@ pub(crate) use process::ProcessSettings;
 pub(crate) use references::Referrer;
 pub(crate) use selector::selects;
 pub use sharing::PEER_KEY;
-pub(crate) use sharing::sharing;
-pub(crate) use sign_in::{OWN_PREFIX, SIGN_IN_STEM, client_credentials, misplaced_sign_in};
+pub(crate) use sharing::{ready_replicas, sharing};
+pub(crate) use sign_in::{
+    OWN_PREFIX, SIGN_IN_STEM, client_credentials, misplaced_sign_in, own_cookies,
+    own_sign_in_annotation,
+};
+
+pub use vocabulary::Vocabulary;
 
 use crate::incremental::Reads;
 use crate::objects::Store;

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use narthex_model::{Bind, Diagnosis, FieldPath, Listener, Reason, Subject, UnavailablePort};
+use narthex_model::{
+    Bind, Diagnosis, FieldPath, Hosts, Listener, Reason, Subject, UnavailablePort,
+};
 
 use crate::options::Options;
 use crate::report::Finding;
@@ -57,6 +60,32 @@ impl Ports {
         self.reserve(bind.port);
         self.listeners.insert(bind, listener);
         self.owners.insert(bind, owners);
+    }
+
+    /// Asks for narthex's own ports for HTTP and HTTPS, on one address or on all.
+    pub(crate) fn listen_on_own(
+        &mut self,
+        address: Option<IpAddr>,
+        expects_proxy_header: bool,
+        hosts: &Hosts,
+        options: &Options,
+    ) {
+        for (flag, port, public_port, tls) in [
+            ("--http-port", options.http_port, options.http_port, false),
+            ("--https-port", options.https_port, 443, true),
+        ] {
+            let listener = Listener {
+                expects_proxy_header,
+                tls,
+                // QUIC has no place for a header of the PROXY protocol.
+                offers_http3: tls && options.enable_http3 && !expects_proxy_header,
+                public_port,
+                hosts: hosts.clone(),
+                ..Listener::default()
+            };
+            let owners = PortOwners::one(Subject::Controller, FieldPath::label(flag));
+            self.listen(Bind { address, port, is_udp: false }, listener, owners);
+        }
     }
 
     /// Gives listeners the UDP ports that they want for HTTP/3. They come last, as that can be done without.
@@ -113,7 +142,7 @@ impl PortOwners {
         Finding::new(Reason::PortUnavailable, problem, "Give one of the two another port")
     }
 
-    fn diagnoses(&self, finding: Finding) -> Vec<Diagnosis> {
+    pub(crate) fn diagnoses(&self, finding: Finding) -> Vec<Diagnosis> {
         self.subjects.iter().map(|subject| finding.clone().about(subject, &self.field)).collect()
     }
 }

@@ -18,6 +18,12 @@ pub(crate) fn sharing(context: &Context, report: &mut Report) -> Sharing {
     Sharing { peers: peers(context, report), store: store(context, report) }
 }
 
+/// At least one. It is one without `--peer-service`.
+pub(crate) fn ready_replicas(context: &Context) -> usize {
+    let all = context.options.peer_service.iter().flat_map(|service| members(service, context));
+    all.flatten().filter(|peer| peer.is_ready).count().max(1)
+}
+
 fn peers(context: &Context, report: &mut Report) -> Option<Peers> {
     let options = context.options;
     let (service, secret) = options.peer_service.as_ref().zip(options.peer_secret.as_ref())?;

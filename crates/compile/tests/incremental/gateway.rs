@@ -256,7 +256,7 @@ fn lines(compiled: &Compiled) -> Vec<String> {
             ));
         }
     }
-    lines.extend(compiled.gateway_statuses.iter().map(|status| format!("{status:?}")));
+    lines.extend(compiled.custom_statuses.iter().map(|status| format!("{status:?}")));
     lines.extend(compiled.diagnoses().iter().map(ToString::to_string));
     lines.extend([compiled.fingerprint().to_string(), everything(compiled)]);
     lines

@@ -148,7 +148,7 @@ let status = json!({"addresses": [{"type": "InternalIP", "address": format!("10.
 object("v1", "Node", name, json!({"status": status}))
 });
     let target = || {
-        let kinds = Kind::ALL.into_iter().filter(|kind| kind.of_gateway_api().is_none());
+        let kinds = Kind::ALL.into_iter().filter(|kind| kind.of_custom_resource().is_none());
         (select(Vec::from_iter(kinds)), name()).prop_map(|(kind, name)| key(kind, "default", name))
     };
     prop_oneof![

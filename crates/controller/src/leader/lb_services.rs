@@ -178,7 +178,7 @@ fn may_delete(made: &MadeService, serves_alb: bool, input: &LeaderInput) -> bool
 fn local_service(balancer: &LbAddress, input: &LeaderInput) -> Option<(ObjectName, Service)> {
     let name = balancer.infrastructure.as_ref()?.local_service.clone();
     let gateway = balancer.owners.first()?.object()?;
-    let written = input.statuses.gateway_api.get(gateway)?;
+    let written = input.statuses.custom.get(gateway)?;
     let owner = OwnerReference {
         api_version: written.api_version.to_string(),
         kind: gateway.kind.kind.into(),

@@ -1,8 +1,8 @@
 //! What only one replica writes to the cluster. None of it is in traffic's way.
 
 mod addresses;
+mod custom_status;
 mod gates;
-mod gateway_status;
 mod lb_services;
 mod lease;
 mod status;
@@ -66,7 +66,7 @@ async fn lead(state: &ControllerState, inputs: Inputs, is_elected: bool) {
     tokio::select! {
         () = addresses::follow(state, &lookups), if writes_status => {}
         () = status::run(state, inputs.clone(), lookup.clone()), if writes_status => {}
-        () = gateway_status::run(state, inputs.clone(), lookup.clone()), if writes_status => {}
+        () = custom_status::run(state, inputs.clone(), lookup.clone()), if writes_status => {}
         () = lb_services::run(state, inputs.clone()), if is_elected => {}
         () = gates::run(state, inputs.clone()), if is_elected && state.serves_alb => {}
         () = report(state, inputs.clone(), lookup.clone()) => {}

@@ -233,7 +233,7 @@ fn of_text(documents: &Documents) -> Vec<Finding> {
             });
         }
     }
-    let has_rules = |kind: Kind| kind == Kind::Ingress || kind.of_gateway_api().is_some();
+    let has_rules = |kind: Kind| kind == Kind::Ingress || kind.of_custom_resource().is_some();
     for (place, object) in documents.located().filter(|(_, object)| has_rules(object.kind())) {
         let Some(last) =
             documents.place_of(object.kind(), &object.name).filter(|last| **last != place)

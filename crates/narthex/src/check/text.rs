@@ -6,6 +6,7 @@ use std::fmt::{self, Display, Formatter};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use clap::builder::styling::{AnsiColor, Style};
+use narthex_compile::Vocabulary;
 use narthex_model::Segment;
 
 use super::Report;
@@ -47,7 +48,16 @@ impl Report {
             }
             None => {}
         }
-        if self.assumes_settings {
+        let of_f5 = self.objects.iter().filter(|it| it.written_for == Some(Vocabulary::F5)).count();
+        if of_f5 > 0 {
+            writeln!(
+                f,
+                "{} written for {}, and judged against that. narthex needs --serve-f5.",
+                count(of_f5, "object is", "objects are"),
+                Vocabulary::F5.controller()
+            )?;
+        }
+        if self.assumes_settings && (of_f5 == 0 || of_f5 < self.objects.len()) {
             writeln!(
                 f,
                 "The controller's ConfigMap is not in the input, so its defaults are assumed, with snippets allowed."
@@ -75,9 +85,9 @@ impl Report {
     }
 
     fn write_answer(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let (moved, of_gateway_api): (Vec<_>, Vec<_>) =
+        let (moved, custom): (Vec<_>, Vec<_>) =
             self.objects.iter().partition(|it| matches!(&*it.object.kind, "Ingress" | "Service"));
-        if !moved.is_empty() || of_gateway_api.is_empty() {
+        if !moved.is_empty() || custom.is_empty() {
             let services = moved.iter().filter(|it| it.object.kind == "Service").count();
             let ingresses = count(moved.len() - services, "Ingress", "Ingresses");
             let services = if services > 0 {
@@ -88,9 +98,9 @@ impl Report {
             writeln!(f, "{BOLD}Checked {ingresses}{services}.{BOLD:#}")?;
             self.write_verdicts(&moved, "will behave the same", " that is there already", f)?;
         }
-        if !of_gateway_api.is_empty() {
-            writeln!(f, "{BOLD}Checked {}.{BOLD:#}", count_by_kind(&of_gateway_api))?;
-            self.write_verdicts(&of_gateway_api, "will be served", "", f)?;
+        if !custom.is_empty() {
+            writeln!(f, "{BOLD}Checked {}.{BOLD:#}", count_by_kind(&custom))?;
+            self.write_verdicts(&custom, "will be served", "", f)?;
         }
         if !self.without_effect.is_empty() {
             writeln!(f, "{BOLD}These have no effect, and can stay:{BOLD:#}")?;
@@ -150,7 +160,8 @@ impl Report {
     fn write_causes(&self, judged: &Judged, f: &mut Formatter<'_>) -> fmt::Result {
         let name = inert(&judged.object.to_string());
         if judged.causes.is_empty() {
-            let has_class = matches!(&*judged.object.kind, "Ingress" | "Gateway");
+            let kind = &*judged.object.kind;
+            let has_class = matches!(kind, "Ingress" | "Gateway") || kind.contains("Server");
             let owner = if has_class { "class" } else { "Gateway" };
             writeln!(f, "    {name}: its {owner} is not one of narthex's")?;
         }

@@ -49,6 +49,7 @@ impl<'a> Sight<'a> {
             Reason::RouteSettingsNotFound => {
                 is_partial || self.input.unlisted.contains(&Kind::RouteSettings)
             }
+            Reason::PolicyNotFound => is_partial || self.input.unlisted.contains(&Kind::Policy),
             Reason::RefNotPermitted if is_partial => self.lacks_target_namespaces(diagnosis),
             Reason::RefNotPermitted => self.input.unlisted.contains(&Kind::ReferenceGrant),
             Reason::ServiceNotFound | Reason::ConfigMapNotFound | Reason::IngressClassNotFound => {

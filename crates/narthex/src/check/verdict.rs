@@ -3,19 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_compile::status::{Condition, StatusContent};
-use narthex_compile::{Compiled, Kind, Object};
-use narthex_model::{Consequence, Reason, Subject};
+use narthex_compile::{Compiled, Kind, Object, Vocabulary};
+use narthex_model::{Consequence, ObjectName, Reason, Subject};
 use serde::Serialize;
 
 use super::finding::{Finding, FindingReason, Reference, Severity};
 use crate::input::CompiledInput;
 
-/// The verdict on an Ingress, an NLB Service, a Gateway, a ListenerSet or a route.
+/// The verdict on an Ingress, an NLB Service, or a custom resource with listeners or routes.
 #[derive(Serialize)]
 pub(crate) struct Judged {
     #[serde(flatten)]
     pub(crate) object: Reference,
     pub(crate) verdict: MigrationVerdict,
+    /// The controller whose behaviour it is held against.
+    #[serde(rename = "writtenFor", skip_serializing_if = "Option::is_none")]
+    pub(crate) written_for: Option<Vocabulary>,
     /// The indexes of its findings, other than notes.
     pub(crate) findings: Vec<usize>,
     /// The indexes of those findings that led to the verdict.
@@ -79,10 +82,12 @@ pub(super) fn judge(compilations: &[CompiledInput], findings: &[Finding]) -> Vec
     }
     let judge = |(object, server): (Reference, Option<(&CompiledInput, &Object)>)| {
         let mut all = own.get(&Some(&object)).cloned().unwrap_or_default();
-        if let Some((compilation, served)) = server
-            && served.kind() == Kind::Ingress
-            && compilation.compiled.shares_address(&served.name)
-            && let Some(settings) = &compilation.options.configmap
+        let written_for = server.and_then(|(compilation, served)| match served.kind() {
+            Kind::Ingress => compilation.compiled.vocabulary_of(&served.name),
+            kind => kind.of_f5().map(|_| Vocabulary::F5),
+        });
+        if let Some((compilation, _)) = server
+            && let Some(settings) = written_for.and_then(|it| settings_of(it, compilation))
         {
             all.extend(narrowing.get(&Reference::new("ConfigMap", settings)).into_iter().flatten());
         }
@@ -111,7 +116,7 @@ pub(super) fn judge(compilations: &[CompiledInput], findings: &[Finding]) -> Vec
                 )
             }
         };
-        Judged { object, verdict, findings: all, causes }
+        Judged { object, verdict, written_for, findings: all, causes }
     };
     servers.into_iter().map(judge).collect()
 }
@@ -119,10 +124,7 @@ pub(super) fn judge(compilations: &[CompiledInput], findings: &[Finding]) -> Vec
 pub(super) fn without_effect(compilations: &[CompiledInput]) -> Vec<NoEffect> {
     let mut counts = BTreeMap::<_, usize>::new();
     for compilation in compilations {
-        let is_settings = |object: &&Object| {
-            object.kind() == Kind::ConfigMap
-                && compilation.options.configmap.as_ref() == Some(&object.name)
-        };
+        let is_settings = |object: &&Object| object.kind() == Kind::ConfigMap;
         let served =
             candidates(compilation).filter(|(_, is_served)| *is_served).map(|(object, _)| object);
         for object in served.chain(compilation.objects.iter().filter(is_settings)) {
@@ -163,26 +165,39 @@ fn candidates(compilation: &CompiledInput) -> impl Iterator<Item = (&Object, boo
         Kind::Service if owners.contains(&Subject::service(object.name.clone())) => {
             Some((object, true))
         }
-        Kind::GatewayClass | Kind::BackendTLSPolicy | Kind::RouteSettings => None,
+        Kind::GatewayClass
+        | Kind::BackendTLSPolicy
+        | Kind::RouteSettings
+        | Kind::Policy
+        | Kind::GlobalConfiguration => None,
         _ => {
-            let own = object.gateway_api_ref()?;
-            Some((object, compilation.compiled.gateway_statuses.contains_key(&own)))
+            let own = object.custom_ref()?;
+            Some((object, compilation.compiled.custom_statuses.contains_key(&own)))
         }
     })
 }
 
-/// Whether it is a route or a ListenerSet that none of narthex's Gateways takes.
+/// Whether it is a custom resource for which narthex has no host and no listener.
 fn is_unattached(compiled: &Compiled, object: &Object) -> bool {
     let is_accepted = |conditions: &[Condition]| {
         conditions.iter().any(|it| it.kind == Condition::ACCEPTED && it.is_true)
     };
-    let status = object.gateway_api_ref().and_then(|own| compiled.gateway_statuses.get(&own));
+    let status = object.custom_ref().and_then(|own| compiled.custom_statuses.get(&own));
     match status.map(|status| &status.content) {
         Some(StatusContent::Parents(parents)) => {
             !parents.iter().any(|parent| is_accepted(&parent.conditions))
         }
         Some(StatusContent::Listeners(set)) if set.gateway.is_none() => set.listeners.is_empty(),
+        Some(StatusContent::State(state)) => !state.is_served,
         _ => false,
+    }
+}
+
+fn settings_of(vocabulary: Vocabulary, compilation: &CompiledInput) -> Option<&ObjectName> {
+    match vocabulary {
+        Vocabulary::IngressNginx => compilation.options.configmap.as_ref(),
+        Vocabulary::F5 => compilation.options.nginx_configmaps.as_ref(),
+        Vocabulary::Alb => None,
     }
 }
 

@@ -126,6 +126,7 @@ fn the_reference_is_current() {
         ("alb.md", reference::alb()),
         ("configmap.md", reference::config_map()),
         ("directives.md", reference::directives()),
+        ("f5.md", reference::f5()),
         ("flags.md", flags_page()),
         ("reasons.md", reasons_page()),
     ] {

@@ -1,7 +1,9 @@
 //! What happens to a connection before any of its requests is read.
 
 use narthex_model::explain::{Outcome, Stage};
-use narthex_model::{DomainContent, Listener, ListenerOwner, Stream, StreamTarget};
+use narthex_model::{
+    DomainContent, HostCertificate, Listener, ListenerOwner, Stream, StreamTarget,
+};
 
 use super::{Ending, ExplainRequest, Run};
 use crate::state::{ServingState, service_name};
@@ -28,6 +30,13 @@ impl ExplainRequest {
         if let Some(stream) = listener.stream_after(Some(host)) {
             let run = self.follow(stream, Ending::Stream, "gets the decrypted connection", state);
             return Some(Run { has_handshake: true, ..run });
+        }
+        if matches!(listener.hosts.find(host).certificate, Some(HostCertificate::Refused))
+            && listener.domain_of_handshake(host).is_none()
+        {
+            return Some(hang_up(format!(
+                "{host} has no certificate, so its handshake is refused"
+            )));
         }
         if listener.owner != ListenerOwner::Gateway || listener.domain_of_handshake(host).is_some()
         {

@@ -2,6 +2,7 @@
 //! them is set up.
 
 mod documents;
+mod f5;
 mod files;
 mod installation;
 pub(crate) mod offline;
@@ -16,6 +17,7 @@ use narthex_controller::{Changes, Reader, Reading};
 use narthex_model::{FieldPath, ObjectName, ObjectRef};
 
 pub(crate) use self::documents::{Documents, FilePlace};
+use self::f5::F5Flags;
 pub(crate) use self::files::Listing;
 pub(crate) use self::installation::Installation;
 pub(crate) use self::upgrade::{Replaced, Upgrade};
@@ -127,8 +129,12 @@ impl InputArguments {
             let compiled = offline::compile(&mut compiler, all).context("nothing was compiled")?;
             anyhow::Ok(CompiledInput { options, compiler, compiled, objects: objects.clone() })
         };
-        let compilations =
-            self.setups(&installations)?.into_iter().map(compile).collect::<Result<_, _>>()?;
+        let f5 = documents.others().find_map(|(_, workload)| F5Flags::of(workload));
+        let compilations = self
+            .setups(&installations, f5.as_ref(), &objects)?
+            .into_iter()
+            .map(compile)
+            .collect::<Result<_, _>>()?;
         Ok(Input {
             documents: Some(documents),
             installations,
@@ -142,14 +148,19 @@ impl InputArguments {
     async fn of_cluster(self) -> anyhow::Result<Input> {
         let reader = Reader::new(self.kubeconfig.as_deref(), self.context.as_deref());
         let reader = reader.context("give files with -f, or a cluster with --kubeconfig")?;
-        let found = reader.workloads(None, |object| Installation::of((None, &object))).await?;
-        let mut installations = Installation::distinct(found.into_iter());
+        let controller = |object| match (Installation::of((None, &object)), F5Flags::of(&object)) {
+            (None, None) => None,
+            either => Some(either),
+        };
+        let (found, of_f5): (Vec<_>, Vec<_>) =
+            reader.workloads(None, controller).await?.into_iter().unzip();
+        let mut installations = Installation::distinct(found.into_iter().flatten());
         for installation in &mut installations {
             installation.ask_for_rights(&reader).await;
         }
         let mut compilations = Vec::new();
         let mut unlisted = BTreeSet::new();
-        for options in self.setups(&installations)? {
+        for options in self.setups(&installations, of_f5.iter().flatten().next(), &[])? {
             let reading = reader.compile(options.clone(), &Changes::default()).await?;
             unlisted.extend(&reading.forbidden);
             compilations.push(CompiledInput::of_reading(options, reading)?);
@@ -164,13 +175,23 @@ impl InputArguments {
         })
     }
 
-    fn setups(&self, installations: &[Installation]) -> anyhow::Result<Vec<Options>> {
+    fn setups(
+        &self,
+        installations: &[Installation],
+        f5: Option<&F5Flags>,
+        objects: &[Object],
+    ) -> anyhow::Result<Vec<Options>> {
         let mut setups = installations
             .iter()
             .map(|it| it.options(&self.overrides))
             .collect::<Result<Vec<_>, _>>()?;
         if installations.is_empty() {
             setups.push(self.routing.clone());
+        }
+        if let Some(first) = setups.first_mut()
+            && !self.overrides.iter().any(|flag| flag == "--serve-f5=false")
+        {
+            f5::include(first, f5, objects);
         }
         let takes_alb = !self.overrides.iter().any(|flag| flag == "--serve-alb=false");
         let dry = |(index, options)| Options {

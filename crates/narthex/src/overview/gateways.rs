@@ -52,7 +52,7 @@ pub(super) fn rows(state: &ServingState, is_wanted: impl Fn(&str) -> bool) -> Ve
         addresses.filter_map(|address| Some((domains::gateway_at(address)?, address))),
     );
     let mut rows = Vec::new();
-    for (object, status) in &state.compiled.gateway_statuses {
+    for (object, status) in &state.compiled.custom_statuses {
         if let StatusContent::Listeners(status) = &status.content
             && is_wanted(&object.to_string())
         {

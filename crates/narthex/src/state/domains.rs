@@ -45,7 +45,8 @@ pub(crate) fn certificates(listener: &Listener) -> impl Iterator<Item = (&str, &
 
 /// How many routes name a Gateway of narthex's.
 pub(crate) fn route_count(compiled: &Compiled) -> usize {
-    compiled.gateway_statuses.keys().filter(|object| object.is_route()).count()
+    let all = compiled.custom_statuses.keys();
+    all.filter(|object| object.is_route() && object.kind.group == ObjectKind::GATEWAY.group).count()
 }
 
 /// The Gateway that has this address, unless a load balancer has it.
@@ -55,7 +56,7 @@ pub(crate) fn gateway_at(address: &LbAddress) -> Option<&ObjectRef> {
 
 /// The Gateways that share narthex's own address.
 pub(crate) fn sharing_gateways(compiled: &Compiled) -> impl Iterator<Item = &ObjectRef> {
-    compiled.gateway_statuses.iter().filter_map(|(object, status)| match &status.content {
+    compiled.custom_statuses.iter().filter_map(|(object, status)| match &status.content {
         StatusContent::Listeners(own) if own.gateway.as_ref()?.addresses.is_none() => Some(object),
         _ => None,
     })

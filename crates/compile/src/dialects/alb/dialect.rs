@@ -17,7 +17,7 @@ use crate::dialects::{Advice, Dialect, Environment, Installer, Output, Publicati
 use crate::incremental::Input;
 use crate::objects::{Ingress, Object};
 use crate::options::Options;
-use crate::shared::{Context, ReadinessGate, is_watched};
+use crate::shared::{Context, ReadinessGate, Vocabulary, is_watched};
 
 #[derive(Default)]
 pub(crate) struct Alb {
@@ -52,6 +52,7 @@ impl Dialect for Alb {
 
     const ADVICE: &'static dyn Advice = &AlbAdvice;
     const SHARES_ADDRESS: bool = false;
+    const VOCABULARY: Option<Vocabulary> = Some(Vocabulary::Alb);
 
     fn unit_for(object: &Object, _: bool, options: &Options) -> Option<Unit> {
         if options.serves_alb() && object.as_service().is_some_and(nlb::is_claimed) {

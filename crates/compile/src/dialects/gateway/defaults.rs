@@ -10,6 +10,7 @@ use narthex_model::{ClientLimits, ResponseStep};
 use super::parent::Address;
 use super::route_settings::RuleSettings;
 use crate::dialects::Environment;
+use crate::nginx_routes::server::HttpDefaults;
 use crate::nginx_routes::settings::Settings;
 use crate::objects::ConfigMap;
 use crate::shared::Context;
@@ -129,7 +130,10 @@ fn own_settings(context: &Context) -> Settings {
         default_backend: None,
         request_headers: headers.cloned().collect(),
         // The proxy writes its own.
-        pod_response: Arc::new([ResponseStep::Remove("Date".into())]),
+        http: HttpDefaults {
+            pod_response: Arc::new([ResponseStep::Remove("Date".into())]),
+            ..settings.http
+        },
         ..settings
     }
 }

@@ -9,17 +9,18 @@ use narthex_model::{
 };
 
 use super::ingress::claims::Seniority;
-use super::{CanaryLink, Claims, Streams, admit, backend, claims, host, listen, streams};
+use super::{CanaryLink, Claims, admit, backend, claims, host, listen, streams};
 use crate::dialects::{Admission, Advice, Dialect, Environment, Installer, Output, Publication};
 use crate::incremental::Input;
 use crate::nginx_lang::annotations;
 use crate::nginx_lang::values::backend_protocol_for;
 use crate::nginx_routes::config_map;
 use crate::nginx_routes::settings::{Settings, default_backend};
+use crate::nginx_routes::stream_ports::Streams;
 use crate::objects::Ingress;
 use crate::options::Options;
 use crate::report::{Acceptance, Report};
-use crate::shared::{BackendRef, Context, is_ours};
+use crate::shared::{BackendRef, Context, Vocabulary, is_ours};
 
 /// The annotations that say where an Ingress's rules stand.
 const PLACING: [&str; 2] = ["canary", "use-regex"];
@@ -79,6 +80,7 @@ impl Dialect for Nginx {
 
     const ADVICE: &'static dyn Advice = &NginxAdvice;
     const SHARES_ADDRESS: bool = true;
+    const VOCABULARY: Option<Vocabulary> = Some(Vocabulary::IngressNginx);
 
     fn first_units() -> Vec<Unit> {
         vec![Unit::Settings, Unit::Streams]
@@ -239,8 +241,14 @@ impl Dialect for Nginx {
         annotations::TABLE.why_without_effect(key)
     }
 
-    fn setting_without_effect(key: &str) -> Option<&'static str> {
-        config_map::TABLE.why_without_effect(key)
+    fn setting_without_effect(
+        map: &ObjectName,
+        key: &str,
+        options: &Options,
+    ) -> Option<&'static str> {
+        config_map::TABLE
+            .why_without_effect(key)
+            .filter(|_| options.configmap.as_ref() == Some(map))
     }
 }
 

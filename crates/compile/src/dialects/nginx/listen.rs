@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 
-use narthex_model::{Bind, FieldPath, Hosts, Listener, Subject};
+use narthex_model::{Bind, Hosts};
 
-use super::streams::StreamService;
 use crate::Options;
 use crate::nginx_routes::config_map::Config;
-use crate::shared::{PortOwners, Ports};
+use crate::nginx_routes::stream_ports::StreamService;
+use crate::shared::Ports;
 
 /// Asks for the HTTP and HTTPS ports and those of the streams, on each of its addresses.
 pub(super) fn listen(
@@ -18,24 +18,8 @@ pub(super) fn listen(
     streams: &[&StreamService],
     ports: &mut Ports,
 ) {
-    let web = [
-        ("--http-port", options.http_port, options.http_port, false),
-        ("--https-port", options.https_port, 443, true),
-    ];
     for address in addresses(config, options) {
-        for (flag, port, public_port, tls) in web {
-            let listener = Listener {
-                expects_proxy_header: config.use_proxy_protocol,
-                tls,
-                // QUIC has no place for a header of the PROXY protocol.
-                offers_http3: tls && options.enable_http3 && !config.use_proxy_protocol,
-                public_port,
-                hosts: hosts.clone(),
-                ..Listener::default()
-            };
-            let owners = PortOwners::one(Subject::Controller, FieldPath::label(flag));
-            ports.listen(Bind { address, port, is_udp: false }, listener, owners);
-        }
+        ports.listen_on_own(address, config.use_proxy_protocol, hosts, options);
         for stream in streams {
             let bind = Bind { address, port: stream.port, is_udp: stream.is_udp };
             ports.listen(bind, stream.listener.clone(), stream.owners.clone());

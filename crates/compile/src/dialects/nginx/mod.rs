@@ -13,4 +13,4 @@ pub(crate) use host::backend::backend;
 pub(crate) use host::canary::{CanaryLink, access_elsewhere};
 pub(crate) use host::{Candidate, Placed, Role, host, plain_rules};
 pub(crate) use ingress::claims::{Claims, claims, read_annotations};
-pub(crate) use streams::{Streams, streams};
+pub(crate) use streams::streams;

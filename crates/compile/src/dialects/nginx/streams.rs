@@ -1,30 +1,21 @@
 //! TCP and UDP services: ports that a ConfigMap leads to Services, and those of `stream-snippet`.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use narthex_model::{
-    self as model, AddressList, Backend, BackendId, Balance, Diagnosis, Endpoints, Listener,
-    ListenerOwner, ObjectName, ObjectRef, Origin, ProxyVersion, Reason, Stream, Subject, field,
+    AddressList, Backend, Balance, Diagnosis, Listener, ObjectName, ObjectRef, Origin,
+    ProxyVersion, Reason, Stream, Subject, field,
 };
 
 use crate::Options;
-use crate::nginx_lang::snippets::directives::{StreamPort, StreamServer, StreamSnippet};
+use crate::nginx_lang::snippets::directives::StreamSnippet;
 use crate::nginx_routes::route::label;
 use crate::nginx_routes::settings::Settings;
 use crate::nginx_routes::snippets::STREAM_SNIPPET;
+use crate::nginx_routes::stream_ports::{self, StreamService, Streams, client_lists, listener};
 use crate::objects::Port;
 use crate::report::Finding;
 use crate::shared::{BackendRef, Context, EndpointMode, PortOwners, resolve};
-
-pub(crate) type Streams = Vec<StreamService>;
-
-pub(crate) struct StreamService {
-    pub(super) port: u16,
-    pub(super) is_udp: bool,
-    pub(super) listener: Listener,
-    pub(super) owners: PortOwners,
-}
 
 /// The ports of the snippet of an Ingress, or without one, of the ConfigMap.
 pub(super) fn of_snippet(
@@ -44,56 +35,8 @@ pub(super) fn of_snippet(
             PortOwners::one(subject, field!(data[STREAM_SNIPPET]))
         }
     };
-    let mut streams = Streams::new();
-    for server in &snippet.servers {
-        let mut limits = server.scope.limits.clone();
-        if !server.scope.tries_next {
-            limits.attempts = Some(1);
-        }
-        let own =
-            Arc::new(model::Settings { stream: limits, ..model::Settings::clone(&settings.proxy) });
-        for port in &server.ports {
-            let origin = Origin {
-                object: ingress.cloned().map(ObjectRef::ingress),
-                backend: server.name.clone(),
-                field: owners.field.clone(),
-                ..Origin::default()
-            };
-            let listener =
-                Listener { settings: Some(own.clone()), ..listener_of(server, port, origin) };
-            let owners = owners.clone();
-            streams.push(StreamService {
-                port: port.number,
-                is_udp: port.is_udp,
-                listener,
-                owners,
-            });
-        }
-    }
-    streams
-}
-
-fn listener_of(server: &StreamServer, port: &StreamPort, origin: Origin) -> Listener {
-    let endpoints = Endpoints::Servers(server.servers.clone());
-    let mut backend =
-        Backend::new(BackendId::new(&*server.name), endpoints, server.balance.clone());
-    backend.client_lists = client_lists(server.scope.clients.as_ref());
-    let proxy_header = if server.scope.sends_proxy_header { Some(ProxyVersion::V1) } else { None };
-    listener(port.number, port.expects_proxy_header, Stream::to(origin, backend, proxy_header))
-}
-
-fn client_lists(list: Option<&AddressList>) -> Box<[Vec<AddressList>]> {
-    list.into_iter().map(|list| vec![list.clone()]).collect()
-}
-
-fn listener(port: u16, expects_proxy_header: bool, stream: Stream) -> Listener {
-    Listener {
-        owner: ListenerOwner::StreamService,
-        expects_proxy_header,
-        public_port: port,
-        stream: Some(Arc::new(stream)),
-        ..Listener::default()
-    }
+    let object = ingress.cloned().map(ObjectRef::ingress);
+    stream_ports::of_snippet(snippet, object.as_ref(), &owners, &settings.proxy)
 }
 
 /// `taken` has the ports that narthex itself uses, and `clients` is the list for all streams.

@@ -6,8 +6,9 @@ use std::time::Duration;
 use http::{Method, StatusCode};
 use ipnet::IpNet;
 use narthex_model::{
-    AddressList, Assignment, Condition, CookieFlags, ErrorRoute, HeaderNames, Limits, LocalCall,
-    Pass, PathMatch, Provenance, ResponseStep, Retry, Route, SetHeader, Step, Template,
+    AddressList, Assignment, Condition, CookieFlags, ErrorRoute, HeadLimits, HeaderNames, Limits,
+    LocalCall, Pass, PathMatch, Provenance, ResponseStep, Retry, Route, SetHeader, Step, Template,
+    TlsPolicy,
 };
 
 use super::directives::Summary;
@@ -15,6 +16,9 @@ use super::script::Run;
 use super::size::Footprint;
 use crate::nginx_lang::modsecurity::FirewallScope;
 use crate::nginx_lang::values::{Buffers, Ciphers, Groups, TlsVersions};
+
+/// Every connection may hold this much for a head, whichever host it is for.
+const MAX_HEAD: usize = 1 << 20;
 
 /// A snippet, or a block in one.
 #[derive(Clone, Default)]
@@ -174,6 +178,7 @@ scope! {
         relocates_by_default: bool,
         mirrors_body: bool,
         passes_body: bool,
+        passes_upgrade: bool,
         buffers_responses: bool,
         /// `None` is `off`.
         cache_zone: Option<(Template, Provenance)>,
@@ -285,7 +290,29 @@ impl Scope {
         self.sets_rate = inner.sets_rate.take().or(self.sets_rate);
     }
 
-    pub(crate) fn header_names(&self) -> HeaderNames {
+    pub(crate) fn head_limits(&self) -> HeadLimits {
+        let buffers = self.header_buffers.unwrap_or_default();
+        let first = self.first_header_buffer.unwrap_or_default();
+        let size = buffers.size.saturating_mul(buffers.count).saturating_add(first);
+        HeadLimits {
+            max_line: buffers.size.max(first).min(MAX_HEAD),
+            max_size: size.min(MAX_HEAD),
+            names: self.header_names(),
+        }
+    }
+
+    /// What it makes of the policy that a host would have without it.
+    pub(crate) fn tls_policy(&self, plain: &TlsPolicy) -> TlsPolicy {
+        TlsPolicy {
+            allows_tls12: self.tls_versions.map_or(plain.allows_tls12, |versions| versions.tls12),
+            allows_tls13: self.tls_versions.map_or(plain.allows_tls13, |versions| versions.tls13),
+            ciphers: self.ciphers.as_ref().map_or(&plain.ciphers, |ciphers| &ciphers.0).clone(),
+            groups: self.groups.as_ref().map_or(&plain.groups, |groups| &groups.0).clone(),
+            prefers_own_order: self.prefers_own_ciphers.unwrap_or(plain.prefers_own_order),
+        }
+    }
+
+    fn header_names(&self) -> HeaderNames {
         match (self.drops_invalid_headers, self.allows_underscores) {
             (Some(false), _) => HeaderNames::Any,
             (_, Some(true)) => HeaderNames::UnderscoresToo,

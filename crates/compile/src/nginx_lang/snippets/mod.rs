@@ -6,6 +6,7 @@
 mod auth;
 pub(crate) mod block;
 pub(crate) mod directives;
+pub(crate) mod findings;
 mod media_types;
 pub(crate) mod names;
 pub(crate) mod script;

@@ -32,6 +32,14 @@ pub(crate) struct Values {
     pub(crate) policy: Policy,
 }
 
+impl Values {
+    pub(crate) fn says_anything(&self) -> bool {
+        [&self.config.given, &self.annotations.given, &self.global_auth.given]
+            .iter()
+            .any(|it| !it.is_empty())
+    }
+}
+
 pub(crate) fn read_config_map(data: &ConfigMap, report: &mut Report) -> Values {
     let entries = data.iter().map(|(key, text)| (key.clone(), trimmed(key, text).to_owned()));
     let source = Rc::new(Source::map(entries.collect(), field!(data), ""));

@@ -10,6 +10,7 @@ use narthex_model::{
 
 use super::RouteBuilder;
 use crate::nginx_lang::annotations::Annotations;
+use crate::nginx_lang::passwords;
 use crate::nginx_lang::values::{AuthType, Networks, Satisfy, UserFormat};
 use crate::nginx_routes::settings::Settings;
 use crate::objects::Secret;
@@ -164,20 +165,12 @@ impl RouteBuilder<'_, '_> {
             let fix = "Put an htpasswd file under that key, or set auth-secret-type: auth-map";
             Finding::new(Reason::InvalidSecret, format!("Secret {name} has no key auth"), fix)
         })?;
-        let lines =
-            file.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#'));
-        let entries = lines.filter_map(|line| {
-            let (user, rest) = line.trim_end().split_once(':')?;
-            let hash = match kind {
-                AuthType::Basic => rest.split(':').next(),
-                AuthType::Digest => Some(rest).filter(|rest| {
-                    rest.rsplit_once(':').is_some_and(|(realm, _)| realm == annotations.auth_realm)
-                }),
-            };
-            Some((user.to_owned(), hash?.to_owned()))
-        });
-        // They are read backwards, so that a user's first line is the one that stays.
-        Ok(Users(entries.rev().collect()))
+        Ok(passwords::users(&file, |rest| match kind {
+            AuthType::Basic => passwords::basic_hash(rest),
+            AuthType::Digest => Some(rest).filter(|rest| {
+                rest.rsplit_once(':').is_some_and(|(realm, _)| realm == annotations.auth_realm)
+            }),
+        }))
     }
 }
 

@@ -92,7 +92,7 @@ impl<'a> RouteBuilder<'a, '_> {
             access: self.access(Vec::new(), reserved_headers),
             sign_in: None,
             request_headers: self.request_headers(),
-            response: extended(&self.settings.route_response, own),
+            response: extended(&self.settings.http.path_response, own),
         };
         let tracing = self.tracing();
         let forward = self.forward();

@@ -8,17 +8,15 @@ use std::time::Duration;
 use http::StatusCode;
 use narthex_model::{
     FieldPath, Identity, Oidc, OidcClient, OnUnauthenticated, Origin, PathMatch, PathRank, Profile,
-    Provenance, Provider, Rank, Reason, Route, Rule, SignInCookies, SignOut, Url,
+    Provenance, Provider, Rank, Reason, Route, Rule, SignOut, Url,
 };
 
 use super::RouteBuilder;
 use crate::keys::{List, Notes, Pairs, Reader, Risk, Source, Table, Value, keys, unknown, values};
 use crate::nginx_lang::values::Reference;
 use crate::report::{Acceptance, Finding};
-use crate::shared::{OWN_PREFIX, SIGN_IN_STEM, client_credentials, stable_hash};
+use crate::shared::{OWN_PREFIX, SIGN_IN_STEM, client_credentials, own_cookies};
 
-/// Of the line that holds a session, so much is left for the application's own cookies.
-const ROOM_FOR_OTHER_COOKIES: usize = 1024;
 /// The flow sets these itself.
 const OWN_PARAMETERS: [&str; 9] = [
     "client_id",
@@ -213,7 +211,7 @@ impl RouteBuilder<'_, '_> {
                 path: reader.get(&SIGN_OUT_PATH)?.0,
                 url: reader.get(&SIGN_OUT_URL).map(|url| url.0),
             }),
-            cookies: cookies(&traits, domain, self.settings.proxy.client.max_line),
+            cookies: own_cookies(&traits, domain, self.settings.proxy.client.max_line),
             session_lifetime,
             on_unauthenticated: OnUnauthenticated::SignInForPages,
             bearer_audiences: choices(&AUDIENCES),
@@ -243,19 +241,4 @@ impl SignIn {
 fn with_openid(scopes: &str) -> String {
     let others = scopes.split([' ', ',']).filter(|scope| !["", "openid"].contains(scope));
     Vec::from_iter(["openid"].into_iter().chain(others)).join(" ")
-}
-
-/// A session that a request's line cannot hold would lock its user out of the whole host.
-fn cookies(traits: &str, domain: Option<String>, max_line: usize) -> SignInCookies {
-    // Browsers let no other host set a cookie that begins with `__Host-`.
-    let prefix = if domain.is_some() { "__Secure-" } else { "__Host-" };
-    let name = format!("{prefix}narthex-{:016x}", stable_hash(traits));
-    let domain = domain.map(|domain| format!("Domain={domain}; ")).unwrap_or_default();
-    SignInCookies {
-        nonce: format!("{name}-nonce"),
-        session: name,
-        attributes: format!("{domain}Path=/; Secure; HttpOnly; SameSite=Lax"),
-        min_lifetime: Duration::ZERO,
-        max_size: max_line.saturating_sub(ROOM_FOR_OTHER_COOKIES),
-    }
 }

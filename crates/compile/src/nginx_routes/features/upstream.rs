@@ -85,7 +85,7 @@ impl RouteBuilder<'_, '_> {
                     annotations.disable_proxy_intercept_errors,
                 )),
             response: extended(
-                &self.settings.pod_response,
+                &self.settings.http.pod_response,
                 if is_http { self.response_edits() } else { Vec::new() },
             ),
         }

@@ -1,5 +1,7 @@
 //! Lays snippets over the routes that annotations gave.
 
+mod defaults;
+mod locations;
 mod parts;
 mod passes;
 mod precedence;
@@ -10,19 +12,19 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use narthex_model::{
-    Access, Action, BodyLimit, Condition, Encoding, ErrorRoute, FailureReason, ObjectName,
-    ObjectRef, Origin, PathMatch, PathRank, Provenance, Rank, Reply, Route, Rule, Step, Variable,
-    template,
+    Access, Action, BodyLimit, ErrorRoute, FailureReason, ObjectName, ObjectRef, Origin,
+    Provenance, Reply, Route, Rule,
 };
 
+pub(crate) use self::defaults::{HttpDefaults, hidden_headers};
+pub(crate) use self::locations::{rank_of, slash_redirect};
+pub(crate) use self::passes::nginx_forward;
 pub(crate) use self::precedence::{Node, flatten, leaf, static_key};
-use self::routes::Base;
-pub(crate) use self::routes::find_client;
+pub(crate) use self::routes::{Base, find_client};
 use super::default_route::default_route;
 use super::features::Annotated;
 use super::settings::Settings;
 use crate::nginx_lang::snippets::block::{Block, ErrorPage, Location, Scope};
-use crate::nginx_lang::snippets::script::redirect_base_of;
 use crate::shared::Context;
 
 /// nginx's own limit, for the locations in which ingress-nginx sets none.
@@ -77,7 +79,8 @@ impl<'a> ServerScope<'a> {
             inherited_action: None,
             global_pages,
             server: &self.scope,
-            settings: self.settings,
+            http: &self.settings.http,
+            keeps_groups: self.has_server_snippet,
         }
     }
 
@@ -101,21 +104,15 @@ impl<'a> ServerScope<'a> {
                 route.access.clone_from(&alike.access);
                 route.response.clone_from(&alike.response);
             }
-            let route = self.with_groups(route, &rule.path, &block);
+            let route = base.with_groups(route, &rule.path, &block);
             made.alike.insert(kind, route.clone());
             route
         };
         let route = match original {
             Some(original) => made.routes.entry(Arc::as_ptr(original)).or_insert_with(make).clone(),
-            None => self.with_groups(base.route(&block, &scope), &rule.path, &block),
+            None => base.with_groups(base.route(&block, &scope), &rule.path, &block),
         };
-        // A nested location inherits the guards, but neither the steps nor the backend.
-        let Route { origin, action, .. } = blank(None, "");
-        let origin = Origin { object: rule.route.origin.object.clone(), ..origin };
-        let inner = Route { origin, action, steps: Vec::new(), ..Route::clone(&rule.route) };
-        let within = Base { route: &inner, inherited_action: Some(&rule.route.action), ..base };
-        let nested = block.locations.iter().map(|location| self.location(location, within, &scope));
-        let nested = Vec::from_iter(nested);
+        let nested = base.nested(&block, &scope);
         Node { nested, ..leaf(Rule { route, ..rule }) }
     }
 
@@ -133,76 +130,9 @@ impl<'a> ServerScope<'a> {
         leaf(Rule { route: Arc::new(route), ..rule })
     }
 
-    /// A location of a server snippet.
     pub(crate) fn server_location(&self, location: &Location, owner: Option<&ObjectName>) -> Node {
-        let path = match &location.path {
-            PathMatch::Exact(_) => PathRank::Exact,
-            PathMatch::Prefix(prefix) => PathRank::of_prefix(prefix),
-            PathMatch::Pattern(_) => PathRank::Overriding,
-        };
-        let route =
-            Route { rank: Rank { path, spans_hosts: true, ..Rank::default() }, ..blank(owner, "") };
-        self.location(location, self.base(&route, None), &self.scope)
+        self.base(&blank(owner, ""), None).server_location(location)
     }
-
-    fn location(
-        &self,
-        Location { path, shuts_out_patterns, block, .. }: &Location,
-        base: Base,
-        outer: &Scope,
-    ) -> Node {
-        let scope = block.scope.of_location(outer);
-        let hidden =
-            base.inherited_action.and_then(|it| passes::with_headers_hidden(it, &block.scope));
-        let base = Base { inherited_action: hidden.as_ref().or(base.inherited_action), ..base };
-        let mut route = base.route(block, &scope);
-        route.origin.path =
-            static_key(path).map_or_else(|| "~".into(), |(_, text)| text.to_owned());
-        let locations = if block.refuses { &[][..] } else { &block.locations };
-        let nested = locations.iter().map(|inner| self.location(inner, base, &scope));
-        let slash_redirect =
-            if block.refuses { None } else { slash_redirect(path, &route, &scope) };
-        let rule = Rule {
-            path: path.clone(),
-            condition: None,
-            route: self.with_groups(route, path, block),
-        };
-        Node {
-            rule,
-            shuts_out_patterns: *shuts_out_patterns,
-            slash_redirect,
-            nested: nested.collect(),
-        }
-    }
-
-    /// Lets snippets read the groups of the location's pattern, at the cost of a second match.
-    fn with_groups(&self, mut route: Route, path: &PathMatch, block: &Block) -> Arc<Route> {
-        let may_be_read =
-            !block.script.is_empty() || !block.scope.is_empty() || self.has_server_snippet;
-        if may_be_read && let PathMatch::Pattern(pattern) = path {
-            route.steps.insert(
-                0,
-                Step::When(Condition::Matches(Variable::Path.into(), pattern.clone()), Vec::new()),
-            );
-        }
-        Arc::new(route)
-    }
-}
-
-/// nginx answers `/docs` with a redirect if the location `/docs/` passes its requests on.
-fn slash_redirect(path: &PathMatch, route: &Route, scope: &Scope) -> Option<Rule> {
-    use Variable::{Encoded, Path, Query, QueryMark};
-    let own = scope.pass.as_ref()?;
-    let bare = static_key(path)?.1.strip_suffix('/').filter(|bare| !bare.is_empty())?;
-    if scope.internal.is_some() {
-        return None;
-    }
-    let target = template![Encoded(Encoding::Path, Box::new(Path)), "/", QueryMark, Query];
-    let reply =
-        Reply::redirect(StatusCode::MOVED_PERMANENTLY, redirect_base_of(scope).then(target));
-    let steps = vec![Step::Reply(reply).by(own.pass.by.clone())];
-    let route = Arc::new(Route { steps, ..route.clone() });
-    Some(Rule { path: PathMatch::Exact(bare.into()), condition: None, route })
 }
 
 /// nginx would look for a file there, and find none.

@@ -9,14 +9,15 @@ use narthex_model::{
     Template, Variable,
 };
 
+use super::HttpDefaults;
 use crate::nginx_lang::snippets::block::Scope;
-use crate::nginx_routes::settings::{Settings, gzip, with_html};
+use crate::nginx_routes::settings::with_html;
 
 const LOCK_TIME: Duration = Duration::from_secs(5);
 const CHARSET_TYPES: [&str; 5] =
     ["application/javascript", "application/rss+xml", "text/plain", "text/vnd.wap.wml", "text/xml"];
 
-pub(super) fn cache(scope: &Scope, settings: &Settings) -> Option<Arc<CachePolicy>> {
+pub(super) fn cache(scope: &Scope, http: &HttpDefaults) -> Option<Arc<CachePolicy>> {
     let (zone, by) = scope.cache_zone.clone()??;
     if scope.is_cache_unsafe.is_some() {
         return None;
@@ -28,7 +29,7 @@ pub(super) fn cache(scope: &Scope, settings: &Settings) -> Option<Arc<CachePolic
     let (stale_on, is_stale_while_updating) = scope.stale_cases.clone().unwrap_or_default();
     Some(Arc::new(CachePolicy {
         zone,
-        zones: settings.snippets.cache_zones().into(),
+        zones: http.cache_zones.clone(),
         key: scope.cache_key.clone(),
         more_methods: scope.cache_methods.clone().unwrap_or_default(),
         converts_head: scope.cache_converts_head != Some(false),
@@ -84,7 +85,7 @@ pub(super) fn substitution(scope: &Scope) -> Option<Arc<Substitution>> {
     }))
 }
 
-pub(super) fn compression(scope: &Scope, settings: &Settings) -> Option<Arc<[Compression]>> {
+pub(super) fn compression(scope: &Scope, http: &HttpDefaults) -> Option<Arc<[Compression]>> {
     let Scope { uses_gzip, gzip_level, gzip_min_length, gzip_types, .. } = scope;
     if uses_gzip.is_none()
         && gzip_level.is_none()
@@ -93,11 +94,9 @@ pub(super) fn compression(scope: &Scope, settings: &Settings) -> Option<Arc<[Com
     {
         return None;
     }
-    let others =
-        settings.proxy.compression.iter().filter(|other| !matches!(other.codec, Codec::Gzip(_)));
-    let mut all = Vec::from_iter(others.cloned());
-    if uses_gzip.unwrap_or(settings.values.config.use_gzip) {
-        let shared = gzip(&settings.values.config);
+    let mut all = http.other_codecs.clone();
+    if uses_gzip.unwrap_or(http.uses_gzip) {
+        let shared = http.gzip.clone();
         all.push(Compression {
             codec: gzip_level.map_or(shared.codec, |level| Codec::Gzip(level.clamp(1, 9))),
             min_length: gzip_min_length.unwrap_or(shared.min_length),

@@ -7,13 +7,14 @@ use narthex_model::{
     Retry, SetHeader, Variable,
 };
 
+use super::HttpDefaults;
 use super::routes::Base;
-use crate::nginx_lang::buffers::{body_memory, response_head_limit};
+use crate::nginx_lang::buffers::response_head_limit;
 use crate::nginx_lang::headers::extended;
 use crate::nginx_lang::snippets::block::{OwnPass, Scope};
 use crate::nginx_lang::snippets::directives::for_each_forward;
 use crate::nginx_lang::snippets::script::redirect_base_of;
-use crate::nginx_routes::settings::{NGINX_TIMEOUTS, Settings};
+use crate::nginx_routes::settings::NGINX_TIMEOUTS;
 
 impl Base<'_> {
     /// The location's action, before its directives change how that forwards.
@@ -26,9 +27,7 @@ impl Base<'_> {
             return action;
         };
         let mut action = match self.inherited_action.unwrap_or(&self.route.action) {
-            Action::Reply(_) => {
-                Action::Forward(Box::new(nginx_forward(own.is_grpc, self.settings)))
-            }
+            Action::Reply(_) => Action::Forward(Box::new(nginx_forward(own.is_grpc, self.http))),
             inherited => inherited.clone(),
         };
         for_each_forward(&mut action, &|forward| {
@@ -39,7 +38,7 @@ impl Base<'_> {
                     headers: protective(&forward.headers),
                     mirrors: forward.mirrors.clone(),
                     sets_cookie: forward.sets_cookie,
-                    ..nginx_forward(own.is_grpc, self.settings)
+                    ..nginx_forward(own.is_grpc, self.http)
                 };
             }
             forward.pass = Some(own.pass.clone());
@@ -104,9 +103,8 @@ fn protective(headers: &[SetHeader]) -> Arc<[SetHeader]> {
     headers.iter().filter(protects).cloned().collect()
 }
 
-/// How nginx forwards where ingress-nginx has set nothing.
-fn nginx_forward(is_grpc: bool, settings: &Settings) -> Forward {
-    let config = &settings.values.config;
+/// How nginx forwards where nothing has been set.
+pub(crate) fn nginx_forward(is_grpc: bool, http: &HttpDefaults) -> Forward {
     Forward {
         backend: BackendId::new(""),
         pass: None,
@@ -126,7 +124,7 @@ fn nginx_forward(is_grpc: bool, settings: &Settings) -> Forward {
         cache: None,
         buffering: Buffering {
             request: !is_grpc,
-            request_memory: body_memory(settings.values.annotations.client_body_buffer_size.0),
+            request_memory: http.body_memory,
             max_response_head: response_head_limit(4 << 10),
             response: !is_grpc,
             response_header: if is_grpc { None } else { Some("x-accel-buffering") },
@@ -138,9 +136,7 @@ fn nginx_forward(is_grpc: bool, settings: &Settings) -> Forward {
         deadlines: Deadlines::default(),
         retry: Retry { on_error: true, on_timeout: true, ..Retry::default() },
         redirect_header: Some("x-accel-redirect"),
-        intercepts_errors: !is_grpc
-            && !config.custom_http_errors.0.is_empty()
-            && !config.disable_proxy_intercept_errors,
-        response: settings.pod_response.clone(),
+        intercepts_errors: !is_grpc && http.intercepts_errors,
+        response: http.pod_response.clone(),
     }
 }

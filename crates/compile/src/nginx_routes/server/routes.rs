@@ -8,14 +8,13 @@ use narthex_model::{
     Protocol, Provenance, Reply, ResponseStep, Route, Step, Trust, Variable,
 };
 
-use super::{parts, passes};
+use super::{HttpDefaults, hidden_headers, parts, passes};
 use crate::nginx_lang::headers::extended;
 use crate::nginx_lang::snippets::block::{Block, ErrorPage, Scope, Statement};
 use crate::nginx_lang::snippets::directives::for_each_forward;
 use crate::nginx_lang::snippets::script::{redirect, script};
 use crate::nginx_routes::features::Annotated;
 use crate::nginx_routes::route::refusing;
-use crate::nginx_routes::settings::{Settings, hidden_headers};
 
 const REAL_IP: Provenance = Provenance::Other("set_real_ip_from and real_ip_header in a snippet");
 
@@ -30,10 +29,25 @@ pub(crate) struct Base<'a> {
     /// The pages for `custom-http-errors` in the ConfigMap.
     pub(crate) global_pages: &'a [ErrorRoute],
     pub(crate) server: &'a Scope,
-    pub(crate) settings: &'a Settings,
+    pub(crate) http: &'a HttpDefaults,
+    /// A snippet on an outer level may read the groups of a location's pattern.
+    pub(crate) keeps_groups: bool,
 }
 
-impl Base<'_> {
+impl<'a> Base<'a> {
+    /// One that owes nothing to ingress-nginx's annotations or ConfigMap.
+    pub(crate) fn plain(route: &'a Route, server: &'a Scope, http: &'a HttpDefaults) -> Self {
+        Self {
+            route,
+            annotated: None,
+            inherited_action: None,
+            global_pages: &[],
+            server,
+            http,
+            keeps_groups: false,
+        }
+    }
+
     /// The scope of an Ingress's path: its annotations as directives, and then its snippets.
     pub(crate) fn scope_of_path(&self, annotated: &Annotated, snippet: &Scope) -> Scope {
         let guards = || self.route.access.iter().flat_map(|access| &access.guards);
@@ -137,8 +151,7 @@ impl Base<'_> {
                 Some(make())
             }
         };
-        let script =
-            script(&block.script, scope, &self.settings.values.config.default_type, &mut adopt);
+        let script = script(&block.script, scope, &self.http.default_type, &mut adopt);
         let steps =
             internal.into_iter().chain(exception).chain(preflight.iter().cloned()).chain(script);
         Route {
@@ -149,10 +162,10 @@ impl Base<'_> {
 
     /// The route with all but its steps.
     pub(crate) fn configured(&self, scope: &Scope, with_cors: bool) -> Route {
-        let Ok(firewall) = scope.firewall.build(&self.settings.rule_library) else {
+        let Ok(firewall) = scope.firewall.build(&self.http.rule_library) else {
             return refusing(self.route.clone());
         };
-        let hsts = self.annotated.map_or(&[][..], |_| &self.settings.route_response);
+        let hsts = self.annotated.map_or(&[][..], |_| &self.http.path_response);
         let cors = match self.annotated {
             Some(annotated) if with_cors => &annotated.cors[..],
             _ => &[],
@@ -185,7 +198,7 @@ impl Base<'_> {
                 .collect(),
             action: self.action(scope),
             substitution: parts::substitution(scope),
-            compression: parts::compression(scope, self.settings),
+            compression: parts::compression(scope, self.http),
             delivery: parts::delivery(scope),
             response,
             ..self.route.clone()
@@ -249,11 +262,10 @@ impl Base<'_> {
         }
         access.any_suffices = scope.any_guard_suffices.unwrap_or_default();
         access.more_limits = [&scope.rate_limits[..], &scope.connection_limits].concat();
-        let config = &self.settings.values.config;
         for limits in access.limits.iter_mut().chain(&mut access.more_limits) {
-            limits.rate_status = scope.rate_status.unwrap_or(config.limit_req_status_code.0);
+            limits.rate_status = scope.rate_status.unwrap_or(self.http.rate_status);
             limits.in_flight_status =
-                scope.connection_status.unwrap_or(config.limit_conn_status_code.0);
+                scope.connection_status.unwrap_or(self.http.connection_status);
         }
         if access.is_empty() { None } else { Some(Arc::new(access)) }
     }
@@ -310,13 +322,13 @@ impl Base<'_> {
                     .filter(|step| !matches!(step, ResponseStep::Remove(_)))
                     .cloned();
                 let hidden = hidden_headers(
-                    &self.settings.values.config,
+                    self.http.names_server,
                     &scope.hidden_headers,
                     &scope.passed_headers,
                 );
                 forward.response =
                     hidden.into_iter().chain(edits).chain(parts::cookie_flags(scope)).collect();
-                forward.cache = parts::cache(scope, self.settings);
+                forward.cache = parts::cache(scope, self.http);
                 let is_heeded = |name: &&str| !scope.ignored_headers.contains(name);
                 forward.redirect_header = forward.redirect_header.filter(is_heeded);
                 let buffering = &mut forward.buffering;

@@ -7,18 +7,19 @@ use std::time::Duration;
 
 use http::StatusCode;
 use narthex_model::{
-    self as model, Condition, Consequence, Diagnosis, FailureReason, FieldPath, ObjectName,
+    self as model, Codec, Condition, Consequence, Diagnosis, FailureReason, FieldPath, ObjectName,
     Provenance, Reason, Reply, ResponseStep, SetHeader, Step, Subject, Timeouts, Variable, field,
 };
-use narthex_waf::Library;
 
-pub(crate) use self::proxy::{gzip, with_html};
+pub(crate) use self::proxy::with_html;
 use super::config_map::{Config, Values, read_config_map};
 use super::headers;
+use super::server::{HttpDefaults, hidden_headers};
 use super::snippets::Snippets;
 use crate::Options;
 use crate::incremental::Input;
 use crate::keys::Names;
+use crate::nginx_lang::buffers::body_memory;
 use crate::nginx_lang::values::Reference;
 use crate::objects::ConfigMap;
 use crate::report::{Acceptance, Finding, Report};
@@ -31,18 +32,6 @@ pub(crate) const NGINX_TIMEOUTS: Timeouts = Timeouts {
     read: Duration::from_secs(60),
 };
 
-/// Instructions to nginx and facts about the pod's server, which nginx keeps from clients.
-const HIDDEN_HEADERS: [&str; 8] = [
-    "Date",
-    "Server",
-    "X-Pad",
-    "X-Accel-Buffering",
-    "X-Accel-Charset",
-    "X-Accel-Expires",
-    "X-Accel-Limit-Rate",
-    "X-Accel-Redirect",
-];
-
 pub(crate) struct Settings {
     pub(crate) proxy: Arc<model::Settings>,
     /// The part of `proxy` that holds for every dialect.
@@ -50,13 +39,11 @@ pub(crate) struct Settings {
     pub(crate) fingerprint: Input,
     pub(crate) values: Values,
     pub(crate) snippets: Snippets,
-    pub(crate) rule_library: Arc<Library>,
+    pub(crate) http: HttpDefaults,
     pub(crate) default_backend: Option<BackendRef>,
     pub(crate) host_steps: Vec<Step>,
-    // Every route that adds nothing of its own shares these.
+    /// Every route that adds nothing of its own shares these.
     pub(crate) request_headers: Arc<[SetHeader]>,
-    pub(crate) pod_response: Arc<[ResponseStep]>,
-    pub(crate) route_response: Arc<[ResponseStep]>,
 }
 
 impl Settings {
@@ -109,17 +96,34 @@ impl Settings {
         );
         let passed = if config.allow_backend_server_header { &["Server"][..] } else { &[] };
         let process = proxy::process(config, options, default_certificate);
+        let proxy = Arc::new(proxy::settings(config, process.clone().base(options), response));
+        let others = proxy.compression.iter().filter(|it| !matches!(it.codec, Codec::Gzip(_)));
+        let http = HttpDefaults {
+            default_type: config.default_type.clone(),
+            rate_status: config.limit_req_status_code.0,
+            connection_status: config.limit_conn_status_code.0,
+            gzip: proxy::gzip(config),
+            uses_gzip: config.use_gzip,
+            other_codecs: others.cloned().collect(),
+            rule_library: options.rule_library.clone(),
+            cache_zones: snippets.cache_zones().into(),
+            path_response: hsts(config).into_iter().collect(),
+            pod_response: hidden_headers(config.server_tokens, &config.hide_headers.0, passed)
+                .into(),
+            intercepts_errors: !config.custom_http_errors.0.is_empty()
+                && !config.disable_proxy_intercept_errors,
+            body_memory: body_memory(values.annotations.client_body_buffer_size.0),
+            names_server: config.server_tokens,
+        };
         Self {
-            proxy: Arc::new(proxy::settings(config, process.clone().base(options), response)),
+            proxy,
+            http,
             process,
             fingerprint: Input::of(data),
             default_backend: default_backend(options),
             host_steps: block_lists(config),
             request_headers: headers::overridden(&forwarding_headers(config), set),
-            pod_response: hidden_headers(config, &config.hide_headers.0, passed).into(),
             snippets,
-            rule_library: options.rule_library.clone(),
-            route_response: hsts(config).into_iter().collect(),
             values,
         }
     }
@@ -252,21 +256,6 @@ fn forwarding_headers(config: &Config) -> Arc<[SetHeader]> {
         headers.push(SetHeader::new("X-Original-URI", Target));
     }
     headers.into()
-}
-
-/// The steps that keep headers of a pod from its client.
-pub(crate) fn hidden_headers(
-    config: &Config,
-    hidden: &[impl AsRef<str>],
-    passed: &[impl AsRef<str>],
-) -> Vec<ResponseStep> {
-    // The proxy writes its own date, and without server-tokens there is no `Server` at all.
-    let may_pass = |name: &str| name != "Date" && (name != "Server" || config.server_tokens);
-    let is_passed = |name: &str| {
-        may_pass(name) && passed.iter().any(|other| other.as_ref().eq_ignore_ascii_case(name))
-    };
-    let names = HIDDEN_HEADERS.into_iter().chain(hidden.iter().map(AsRef::as_ref));
-    names.filter(|name| !is_passed(name)).map(|name| ResponseStep::Remove(name.into())).collect()
 }
 
 fn server_header(config: &Config) -> Option<ResponseStep> {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use narthex_model::{CacheZone, ObjectName};
 
 pub(crate) use self::firewall::OwnFirewall;
+pub(crate) use self::source::MAX_FINDINGS;
 use self::source::{Owner, SnippetReader};
 pub(crate) use self::stream::STREAM_SNIPPET;
 use super::budget::Budget;

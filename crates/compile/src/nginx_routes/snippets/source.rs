@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use narthex_model::{Consequence, ObjectName, Reason, Written, field};
+use narthex_model::{ObjectName, Reason, Written, field};
 
 use super::Findings;
 use crate::Options;
@@ -23,7 +23,7 @@ use crate::nginx_routes::owner::OwnerKind;
 use crate::report::{Acceptance, Finding};
 
 /// The most findings for each snippet. Those that refuse traffic come first.
-pub(super) const MAX_FINDINGS: usize = 10;
+pub(crate) const MAX_FINDINGS: usize = 10;
 const HOST_REFUSAL: &str = "every request to this Ingress's hosts gets 503";
 
 /// Reads the snippets of one object.
@@ -229,33 +229,9 @@ impl SnippetReader<'_> {
         fault: &Unhonoured,
         place: Place,
     ) -> (&'static str, Finding, Acceptance) {
-        let Unhonoured { at, name, why, outcome, is_confined, lacks_declaration } = fault;
-        if *outcome == Instead::Needless {
-            let problem = format!("{name} is not needed, as {why}");
-            let fix = "It can be deleted, with its auth_request_set, once ingress-nginx no longer serves this";
-            let finding = Finding::new(Reason::UnsupportedDirective, problem, fix).at(*at);
-            return (key, finding.with_consequence(Consequence::Warns), Acceptance::Served);
-        }
-        let refuses = *outcome == Instead::Refused;
-        let problem = format!("{name:.80} cannot be honoured, as {why}");
-        let (instead, fix) = if refuses {
-            let on =
-                self.owner.as_ref().map(|owner| format!("@{}", owner.name)).unwrap_or_default();
-            let fix = format!(
-                "Mend or remove it, or start narthex with --ignore-unsupported={name:.80}{on} to serve without it. If it is a guard, the route is open without it"
-            );
-            (self.refusal(place, *is_confined), fix)
-        } else if *outcome == Instead::Partial {
-            ("only the rest of it holds", "Mend it".into())
-        } else {
-            ("it is skipped", "Mend or remove it".into())
-        };
-        let is_fatal = refuses && (self.owner.is_none() || !is_confined);
-        let mut finding = Finding::new(Reason::UnsupportedDirective, problem, fix);
-        if *lacks_declaration {
-            finding = finding.unless_configured(self.options.assumes_settings);
-        }
-        let finding = finding.at(*at).so(instead).refusing(refuses);
+        let owner = self.owner.as_ref().map(|owner| owner.name);
+        let finding = fault.finding(self.refusal(place, fault.is_confined), owner, self.options);
+        let is_fatal = fault.outcome == Instead::Refused && (owner.is_none() || !fault.is_confined);
         (key, finding, if is_fatal { Acceptance::Refusing } else { Acceptance::Served })
     }
 

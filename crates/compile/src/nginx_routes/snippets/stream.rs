@@ -6,15 +6,13 @@ use narthex_model::Reason;
 
 use super::source::{MAX_FINDINGS, SnippetReader};
 use crate::nginx_lang::annotations::{SnippetGate, snippets_are_off};
-use crate::nginx_lang::snippets::directives::{
-    BlockReader, Declared, Instead, StreamSnippet, Unhonoured,
-};
+use crate::nginx_lang::snippets::directives::{BlockReader, Declared, StreamSnippet};
+use crate::nginx_lang::snippets::findings::ALL_CLOSED;
 use crate::nginx_lang::snippets::syntax::{self, SyntaxError};
 use crate::nginx_lang::values::Snippet;
 use crate::report::{Acceptance, Finding};
 
 pub(crate) const STREAM_SNIPPET: &str = "stream-snippet";
-const ALL_CLOSED: &str = "the snippet's ports stay closed";
 
 impl SnippetReader<'_> {
     /// `outer` is the ConfigMap's, around an Ingress's.
@@ -60,7 +58,7 @@ impl SnippetReader<'_> {
         let mut faults = reader.faults;
         faults.sort_by_key(|fault| (fault.outcome, fault.at));
         for fault in faults.iter().take(MAX_FINDINGS) {
-            self.note_of_stream(finding(fault));
+            self.note_of_stream(fault.finding_in_stream());
         }
         Some(Arc::new(snippet))
     }
@@ -68,16 +66,4 @@ impl SnippetReader<'_> {
     fn note_of_stream(&mut self, finding: Finding) {
         self.findings.push((STREAM_SNIPPET, finding, Acceptance::Served));
     }
-}
-
-fn finding(Unhonoured { at, name, why, outcome, is_confined, .. }: &Unhonoured) -> Finding {
-    let refuses = *outcome == Instead::Refused;
-    let instead = match (refuses, is_confined) {
-        (false, _) => "it is skipped",
-        (true, true) => "the ports of its server stay closed",
-        (true, false) => ALL_CLOSED,
-    };
-    let problem = format!("{name:.80} cannot be honoured, as {why}");
-    let finding = Finding::new(Reason::UnsupportedDirective, problem, "Mend or remove it");
-    finding.at(*at).so(instead).refusing(refuses)
 }

@@ -23,6 +23,12 @@ impl Object {
         let mut missing = BTreeMap::<ObjectName, Ports>::new();
         let mut grants = Vec::new();
         for object in objects {
+            for (service, port, is_udp) in object.upstream_ports() {
+                let name = object.name.resolve(service);
+                if !present.contains(&name) {
+                    missing.entry(name).or_default().insert((port, is_udp));
+                }
+            }
             for (name, port) in object.service_ports() {
                 if present.contains(&name) {
                     continue;

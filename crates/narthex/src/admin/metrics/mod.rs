@@ -121,7 +121,7 @@ impl Metrics {
 /// The Service or ConfigMap of a stream is taken to be, as they are few.
 fn is_served(object: &ObjectRef, compiled: &Compiled) -> bool {
     if object.is_route() {
-        compiled.gateway_statuses.contains_key(object)
+        compiled.custom_statuses.contains_key(object)
     } else {
         object.kind != ObjectKind::INGRESS || compiled.serves(&object.name)
     }

@@ -180,7 +180,7 @@ impl RouteCompiler<'_> {
         let route = Route {
             origin: self.origin(field.clone(), &test.text),
             rank: self.rank(test, false),
-            response: self.defaults.settings.route_response.clone(),
+            response: self.defaults.settings.http.path_response.clone(),
             ..Route::new(Action::Reply(Reply::error(
                 StatusCode::INTERNAL_SERVER_ERROR,
                 FailureReason::RouteRefused,

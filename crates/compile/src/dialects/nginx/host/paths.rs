@@ -236,7 +236,7 @@ fn slash_redirect(Candidate { owner, claim }: Candidate, settings: &Settings) ->
     let location = owner.whole_host.redirect_base.then(target);
     let redirect = Step::Reply(Reply::redirect(StatusCode::MOVED_PERMANENTLY, location));
     let steps = vec![redirect.by(Provenance::Other("the final slash of the rule's path"))];
-    Route { steps, response: settings.route_response.clone(), ..Route::clone(&claim.route) }
+    Route { steps, response: settings.http.path_response.clone(), ..Route::clone(&claim.route) }
 }
 
 fn anchored(source: &str) -> Result<Pattern, PatternError> {

@@ -9,7 +9,7 @@ use super::Place::*;
 use super::{Call, Declaration, DirectiveError, DirectiveResult, LEVELS, MANY, parse};
 use crate::nginx_lang::values::{OnOff, RetryCases, Size};
 
-const IGNORABLE_HEADERS: [&str; 9] = [
+pub(crate) const IGNORABLE_HEADERS: [&str; 9] = [
     "cache-control",
     "expires",
     "set-cookie",

@@ -24,6 +24,9 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
     Declaration("proxy_set_header", LEVELS, 2..=2, |call| {
         let set = for_pod(call)?;
         call.block.scope.proxy_headers.extend(set);
+        if call.argument(0).eq_ignore_ascii_case("upgrade") {
+            call.block.scope.passes_upgrade = Some(!call.argument(1).is_empty());
+        }
         Ok(())
     }),
     Declaration("grpc_set_header", LEVELS, 2..=2, |call| {

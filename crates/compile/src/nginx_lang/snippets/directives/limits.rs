@@ -34,6 +34,8 @@ pub(super) const DECLARATIONS: &[Declaration] = &[
 #[derive(Clone)]
 pub(super) struct Zone {
     name: Arc<str>,
+    /// It tells the zone from one of the same name that another snippet declares.
+    id: String,
     key: Template,
     per_second: Option<f64>,
 }
@@ -49,7 +51,8 @@ fn zone(call: &mut Call) -> DirectiveResult {
     };
     let key = call.template(call.argument(0))?;
     let per_second = call.parameter("rate").map(rate).transpose()?;
-    call.reader.declared.limits.push(Zone { name: name.into(), key, per_second });
+    let id = format!("zone {name} in {}", call.reader.written);
+    call.reader.declared.limits.push(Zone { name: name.into(), id, key, per_second });
     Ok(())
 }
 
@@ -60,7 +63,7 @@ fn limits_of(call: &Call, name: &str) -> DirectiveResult<(Limits, Option<f64>)> 
         zone.ok_or_else(|| format!("http-snippet declares no zone {name:.80?} before it"))?;
     let status = StatusCode::SERVICE_UNAVAILABLE;
     let limits = Limits {
-        zone: format!("zone {name}"),
+        zone: zone.id.clone(),
         key: zone.key.clone(),
         exempt: None,
         rates: Vec::new(),

@@ -24,6 +24,7 @@ use narthex_model::{
     CacheZone, Part, Position, Provenance, ServerGroups, Template, Variable, Written,
 };
 
+pub(crate) use self::cache::IGNORABLE_HEADERS;
 use self::limits::Zone;
 pub(crate) use self::settings::for_each_forward;
 pub(crate) use self::stream::{StreamPort, StreamServer, StreamSnippet};

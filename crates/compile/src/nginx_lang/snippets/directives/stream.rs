@@ -43,7 +43,7 @@ pub(crate) struct StreamSnippet {
     pub(crate) servers: Vec<StreamServer>,
     /// What stands outside its servers, and the groups that it declares.
     pub(crate) outer: StreamScope,
-    groups: BTreeMap<String, (Vec<Server>, Balance)>,
+    pub(crate) groups: BTreeMap<String, (Vec<Server>, Balance)>,
 }
 
 pub(crate) struct StreamServer {

@@ -20,7 +20,7 @@ static CLAIMS_KEY: LazyLock<Option<EcdsaKeyPair>> =
     LazyLock::new(|| EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).ok());
 
 impl Oidc {
-    pub(super) fn passes_access_token(&self) -> bool {
+    pub fn passes_access_token(&self) -> bool {
         match &self.client.identity {
             Identity::Token { .. } => true,
             Identity::Profile(profile) => profile.has_access_token,

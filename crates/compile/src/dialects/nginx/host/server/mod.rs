@@ -15,7 +15,7 @@ use self::offers::ServerSnippets;
 use super::placed::{Placed, Role};
 use crate::dialects::nginx::ingress::claims::Claims;
 use crate::nginx_lang::modsecurity::Rules;
-use crate::nginx_lang::snippets::block::{Block, Location, Scope};
+use crate::nginx_lang::snippets::block::{Block, Location};
 use crate::nginx_lang::snippets::script::script;
 use crate::nginx_routes::features::Annotated;
 use crate::nginx_routes::server::{
@@ -24,9 +24,6 @@ use crate::nginx_routes::server::{
 use crate::nginx_routes::settings::Settings;
 use crate::report::{Finding, Report};
 use crate::shared::Context;
-
-/// Every connection may hold this much for a head, whichever host it is for.
-const MAX_HEAD: usize = 1 << 20;
 
 pub(crate) struct Server<'a> {
     offers: ServerSnippets<'a>,
@@ -100,34 +97,16 @@ impl<'a> Server<'a> {
         if self.snippet_in_force().is_none_or(|block| block.scope.firewall.is_empty()) {
             return Ok(None);
         }
-        self.scope.scope.firewall.build(&self.settings.rule_library)
+        self.scope.scope.firewall.build(&self.settings.http.rule_library)
     }
 
     pub(crate) fn head_limits(&self) -> Option<HeadLimits> {
-        let limits = |scope: &Scope| {
-            let buffers = scope.header_buffers.unwrap_or_default();
-            let first = scope.first_header_buffer.unwrap_or_default();
-            let size = buffers.size.saturating_mul(buffers.count).saturating_add(first);
-            HeadLimits {
-                max_line: buffers.size.max(first).min(MAX_HEAD),
-                max_size: size.min(MAX_HEAD),
-                names: scope.header_names(),
-            }
-        };
-        Some(limits(&self.scope.scope)).filter(|own| *own != limits(&self.scope.plain))
+        Some(self.scope.scope.head_limits()).filter(|own| *own != self.scope.plain.head_limits())
     }
 
     /// What its server snippets make of the policy that the host would have without them.
     pub(crate) fn tls_policy(&self, plain: &TlsPolicy) -> Option<TlsPolicy> {
-        let scope = &self.scope.scope;
-        let policy = TlsPolicy {
-            allows_tls12: scope.tls_versions.map_or(plain.allows_tls12, |versions| versions.tls12),
-            allows_tls13: scope.tls_versions.map_or(plain.allows_tls13, |versions| versions.tls13),
-            ciphers: scope.ciphers.as_ref().map_or(&plain.ciphers, |ciphers| &ciphers.0).clone(),
-            groups: scope.groups.as_ref().map_or(&plain.groups, |groups| &groups.0).clone(),
-            prefers_own_order: scope.prefers_own_ciphers.unwrap_or(plain.prefers_own_order),
-        };
-        if policy == *plain { None } else { Some(policy) }
+        Some(self.scope.scope.tls_policy(plain)).filter(|policy| policy != plain)
     }
 
     pub(crate) fn named_routes(&self) -> BTreeMap<Box<str>, Route> {

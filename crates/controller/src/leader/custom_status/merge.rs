@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 use narthex_compile::status::{
-    Condition, GatewayStatus, ListenerStatus, ListenersStatus, ParentStatus, StatusContent,
-    Surroundings,
+    Condition, GatewayStatus, ListenerStatus, ListenersStatus, ParentStatus, ResourceState,
+    StatusContent, Surroundings,
 };
 use serde_json::{Value, json};
 
@@ -55,6 +55,7 @@ impl Merger<'_> {
             Some(StatusContent::Ancestors(ancestors)) => {
                 self.set_entries(&mut status, &ANCESTORS, ancestors)
             }
+            Some(StatusContent::State(state)) => set_state(&mut status, state, surroundings)?,
             None => {
                 for entries in [PARENTS, ANCESTORS] {
                     if status[entries.list].is_array() {
@@ -143,6 +144,32 @@ impl Merger<'_> {
         }
         owner["conditions"] = list.into();
     }
+}
+
+/// `None` if it is too early to say.
+fn set_state(
+    status: &mut Value,
+    wanted: &ResourceState,
+    surroundings: &Surroundings,
+) -> Option<()> {
+    status["state"] = json!(wanted.state);
+    status["reason"] = json!(wanted.reason);
+    status["message"] = json!(wanted.message);
+    if let Some(server) = &wanted.referenced_by {
+        status["referencedBy"] = json!(server);
+    }
+    // No failed lookup may empty the list.
+    if !wanted.ports.is_empty()
+        && let Ok(addresses) = surroundings.shared_addresses.as_ref()?
+    {
+        let ports = json!(wanted.ports).to_string();
+        let endpoint = |address: &String| {
+            let key = if address.parse::<IpAddr>().is_ok() { "ip" } else { "hostname" };
+            json!({key: address, "ports": ports})
+        };
+        status["externalEndpoints"] = addresses.iter().map(endpoint).collect();
+    }
+    Some(())
 }
 
 fn address_entry(value: &str) -> Value {

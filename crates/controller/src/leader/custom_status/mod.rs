@@ -1,4 +1,4 @@
-//! Writes the status of Gateway API's objects.
+//! Writes the status of Gateway API's objects, and of F5's.
 //!
 //! It looks only at objects whose wanted or written status has changed, so the work follows the
 //! change however many routes there are. Each write names the version that it was made from.
@@ -142,8 +142,8 @@ impl Queue {
 
 impl Seen {
     fn note_statuses(&mut self, input: &LeaderInput, queue: &mut Queue) {
-        let wanted = &input.compiled.gateway_statuses;
-        let written = &input.statuses.gateway_api;
+        let wanted = &input.compiled.custom_statuses;
+        let written = &input.statuses.custom;
         for object in self.wanted.diff(wanted).map(key).chain(self.written.diff(written).map(key)) {
             queue.push(object);
         }
@@ -168,7 +168,7 @@ impl Seen {
         self.unavailable_ports = unavailable.to_vec();
         self.lookup.clone_from(lookup);
         for (object, status) in &self.wanted {
-            if matches!(status.content, StatusContent::Listeners(_)) {
+            if matches!(status.content, StatusContent::Listeners(_) | StatusContent::State(_)) {
                 queue.push(object);
             }
         }
