@@ -485,6 +485,23 @@ alb:
   # Install the elbv2.k8s.aws CRDs that the cluster lacks. They outlast the release.
   installCRDs: true
 
+# Serve the manifests of F5's NGINX Ingress Controller. See docs/f5.md.
+f5:
+  enabled: false
+  # The entries of its ConfigMap. controller.config has no say in its hosts.
+  config: {}
+  enableSnippets: false
+  enableTLSPassthrough: false
+  # Each is NAMESPACE/NAME. Publish the ports of a GlobalConfiguration in a Service of your own.
+  globalConfiguration: ""
+  wildcardTLSSecret: ""
+  # narthex serves every class of that controller's, so the one that the cluster has will do.
+  ingressClassResource:
+    enabled: false
+    name: f5
+  # Install the k8s.nginx.org CRDs that the cluster lacks. They outlast the release.
+  installCRDs: true
+
 # Have narthex-aws make AWS's own load balancers for those manifests. See docs/aws.md.
 aws:
   enabled: false

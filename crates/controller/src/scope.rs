@@ -143,7 +143,8 @@ pub(crate) fn decode(kind: Kind, object: LeanObject) -> Option<ApiObject> {
         fields.remove("apiVersion");
         fields.remove("kind");
     }
-    match ApiObject::decode(kind, data) {
+    let mut track = serde_path_to_error::Track::new();
+    match ApiObject::decode(kind, serde_path_to_error::Deserializer::new(data, &mut track)) {
         Ok(mut decoded) => {
             *decoded.metadata_mut() = metadata;
             Some(decoded)
@@ -156,7 +157,8 @@ pub(crate) fn decode(kind: Kind, object: LeanObject) -> Option<ApiObject> {
             } else {
                 error.to_string()
             };
-            tracing::error!("{kind:?} {name} cannot be decoded and is left out: {why}");
+            let field = track.path();
+            tracing::error!("{kind:?} {name} cannot be decoded and is left out: {field}: {why}");
             None
         }
     }

@@ -25,6 +25,9 @@ rules:
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses, ingresses], verbs: [list]}
   - {apiGroups: [elbv2.k8s.aws], resources: [ingressclassparams], verbs: [list]}
+  {{- if (.Values.f5).enabled }}
+  - {apiGroups: [k8s.nginx.org], resources: [{{ include "narthex.f5Kinds" . }}, globalconfigurations], verbs: [list]}
+  {{- end }}
   {{- if include "narthex.hasGateways" . }}
   - {apiGroups: [gateway.networking.k8s.io], resources: [gatewayclasses, {{ include "narthex.gatewayKinds" . }}, referencegrants], verbs: [list]}
   - {apiGroups: [narthex.io], resources: [routesettings], verbs: [list]}

@@ -13,13 +13,15 @@ spec:
   {{- end }}
 {{- end }}
 {{- end }}
-{{- range list .Values.alb .Values.aws }}
+{{- range $controller, $users := dict "ingress.k8s.aws/alb" (list .Values.alb .Values.aws) "nginx.org/ingress-controller" (list .Values.f5) }}
+{{- range compact $users }}
 {{- if and .enabled .ingressClassResource.enabled }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: IngressClass
 {{ include "narthex.metadata" (dict "root" $ "name" .ingressClassResource.name "isGlobal" true) }}
 spec:
-  controller: ingress.k8s.aws/alb
+  controller: {{ $controller }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -16,7 +16,8 @@ pub enum Vocabulary {
     Alb,
 }
 
-const F5_PREFIXES: [&str; 2] = ["nginx.org/", "nginx.com/"];
+const F5_PREFIXES: [&str; 4] =
+    ["nginx.org/", "nginx.com/", "appprotect.f5.com/", "appprotectdos.f5.com/"];
 const ALB_PREFIX: &str = "alb.ingress.kubernetes.io/";
 
 /// An annotation of F5's, those of ingress-nginx that do its job, and the ALB's if it has one.

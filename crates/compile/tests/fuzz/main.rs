@@ -10,7 +10,7 @@ const AWKWARD: [&str; 8] =
 
 #[test]
 fn no_awkward_value_upsets_any_key() {
-    assert!(targets::KEYS.len() > 300);
+    assert!(targets::KEYS.len() > 400);
     for index in 0..targets::KEYS.len() as u16 {
         AWKWARD
             .iter()
@@ -38,10 +38,11 @@ fn no_cut_upsets_a_snippet_a_file_or_a_request() {
 }
 
 #[test]
-fn no_awkward_value_upsets_any_field_of_gateway_api() {
+fn no_awkward_value_upsets_any_field_of_a_custom_resource() {
     for case in [
         include_str!("../golden/gateway-rules.yaml"),
         include_str!("../golden/gateway-listeners.yaml"),
+        include_str!("../golden/f5.yaml"),
     ] {
         let objects: Vec<Value> = serde_saphyr::from_multiple(case).unwrap();
         let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});

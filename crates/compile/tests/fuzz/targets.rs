@@ -3,14 +3,19 @@
 use std::sync::LazyLock;
 use std::time::UNIX_EPOCH;
 
+use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
 use narthex_compile::manifests::{Entry, Manifest};
 use narthex_compile::{Compiled, Compiler, Options, Update, manifests, reference};
 use narthex_model::explain::{Audience, Outcome, explain};
 use narthex_model::{Connection, Request};
-use serde_json::json;
+use serde_json::{from_value, json};
 
 const NGINX: &str = "nginx.ingress.kubernetes.io";
 const ALB: &str = "alb.ingress.kubernetes.io";
+const F5: &str = "nginx.org";
+/// It stands for a prefix beside the keys of F5's ConfigMap.
+const F5_SETTING: &str = "F5's ConfigMap";
 const SNIPPETS: [&str; 5] =
     ["http-snippet", "server-snippet", "configuration-snippet", "auth-snippet", "stream-snippet"];
 
@@ -18,13 +23,27 @@ static OPTIONS: LazyLock<Options> = LazyLock::new(|| Options {
     configmap: "edge/settings".parse().ok(),
     watch_ingress_without_class: true,
     serve_alb: true,
+    serve_f5: true,
+    nginx_configmaps: "edge/f5".parse().ok(),
+    global_configuration: "default/ports".parse().ok(),
+    enable_snippets: true,
     ..Options::default()
 });
 
 /// Every annotation and setting, by its prefix and its name.
 pub static KEYS: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
-    let pages =
-        [(NGINX, reference::annotations()), ("", reference::config_map()), (ALB, reference::alb())];
+    let f5 = reference::f5();
+    let section = |title: &str| {
+        f5.split("## ").find(|it| it.starts_with(&format!("{title}\n"))).unwrap().to_owned()
+    };
+    let pages = [
+        (NGINX, reference::annotations()),
+        ("", reference::config_map()),
+        (ALB, reference::alb()),
+        (F5, section("Annotations")),
+        ("nginx.com", section("Annotations of NGINX Plus")),
+        (F5_SETTING, section("ConfigMap keys")),
+    ];
     let names = |page: &str| {
         Vec::from_iter(page.lines().filter_map(|line| {
             Some(line.strip_prefix("| `")?.split('`').next()?.replace('*', "web"))
@@ -121,32 +140,45 @@ pub fn requests(input: &[u8]) {
 fn with(entries: &[(&str, &str, &str)]) -> Compiled {
     let mut data =
         json!({"allow-snippet-annotations": "true", "annotations-risk-level": "Critical"});
+    let mut of_f5 = json!({});
     let mut annotations = json!({});
     let mut backend = json!({"name": "web", "port": {"number": 80}});
     for &(prefix, key, text) in entries {
         match prefix {
             "" => data[key] = json!(text),
+            F5_SETTING => of_f5[key] = json!(text),
             _ => annotations[format!("{prefix}/{key}")] = json!(text),
         }
         if prefix == ALB {
             annotations["kubernetes.io/ingress.class"] = json!("alb");
+        }
+        if [F5, F5_SETTING, "nginx.com"].contains(&prefix) {
+            annotations["kubernetes.io/ingress.class"] = json!("f5");
         }
         if key == "actions.web" {
             backend["port"] = json!({"name": "use-annotation"});
         }
     }
     let paths = json!([{"path": "/", "pathType": "Prefix", "backend": {"service": backend}}]);
-    let [settings, ingress] = [
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "edge", "name": "settings"}, "data": data}),
-        json!({
+    let objects = json!([
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "edge", "name": "settings"}, "data": data},
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "edge", "name": "f5"}, "data": of_f5},
+        {
+            "apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": "f5"},
+            "spec": {"controller": "nginx.org/ingress-controller"},
+        },
+        {
             "apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"namespace": "shop", "name": "main", "annotations": annotations},
             "spec": {"rules": [{"host": "shop.test", "http": {"paths": paths}}]},
-        }),
-    ];
-    let settings: k8s_openapi::api::core::v1::ConfigMap = serde_json::from_value(settings).unwrap();
-    let ingress: k8s_openapi::api::networking::v1::Ingress =
-        serde_json::from_value(ingress).unwrap();
-    compile(vec![settings.into(), ingress.into()])
+        },
+    ]);
+    let item = |index: usize| objects[index].clone();
+    compile(vec![
+        from_value::<ConfigMap>(item(0)).unwrap().into(),
+        from_value::<ConfigMap>(item(1)).unwrap().into(),
+        from_value::<IngressClass>(item(2)).unwrap().into(),
+        from_value::<Ingress>(item(3)).unwrap().into(),
+    ])
 }
 
 fn compile(objects: Vec<narthex_compile::Object>) -> Compiled {

@@ -1,12 +1,10 @@
 //! The same for Gateway API's objects, among Ingresses that have the same hosts.
 
-use narthex_model::{DomainContent, Route};
+use narthex_model::Route;
 
 use super::*;
 
 const GROUP: &str = "gateway.networking.k8s.io";
-const V1: &str = "gateway.networking.k8s.io/v1";
-const NAMESPACES: &[&str] = &["default", "default", "default", "other"];
 const TWO_NAMES: &[&str] = &["a", "b"];
 const ROUTE_KINDS: &[&str] =
     &["HTTPRoute", "HTTPRoute", "HTTPRoute", "GRPCRoute", "GRPCRoute", "TLSRoute", "TCPRoute"];
@@ -20,20 +18,6 @@ const SETTINGS: &[(&str, &str)] = &[
     ("rewrite-target", "/$1"),
     ("server-alias", "alias.test"),
 ];
-
-/// An object with a random name and age.
-fn of_kind(
-    kind: &'static str,
-    names: &'static [&'static str],
-    spec: impl Strategy<Value = Value>,
-) -> impl Strategy<Value = Value> {
-    (select(NAMESPACES), select(names), 0..3, spec).prop_map(move |(namespace, name, age, spec)| {
-        let version = if kind == "RouteSettings" { "narthex.io/v1alpha1" } else { V1 };
-        let metadata =
-            json!({"namespace": namespace, "creationTimestamp": format!("202{age}-01-01T00:00:00Z")});
-        object(version, kind, name, json!({"metadata": metadata, "spec": spec}))
-    })
-}
 
 fn reference(names: &'static [&'static str]) -> impl Strategy<Value = Value> {
     (select(NAMESPACES), select(names))
@@ -230,36 +214,6 @@ fn gateway_change() -> impl Strategy<Value = Change> {
         8 => Just(Change::Compile),
         5 => Just(Change::AnswerOneFetch),
     ]
-}
-
-/// A line for each part, so that a failure shows which differs.
-fn lines(compiled: &Compiled) -> Vec<String> {
-    let mut lines = Vec::new();
-    for (bind, listener) in &compiled.snapshot.as_ref().unwrap().listeners {
-        lines
-            .push(format!("{bind} {} {:?} {:?}", listener.tls, listener.stream, listener.settings));
-        for (hostname, domain) in listener.domains.sorted() {
-            let content = match &domain.content {
-                DomainContent::Http(rules) => format!("{:?}", rules.sorted()),
-                DomainContent::Tls { decrypts, streams } => {
-                    format!("{decrypts} {:?}", streams.sorted())
-                }
-                DomainContent::Closed(withheld) => {
-                    let hostnames = withheld.iter().flat_map(|rules| rules.sorted());
-                    let sizes = hostnames.map(|(name, rules)| (name, rules.iter().count()));
-                    format!("closed {:?}", Vec::from_iter(sizes))
-                }
-            };
-            lines.push(format!(
-                "{hostname:?} {:?} {:?} {content}",
-                domain.certificates, domain.clients
-            ));
-        }
-    }
-    lines.extend(compiled.custom_statuses.iter().map(|status| format!("{status:?}")));
-    lines.extend(compiled.diagnoses().iter().map(ToString::to_string));
-    lines.extend([compiled.fingerprint().to_string(), everything(compiled)]);
-    lines
 }
 
 fn cluster_of_gateways(flags: &str) -> Cluster {

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod f5;
 mod gateway;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,15 +12,18 @@ use std::sync::{Arc, LazyLock};
 use clap::Parser;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use narthex_compile::{Compiled, Compiler, Kind, Object, Options, Update, manifests};
-use narthex_model::{ObjectName, Reason};
+use narthex_model::{DomainContent, ObjectName, Reason};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
+const V1: &str = "gateway.networking.k8s.io/v1";
+const F5: &str = "k8s.nginx.org/v1";
 // Few names, so that objects often meet.
 const NAMES: &[&str] = &["a", "b", "c"];
+const NAMESPACES: &[&str] = &["default", "default", "default", "other"];
 const HOSTS: &[&str] = &["", "a.test", "b.test", "*.test"];
 const PATHS: &[&str] = &["/", "/x", "/x/", "/x/(.*)", "/y(", "/.well-known/acme-challenge/x"];
 const ANNOTATIONS: &[(&str, &str)] = &[
@@ -72,6 +76,24 @@ fn object(version: &str, kind: &str, name: &str, mut fields: Value) -> Value {
     fields["kind"] = json!(kind);
     fields["metadata"]["name"] = json!(name);
     fields
+}
+
+/// An object with a random name and age.
+fn of_kind(
+    kind: &'static str,
+    names: &'static [&'static str],
+    spec: impl Strategy<Value = Value>,
+) -> impl Strategy<Value = Value> {
+    (select(NAMESPACES), select(names), 0..3, spec).prop_map(move |(namespace, name, age, spec)| {
+        let version = match kind {
+            "RouteSettings" => "narthex.io/v1alpha1",
+            "VirtualServer" | "VirtualServerRoute" | "TransportServer" | "Policy" => F5,
+            _ => V1,
+        };
+        let metadata =
+            json!({"namespace": namespace, "creationTimestamp": format!("202{age}-01-01T00:00:00Z")});
+        object(version, kind, name, json!({"metadata": metadata, "spec": spec}))
+    })
 }
 
 fn ingress() -> impl Strategy<Value = Value> {
@@ -267,6 +289,37 @@ fn everything(compiled: &Compiled) -> String {
             Vec::from_iter(compiled.statuses(&compiled.open_ports(&[]))),
         )
     )
+}
+
+/// A line for each part, so that a failure shows which differs.
+fn lines(compiled: &Compiled) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (bind, listener) in &compiled.snapshot.as_ref().unwrap().listeners {
+        lines
+            .push(format!("{bind} {} {:?} {:?}", listener.tls, listener.stream, listener.settings));
+        lines.push(format!("{:?}", listener.hosts.sorted()));
+        for (hostname, domain) in listener.domains.sorted() {
+            let content = match &domain.content {
+                DomainContent::Http(rules) => format!("{:?}", rules.sorted()),
+                DomainContent::Tls { decrypts, streams } => {
+                    format!("{decrypts} {:?}", streams.sorted())
+                }
+                DomainContent::Closed(withheld) => {
+                    let hostnames = withheld.iter().flat_map(|rules| rules.sorted());
+                    let sizes = hostnames.map(|(name, rules)| (name, rules.iter().count()));
+                    format!("closed {:?}", Vec::from_iter(sizes))
+                }
+            };
+            lines.push(format!(
+                "{hostname:?} {:?} {:?} {content}",
+                domain.certificates, domain.clients
+            ));
+        }
+    }
+    lines.extend(compiled.custom_statuses.iter().map(|status| format!("{status:?}")));
+    lines.extend(compiled.diagnoses().iter().map(ToString::to_string));
+    lines.extend([compiled.fingerprint().to_string(), everything(compiled)]);
+    lines
 }
 
 proptest! {

@@ -162,6 +162,11 @@ fn grpc_passes(lab: &Lab, annotations: &[(&str, &str)], tls: Option<TlsAcceptor>
     lab.service_of("web", &[&ip]);
     lab.web(annotations);
     lab.narthex();
+    assert_grpc_passes(ip, tls);
+}
+
+/// Starts the pod at this address, and calls it through narthex.
+pub(crate) fn assert_grpc_passes(ip: String, tls: Option<TlsAcceptor>) {
     block_on(async {
         let listener = TcpListener::bind((ip, 8080)).await.unwrap();
         // One connection only, so every call after the first has to reuse it.

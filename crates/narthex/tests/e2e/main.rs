@@ -20,6 +20,7 @@ mod convert;
 mod delivery;
 mod differential;
 mod external_auth;
+mod f5;
 mod fastcgi;
 mod faults;
 mod firewall;

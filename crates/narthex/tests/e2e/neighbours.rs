@@ -80,35 +80,45 @@ fn a_progressive_rollout_moves_traffic_without_losing_a_request() {
     });
 }
 
+pub(crate) fn webhook_flags(lab: &Lab) -> [String; 3] {
+    let certificate = Certificate::new(HOST);
+    let file = |flag: &str, pem| {
+        fs::write(lab.file(flag), pem).unwrap();
+        format!("--validating-webhook-{flag}={}", lab.file(flag).display())
+    };
+    [
+        "--validating-webhook=:8443".into(),
+        file("certificate", &certificate.pem),
+        file("key", &certificate.key_pem),
+    ]
+}
+
+fn post_to_webhook(lab: &Lab, body: Vec<u8>) -> Request {
+    lab.get("/networking/v1/ingresses").host("webhook.test").https().port(8443).body(body)
+}
+
+pub(crate) fn is_admitted(lab: &Lab, ingress: &Value) -> bool {
+    let kind = json!({"group": "networking.k8s.io", "version": "v1", "kind": "Ingress"});
+    let resource = json!({"group": "networking.k8s.io", "version": "v1", "resource": "ingresses"});
+    let request = json!({"uid": "1", "kind": kind, "resource": resource, "operation": "CREATE", "userInfo": {}, "object": ingress});
+    let review =
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+    let response = post_to_webhook(lab, review.to_string().into()).send();
+    let answer: Value = serde_json::from_slice(&response.body).unwrap();
+    answer["response"]["allowed"].as_bool().unwrap()
+}
+
 #[test]
 fn the_webhook_judges_an_ingress_without_serving_it() {
     in_cluster(|lab| {
-        let certificate = Certificate::new(HOST);
-        let file = |flag: &str, pem| {
-            fs::write(lab.file(flag), pem).unwrap();
-            format!("--validating-webhook-{flag}={}", lab.file(flag).display())
-        };
-        lab.flags(&[
-            "--validating-webhook=:8443",
-            &file("certificate", &certificate.pem),
-            &file("key", &certificate.key_pem),
-        ]);
+        lab.flags(&webhook_flags(lab).each_ref().map(String::as_str));
         let taken = lab.annotate(&[]);
-        let post =
-            |body: Vec<u8>| lab.get("/networking/v1/ingresses").https().port(8443).body(body);
         let verdict = |host: &str, annotations: Value| {
             let mut object = taken.clone();
             object["metadata"] =
                 json!({"name": "new", "namespace": "shop", "annotations": annotations});
             object["spec"]["rules"][0]["host"] = json!(host);
-            let kind = json!({"group": "networking.k8s.io", "version": "v1", "kind": "Ingress"});
-            let resource =
-                json!({"group": "networking.k8s.io", "version": "v1", "resource": "ingresses"});
-            let request = json!({"uid": "1", "kind": kind, "resource": resource, "operation": "CREATE", "userInfo": {}, "object": object});
-            let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
-            let answer: Value =
-                serde_json::from_slice(&post(review.to_string().into()).send().body).unwrap();
-            answer["response"]["allowed"].as_bool().unwrap()
+            is_admitted(lab, &object)
         };
         assert!(verdict("new.test", json!({})));
         assert!(!verdict(HOST, json!({})), "the host and path are taken");
@@ -124,7 +134,9 @@ fn the_webhook_judges_an_ingress_without_serving_it() {
         );
         assert_eq!(lab.get("/").host("new.test").status(), 404);
         assert!(
-            !post(vec![b' '; 10 << 20]).try_send().is_ok_and(|response| response.status == 200)
+            !post_to_webhook(lab, vec![b' '; 10 << 20])
+                .try_send()
+                .is_ok_and(|response| response.status == 200)
         );
     });
 }

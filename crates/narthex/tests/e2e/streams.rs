@@ -45,6 +45,16 @@ pub(crate) fn shouting_pod() -> String {
     ip
 }
 
+/// Makes a Service whose port 53 leads to such a pod.
+pub(crate) fn udp_service(lab: &Lab, name: &str) {
+    let ip = shouting_pod();
+    let ports = json!([{"port": 53, "protocol": "UDP"}]);
+    lab.object("v1", "Service", name, json!({"spec": {"ports": ports}}));
+    let metadata = json!({"labels": {"kubernetes.io/service-name": name}});
+    let slice = json!({"metadata": metadata, "addressType": "IPv4", "ports": ports, "endpoints": [{"addresses": [ip]}]});
+    lab.object("discovery.k8s.io/v1", "EndpointSlice", name, slice);
+}
+
 pub(crate) fn assert_shouts_back(port: u16) {
     let client = UdpSocket::bind((CLIENT, 0)).unwrap();
     client.connect((NODE, port)).unwrap();
@@ -60,12 +70,7 @@ pub(crate) fn assert_shouts_back(port: u16) {
 #[test]
 fn a_udp_service_answers_through_its_port() {
     from_files(|lab| {
-        let ip = shouting_pod();
-        let ports = json!([{"port": 53, "protocol": "UDP"}]);
-        lab.object("v1", "Service", "dns", json!({"spec": {"ports": ports}}));
-        let metadata = json!({"labels": {"kubernetes.io/service-name": "dns"}});
-        let slice = json!({"metadata": metadata, "addressType": "IPv4", "ports": ports, "endpoints": [{"addresses": [ip]}]});
-        lab.object("discovery.k8s.io/v1", "EndpointSlice", "dns", slice);
+        udp_service(lab, "dns");
         lab.flags(&["--udp-services-configmap=edge/udp"]);
         lab.config_map("edge/udp", json!({"5353": "shop/dns:53"}));
         lab.narthex();

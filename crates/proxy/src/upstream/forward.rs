@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use http::{Method, StatusCode};
 use narthex_model::{
-    Attempt, AttemptFault, Balance, BodyLength, Exchange, Failure, FailureReason, Forward,
+    Attempt, AttemptFault, Backend, Balance, BodyLength, Exchange, Failure, FailureReason, Forward,
     Protocol, Request, Response, Retry,
 };
 
@@ -62,10 +62,13 @@ impl Upstream {
                     _ => main,
                 };
                 let chosen = self.choose(backend, exchange, forward.sets_cookie).await;
+                if chosen.is_none() && last_failure.is_none() {
+                    return Err(none_chosen(backend, own.is_some()));
+                }
                 (chosen, matches!(backend.balance, Balance::Latency))
             };
             let Some(Chosen { address, among, lease }) = chosen else {
-                return Err(last_failure.unwrap_or_else(|| none_chosen(forward, exchange)));
+                return Err(last_failure.unwrap_or_else(no_endpoints));
             };
             let target =
                 PoolKey { address, protocol: forward.protocol, security: security.clone() };
@@ -195,10 +198,18 @@ fn no_endpoints() -> Failure {
 }
 
 #[cold]
-fn none_chosen(forward: &Forward, exchange: &Exchange) -> Failure {
-    let Some(servers) = forward.servers(exchange) else { return no_endpoints() };
+fn none_chosen(backend: &Backend, is_of_snippet: bool) -> Failure {
     let failure = FailureReason::BackendUnreachable.with(StatusCode::BAD_GATEWAY);
-    failure.with_detail(format_args!("{} has no address that may be used", servers.id))
+    let limit = backend.restraints.and_then(|it| it.max_in_flight);
+    match limit.filter(|_| !backend.endpoints.addresses().is_empty()) {
+        Some(limit) => {
+            failure.with_detail(format_args!("every pod is at its max-conns of {limit}"))
+        }
+        None if is_of_snippet => {
+            failure.with_detail(format_args!("{} has no address that may be used", backend.id))
+        }
+        None => no_endpoints(),
+    }
 }
 
 fn calls_for_retry(retry: &Retry, outcome: Result<StatusCode, &AttemptError>) -> bool {

@@ -63,6 +63,16 @@
   "watch-namespace" (include "narthex.watchedNamespace" .)
   "watch-namespace-selector" (and (not $c.scope.enabled) $c.scope.namespaceSelector)
 }}
+{{- if (.Values.f5).enabled }}
+{{- $optional = merge $optional (dict
+  "enable-snippets" .Values.f5.enableSnippets
+  "enable-tls-passthrough" .Values.f5.enableTLSPassthrough
+  "global-configuration" .Values.f5.globalConfiguration
+  "nginx-configmaps" (print $namespace "/" $fullname "-f5")
+  "serve-f5" true
+  "wildcard-tls-secret" .Values.f5.wildcardTLSSecret
+) }}
+{{- end }}
 {{- range $flag, $value := $optional }}{{ if $value }}{{ $_ := set $flags $flag $value }}{{ end }}{{ end }}
 {{- if not $c.enableAnnotationValidations }}{{ $_ := set $flags "enable-annotation-validation" false }}{{ end }}
 {{- /* In ingress-nginx's chart these values only declare ports, and extraArgs moves them. */}}

@@ -3,6 +3,11 @@
 gateways, listenersets, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes, backendtlspolicies
 {{- end }}
 
+{{/* The kinds of F5's that have a status. */}}
+{{- define "narthex.f5Kinds" -}}
+virtualservers, virtualserverroutes, transportservers, policies
+{{- end }}
+
 {{/* For objects that are in no namespace. */}}
 {{- define "narthex.rules.cluster" }}
 - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
@@ -41,7 +46,7 @@ last pod empties every status as it stops, and gets each Ingress first. narthex 
 {{- define "narthex.rules.ingresses" }}
 - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [{{ if not (include "narthex.isMoved" .) }}get, {{ end }}list, watch]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
-- {apiGroups: [""], resources: [configmaps, secrets, services{{ if .Values.alb.enabled }}, pods{{ end }}], verbs: [list, watch]}
+- {apiGroups: [""], resources: [configmaps, secrets, services{{ if or .Values.alb.enabled (.Values.f5).enabled }}, pods{{ end }}], verbs: [list, watch]}
 {{- if not .Values.controller.shadow }}
 - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [update]}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
@@ -49,6 +54,13 @@ last pod empties every status as it stops, and gets each Ingress first. narthex 
 - {apiGroups: [""], resources: [services], verbs: [get]}
 - {apiGroups: [""], resources: [services/status], verbs: [update]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+{{- end }}
+{{- end }}
+{{- if (.Values.f5).enabled }}
+{{- $withStatus := include "narthex.f5Kinds" . | splitList ", " }}
+- {apiGroups: [k8s.nginx.org], resources: [{{ join ", " $withStatus }}, globalconfigurations], verbs: [list, watch]}
+{{- if not .Values.controller.shadow }}
+- {apiGroups: [k8s.nginx.org], resources: [{{ join "/status, " $withStatus }}/status], verbs: [update]}
 {{- end }}
 {{- end }}
 {{- if include "narthex.hasGateways" . }}
@@ -70,6 +82,9 @@ last pod empties every status as it stops, and gets each Ingress first. narthex 
 {{- if .Values.controller.scope.enabled }}
 - {apiGroups: [""], resources: [configmaps, secrets, services], verbs: [list, watch]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+{{- if (.Values.f5).enabled }}
+- {apiGroups: [k8s.nginx.org], resources: [globalconfigurations], verbs: [list, watch]}
+{{- end }}
 {{- end }}
 {{- if not .Values.controller.shadow }}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}

@@ -17,6 +17,9 @@
 {{- $maps = append $maps (dict "name" (print $fullname "-" $protocol) "data" $data "annotations" (get $c $protocol | default dict).annotations) }}
 {{- end }}
 {{- end }}
+{{- if (.Values.f5).enabled }}
+{{- $maps = append $maps (dict "name" (print $fullname "-f5") "data" .Values.f5.config) }}
+{{- end }}
 {{- range $key, $value := include "narthex.templated" (list . $c.config) | fromJson }}{{ $_ := set $settings $key $value }}{{ end }}
 {{- range append $maps (dict "name" (include "narthex.controller" .) "data" $settings "annotations" $c.configAnnotations) }}
 ---

@@ -29,7 +29,7 @@
 {{- if and .Values.rbac.scope (not $c.scope.enabled) }}
 {{- fail "rbac.scope gives rights in one namespace, so set controller.scope.enabled too" }}
 {{- end }}
-{{- $values := dict "serve-alb" "alb.enabled" "lb-address-pool" "alb.addressPool" "gateway-address-pool" "gatewayApi.addressPool" }}
+{{- $values := dict "serve-alb" "alb.enabled" "serve-f5" "f5.enabled" "lb-address-pool" "alb.addressPool" "gateway-address-pool" "gatewayApi.addressPool" }}
 {{- if not $isMoved }}
 {{- $values = merge $values (dict "election-id" "controller.electionID" "watch-namespace-selector" "controller.scope.namespaceSelector") }}
 {{- end }}

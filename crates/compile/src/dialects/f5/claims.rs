@@ -141,11 +141,13 @@ fn may_get_our_class(ingress: &Ingress, context: &Context) -> bool {
     classes.iter().any(|(_, class)| class.is_default && class.controller == F5_CONTROLLER)
 }
 
-fn looks_like_ours(ingress: &Ingress, Context { options, .. }: &Context) -> bool {
+/// For an Ingress whose class is not at hand. If one of F5's is, the Ingress would name that.
+fn looks_like_ours(ingress: &Ingress, Context { store, reads, options }: &Context) -> bool {
     let uses = |vocabulary: Vocabulary| vocabulary.is_used_by(ingress, options);
+    let has_class = || store.classes.all(reads).any(|(_, class)| class.controller == F5_CONTROLLER);
     match (uses(Vocabulary::F5), uses(Vocabulary::IngressNginx)) {
         (true, false) => true,
         (false, true) => false,
-        _ => !options.doubts_f5,
+        _ => !options.doubts_f5 && !has_class(),
     }
 }

@@ -146,7 +146,8 @@ impl Builder<'_> {
                 self.value(&field.child("nextUpstreamTimeout"), &given.next_upstream_timeout);
             limits.deadline = deadline.filter(|time| !time.is_zero());
         }
-        if given.udp_requests.is_some_and(|count| count > 0) {
+        // As many responses end the session at the same point.
+        if given.udp_requests.is_some_and(|count| count > 0 && given.udp_responses != Some(count)) {
             self.unsupported(
                 &field.child("udpRequests"),
                 "a session ends by its responses or its timeout",

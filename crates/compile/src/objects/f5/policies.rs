@@ -180,7 +180,7 @@ pub(crate) struct Cors {
     pub(crate) allow_origin: Vec<String>,
     pub(crate) allow_methods: Vec<String>,
     pub(crate) allow_headers: Vec<String>,
-    pub(crate) allow_credentials: Option<bool>,
+    pub(crate) allow_credentials: bool,
     pub(crate) expose_headers: Vec<String>,
     pub(crate) max_age: Option<i64>,
 }

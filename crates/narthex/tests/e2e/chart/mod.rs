@@ -8,7 +8,7 @@ use std::process::Command;
 
 use crate::lab::*;
 
-const EVERYTHING: &str = "alb.enabled=true,controller.replicaCount=2,controller.metrics.enabled=true,controller.metrics.dashboard.enabled=true,\
+const EVERYTHING: &str = "alb.enabled=true,f5.enabled=true,f5.ingressClassResource.enabled=true,controller.replicaCount=2,controller.metrics.enabled=true,controller.metrics.dashboard.enabled=true,\
     controller.addHeaders.X-A=a,controller.proxySetHeaders.X-B=b,tcp.5432=shop/db:5432,udp.53=shop/dns:53,controller.check.enabled=true,\
     controller.ingressClassResource.default=true,controller.ingressClassResource.aliases={old},commonLabels.team=edge";
 

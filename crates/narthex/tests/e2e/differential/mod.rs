@@ -177,7 +177,7 @@ fn apply(lab: &Lab, host: &str, case: &Case, auth: &str) -> Value {
         .apply()
 }
 
-fn request(line: &str) -> Request {
+pub(crate) fn request(line: &str) -> Request {
     let mut parts = line.split(" | ");
     let start = parts.next().unwrap();
     let (method, target) = start.split_once(' ').unwrap_or(("GET", start));
@@ -185,6 +185,7 @@ fn request(line: &str) -> Request {
         Request::new(target).header("X-Request-ID", "1"),
         |request, header| match header.split_once(": ").unwrap() {
             ("From", address) => request.from(address),
+            ("Host", host) => request.host(host),
             ("Body", size) => request.body("x".repeat(size.parse().unwrap())),
 
             (name, value) => request.header(name, value),

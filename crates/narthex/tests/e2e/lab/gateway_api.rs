@@ -3,10 +3,8 @@
 use std::env;
 use std::path::Path;
 
-use serde_json::json;
-
 use super::isolate::CRDS;
-use super::{Lab, ROOT, eventually, render_chart};
+use super::{Lab, ROOT};
 
 /// The sets that `scripts/test-tools gateway-api` fetches.
 #[derive(Clone, Copy)]
@@ -37,30 +35,13 @@ impl Lab {
 
     /// Adds the roles of a chart with `gatewayApi.enabled` to the rights that narthex has.
     pub(crate) fn allow_gateway_api(&self) {
-        for mut object in render_chart("gatewayApi.enabled=true,fullnameOverride=gateways").unwrap()
-        {
-            if object["subjects"].is_array() {
-                object["subjects"] = json!([{"kind": "User", "name": "narthex"}]);
-            }
-            if object["apiVersion"] == "rbac.authorization.k8s.io/v1" {
-                self.apply(object);
-            }
-        }
+        self.allow_as_the_chart_does("gatewayApi.enabled=true");
     }
 
     fn install_crds(&self, path: &Path) {
         let cluster = self.cluster();
         let files = format!("--filename={}", path.display());
         cluster.kubectl(&["apply", "--server-side", &files]).unwrap();
-        let installed = cluster.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
-        for crd in installed["items"].as_array().unwrap() {
-            let group = crd["spec"]["group"].as_str().unwrap();
-            let plural = crd["spec"]["names"]["plural"].as_str().unwrap();
-            let versions = crd["spec"]["versions"].as_array().unwrap();
-            for version in versions.iter().filter(|version| version["served"] == true) {
-                let api = format!("/apis/{group}/{}", version["name"].as_str().unwrap());
-                eventually(&format!("{api} has {plural}"), || cluster.serves(&api, plural));
-            }
-        }
+        self.wait_for_crds();
     }
 }

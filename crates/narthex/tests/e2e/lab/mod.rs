@@ -32,6 +32,7 @@ pub(crate) use collector::collector;
 pub(crate) use dns::Dns;
 pub(crate) use gateway_api::Crds;
 pub(crate) use http3::{Http3, again_over_http3, quic_connection};
+pub(crate) use objects::Ingress;
 pub(crate) use pod::{Call, Head, Pod, Seen, ips};
 pub(crate) use process::Narthex;
 pub(crate) use provider::{ISSUER, Provider, jwt};

@@ -62,10 +62,10 @@ impl Lab {
 
     pub(crate) fn endpoints(&self, service: &str, ips: &[&str]) {
         let slice = json!({
-            "metadata": {"labels": {"kubernetes.io/service-name": service}},
+            "metadata": {"labels": {"kubernetes.io/service-name": service.rsplit('/').next()}},
             "addressType": "IPv4",
             "ports": [{"name": "http", "port": 8080}],
-            "endpoints": Value::from_iter(ips.iter().map(|ip| json!({"addresses": [ip]}))),
+            "endpoints": Value::from_iter(ips.iter().map(|ip| json!({"addresses": [ip], "conditions": {"ready": true}}))),
         });
         self.object("discovery.k8s.io/v1", "EndpointSlice", service, slice);
     }

@@ -1,6 +1,6 @@
 //! Sign-in by narthex's own annotations.
 
-mod real_provider;
+pub(crate) mod real_provider;
 mod settings;
 mod tokens;
 

@@ -12,7 +12,7 @@ const SECOND_NODE: &str = "10.240.0.2";
 const REFRESHED: &str = "granted refresh_token";
 
 /// Takes a new curl through the provider's forms, and gives narthex's cookies.
-fn sign_in(lab: &Lab, user: &str) -> String {
+pub(crate) fn sign_in(lab: &Lab, user: &str) -> String {
     let jar = lab.file(&format!("{user}.cookies"));
     fs::write(&jar, "").unwrap();
     let browse = |arguments: &str| {

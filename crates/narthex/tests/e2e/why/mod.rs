@@ -20,13 +20,16 @@ use std::process::{Command, Stdio};
 use crate::lab::*;
 
 /// Of a command that has ended.
-struct Ran {
-    status: i32,
+pub(crate) struct Ran {
+    pub(crate) status: i32,
     /// Standard output, then standard error.
-    text: String,
+    pub(crate) text: String,
 }
 
-fn run<'a>(arguments: impl IntoIterator<Item = &'a str>, input: impl AsRef<[u8]>) -> Ran {
+pub(crate) fn run<'a>(
+    arguments: impl IntoIterator<Item = &'a str>,
+    input: impl AsRef<[u8]>,
+) -> Ran {
     let mut command = Command::new(env!("CARGO_BIN_EXE_narthex"));
     command.args(arguments).env("KUBECONFIG", "/nonexistent").env_remove("CLICOLOR_FORCE");
     let mut child = command
@@ -44,19 +47,19 @@ fn run<'a>(arguments: impl IntoIterator<Item = &'a str>, input: impl AsRef<[u8]>
 }
 
 /// Runs a command on the lab's objects, wherever those are.
-fn run_on(lab: &Lab, arguments: &[&str]) -> Ran {
+pub(crate) fn run_on(lab: &Lab, arguments: &[&str]) -> Ran {
     run(arguments.iter().copied().chain([&*lab.source()]), "")
 }
 
 impl Ran {
     #[track_caller]
-    fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.text).expect(&self.text)
     }
 
     /// Of the findings that are more than notes.
     #[track_caller]
-    fn reasons(&self) -> Vec<String> {
+    pub(crate) fn reasons(&self) -> Vec<String> {
         let findings = self.json()["findings"].as_array().unwrap().clone();
         let serious = findings.iter().filter(|finding| finding["severity"] != "note");
         serious.map(|finding| finding["reason"].as_str().unwrap().into()).collect()
@@ -64,7 +67,7 @@ impl Ran {
 }
 
 #[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in:\n{text}");
     }
@@ -74,7 +77,7 @@ fn status_page(lab: &Lab, target: &str) -> Request {
     lab.get(target).address("127.0.0.1").port(10246).host("localhost:10246")
 }
 
-fn status_json(lab: &Lab, query: &str) -> Value {
+pub(crate) fn status_json(lab: &Lab, query: &str) -> Value {
     serde_json::from_slice(&status_page(lab, &format!("/api/status?{query}")).send().body).unwrap()
 }
 

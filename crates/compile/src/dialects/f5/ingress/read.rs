@@ -3,7 +3,10 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use narthex_model::{FieldPath, Part, Provenance, Reason, ResponseStep, Subject, field};
+use narthex_model::{
+    Case, FieldPath, Lookup, Part, Provenance, Reason, ResponseStep, SetHeader, Subject, Template,
+    Variable, field,
+};
 
 use super::annotation;
 use crate::dialects::f5::builder::Builder;
@@ -153,24 +156,34 @@ impl Builder<'_> {
 
     fn relocation(&mut self, own: &Annotations) -> Option<ResponseStep> {
         let field = annotation("proxy-redirect-from");
-        match (own.proxy_redirect_from.as_str(), own.proxy_redirect_to.clone()) {
-            ("" | "off" | "default", _) => {}
-            (from, _) if from.starts_with('~') => {
-                self.unsupported(&field, "it takes no regular expression here")
-            }
-            (_, None) => self.invalid(
-                &field,
-                "nothing takes its place",
-                "Set nginx.org/proxy-redirect-to too",
-            ),
-            (from, Some(to)) => {
-                let is_path =
-                    matches!(to.parts().first(), Some(Part::Text(start)) if start.starts_with('/'));
-                let to = if is_path { redirect_base(false, false).then(to) } else { to };
+        let from = own.proxy_redirect_from.as_str();
+        if ["", "off", "default"].contains(&from) {
+            return None;
+        }
+        let Some(to) = own.proxy_redirect_to.clone() else {
+            self.invalid(&field, "nothing takes its place", "Set nginx.org/proxy-redirect-to too");
+            return None;
+        };
+        let is_path =
+            matches!(to.parts().first(), Some(Part::Text(start)) if start.starts_with('/'));
+        let to = if is_path { redirect_base(false, false).then(to) } else { to };
+        let pattern = match (from.strip_prefix("~*"), from.strip_prefix('~')) {
+            (Some(source), _) => self.pattern(&field, source, Case::Insensitive)?,
+            (None, Some(source)) => self.pattern(&field, source, Case::Sensitive)?,
+            (None, None) => {
                 return Some(ResponseStep::Relocate { from: self.required(&field, from)?, to });
             }
-        }
-        None
+        };
+        let location = Template::from(Variable::ResponseHeader("location".into()));
+        let lookup = Lookup {
+            slot: None,
+            key: location.clone(),
+            exact: Default::default(),
+            patterns: vec![(pattern, to)],
+            networks: Vec::new(),
+            otherwise: location,
+        };
+        Some(ResponseStep::Set(SetHeader::new("Location", Variable::Lookup(Arc::new(lookup)))))
     }
 
     fn report_others(&mut self, ingress: &Ingress) {

@@ -78,7 +78,7 @@ keys! {
         add_header: AddedHeaders = "add-header";
         /// Whether the added headers of outer levels hold too.
         add_header_inherit: Option<Inheritance> = "add-header-inherit";
-        /// The start of `Location` and `Refresh` to replace, or `off`, or `default`.
+        /// The start of `Location` and `Refresh` to replace, or `~` and a pattern for `Location`, or `off`, or `default`.
         proxy_redirect_from: String = "proxy-redirect-from";
         /// What takes its place.
         proxy_redirect_to: Option<Template> = "proxy-redirect-to";

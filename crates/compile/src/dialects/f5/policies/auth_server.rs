@@ -25,7 +25,8 @@ use crate::shared::BackendRef;
 impl Builder<'_> {
     pub(super) fn auth_server_policy(&mut self, spec: &ExternalAuth) -> Option<Applied> {
         let field = field!(spec.externalAuth);
-        let RequestTarget(uri) = self.required(&field.child("authURI"), &spec.auth_uri)?;
+        let uri = self.value(&field.child("authURI"), &spec.auth_uri);
+        let uri = uri.map_or("/".into(), |RequestTarget(uri)| uri);
         self.declarations.learn("", [spec.auth_snippets.as_str()]);
         let snippet = self.snippet(
             &field.child("authSnippets"),

@@ -11,15 +11,15 @@ use crate::dialects::f5::builder::Builder;
 use crate::objects::f5::Cors;
 
 const ALLOW_ORIGIN: &str = "Access-Control-Allow-Origin";
+/// F5's CRD has this default, which a file and the chart's CRD lack.
+const USUAL_MAX_AGE: i64 = 86_400;
 
 impl Builder<'_> {
     pub(super) fn cors_policy(&mut self, spec: &Cors) -> Option<Applied> {
         let field = field!(spec.cors.allowOrigin);
         let add = |name, value: &str| ResponseStep::Add(SetHeader::new(name, value));
         let mut steps = match &spec.allow_origin[..] {
-            all if all.iter().any(|origin| origin == "*")
-                && spec.allow_credentials == Some(true) =>
-            {
+            all if all.iter().any(|origin| origin == "*") && spec.allow_credentials => {
                 self.invalid(
                     &field,
                     "browsers send no credentials to any origin at all",
@@ -35,12 +35,9 @@ impl Builder<'_> {
             add("Access-Control-Allow-Methods", &spec.allow_methods.join(", ")),
             add("Access-Control-Allow-Headers", &spec.allow_headers.join(", ")),
             add("Access-Control-Expose-Headers", &spec.expose_headers.join(", ")),
+            add("Access-Control-Allow-Credentials", &spec.allow_credentials.to_string()),
+            add("Access-Control-Max-Age", &spec.max_age.unwrap_or(USUAL_MAX_AGE).to_string()),
         ]);
-        steps.extend(
-            spec.allow_credentials
-                .map(|it| add("Access-Control-Allow-Credentials", &it.to_string())),
-        );
-        steps.extend(spec.max_age.map(|it| add("Access-Control-Max-Age", &it.to_string())));
         Some(Applied::Cors(Arc::from(steps)))
     }
 

@@ -47,6 +47,8 @@ pub(super) struct Location {
 pub(super) struct LocationPath {
     pub(super) matcher: PathMatch,
     pub(super) shuts_out_patterns: bool,
+    /// Matches or splits choose among several locations, so nginx would add no slash to it.
+    pub(super) has_choices: bool,
     /// Where it is written.
     pub(super) object: ObjectRef,
     pub(super) field: FieldPath,
@@ -80,6 +82,7 @@ impl Builder<'_> {
         LocationPath {
             matcher: matcher.unwrap_or_else(start),
             shuts_out_patterns: false,
+            has_choices: false,
             object: self.owner.object.clone(),
             field: field.clone(),
             text: text.into(),

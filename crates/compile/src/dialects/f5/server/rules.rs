@@ -6,7 +6,7 @@ use std::sync::Arc;
 use http::StatusCode;
 use narthex_model::{
     Action, Condition, Encryption, FieldPath, ObjectRef, PathMatch, Profile, Provenance, Reason,
-    Reply, Route, Rule, SetHeader, Step, Subject, Variable, template,
+    Reply, ResponseStep, Route, Rule, SetHeader, Step, Subject, Variable, template,
 };
 
 use super::assemble::Surroundings;
@@ -175,9 +175,11 @@ impl Builder<'_> {
         if let Some(cors) = level.cors.as_ref().or(around.level.cors.as_ref()).filter(|_| is_passed)
         {
             own.added_headers.extend_from_slice(cors);
-            let preflight =
-                Step::Reply(Reply::fixed(StatusCode::NO_CONTENT).with_text("text/plain", ""));
-            let step = Step::When(Condition::equals(Variable::Method, "OPTIONS"), vec![preflight]);
+            let is_preflight = Condition::equals(Variable::Method, "OPTIONS");
+            let media_type = ResponseStep::Add(SetHeader::new("Content-Type", "text/plain"));
+            own.added_headers.push(ResponseStep::When(is_preflight.clone(), vec![media_type]));
+            let step =
+                Step::When(is_preflight, vec![Step::Reply(Reply::fixed(StatusCode::NO_CONTENT))]);
             route.steps.insert(0, step.by(Provenance::Other("its Policy for CORS")));
         }
         let inheritance = level.inheritance.unwrap_or(around.inheritance);
@@ -201,7 +203,7 @@ impl Builder<'_> {
         let mut built = base.route(snippet, &scope);
         built.errors.splice(..0, level.pages_within(around.level));
         let by = Provenance::field_of(path.object.clone(), path.field.clone());
-        let is_whole = is_passed && condition.is_none();
+        let is_whole = is_passed && !path.has_choices;
         Node {
             slash_redirect: slash_redirect(&path.matcher, &built, &scope, &by).filter(|_| is_whole),
             nested: base.nested(snippet, &scope),

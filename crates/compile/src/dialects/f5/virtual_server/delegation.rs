@@ -1,26 +1,33 @@
 //! The paths that a VirtualServer hands to VirtualServerRoutes.
 
+use std::rc::Rc;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use narthex_model::{FieldPath, ObjectRef, Reason, field};
+use narthex_model::{FieldPath, Reason, field};
 use serde::Deserialize;
 
 use super::Delegate;
 use super::routes::{Routing, modifier_of};
 use crate::dialects::f5::builder::Builder;
 use crate::dialects::f5::server::Level;
-use crate::objects::f5::{Route, ServerSpec};
+use crate::objects::f5::Route;
 use crate::report::Finding;
 use crate::shared::selects;
 
+/// A VirtualServerRoute, and each path that it has been handed, with the level of that route.
+pub(super) struct Handover<'a> {
+    pub(super) delegate: Delegate<'a>,
+    paths: Vec<(String, Rc<Level>)>,
+}
+
 impl Builder<'_> {
-    /// Adds those that it takes to `used`.
-    pub(super) fn delegate(
+    /// Notes the route's path for each of `delegates` that it names.
+    pub(super) fn delegate<'a>(
         &mut self,
         route: &Route,
         field: &FieldPath,
-        delegates: &[Delegate],
-        routing: &Routing,
-        used: &mut Vec<ObjectRef>,
+        delegates: &[Delegate<'a>],
+        handovers: &mut Vec<Handover<'a>>,
     ) {
         if route.action.is_some() || !route.splits.is_empty() || !route.matches.is_empty() {
             return self.invalid(
@@ -59,18 +66,18 @@ impl Builder<'_> {
                 Finding::new(Reason::RouteNotAttached, problem, "Create it, or mend its spec.host"),
             );
         }
-        let level = self.route_level(route, field, None);
-        for (claim, found) in chosen {
-            if !used.contains(&claim.object) {
-                used.push(claim.object.clone());
-                self.within(claim, |builder| {
-                    builder.subroutes(&found.spec, &route.path, &level, routing)
-                });
+        let level = Rc::new(self.route_level(route, field, None));
+        for &delegate in chosen {
+            let path = (route.path.clone(), level.clone());
+            match handovers.iter_mut().find(|it| it.delegate.0 == delegate.0) {
+                Some(handover) => handover.paths.push(path),
+                None => handovers.push(Handover { delegate, paths: vec![path] }),
             }
         }
     }
 
-    fn subroutes(&mut self, spec: &ServerSpec, given: &str, parent: &Level, outer: &Routing) {
+    pub(super) fn subroutes(&mut self, Handover { delegate, paths }: &Handover, outer: &Routing) {
+        let spec = &delegate.1.spec;
         self.declarations
             .learn("", spec.subroutes.iter().map(|route| route.location_snippets.as_str()));
         let routing = Routing {
@@ -80,10 +87,14 @@ impl Builder<'_> {
         };
         for (index, route) in spec.subroutes.iter().enumerate() {
             let field = field!(spec.subroutes[index]);
-            if lies_within(&route.path, given) {
+            // The narrowest has the policies that were meant for it.
+            let within = paths.iter().filter(|(given, _)| lies_within(&route.path, given));
+            if let Some((_, parent)) = within.max_by_key(|(given, _)| given.len()) {
                 self.add_route(route, &field, Some(parent), &routing);
             } else {
-                let problem = format!("its VirtualServer has handed it only {given:.80?}");
+                let given =
+                    Vec::from_iter(paths.iter().map(|(given, _)| given.as_str())).join(", ");
+                let problem = format!("its VirtualServer has handed it only {given:.80}");
                 self.invalid(&field.child("path"), problem, "Keep the path within that");
             }
         }

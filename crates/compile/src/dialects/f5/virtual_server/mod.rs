@@ -71,14 +71,17 @@ impl Builder<'_> {
         let redirect = spec.tls.as_ref().map(|tls| &tls.redirect).filter(|it| it.enable);
         let (scheme, steps) = self.tls_redirect(redirect);
         let routing = Routing { upstreams: self.upstreams_of(spec, has_tls), scheme, has_tls };
-        let mut used = Vec::new();
+        let mut handovers = Vec::new();
         for (index, route) in spec.routes.iter().enumerate() {
             let field = field!(spec.routes[index]);
             if route.route.is_empty() && route.route_selector.is_none() {
                 self.add_route(route, &field, None, &routing);
             } else {
-                self.delegate(route, &field, delegates, &routing, &mut used);
+                self.delegate(route, &field, delegates, &mut handovers);
             }
+        }
+        for handover in &handovers {
+            self.within(handover.delegate.0, |builder| builder.subroutes(handover, &routing));
         }
         let server = Server {
             ports: self.listeners(spec, has_tls),
@@ -88,7 +91,7 @@ impl Builder<'_> {
             last_steps: Vec::new(),
             level,
         };
-        (server, used)
+        (server, handovers.iter().map(|it| it.delegate.0.object.clone()).collect())
     }
 
     fn report_unsupported(&mut self, spec: &ServerSpec) {

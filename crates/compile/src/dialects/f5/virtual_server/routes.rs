@@ -34,7 +34,8 @@ impl Builder<'_> {
         parent: Option<&Level>,
         routing: &Routing,
     ) {
-        let path = self.route_path(&route.path, field);
+        let has_choices = !route.matches.is_empty() || !route.splits.is_empty();
+        let path = LocationPath { has_choices, ..self.route_path(&route.path, field) };
         let level = Rc::new(self.route_level(route, field, parent));
         let mut choices = Vec::new();
         for (index, case) in route.matches.iter().enumerate() {
