@@ -9,7 +9,7 @@ use crate::shell::{equals, fails, sh, shows};
 
 const VALUES: &str = "crates/narthex/tests/values";
 /// Neither a load balancer nor external-dns would notice a move that leaves this as it was.
-const STATE: &str = "kubectl -n ingress-nginx get services -o json | jq -c '.items[] | [.metadata.uid, .spec, .status]'
+const STATE: &str = "kubectl -n ingress-nginx get services -l app.kubernetes.io/component!=peers -o json | jq -c '.items[] | [.metadata.uid, .spec, .status]'
     kubectl get ingress web -o jsonpath='{.metadata.resourceVersion} {.status}'";
 
 /// One of the values files.

@@ -14,8 +14,10 @@ const WEBHOOK: &str =
 /// What clouds, NetworkPolicies, dashboards and the API server know of the release.
 fn outline(lab: &Lab) -> Vec<Value> {
     let kinds = "services,deployments,configmaps,ingressclasses,validatingwebhookconfigurations";
-    let all = lab.cluster().kubectl(&["get", kinds, "--namespace=edge", "--output=json"]).unwrap();
-    let all: Value = serde_json::from_str(&all).unwrap();
+    // The Service through which replicas find each other is an addition.
+    let not_added = "--selector=app.kubernetes.io/component!=peers";
+    let all = lab.cluster().kubectl(&["get", kinds, not_added, "-n=edge", "--output=json"]);
+    let all: Value = serde_json::from_str(&all.unwrap()).unwrap();
     let identity = |metadata: &Value| {
         let keys = ["name", "instance", "component", "part-of"];
         json!(keys.map(|key| &metadata["labels"][format!("app.kubernetes.io/{key}")]))
@@ -258,10 +260,12 @@ fn the_optional_objects_have_their_old_names() {
                 "Role front",
                 "RoleBinding front",
                 "ScaledObject front-controller",
+                "Secret front-peers",
                 "Service front-controller",
                 "Service front-controller-admission",
                 "Service front-controller-metrics",
                 "Service front-defaultbackend",
+                "Service front-peers",
                 "ServiceAccount front",
                 "ServiceAccount front-backend",
                 "ServiceMonitor front-controller",

@@ -31,7 +31,9 @@ class Client(QuicConnectionProtocol):
     async def get(self):
         head = {":method": "GET", ":scheme": "https", ":authority": HOST, ":path": "/"}
         fields = [(name.encode(), value.encode()) for name, value in head.items()]
-        self.http.send_headers(self._quic.get_next_available_stream_id(), fields, end_stream=True)
+        self.http.send_headers(
+            self._quic.get_next_available_stream_id(), fields, end_stream=True
+        )
         self.transmit()
         return await self.statuses.get()
 
@@ -50,7 +52,11 @@ async def visit(tickets):
         client.change_connection_id()
         statuses.append(await client.get())
         early = any(ticket.max_early_data_size for ticket in tickets)
-        return {"statuses": statuses, "is_resumed": client.is_resumed, "allows_early_data": early}
+        return {
+            "statuses": statuses,
+            "is_resumed": client.is_resumed,
+            "allows_early_data": early,
+        }
 
 
 async def main():

@@ -184,7 +184,7 @@ fn the_json_keeps_its_fields() {
     let wanted = json!({
         "summary": {"same": 1, "differs": 0, "refuses": 0, "unserved": 0},
         "wouldStart": true, "controllers": [], "assumesSettings": true, "findings": [finding], "withoutEffect": [], "probed": null, "log": null,
-        "objects": [{"kind": "Ingress", "namespace": "default", "name": "site", "verdict": "same", "findings": [0]}],
+        "objects": [{"kind": "Ingress", "namespace": "default", "name": "site", "verdict": "same", "writtenFor": "ingress-nginx", "findings": [0]}],
     });
     assert_eq!(report, wanted);
 }
