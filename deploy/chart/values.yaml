@@ -522,6 +522,10 @@ aws:
     enabled: true
     name: alb
   installCRDs: true
+  # Where it may get the Secrets that Ingresses name, for sign-in and for imports into ACM. "*" is everywhere.
+  secretNamespaces: []
+  # Gives each new LoadBalancer Service that has no class the one for NLBs.
+  enableServiceMutatorWebhook: false
   # The AWS Load Balancer Controller's, so that in one namespace the two never write at once.
   electionID: aws-load-balancer-controller-leader
   serviceAccount:

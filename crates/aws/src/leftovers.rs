@@ -73,5 +73,5 @@ pub(crate) fn diff(
             steps.delete_security_group(&group.id, account);
         }
     }
-    Diff { steps: steps.all, is_waiting }
+    Diff { steps: steps.all, later: Vec::new(), is_waiting }
 }

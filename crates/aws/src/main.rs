@@ -12,14 +12,17 @@ mod diagnosis;
 mod diff;
 mod leftovers;
 mod metadata;
+mod metrics;
 mod naming;
 mod options;
 mod plan;
+mod quic;
 mod resources;
 mod run;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod throttle;
 
 use std::io::{IsTerminal, stderr, stdout};
 use std::process::ExitCode;
@@ -50,8 +53,8 @@ async fn main() -> ExitCode {
 }
 
 async fn work(options: Options) -> anyhow::Result<ExitCode> {
-    for name in options.unread_gates() {
-        tracing::warn!("the feature gate {name} has no effect");
+    for setting in options.without_effect() {
+        tracing::warn!("{setting} has no effect");
     }
     let provisioner = Provisioner::new(options).await?;
     let Some(Command::Plan) = provisioner.options.command else {

@@ -3,7 +3,7 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use narthex_compile::spec::{Pairs, StackId, TargetGroup};
+use narthex_compile::spec::{Check, Pairs, StackId, TargetGroup};
 use narthex_model::{ObjectKind, ObjectName, Subject};
 
 pub(crate) const CLUSTER_TAG: &str = "elbv2.k8s.aws/cluster";
@@ -13,6 +13,12 @@ const BACKEND_GROUP_TAG: (&str, &str) = ("elbv2.k8s.aws/resource", "backend-sg")
 pub(crate) const OWNER_TAG: &str = "narthex.io/ingress";
 /// This annotation's value is the DNS name of the load balancer that may go.
 pub(crate) const APPROVAL: &str = "narthex.io/may-delete";
+/// AWS never tells a client secret again, so this tag shows which one a rule or a listener has.
+pub(crate) const SECRET_VERSION_TAG: &str = "narthex.io/client-secret-version";
+/// The tag of an imported certificate that shows which content it has.
+pub(crate) const FINGERPRINT_TAG: &str = "narthex.io/fingerprint";
+/// The tag `resource` of a frontend NLB, and the start of those of its parts.
+pub(crate) const FRONTEND: &str = "FrontendNlb";
 pub(crate) const BINDING_FINALIZER: &str = "elbv2.k8s.aws/resources";
 /// The description of the rules that let load balancers reach targets.
 pub(crate) const SHARED_RULE: &str = "elbv2.k8s.aws/targetGroupBinding=shared";
@@ -92,6 +98,17 @@ impl Names<'_> {
         after_object(service, parts)
     }
 
+    pub(crate) fn frontend(self, alb: &str) -> String {
+        format!("{}-nlb", String::from_iter(alb.chars().take(28)))
+    }
+
+    pub(crate) fn frontend_target_group(self, port: u16, check: &Check) -> String {
+        let stack = self.stack.to_string();
+        let checked = check.port.map_or("traffic-port".into(), |port| port.to_string());
+        let port = port.to_string();
+        self.after_stack(&[self.cluster, &stack, &port, "alb", "TCP", &checked, &check.protocol])
+    }
+
     pub(crate) fn tags(self, key: &str) -> Pairs {
         let cluster = (CLUSTER_TAG.into(), self.cluster.into());
         [cluster, (self.key("stack"), self.stack.to_string()), (self.key("resource"), key.into())]
@@ -100,6 +117,22 @@ impl Names<'_> {
 
     pub(crate) fn owns(self, tags: &Pairs) -> bool {
         stack_of(tags, self.cluster).as_ref() == Some(self.stack)
+    }
+
+    pub(crate) fn is_frontend(self, tags: &Pairs) -> bool {
+        self.resource(tags).starts_with(FRONTEND)
+    }
+
+    /// By this tag the owner of an ALB or of a listener lists the stacks that may add rules to it.
+    pub(crate) fn lending_tag(self) -> String {
+        format!("narthex.io/cluster/{}", self.cluster)
+    }
+
+    pub(crate) fn may_borrow(self, tags: &Pairs) -> bool {
+        let stack = self.stack.to_string();
+        let is_listed = |listed: &String| listed.split(' ').any(|name| name == stack);
+        !matches!(self.stack, StackId::Service(_))
+            && tags.get(&self.lending_tag()).is_some_and(is_listed)
     }
 
     /// Which of the stack's resources has these tags.
@@ -123,6 +156,13 @@ pub(crate) fn backend_group(cluster: &str) -> (String, Pairs) {
     let tags =
         [(CLUSTER_TAG, cluster), BACKEND_GROUP_TAG].map(|(key, value)| (key.into(), value.into()));
     (format!("k8s-traffic-{}-{}", short(cluster, 232), hash(&[cluster])), tags.into())
+}
+
+/// The tag `resource` of the certificate that is requested for an Ingress.
+pub(crate) fn requested_certificate(ingress: &ObjectName, host: &str, is_private: bool) -> String {
+    let kind = if is_private { "private" } else { "amazon_issued" };
+    let sum = hash(&[&ingress.to_string()]);
+    format!("{kind}/{}-{}", host.replace('*', "wildcard"), &sum[..8])
 }
 
 /// The tag of the subnets and security groups that a cluster's nodes use.
@@ -198,7 +238,7 @@ fn short(name: &str, length: usize) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).take(length).collect()
 }
 
-fn hash(parts: &[&str]) -> String {
+pub(crate) fn hash(parts: &[&str]) -> String {
     let sum = digest(&SHA256, parts.concat().as_bytes());
     hex::encode(&sum.as_ref()[..5])
 }

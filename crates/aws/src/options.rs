@@ -7,23 +7,30 @@ use std::time::Duration;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use humantime::parse_duration;
-use narthex_compile::spec::{Defaults, Pairs};
+use narthex_compile::spec::{Defaults, Pairs, Protection};
 
-/// These flags tune parts that narthex-aws lacks, or concern annotations that it refuses.
-const WITHOUT_EFFECT: &str = "alb-gateway-max-concurrent-reconciles aws-api-throttle \
-    aws-vpc-cache-ttl default-pca-arn enable-endpoint-slices enable-pod-readiness-gate-inject \
-    enable-shield enable-waf enable-wafv2 gateway-class-max-concurrent-reconciles \
-    globalaccelerator-max-concurrent-reconciles globalaccelerator-max-exponential-backoff-delay \
-    ingress-max-concurrent-reconciles lb-stabilization-monitor-interval metrics-bind-addr \
-    nlb-gateway-max-concurrent-reconciles quic-environment-variable-name required-secrets-label \
+use crate::throttle::Limit;
+
+/// These flags tune parts that narthex-aws lacks. It says so at its start.
+const WITHOUT_EFFECT: &str = "alb-gateway-max-concurrent-reconciles aws-vpc-cache-ttl \
+    aws-vpc-tag-key enable-acm-certificates enable-endpoint-slices \
+    gateway-class-max-concurrent-reconciles globalaccelerator-max-concurrent-reconciles \
+    globalaccelerator-max-exponential-backoff-delay ingress-max-concurrent-reconciles \
+    kube-ca-pem-filepath lb-stabilization-monitor-interval nlb-gateway-max-concurrent-reconciles \
     service-max-concurrent-reconciles targetgroupbinding-max-concurrent-reconciles \
     targetgroupbinding-max-exponential-backoff-delay webhook-cert-dir webhook-cert-file \
     webhook-key-file";
-const GATES: [&str; 4] = [
+
+const GATES: [&str; 9] = [
+    "ALBSingleSubnet",
+    "EnableCertificateManagement",
     "EnableDefaultTagsLowPriority",
     "EnableServiceController",
     "EndpointsFailOpen",
+    "LBCapacityReservation",
     "NLBSecurityGroup",
+    "SubnetDiscoveryByReachability",
+    "SubnetsClusterTagCheck",
 ];
 
 /// Provisions ALBs for Ingresses and NLBs for Services
@@ -50,10 +57,13 @@ pub(crate) struct Options {
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = pair)]
     pub(crate) aws_vpc_tags: Vec<(String, String)>,
 
-    /// Other URLs for "Elastic Load Balancing v2", EC2 and ACM
+    /// Other URLs for "Elastic Load Balancing v2", EC2, ACM, WAFV2, "WAF Regional", Shield and "Route 53"
     #[arg(long, value_name = "SERVICE=URL", value_delimiter = ',', value_parser = pair)]
     pub(crate) aws_api_endpoints: Vec<(String, String)>,
 
+    /// Instead of a service's default limits: calls a second, and how many may come at once
+    #[arg(long, value_name = "SERVICE:REGEX=RATE:BURST", value_delimiter = ',')]
+    pub(crate) aws_api_throttle: Vec<Limit>,
     /// How often a call that is throttled, or fails for a passing reason, is made again
     #[arg(long, value_name = "COUNT", default_value_t = 10)]
     pub(crate) aws_max_retries: u32,
@@ -70,6 +80,18 @@ pub(crate) struct Options {
     #[arg(long, value_name = "NAME", default_value = "alb")]
     pub(crate) ingress_class: String,
 
+    /// Hold an Ingress that newly asks by that annotation
+    #[arg(long)]
+    pub(crate) disable_ingress_class_annotation: bool,
+    /// Hold an Ingress that newly joins a group by the annotation group.name
+    #[arg(long)]
+    pub(crate) disable_ingress_group_name_annotation: bool,
+    /// Answer 503 for a Service that is missing, and do not hold its Ingress
+    #[arg(long, default_value_t = true)]
+    tolerate_non_existent_backend_service: bool,
+    /// The same for an action
+    #[arg(long, default_value_t = true)]
+    tolerate_non_existent_backend_action: bool,
     /// The loadBalancerClass that asks for an NLB
     #[arg(long, value_name = "NAME", default_value = "service.k8s.aws/nlb")]
     pub(crate) load_balancer_class: String,
@@ -90,6 +112,27 @@ pub(crate) struct Options {
     #[arg(long, value_name = "NAME", default_value = "ELBSecurityPolicy-2016-08")]
     pub(crate) default_ssl_policy: String,
 
+    /// The private authority for create-acm-cert, where an Ingress names none
+    #[arg(long, value_name = "ARN")]
+    pub(crate) default_pca_arn: Option<String>,
+    /// Find only those certificates by their hosts that one of these has issued
+    #[arg(long, value_name = "ARN", value_delimiter = ',')]
+    pub(crate) allowed_certificate_authority_arns: Vec<String>,
+    /// With false, WAF is not called, and an Ingress that asks for it is held
+    #[arg(long, default_value_t = true)]
+    enable_wafv2: bool,
+    /// The same for WAF Classic
+    #[arg(long, default_value_t = true)]
+    enable_waf: bool,
+    /// The same for Shield Advanced
+    #[arg(long, default_value_t = true)]
+    enable_shield: bool,
+    /// Use only the Secrets that have this label
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    pub(crate) required_secrets_label: Option<(String, String)>,
+    /// How often the Secrets that Ingresses name are read again
+    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = parse_duration)]
+    pub(crate) secret_check_period: Duration,
     /// Tags for all that is made. They win over those of annotations
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = pair)]
     default_tags: Vec<(String, String)>,
@@ -118,7 +161,13 @@ pub(crate) struct Options {
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = pair)]
     pub(crate) service_target_eni_security_group_tags: Vec<(String, String)>,
 
-    /// EnableDefaultTagsLowPriority, EnableServiceController, EndpointsFailOpen and NLBSecurityGroup are read
+    /// Register no more targets than this in a group. 0 is no limit
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    pub(crate) max_targets_per_target_group: usize,
+    /// The variable in which a container has its QUIC server ID
+    #[arg(long, value_name = "NAME", default_value = "AWS_LBC_QUIC_SERVER_ID")]
+    pub(crate) quic_environment_variable_name: String,
+    /// The AWS Load Balancer Controller's. One that has no effect is named in the log
     #[arg(long, value_name = "GATE=BOOL", value_delimiter = ',', value_parser = gate)]
     pub(crate) feature_gates: Vec<(String, bool)>,
 
@@ -146,7 +195,13 @@ pub(crate) struct Options {
     #[arg(long, value_name = "ADDRESS", default_value = ":61779")]
     pub(crate) health_probe_bind_addr: String,
 
-    /// Give pods their readiness gates. The webhook's Service, Secret and configuration have this name
+    /// Answer /metrics here. 0 is nowhere
+    #[arg(long, value_name = "ADDRESS", default_value = ":8080")]
+    pub(crate) metrics_bind_addr: String,
+    /// Have the webhook give pods their readiness gates
+    #[arg(long, default_value_t = true)]
+    pub(crate) enable_pod_readiness_gate_inject: bool,
+    /// Serve the webhooks. Their Service, Secret and configuration have this name
     #[arg(long, value_name = "NAME")]
     pub(crate) webhook_name: Option<String>,
 
@@ -157,6 +212,9 @@ pub(crate) struct Options {
     /// info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     pub(crate) log_level: tracing::Level,
+    /// The flags that were given and have no effect.
+    #[arg(skip)]
+    idle_flags: Vec<&'static str>,
 }
 
 #[derive(Subcommand)]
@@ -176,9 +234,10 @@ impl Options {
                 .require_equals(true)
                 .default_missing_value("true")
         };
-        let without_effect = WITHOUT_EFFECT
-            .split(' ')
-            .map(|name| Arg::new(name).long(name).num_args(0..=1).hide(true));
+        let without_effect = WITHOUT_EFFECT.split(' ').map(|name| {
+            let arg = Arg::new(name).long(name).hide(true);
+            if name.starts_with("enable-") { switch(arg) } else { arg }
+        });
         let mut command =
             Self::command().args(without_effect).mut_args(|arg| match arg.get_action() {
                 ArgAction::SetTrue if arg.get_default_values().is_empty() => {
@@ -187,7 +246,13 @@ impl Options {
                 ArgAction::SetTrue => switch(arg).value_name("BOOL").global(true),
                 _ => arg.global(true),
             });
-        let options = Self::from_arg_matches(&command.try_get_matches_from_mut(arguments)?)?;
+        let matches = command.try_get_matches_from_mut(arguments)?;
+        let mut options = Self::from_arg_matches(&matches)?;
+        options.idle_flags =
+            WITHOUT_EFFECT.split(' ').filter(|name| matches.contains_id(name)).collect();
+        // The AWS Load Balancer Controller's chart passes some flags with no value.
+        options.default_pca_arn.take_if(|arn| arn.is_empty());
+        options.allowed_certificate_authority_arns.retain(|arn| !arn.is_empty());
         if options.cluster_name.is_empty() {
             let kind = ErrorKind::MissingRequiredArgument;
             return Err(command.error(kind, "--cluster-name is required"));
@@ -200,14 +265,39 @@ impl Options {
             ingress_class: self.ingress_class.clone(),
             service_class: self.load_balancer_class.clone(),
             target_type: self.default_target_type.clone(),
+            tolerates_missing_service: self.tolerate_non_existent_backend_service,
+            tolerates_missing_action: self.tolerate_non_existent_backend_action,
         }
     }
 
-    pub(crate) fn unread_gates(&self) -> impl Iterator<Item = &str> {
-        self.feature_gates
-            .iter()
-            .map(|(name, _)| name.as_str())
-            .filter(|name| !GATES.contains(name))
+    /// The flags and feature gates that were given and have no effect.
+    pub(crate) fn without_effect(&self) -> impl Iterator<Item = String> {
+        let flags = self.idle_flags.iter().map(|name| format!("the flag --{name}"));
+        let gates = self.feature_gates.iter().filter(|(name, _)| !GATES.contains(&name.as_str()));
+        flags.chain(gates.map(|(name, _)| format!("the feature gate {name}")))
+    }
+
+    /// The flag that has turned this protection off.
+    pub(crate) fn flag_against(&self, protection: Protection) -> Option<&'static str> {
+        match protection {
+            Protection::Waf if !self.enable_wafv2 => Some("--enable-wafv2"),
+            Protection::WafClassic if !self.enable_waf => Some("--enable-waf"),
+            Protection::Shield if !self.enable_shield => Some("--enable-shield"),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn requests_certificates(&self) -> bool {
+        self.gate("EnableCertificateManagement") == Some(true)
+    }
+
+    pub(crate) fn reserves_capacity(&self) -> bool {
+        self.gate("LBCapacityReservation") != Some(false)
+    }
+
+    pub(crate) fn serves_services(&self) -> bool {
+        self.gate("EnableServiceController") != Some(false)
+            && !self.leave_class.contains(&self.load_balancer_class)
     }
 
     pub(crate) fn gate(&self, name: &str) -> Option<bool> {

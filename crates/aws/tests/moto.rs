@@ -30,8 +30,28 @@ fn pytest(file: &str) {
 }
 
 #[test]
+fn borrowing() {
+    pytest("test_borrowing.py");
+}
+
+#[test]
 fn features() {
     pytest("test_features.py");
+}
+
+#[test]
+fn operation() {
+    pytest("test_operation.py");
+}
+
+#[test]
+fn policy() {
+    pytest("test_policy.py");
+}
+
+#[test]
+fn protections() {
+    pytest("test_protections.py");
 }
 
 #[test]

@@ -43,5 +43,5 @@ pub mod parts {
     pub use crate::replica::{CallError, Replica, call};
     pub use crate::scope::api_resource;
     pub use crate::watch::{Change, Watched, changes, changes_of_crd};
-    pub use crate::webhook::serve_gates;
+    pub use crate::webhook::serve_mutations;
 }

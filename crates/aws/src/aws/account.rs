@@ -1,18 +1,16 @@
 //! Reads what concerns every stack.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
-use aws_sdk_acm::types::{CertificateStatus, Filters, KeyAlgorithm};
 use aws_sdk_ec2::types::{Filter, NetworkInterface, RouteTable, Tag};
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
-use ipnet::Ipv4Net;
+use ipnet::IpNet;
 use narthex_compile::spec::Pairs;
 
 use super::{Aws, Failure, responses, text};
 use crate::options::Options;
-use crate::resources::{
-    Account, Certificate, Certificates, Interface, SecurityGroup, Subnet, TargetGroup, Vpc,
-};
+use crate::resources::{Account, Interface, SecurityGroup, Subnet, TargetGroup, Vpc};
 
 const EC2_PAGE: i32 = 1000;
 
@@ -59,13 +57,10 @@ impl Aws {
             .await?;
         let mut balancers = Vec::from_iter(found.iter().map(responses::balancer));
         let mut target_groups = self.target_groups().await?;
-        let near = balancers
-            .iter_mut()
-            .zip(&found)
-            .filter(|(_, found)| found.vpc_id() == Some(self.vpc()));
+        let near = balancers.iter_mut().filter(|balancer| balancer.vpc == self.vpc());
         let near_groups = target_groups.iter_mut().filter(|group| group.vpc == self.vpc());
         let slots = near
-            .map(|(it, _)| (&it.id, &mut it.tags))
+            .map(|it| (&it.id, &mut it.tags))
             .chain(near_groups.map(|it| (&it.id, &mut it.tags)));
         self.recall_tags(slots.collect()).await?;
         Ok(Account {
@@ -88,10 +83,13 @@ impl Aws {
         let blocks = blocks.filter(|block| {
             block.cidr_block_state().is_none_or(|it| text(it.state()) == "associated")
         });
-        Ok(Vpc {
-            id: self.vpc().into(),
-            ranges: blocks.filter_map(|block| block.cidr_block()?.parse().ok()).collect(),
-        })
+        let ipv6 = answer.vpcs().iter().flat_map(|vpc| vpc.ipv6_cidr_block_association_set());
+        let ipv6 = ipv6.filter(|block| {
+            block.ipv6_cidr_block_state().is_none_or(|it| text(it.state()) == "associated")
+        });
+        let ranges = blocks.map(|it| it.cidr_block()).chain(ipv6.map(|it| it.ipv6_cidr_block()));
+        let ranges = ranges.filter_map(|range| range?.parse().ok()).collect();
+        Ok(Vpc { id: self.vpc().into(), ranges })
     }
 
     /// Lists the groups without their tags and attributes.
@@ -99,6 +97,20 @@ impl Aws {
         let all =
             self.elb.describe_target_groups().into_paginator().items().send().try_collect().await?;
         Ok(all.iter().map(responses::target_group).collect())
+    }
+
+    /// The same for one group, by its ARN or its name.
+    pub(crate) async fn target_group(&self, key: &str) -> Result<Option<TargetGroup>, Failure> {
+        let request = self.elb.describe_target_groups();
+        let request = if key.starts_with("arn:") {
+            request.target_group_arns(key)
+        } else {
+            request.names(key)
+        };
+        match request.send().await.map_err(Failure::from) {
+            Err(failure) if failure.is_early() || failure.is_rejection() => Ok(None),
+            answer => Ok(answer?.target_groups().first().map(responses::target_group)),
+        }
     }
 
     pub(crate) async fn security_groups(&self) -> Result<Vec<SecurityGroup>, Failure> {
@@ -109,34 +121,24 @@ impl Aws {
             .into_paginator()
             .page_size(EC2_PAGE);
         let all = pages.items().send().try_collect().await?;
-        let group = |found: &aws_sdk_ec2::types::SecurityGroup| SecurityGroup {
-            id: text(found.group_id()),
-            name: text(found.group_name()),
-            description: text(found.description()),
-            permissions: found.ip_permissions().iter().flat_map(responses::permissions).collect(),
-            tags: pairs(found.tags()),
-        };
-        Ok(all.iter().map(group).collect())
+        Ok(all.iter().map(security_group).collect())
     }
 
     /// Lists all of them, as no filter finds an address within a delegated prefix.
     pub(crate) async fn interfaces(&self) -> Result<Vec<Interface>, Failure> {
         let interface = |found: &NetworkInterface| {
-            let single = found
-                .private_ip_addresses()
-                .iter()
-                .filter_map(|it| it.private_ip_address()?.parse().ok());
-            let prefixes =
-                found.ipv4_prefixes().iter().filter_map(|it| it.ipv4_prefix()?.parse().ok());
+            let ipv4 = found.private_ip_addresses().iter().map(|it| it.private_ip_address());
+            let ipv6 = found.ipv6_addresses().iter().map(|it| it.ipv6_address());
+            let single = ipv4.chain(ipv6).filter_map(|it| it?.parse::<IpAddr>().ok());
+            let ipv4 = found.ipv4_prefixes().iter().map(|it| it.ipv4_prefix());
+            let ipv6 = found.ipv6_prefixes().iter().map(|it| it.ipv6_prefix());
+            let prefixes = ipv4.chain(ipv6).filter_map(|it| it?.parse().ok());
             Interface {
                 primary_of: match found.attachment() {
                     Some(attachment) if is_primary(found) => attachment.instance_id.clone(),
                     _ => None,
                 },
-                addresses: single
-                    .map(|address: std::net::Ipv4Addr| Ipv4Net::from(address))
-                    .chain(prefixes)
-                    .collect(),
+                addresses: single.map(IpNet::from).chain(prefixes).collect(),
                 security_groups: found
                     .groups()
                     .iter()
@@ -191,68 +193,20 @@ impl Aws {
             let own = tables.iter().find(|table| {
                 table.associations().iter().any(|it| it.subnet_id == found.subnet_id)
             });
+            let ipv6 = found.ipv6_cidr_block_association_set().iter().find(|block| {
+                block.ipv6_cidr_block_state().is_none_or(|it| text(it.state()) == "associated")
+            });
             Subnet {
                 id: text(found.subnet_id()),
                 zone: text(found.availability_zone()),
                 range: text(found.cidr_block()),
+                ipv6_range: ipv6.and_then(|block| block.ipv6_cidr_block.clone()),
                 free_addresses: found.available_ip_address_count().unwrap_or_default(),
                 is_public: own.or(main).map(leads_out),
                 tags: pairs(found.tags()),
             }
         };
         Ok(all.iter().map(subnet).collect())
-    }
-
-    /// Lists ACM's certificates into `cache`, unless it has them. A failure is kept there too.
-    pub(crate) async fn cached_certificates<'a>(
-        &self,
-        cache: &'a mut Option<Certificates>,
-    ) -> &'a Certificates {
-        match cache {
-            Some(listed) => listed,
-            None => cache.insert(self.certificates().await.map_err(|failure| failure.text)),
-        }
-    }
-
-    pub(super) async fn certificates(&self) -> Result<Vec<Certificate>, Failure> {
-        // Unless it is asked for others, ACM lists only small RSA keys.
-        let kinds = [
-            "RSA_1024",
-            "RSA_2048",
-            "RSA_3072",
-            "RSA_4096",
-            "EC_prime256v1",
-            "EC_secp384r1",
-            "EC_secp521r1",
-        ];
-        let every_key =
-            Filters::builder().set_key_types(Some(kinds.map(KeyAlgorithm::from).into())).build();
-        let listed = self
-            .acm
-            .list_certificates()
-            .includes(every_key)
-            .into_paginator()
-            .items()
-            .send()
-            .try_collect()
-            .await?;
-        let mut all = Vec::new();
-        for found in listed {
-            let id = text(found.certificate_arn());
-            let mut names = found.subject_alternative_name_summaries().to_vec();
-            if found.has_additional_subject_alternative_names() == Some(true) {
-                let whole =
-                    self.acm.describe_certificate().certificate_arn(&id).send().await?.certificate;
-                names = whole.and_then(|it| it.subject_alternative_names).unwrap_or_default();
-            }
-            names.extend(found.domain_name.clone());
-            all.push(Certificate {
-                id,
-                names,
-                is_issued: found.status() == Some(&CertificateStatus::Issued),
-            });
-        }
-        Ok(all)
     }
 
     async fn quotas(&self) -> Result<BTreeMap<String, usize>, Failure> {
@@ -272,6 +226,16 @@ impl Aws {
 
     fn in_vpc(&self) -> Filter {
         filter("vpc-id", self.vpc())
+    }
+}
+
+pub(super) fn security_group(found: &aws_sdk_ec2::types::SecurityGroup) -> SecurityGroup {
+    SecurityGroup {
+        id: text(found.group_id()),
+        name: text(found.group_name()),
+        description: text(found.description()),
+        permissions: found.ip_permissions().iter().flat_map(responses::permissions).collect(),
+        tags: pairs(found.tags()),
     }
 }
 

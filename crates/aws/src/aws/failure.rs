@@ -6,13 +6,19 @@ use std::fmt;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use aws_smithy_types::error::operation::BuildError;
 use narthex_controller::parts::CallError;
+use narthex_model::Reason;
+
+use crate::diagnosis::PartialDiagnosis;
 
 /// AWS lets go of what was deleted only after a while, and shows what was made only after a while.
 const TOO_EARLY: &str = "DependencyViolation DuplicateListener InvalidGroup.Duplicate \
     InvalidGroup.NotFound InvalidPermission.Duplicate InvalidPermission.NotFound ListenerNotFound \
-    LoadBalancerNotFound PriorityInUse ResourceInUse RuleNotFound TargetGroupNotFound";
-const THROTTLED: &str = "RequestLimitExceeded Throttling ThrottlingException";
+    LoadBalancerNotFound PriorityInUse ResourceInUse ResourceInUseException RuleNotFound \
+    TargetGroupNotFound WAFUnavailableEntityException";
+const THROTTLED: &str =
+    "PriorRequestNotComplete RequestLimitExceeded Throttling ThrottlingException";
 
 /// Why a call failed, after the SDK's own retries.
 #[derive(Clone, Debug)]
@@ -34,6 +40,10 @@ enum Kind {
 impl Failure {
     pub(crate) fn other(text: impl Into<String>) -> Self {
         Self { kind: Kind::Other, task: String::new(), text: text.into() }
+    }
+
+    pub(super) fn early(text: impl Into<String>) -> Self {
+        Self { kind: Kind::Early, ..Self::other(text) }
     }
 
     pub(crate) fn is_rejection(&self) -> bool {
@@ -70,6 +80,12 @@ impl<E: ProvideErrorMetadata + Error + Send + Sync + 'static> From<SdkError<E, H
     }
 }
 
+impl From<BuildError> for Failure {
+    fn from(error: BuildError) -> Self {
+        Self::other(error.to_string())
+    }
+}
+
 impl From<CallError> for Failure {
     fn from(error: CallError) -> Self {
         let kind = match error {
@@ -80,6 +96,17 @@ impl From<CallError> for Failure {
             _ => Kind::Other,
         };
         Self { kind, ..Self::other(error.to_string()) }
+    }
+}
+
+impl From<&Failure> for PartialDiagnosis {
+    fn from(failure: &Failure) -> Self {
+        let fix = if failure.is_rejection() {
+            "Change what the answer objects to"
+        } else {
+            "It is tried again. If this lasts, look at narthex-aws's rights and its network"
+        };
+        Self::new(Reason::ProvisioningFailed, failure.to_string(), fix)
     }
 }
 

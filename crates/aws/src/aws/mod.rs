@@ -1,8 +1,14 @@
 //! The calls to AWS. Reads follow every page, and fail whole if one page does.
 
 mod account;
+mod auth;
+mod balancers;
+mod certificates;
 mod failure;
+mod metering;
+mod protections;
 mod rate_limit;
+mod refresh;
 mod requests;
 mod responses;
 mod stack;
@@ -20,30 +26,47 @@ use aws_config::{BehaviorVersion, Region};
 use aws_sdk_acm as acm;
 use aws_sdk_ec2 as ec2;
 use aws_sdk_elasticloadbalancingv2 as elb;
+use aws_sdk_route53 as route53;
+use aws_sdk_shield as shield;
+use aws_sdk_wafregional as classic_waf;
+use aws_sdk_wafv2 as waf;
 
+use self::certificates::CertificateTags;
 pub(crate) use self::failure::Failure;
+use self::metering::Meter;
 use self::tags::TagCache;
 pub(crate) use self::write::CreatedIds;
+use crate::metrics::Metrics;
 use crate::options::Options;
 use crate::resources::Id;
+use crate::throttle::limits_of;
 
-const SERVICES: [&str; 3] = ["Elastic Load Balancing v2", "EC2", "ACM"];
+const ELB: &str = "Elastic Load Balancing v2";
+const SERVICES: [&str; 7] = [ELB, "EC2", "ACM", "WAFV2", "WAF Regional", "Shield", "Route 53"];
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
-/// It covers a call and all its retries. Other stacks wait meanwhile, even those that need no ACM.
-const ACM_TIMEOUT: Duration = Duration::from_secs(10);
+/// It covers a call and all its retries, to a service that only some stacks need. The others wait
+/// meanwhile.
+const SIDE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Shield has an endpoint in no other.
+const SHIELD_REGION: &str = "us-east-1";
 
 pub(crate) struct Aws {
     elb: elb::Client,
     ec2: ec2::Client,
     acm: acm::Client,
+    waf: waf::Client,
+    classic_waf: classic_waf::Client,
+    shield: shield::Client,
+    route53: route53::Client,
     /// It is empty until [`Self::find_vpc`] has succeeded.
     vpc: std::cell::OnceCell<Id>,
     tags: TagCache,
+    certificate_tags: CertificateTags,
 }
 
 impl Aws {
     /// It makes no call yet.
-    pub(crate) async fn new(options: &Options) -> anyhow::Result<Self> {
+    pub(crate) async fn new(options: &Options, metrics: &Metrics) -> anyhow::Result<Self> {
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .retry_config(
                 RetryConfig::standard()
@@ -58,38 +81,57 @@ impl Aws {
         let shared = loader.load().await;
         shared.region().context("found no AWS region. Pass --aws-region")?;
 
-        let mut elb =
-            elb::config::Builder::from(&shared).http_client(rate_limit::client(rate_limit::ELB));
-        let mut ec2 =
-            ec2::config::Builder::from(&shared).http_client(rate_limit::client(rate_limit::EC2));
-        let mut acm = acm::config::Builder::from(&shared)
-            .http_client(rate_limit::client(rate_limit::ACM))
-            .timeout_config(TimeoutConfig::builder().operation_timeout(ACM_TIMEOUT).build());
-        for (service, url) in &options.aws_api_endpoints {
-            match SERVICES.iter().position(|name| name.eq_ignore_ascii_case(service)) {
-                Some(0) => elb = elb.endpoint_url(url),
-                Some(1) => ec2 = ec2.endpoint_url(url),
-                Some(_) => acm = acm.endpoint_url(url),
-                None if service.to_ascii_lowercase().starts_with("elastic") => {
-                    bail!("--aws-api-endpoints names {service}. Write {}", SERVICES[0]);
+        check_service_names(options)?;
+
+        // Each service's builder has these setters, but there is no trait.
+        macro_rules! client {
+            ($sdk:ident, $service:expr, $shared:expr) => {{
+                let limits = limits_of($service, &options.aws_api_throttle);
+                let mut config = $sdk::config::Builder::from($shared)
+                    .http_client(rate_limit::client(limits))
+                    .interceptor(Meter(metrics.clone()));
+                let mut endpoints = options.aws_api_endpoints.iter();
+                if let Some((_, url)) = endpoints.rfind(|(it, _)| it.eq_ignore_ascii_case($service))
+                {
+                    config = config.endpoint_url(url);
                 }
-                None => tracing::warn!(
-                    "--aws-api-endpoints names {service}, and is read only for {SERVICES:?}"
-                ),
-            }
+                $sdk::Client::from_conf(config.build())
+            }};
         }
+        let timeouts = TimeoutConfig::builder().operation_timeout(SIDE_TIMEOUT).build();
+        let side = shared.to_builder().timeout_config(timeouts).build();
+        let for_shield = side.to_builder().region(Region::new(SHIELD_REGION)).build();
         Ok(Self {
-            elb: elb::Client::from_conf(elb.build()),
-            ec2: ec2::Client::from_conf(ec2.build()),
-            acm: acm::Client::from_conf(acm.build()),
+            elb: client!(elb, ELB, &shared),
+            ec2: client!(ec2, "EC2", &shared),
+            acm: client!(acm, "ACM", &side),
+            waf: client!(waf, "WAFV2", &side),
+            classic_waf: client!(classic_waf, "WAF Regional", &side),
+            shield: client!(shield, "Shield", &for_shield),
+            route53: client!(route53, "Route 53", &side),
             vpc: Default::default(),
             tags: TagCache::default(),
+            certificate_tags: CertificateTags::default(),
         })
     }
 
     fn vpc(&self) -> &str {
         self.vpc.get().map_or("", String::as_str)
     }
+}
+
+fn check_service_names(options: &Options) -> anyhow::Result<()> {
+    let endpoints = options.aws_api_endpoints.iter().map(|(it, _)| ("--aws-api-endpoints", it));
+    let limits = options.aws_api_throttle.iter().map(|it| ("--aws-api-throttle", &it.service));
+    for (flag, service) in endpoints.chain(limits) {
+        if SERVICES.iter().any(|name| name.eq_ignore_ascii_case(service)) {
+            continue;
+        } else if service.to_ascii_lowercase().starts_with("elastic") {
+            bail!("{flag} names {service}. Write {ELB}");
+        }
+        tracing::warn!("{flag} names {service}, and is read only for {SERVICES:?}");
+    }
+    Ok(())
 }
 
 /// The SDK's types leave nearly every field optional.

@@ -6,10 +6,24 @@ use aws_sdk_ec2::types as ec2;
 use aws_sdk_elasticloadbalancingv2::types as sdk;
 use narthex_compile::spec::{self, Action, Condition, Pairs, Patterns, Transform};
 
-use super::{CreatedIds, Failure};
+use super::{CreatedIds, Failure, auth};
 use crate::resources::{Permission, Source, Target, TargetGroup};
 
-pub(super) fn action(action: &Action, created: &CreatedIds) -> Result<sdk::Action, Failure> {
+pub(super) fn actions(
+    action: &Action,
+    created: &CreatedIds,
+) -> Result<Option<Vec<sdk::Action>>, Failure> {
+    let Action::Behind(guard, last) = action else {
+        return Ok(Some(vec![last_action(action, created)?]));
+    };
+    let mut both = vec![auth::action(guard)?, last_action(last, created)?];
+    for (order, action) in (1..).zip(&mut both) {
+        action.order = Some(order);
+    }
+    Ok(Some(both))
+}
+
+fn last_action(action: &Action, created: &CreatedIds) -> Result<sdk::Action, Failure> {
     let builder = sdk::Action::builder();
     let builder = match action {
         Action::Forward { shares, stickiness } => {
@@ -55,6 +69,7 @@ pub(super) fn action(action: &Action, created: &CreatedIds) -> Result<sdk::Actio
             let config = config.set_message_body(non_empty(body));
             builder.r#type(sdk::ActionTypeEnum::FixedResponse).fixed_response_config(config.build())
         }
+        Action::Behind(..) => return Err(Failure::other("a rule can authenticate only once")),
         Action::Foreign(kinds, _) => {
             return Err(Failure::other(format!("narthex-aws does not write the action {kinds}")));
         }
@@ -152,11 +167,11 @@ pub(super) fn targets(all: &[Target], is_outside: bool) -> Option<Vec<sdk::Targe
     if is_outside {
         builder = builder.availability_zone("all");
     }
-    Some(
-        all.iter()
-            .map(|target| builder.clone().id(&target.id).port(target.port.into()).build())
-            .collect(),
-    )
+    let one = |target: &Target| {
+        let own = builder.clone().id(&target.id).port(target.port.into());
+        own.set_quic_server_id(target.server_id.clone()).build()
+    };
+    Some(all.iter().map(one).collect())
 }
 
 pub(super) fn permission(

@@ -2,6 +2,7 @@
 //! compares equal to what was asked for.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 
 use aws_sdk_ec2::types::IpPermission;
 use aws_sdk_elasticloadbalancingv2::types as sdk;
@@ -9,9 +10,9 @@ use narthex_compile::spec::{
     self, Action, Check, Condition, Form, Pairs, Patterns, Redirect, Transform,
 };
 
-use super::text;
+use super::{auth, text};
 use crate::resources::{
-    Balancer, Listener, Permission, Rule, Source, Target, TargetGroup, TargetHealth, Tls,
+    Balancer, Listener, Permission, Placement, Rule, Source, Target, TargetGroup, TargetHealth, Tls,
 };
 
 pub(super) fn balancer(found: &sdk::LoadBalancer) -> Balancer {
@@ -22,11 +23,28 @@ pub(super) fn balancer(found: &sdk::LoadBalancer) -> Balancer {
         kind: text(found.r#type()),
         scheme: text(found.scheme()),
         is_provisioning: found.state().is_some_and(|state| text(state.code()) == "provisioning"),
-        is_dualstack: text(found.ip_address_type()).starts_with("dualstack"),
-        subnets: found.availability_zones().iter().map(|zone| text(zone.subnet_id())).collect(),
+        vpc: text(found.vpc_id()),
+        address_type: found.ip_address_type().map_or("ipv4", |it| it.as_str()).into(),
+        subnets: found.availability_zones().iter().map(placement).collect(),
+        has_nat_prefixes: text(found.enable_prefix_for_ipv6_source_nat()) == "on",
+        ipam_pool: found.ipam_pools().and_then(|it| it.ipv4_ipam_pool_id.clone()),
+        outpost_pool: found.customer_owned_ipv4_pool.clone(),
+        exempts_private_link: found.enforce_security_group_inbound_rules_on_private_link_traffic()
+            == Some("off"),
         security_groups: set(found.security_groups()),
         ..Balancer::default()
     }
+}
+
+fn placement(zone: &sdk::AvailabilityZone) -> (String, Placement) {
+    let addresses = || zone.load_balancer_addresses().iter();
+    let placement = Placement {
+        allocation: addresses().find_map(|it| it.allocation_id.clone()),
+        private_address: addresses().find_map(|it| it.private_ipv4_address()?.parse().ok()),
+        ipv6_address: addresses().find_map(|it| it.ipv6_address()?.parse().ok()),
+        nat_prefix: zone.source_nat_ipv6_prefixes().first().cloned(),
+    };
+    (text(zone.subnet_id()), placement)
 }
 
 pub(super) fn target_group(found: &sdk::TargetGroup) -> TargetGroup {
@@ -45,6 +63,7 @@ pub(super) fn target_group(found: &sdk::TargetGroup) -> TargetGroup {
         vpc: text(found.vpc_id()),
         port: found.port().unwrap_or_default(),
         form: Form { target_type: text(found.target_type()), version, protocol },
+        is_ipv6: text(found.ip_address_type()) == "ipv6",
         check: Check {
             protocol: check_protocol,
             port: found.health_check_port().and_then(|port| port.parse().ok()),
@@ -68,6 +87,7 @@ pub(super) fn listener(found: &sdk::Listener) -> Listener {
             policy: text(found.ssl_policy()),
             certificate: text(found.certificates().first().and_then(|it| it.certificate_arn())),
             alpn: found.alpn_policy().first().filter(|policy| *policy != "None").cloned(),
+            mutual: found.mutual_authentication().and_then(auth::of_mutual_tls),
         }),
         _ => None,
     };
@@ -76,7 +96,7 @@ pub(super) fn listener(found: &sdk::Listener) -> Listener {
         port: number(found.port()),
         protocol,
         tls,
-        mutual_authentication: found.mutual_authentication().and_then(|it| it.mode.clone()),
+        foreign_priorities: BTreeSet::new(),
         certificates: BTreeSet::new(),
         default: action(found.default_actions()),
         rules: Vec::new(),
@@ -151,7 +171,15 @@ fn transforms(found: &sdk::RuleTransform) -> impl Iterator<Item = Transform> {
 }
 
 fn action(all: &[sdk::Action]) -> Action {
-    let known = if let [only] = all { known_action(only) } else { None };
+    let behind = |guard, last| {
+        Some(Action::Behind(auth::of_action(guard)?.into(), known_action(last)?.into()))
+    };
+    let known = match all {
+        [only] => known_action(only),
+        // The list need not be in the order in which its actions are taken.
+        [one, other] => behind(one, other).or_else(|| behind(other, one)),
+        _ => None,
+    };
     known.unwrap_or_else(|| {
         let kinds = Vec::from_iter(all.iter().map(|action| text(action.r#type())));
         Action::Foreign(
@@ -209,7 +237,11 @@ pub(super) fn target(found: &sdk::TargetHealthDescription) -> Option<(Target, Ta
         reason: text(health.reason()),
         description: text(health.description()),
     };
-    Some((Target { id: text(target.id()), port: number(target.port()) }, health))
+    // An IPv6 address can be written in several ways.
+    let id = text(target.id());
+    let id = id.parse().map_or(id, |address: IpAddr| address.to_string());
+    let server_id = target.quic_server_id().map(str::to_ascii_lowercase);
+    Some((Target { id, port: number(target.port()), server_id }, health))
 }
 
 /// Gives a permission for each source, with its description.
@@ -229,9 +261,13 @@ pub(super) fn permissions(found: &IpPermission) -> impl Iterator<Item = (Permiss
         .iter()
         .map(|it| (Source::Group(text(it.group_id())), it.description()));
     let ports = (found.from_port().unwrap_or(-1), found.to_port().unwrap_or(-1));
+    let protocol = match found.ip_protocol().unwrap_or_default() {
+        "58" => "icmpv6",
+        name => name,
+    };
     let all = ranges.chain(ipv6).chain(lists).chain(groups);
     all.map(move |(source, description)| {
-        (Permission { source, protocol: text(found.ip_protocol()), ports }, text(description))
+        (Permission { source, protocol: protocol.into(), ports }, text(description))
     })
 }
 

@@ -2,68 +2,123 @@
 
 use std::collections::BTreeMap;
 
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use narthex_compile::spec::Pairs;
 
 use super::{Aws, Failure, responses, text};
 use crate::cluster::Stack;
 use crate::naming::Names;
-use crate::resources::{Account, Id, Listener, Resources, Target, TargetHealth};
+use crate::resources::{
+    Account, Balancer, Frontend, Id, Listener, Resources, Target, TargetGroup, TargetHealth,
+};
 
 impl Aws {
+    /// Its protections and its certificates are read apart, as those reads may fail alone.
     pub(crate) async fn resources(
         &self,
-        cluster: &str,
         account: &Account,
+        names: Names<'_>,
         stack: &Stack,
     ) -> Result<Resources, Failure> {
-        let names = Names { cluster, stack: &stack.id };
-        let mut balancers =
-            Vec::from_iter(account.balancers.iter().filter(|it| names.owns(&it.tags)).cloned());
-        let mut target_groups =
-            Vec::from_iter(account.target_groups.iter().filter(|it| names.owns(&it.tags)).cloned());
-        let slots = balancers.iter_mut().map(|it| (&it.id, &mut it.tags));
-        self.read_tags(
-            slots.chain(target_groups.iter_mut().map(|it| (&it.id, &mut it.tags))).collect(),
-        )
-        .await?;
-        target_groups.retain(|group| names.owns(&group.tags));
+        let own = account.balancers.iter().filter(|it| names.owns(&it.tags));
+        let (before, main): (Vec<_>, Vec<_>) = own.partition(|it| names.is_frontend(&it.tags));
+        let own = account.target_groups.iter().filter(|it| names.owns(&it.tags)).cloned();
+        let (frontend_groups, mut target_groups): (Vec<_>, Vec<_>) =
+            own.partition(|it| names.is_frontend(&it.tags));
         for group in &mut target_groups {
-            let answer = self
-                .elb
-                .describe_target_group_attributes()
-                .target_group_arn(&group.id)
-                .send()
-                .await?;
+            let request = self.elb.describe_target_group_attributes().target_group_arn(&group.id);
+            let answer = request.send().await?;
             group.attributes = pairs(answer.attributes().iter().map(|it| (it.key(), it.value())));
         }
 
-        let mut balancer = balancers.into_iter().find(|it| names.owns(&it.tags));
-        let mut listeners = BTreeMap::new();
-        if let Some(balancer) = &mut balancer {
-            let answer = self
-                .elb
-                .describe_load_balancer_attributes()
-                .load_balancer_arn(&balancer.id)
-                .send()
-                .await?;
-            balancer.attributes =
-                pairs(answer.attributes().iter().map(|it| (it.key(), it.value())));
-            let has_attributes = |port| {
-                stack.members.iter().any(|member| {
-                    member.spec.ports.get(&port).is_some_and(|own| !own.attributes.is_empty())
-                })
-            };
-            listeners = self.listeners(&balancer.id, has_attributes).await?;
-        }
-        let security_group =
-            account.security_groups.iter().find(|group| names.owns(&group.tags)).cloned();
+        let has_attributes = |port| {
+            stack
+                .specs()
+                .any(|it| it.ports.get(&port).is_some_and(|own| !own.attributes.is_empty()))
+        };
+        let home = match main.first() {
+            Some(own) => {
+                let balancer = self.with_attributes(own).await?;
+                Some((balancer, self.listeners(&own.id, has_attributes).await?))
+            }
+            None => self.borrowed(account, names, stack).await?,
+        };
+        let (balancer, listeners) = home.unzip();
         Ok(Resources {
-            security_group,
+            security_group: account.security_groups.iter().find(|it| names.owns(&it.tags)).cloned(),
             balancer,
-            listeners,
+            listeners: listeners.unwrap_or_default(),
             target_groups,
             bindings: stack.bindings.clone(),
+            frontend: self.frontend(before.first().copied(), frontend_groups).await?,
+            ..Resources::default()
         })
+    }
+
+    async fn with_attributes(&self, balancer: &Balancer) -> Result<Balancer, Failure> {
+        let request = self.elb.describe_load_balancer_attributes().load_balancer_arn(&balancer.id);
+        let answer = request.send().await?;
+        let attributes = pairs(answer.attributes().iter().map(|it| (it.key(), it.value())));
+        Ok(Balancer { attributes, ..balancer.clone() })
+    }
+
+    /// The lent ALB on which the stack has rules, or else the one that a member names. Only the
+    /// listeners that are lent are returned, and only with the stack's own rules.
+    async fn borrowed(
+        &self,
+        account: &Account,
+        names: Names<'_>,
+        stack: &Stack,
+    ) -> Result<Option<(Balancer, BTreeMap<u16, Listener>)>, Failure> {
+        let mut named = None;
+        for lent in account.balancers.iter().filter(|it| names.may_borrow(&it.tags)) {
+            let mut listeners = self.listeners(&lent.id, |_| false).await?;
+            listeners.retain(|_, listener| names.may_borrow(&listener.tags));
+            for listener in listeners.values_mut() {
+                let foreign = listener.rules.extract_if(.., |rule| !names.owns(&rule.tags));
+                listener.foreign_priorities = foreign.map(|rule| rule.priority).collect();
+            }
+            let has_rules = listeners.values().any(|listener| !listener.rules.is_empty());
+            let home = Some((Balancer { is_borrowed: true, ..lent.clone() }, listeners));
+            if has_rules {
+                return Ok(home);
+            } else if stack.asks_to_borrow(lent) {
+                named = home;
+            }
+        }
+        Ok(named)
+    }
+
+    async fn frontend(
+        &self,
+        balancer: Option<&Balancer>,
+        target_groups: Vec<TargetGroup>,
+    ) -> Result<Frontend, Failure> {
+        let mut frontend = Frontend { target_groups, ..Frontend::default() };
+        if let Some(balancer) = balancer {
+            frontend.balancer = Some(self.with_attributes(balancer).await?);
+            frontend.listeners = self.listeners(&balancer.id, |_| false).await?;
+        }
+        for group in &frontend.target_groups {
+            let mut targets = self.targets(&group.id).await?.into_iter();
+            let target = targets.find(|(_, health)| !health.is_draining());
+            frontend.targets.extend(target.map(|(target, _)| (group.id.clone(), target)));
+        }
+        Ok(frontend)
+    }
+
+    /// The units that are reserved.
+    pub(crate) async fn capacity(&self, balancer: &Id) -> Result<i32, Failure> {
+        let answer =
+            self.elb.describe_capacity_reservation().load_balancer_arn(balancer).send().await?;
+        Ok(answer.minimum_load_balancer_capacity().and_then(|it| it.capacity_units()).unwrap_or(0))
+    }
+
+    pub(crate) async fn trust_store(&self, name: &str) -> Result<Option<Id>, Failure> {
+        match self.elb.describe_trust_stores().names(name).send().await {
+            Err(error) if error.code() == Some("TrustStoreNotFound") => Ok(None),
+            answer => Ok(answer?.trust_stores().first().and_then(|it| it.trust_store_arn.clone())),
+        }
     }
 
     pub(super) async fn listeners(

@@ -6,13 +6,14 @@ use aws_sdk_ec2::types as ec2;
 use aws_sdk_elasticloadbalancingv2::types as sdk;
 use narthex_compile::spec::Pairs;
 
+use super::balancers::switch;
 use super::requests::{
-    self, action, certificate, conditions, each, ec2_tags, list, permission, tags, transforms,
+    self, actions, certificate, conditions, each, ec2_tags, list, permission, tags, transforms,
 };
-use super::{Aws, Failure};
+use super::{Aws, Failure, auth};
 use crate::diff::AttributeOwner;
 use crate::diff::AwsChange::{self, *};
-use crate::resources::{Balancer, Id, Listener, SecurityGroup, TargetGroup};
+use crate::resources::{Id, Listener, SecurityGroup, TargetGroup};
 
 // The requests that create and that modify have these setters in common, but no trait.
 macro_rules! with_check {
@@ -32,16 +33,19 @@ macro_rules! with_check {
 }
 
 macro_rules! with_settings {
-    ($request:expr, $listener:expr, $no_alpn:expr, $created:expr) => {{
+    ($request:expr, $listener:expr, $no_alpn:expr, $old_mutual:expr, $created:expr) => {{
         let tls = $listener.tls.as_ref();
         let alpn = tls.and_then(|tls| tls.alpn.clone()).or($no_alpn);
         $request
             .port($listener.port.into())
             .protocol($listener.protocol.as_str().into())
             .set_ssl_policy(tls.map(|tls| tls.policy.clone()))
-            .set_certificates(tls.map(|tls| vec![certificate(&tls.certificate)]))
+            .set_certificates(tls.map(|tls| vec![certificate(&$created.id(&tls.certificate))]))
             .set_alpn_policy(alpn.map(|policy| vec![policy]))
-            .default_actions(action(&$listener.default, $created)?)
+            .set_mutual_authentication(
+                tls.and_then(|tls| auth::mutual_tls(tls.mutual.as_ref(), $old_mutual)),
+            )
+            .set_default_actions(actions(&$listener.default, $created)?)
     }};
 }
 
@@ -54,11 +58,11 @@ impl CreatedIds {
         self.0.get(id).map_or(id, String::as_str).into()
     }
 
-    fn ids(&self, ids: &BTreeSet<Id>) -> Option<Vec<Id>> {
+    pub(super) fn ids(&self, ids: &BTreeSet<Id>) -> Option<Vec<Id>> {
         list(&ids.iter().map(|id| self.id(id)).collect())
     }
 
-    fn note(&mut self, placeholder: &Id, id: Option<&str>) -> Result<(), Failure> {
+    pub(super) fn note(&mut self, placeholder: &Id, id: Option<&str>) -> Result<(), Failure> {
         let id = id.ok_or_else(|| Failure::other("AWS did not say what it made"))?;
         self.0.insert(placeholder.clone(), id.into());
         Ok(())
@@ -108,6 +112,8 @@ impl Aws {
                 let keys = keys.iter().map(|key| ec2::Tag::builder().key(key).build()).collect();
                 send!(ec2.delete_tags().resources(id).set_tags(Some(keys)));
             }
+            Tag(id, pairs) if id.contains(":acm:") => self.tag_certificate(id, pairs).await?,
+            Untag(id, keys) if id.contains(":acm:") => self.untag_certificate(id, keys).await?,
             Tag(id, pairs) => send!(elb.add_tags().resource_arns(id).set_tags(tags(pairs))),
             Untag(id, keys) => {
                 send!(elb.remove_tags().resource_arns(id).set_tag_keys(Some(keys.clone())))
@@ -137,38 +143,59 @@ impl Aws {
             }
 
             CreateBalancer(balancer) => self.create_balancer(balancer, created).await?,
-            SetSubnets(id, all) => {
-                send!(elb.set_subnets().load_balancer_arn(id).set_subnets(list(all)))
+            SetSubnets { balancer, sets_nat } => self.set_subnets(balancer, *sets_nat).await?,
+            SetAddressType(id, kind) => {
+                send!(
+                    elb.set_ip_address_type()
+                        .load_balancer_arn(id)
+                        .ip_address_type(kind.as_str().into())
+                )
             }
-            SetSecurityGroups(id, all) => send!(
-                elb.set_security_groups()
-                    .load_balancer_arn(id)
-                    .set_security_groups(created.ids(all))
-            ),
+            SetPool(id, pool) => self.set_pool(id, pool.as_ref()).await?,
+            Reserve(id, units) => self.reserve(created.id(id), *units).await?,
+            SetSecurityGroups(id, all, exempts_private_link) => {
+                let enforces = exempts_private_link.map(|exempts| switch(!exempts).into());
+                let request = elb.set_security_groups().load_balancer_arn(created.id(id));
+                let request = request.set_security_groups(created.ids(all));
+                send!(
+                    request
+                        .set_enforce_security_group_inbound_rules_on_private_link_traffic(enforces)
+                );
+            }
+            Attach(protection, id, acl) => self.attach(*protection, created.id(id), acl).await?,
+            Detach(protection, id) => self.detach(*protection, id).await?,
+
+            PutCertificate(certificate, origin) => {
+                self.put_certificate(certificate, origin, created).await?
+            }
+            Prove(zone, proof) => self.prove(zone, proof).await?,
+            DeleteCertificate(id) => self.delete_certificate(id).await?,
+
             DeleteBalancer(id) => send!(elb.delete_load_balancer().load_balancer_arn(id)),
 
             CreateListener(balancer, listener) => {
                 self.create_listener(balancer, listener, created).await?
             }
-            ModifyListener(listener) => {
+            ModifyListener { listener, old_mutual } => {
                 // Left out, the old ALPN policy would stay.
                 let no_alpn = if listener.protocol == "TLS" { Some("None".into()) } else { None };
                 send!(with_settings!(
                     elb.modify_listener().listener_arn(&listener.id),
                     listener,
                     no_alpn,
+                    old_mutual.as_ref(),
                     created
                 ));
             }
             SetDefault(id, own) => send!(
                 elb.modify_listener()
                     .listener_arn(created.id(id))
-                    .default_actions(action(own, created)?)
+                    .set_default_actions(actions(own, created)?)
             ),
             AddCertificate(id, arn) => send!(
                 elb.add_listener_certificates()
                     .listener_arn(created.id(id))
-                    .certificates(certificate(arn))
+                    .certificates(certificate(&created.id(arn)))
             ),
             RemoveCertificate(id, arn) => send!(
                 elb.remove_listener_certificates().listener_arn(id).certificates(certificate(arn))
@@ -190,7 +217,7 @@ impl Aws {
                 let request = request
                     .set_conditions(conditions(&rule.body))
                     .set_transforms(transforms(&rule.body));
-                send!(request.actions(action(&rule.body.action, created)?));
+                send!(request.set_actions(actions(&rule.body.action, created)?));
             }
             ModifyRule { rule, had_transforms } => {
                 let resets = if *had_transforms && rule.body.transforms.is_empty() {
@@ -203,7 +230,7 @@ impl Aws {
                     .rule_arn(&rule.id)
                     .set_transforms(transforms(&rule.body))
                     .set_reset_transforms(resets);
-                send!(request.actions(action(&rule.body.action, created)?));
+                send!(request.set_actions(actions(&rule.body.action, created)?));
             }
             DeleteRule(rule) => send!(elb.delete_rule().rule_arn(&rule.id)),
         }
@@ -236,6 +263,7 @@ impl Aws {
             .name(&group.name)
             .vpc_id(&group.vpc)
             .port(group.port)
+            .set_ip_address_type(if group.is_ipv6 { Some("ipv6".into()) } else { None })
             .target_type(group.form.target_type.as_str().into())
             .protocol(group.form.protocol.as_str().into())
             .set_protocol_version(group.form.version.clone())
@@ -244,25 +272,6 @@ impl Aws {
             &group.id,
             request.send().await?.target_groups().first().and_then(|it| it.target_group_arn()),
         )
-    }
-
-    async fn create_balancer(
-        &self,
-        balancer: &Balancer,
-        created: &mut CreatedIds,
-    ) -> Result<(), Failure> {
-        let request = (self.elb.create_load_balancer())
-            .name(&balancer.name)
-            .r#type(balancer.kind.as_str().into())
-            .scheme(balancer.scheme.as_str().into())
-            .ip_address_type(sdk::IpAddressType::Ipv4)
-            .set_subnets(list(&balancer.subnets))
-            .set_security_groups(created.ids(&balancer.security_groups))
-            .set_tags(tags(&balancer.tags));
-        let answer = request.send().await?;
-        let new = answer.load_balancers().first();
-        created.note(&balancer.id, new.and_then(|it| it.load_balancer_arn()))?;
-        created.note(&balancer.dns_name, new.and_then(|it| it.dns_name()))
     }
 
     async fn create_listener(
@@ -276,7 +285,7 @@ impl Aws {
             .create_listener()
             .load_balancer_arn(created.id(balancer))
             .set_tags(tags(&listener.tags));
-        let answer = with_settings!(request, listener, None, created).send().await?;
+        let answer = with_settings!(request, listener, None, None, created).send().await?;
         created.note(&listener.id, answer.listeners().first().and_then(|it| it.listener_arn()))
     }
 

@@ -1,5 +1,6 @@
 //! The cluster's objects: watching them, sorting them into stacks, and writing to them.
 
+pub(crate) mod secrets;
 mod stacks;
 mod watch;
 pub(crate) mod write;
@@ -14,6 +15,7 @@ pub(crate) use self::stacks::{Departure, Inventory, Member, Stack};
 pub(crate) use self::watch::Reflector;
 use crate::metadata::Metadata;
 use crate::options::Options;
+use crate::quic::ServerIds;
 use crate::resources::{BINDING_KIND, Binding};
 
 pub(crate) struct Objects {
@@ -25,6 +27,8 @@ pub(crate) struct Objects {
     pub(crate) gated: BTreeMap<ObjectName, Gated>,
     /// The pods whose containers are not ready. They are far fewer than the others.
     pub(crate) unready: BTreeMap<ObjectName, ()>,
+    /// Of the pods that speak QUIC.
+    pub(crate) server_ids: BTreeMap<ObjectName, ServerIds>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -44,6 +48,7 @@ impl Objects {
             nodes: BTreeMap::new(),
             gated: BTreeMap::new(),
             unready: BTreeMap::new(),
+            server_ids: BTreeMap::new(),
         }
     }
 

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use narthex_compile::ADDRESS_OF;
 use narthex_compile::spec::{LoadBalancerSpec, StackId};
-use narthex_model::{Diagnosis, Reason, Subject, field};
+use narthex_model::{Diagnosis, FieldPath, Reason, Subject, field};
 
 use super::Objects;
 use crate::diagnosis::PartialDiagnosis;
 use crate::metadata::Metadata;
 use crate::naming::{binding_labels, stack_of_finalizer};
 use crate::options::Options;
-use crate::resources::Binding;
+use crate::resources::{Balancer, Binding};
 
 /// All stacks at one moment.
 pub(crate) struct Inventory {
@@ -51,6 +51,15 @@ pub(crate) enum Departure {
 }
 
 impl Stack {
+    pub(crate) fn specs(&self) -> impl Iterator<Item = &LoadBalancerSpec> {
+        self.members.iter().map(|member| &member.spec)
+    }
+
+    pub(crate) fn asks_to_borrow(&self, balancer: &Balancer) -> bool {
+        let here = self.specs().filter(|spec| spec.stack.as_ref() == Some(&self.id));
+        here.filter_map(|spec| spec.shared.borrowed.value()).any(|name| balancer.is_called(name))
+    }
+
     pub(crate) fn subjects(&self) -> impl Iterator<Item = &Subject> {
         self.members
             .iter()
@@ -72,7 +81,13 @@ impl Objects {
             let mut homes = BTreeSet::from_iter(
                 meta.finalizers.iter().filter_map(|name| stack_of_finalizer(name, subject)),
             );
-            let spec = if meta.is_deleting { None } else { specs.remove(subject) };
+            let mut spec = if meta.is_deleting { None } else { specs.remove(subject) };
+            if let Some(spec) = &mut spec
+                && let Some(diagnosis) = forbidden(spec, &homes, options)
+            {
+                spec.stack = None;
+                spec.diagnoses.push(diagnosis);
+            }
             if let Some(spec) = spec.as_ref().filter(|spec| contested.contains(&spec.class)) {
                 diagnoses.push(conflict(spec));
             }
@@ -159,4 +174,30 @@ fn conflict(spec: &LoadBalancerSpec) -> Diagnosis {
         spec.class
     );
     PartialDiagnosis::new(Reason::ClassConflict, problem, fix).about(&spec.subject, field!(spec))
+}
+
+/// The flags forbid only a new use of these annotations. `homes` are the stacks that it is in.
+fn forbidden(
+    spec: &LoadBalancerSpec,
+    homes: &BTreeSet<StackId>,
+    options: &Options,
+) -> Option<Diagnosis> {
+    let joins = spec.stack.as_ref().is_some_and(|stack| !homes.contains(stack));
+    let (flag, annotation, fix) = if options.disable_ingress_class_annotation
+        && spec.has_class_annotation
+        && homes.is_empty()
+    {
+        ("class", "kubernetes.io/ingress.class", "Set spec.ingressClassName instead")
+    } else if options.disable_ingress_group_name_annotation && spec.has_group_annotation && joins {
+        (
+            "group-name",
+            "alb.ingress.kubernetes.io/group.name",
+            "Use a class whose IngressClassParams name the group",
+        )
+    } else {
+        return None;
+    };
+    let problem = format!("narthex-aws runs with --disable-ingress-{flag}-annotation");
+    let problem = PartialDiagnosis::new(Reason::UnsupportedAnnotation, problem, fix);
+    Some(problem.holding(&spec.subject, FieldPath::annotation(annotation)))
 }

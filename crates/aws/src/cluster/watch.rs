@@ -20,6 +20,7 @@ use tokio::sync::watch::{Receiver, Sender};
 use super::{Node, Objects};
 use crate::metadata::Metadata;
 use crate::options::Options;
+use crate::quic::ServerIds;
 use crate::resources::{Binding, binding_resource};
 
 pub(crate) struct Reflector {
@@ -33,16 +34,17 @@ pub(crate) struct Reflector {
 /// An object as the parser takes it, and what else is kept of it.
 type Item<T> = (Object, T);
 
-struct PodReadiness {
+struct PodFacts {
     gated: Option<Gated>,
     has_ready_containers: bool,
+    server_ids: Option<ServerIds>,
 }
 
 enum WatchEvent {
     Plain(Kind, Change<Item<()>>),
     WithMetadata(Kind, Change<Item<Metadata>>),
     Node(Change<Item<Node>>),
-    Pod(Change<Item<PodReadiness>>),
+    Pod(Change<Item<PodFacts>>),
     Binding(Change<Box<Binding>>),
 }
 
@@ -131,7 +133,7 @@ impl WatchEvent {
 impl Objects {
     /// Returns whether anything has changed.
     fn apply(&mut self, event: WatchEvent) -> bool {
-        let Self { parsed, meta, bindings, nodes, gated, unready } = self;
+        let Self { parsed, meta, bindings, nodes, gated, unready, server_ids } = self;
         let (update, has_changed) = match event {
             WatchEvent::Plain(kind, change) => (to_update(kind, &change), false),
             WatchEvent::WithMetadata(kind, change) => {
@@ -148,12 +150,19 @@ impl Objects {
                 keep(nodes, &change, |it| it, |_| true, |item| Some(item.1.clone())),
             ),
             WatchEvent::Pod(change) => {
-                let if_unready = |item: &Item<PodReadiness>| {
+                let if_unready = |item: &Item<PodFacts>| {
                     if item.1.has_ready_containers { None } else { Some(()) }
                 };
                 let has_changed =
                     keep(gated, &change, |it| it, |_| true, |item| item.1.gated.clone())
-                        | keep(unready, &change, |it| it, |_| true, if_unready);
+                        | keep(unready, &change, |it| it, |_| true, if_unready)
+                        | keep(
+                            server_ids,
+                            &change,
+                            |it| it,
+                            |_| true,
+                            |item| item.1.server_ids.clone(),
+                        );
                 (to_update(Kind::Pod, &change), has_changed)
             }
             WatchEvent::Binding(change) => {
@@ -279,14 +288,16 @@ fn node(node: core::Node) -> Option<Item<Node>> {
     Some((node.into(), own))
 }
 
-/// Nothing is kept of a pod that has ready containers and no gate, as most do.
-fn pod(pod: Pod) -> Option<Item<PodReadiness>> {
+/// Nothing is kept of a pod that has ready containers, no gate and no server ID, as most do.
+fn pod(pod: Pod) -> Option<Item<PodFacts>> {
     let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let has_ready_containers =
         conditions.any(|it| it.type_ == "ContainersReady" && it.status == "True");
-    if has_ready_containers && pod.spec.as_ref()?.readiness_gates.is_none() {
+    let server_ids = ServerIds::of(&pod);
+    if has_ready_containers && server_ids.is_none() && pod.spec.as_ref()?.readiness_gates.is_none()
+    {
         return None;
     }
-    let readiness = PodReadiness { gated: Gated::of(&pod), has_ready_containers };
-    Some((pod.into(), readiness))
+    let facts = PodFacts { gated: Gated::of(&pod), has_ready_containers, server_ids };
+    Some((pod.into(), facts))
 }

@@ -54,9 +54,9 @@ pub(crate) async fn remove_finalizer(
 pub(crate) async fn publish(
     client: &Client,
     subject: &Subject,
-    address: Option<&str>,
+    addresses: &[String],
 ) -> WriteResult {
-    let entries = Vec::from_iter(address.map(|name| json!({"hostname": name})));
+    let entries = Vec::from_iter(addresses.iter().map(|name| json!({"hostname": name})));
     let set = |object: &mut DynamicObject| {
         object.data["status"]["loadBalancer"] = json!({"ingress": entries})
     };

@@ -6,12 +6,12 @@ use narthex_compile::spec::{Clients, Setting};
 use narthex_model::Subject;
 
 use super::Draft;
-use crate::resources::{Listener, Permission, Resources, Source};
+use crate::resources::{Listener, Permission, Resources, Source, transports};
 
 impl Draft<'_> {
     pub(super) fn everyone(&self) -> BTreeSet<Source> {
         let mut all = BTreeSet::from([Source::Range("0.0.0.0/0".into())]);
-        if self.is_dualstack() {
+        if self.is_dualstack {
             all.insert(Source::Range("::/0".into()));
         }
         all
@@ -20,7 +20,7 @@ impl Draft<'_> {
     /// IPv6 ranges let nobody in unless the load balancer has such an address.
     pub(super) fn sources(&self, clients: &Clients) -> BTreeSet<Source> {
         let ranges =
-            clients.ranges.iter().filter(|range| range.addr().is_ipv4() || self.is_dualstack());
+            clients.ranges.iter().filter(|range| range.addr().is_ipv4() || self.is_dualstack);
         let ranges = ranges.map(|range| Source::Range(range.to_string()));
         ranges.chain(clients.prefix_lists.iter().cloned().map(Source::PrefixList)).collect()
     }
@@ -75,19 +75,25 @@ pub(super) fn admitting(
     listener: &Listener,
     sources: &BTreeSet<Source>,
 ) -> BTreeMap<Permission, String> {
-    let protocols: &[&str] = match listener.protocol.as_str() {
-        "UDP" => &["udp"],
-        "TCP_UDP" => &["tcp", "udp"],
-        _ => &["tcp"],
-    };
     let ports = (listener.port.into(), listener.port.into());
     let mut permissions = BTreeMap::new();
     for source in sources {
-        for &protocol in protocols {
-            let permission =
-                Permission { source: source.clone(), protocol: protocol.into(), ports };
+        for protocol in transports(&listener.protocol) {
+            let permission = Permission {
+                source: source.clone(),
+                protocol: protocol.to_ascii_lowercase(),
+                ports,
+            };
             permissions.insert(permission, String::new());
         }
     }
     permissions
+}
+
+/// The rule that lets a client tell of a smaller MTU on the way. AWS gives ICMP's type and code as
+/// the ports.
+pub(super) fn mtu_discovery(source: &Source) -> Option<(Permission, String)> {
+    let Source::Range(range) = source else { return None };
+    let (protocol, ports) = if range.contains(':') { ("icmpv6", (2, 0)) } else { ("icmp", (3, 4)) };
+    Some((Permission { source: source.clone(), protocol: protocol.into(), ports }, String::new()))
 }

@@ -1,13 +1,12 @@
 //! A held member may guard a whole port or load balancer. While such a guard is not in force, the
 //! members that would expose more behind it are held too.
 
-use narthex_compile::spec::{Action, LoadBalancerSpec, Setting};
+use narthex_compile::spec::{Action, LoadBalancerSpec, Protection, Setting};
 use narthex_model::Reason;
 
 use super::settle::field;
-use super::{Draft, DraftMember, Objections};
+use super::{Draft, Objections};
 use crate::diagnosis::PartialDiagnosis;
-use crate::naming::OWNER_TAG;
 use crate::resources::{Balancer, Listener, Resources};
 
 /// How far a guard is from being in force on a port.
@@ -42,9 +41,11 @@ impl Draft<'_> {
                     ("ssl-redirect", redirect_gap(spec, listener)),
                     ("ssl-policy", policy_gap(spec, listener)),
                     ("mutual-authentication", mutual_authentication_gap(spec, listener)),
-                    (spec.firewall.unwrap_or_default(), self.firewall_gap(spec)),
                 ];
-                for (key, gap) in gaps {
+                let protections = spec.protections.iter().map(|(protection, asked)| {
+                    (asked.key, self.protection_gap(spec, *protection, desired))
+                });
+                for (key, gap) in gaps.into_iter().chain(protections) {
                     let Some(gap) = gap else { continue };
                     let problem = format!(
                         "{} in the same group is held, and port {port} would lack its {key}",
@@ -125,20 +126,20 @@ impl Draft<'_> {
         }
     }
 
-    /// narthex-aws neither reads nor changes WAF and Shield. They cover the whole load balancer,
-    /// and are there if the AWS Load Balancer Controller served a member that asks for them.
-    fn firewall_gap(&self, spec: &LoadBalancerSpec) -> Option<Gap> {
-        let key = spec.firewall?;
-        let mut askers = self.members.iter().filter(|it| it.spec.firewall == Some(key));
-        if askers.any(|member| self.is_taken_over(member)) { None } else { Some(Gap::Missing) }
-    }
-
-    /// Whether it has the load balancer's address, and narthex-aws wrote none of its rules.
-    fn is_taken_over(&self, member: &DraftMember) -> bool {
-        let Some(balancer) = &self.found.balancer else { return false };
-        let name = member.spec.subject.name().map(ToString::to_string);
-        member.meta.addresses.iter().flatten().any(|address| *address == balancer.dns_name)
-            && self.found.rules().all(|rule| rule.tags.get(OWNER_TAG) != name.as_ref())
+    /// WAF and Shield cover the whole load balancer.
+    fn protection_gap(
+        &self,
+        spec: &LoadBalancerSpec,
+        protection: Protection,
+        desired: &Resources,
+    ) -> Option<Gap> {
+        let given = desired.protections.get(&protection).and_then(|it| it.value.as_ref());
+        match (self.asked_protection(spec, protection), given) {
+            (Ok(Setting::None | Setting::Is(None)), _) => None,
+            (Ok(Setting::Is(Some(asked))), Some(given)) if asked == *given => None,
+            (_, Some(_)) => Some(Gap::Unsure),
+            (_, None) => Some(Gap::Missing),
+        }
     }
 }
 
@@ -167,10 +168,10 @@ fn policy_gap(spec: &LoadBalancerSpec, listener: &Listener) -> Option<Gap> {
 }
 
 fn mutual_authentication_gap(spec: &LoadBalancerSpec, listener: &Listener) -> Option<Gap> {
-    let current = listener.mutual_authentication.as_deref();
-    match &spec.mutual_authentication {
+    let current = listener.tls.as_ref().and_then(|tls| Some(tls.mutual.as_ref()?.mode.as_str()));
+    match &spec.mutual_tls {
         Setting::Is(modes) => {
-            let asked = modes.get(&listener.port)?;
+            let asked = &modes.get(&listener.port)?.as_ref()?.mode;
             let is_in_force = current == Some("verify") || current == Some(asked);
             if is_in_force { None } else { Some(Gap::Missing) }
         }

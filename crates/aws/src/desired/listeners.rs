@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use narthex_compile::spec::{Action, Redirect, Setting};
-use narthex_model::{Reason, field};
+use narthex_compile::spec::{Action, IMPORTS, LoadBalancerSpec, Redirect, Setting};
+use narthex_model::{FieldPath, Reason, field};
 
 use super::settle::{Current, field, resolved, settle, settle_at, settle_pairs};
-use super::{Draft, DraftMember, Objections, certificates};
+use super::sign_in::tag_secret;
+use super::{Draft, DraftMember, Objections};
 use crate::diagnosis::PartialDiagnosis;
 use crate::resources::{Id, Listener, TargetGroup, Tls, new_id};
 
@@ -97,14 +98,21 @@ impl<'a> Draft<'a> {
         let key = format!("listener-attributes.{protocol}-{port}");
         let served = users.iter().filter(|user| !user.is_held);
         let has_say = |user: &&DraftMember| {
-            user.spec.shared.ssl_policy != Setting::None || !user.spec.certificates.is_empty()
+            let spec = user.spec;
+            let has_certificates =
+                !spec.certificates.is_empty() || !spec.imported_secrets.is_empty();
+            spec.shared.ssl_policy != Setting::None
+                || spec.mutual_tls != Setting::None
+                || has_certificates
         };
+        let mut tags = self.shared_tags(&port.to_string(), users, old.map(|old| &old.tags))?;
+        tag_secret(&mut tags, &default, old.map(|old| &old.tags));
         Ok(Listener {
             rules: self.rules(port, redirect.is_some(), groups)?,
             attributes: settle_pairs(&key, users, old.map(|old| &old.attributes), |spec| {
                 Some(&spec.ports.get(&port)?.attributes)
             })?,
-            tags: self.shared_tags(&port.to_string(), users, old.map(|old| &old.tags))?,
+            tags,
             owner: served
                 .max_by_key(|user| (has_say(user), user.spec.created))
                 .map(|user| user.spec.subject.clone()),
@@ -113,7 +121,7 @@ impl<'a> Draft<'a> {
             port,
             protocol,
             tls,
-            mutual_authentication: old.and_then(|old| old.mutual_authentication.clone()),
+            foreign_priorities: BTreeSet::new(),
             default,
         })
     }
@@ -161,9 +169,9 @@ impl<'a> Draft<'a> {
         }
         let served = || users.iter().filter(|user| !user.is_held).map(|user| user.spec);
         for spec in served() {
-            let own = certificates::of(spec, self.certificates);
+            let own = self.certificates_of(spec);
             all.extend(own.map_err(|problem| {
-                vec![problem.holding(&spec.subject, field(&spec.subject, KEY))]
+                vec![problem.holding(&spec.subject, certificates_field(spec))]
             })?);
         }
         let Some(certificate) = all.first().cloned() else {
@@ -185,10 +193,21 @@ impl<'a> Draft<'a> {
                 policy: policy.unwrap_or(self.options.default_ssl_policy.clone()),
                 certificate,
                 alpn,
+                mutual: self.mutual_tls(port, users, old.map(|(tls, _)| tls))?,
             },
             more,
         ))
     }
+}
+
+fn certificates_field(spec: &LoadBalancerSpec) -> FieldPath {
+    if !spec.imported_secrets.is_empty() {
+        return FieldPath::annotation(IMPORTS);
+    }
+    field(
+        &spec.subject,
+        if spec.requests_certificate { "create-acm-cert" } else { "certificate-arn" },
+    )
 }
 
 fn to_https(port: u16) -> Action {

@@ -3,33 +3,38 @@
 //! A member whose spec cannot be applied is *held*: what it has in AWS is desired just as it is. So
 //! it loses nothing, and the rest of its group goes on, as far as the held one's guards allow.
 
+mod access;
+mod addresses;
 mod balancer;
+mod borrowed;
 pub(crate) mod certificates;
 mod clients;
+mod frontend;
 mod guards;
 mod listeners;
+mod own_certificates;
+mod protections;
 mod quotas;
 mod rules;
 mod security_groups;
 mod settle;
+mod sign_in;
+mod standstill;
 mod subnets;
 mod targets;
 
 use std::collections::BTreeSet;
 
 use narthex_compile::spec::{LoadBalancerSpec, StackId};
-use narthex_model::{Diagnosis, Reason, Subject, field};
+use narthex_model::{Diagnosis, Subject};
 
 pub(crate) use self::quotas::RULES_PER_SECURITY_GROUP;
 pub(crate) use self::rules::interleave;
 use crate::cluster::{Departure, Member, Stack};
-use crate::diagnosis::PartialDiagnosis;
 use crate::metadata::Metadata;
-use crate::naming::{APPROVAL, Names};
+use crate::naming::Names;
 use crate::options::Options;
-use crate::resources::{Account, Balancer, Certificates, Resources, SecurityGroup};
-
-pub(crate) const DELETION_PROTECTION: &str = "deletion_protection.enabled";
+use crate::resources::{Account, Balancer, Lookups, Resources, SecurityGroup};
 
 #[derive(Default)]
 pub(crate) struct Desired {
@@ -45,6 +50,8 @@ pub(crate) struct Desired {
     pub(crate) security_group_owner: Option<Subject>,
     /// The objects that are free to go once the resources are as desired.
     pub(crate) leavers: Vec<(Subject, Metadata)>,
+    /// The stack only leaves its load balancer now. The next pass builds it on another.
+    pub(crate) is_moving: bool,
     pub(crate) diagnoses: Vec<Diagnosis>,
 }
 
@@ -53,8 +60,7 @@ pub(crate) struct Desired {
 pub(crate) struct StackInput<'a> {
     pub(crate) options: &'a Options,
     pub(crate) account: &'a Account,
-    /// It is `None` unless [`certificates::are_needed`].
-    pub(crate) certificates: Option<&'a Certificates>,
+    pub(crate) lookups: &'a Lookups,
     pub(crate) stack: &'a Stack,
     pub(crate) found: &'a Resources,
 }
@@ -72,7 +78,7 @@ struct DraftMember<'a> {
 struct Draft<'a> {
     options: &'a Options,
     account: &'a Account,
-    certificates: Option<&'a Certificates>,
+    lookups: &'a Lookups,
     names: Names<'a>,
     found: &'a Resources,
     /// The members, in the order of their rules.
@@ -81,7 +87,7 @@ struct Draft<'a> {
     awaited: &'a [Subject],
     /// The members' changes that AWS would not take.
     rejected: &'a [Diagnosis],
-    is_approved: bool,
+    is_dualstack: bool,
 }
 
 /// Why some of the members that were not held have to be.
@@ -95,23 +101,18 @@ impl<'a> StackInput<'a> {
     /// `rejected` are the members' changes that AWS would not take.
     pub(crate) fn desired(self, rejected: &[Diagnosis]) -> Desired {
         let (members, leavers) = self.members_and_leavers();
-        let mut meta =
-            members.iter().map(|member| member.meta).chain(leavers.iter().map(|(_, meta, _)| meta));
-        let address = self.found.balancer.as_ref().map(|balancer| &balancer.dns_name);
-        let is_approved =
-            meta.any(|meta| meta.approval.is_some() && meta.approval.as_ref() == address);
-        let Self { options, account, certificates, found, .. } = self;
+        let Self { options, account, lookups, found, .. } = self;
         let mut draft = Draft {
             options,
             account,
-            certificates,
+            lookups,
             names: self.names(),
             found,
             members,
             leavers: &leavers,
             awaited: &self.stack.awaited,
             rejected,
-            is_approved,
+            is_dualstack: found.balancer.as_ref().is_some_and(Balancer::is_dualstack),
         };
 
         let mut diagnoses = draft.reasons_to_touch_nothing();
@@ -119,7 +120,7 @@ impl<'a> StackInput<'a> {
             return Desired { resources: found.clone(), diagnoses, ..Desired::default() };
         }
         let mut objections = rejected.to_vec();
-        let desired = loop {
+        let mut desired = loop {
             let held = BTreeSet::from_iter(objections.iter().map(|objection| &objection.subject));
             for member in &mut draft.members {
                 member.is_held |= held.contains(&member.spec.subject);
@@ -136,11 +137,14 @@ impl<'a> StackInput<'a> {
                 Err(more) => objections = more,
             }
         };
-        diagnoses.extend(desired.diagnoses);
+        diagnoses.append(&mut desired.diagnoses);
+        diagnoses.extend(draft.idle_requests());
+        desired.resources.certificates = draft.own_certificates(&desired.resources);
         let marked = |member: &DraftMember| (member.spec.subject.clone(), member.meta.clone());
         let has_any = found.balancer.is_some()
             || found.security_group.is_some()
-            || !found.target_groups.is_empty();
+            || !found.target_groups.is_empty()
+            || !desired.resources.certificates.is_empty();
         let bound =
             draft.members.iter().filter(|member| !member.is_held || (has_any && !member.is_opaque));
         let restricting = draft
@@ -211,18 +215,22 @@ impl<'a> Draft<'a> {
         {
             return Err(Objections::new());
         }
+        if let Some(desired) = self.attempt_elsewhere()? {
+            return Ok(desired);
+        }
         let scheme = self.scheme()?;
-        let is_replaced = self.found.balancer.as_ref().is_some_and(|old| old.scheme != scheme);
-        let found = if is_replaced {
-            &Resources { balancer: None, listeners: [].into(), ..self.found.clone() }
-        } else {
-            self.found
-        };
-        let draft = Draft { found, members: self.members.clone(), ..*self };
-
+        let address_type = self.address_type()?;
+        let mut found = self.found.clone();
+        if found.balancer.take_if(|old| old.scheme != scheme).is_some() {
+            found.listeners.clear();
+            found.protections.clear();
+        }
+        let is_dualstack = address_type.starts_with("dualstack");
+        let draft = Draft { found: &found, members: self.members.clone(), is_dualstack, ..*self };
         let mut target_groups = draft.target_groups()?;
         let listeners = draft.listeners(&target_groups)?;
-        let secured = draft.balancer(scheme, &listeners, self.found.balancer.as_ref())?;
+        let secured =
+            draft.balancer(scheme, address_type, &listeners, self.found.balancer.as_ref())?;
         let mut bindings = draft.bindings(&target_groups, &secured)?;
         draft.keep_what_is_held(&listeners, &mut target_groups, &mut bindings);
         let balancer::SecuredBalancer {
@@ -232,12 +240,16 @@ impl<'a> Draft<'a> {
             mut diagnoses,
             ..
         } = secured;
+        let frontend = draft.frontend(&balancer, &mut diagnoses)?;
         let mut resources = Resources {
             security_group,
             balancer: Some(balancer),
             listeners,
             target_groups,
             bindings,
+            protections: draft.protections()?,
+            certificates: Vec::new(),
+            frontend,
         };
         let security_group_owner = draft.restrict_for_held(&mut resources);
         diagnoses.extend(draft.check_quotas(&resources)?);
@@ -250,74 +262,4 @@ impl<'a> Draft<'a> {
             ..Desired::default()
         })
     }
-
-    fn reasons_to_touch_nothing(&self) -> Vec<Diagnosis> {
-        let problem = self
-            .duplicate_balancer()
-            .or_else(|| self.unseen_members())
-            .or_else(|| self.unapproved_deletion());
-        problem
-            .map(|problem| {
-                self.subjects().map(|subject| problem.holding(subject, field!(metadata))).collect()
-            })
-            .unwrap_or_default()
-    }
-
-    fn duplicate_balancer(&self) -> Option<PartialDiagnosis> {
-        let mut own =
-            self.account.balancers.iter().filter(|balancer| self.names.owns(&balancer.tags));
-        let (first, second) = own.next().zip(own.next())?;
-        let problem =
-            format!("the load balancers {} and {} both have its tags", first.name, second.name);
-        Some(PartialDiagnosis::new(
-            Reason::ProvisioningFailed,
-            problem,
-            "Delete one of them, or take its tags off",
-        ))
-    }
-
-    fn unseen_members(&self) -> Option<PartialDiagnosis> {
-        let watched = format!("{}/", self.options.watch_namespace.as_ref()?);
-        let mut keys =
-            self.found.target_groups.iter().map(|group| self.names.resource(&group.tags));
-        let key = keys.find(|key| !key.starts_with(&watched))?;
-        let problem = format!(
-            "its load balancer also serves {key}, which is outside the namespace that is watched"
-        );
-        Some(PartialDiagnosis::new(
-            Reason::ProvisioningFailed,
-            problem,
-            "Run narthex-aws without --watch-namespace",
-        ))
-    }
-
-    fn unapproved_deletion(&self) -> Option<PartialDiagnosis> {
-        if !self.members.is_empty() || self.is_approved {
-            return None;
-        }
-        let balancer = self.found.balancer.as_ref()?;
-        let disowned = self.leavers.iter().find(|(.., why)| *why == Departure::Disowned);
-        let why = match disowned {
-            Some((subject, ..)) => {
-                format!("{subject} no longer asks for it")
-            }
-            None if balancer.attributes.get(DELETION_PROTECTION)? == "true" => {
-                "it has deletion protection".into()
-            }
-            None => return None,
-        };
-        Some(approval_needed(
-            balancer,
-            &format!("the load balancer {} would be deleted, but {why}", balancer.name),
-            "To let it go",
-        ))
-    }
-}
-
-fn approval_needed(balancer: &Balancer, problem: &str, purpose: &str) -> PartialDiagnosis {
-    PartialDiagnosis::new(
-        Reason::ApprovalNeeded,
-        problem,
-        format!("{purpose}, add the annotation {APPROVAL}: {}", balancer.dns_name),
-    )
 }

@@ -3,7 +3,7 @@
 use narthex_compile::spec::{Condition, LoadBalancerSpec, Patterns};
 use narthex_model::{Diagnosis, Reason, field};
 
-use super::{Draft, Objections, certificates};
+use super::{Draft, Objections};
 use crate::diagnosis::PartialDiagnosis;
 use crate::naming::OWNER_TAG;
 use crate::resources::{Resources, is_new};
@@ -92,7 +92,7 @@ impl Draft<'_> {
                 spec.ports.keys().filter(|port| !old.listeners.contains_key(port)).count()
             }
             Some("certificates") => {
-                let asked = certificates::of(spec, self.certificates).unwrap_or_default();
+                let asked = self.certificates_of(spec).unwrap_or_default();
                 asked.iter().filter(|arn| !old.has_certificate(arn)).count()
             }
             _ => {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use narthex_compile::spec::{self, Action, Condition, Patterns, Target};
 use narthex_model::{ObjectName, Subject, field};
 
+use super::sign_in::tag_secret;
 use super::{Draft, Objections};
 use crate::naming::OWNER_TAG;
 use crate::resources::{Rule, TargetGroup, is_new, new_id};
@@ -31,6 +32,7 @@ impl Draft<'_> {
                 let key = format!("{port}:{}", rules.len() + 1);
                 let mut tags = self.tags(&key, &spec.tags, None);
                 tags.extend(spec.subject.name().map(|name| (OWNER_TAG.into(), name.to_string())));
+                tag_secret(&mut tags, &action, None);
                 let body = spec::Rule { action, ..body.clone() };
                 let owner = Some(spec.subject.clone());
                 rules.push(Rule {

@@ -6,7 +6,7 @@ use narthex_compile::spec::{LoadBalancerSpec, Setting};
 use narthex_model::{Diagnosis, Reason};
 
 use super::balancer::SecuredBalancer;
-use super::clients::admitting;
+use super::clients::{admitting, mtu_discovery};
 use super::settle::{Current, field, resolved, settle};
 use super::{Draft, DraftMember, Objections};
 use crate::diagnosis::PartialDiagnosis;
@@ -172,7 +172,11 @@ impl Draft<'_> {
                     Ok(spec.shared.clients.and_then(|clients| Some(self.sources(clients))))
                 },
             )?;
-            permissions.extend(admitting(listener, &sources.unwrap_or_else(|| self.everyone())));
+            let sources = sources.unwrap_or_else(|| self.everyone());
+            permissions.extend(admitting(listener, &sources));
+            if self.served().any(|member| member.spec.network.admits_mtu_discovery) {
+                permissions.extend(sources.iter().filter_map(mtu_discovery));
+            }
         }
         let name =
             old.map_or_else(|| self.names.security_group(self.uid()), |old| old.name.clone());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use narthex_compile::spec::{LoadBalancerSpec, Pairs, Setting};
-use narthex_model::{FieldPath, ObjectKind, Reason, Subject, field};
+use narthex_model::{Diagnosis, FieldPath, ObjectKind, Reason, Subject, field};
 
 use super::{Draft, DraftMember, Objections};
 use crate::diagnosis::PartialDiagnosis;
@@ -148,6 +148,11 @@ impl Draft<'_> {
         own.retain(|key, _| !self.options.external_managed_tags.contains(key));
         let foreign = current.cloned().into_iter().flatten().filter(|(key, _)| is_foreign(key));
         foreign.chain(own).collect()
+    }
+
+    pub(super) fn warn_all(&self, key: &str, problem: &PartialDiagnosis) -> Vec<Diagnosis> {
+        let subjects = self.served().map(|member| &member.spec.subject);
+        subjects.map(|subject| problem.about(subject, field(subject, key))).collect()
     }
 
     /// Holds every member that is served.

@@ -8,12 +8,11 @@ use narthex_compile::spec::{self, Action, LoadBalancerSpec, Target};
 use narthex_model::{Reason, field};
 
 use super::balancer::SecuredBalancer;
-use super::settle::field;
 use super::{Draft, Objections};
 use crate::diagnosis::PartialDiagnosis;
 use crate::metadata::Metadata;
-use crate::naming::{self, binding_labels};
-use crate::resources::{Binding, BindingSpec, Listener, PortAccess, Source, TargetGroup, new_id};
+use crate::naming::binding_labels;
+use crate::resources::{Binding, BindingSpec, Listener, Source, TargetGroup, new_id};
 
 impl Draft<'_> {
     /// Returns a group for each that [`Self::asked_groups`] gives, in that order.
@@ -53,6 +52,7 @@ impl Draft<'_> {
                 vpc: self.account.vpc.id.clone(),
                 port,
                 form: asked.form.clone(),
+                is_ipv6: old.map_or(asked.service_has_ipv6 && self.is_dualstack, |old| old.is_ipv6),
                 check: asked.check.clone(),
                 attributes: asked.attributes.clone(),
                 tags: self.tags(&asked.key, &asked.tags, old.map(|old| &old.tags)),
@@ -73,6 +73,10 @@ impl Draft<'_> {
         action: &Action,
         groups: &[TargetGroup],
     ) -> Result<Action, PartialDiagnosis> {
+        if let Action::Behind(auth, last) = action {
+            let auth = self.with_credentials(auth)?;
+            return Ok(Action::Behind(auth.into(), self.with_ids(last, groups)?.into()));
+        }
         let Action::Forward { shares, stickiness } = action else { return Ok(action.clone()) };
         let resolve = |(target, weight): (&Target, &u16)| {
             let mut others = self.account.target_groups.iter();
@@ -113,7 +117,8 @@ impl Draft<'_> {
                 binding_spec.target_group = group.id.clone();
                 binding_spec.target_type = Some(group.form.target_type.clone());
                 binding_spec.target_group_protocol = Some(group.form.protocol.clone());
-                binding_spec.ip_address_type = Some("ipv4".into());
+                binding_spec.ip_address_type =
+                    Some(if group.is_ipv6 { "ipv6" } else { "ipv4" }.into());
                 binding_spec.vpc = Some(group.vpc.clone());
                 binding_spec.service_ref.name = asked.service.name().into();
                 binding_spec.service_ref.port = asked.service_port.clone();
@@ -125,7 +130,7 @@ impl Draft<'_> {
                 }
                 binding_spec.set_access(match &secured.source {
                     _ if secured.balancer.security_groups.is_empty() => {
-                        self.access_without_groups(spec, asked, secured)?
+                        self.access_without_groups(spec, asked, group.is_ipv6, secured)?
                     }
                     Some(id) => self.access_from(&Source::Group(id.clone()), asked),
                     None => BTreeSet::new(),
@@ -142,71 +147,6 @@ impl Draft<'_> {
                 })
             };
         self.asked_groups().zip(groups).map(binding).collect()
-    }
-
-    fn access_from(&self, source: &Source, group: &spec::TargetGroup) -> BTreeSet<PortAccess> {
-        let all = traffic(source, group).chain([check(source, group)]);
-        if self.options.disable_restricted_sg_rules {
-            all.map(|access| PortAccess { port: None, ..access }).collect()
-        } else {
-            all.collect()
-        }
-    }
-
-    /// Behind an NLB that has no security group, the targets' own rules keep clients out.
-    fn access_without_groups(
-        &self,
-        spec: &LoadBalancerSpec,
-        group: &spec::TargetGroup,
-        secured: &SecuredBalancer,
-    ) -> Result<BTreeSet<PortAccess>, Objections> {
-        let is_udp = group.form.protocol.contains("UDP");
-        let preserves =
-            group.attributes.get("preserve_client_ip.enabled").map(|value| value == "true");
-        let sees_clients = is_udp || preserves.unwrap_or(group.form.target_type == "instance");
-        let manages = spec.shared.manages_backend_rules.value() != Some(&false);
-        let clients = spec.shared.clients.value();
-        if clients
-            .is_some_and(|clients| !sees_clients || !manages || !clients.prefix_lists.is_empty())
-        {
-            let problem = "its NLB has no security group, and the rules of its targets cannot keep other clients out";
-            let fix = "Create the Service anew, or set preserve_client_ip.enabled=true and give only CIDR ranges";
-            let problem = PartialDiagnosis::new(Reason::UnsupportedAnnotation, problem, fix);
-            return Err(vec![
-                problem.holding(&spec.subject, field(&spec.subject, "inbound-cidrs")),
-            ]);
-        }
-        let subnets = self
-            .account
-            .subnets
-            .iter()
-            .filter(|subnet| secured.balancer.subnets.contains(&subnet.id));
-        let subnets = Vec::from_iter(subnets.map(|subnet| Source::Range(subnet.range.clone())));
-        let ranges = match clients {
-            Some(clients) => {
-                // The targets have IPv4 addresses, so that is all that they see.
-                let ranges = clients.ranges.iter().filter(|range| range.addr().is_ipv4());
-                ranges.map(ToString::to_string).collect()
-            }
-            None if secured.balancer.scheme == "internal" => {
-                self.account.vpc.ranges.iter().map(ToString::to_string).collect()
-            }
-            None => vec!["0.0.0.0/0".to_owned()],
-        };
-        let admits_checks = clients.is_none() || ranges.iter().any(|range| range == "0.0.0.0/0");
-        let sources = if sees_clients {
-            ranges.into_iter().map(Source::Range).collect()
-        } else {
-            subnets.clone()
-        };
-        let mut all = BTreeSet::from_iter(sources.iter().flat_map(|source| traffic(source, group)));
-        let is_checked_apart = subnets
-            .iter()
-            .any(|source| traffic(source, group).all(|own| own != check(source, group)));
-        if is_checked_apart || !admits_checks {
-            all.extend(subnets.iter().map(|source| check(source, group)));
-        }
-        Ok(if manages { all } else { BTreeSet::new() })
     }
 
     /// Adds the groups that rules still lead to, or that a held member may have made, with their
@@ -235,24 +175,4 @@ impl Draft<'_> {
             }
         }
     }
-}
-
-fn traffic(source: &Source, group: &spec::TargetGroup) -> impl Iterator<Item = PortAccess> {
-    let protocols: &[&str] = match group.form.protocol.as_str() {
-        "UDP" => &["UDP"],
-        "TCP_UDP" => &["TCP", "UDP"],
-        _ => &["TCP"],
-    };
-    let port = Some(naming::text(&group.traffic_port));
-    protocols.iter().map(move |&protocol| PortAccess {
-        source: source.clone(),
-        protocol: protocol.into(),
-        port: port.clone(),
-    })
-}
-
-fn check(source: &Source, group: &spec::TargetGroup) -> PortAccess {
-    let port =
-        group.check.port.map_or_else(|| naming::text(&group.traffic_port), |port| port.to_string());
-    PortAccess { source: source.clone(), protocol: "TCP".into(), port: Some(port) }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use narthex_compile::spec::{Action, Pairs};
+use narthex_compile::spec::{Action, MutualTls, Pairs, Protection};
 use narthex_model::{ObjectName, Subject};
 use serde_json::Value;
 
 use crate::resources::{
-    Balancer, Binding, Id, Listener, Permission, Rule, SecurityGroup, Target, TargetGroup,
+    Balancer, Binding, Id, Listener, Origin, OwnCertificate, Permission, Proof, Rule,
+    SecurityGroup, Target, TargetGroup,
 };
 
 #[derive(Clone, Debug)]
@@ -34,13 +35,33 @@ pub(crate) enum AwsChange {
     SetCheck(TargetGroup),
     DeleteTargetGroup(Id),
     CreateBalancer(Balancer),
-    SetSubnets(Id, BTreeSet<Id>),
-    SetSecurityGroups(Id, BTreeSet<Id>),
+    SetSubnets {
+        balancer: Balancer,
+        /// It also says whether there are prefixes for source NAT.
+        sets_nat: bool,
+    },
+    SetAddressType(Id, String),
+    SetPool(Id, Option<Id>),
+    Reserve(Id, i32),
+    /// The last says whether PrivateLink is exempt from them, if that is to change.
+    SetSecurityGroups(Id, BTreeSet<Id>, Option<bool>),
+    /// The IDs are the load balancer's and the web ACL's.
+    Attach(Protection, Id, Id),
+    /// The ID is the load balancer's, or for Shield the protection's.
+    Detach(Protection, Id),
     DeleteBalancer(Id),
+    /// It makes a certificate, or renews an imported one.
+    PutCertificate(OwnCertificate, Origin),
+    /// The ID is the hosted zone's.
+    Prove(Id, Proof),
+    DeleteCertificate(Id),
     /// The ID is the load balancer's.
     CreateListener(Id, Listener),
     /// It sets the protocol, the TLS settings and the default action.
-    ModifyListener(Listener),
+    ModifyListener {
+        listener: Listener,
+        old_mutual: Option<MutualTls>,
+    },
     SetDefault(Id, Action),
     AddCertificate(Id, Id),
     RemoveCertificate(Id, Id),
@@ -65,7 +86,7 @@ pub(crate) enum AwsChange {
 pub(crate) enum ClusterChange {
     AddFinalizer(Subject, String),
     RemoveFinalizer(Subject, String),
-    Publish(Subject, Option<String>),
+    Publish(Subject, Vec<String>),
     CreateBinding(Binding),
     UpdateBinding(Binding),
     DeleteBinding(ObjectName),
@@ -84,6 +105,8 @@ pub(crate) enum AttributeOwner {
 #[derive(Default)]
 pub(crate) struct Steps {
     pub(crate) all: Vec<Step>,
+    /// These have to wait until AWS has finished something. A later pass finds them again.
+    pub(super) later: Vec<Step>,
     /// The owner of the steps that are added next.
     pub(super) owner: Option<Subject>,
 }
@@ -91,6 +114,12 @@ pub(crate) struct Steps {
 impl Steps {
     pub(crate) fn aws(&mut self, change: AwsChange) {
         self.all.push(Step { change: Change::Aws(change), owner: self.owner.clone() });
+    }
+
+    /// Adds the change now, or else to those that wait.
+    pub(super) fn once(&mut self, is_ready: bool, change: Change) {
+        let step = Step { change, owner: self.owner.clone() };
+        if is_ready { self.all.push(step) } else { self.later.push(step) }
     }
 
     pub(crate) fn cluster(&mut self, change: ClusterChange) {
@@ -101,13 +130,17 @@ impl Steps {
 impl Step {
     /// No later step relies on it, and no one member can be held for it.
     pub(crate) fn is_incidental(&self) -> bool {
-        use AwsChange::{Register, SetAttributes, SetSubnets, Tag, Untag};
+        use AwsChange::*;
         matches!(
             self.change,
             Change::Aws(
                 SetAttributes(AttributeOwner::Balancer | AttributeOwner::Listener, ..)
                     | Register(..)
-                    | SetSubnets(..)
+                    | SetSubnets { .. }
+                    | SetAddressType(..)
+                    | SetPool(..)
+                    | Reserve(..)
+                    | Prove(..)
                     | Tag(..)
                     | Untag(..)
             ) | Change::Cluster(ClusterChange::Publish(..) | ClusterChange::SetGates(..))

@@ -2,12 +2,16 @@
 
 use std::fmt::{self, Display};
 
-use narthex_compile::spec::{Action, Check, Condition, Patterns, Redirect, Rule, Target};
+use narthex_compile::spec::{
+    Action, Auth, Check, Condition, Patterns, Protection, Redirect, Rule, Target,
+};
 
 use super::AwsChange::*;
 use super::ClusterChange::*;
 use super::{AwsChange, Change, ClusterChange, Step};
-use crate::resources::{Balancer, Listener, TargetGroup, Tls, name_in, short};
+use crate::resources::{
+    Balancer, Listener, Origin, Placement, TargetGroup, is_new, name_in, short,
+};
 
 impl Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -36,16 +40,59 @@ impl Display for AwsChange {
             SetCheck(group) => {
                 write!(f, "have target group {} {}", group.name, checked(&group.check))
             }
-            CreateBalancer(Balancer { name, scheme, kind, subnets, security_groups, .. }) => {
-                let parts = subnets.iter().chain(security_groups).map(|id| short(id));
+            CreateBalancer(own @ Balancer { name, scheme, kind, .. }) => {
+                let groups = own.security_groups.iter().map(|id| short(id).to_owned());
+                let pools =
+                    own.ipam_pool.iter().chain(&own.outpost_pool).map(|id| format!("{id:?}"));
+                let addresses =
+                    own.is_dualstack().then(|| format!("{} addresses", own.address_type));
+                let parts = subnets(own).chain(groups).chain(pools).chain(addresses);
                 write!(f, "create {scheme} {kind} load balancer {name} with {}", list(parts))
             }
-            SetSubnets(id, all) => write!(f, "put {} in {}", short(id), list(all)),
-            SetSecurityGroups(id, all) => {
-                write!(f, "give {} only {}", short(id), list(all.iter().map(|id| short(id))))
+            SetSubnets { balancer, sets_nat } => {
+                let nat = match (sets_nat, balancer.has_nat_prefixes) {
+                    (false, _) => "",
+                    (true, true) => ", with prefixes for source NAT",
+                    (true, false) => ", without prefixes for source NAT",
+                };
+                write!(f, "put {} in {}{nat}", short(&balancer.id), list(subnets(balancer)))
+            }
+            SetAddressType(id, kind) => write!(f, "give {} {kind} addresses", short(id)),
+            SetPool(id, Some(pool)) => write!(f, "give {} addresses from {pool:?}", short(id)),
+            SetPool(id, None) => write!(f, "give {} addresses from no IPAM pool", short(id)),
+            Reserve(id, units) => write!(f, "reserve {units} capacity units for {}", short(id)),
+            SetSecurityGroups(id, all, exempts_private_link) => {
+                let link = match exempts_private_link {
+                    None => "",
+                    Some(true) => ", from which PrivateLink is exempt",
+                    Some(false) => ", which hold for PrivateLink too",
+                };
+                write!(f, "give {} only {}{link}", short(id), list(all.iter().map(|id| short(id))))
+            }
+            Attach(Protection::Shield, id, _) => write!(f, "protect {} with Shield", short(id)),
+            Attach(_, id, acl) => write!(f, "protect {} with the web ACL {acl:?}", short(id)),
+            Detach(Protection::Shield, id) => write!(f, "delete Shield's protection {id}"),
+            Detach(_, id) => write!(f, "take the web ACL from {}", short(id)),
+            PutCertificate(own, Origin::Import(_)) => {
+                let verb = if is_new(&own.id) { "import" } else { "renew" };
+                write!(f, "{verb} {} in ACM", short(&own.id))
+            }
+            PutCertificate(_, Origin::Request { hosts, authority: Some(authority) }) => {
+                write!(f, "request a certificate for {hosts:?} from {authority:?}")
+            }
+            PutCertificate(_, Origin::Request { hosts, .. }) => {
+                write!(
+                    f,
+                    "request a certificate for {hosts:?}, to be proved by records in Route 53"
+                )
+            }
+            Prove(zone, proof) => {
+                write!(f, "set the CNAME {} in {zone} to {}", proof.name, proof.value)
             }
             CreateListener(_, own) => write!(f, "create listener {}", listener(own)),
-            ModifyListener(own) => write!(f, "change listener to {}", listener(own)),
+            ModifyListener { listener: own, .. } => {
+                write!(f, "change listener to {}", listener(own))
+            }
             SetDefault(id, own) => write!(f, "by default, have {} {}", short(id), action(own)),
             AddCertificate(id, arn) => write!(f, "add {arn:?} to {}", short(id)),
             RemoveCertificate(id, arn) => write!(f, "remove {arn:?} from {}", short(id)),
@@ -62,6 +109,7 @@ impl Display for AwsChange {
             DeleteSecurityGroup(id)
             | DeleteTargetGroup(id)
             | DeleteBalancer(id)
+            | DeleteCertificate(id)
             | DeleteListener(id) => {
                 write!(f, "delete {}", short(id))
             }
@@ -79,10 +127,10 @@ impl Display for ClusterChange {
         match self {
             AddFinalizer(subject, name) => write!(f, "add finalizer {name} to {subject}"),
             RemoveFinalizer(subject, name) => write!(f, "remove finalizer {name} from {subject}"),
-            Publish(subject, Some(address)) => {
-                write!(f, "give {subject} the address {}", short(address))
+            Publish(subject, all) if all.is_empty() => write!(f, "take the address from {subject}"),
+            Publish(subject, all) => {
+                write!(f, "give {subject} the address {}", list(all.iter().map(|it| short(it))))
             }
-            Publish(subject, None) => write!(f, "take the address from {subject}"),
             CreateBinding(binding) => write!(f, "create {}", binding.subject()),
             UpdateBinding(binding) => write!(f, "update {}", binding.subject()),
             DeleteBinding(name) => write!(f, "delete TargetGroupBinding {name}"),
@@ -110,10 +158,23 @@ fn checked(check: &Check) -> String {
 }
 
 fn listener(Listener { protocol, port, tls, default, .. }: &Listener) -> String {
-    let tls = tls
-        .iter()
-        .map(|Tls { policy, certificate, .. }| format!(" with {policy:?} and {certificate:?}"));
+    let tls = tls.iter().map(|tls| {
+        let mutual = tls.mutual.iter().map(|mutual| match &mutual.trust_store {
+            Some(store) => format!(", verifying clients by {store:?}"),
+            None => ", passing clients' certificates on".into(),
+        });
+        format!(" with {:?} and {:?}{}", tls.policy, tls.certificate, String::from_iter(mutual))
+    });
     format!("{protocol} {port}{}: by default {}", String::from_iter(tls), action(default))
+}
+
+fn subnets(balancer: &Balancer) -> impl Iterator<Item = String> {
+    balancer.subnets.iter().map(|(id, placement)| {
+        let Placement { allocation, private_address, ipv6_address, nat_prefix } = placement;
+        let named = allocation.iter().chain(nat_prefix).map(|it| format!(" at {it:?}"));
+        let addresses = private_address.iter().chain(ipv6_address).map(|it| format!(" at {it}"));
+        format!("{id}{}", String::from_iter(named.chain(addresses)))
+    })
 }
 
 fn rule(Rule { conditions, transforms, action: own }: &Rule) -> String {
@@ -178,6 +239,14 @@ fn action(action: &Action) -> String {
         }
         Action::Respond { status, body, .. } if body.is_empty() => format!("answer {status}"),
         Action::Respond { status, body, .. } => format!("answer {status} {body:?}"),
+        Action::Behind(auth, last) => {
+            let first = match &**auth {
+                Auth::Oidc(oidc, _) => format!("sign in at {:?}", oidc.issuer),
+                Auth::Cognito(cognito, _) => format!("sign in at {:?}", cognito.pool),
+                Auth::Jwt { issuer, .. } => format!("require a token of {issuer:?}"),
+            };
+            format!("{first}, then {}", self::action(last))
+        }
         Action::Foreign(kinds, _) => kinds.clone(),
     }
 }

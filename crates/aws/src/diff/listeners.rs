@@ -6,7 +6,7 @@ use narthex_compile::spec::Action;
 
 use super::AwsChange::*;
 use super::{AttributeOwner, Steps};
-use crate::resources::{Id, Listener, is_new};
+use crate::resources::{Balancer, Id, Listener, is_new};
 
 type Listeners = BTreeMap<u16, Listener>;
 
@@ -15,7 +15,7 @@ impl Steps {
     /// certificates.
     pub(super) fn listeners(
         &mut self,
-        balancer: &Id,
+        balancer: &Balancer,
         new: &Listeners,
         old: &Listeners,
         quotas: &BTreeMap<String, usize>,
@@ -25,7 +25,8 @@ impl Steps {
             .flat_map(|listener| &listener.rules)
             .filter(|rule| is_new(&rule.id))
             .count();
-        let peak = added + old.values().map(|listener| listener.rules.len()).sum::<usize>();
+        let present = old.values().map(|it| it.rules.len() + it.foreign_priorities.len());
+        let peak = added + present.sum::<usize>();
         let most = |what: &str, default| {
             quotas.get(&format!("{what}-per-application-load-balancer")).copied().unwrap_or(default)
         };
@@ -60,7 +61,7 @@ impl Steps {
     }
 
     /// A rule may keep requests from a later one, so the last goes first.
-    fn prune(&mut self, new: &Listeners, old: &Listeners) {
+    pub(super) fn prune(&mut self, new: &Listeners, old: &Listeners) {
         for (port, old) in old {
             let Some(new) = new.get(port) else {
                 self.aws(DeleteListener(old.id.clone()));
@@ -74,10 +75,10 @@ impl Steps {
         }
     }
 
-    fn listener(&mut self, balancer: &Id, new: &Listener, old: Option<&Listener>) {
+    fn listener(&mut self, balancer: &Balancer, new: &Listener, old: Option<&Listener>) {
         // A default action that forwards waits for the rules, which may keep requests from it.
         let mut first = new.clone();
-        if !new.rules.is_empty() && matches!(new.default, Action::Forward { .. }) {
+        if !new.rules.is_empty() && !new.default.targets().is_empty() {
             let alike = old.filter(|old| old.protocol == new.protocol);
             first.default = alike.map_or(Action::text(404, ""), |old| old.default.clone());
         }
@@ -89,12 +90,13 @@ impl Steps {
         }
         let default = match old {
             Some(old) if (&old.protocol, &old.tls) == (&new.protocol, &new.tls) => &old.default,
-            Some(_) => {
-                self.aws(ModifyListener(first.clone()));
+            Some(old) => {
+                let old_mutual = old.tls.as_ref().and_then(|tls| tls.mutual.clone());
+                self.aws(ModifyListener { listener: first.clone(), old_mutual });
                 &first.default
             }
             None => {
-                self.aws(CreateListener(balancer.clone(), first.clone()));
+                self.aws(CreateListener(balancer.id.clone(), first.clone()));
                 &first.default
             }
         };
@@ -110,14 +112,15 @@ impl Steps {
             &new.attributes,
             old.map(|old| &old.attributes),
         );
-        if let Some(old) = old {
-            self.tags(&new.id, &new.tags, &old.tags);
-        }
-
-        self.rules(&new.id, &new.rules, old.map_or(&[], |old| &old.rules));
-        if *default != new.default {
-            self.owner.clone_from(&new.owner);
+        let has_new_secret =
+            old.is_some_and(|old| self.tags_before_action(&new.id, &new.tags, &old.tags));
+        self.rules(balancer, new, old.map_or(&[], |old| &old.rules));
+        self.owner.clone_from(&new.owner);
+        if *default != new.default || has_new_secret {
             self.aws(SetDefault(new.id.clone(), new.default.clone()));
+        }
+        if let Some(old) = old {
+            self.tags_after_action(&new.id, &new.tags, &old.tags);
         }
     }
 

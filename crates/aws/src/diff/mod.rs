@@ -3,25 +3,29 @@
 //! The steps may stop after any one. So finalizers come first and go last, what guards comes before
 //! what it guards, and nothing is deleted while it is in use.
 
+mod balancer;
+mod certificates;
 mod change;
 mod describe;
+mod frontend;
 mod listeners;
 mod rules;
 mod security_groups;
+mod tags;
 
 use std::collections::BTreeMap;
-
-use narthex_compile::spec::Pairs;
 
 use self::AwsChange::*;
 use self::ClusterChange::*;
 pub(crate) use self::change::{AttributeOwner, AwsChange, Change, ClusterChange, Step, Steps};
-use crate::desired::{DELETION_PROTECTION, Desired, StackInput};
+use crate::desired::{Desired, StackInput};
 use crate::naming::finalizer;
-use crate::resources::{Account, Balancer, Binding, Id, Permission, Resources, TargetGroup};
+use crate::resources::{Account, Balancer, Binding, Permission, Resources, TargetGroup};
 
 pub(crate) struct Diff {
     pub(crate) steps: Vec<Step>,
+    /// The steps that have to wait for AWS.
+    pub(crate) later: Vec<Step>,
     /// More is due once AWS has finished something.
     pub(crate) is_waiting: bool,
 }
@@ -38,6 +42,7 @@ impl StackInput<'_> {
             steps.owner = Some(subject.clone());
             steps.cluster(AddFinalizer(subject.clone(), finalizer.clone()));
         }
+        steps.certificates(&new.certificates, &old.certificates);
         steps.owner = None;
         if let Some(group) = &desired.backend_group {
             steps.security_group(
@@ -65,26 +70,27 @@ impl StackInput<'_> {
         }
         steps.owner = None;
 
+        steps.retire_frontend(&new.frontend, &old.frontend);
         let is_kept = |old: &&Balancer| new.balancer.as_ref().is_some_and(|new| new.id == old.id);
         let kept = old.balancer.as_ref().filter(is_kept);
         // A target group serves one load balancer, so its successor cannot come first.
-        if let Some(old) = &old.balancer
-            && kept.is_none()
-        {
-            steps.delete_balancer(old);
+        if let Some(balancer) = old.balancer.as_ref().filter(|_| kept.is_none()) {
+            steps.leave_balancer(balancer, &old.listeners);
         }
-        let mut is_waiting = false;
         if let Some(balancer) = &new.balancer {
             steps.balancer(balancer, kept);
+            let old_protections = if kept.is_some() { &old.protections } else { &BTreeMap::new() };
+            steps.protections(&balancer.id, &new.protections, old_protections);
 
             let old_listeners = if kept.is_some() { &old.listeners } else { &BTreeMap::new() };
-            steps.listeners(&balancer.id, &new.listeners, old_listeners, &self.account.quotas);
+            steps.listeners(balancer, &new.listeners, old_listeners, &self.account.quotas);
             if let Some((new, old)) = new.security_group.as_ref().zip(old.security_group.as_ref()) {
                 steps.revoke(old, |permission, _| {
                     !stays(permission) && !new.permissions.contains_key(permission)
                 });
             }
-            is_waiting = steps.publish(desired, balancer);
+            steps.build_frontend(&new.frontend, &old.frontend, balancer);
+            steps.publish(desired);
         }
         steps.delete_unwanted(new, old, self.account);
 
@@ -93,12 +99,13 @@ impl StackInput<'_> {
             if !meta.is_deleting && meta.addresses.iter().flatten().any(|own| Some(own) == address)
             {
                 // Ahead of the deletion, after which nothing would show whose address it was.
-                let change = Change::Cluster(Publish(subject.clone(), None));
+                let change = Change::Cluster(Publish(subject.clone(), Vec::new()));
                 steps.all.insert(0, Step { change, owner: None });
             }
             steps.cluster(RemoveFinalizer(subject.clone(), finalizer.clone()));
         }
-        Diff { steps: steps.all, is_waiting }
+        let is_waiting = desired.is_moving || !steps.later.is_empty();
+        Diff { steps: steps.all, later: steps.later, is_waiting }
     }
 }
 
@@ -139,49 +146,18 @@ impl Steps {
         }
     }
 
-    fn balancer(&mut self, new: &Balancer, old: Option<&Balancer>) {
-        match old {
-            None => self.aws(CreateBalancer(new.clone())),
-            Some(old) => {
-                if old.security_groups != new.security_groups {
-                    self.aws(SetSecurityGroups(new.id.clone(), new.security_groups.clone()));
-                }
-                if old.subnets != new.subnets {
-                    self.aws(SetSubnets(new.id.clone(), new.subnets.clone()));
-                }
-                self.tags(&new.id, &new.tags, &old.tags);
+    /// A member with an address keeps it until the new one works.
+    fn publish(&mut self, desired: &Desired) {
+        let balancers = || desired.resources.balancers();
+        let new = Vec::from_iter(balancers().map(|balancer| balancer.dns_name.clone()));
+        let is_active = balancers().all(|balancer| !balancer.is_provisioning);
+        self.owner = None;
+        for (subject, meta) in &desired.served {
+            if let Some(old) = meta.addresses.as_ref().filter(|old| **old != new) {
+                let change = Change::Cluster(Publish(subject.clone(), new.clone()));
+                self.once(is_active || old.is_empty(), change);
             }
         }
-        self.attributes(
-            AttributeOwner::Balancer,
-            &new.id,
-            &new.attributes,
-            old.map(|old| &old.attributes),
-        );
-    }
-
-    /// A protected load balancer is unwanted only with approval.
-    fn delete_balancer(&mut self, old: &Balancer) {
-        if old.attributes.get(DELETION_PROTECTION).is_some_and(|value| value == "true") {
-            let off = [(DELETION_PROTECTION.into(), "false".into())].into();
-            self.aws(SetAttributes(AttributeOwner::Balancer, old.id.clone(), off));
-        }
-        self.aws(DeleteBalancer(old.id.clone()));
-    }
-
-    /// A member with an address keeps it until the new one works. Returns whether any has to wait.
-    fn publish(&mut self, desired: &Desired, balancer: &Balancer) -> bool {
-        let mut is_waiting = false;
-        for (subject, addresses) in
-            desired.served.iter().filter_map(|(it, meta)| Some((it, meta.addresses.as_ref()?)))
-        {
-            match &addresses[..] {
-                [own] if *own == balancer.dns_name => {}
-                [_, ..] if balancer.is_provisioning => is_waiting = true,
-                _ => self.cluster(Publish(subject.clone(), Some(balancer.dns_name.clone()))),
-            }
-        }
-        is_waiting
     }
 
     fn delete_unwanted(&mut self, new: &Resources, old: &Resources, account: &Account) {
@@ -202,28 +178,9 @@ impl Steps {
         if let (None, Some(old)) = (&new.security_group, &old.security_group) {
             self.delete_security_group(&old.id, account);
         }
-    }
-
-    /// An attribute that is no longer asked for keeps its value.
-    fn attributes(&mut self, holder: AttributeOwner, id: &Id, new: &Pairs, old: Option<&Pairs>) {
-        let changed = changed(new, old.unwrap_or(&Pairs::new()));
-        if !changed.is_empty() {
-            self.aws(SetAttributes(holder, id.clone(), changed));
+        let is_wanted = |id: &String| new.certificates.iter().any(|new| new.id == *id);
+        for old in old.certificates.iter().filter(|old| !is_wanted(&old.id)) {
+            self.aws(DeleteCertificate(old.id.clone()));
         }
     }
-
-    fn tags(&mut self, id: &Id, new: &Pairs, old: &Pairs) {
-        let changed = changed(new, old);
-        let unwanted = Vec::from_iter(old.keys().filter(|key| !new.contains_key(*key)).cloned());
-        if !changed.is_empty() {
-            self.aws(Tag(id.clone(), changed));
-        }
-        if !unwanted.is_empty() {
-            self.aws(Untag(id.clone(), unwanted));
-        }
-    }
-}
-
-fn changed(new: &Pairs, old: &Pairs) -> Pairs {
-    new.clone().into_iter().filter(|(key, value)| old.get(key) != Some(value)).collect()
 }

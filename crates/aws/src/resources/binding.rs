@@ -141,8 +141,6 @@ impl BindingSpec {
             Some((field!(spec.multiClusterTargetGroup), "groups that clusters share"))
         } else if !self.iam_role_arn_to_assume.is_empty() {
             Some((field!(spec.iamRoleArnToAssume), "groups in other accounts"))
-        } else if self.ip_address_type.as_deref() == Some("ipv6") {
-            Some((field!(spec.ipAddressType), "IPv6 targets"))
         } else {
             None
         }

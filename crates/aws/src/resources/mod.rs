@@ -1,17 +1,25 @@
 //! Resources in AWS, and the bindings that fill them. What is desired and what was found have the
 //! same types, so they can be compared.
 
+mod balancer;
 mod binding;
+mod certificate;
+mod lookups;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 
-use ipnet::Ipv4Net;
-use narthex_compile::spec::{self, Action, Check, Form, Pairs};
+use ipnet::IpNet;
+use narthex_compile::spec::{self, Action, Check, Form, MutualTls, Pairs, Protection};
 use narthex_model::Subject;
 
+pub(crate) use self::balancer::{Attachment, Balancer, Frontend, Placement};
 pub(crate) use self::binding::{BINDING_KIND, Binding, BindingSpec, PortAccess, binding_resource};
+pub(crate) use self::certificate::{
+    Bundle, Certificate, Certificates, Origin, OwnCertificate, Proof, Zone,
+};
+pub(crate) use self::lookups::{Lookups, Secret};
 
 const NEW: &str = "new ";
 
@@ -33,7 +41,7 @@ pub(crate) struct Account {
 #[derive(Clone, Default)]
 pub(crate) struct Vpc {
     pub(crate) id: Id,
-    pub(crate) ranges: Vec<Ipv4Net>,
+    pub(crate) ranges: Vec<IpNet>,
 }
 
 /// All that belongs to one stack.
@@ -44,22 +52,10 @@ pub(crate) struct Resources {
     pub(crate) listeners: BTreeMap<u16, Listener>,
     pub(crate) target_groups: Vec<TargetGroup>,
     pub(crate) bindings: Vec<Binding>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Balancer {
-    pub(crate) id: Id,
-    pub(crate) name: String,
-    pub(crate) dns_name: String,
-    pub(crate) kind: String,
-    pub(crate) scheme: String,
-    pub(crate) is_provisioning: bool,
-    /// Only a load balancer that was taken over can be dual-stack.
-    pub(crate) is_dualstack: bool,
-    pub(crate) subnets: BTreeSet<Id>,
-    pub(crate) security_groups: BTreeSet<Id>,
-    pub(crate) attributes: Pairs,
-    pub(crate) tags: Pairs,
+    /// Only those that a member speaks of. The others are neither read nor changed.
+    pub(crate) protections: BTreeMap<Protection, Attachment>,
+    pub(crate) certificates: Vec<OwnCertificate>,
+    pub(crate) frontend: Frontend,
 }
 
 #[derive(Clone, Debug)]
@@ -68,13 +64,13 @@ pub(crate) struct Listener {
     pub(crate) port: u16,
     pub(crate) protocol: String,
     pub(crate) tls: Option<Tls>,
-    /// The mode of mutual authentication, which narthex-aws leaves as it is.
-    pub(crate) mutual_authentication: Option<String>,
     /// The certificates other than the default one.
     pub(crate) certificates: BTreeSet<Id>,
     pub(crate) default: Action,
     /// The rules, in order of priority.
     pub(crate) rules: Vec<Rule>,
+    /// On a borrowed load balancer, the priorities of the rules that are not the stack's.
+    pub(crate) foreign_priorities: BTreeSet<i32>,
     pub(crate) attributes: Pairs,
     pub(crate) tags: Pairs,
     /// The member that is held if AWS rejects it. Rules and target groups have an owner too.
@@ -86,6 +82,8 @@ pub(crate) struct Tls {
     pub(crate) policy: String,
     pub(crate) certificate: Id,
     pub(crate) alpn: Option<String>,
+    /// Its trust store is given by the ARN.
+    pub(crate) mutual: Option<MutualTls>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +103,7 @@ pub(crate) struct TargetGroup {
     pub(crate) vpc: Id,
     pub(crate) port: i32,
     pub(crate) form: Form,
+    pub(crate) is_ipv6: bool,
     pub(crate) check: Check,
     pub(crate) attributes: Pairs,
     pub(crate) tags: Pairs,
@@ -141,20 +140,11 @@ pub(crate) struct Subnet {
     pub(crate) id: Id,
     pub(crate) zone: String,
     pub(crate) range: String,
+    pub(crate) ipv6_range: Option<String>,
     pub(crate) free_addresses: i32,
     /// Whether it has a route to an internet gateway, if routes could be read.
     pub(crate) is_public: Option<bool>,
     pub(crate) tags: Pairs,
-}
-
-/// All that ACM has, or why it did not tell.
-pub(crate) type Certificates = Result<Vec<Certificate>, String>;
-
-#[derive(Clone)]
-pub(crate) struct Certificate {
-    pub(crate) id: Id,
-    pub(crate) names: Vec<String>,
-    pub(crate) is_issued: bool,
 }
 
 /// A network interface, by which a target's security groups are found.
@@ -162,7 +152,7 @@ pub(crate) struct Certificate {
 pub(crate) struct Interface {
     /// The instance whose first interface it is.
     pub(crate) primary_of: Option<Id>,
-    pub(crate) addresses: Vec<Ipv4Net>,
+    pub(crate) addresses: Vec<IpNet>,
     pub(crate) security_groups: Vec<Id>,
 }
 
@@ -171,6 +161,8 @@ pub(crate) struct Interface {
 pub(crate) struct Target {
     pub(crate) id: String,
     pub(crate) port: u16,
+    /// By this an NLB knows the QUIC packets that are for the pod.
+    pub(crate) server_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -198,12 +190,28 @@ pub(crate) fn short(id: &str) -> &str {
     id.strip_prefix(NEW).or(id.rsplit(':').next()).unwrap_or(id)
 }
 
+/// The transport protocols beneath a listener's or a target group's protocol.
+pub(crate) fn transports(protocol: &str) -> &'static [&'static str] {
+    match protocol {
+        "UDP" | "QUIC" => &["UDP"],
+        "TCP_UDP" | "TCP_QUIC" => &["TCP", "UDP"],
+        _ => &["TCP"],
+    }
+}
+
+impl Target {
+    pub(crate) fn new(id: impl Into<String>, port: u16) -> Self {
+        Self { id: id.into(), port, server_id: None }
+    }
+}
+
 impl Vpc {
     /// Whether the target is an address outside it.
     pub(crate) fn lacks(&self, target: &Target) -> bool {
-        target.id.parse().is_ok_and(|address: Ipv4Addr| {
-            !self.ranges.iter().any(|range| range.contains(&address))
-        })
+        target
+            .id
+            .parse()
+            .is_ok_and(|address: IpAddr| !self.ranges.iter().any(|range| range.contains(&address)))
     }
 }
 
@@ -221,11 +229,20 @@ impl Resources {
         self.listeners.values().flat_map(|listener| &listener.rules)
     }
 
-    pub(crate) fn has_certificate(&self, arn: &str) -> bool {
-        self.listeners.values().any(|listener| {
-            listener.certificates.contains(arn)
-                || listener.tls.as_ref().is_some_and(|tls| tls.certificate == arn)
+    /// The certificates of all its listeners.
+    pub(crate) fn served_certificates(&self) -> impl Iterator<Item = &Id> {
+        self.listeners.values().flat_map(|listener| {
+            listener.tls.iter().map(|tls| &tls.certificate).chain(&listener.certificates)
         })
+    }
+
+    pub(crate) fn has_certificate(&self, arn: &str) -> bool {
+        self.served_certificates().any(|own| own == arn)
+    }
+
+    /// The load balancer, and then the NLB before it.
+    pub(crate) fn balancers(&self) -> impl Iterator<Item = &Balancer> {
+        self.balancer.iter().chain(&self.frontend.balancer)
     }
 }
 
@@ -254,6 +271,9 @@ impl fmt::Display for Permission {
         let (Source::Range(source) | Source::PrefixList(source) | Source::Group(source)) =
             &self.source;
         match self.ports {
+            (kind, code) if self.protocol.starts_with("icmp") => {
+                write!(f, "{} type {kind} code {code} from {source}", self.protocol)
+            }
             (first, last) if first == last => write!(f, "{} {first} from {source}", self.protocol),
             (first, last) => write!(f, "{} {first}-{last} from {source}", self.protocol),
         }

@@ -1,33 +1,39 @@
 //! Takes steps, in order, until one fails that the rest rely on.
 
 use narthex_controller::parts::CallError;
-use narthex_model::{Reason, Subject};
+use narthex_model::Subject;
 
 use super::Provisioner;
 use crate::aws::{CreatedIds, Failure};
 use crate::cluster::write;
-use crate::diagnosis::PartialDiagnosis;
 use crate::diff::{Change, ClusterChange, Step};
 
 /// A step that failed, and who is held for it.
 pub(super) type Failed = (Failure, Option<Subject>);
 
+/// What came of a list of steps.
+#[derive(Default)]
+pub(super) struct Applied<'a> {
+    pub(super) done: Vec<&'a Step>,
+    pub(super) created: CreatedIds,
+    pub(super) failed: Vec<Failed>,
+}
+
 impl Provisioner {
-    pub(super) async fn apply(&self, steps: &[Step]) -> Vec<Failed> {
-        let mut created = CreatedIds::default();
-        let mut failed = Vec::new();
+    pub(super) async fn apply<'a>(&self, steps: &'a [Step]) -> Applied<'a> {
+        let mut applied = Applied::default();
         for step in steps {
-            match self.take(step, &mut created).await {
-                Ok(()) => {}
-                Err(failure) if step.is_incidental() => failed.push((failure, None)),
+            match self.take(step, &mut applied.created).await {
+                Ok(()) => applied.done.push(step),
+                Err(failure) if step.is_incidental() => applied.failed.push((failure, None)),
                 Err(failure) => {
                     let owner = if failure.is_rejection() { step.owner.clone() } else { None };
-                    failed.push((failure, owner));
+                    applied.failed.push((failure, owner));
                     break;
                 }
             }
         }
-        failed
+        applied
     }
 
     async fn take(&self, step: &Step, created: &mut CreatedIds) -> Result<(), Failure> {
@@ -49,13 +55,9 @@ impl Provisioner {
             ClusterChange::RemoveFinalizer(subject, name) => {
                 write::remove_finalizer(client, subject, name).await
             }
-            ClusterChange::Publish(subject, address) => {
-                write::publish(
-                    client,
-                    subject,
-                    address.as_ref().map(|name| created.id(name)).as_deref(),
-                )
-                .await
+            ClusterChange::Publish(subject, addresses) => {
+                let addresses = Vec::from_iter(addresses.iter().map(|name| created.id(name)));
+                write::publish(client, subject, &addresses).await
             }
             ClusterChange::CreateBinding(binding) => {
                 write::create_binding(client, &binding.with_ids(|id| created.id(id))).await
@@ -68,16 +70,5 @@ impl Provisioner {
                 write::patch_pod_status(client, pod, patch).await
             }
         }
-    }
-}
-
-impl From<&Failure> for PartialDiagnosis {
-    fn from(failure: &Failure) -> Self {
-        let fix = if failure.is_rejection() {
-            "Change what the answer objects to"
-        } else {
-            "It is tried again. If this lasts, look at narthex-aws's rights and its network"
-        };
-        Self::new(Reason::ProvisioningFailed, failure.to_string(), fix)
     }
 }

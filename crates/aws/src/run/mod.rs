@@ -1,25 +1,30 @@
 //! The controller. Every replica watches and answers the webhook; the holder of the Lease writes.
 
+mod admin;
 mod apply;
 mod held;
-mod liveness;
 mod probes;
 mod shared_state;
 mod stacks;
+mod survey;
 mod targets;
+mod webhooks;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Context as _;
 use futures_util::future::OptionFuture;
-use narthex_controller::parts::{Lease, Messages, Replica, bind, serve_gates, write_events};
+use narthex_controller::parts::{Lease, Messages, Replica, bind, serve_mutations, write_events};
 use narthex_model::ObjectName;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 
 use self::shared_state::SharedState;
+pub(crate) use self::survey::Survey;
 use crate::aws::{Aws, Failure};
 use crate::cluster::Reflector;
+use crate::metrics::Metrics;
 use crate::options::Options;
 
 const LEASE_TTL: Duration = Duration::from_secs(15);
@@ -32,6 +37,7 @@ pub(crate) struct Provisioner {
     pub(crate) replica: Replica,
     pub(crate) reflector: Reflector,
     pub(crate) aws: Aws,
+    metrics: Metrics,
 }
 
 impl Provisioner {
@@ -43,10 +49,12 @@ impl Provisioner {
                 }
                 other => other.into(),
             })?;
+        let metrics = Metrics::new()?;
         Ok(Self {
             replica,
             reflector: Reflector::new(&options),
-            aws: Aws::new(&options).await?,
+            aws: Aws::new(&options, &metrics).await?,
+            metrics,
             options,
         })
     }
@@ -74,9 +82,12 @@ impl Provisioner {
             let listener = bind(&format!(":{}", options.webhook_bind_port))
                 .await
                 .context("cannot listen on --webhook-bind-port")?;
-            webhook = Some(serve_gates(replica.clone(), name, listener, |pod, labels| {
-                reflector.objects().gates(pod, labels)
-            }));
+            let gates = |pod: &_, labels: &_| match options.enable_pod_readiness_gate_inject {
+                true => reflector.objects().gates(pod, labels),
+                false => BTreeSet::new(),
+            };
+            let patch = |path: &_, object: &_| webhooks::patch(options, path, object);
+            webhook = Some(serve_mutations(replica.clone(), name, listener, gates, patch));
         }
         let namespace =
             options.leader_election_namespace.as_deref().unwrap_or(replica.pod.namespace());
@@ -90,7 +101,8 @@ impl Provisioner {
         // Any step may be the last, so there is nothing to finish first.
         tokio::select! {
             () = self.follow() => {}
-            () = liveness::serve(probes, || reflector.is_loaded()) => {}
+            () = admin::serve_probes(probes, || reflector.is_loaded()) => {}
+            () = self.serve_metrics() => {}
             Some(()) = OptionFuture::from(webhook) => {}
             outcome = self.campaign(&mut lease) => outcome?,
             _ = terminate.recv() => {}
@@ -98,6 +110,23 @@ impl Provisioner {
         }
         lease.release().await;
         Ok(())
+    }
+
+    /// On the node's network the port may well be taken, which is no reason to stop provisioning.
+    async fn serve_metrics(&self) {
+        let address = &self.options.metrics_bind_addr;
+        if address != "0" {
+            match bind(address).await {
+                Ok(listener) => {
+                    admin::serve_metrics(listener, || self.metrics.text(&self.reflector.objects()))
+                        .await
+                }
+                Err(error) => tracing::error!(
+                    "cannot serve metrics on --metrics-bind-addr={address}: {error}"
+                ),
+            }
+        }
+        std::future::pending().await
     }
 
     async fn campaign(&self, lease: &mut Lease) -> anyhow::Result<()> {
@@ -112,6 +141,7 @@ impl Provisioner {
             self.lead(&prober).await;
         }
         loop {
+            self.metrics.set_leading(&self.options.leader_election_id, false);
             tracing::info!("waiting for the Lease {}", self.options.leader_election_id);
             lease.acquire().await;
             tokio::select! {
@@ -123,6 +153,7 @@ impl Provisioner {
 
     async fn lead(&self, prober: &probes::PodProber) {
         tracing::info!("provisioning for the cluster {}", self.options.cluster_name);
+        self.metrics.set_leading(&self.options.leader_election_id, true);
         let shared = SharedState::default();
         let messages = || {
             Some(Messages::of(&shared.take_changed_diagnoses()?, |subject| {

@@ -2,22 +2,20 @@
 //! then.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 use std::time::Duration;
 
 use narthex_compile::spec::StackId;
-use narthex_model::{Diagnosis, FieldPath, Subject, field};
+use narthex_model::{Diagnosis, FieldPath, ObjectName, Reason, Subject, field};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::held::HeldMembers;
 use super::shared_state::{SharedState, Topic};
-use super::{Backoff, Provisioner};
+use super::{Backoff, Provisioner, Survey};
 use crate::aws::Failure;
-use crate::cluster::{Inventory, Stack, write};
-use crate::desired::{StackInput, certificates};
+use crate::cluster::{Inventory, Stack, secrets, write};
+use crate::desired::StackInput;
 use crate::diagnosis::PartialDiagnosis;
 use crate::leftovers;
-use crate::resources::{Account, Certificates};
 
 /// Objects that are applied together arrive apart.
 const DEBOUNCE: Duration = Duration::from_millis(200);
@@ -30,10 +28,12 @@ struct StackReconciler<'a> {
     /// Each stack as it was at its last pass.
     seen: BTreeMap<StackId, (Stack, Schedule)>,
     leftovers: Schedule,
-    /// The account is kept for one round, or until something is written.
-    account: Option<Result<Rc<Account>, Failure>>,
-    /// ACM's list is kept for one round, from when a stack first needs it.
-    certificates: Option<Certificates>,
+    survey: Survey<'a>,
+    /// The version of each Secret at its stack's last pass, if it could be used.
+    secrets: BTreeMap<StackId, BTreeMap<ObjectName, Option<String>>>,
+    next_secret_check: Instant,
+    /// Something was written in this round.
+    has_written: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -57,8 +57,10 @@ pub(super) async fn run(provisioner: &Provisioner, shared: &SharedState) {
         shared,
         seen: BTreeMap::new(),
         leftovers: Schedule::now(),
-        account: None,
-        certificates: None,
+        survey: Survey::new(provisioner),
+        secrets: BTreeMap::new(),
+        next_secret_check: Instant::now(),
+        has_written: false,
     };
     loop {
         changes.mark_unchanged();
@@ -68,7 +70,7 @@ pub(super) async fn run(provisioner: &Provisioner, shared: &SharedState) {
             .seen
             .values()
             .map(|(_, schedule)| schedule.due)
-            .fold(reconciler.leftovers.due, Instant::min);
+            .fold(reconciler.leftovers.due.min(reconciler.next_secret_check), Instant::min);
         if timeout_at(due, changes.changed()).await.is_ok() {
             sleep(DEBOUNCE).await;
         }
@@ -81,35 +83,22 @@ impl StackReconciler<'_> {
         let shared = self.shared;
         shared.post(Topic::Manifests, inventory.diagnoses.clone());
         self.claim(&inventory).await;
-        self.account = None;
-        self.certificates = None;
+        self.survey.start_round();
+        self.has_written = false;
+        self.check_secrets().await;
         let mut seen = std::mem::take(&mut self.seen);
         for stack in &inventory.stacks {
             let last = seen.remove(&stack.id).filter(|(last, _)| last == stack);
             let mut schedule = last.map_or_else(Schedule::now, |(_, schedule)| schedule);
             if schedule.due <= Instant::now() {
-                let mut diagnoses = Vec::new();
-                let (result, failures) = self
-                    .pass(stack, &mut diagnoses)
-                    .await
-                    .unwrap_or_else(|failure| (PassResult::Failed, vec![failure]));
-                for failure in
-                    failures.iter().filter(|failure| schedule.backoff.should_report(failure))
-                {
-                    diagnoses.extend(stack.subjects().map(|subject| {
-                        PartialDiagnosis::from(failure).about(subject, field!(status))
-                    }));
-                }
-                for failure in &failures {
-                    tracing::debug!("{failure}");
-                }
-                shared.post(Topic::Stack(stack.id.clone()), diagnoses);
+                let result = self.reconcile(stack, schedule.backoff).await;
                 schedule.update(result, provisioner.options.sync_period);
             }
             self.seen.insert(stack.id.clone(), (stack.clone(), schedule));
         }
         for id in seen.into_keys() {
             shared.target_groups.borrow_mut().remove(&id);
+            self.secrets.remove(&id);
             shared.post(Topic::Stack(id), []);
             self.leftovers = Schedule::now();
         }
@@ -129,38 +118,83 @@ impl StackReconciler<'_> {
         }
     }
 
+    /// Makes each stack due whose Secrets have changed.
+    async fn check_secrets(&mut self) {
+        let Provisioner { options, replica, .. } = self.provisioner;
+        if Instant::now() < self.next_secret_check {
+            return;
+        }
+        for (id, versions) in &self.secrets {
+            for (name, version) in versions {
+                let secret = secrets::read(&replica.client, options, name).await;
+                if secret.is_ok_and(|it| Some(it.version) != *version)
+                    && let Some((_, schedule)) = self.seen.get_mut(id)
+                {
+                    *schedule = Schedule::now();
+                }
+            }
+        }
+        self.next_secret_check = Instant::now() + options.secret_check_period;
+    }
+
+    /// Makes one pass, and tells how it went.
+    async fn reconcile(&mut self, stack: &Stack, backoff: Backoff) -> PassResult {
+        let started = Instant::now();
+        let mut diagnoses = Vec::new();
+        let outcome = self.pass(stack, &mut diagnoses).await;
+        let (result, failures) =
+            outcome.unwrap_or_else(|failure| (PassResult::Failed, vec![failure]));
+        let holding = diagnoses.iter().find(|diagnosis| diagnosis.refuses());
+        let reason =
+            holding.map(|it| it.reason).or(failures.first().map(|_| Reason::ProvisioningFailed));
+        let controller =
+            if matches!(stack.id, StackId::Service(_)) { "service" } else { "ingress" };
+        self.provisioner.metrics.count_pass(controller, started.elapsed(), reason);
+        for failure in &failures {
+            tracing::debug!("{failure}");
+            if backoff.should_report(failure) {
+                let problem = PartialDiagnosis::from(failure);
+                diagnoses
+                    .extend(stack.subjects().map(|subject| problem.about(subject, field!(status))));
+            }
+        }
+        self.shared.post(Topic::Stack(stack.id.clone()), diagnoses);
+        result
+    }
+
     /// When AWS rejects a member's change, that member is held and the others go on.
     async fn pass(
         &mut self,
         stack: &Stack,
         diagnoses: &mut Vec<Diagnosis>,
     ) -> Result<(PassResult, Vec<Failure>), Failure> {
-        let Provisioner { options, aws, .. } = self.provisioner;
+        let options = &self.provisioner.options;
         let mut held = HeldMembers::default();
+        let mut has_written = false;
         loop {
-            let account = self.account().await?;
-            let found = aws
-                .resources(&options.cluster_name, &account, stack)
-                .await
-                .map_err(|it| it.during("read its resources"))?;
-            let mut certificates = None;
-            if certificates::are_needed(stack, &found) {
-                certificates = Some(aws.cached_certificates(&mut self.certificates).await);
-            }
-            let input =
-                StackInput { options, account: &account, certificates, stack, found: &found };
+            let (found, lookups) = self.survey.stack(stack, has_written).await?;
+            let account = self.survey.account();
+            let input = StackInput { options, account, lookups: &lookups, stack, found: &found };
             let desired = input.desired(&held.diagnoses());
             let diff = input.diff(&desired);
-            if !diff.steps.is_empty() {
-                self.account = None;
+            if self.survey.is_too_old_for(&desired, &diff) {
+                self.survey.read_account().await?;
+                continue;
             }
+            has_written |= !diff.steps.is_empty();
+            self.has_written |= has_written;
+            let versions =
+                lookups.secrets.into_iter().map(|(name, it)| (name, it.ok().map(|it| it.version)));
+            self.secrets.insert(stack.id.clone(), versions.collect());
             self.shared
                 .target_groups
                 .borrow_mut()
                 .insert(stack.id.clone(), desired.resources.target_groups);
             *diagnoses = desired.diagnoses;
 
-            let failed = self.provisioner.apply(&diff.steps).await;
+            let applied = self.provisioner.apply(&diff.steps).await;
+            self.survey.note(&applied);
+            let failed = applied.failed;
             let blamed =
                 failed.last().and_then(|(failure, owner)| Some((owner.as_ref()?, failure)));
             if blamed.is_some_and(|(owner, failure)| held.hold(owner, failure))
@@ -181,12 +215,18 @@ impl StackReconciler<'_> {
     }
 
     async fn sweep(&mut self, inventory: &Inventory) -> Result<PassResult, Failure> {
-        let account = self.account().await?;
+        if self.has_written {
+            self.survey.read_account_again().await?;
+        }
+        self.survey.read_account().await?;
+        let account = self.survey.account();
         let options = &self.provisioner.options;
-        self.shared.post(Topic::Leftovers, leftovers::orphans(options, &account, inventory));
+        self.shared.post(Topic::Leftovers, leftovers::orphans(options, account, inventory));
         let diff =
-            leftovers::diff(options, &account, inventory, &self.provisioner.reflector.objects());
-        match self.provisioner.apply(&diff.steps).await.pop() {
+            leftovers::diff(options, account, inventory, &self.provisioner.reflector.objects());
+        let mut applied = self.provisioner.apply(&diff.steps).await;
+        self.survey.note(&applied);
+        match applied.failed.pop() {
             Some((failure, _)) => Err(failure),
             // A binding that names it has yet to go.
             None if diff.is_waiting => Ok(PassResult::Failed),
@@ -209,20 +249,6 @@ impl StackReconciler<'_> {
             }
         }
         self.shared.post(Topic::Claims, diagnoses);
-    }
-
-    async fn account(&mut self) -> Result<Rc<Account>, Failure> {
-        let account = match self.account.take() {
-            Some(known) => known,
-            None => self
-                .provisioner
-                .aws
-                .account()
-                .await
-                .map(Rc::new)
-                .map_err(|it| it.during("read what AWS has")),
-        };
-        self.account.insert(account).clone()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use narthex_model::{Diagnosis, FieldPath, ObjectName, Subject, field};
+use narthex_model::{Diagnosis, FieldPath, ObjectName, Reason, Subject, field};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::shared_state::{SharedState, Topic};
@@ -19,6 +19,8 @@ const DEBOUNCE: Duration = Duration::from_millis(100);
 /// Asking about targets that have not changed takes at most half of the calls that AWS allows.
 const POLL_SPACING: Duration = Duration::from_millis(200);
 const STEADY_FACTOR: u32 = 4;
+/// Where more groups than this are new, one list of all is cheaper than a call for each.
+const MAX_SINGLE_READS: usize = 3;
 
 struct TargetReconciler<'a> {
     provisioner: &'a Provisioner,
@@ -33,6 +35,8 @@ struct TargetReconciler<'a> {
     /// The targets that there were when those were listed, each with its pod or node.
     located: BTreeSet<(String, Option<ObjectName>)>,
     access: Task<Vec<Needs>>,
+    /// Since when each pod has waited for a binding's gate.
+    waiting: BTreeMap<(ObjectName, ObjectName), Instant>,
 }
 
 /// What one binding needs of security groups.
@@ -63,6 +67,7 @@ pub(super) async fn run(provisioner: &Provisioner, shared: &SharedState) {
         interfaces: Vec::new(),
         located: BTreeSet::new(),
         access: Task::new(),
+        waiting: BTreeMap::new(),
     };
     loop {
         changes.mark_unchanged();
@@ -98,6 +103,7 @@ impl TargetReconciler<'_> {
         for name in seen.into_keys() {
             self.shared.health.borrow_mut().remove(&name);
             self.shared.post_health(&name);
+            self.provisioner.metrics.forget_binding(&name);
             self.shared.post(Topic::Binding(name), []);
         }
         self.admit(&all).await;
@@ -105,8 +111,9 @@ impl TargetReconciler<'_> {
         let known = |name: &ObjectName| {
             self.seen.get(name).and_then(|seen| Some((seen.task.input.as_ref()?, &seen.found)))
         };
-        let steps = gates(&self.provisioner.reflector.objects(), &self.provisioner.options, known);
-        let failed = self.provisioner.apply(&steps).await;
+        let gates = gates(&self.provisioner.reflector.objects(), &self.provisioner.options, known);
+        let failed = self.provisioner.apply(&gates.steps).await.failed;
+        self.time_gates(gates.verdicts);
         self.shared.post(
             Topic::Gates,
             failed.first().map(|(failure, _)| {
@@ -117,6 +124,38 @@ impl TargetReconciler<'_> {
 
         let poll = self.seen.values().map(|seen| seen.task.due.max(self.next_poll));
         poll.fold(self.listed.due.min(self.access.due), Instant::min)
+    }
+
+    fn time_gates(&mut self, verdicts: BTreeMap<(ObjectName, ObjectName), bool>) {
+        let mut earlier = std::mem::take(&mut self.waiting);
+        for (gate, opens) in verdicts {
+            match (earlier.remove(&gate), opens) {
+                (Some(since), true) => {
+                    self.provisioner.metrics.count_opened_gate(&gate.1, since.elapsed())
+                }
+                (None, true) => {}
+                (since, false) => {
+                    self.waiting.insert(gate, since.unwrap_or_else(Instant::now));
+                }
+            }
+        }
+    }
+
+    /// Reads the groups that are newly named. Returns whether that was all the list needed.
+    async fn read_new_groups(&mut self, asked: &BTreeSet<String>) -> bool {
+        let Some(before) = &self.listed.input else { return false };
+        let new = Vec::from_iter(asked.difference(before).cloned());
+        if self.listed.due <= Instant::now() || new.len() > MAX_SINGLE_READS {
+            return false;
+        }
+        for key in new {
+            let Ok(Some(group)) = self.provisioner.aws.target_group(&key).await else {
+                return false;
+            };
+            self.groups.retain(|old| old.name != group.name);
+            self.groups.push(group);
+        }
+        true
     }
 
     /// Returns `None` while a group may be missing only because the list is too old.
@@ -133,6 +172,10 @@ impl TargetReconciler<'_> {
         };
         while self.listed.is_due(&named()) {
             let asked = named();
+            if self.read_new_groups(&asked).await {
+                self.listed.input = Some(asked);
+                continue;
+            }
             match async { Ok::<_, Failure>((aws.own_vpc().await?, aws.target_groups().await?)) }
                 .await
             {
@@ -155,12 +198,14 @@ impl TargetReconciler<'_> {
                 self.listed.fail(asked);
             }
         }
-        Some(resolve_bindings(&reflector.objects(), options, &self.groups))
+        let objects = reflector.objects();
+        Some(resolve_bindings(objects.bindings.values(), &objects, options, &self.groups))
     }
 
     async fn fill(&self, resolved: &ResolvedBinding, state: &mut BindingState) {
         let name = &resolved.binding.name;
         let provisioner = self.provisioner;
+        let started = Instant::now();
         let outcome = async {
             if let Some(group) = &resolved.group {
                 state.found = provisioner
@@ -172,6 +217,8 @@ impl TargetReconciler<'_> {
             self.take_all(&resolved.diff(&state.found, &self.vpc)).await
         };
         let failure = outcome.await.err();
+        let reason = failure.as_ref().map(|_| Reason::ProvisioningFailed);
+        provisioner.metrics.count_pass("targetGroupBinding", started.elapsed(), reason);
         let problem = failure
             .as_ref()
             .filter(|failure| state.task.backoff.should_report(failure))
@@ -278,7 +325,7 @@ impl TargetReconciler<'_> {
     }
 
     async fn take_all(&self, steps: &[Step]) -> Result<(), Failure> {
-        self.provisioner.apply(steps).await.pop().map_or(Ok(()), |(failure, _)| Err(failure))
+        self.provisioner.apply(steps).await.failed.pop().map_or(Ok(()), |(failure, _)| Err(failure))
     }
 }
 

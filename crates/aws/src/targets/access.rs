@@ -1,7 +1,7 @@
 //! The rules in the targets' own security groups that let load balancers in.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::Ipv4Addr;
+use std::net::IpAddr;
 
 use narthex_model::{Diagnosis, Reason, field};
 
@@ -111,7 +111,7 @@ impl Network<'_> {
 
     /// The only security group on the target's interface, or else the one with the cluster's tag.
     fn group_of(&self, target: &Id) -> Result<&Id, PartialDiagnosis> {
-        let address = target.parse::<Ipv4Addr>().ok();
+        let address = target.parse::<IpAddr>().ok();
         let has_it = |interface: &&Interface| match address {
             Some(address) => interface.addresses.iter().any(|range| range.contains(&address)),
             None => interface.primary_of.as_ref() == Some(target),

@@ -1,5 +1,6 @@
 //! What follows from the health that AWS reports: readiness gates and diagnoses.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -14,21 +15,30 @@ use super::ResolvedBinding;
 use crate::cluster::Objects;
 use crate::diff::{ClusterChange, Step, Steps};
 use crate::options::Options;
-use crate::resources::{Target, TargetGroup, TargetHealth};
+use crate::resources::{Target, TargetGroup, TargetHealth, transports};
 
 pub(crate) type HealthByTarget = BTreeMap<Target, TargetHealth>;
+
+/// The readiness gates that are not open yet.
+#[derive(Default)]
+pub(crate) struct Gates {
+    pub(crate) steps: Vec<Step>,
+    /// Whether each opens now, by its pod and its binding.
+    pub(crate) verdicts: BTreeMap<(ObjectName, ObjectName), bool>,
+}
 
 /// `known` gives what was last found for a binding. A gate that is open stays open.
 pub(crate) fn gates<'a>(
     objects: &Objects,
     options: &Options,
     known: impl Fn(&ObjectName) -> Option<(&'a ResolvedBinding, &'a HealthByTarget)>,
-) -> Vec<Step> {
+) -> Gates {
     let mut steps = Steps::default();
+    let verdicts = RefCell::new(BTreeMap::new());
     for (pod, gated) in &objects.gated {
         let patch = gated.patch(|gate| {
             let binding = pod.sibling(gate.strip_prefix(GATE_PREFIXES[0])?);
-            match objects.bindings.get(&binding) {
+            let verdict = match objects.bindings.get(&binding) {
                 // Nothing else would ever open it, unless it is the proxy's.
                 None if options.leave_class.is_empty() => Some(Ok(())),
                 None => None,
@@ -36,13 +46,15 @@ pub(crate) fn gates<'a>(
                 Some(_) => {
                     known(&binding).and_then(|(resolved, found)| resolved.verdict(pod, found))
                 }
-            }
+            }?;
+            verdicts.borrow_mut().insert((pod.clone(), binding), verdict.is_ok());
+            Some(verdict)
         });
         if let Some(patch) = patch {
             steps.cluster(ClusterChange::SetGates(pod.clone(), patch));
         }
     }
-    steps.all
+    Gates { steps: steps.all, verdicts: verdicts.into_inner() }
 }
 
 impl ResolvedBinding {
@@ -52,7 +64,7 @@ impl ResolvedBinding {
         found: &HealthByTarget,
     ) -> Option<Result<(), (String, String)>> {
         // A refused binding registers no pod, so AWS would never call this one healthy.
-        if self.diagnosis.is_some() {
+        if self.diagnosis.is_some() && self.targets.as_ref().is_none_or(BTreeMap::is_empty) {
             return Some(Ok(()));
         }
         let (target, _) = self
@@ -103,8 +115,8 @@ impl ResolvedBinding {
                     .is_none_or(|value| value != "true")
             });
         let check = direct_check(desired.unwrap_or(group), is_plain && !self.picks_nodes);
-        let can_be_checked =
-            group.form.protocol != "UDP" || (group.check.port.is_some() && !self.picks_nodes);
+        let can_be_checked = transports(&group.form.protocol).contains(&"TCP")
+            || (group.check.port.is_some() && !self.picks_nodes);
         let hidden = if can_be_checked && !self.hidden.is_empty() {
             Some((check.clone(), self.hidden.clone()))
         } else {

@@ -19,7 +19,7 @@ use crate::diagnosis::PartialDiagnosis;
 use crate::diff::{AwsChange, ClusterChange, Step, Steps};
 use crate::naming::BINDING_FINALIZER;
 use crate::options::Options;
-use crate::resources::{Binding, Target, TargetGroup, Vpc};
+use crate::resources::{Binding, Target, TargetGroup, Vpc, transports};
 
 const MAX_PER_CALL: usize = 200;
 
@@ -35,11 +35,14 @@ pub(crate) struct ResolvedBinding {
     pub(crate) hidden: Vec<Endpoint>,
     /// The check asks kube-proxy whether a node has a pod, so most nodes are meant to fail it.
     pub(crate) picks_nodes: bool,
+    /// No more than this many are registered.
+    pub(crate) most_targets: usize,
     pub(crate) diagnosis: Option<Diagnosis>,
 }
 
 /// Resolves every binding. Of several that name one group, the oldest that stays gets it.
-pub(crate) fn resolve_bindings(
+pub(crate) fn resolve_bindings<'a>(
+    bindings: impl Iterator<Item = &'a Binding>,
     objects: &Objects,
     options: &Options,
     groups: &[TargetGroup],
@@ -47,7 +50,7 @@ pub(crate) fn resolve_bindings(
     let groups = BTreeMap::from_iter(
         groups.iter().flat_map(|group| [(&group.id, group), (&group.name, group)]),
     );
-    let mut bindings = Vec::from_iter(objects.bindings.values());
+    let mut bindings = Vec::from_iter(bindings);
     bindings.sort_by_key(|binding| (binding.meta.is_deleting, binding.created));
     let mut takers = BTreeMap::new();
     let resolve = |binding: &Binding| {
@@ -57,6 +60,9 @@ pub(crate) fn resolve_bindings(
             targets: None,
             hidden: Vec::new(),
             picks_nodes: false,
+            most_targets: Some(options.max_targets_per_target_group)
+                .filter(|most| *most > 0)
+                .unwrap_or(usize::MAX),
             diagnosis: None,
         };
         let group = groups.get(binding.spec.group_key()).copied();
@@ -147,7 +153,7 @@ impl ResolvedBinding {
         let check_port = group.check.port;
         let backend = objects.parsed.backend(
             (&service, port),
-            group.form.protocol == "UDP",
+            transports(&group.form.protocol) == ["UDP"],
             if is_ip { None } else { check_port },
             &subject,
         )?;
@@ -156,17 +162,9 @@ impl ResolvedBinding {
             ..endpoint
         };
         if is_ip {
-            let target = |pod: Endpoint| {
-                (
-                    Target { id: pod.address.ip().to_string(), port: pod.address.port() },
-                    checked(pod),
-                )
-            };
-            let pods = pods::chosen(backend, objects, options);
-            self.targets = Some(pods.into_iter().map(target).collect());
-            return Ok(());
+            let pods = pods::chosen(backend, group.is_ipv6, objects, options);
+            return self.fill_with_pods(pods.into_iter().map(checked), group, objects, options);
         }
-
         self.targets = None;
         let held = |reason, field: FieldPath, problem: String, fix| {
             Box::new(PartialDiagnosis::new(reason, problem, fix).holding(&subject, field))
@@ -202,7 +200,7 @@ impl ResolvedBinding {
                 name: Some(name.clone()),
                 is_near: false,
             };
-            Some((Target { id, port: node_port }, checked(node)))
+            Some((Target::new(id, node_port), checked(node)))
         };
         let nodes = BTreeMap::from_iter(objects.parsed.nodes().filter_map(target));
         if nodes.is_empty() {
@@ -216,8 +214,42 @@ impl ResolvedBinding {
         self.picks_nodes =
             check_port.is_some_and(|port| !objects.parsed.has_node_port(&service, port));
         self.targets = Some(nodes);
-        self.hidden = backend.pods.into_iter().filter(|pod| pod.address.is_ipv4()).collect();
+        self.hidden =
+            backend.pods.into_iter().filter(|pod| pod.address.is_ipv6() == group.is_ipv6).collect();
         Ok(())
+    }
+
+    /// A group for QUIC takes only the pods that have a server ID.
+    fn fill_with_pods(
+        &mut self,
+        pods: impl Iterator<Item = Endpoint>,
+        group: &TargetGroup,
+        objects: &Objects,
+        options: &Options,
+    ) -> Result<(), Box<Diagnosis>> {
+        let variable = &options.quic_environment_variable_name;
+        let mut targets = BTreeMap::new();
+        let mut outcome = Ok(());
+        for pod in pods {
+            let mut target = Target::new(pod.address.ip().to_string(), pod.address.port());
+            if group.form.protocol.ends_with("QUIC") {
+                let ids = pod.name.as_ref().and_then(|name| objects.server_ids.get(name));
+                target.server_id = ids.and_then(|ids| ids.for_port(variable, target.port));
+                if target.server_id.is_none() {
+                    let problem = format!(
+                        "the pod at {target} has no server ID in {variable}, so it is no target"
+                    );
+                    let fix = "Label its namespace elbv2.k8s.aws/quic-server-id-inject=enabled, name its container in aws-load-balancer-quic-enabled-containers, and replace it";
+                    let problem = PartialDiagnosis::new(Reason::UnsupportedBackend, problem, fix);
+                    outcome =
+                        Err(problem.about(&self.binding.subject(), field!(spec.serviceRef)).into());
+                    continue;
+                }
+            }
+            targets.insert(target, pod);
+        }
+        self.targets = Some(targets);
+        outcome
     }
 
     pub(crate) fn diff(&self, found: &HealthByTarget, vpc: &Vpc) -> Vec<Step> {
@@ -245,7 +277,8 @@ impl ResolvedBinding {
                     }
                 }
             };
-            send(&desired - &present, AwsChange::Register);
+            let room = self.most_targets.saturating_sub(desired.intersection(&present).count());
+            send(desired.difference(&present).copied().take(room).collect(), AwsChange::Register);
             send(&present - &desired, AwsChange::Deregister);
         }
         if has_finalizer && meta.is_deleting {

@@ -32,7 +32,7 @@ fn resolved(port: &str, addresses: &[String]) -> ResolvedBinding {
             name: None,
             is_near: false,
         };
-        (Target { id: address.clone(), port: 9000 }, endpoint)
+        (Target::new(address.clone(), 9000), endpoint)
     };
     let targets = Some(addresses.iter().map(target).collect());
     ResolvedBinding {
@@ -41,6 +41,7 @@ fn resolved(port: &str, addresses: &[String]) -> ResolvedBinding {
         targets,
         hidden: Vec::new(),
         picks_nodes: false,
+        most_targets: usize::MAX,
         diagnosis: None,
     }
 }
@@ -117,10 +118,7 @@ fn targets_go_in_batches_and_one_that_drains_is_neither_present_nor_removed_agai
         ResolvedBinding { group: lab.found.target_groups.pop(), ..resolved("80", &addresses) };
     let found = [("10.0.0.0", "draining"), ("10.0.9.1", "draining"), ("10.0.9.2", "unhealthy")];
     let found = found.map(|(id, state)| {
-        (
-            Target { id: id.into(), port: 9000 },
-            TargetHealth { state: state.into(), ..TargetHealth::default() },
-        )
+        (Target::new(id, 9000), TargetHealth { state: state.into(), ..TargetHealth::default() })
     });
     let steps = resolved.diff(&BTreeMap::from(found), &vpc());
     let sizes = steps

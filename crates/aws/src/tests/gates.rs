@@ -44,9 +44,14 @@ fn is_injected(lab: &Lab) -> bool {
 }
 
 fn is_opened(lab: &Lab) -> bool {
-    let all = resolve_bindings(&lab.objects, &lab.options, &lab.found.target_groups);
+    let all = resolve_bindings(
+        lab.objects.bindings.values(),
+        &lab.objects,
+        &lab.options,
+        &lab.found.target_groups,
+    );
     let found = HealthByTarget::new();
-    let steps = gates(&lab.objects, &lab.options, |_| Some((&all[0], &found)));
+    let steps = gates(&lab.objects, &lab.options, |_| Some((&all[0], &found))).steps;
     steps.iter().any(|step| match &step.change {
         Change::Cluster(ClusterChange::SetGates(_, patch)) => {
             patch["status"]["conditions"][0]["status"] == "True"
@@ -55,11 +60,10 @@ fn is_opened(lab: &Lab) -> bool {
     })
 }
 
-fn unsupported() -> [Value; 3] {
+fn unsupported() -> [Value; 2] {
     [
         json!({"multiClusterTargetGroup": true}),
         json!({"iamRoleArnToAssume": "arn:aws:iam::2:role/other"}),
-        json!({"ipAddressType": "ipv6"}),
     ]
 }
 

@@ -1,18 +1,15 @@
 //! What becomes of a group while the member that guards it is held.
 
 use k8s_openapi::api::networking::v1::IngressClass;
+use narthex_compile::spec::Protection;
 use narthex_model::field;
 
 use super::*;
 use crate::diagnosis::PartialDiagnosis;
-use crate::resources::SecurityGroup;
-
-type Annotation = (&'static str, &'static str);
+use crate::resources::{Attachment, SecurityGroup};
 
 const OFFICE: Annotation = ("inbound-cidrs", "10.1.0.0/16");
-const MISTAKE: Annotation = ("healthcheck-interval-seconds", "often");
 const FIREWALL: Annotation = ("wafv2-acl-arn", "arn:aws:wafv2:eu-west-1:1:regional/webacl/a/b");
-const CERTIFICATE: Annotation = ("certificate-arn", "arn:aws:iam::1:server-certificate/a");
 const BOTH_PORTS: Annotation = ("listen-ports", r#"[{"HTTP": 80}, {"HTTPS": 443}]"#);
 const OTHER_PORT: Annotation = ("listen-ports", r#"[{"HTTP": 81}]"#);
 const MUTUAL: Annotation =
@@ -146,7 +143,7 @@ fn a_dispute_opens_no_new_port_to_those_whom_the_loser_keeps_out() {
 fn a_guard_holds_back_only_what_is_new_on_the_ports_that_it_covers() {
     let mut lab = Lab::new();
     lab.ingress("b", &["/b", "/old"], &[CERTIFICATE]).pass();
-    lab.ingress("a", &["/a"], &[CERTIFICATE, MUTUAL]);
+    lab.ingress("a", &["/a"], &[CERTIFICATE, MUTUAL, MISTAKE]);
     lab.ingress("b", &["/b", "/old", "/new"], &[CERTIFICATE]).pass().assert_b_waits();
     assert!(lab.ingress("b", &["/b"], &[CERTIFICATE]).pass().has("delete rule"));
     assert!(lab.ingress("c", &["/c"], &[]).pass().has("create listener HTTP 80"));
@@ -195,19 +192,13 @@ fn missing_parameters_let_no_port_open_and_the_others_go_on() {
 }
 
 #[test]
-fn a_firewall_counts_as_there_only_if_the_aws_controller_served_its_member() {
+fn a_held_members_firewall_has_to_be_on_the_load_balancer() {
     let mut lab = Lab::new();
     lab.ingress("a", &["/a"], &[]).ingress("b", &["/b"], &[]).pass();
-    let address = lab.found.balancer.as_ref().map(|balancer| vec![balancer.dns_name.clone()]);
-    lab.ingress("a", &["/a"], &[FIREWALL]).ingress("b", &["/b", "/new"], &[]);
-    for meta in lab.objects.meta.values_mut() {
-        meta.addresses.clone_from(&address);
-    }
+    lab.ingress("a", &["/a"], &[FIREWALL, MISTAKE]).ingress("b", &["/b", "/new"], &[]);
     lab.pass().assert_b_waits();
-
-    for rule in lab.found.listeners.values_mut().flat_map(|listener| &mut listener.rules) {
-        rule.tags.remove(crate::naming::OWNER_TAG);
-    }
+    let attachment = Attachment { value: Some(FIREWALL.1.into()), ..Attachment::default() };
+    lab.found.protections.insert(Protection::Waf, attachment);
     assert!(lab.pass().has("create rule"));
 }
 
@@ -229,11 +220,14 @@ fn what_guards_nothing_holds_nobody_else() {
 
 #[test]
 fn mutual_tls_that_the_listener_has_holds_nobody_else() {
-    let mut lab = Lab::new();
-    lab.ingress("b", &["/b"], &[CERTIFICATE]).pass();
-    lab.ingress("a", &["/a"], &[CERTIFICATE, MUTUAL]).ingress("b", &["/b", "/new"], &[CERTIFICATE]);
-    lab.found.listeners.get_mut(&443).unwrap().mutual_authentication = Some("passthrough".into());
-    lab.pass().assert_b_waits();
-    lab.found.listeners.get_mut(&443).unwrap().mutual_authentication = Some("verify".into());
-    assert!(lab.pass().has("create rule"));
+    let passthrough = (MUTUAL.0, r#"[{"port": 443, "mode": "passthrough"}]"#);
+    for (before, is_enough) in [(passthrough, false), (MUTUAL, true)] {
+        let mut lab = Lab::new();
+        lab.ingress("a", &["/a"], &[CERTIFICATE, before])
+            .ingress("b", &["/b"], &[CERTIFICATE])
+            .pass();
+        lab.ingress("a", &["/a"], &[CERTIFICATE, MUTUAL, MISTAKE]);
+        let pass = lab.ingress("b", &["/b", "/new"], &[CERTIFICATE]).pass();
+        assert_eq!(pass.has("create rule"), is_enough);
+    }
 }

@@ -31,7 +31,7 @@ proptest! {
 
         lab.ingress("a", &new, &[]);
         let inventory = lab.objects.inventory(&lab.options);
-        let input = StackInput { options: &lab.options, account: &lab.account, certificates: None, stack: &inventory.stacks[0], found: &lab.found };
+        let input = StackInput { options: &lab.options, account: &lab.account, lookups: &lab.lookups, stack: &inventory.stacks[0], found: &lab.found };
         let desired = input.desired(&[]);
         let bodies = Vec::from_iter(desired.resources.listeners[&80].rules.iter().map(|rule| &rule.body));
         for step in input.diff(&desired).steps {

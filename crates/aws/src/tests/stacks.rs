@@ -50,9 +50,9 @@ fn the_aws_controllers_flags_are_taken_as_go_writes_them() {
 fn nothing_is_made_without_the_protection_that_is_asked_for() {
     for annotation in [
         ("auth-type", "cognito"),
-        ("wafv2-acl-arn", "arn:aws:wafv2:eu-west-1:1:regional/webacl/a/b"),
-        ("waf-acl-id", "abc"),
-        ("shield-advanced-protection", "true"),
+        ("auth-type", "oidc"),
+        ("jwt-validation", "{"),
+        ("shield-advanced-protection", "yes please"),
         ("mutual-authentication", r#"[{"port": 443, "mode": "verify", "trustStore": "own"}]"#),
         ("inbound-cidrs", "10.0.0.0/33"),
         ("security-groups", "missing"),

@@ -192,9 +192,7 @@ def test_a_new_pod_gets_a_gate_that_opens_once_aws_calls_it_healthy(lab):
     lab.rewrite = lambda _, answer: (answer[0], answer[1].replace(b"<State>healthy</State>", failing))
     lab.service("web")
     lab.ingress("shop", {"/": "web"})
-    endpoints = {"ports": [{"name": "https-webhook", "port": 9443}], "endpoints": [{"addresses": ["10.240.0.1"]}]}
-    labels = {"kubernetes.io/service-name": "narthex-aws"}
-    cluster.apply("EndpointSlice", {"name": "webhook", "labels": labels}, addressType="IPv4", **endpoints)
+    lab.route_webhooks()
     cluster.patch("Namespace", "default", metadata={"labels": {"elbv2.k8s.aws/pod-readiness-gate-inject": "enabled"}})
     lab.start("--webhook-name=narthex-aws")
     (binding,) = eventually(lambda: cluster.all("TargetGroupBinding"))
@@ -217,6 +215,8 @@ def test_a_new_pod_gets_a_gate_that_opens_once_aws_calls_it_healthy(lab):
     assert "default/web-11 at 10.240.0.11:8080" in message and "[403]" in message
     lab.rewrite = lambda _, answer: answer
     becomes(condition, ("True", None))
+    name = binding["metadata"]["name"]
+    becomes(lambda: lab.metrics()[f'awslbc_readiness_gate_ready_seconds_count{{name="{name}",namespace="default"}}'], 1)
 
 
 def test_only_the_holder_of_the_lease_writes(lab):

@@ -178,7 +178,7 @@ def test_a_broken_member_keeps_its_rules_and_holds_up_nobody(lab):
     lab.ingress("b", {"/disliked": "web"}, site)
     lab.ingress("c", {"/new": "web"}, site)
     becomes(lambda: lab.cloud.routes("site"), [route("a", "a"), route("b", "b"), route("new", "c"), "404"])
-    assert "auth-type" in lab.cluster.warning("a", "UnsupportedAnnotation")
+    assert "auth-idp-oidc" in lab.cluster.warning("a", "InvalidAnnotation")
     assert "AWS dislikes this path" in lab.cluster.warning("b", "ProvisioningFailed")
 
     lab.cluster.delete("Ingress", "a")

@@ -69,7 +69,7 @@ macro_rules! keys {
             }
         }
     };
-    ($list:ident:$(
+    ($visibility:vis $list:ident:$(
         $(#[doc = $about:literal])+
         $key:ident: $type:ty = $name:literal $(or $default:literal)?
             $(=> $($method:ident $(($argument:expr))?),+)?;
@@ -81,7 +81,7 @@ macro_rules! keys {
         );)*
 
         // The list does not name the constants, so that one which no code reads is a warning.
-        const $list: &[$crate::keys::Entry] = &[$(
+        $visibility const $list: &[$crate::keys::Entry] = &[$(
             $crate::keys::Entry::new::<$type>($name, concat!($($about),+), concat!($($default)?))
                 $($(.$method($($argument)?))+)?
         ),*];

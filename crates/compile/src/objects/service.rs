@@ -17,6 +17,8 @@ pub(crate) struct Service {
     pub(crate) ports: Box<[ServicePort]>,
     pub(crate) external_name: Option<String>,
     pub(crate) cluster_ip: Option<IpAddr>,
+    /// IPv6 is among its families.
+    pub(crate) has_ipv6: bool,
     pub(crate) prefers_own_zone: bool,
     /// narthex made it, for a load balancer.
     pub(crate) is_lb_service: bool,
@@ -128,6 +130,7 @@ impl From<core::Service> for Box<Service> {
                     spec.traffic_distribution.as_deref(),
                     Some("PreferClose" | "PreferSameZone")
                 ),
+            has_ipv6: spec.ip_families.iter().flatten().any(|family| family == "IPv6"),
             cluster_ip: spec.cluster_ip.and_then(|ip| ip.parse().ok()),
             ports: spec.ports.into_iter().flatten().map(Into::into).collect(),
             external_name: if is_external { spec.external_name } else { None },

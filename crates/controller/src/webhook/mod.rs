@@ -33,16 +33,25 @@ pub(crate) struct Webhook {
     pub(crate) own_identity: watch::Receiver<Option<Arc<ServerConfig>>>,
 }
 
-/// Serves only the webhook for pods, with a certificate of its own making. `gates` names those that
-/// a pod is to get.
-pub async fn serve_gates(
+/// Serves webhooks that never deny, with a certificate of its own making. `gates` names those that
+/// a pod is to get. For any other path, `patch` gives the JSON patch of a new object.
+pub async fn serve_mutations(
     replica: Replica,
     name: &str,
     listener: TcpListener,
     gates: impl Fn(&ObjectName, &Labels) -> BTreeSet<String>,
+    patch: impl Fn(&str, &Value) -> Option<Value>,
 ) {
     let (identities, own) = watch::channel(None);
-    let judge = async |_: &str, request: ReviewRequest| Ok(pods::response(&request, &gates));
+    let judge = async |path: &str, request: ReviewRequest| {
+        Ok(match (path, &request.object) {
+            (pods::PATH, _) => pods::response(&request, &gates),
+            (_, Some(object)) if request.operation == "CREATE" => {
+                request.allow(patch(path, object))
+            }
+            _ => request.allow(None),
+        })
+    };
     let places = identity::Places { name, configuration: name, file: None };
     tokio::join!(
         identity::keep(replica, places, identity::Role::Keeper, identities),

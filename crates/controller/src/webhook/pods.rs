@@ -1,6 +1,5 @@
 use std::collections::BTreeSet;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use narthex_compile::{GATE_PREFIXES, Labels};
@@ -18,14 +17,10 @@ pub(super) fn response(
     request: &ReviewRequest,
     own: &impl Fn(&ObjectName, &Labels) -> BTreeSet<String>,
 ) -> Value {
-    let mut response = json!({"uid": request.uid, "allowed": true});
-    if let Some(gates) = new_gates(request, own) {
+    request.allow(new_gates(request, own).map(|gates| {
         let gates = Value::from_iter(gates.iter().map(|gate| json!({"conditionType": gate})));
-        let patch = json!([{"op": "add", "path": "/spec/readinessGates", "value": gates}]);
-        response["patchType"] = json!("JSONPatch");
-        response["patch"] = json!(BASE64_STANDARD.encode(patch.to_string()));
-    }
-    response
+        json!([{"op": "add", "path": "/spec/readinessGates", "value": gates}])
+    }))
 }
 
 /// `None` if the pod is behind no target group, or is not new: its gates cannot change then.

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use http::{Method, Request, Response, StatusCode, header};
@@ -43,6 +44,18 @@ pub(super) struct ReviewRequest {
     pub(super) operation: String,
     /// A deletion has none.
     pub(super) object: Option<Value>,
+}
+
+impl ReviewRequest {
+    /// The response that lets the object in, after a JSON patch if there is one.
+    pub(super) fn allow(&self, patch: Option<Value>) -> Value {
+        let mut response = json!({"uid": self.uid, "allowed": true});
+        if let Some(patch) = patch {
+            response["patchType"] = json!("JSONPatch");
+            response["patch"] = json!(BASE64_STANDARD.encode(patch.to_string()));
+        }
+        response
+    }
 }
 
 /// `judge` gets the path and the request of each review, and gives its response.

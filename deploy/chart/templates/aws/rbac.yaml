@@ -27,6 +27,9 @@ rules:
   - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [{{ $name }}], verbs: [get]}
   - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [{{ $name }}], verbs: [get, update]}
+  {{- if has "*" $.Values.aws.secretNamespaces }}
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+  {{- end }}
   {{- else }}
   - {apiGroups: [""], resources: [pods], verbs: [get]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}], verbs: [get, update]}
@@ -38,6 +41,23 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
 {{ $metadata }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $account.name | default $name }}, namespace: {{ include "narthex.namespace" $ }}}
+{{- end }}
+{{- range $namespace := and .Values.rbac.create (without .Values.aws.secretNamespaces "*" | uniq) | default list }}
+{{- $metadata := include "narthex.metadata" (dict "root" $ "name" (print $name "-secrets") "component" "aws" "isGlobal" true) | fromYaml }}
+{{- $_ := set $metadata.metadata "namespace" $namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ toYaml $metadata }}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ toYaml $metadata }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-secrets}
 subjects:
   - {kind: ServiceAccount, name: {{ $account.name | default $name }}, namespace: {{ include "narthex.namespace" $ }}}
 {{- end }}

@@ -47,6 +47,9 @@ spec:
           ports:
             - {name: webhook, containerPort: 9443}
             - {name: health, containerPort: 61779}
+            {{- if not $aws.hostNetwork }}
+            - {name: metrics, containerPort: 8080}
+            {{- end }}
           livenessProbe: {httpGet: {path: /healthz, port: health}, timeoutSeconds: 10}
           readinessProbe: {httpGet: {path: /readyz, port: health}, timeoutSeconds: 10}
           resources: {{- toYaml $aws.resources | nindent 12 }}
@@ -76,15 +79,25 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 {{ include "narthex.metadata" (dict "root" . "name" $name "component" "aws" "isGlobal" true) }}
 webhooks:
-  - name: aws-readiness-gates.narthex.io
+  {{- $hooks := list (list "readiness-gates" "pods" "pod" "pod-readiness-gate-inject") (list "quic-server-ids" "pods" "pod-server-id" "quic-server-id-inject") }}
+  {{- if $aws.enableServiceMutatorWebhook }}{{ $hooks = append $hooks (list "services" "services" "service" "") }}{{ end }}
+  {{- range $hook := $hooks }}
+  - name: aws-{{ index $hook 0 }}.narthex.io
     failurePolicy: Ignore
     timeoutSeconds: 5
+    {{- with index $hook 3 }}
     namespaceSelector:
-      matchLabels: {elbv2.k8s.aws/pod-readiness-gate-inject: enabled}
+      matchLabels: {elbv2.k8s.aws/{{ . }}: enabled}
+    {{- else }}
+    matchConditions:
+      - name: plain-load-balancer
+        expression: object.spec.type == 'LoadBalancer' && !has(object.spec.loadBalancerClass)
+    {{- end }}
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig:
-      service: {name: {{ $name }}, namespace: {{ include "narthex.namespace" . }}, path: /mutate-v1-pod}
+      service: {name: {{ $name }}, namespace: {{ include "narthex.namespace" $ }}, path: /mutate-v1-{{ index $hook 2 }}}
     rules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+      - {apiGroups: [""], apiVersions: [v1], resources: [{{ index $hook 1 }}], operations: [CREATE], scope: Namespaced}
+  {{- end }}
 {{- end }}

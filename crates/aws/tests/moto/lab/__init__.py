@@ -1,10 +1,12 @@
 """A cluster, a VPC, and narthex-aws between them. It has the rights that the chart gives it."""
 
+import base64
 import http.client
 import json
 import os
 import subprocess
 import threading
+import urllib.request
 from contextlib import ExitStack
 
 from .cloud import MOTO_PORT, REGION, Cloud
@@ -15,6 +17,8 @@ from .waiting import becomes, eventually
 __all__ = ["Lab", "becomes", "eventually"]
 
 ALB = "alb.ingress.kubernetes.io/"
+SERVICES = ("Elastic Load Balancing v2", "EC2", "ACM", "WAFV2", "WAF Regional", "Shield", "Route 53")
+METRICS = "127.0.0.1:8080"
 
 
 class Lab(ExitStack):
@@ -59,12 +63,13 @@ class Lab(ExitStack):
         return process
 
     def command(self, *more):
-        endpoints = ",".join(f"{name}={self.aws.url}" for name in ("Elastic Load Balancing v2", "EC2", "ACM"))
+        endpoints = ",".join(f"{name}={self.aws.url}" for name in SERVICES)
         own = ["--cluster-name=shop", f"--aws-region={REGION}", f"--aws-api-endpoints={endpoints}"]
         return [os.environ["NARTHEX_AWS"], *own, "--kubeconfig=kubeconfig", *more]
 
     def start(self, *flags, pod="narthex-aws"):
         quick = ["--targetgroupbinding-requeue-duration=500ms", "--health-probe-bind-addr=127.0.0.1:0"]
+        quick += ["--secret-check-period=500ms", f"--metrics-bind-addr={METRICS}"]
         self.process = self.spawn(self.command(*quick, *flags), "narthex.log", env={**os.environ, "POD_NAME": pod})
         return self.process
 
@@ -84,6 +89,20 @@ class Lab(ExitStack):
 
     def writes(self):
         return [call.action for call in self.calls if call.is_write]
+
+    def metrics(self):
+        lines = urllib.request.urlopen(f"http://{METRICS}/metrics").read().decode().splitlines()
+        return {line.rsplit(" ", 1)[0]: float(line.rsplit(" ", 1)[1]) for line in lines if not line.startswith("#")}
+
+    def secret(self, name, data):
+        self.cluster.apply(
+            "Secret", {"name": name}, data={key: base64.b64encode(it).decode() for key, it in data.items()}
+        )
+
+    def route_webhooks(self):
+        endpoints = {"ports": [{"name": "https-webhook", "port": 9443}], "endpoints": [{"addresses": [NODE]}]}
+        labels = {"kubernetes.io/service-name": "narthex-aws"}
+        self.cluster.apply("EndpointSlice", {"name": "webhook", "labels": labels}, addressType="IPv4", **endpoints)
 
     def story(self, name):
         return self.cluster.load((ROOT / f"crates/narthex/tests/stories/{name}.yaml").read_text())

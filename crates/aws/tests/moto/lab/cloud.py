@@ -25,6 +25,8 @@ class Cloud:
     def __init__(self):
         options = {"region_name": REGION, "endpoint_url": f"http://127.0.0.1:{MOTO_PORT}"}
         self.ec2, self.elb, self.acm = (boto3.client(name, **options) for name in ("ec2", "elbv2", "acm"))
+        self.waf, self.route53 = (boto3.client(name, **options) for name in ("wafv2", "route53"))
+        self.shield = boto3.client("shield", **options | {"region_name": "us-east-1"})
         self.vpc = self.ec2.create_vpc(CidrBlock="10.240.0.0/16")["Vpc"]["VpcId"]
         self.private = [self.subnet(at, zone, "internal-elb") for at, zone in enumerate("ab")]
         self.public = [self.subnet(at + 2, zone, "elb") for at, zone in enumerate("ab")]
@@ -87,8 +89,12 @@ class Cloud:
         listener = self.listeners(stack)[port]
         rules = self.elb.describe_rules(ListenerArn=listener["ListenerArn"]).get("Rules", [])
         rules = sorted((it for it in rules if not it["IsDefault"]), key=lambda it: int(it["Priority"]))
-        lines = [f"{conditions(rule)} -> {self.action(*rule['Actions'])}" for rule in rules]
-        return [*lines, self.action(*listener["DefaultActions"])]
+        lines = [f"{conditions(rule)} -> {self.actions(rule['Actions'])}" for rule in rules]
+        return [*lines, self.actions(listener["DefaultActions"])]
+
+    def actions(self, actions):
+        *guards, last = actions
+        return ", then ".join([*(it["Type"] for it in guards), self.action(last)])
 
     def action(self, action):
         if action["Type"] == "fixed-response":

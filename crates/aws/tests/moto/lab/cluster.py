@@ -30,8 +30,8 @@ GROUPS = {
 GLOBAL = ("Cluster", "CustomResource", "IngressClass", "Mutating", "Namespace", "Node")
 
 
-def certificate(folder, host):
-    command = f"openssl req -x509 -newkey rsa:2048 -nodes -keyout tls.key -out tls.crt -subj /CN={host}"
+def certificate(folder, host, key="rsa:2048"):
+    command = f"openssl req -x509 -newkey {key} -nodes -keyout tls.key -out tls.crt -subj /CN={host}"
     subprocess.run(
         [*command.split(), "-addext", f"subjectAltName=DNS:{host}"], cwd=folder, capture_output=True, check=True
     )
@@ -53,9 +53,12 @@ class Cluster:
         spawn(["etcd", "--unsafe-no-fsync"])
         spawn(API.split())
         eventually(lambda: self.call("GET", "/readyz")[0] == 200 and self.get("Namespace", "default"))
-        values = "controller.enabled=false,aws.enabled=true,aws.clusterName=shop"
-        self.load(subprocess.check_output(["helm", "template", "narthex", ROOT / "deploy/chart", "--set", values]))
+        self.install()
         eventually(lambda: all(self.call("GET", url(kind))[0] == 200 for kind in GROUPS))
+
+    def install(self, *more):
+        values = ",".join(["controller.enabled=false,aws.enabled=true,aws.clusterName=shop", *more])
+        self.load(subprocess.check_output(["helm", "template", "narthex", ROOT / "deploy/chart", "--set", values]))
 
     def connect(self):
         return http.client.HTTPSConnection("localhost", 6443, context=self.trust)

@@ -16,7 +16,7 @@ class Call:
     @property
     def is_write(self):
         is_upkeep = "/events" in self.action or "/leases" in self.action
-        return not (self.action.startswith(("Describe", "List", "GET")) or is_upkeep)
+        return not (self.action.startswith(("Describe", "Get", "List", "GET")) or is_upkeep)
 
 
 class Tap(ThreadingHTTPServer):

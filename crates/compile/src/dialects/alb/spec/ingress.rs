@@ -6,23 +6,24 @@ use std::convert::identity;
 use narthex_model::{FieldPath, ObjectName, Reason, Subject, field};
 use serde::Deserialize;
 
-use super::read::{self, BalancerName, Scope, is_idle, pairs, setting, unsupported, verbatim};
-use super::rules::Builder;
+use super::auth::AUTH_KEYS;
+use super::frontend::{self, FRONTEND_KEYS};
+use super::protections::{self, PROTECTION_KEYS};
+use super::read::{self, AddressType, BalancerName, Capacity, Scope, pairs, setting, verbatim};
+use super::rules::{Builder, on_port};
 use super::{Defaults, HELD, Listener, LoadBalancerSpec, Setting, Shared, StackId, Subnets};
 use crate::dialects::alb::class::{CONTROLLER, default_class, of_class};
 use crate::dialects::alb::listener::report_strays;
 use crate::dialects::alb::tables::ingress::*;
-use crate::dialects::alb::tables::json::{Json, MutualAuth};
 use crate::keys::{List, Notes, Pairs, Reader, Value, keys};
 use crate::objects::{CLASS_ANNOTATION, Ingress, IngressClass};
 use crate::report::Finding;
 use crate::shared::{Context, misplaced_sign_in};
 
-/// Fields of IngressClassParams that no annotation stands for, and that are not provided.
-const REFUSED_PARAMETERS: [&str; 2] = ["ipamConfiguration", "minimumLoadBalancerCapacity"];
-/// Each guards the whole load balancer.
-const FIREWALLS: [&str; 5] =
-    ["wafv2-acl-arn", "wafv2-acl-name", "waf-acl-id", "web-acl-id", "shield-advanced-protection"];
+/// The annotation that names an ALB which exists already.
+pub const BORROWED: &str = "narthex.io/load-balancer";
+/// The annotation that has the Secrets of `spec.tls` imported into ACM.
+pub const IMPORTS: &str = "narthex.io/import-certificates";
 
 keys! {
     CLOUD_KEYS:
@@ -40,13 +41,22 @@ keys! {
     TAGS: Pairs = "tags";
     /// Only these nodes are targets.
     NODE_LABELS: Pairs = "target-node-labels";
+    /// Whether it has IPv6 addresses too.
+    ADDRESS_TYPE: AddressType = "ip-address-type";
+    /// Where its public addresses come from.
+    IPAM_POOL: String = "ipam-ipv4-pool-id";
+    /// The same on an Outpost.
+    OUTPOST_POOL: String = "customer-owned-ipv4-pool";
+    /// The capacity that is reserved for it.
+    CAPACITY: Capacity = "minimum-load-balancer-capacity";
+    /// The private authority for `create-acm-cert`.
+    AUTHORITY: String = "acm-pca-arn";
 }
 
 pub(super) const SCOPE_OF_INGRESS: Scope = Scope {
     table: &TABLE,
-    also: CLOUD_KEYS,
-    except: &["auth-type", "create-acm-cert", "jwt-validation", "mutual-authentication"],
-    harmless: &["acm-pca-arn", "auth-idp-cognito", "dry-run-plan", "frontend-nlb-*"],
+    also: &[CLOUD_KEYS, AUTH_KEYS, FRONTEND_KEYS, PROTECTION_KEYS],
+    harmless: &["dry-run-plan"],
 };
 
 /// `None` if it is surely another controller's.
@@ -96,7 +106,7 @@ pub(super) fn desired(
             if let Some((field, finding)) = misplaced_sign_in(ingress) {
                 reader.refuse_at(field, finding);
             }
-            fill(&mut desired, name, ingress, reader, context);
+            fill(&mut desired, name, ingress, reader, defaults, context);
             if let Some(class) = class {
                 apply_parameters(&mut desired, class, reader, context);
             }
@@ -122,6 +132,7 @@ fn fill(
     name: &ObjectName,
     ingress: &Ingress,
     reader: &Reader,
+    defaults: &Defaults,
     context: &Context,
 ) {
     desired.stack = match setting(reader, &GROUP, |group| group.0) {
@@ -142,10 +153,17 @@ fn fill(
             setting(reader, &PREFIX_LISTS, identity),
         ),
         ssl_policy: verbatim(reader, &SSL_POLICY),
+        address_type: setting(reader, &ADDRESS_TYPE, |kind| kind.0),
+        ipam_pool: setting(reader, &IPAM_POOL, identity),
+        outpost_pool: setting(reader, &OUTPOST_POOL, identity),
+        capacity: setting(reader, &CAPACITY, |units| units.0),
+        borrowed: ingress.annotation(BORROWED).map(|name| name.trim().to_owned()).into(),
     };
-    desired.firewall =
-        FIREWALLS.into_iter().find(|name| reader.text(name).is_some_and(|text| !is_idle(text)));
-    desired.mutual_authentication = mutual_authentication(reader);
+    let group_annotation = FieldPath::annotation(&format!("{}{}", TABLE.prefix, GROUP.0.name));
+    desired.has_group_annotation =
+        reader.has(&GROUP, "") && reader.field(GROUP.0.name) == group_annotation;
+    desired.has_class_annotation = ingress.annotation(CLASS_ANNOTATION).is_some();
+    desired.protections = protections::read(reader);
     desired.tags = pairs(reader, &TAGS, "");
     desired.attributes = pairs(reader, &ATTRIBUTES, "");
     desired.certificates = reader.get(&CERTIFICATES).map(|list| list.0).unwrap_or_default();
@@ -156,21 +174,33 @@ fn fill(
         .chain(ingress.tls.iter().flat_map(|tls| &tls.hosts));
     desired.hosts = hosts.filter(|host| !host.is_empty()).cloned().collect();
 
-    let mut builder = Builder { name, reader, context, target_groups: Vec::new() };
+    desired.imported_secrets = imported_secrets(name, ingress, reader);
+    desired.requests_certificate =
+        reader.is_on(&CREATES_CERTIFICATE) && desired.certificates.is_empty();
+    desired.authority = reader.get(&AUTHORITY).filter(|arn| !arn.is_empty());
+
+    let mut builder = Builder { name, reader, defaults, context, target_groups: Vec::new() };
     let entries = builder.entries(ingress);
     let default = builder.default(ingress);
-    let usual = if desired.certificates.is_empty() { (80, false) } else { (443, true) };
+    let has_certificate = !desired.certificates.is_empty()
+        || !desired.imported_secrets.is_empty()
+        || desired.requests_certificate;
+    let usual = if has_certificate { (443, true) } else { (80, false) };
     let mut labels = Vec::new();
     let ports = setting(reader, &PORTS, |ports| ports.0);
     desired.has_unknown_ports = ports == Setting::Unreadable;
-    for (port, is_tls) in ports.value().cloned().unwrap_or([usual].into()) {
+    let ports = ports.value().cloned().unwrap_or([usual].into());
+    let tls_ports = Vec::from_iter(ports.keys().copied().filter(|port| ports[port]));
+    desired.mutual_tls = protections::mutual_tls(reader, &tls_ports);
+    desired.frontend = frontend::read(reader, &Vec::from_iter(ports.keys().copied()));
+    for (port, is_tls) in ports {
         let protocol = if is_tls { "HTTPS" } else { "HTTP" };
         let label = labels.push_mut(format!("{protocol}-{port}"));
         let listener = Listener {
             protocol: protocol.into(),
             alpn: None,
             attributes: pairs(reader, &LISTENER_ATTRIBUTES, label),
-            default: default.clone(),
+            default: default.and_then(|action| Some(on_port(action, is_tls, reader))),
             rules: entries.iter().filter_map(|entry| entry.on(port, is_tls, reader)).collect(),
         };
         desired.ports.insert(port, listener);
@@ -179,14 +209,18 @@ fn fill(
     desired.target_groups = builder.target_groups;
 }
 
-/// The annotation is refused whatever it says, so a mistake in it is not reported as well.
-fn mutual_authentication(reader: &Reader) -> Setting<BTreeMap<u16, String>> {
-    let text = reader.text(MUTUAL_AUTH.0.name).filter(|text| !is_idle(text));
-    Setting::from(text).and_then(|text| {
-        let entries = Json::<Vec<MutualAuth>>::parse(text).ok()?.0;
-        let demands = entries.into_iter().filter(|entry| entry.mode != "off");
-        Some(demands.map(|entry| (entry.port, entry.mode)).collect())
-    })
+fn imported_secrets(name: &ObjectName, ingress: &Ingress, reader: &Reader) -> Vec<ObjectName> {
+    let named = ingress.tls.iter().filter_map(|tls| tls.secret.as_deref());
+    let secrets = Vec::from_iter(named.map(|secret| name.sibling(secret)));
+    let (problem, fix) = match ingress.annotation(IMPORTS).map(bool::parse) {
+        None | Some(Ok(false)) => return Vec::new(),
+        Some(Ok(true)) if !secrets.is_empty() => return secrets,
+        Some(Ok(true)) => ("spec.tls names no Secret", "Name one there, or remove this"),
+        Some(Err(_)) => ("it is not valid", "Write true or false"),
+    };
+    let finding = Finding::new(Reason::InvalidAnnotation, problem, fix);
+    reader.refuse_at(FieldPath::annotation(IMPORTS), finding);
+    Vec::new()
 }
 
 fn apply_parameters(
@@ -204,8 +238,17 @@ fn apply_parameters(
     let place = |field| {
         FieldPath::label(format_args!("IngressClassParams {name}")).child("spec").child(field)
     };
-    for field in REFUSED_PARAMETERS.into_iter().filter(|field| !spec[field].is_null()) {
-        reader.refuse_at(place(field), unsupported());
+    if let Some(pool) = spec.pointer("/ipamConfiguration/ipv4IPAMPoolId").and_then(|it| it.as_str())
+    {
+        desired.shared.ipam_pool = Setting::Is(pool.into());
+    }
+    if let Some(units) = spec.pointer("/minimumLoadBalancerCapacity/capacityUnits") {
+        desired.shared.capacity = i32::deserialize(units).map_or(Setting::Unreadable, Setting::Is);
+        if desired.shared.capacity == Setting::Unreadable {
+            let finding =
+                Finding::new(Reason::InvalidAnnotation, "it is not valid", "Write a number");
+            reader.refuse_at(place("minimumLoadBalancerCapacity").child("capacityUnits"), finding);
+        }
     }
     let Some(tags) = spec.pointer("/subnets/tags") else { return };
     match BTreeMap::deserialize(tags) {

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use narthex_model::{Diagnosis, ObjectName, Subject};
+
+use super::{AskedProtection, Auth, Credentials, Frontend, MutualTls, Protection};
 
 pub type Pairs = BTreeMap<String, String>;
 
@@ -35,12 +38,22 @@ pub struct LoadBalancerSpec {
     pub ports: BTreeMap<u16, Listener>,
     /// `listen-ports` cannot be read, so `ports` are only the usual ones.
     pub has_unknown_ports: bool,
-    /// The annotation by which it asks for WAF or Shield. This and the next are not provided.
-    pub firewall: Option<&'static str>,
-    /// The mode for each port on which it is not off.
-    pub mutual_authentication: Setting<BTreeMap<u16, String>>,
+    pub protections: BTreeMap<Protection, AskedProtection>,
+    /// By the port. `None` turns it off there.
+    pub mutual_tls: Setting<BTreeMap<u16, Option<MutualTls>>>,
+    pub frontend: Frontend,
+    pub network: NetworkOnly,
+    /// The annotations that give its class and its group, of those that the operator can forbid.
+    pub has_class_annotation: bool,
+    pub has_group_annotation: bool,
     /// The first is the default.
     pub certificates: Vec<String>,
+    /// The Secrets whose certificates are to be imported into ACM.
+    pub imported_secrets: Vec<ObjectName>,
+    /// ACM is to issue one for `hosts`.
+    pub requests_certificate: bool,
+    /// The private authority for that.
+    pub authority: Option<String>,
     /// Certificates are looked for by these if none is named.
     pub hosts: BTreeSet<String>,
     pub target_groups: Vec<TargetGroup>,
@@ -56,9 +69,30 @@ pub struct Shared {
     pub security_groups: Setting<Vec<String>>,
     pub manages_backend_rules: Setting<bool>,
     pub ssl_redirect: Setting<u16>,
+    pub address_type: Setting<String>,
+    pub ipam_pool: Setting<String>,
+    pub outpost_pool: Setting<String>,
+    /// The units that are reserved. Zero ends a reservation.
+    pub capacity: Setting<i32>,
+    /// The name or the ARN of an ALB that is somebody else's, and only gets rules.
+    pub borrowed: Setting<String>,
     /// This and the next hold for the member's own ports.
     pub clients: Setting<Clients>,
     pub ssl_policy: Setting<String>,
+}
+
+/// What only an NLB has. Each list has an entry for each subnet, or none.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NetworkOnly {
+    pub allocations: Vec<String>,
+    pub private_addresses: Vec<IpAddr>,
+    pub ipv6_addresses: Vec<IpAddr>,
+    pub nat_prefixes: Vec<String>,
+    pub has_nat_prefixes: Option<bool>,
+    /// Whether its security groups also hold for traffic from PrivateLink.
+    pub guards_private_link: Option<bool>,
+    /// Its clients may send the ICMP messages that tell of a smaller MTU.
+    pub admits_mtu_discovery: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -141,7 +175,9 @@ pub enum Action {
         media_type: Option<String>,
         body: String,
     },
-    /// Actions that AWS has and narthex does not make, such as sign-in, and where they lead.
+    /// The action is taken only for requests that pass.
+    Behind(Box<Auth>, Box<Self>),
+    /// Actions that AWS has and narthex does not make, and where they lead.
     Foreign(String, BTreeSet<Target>),
 }
 
@@ -170,6 +206,7 @@ pub struct TargetGroup {
     pub key: String,
     pub service: ObjectName,
     pub service_uid: String,
+    pub service_has_ipv6: bool,
     /// As it was written.
     pub service_port: IntOrString,
     /// On the pod or the node.
@@ -219,12 +256,35 @@ impl LoadBalancerSpec {
             attributes: Pairs::new(),
             ports: BTreeMap::new(),
             has_unknown_ports: false,
-            firewall: None,
-            mutual_authentication: Setting::None,
+            protections: BTreeMap::new(),
+            mutual_tls: Setting::None,
+            frontend: Frontend::default(),
+            network: NetworkOnly::default(),
+            has_class_annotation: false,
+            has_group_annotation: false,
+            imported_secrets: Vec::new(),
+            requests_certificate: false,
+            authority: None,
             certificates: Vec::new(),
             hosts: BTreeSet::new(),
             target_groups: Vec::new(),
         }
+    }
+
+    /// The Secrets that it needs.
+    pub fn secrets(&self) -> impl Iterator<Item = &ObjectName> {
+        let actions = self.ports.values().flat_map(|listener| {
+            listener.rules.iter().map(|rule| &rule.action).chain(listener.default.value())
+        });
+        let of_clients = actions.filter_map(|action| match action.credentials()? {
+            Credentials::InSecret(name) => Some(name),
+            Credentials::Known { .. } => None,
+        });
+        of_clients.chain(&self.imported_secrets)
+    }
+
+    pub fn has_tls(&self) -> bool {
+        self.ports.values().any(|port| matches!(port.protocol.as_str(), "HTTPS" | "TLS"))
     }
 
     pub fn is_broken(&self) -> bool {
@@ -265,9 +325,17 @@ impl Action {
         Self::Forward { shares, stickiness }
     }
 
+    pub fn credentials(&self) -> Option<&Credentials> {
+        match self {
+            Self::Behind(auth, _) if let Auth::Oidc(oidc, _) = &**auth => Some(&oidc.credentials),
+            _ => None,
+        }
+    }
+
     pub fn targets(&self) -> Vec<&Target> {
         match self {
             Self::Forward { shares, .. } => shares.keys().collect(),
+            Self::Behind(_, action) => action.targets(),
             Self::Foreign(_, targets) => targets.iter().collect(),
             _ => Vec::new(),
         }

@@ -1,7 +1,10 @@
 //! This dialect as narthex-aws reads it: a [`LoadBalancerSpec`] for each Ingress and NLB Service.
 
+mod auth;
+mod frontend;
 mod ingress;
 mod load_balancer;
+mod protections;
 mod read;
 mod rules;
 mod service;
@@ -14,7 +17,11 @@ use std::net::IpAddr;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use narthex_model::{Diagnosis, FieldPath, ObjectName, Reason, Subject, Target as Endpoint, field};
 
+pub use self::auth::{Auth, Claim, Cognito, Credentials, Hidden, Oidc, Session};
+pub use self::frontend::Frontend;
+pub use self::ingress::{BORROWED, IMPORTS};
 pub use self::load_balancer::*;
+pub use self::protections::{AskedProtection, MutualTls, Protection};
 pub use self::unready::Unready;
 use super::class::CONTROLLER;
 use crate::incremental::Reads;
@@ -34,6 +41,9 @@ pub struct Defaults {
     pub ingress_class: String,
     pub service_class: String,
     pub target_type: String,
+    /// A rule answers 503 if what it names is missing. Otherwise its Ingress is held.
+    pub tolerates_missing_service: bool,
+    pub tolerates_missing_action: bool,
 }
 
 /// The current objects.

@@ -13,23 +13,30 @@ use crate::keys::{
 };
 use crate::report::Finding;
 
-/// With these an annotation asks for nothing.
-const IDLE_VALUES: [&str; 3] = ["none", "off", "ipv4"];
-
 /// How narthex-aws departs from a table of the proxy.
 pub(super) struct Scope {
     pub(super) table: &'static Table,
     /// The proxy has no use for these, or cannot enforce them.
-    pub(super) also: &'static [Entry],
-    /// Only the proxy honours these.
-    pub(super) except: &'static [&'static str],
-    /// They do nothing in AWS either, or nothing without one that is refused.
+    pub(super) also: &'static [&'static [Entry]],
+    /// They do nothing in AWS either.
     pub(super) harmless: &'static [&'static str],
 }
 
 pub(super) struct BalancerName(pub(super) String);
 
+pub(super) struct AddressType(pub(super) String);
+
+pub(super) struct Capacity(pub(super) i32);
+
 values! {
+    AddressType, "ipv4, dualstack or dualstack-without-public-ipv4", |text| {
+        let is_known = ["ipv4", "dualstack", "dualstack-without-public-ipv4"].contains(&text);
+        if is_known { Ok(Self(text.into())) } else { Err(None) }
+    };
+    Capacity, "CapacityUnits=N", |text| {
+        let units = text.strip_prefix("CapacityUnits=").and_then(|units| units.trim().parse().ok());
+        units.filter(|units| *units >= 0).map(Self).ok_or(None)
+    };
     BalancerName, "up to 32 letters, digits and dashes, with no dash at either end", |text| {
         let is_valid = text.len() <= 32
             && text.trim_matches('-') == text
@@ -67,24 +74,22 @@ impl Scope {
         for (name, text) in reader.entries() {
             let matches = |pattern: &&str| wildcard(pattern, &name).is_some();
             let is_in = |entries: &[Entry]| entries.iter().any(|entry| matches(&entry.name));
-            let is_provided =
-                is_in(self.also) || (is_in(honoured) && !self.except.iter().any(matches));
+            let is_provided = is_in(honoured) || self.also.iter().copied().any(is_in);
             let mut others =
                 without_effect.iter().chain(*unenforceable).flat_map(|(_, names)| *names);
             if !is_in(honoured) && !others.any(matches) {
                 reader.warn(&name, unknown(&name, self.table));
-            } else if !is_provided && !is_idle(&text) && !self.harmless.iter().any(matches) {
+            } else if !is_provided
+                && bool::parse(&text) != Ok(false)
+                && !self.harmless.iter().any(matches)
+            {
                 reader.refuse(&name, unsupported());
             }
         }
     }
 }
 
-pub(super) fn is_idle(text: &str) -> bool {
-    IDLE_VALUES.contains(&text) || bool::parse(text) == Ok(false)
-}
-
-pub(super) fn unsupported() -> Finding {
+fn unsupported() -> Finding {
     let fix = "Remove it if it is no guard, or leave this load balancer to the AWS Load Balancer Controller";
     Finding::new(Reason::UnsupportedAnnotation, "narthex-aws does not provide this", fix)
 }

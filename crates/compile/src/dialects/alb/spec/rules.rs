@@ -7,7 +7,10 @@ use narthex_model::{FieldPath, ObjectName, Reason, field};
 use super::ingress::{NODE_LABELS, SCOPE_OF_INGRESS, TAGS};
 use super::read::pairs;
 use super::targets::{Draft, find_service};
-use super::{Action, Condition, Patterns, Redirect, Rule, Setting, Target, TargetGroup, Transform};
+use super::{
+    Action, Condition, Defaults, Patterns, Redirect, Rule, Setting, Target, TargetGroup, Transform,
+    auth,
+};
 use crate::dialects::alb::rules::matching::Matcher;
 use crate::dialects::alb::rules::{actions, invalid, paths_in_order, transforms, with_service};
 use crate::dialects::alb::tables::ingress::*;
@@ -21,6 +24,7 @@ use crate::shared::{BackendRef, Context};
 pub(super) struct Builder<'a> {
     pub(super) name: &'a ObjectName,
     pub(super) reader: &'a Reader<'a>,
+    pub(super) defaults: &'a Defaults,
     pub(super) context: &'a Context<'a>,
     pub(super) target_groups: Vec<TargetGroup>,
 }
@@ -41,13 +45,13 @@ impl Builder<'_> {
 
     pub(super) fn default(&mut self, ingress: &Ingress) -> Setting<Action> {
         Setting::from(ingress.default_backend.as_ref())
-            .and_then(|backend| self.action(backend, &field!(spec.defaultBackend)))
+            .and_then(|backend| self.guarded_action(backend, &field!(spec.defaultBackend)))
     }
 
     /// `None`, here and below, once the reader has been told why.
     fn entry(&mut self, host: &str, path: &Path, place: FieldPath) -> Option<Entry> {
         let reader = self.reader;
-        let action = self.action(&path.backend, &place.child("backend"))?;
+        let action = self.guarded_action(&path.backend, &place.child("backend"))?;
         let IngressBackend::Service { name, .. } = &path.backend else { return None };
         let refuse = |family: &str, why| reader.refuse(&format!("{family}.{name}"), invalid(why));
         let mut matcher = Matcher::of(host, path, reader.is_on(&REGEX_PATHS))
@@ -79,6 +83,20 @@ impl Builder<'_> {
         })
     }
 
+    /// A Service's own annotations count if the action forwards to it alone.
+    fn guarded_action(&mut self, backend: &IngressBackend, field: &FieldPath) -> Option<Action> {
+        let action = self.action(backend, field)?;
+        let only = match action.targets()[..] {
+            [Target::Own(key)] => self.target_groups.iter().find(|group| group.key == *key),
+            _ => None,
+        };
+        let reader = only.map(|group| with_service(self.reader, &group.service, self.context));
+        Some(match auth::read(self.name, reader.as_ref().unwrap_or(self.reader)) {
+            Some(auth) => Action::Behind(Box::new(auth), Box::new(action)),
+            None => action,
+        })
+    }
+
     fn action(&mut self, backend: &IngressBackend, field: &FieldPath) -> Option<Action> {
         let reader = self.reader;
         let IngressBackend::Service { name, port } = backend else {
@@ -92,10 +110,14 @@ impl Builder<'_> {
             let backend = BackendRef { service: self.name.sibling(name), port: Some(port.clone()) };
             return self.only(&backend, &field.child("service"));
         } else if !reader.has(&ACTIONS, name) {
-            let problem =
-                format!("{field} names this action, and there is none, so its requests get 503");
+            let problem = format!("{field} names this action, and there is none");
             let fix = create_or_choose(name, reader.parts(&ACTIONS).into_iter());
-            reader.warn(&key, Finding::new(Reason::InvalidAnnotation, problem, fix));
+            let finding = Finding::new(Reason::InvalidAnnotation, problem, fix);
+            self.report_missing(
+                reader.field(&key),
+                finding,
+                self.defaults.tolerates_missing_action,
+            );
             return Some(Action::text(503, "Backend action does not exist"));
         }
         let json::Action {
@@ -170,10 +192,18 @@ impl Builder<'_> {
         if let Err(finding) = find_service(backend, false, self.context)
             && !self.exists(backend)
         {
-            self.reader.warn_at(field.clone(), finding.so("its requests get 503"));
+            self.report_missing(field.clone(), finding, self.defaults.tolerates_missing_service);
             return Some(Action::text(503, "Backend service does not exist"));
         }
         Some(Action::forward([(self.target(backend, field)?, 1)].into(), None))
+    }
+
+    fn report_missing(&self, field: FieldPath, finding: Finding, is_tolerated: bool) {
+        if is_tolerated {
+            self.reader.warn_at(field, finding.so("its requests get 503"));
+        } else {
+            self.reader.refuse_at(field, finding);
+        }
     }
 
     fn exists(&self, backend: &BackendRef) -> bool {
@@ -220,7 +250,11 @@ impl Builder<'_> {
 impl Entry {
     /// `None` for a redirect that would lead back to itself.
     pub(super) fn on(&self, port: u16, is_tls: bool, reader: &Reader) -> Option<Rule> {
-        if let Action::Redirect(redirect) = &self.rule.action {
+        let last = match &self.rule.action {
+            Action::Behind(_, action) => action,
+            action => action,
+        };
+        if let Action::Redirect(redirect) = last {
             let Redirect { protocol, host, port: to, path, query, .. } = redirect.clone();
             let redirect = actions::Redirect { protocol, host, port: to, path, query };
             if redirect.is_loop(&self.matcher, port, is_tls) {
@@ -234,7 +268,25 @@ impl Entry {
                 );
             }
         }
-        Some(self.rule.clone())
+        Some(Rule { action: on_port(&self.rule.action, is_tls, reader), ..self.rule.clone() })
+    }
+}
+
+/// AWS signs users in and checks tokens only over HTTPS. Without that, only a redirect is left open.
+pub(super) fn on_port(action: &Action, is_tls: bool, reader: &Reader) -> Action {
+    match action {
+        Action::Behind(_, last) if !is_tls && matches!(**last, Action::Redirect(_)) => {
+            Action::clone(last)
+        }
+        Action::Behind(..) if !is_tls => {
+            if !reader.has(&SSL_REDIRECT, "") {
+                let problem = "AWS authenticates only over HTTPS, so its guarded paths answer 403 to plain HTTP";
+                let fix = "Set ssl-redirect, or list only HTTPS ports";
+                reader.warn(PORTS.0.name, Finding::new(Reason::InvalidAnnotation, problem, fix));
+            }
+            Action::text(403, "This needs HTTPS")
+        }
+        action => action.clone(),
     }
 }
 

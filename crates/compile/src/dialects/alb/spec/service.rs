@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::convert::identity;
+use std::net::IpAddr;
 
-use narthex_model::{ObjectName, Subject, field};
+use narthex_model::{ObjectName, Reason, Subject, field};
 
-use super::read::{self, BalancerName, Scope, pairs, setting, verbatim};
+use super::read::{self, AddressType, BalancerName, Capacity, Scope, pairs, setting, verbatim};
 use super::targets::Draft;
 use super::{
-    Action, Defaults, Listener, LoadBalancerSpec, Setting, Shared, StackId, Subnets, Target,
-    TargetGroup,
+    Action, Defaults, Listener, LoadBalancerSpec, NetworkOnly, Setting, Shared, StackId, Subnets,
+    Target, TargetGroup,
 };
 use crate::dialects::alb::nlb::is_of_class;
 use crate::dialects::alb::nlb_ports::{
@@ -17,11 +18,22 @@ use crate::dialects::alb::nlb_ports::{
 };
 use crate::dialects::alb::rules::invalid;
 use crate::dialects::alb::tables::service::*;
-use crate::dialects::alb::tables::{Scheme, attributes as attribute};
+use crate::dialects::alb::tables::{Scheme, TargetType, attributes as attribute};
 use crate::dialects::alb::targets::checks::{nlb_check, nlb_target_type};
-use crate::keys::{List, Networks, Notes, Pairs, Reader, keys};
+use crate::keys::{Key, List, Networks, Notes, Pairs, Reader, choice, items, keys, values};
 use crate::objects::{Port, Service};
+use crate::report::Finding;
 use crate::shared::{BackendRef, Context};
+
+pub(super) struct Addresses(Vec<IpAddr>);
+
+values! {
+    Addresses, "IP addresses with commas between", |text| {
+        items(text).map(str::parse).collect::<Result<_, _>>().map(Self).map_err(|_| None)
+    };
+}
+
+choice! { Switch { Off = "off", On = "on" } }
 
 keys! {
     CLOUD_KEYS:
@@ -47,12 +59,31 @@ keys! {
     LOG_BUCKET: String = "aws-load-balancer-access-log-s3-bucket-name";
     /// Where in the bucket.
     LOG_PREFIX: String = "aws-load-balancer-access-log-s3-bucket-prefix";
+    /// Whether it has IPv6 addresses too.
+    ADDRESS_TYPE: AddressType = "aws-load-balancer-ip-address-type";
+    /// The capacity that is reserved for it.
+    CAPACITY: Capacity = "aws-load-balancer-minimum-load-balancer-capacity";
+    /// An Elastic IP for each subnet.
+    ALLOCATIONS: List = "aws-load-balancer-eip-allocations";
+    /// An address within each subnet.
+    PRIVATE_ADDRESSES: Addresses = "aws-load-balancer-private-ipv4-addresses";
+    /// The same for IPv6.
+    IPV6_ADDRESSES: Addresses = "aws-load-balancer-ipv6-addresses";
+    /// Lets a dualstack NLB pass UDP.
+    HAS_NAT_PREFIXES: Switch = "aws-load-balancer-enable-prefix-for-ipv6-source-nat";
+    /// A prefix for that in each subnet.
+    NAT_PREFIXES: List = "aws-load-balancer-source-nat-ipv6-prefixes";
+    /// Whether its security groups also hold for PrivateLink.
+    PRIVATE_LINK: Switch = "aws-load-balancer-inbound-sg-rules-on-private-link-traffic";
+    /// Admits the ICMP messages that tell of a smaller MTU.
+    MTU_DISCOVERY: Switch = "aws-load-balancer-enable-icmp-for-path-mtu-discovery";
+    /// The UDP ports that speak QUIC, by number or name.
+    QUIC_PORTS: List = "aws-load-balancer-quic-enabled-ports";
 }
 
 const SCOPE: Scope = Scope {
     table: &TABLE,
-    also: CLOUD_KEYS,
-    except: &[],
+    also: &[CLOUD_KEYS],
     harmless: &["aws-load-balancer-access-log-emit-interval", "aws-load-balancer-connection-*"],
 };
 
@@ -95,10 +126,13 @@ pub(super) fn desired(
             setting(reader, &SECURITY_GROUPS, |list| list.0)
         },
         manages_backend_rules: setting(reader, &MANAGES_BACKEND_RULES, identity),
-        ssl_redirect: Setting::None,
         clients: read::clients(ranges(service, reader), setting(reader, &PREFIX_LISTS, identity)),
         ssl_policy: verbatim(reader, &SSL_POLICY),
+        address_type: setting(reader, &ADDRESS_TYPE, |kind| kind.0),
+        capacity: setting(reader, &CAPACITY, |units| units.0),
+        ..Shared::default()
     };
+    desired.network = network_only(reader);
     desired.tags = pairs(reader, &TAGS, "");
     desired.attributes = attributes(reader);
     desired.certificates = reader.get(&CERTIFICATES).map(|list| list.0).unwrap_or_default();
@@ -113,6 +147,21 @@ pub(super) fn desired(
     desired.target_groups = builder.target_groups;
     desired.report(notes.take());
     Some(desired)
+}
+
+fn network_only(reader: &Reader) -> NetworkOnly {
+    let switch = |key| reader.given(key).map(|switch| switch == Switch::On);
+    let list = |key: &Key<List>| reader.get(key).map(|list| list.0).unwrap_or_default();
+    let addresses = |key: &Key<Addresses>| reader.get(key).map(|all| all.0).unwrap_or_default();
+    NetworkOnly {
+        allocations: list(&ALLOCATIONS),
+        private_addresses: addresses(&PRIVATE_ADDRESSES),
+        ipv6_addresses: addresses(&IPV6_ADDRESSES),
+        nat_prefixes: list(&NAT_PREFIXES),
+        has_nat_prefixes: switch(&HAS_NAT_PREFIXES),
+        guards_private_link: switch(&PRIVATE_LINK),
+        admits_mtu_discovery: switch(&MTU_DISCOVERY) == Some(true),
+    }
 }
 
 fn ranges(service: &Service, reader: &Reader) -> Setting<Networks> {
@@ -138,10 +187,30 @@ fn attributes(reader: &Reader) -> super::Pairs {
 }
 
 impl Builder<'_> {
+    fn protocol<'p>(&self, listener_port: &'p ListenerPort) -> &'p str {
+        let ListenerPort { label, port, number, .. } = listener_port;
+        let plain = label.split('-').next().unwrap_or_default();
+        let listed = self.reader.get(&QUIC_PORTS).map(|list| list.0).unwrap_or_default();
+        if !listed.contains(&port.name) && !listed.contains(&number.to_string()) {
+            return plain;
+        }
+        let (problem, fix) = match plain {
+            _ if nlb_target_type(self.reader) != Some(TargetType::Ip) => {
+                ("QUIC needs a server ID from each pod".into(), "Set the target type to ip")
+            }
+            "UDP" => return "QUIC",
+            "TCP_UDP" => return "TCP_QUIC",
+            _ => (format!("port {number} is not for UDP"), "Take it off this list"),
+        };
+        self.reader
+            .refuse(QUIC_PORTS.0.name, Finding::new(Reason::InvalidAnnotation, problem, fix));
+        plain
+    }
+
     fn listener(&mut self, listener_port: &ListenerPort) -> Listener {
         let reader = self.reader;
         let label = &listener_port.label;
-        let protocol = label.split('-').next().unwrap_or_default();
+        let protocol = self.protocol(listener_port);
         let alpn = reader.get(&ALPN).and_then(|alpn| match alpn {
             _ if !listener_port.is_tls => None,
             Alpn::None => None,

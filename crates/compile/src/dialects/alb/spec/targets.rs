@@ -63,6 +63,7 @@ impl Draft<'_> {
             key: self.key,
             service: name.clone(),
             service_uid: service.uid.to_string(),
+            service_has_ipv6: service.has_ipv6,
             service_port: self.backend.port.clone().unwrap_or(Port::Number(port.number)).into(),
             traffic_port: traffic_port.into(),
             form: Form {

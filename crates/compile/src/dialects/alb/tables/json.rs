@@ -17,7 +17,7 @@ const KEYS: &str = "additionalClaims advertiseTrustStoreCaNames authenticationRe
     pathPatternConfig queryStringConfig redirectConfig regexValues secretName serviceName \
     servicePort sourceIpConfig statusCode targetGroupArn targetGroupName \
     targetGroupStickinessConfig targetGroups tokenEndpoint trustStore urlRewriteConfig \
-    userInfoEndpoint";
+    userInfoEndpoint userPoolArn userPoolClientId userPoolDomain";
 /// Its keys are the user's own.
 const FREE_FORM: &str = "authenticationRequestExtraParams";
 

@@ -1,5 +1,7 @@
 //! What moto does not do as AWS does. The answers are shaped as in AWS's API reference.
 
+mod settings;
+
 use std::sync::{Arc, Mutex};
 
 use aws_sdk_acm::operation::describe_certificate::DescribeCertificateOutput;
@@ -66,19 +68,27 @@ async fn aws(rules: &[&Rule]) -> (Aws, Wire) {
                 all.with_rule(rule)
             })
     };
-    let paced = RateLimited::client(SharedHttpConnector::new(wire.clone()), rate_limit::ELB);
+    let paced = RateLimited::client(SharedHttpConnector::new(wire.clone()), limits_of(ELB, &[]));
+    macro_rules! mocked {
+        ($sdk:ident) => {
+            $sdk::Client::from_conf(
+                $sdk::config::Builder::from(&shared).interceptor(mocks()).build(),
+            )
+        };
+    }
     let aws = Aws {
         elb: elb::Client::from_conf(
             elb::config::Builder::from(&shared).http_client(paced).interceptor(mocks()).build(),
         ),
-        ec2: ec2::Client::from_conf(
-            ec2::config::Builder::from(&shared).interceptor(mocks()).build(),
-        ),
-        acm: acm::Client::from_conf(
-            acm::config::Builder::from(&shared).interceptor(mocks()).build(),
-        ),
+        ec2: mocked!(ec2),
+        acm: mocked!(acm),
+        waf: mocked!(waf),
+        classic_waf: mocked!(classic_waf),
+        shield: mocked!(shield),
+        route53: mocked!(route53),
         vpc: Id::from("vpc-1").into(),
         tags: TagCache::default(),
+        certificate_tags: CertificateTags::default(),
     };
     (aws, wire)
 }
@@ -156,9 +166,7 @@ async fn calls_stay_within_the_token_buckets() {
         .build();
     let (slow, wire) = aws(&[&rule]).await;
     for _ in 0..12 {
-        slow.write(&AwsChange::SetSubnets("lb".into(), [].into()), &mut CreatedIds::default())
-            .await
-            .unwrap();
+        slow.set_subnets(&resources::Balancer::default(), false).await.unwrap();
     }
     assert_eq!(Vec::from_iter(wire.times()[9..].iter().map(|time| time.round())), [0.0, 5.0, 10.0]);
 
@@ -320,8 +328,11 @@ async fn certificates_of_every_key_are_listed_with_all_their_names() {
         DescribeCertificateOutput::builder().certificate(detail.clone()).build()
     });
     let (aws, _) = aws(&[&list, &describe]).await;
+    let options = Options::read(["narthex-aws", "--cluster-name=shop"]).unwrap();
     assert_eq!(
-        Vec::from_iter(aws.certificates().await.unwrap().iter().map(|it| it.names.join(" "))),
+        Vec::from_iter(
+            aws.certificates(&options).await.unwrap().iter().map(|it| it.names.join(" "))
+        ),
         ["first", "first last"]
     );
 }
