@@ -15,15 +15,17 @@ use crate::resources::{Bundle, Id, Origin, OwnCertificate, Resources, Secret, is
 const LAPSED: [&str; 3] = ["EXPIRED", "REVOKED", "VALIDATION_TIMED_OUT"];
 
 impl Draft<'_> {
-    /// A member that waits for its certificate is held, and still has it requested.
+    /// A member that is held still has its certificate renewed, or it would expire. One that waits
+    /// for its certificate is held too, and still has it requested.
     pub(super) fn own_certificates(&self, desired: &Resources) -> Vec<OwnCertificate> {
         let mut all = Vec::<OwnCertificate>::new();
-        for member in self.members.iter().filter(|it| !it.is_opaque && !it.spec.is_broken()) {
-            let spec = member.spec;
+        for spec in self.members.iter().filter(|it| !it.is_opaque).map(|member| member.spec) {
+            if self.rejected.iter().any(|it| it.subject == spec.subject) {
+                continue;
+            }
             let imported = spec.imported_secrets.iter().flat_map(|name| self.imported(spec, name));
-            let imported = imported.filter(|it| !member.is_held && desired.has_certificate(&it.id));
-            let is_rejected = self.rejected.iter().any(|it| it.subject == spec.subject);
-            let requested = self.requested(spec).ok().flatten().filter(|_| !is_rejected);
+            let imported = imported.filter(|it| desired.has_certificate(&it.id));
+            let requested = self.requested(spec).ok().flatten().filter(|_| !spec.is_broken());
             for certificate in imported.chain(requested) {
                 if all.iter().all(|other| other.id != certificate.id) {
                     all.push(certificate);

@@ -87,11 +87,13 @@ def test_a_secret_is_imported_renewed_under_its_arn_and_deleted_last(lab, tmp_pa
         return answer
 
     lab.rewrite = keep_tags
+    lab.ingress("shop", {"/": "web"}, IMPORTS | {"healthcheck-interval-seconds": "often"}, tls=[{"secretName": "shop"}])
     lab.start()
     becomes(served, (arn, second))
     lab.settle()
     assert len(imported()) == 1 and "PRIVATE KEY" not in lab.log()
 
+    lab.ingress("shop", {"/": "web"}, IMPORTS, tls=[{"secretName": "shop"}])
     third = put_secret("rsa:3072")
     becomes(lambda: served()[1], third)
     becomes(lambda: [it["CertificateArn"] == arn for it in imported()], [False])
