@@ -84,11 +84,9 @@ fn a_paused_upload_waits_on_disk_and_arrives_whole() {
         let bytes = request.bytes();
         let mut client = request.connect();
         client.write(&bytes[..100]);
-        let mut other = request.connect();
-        assert_eq!(other.send(&lab.get("/")).status, 200);
-        let before = lab.narthex().descriptors();
+        let before = lab.narthex().temp_files();
         client.write(&bytes[100..150_000]);
-        becomes(before + 1, || lab.narthex().descriptors());
+        becomes(before + 1, || lab.narthex().temp_files());
         client.write(&bytes[150_000..]);
         assert!(client.response().body.ends_with(&body));
     });

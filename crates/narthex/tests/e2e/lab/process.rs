@@ -69,6 +69,13 @@ impl Narthex {
         fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap().count()
     }
 
+    /// The open files that have no name.
+    pub(crate) fn temp_files(&self) -> usize {
+        let descriptors = fs::read_dir(format!("/proc/{}/fd", self.child.id())).unwrap();
+        let files = descriptors.flatten().flat_map(|entry| fs::read_link(entry.path()));
+        files.filter(|file| file.to_string_lossy().ends_with("(deleted)")).count()
+    }
+
     pub(crate) fn limit(&self, resource: Resource, most: u64) {
         prlimit(
             Some(Pid::from_child(&self.child)),
