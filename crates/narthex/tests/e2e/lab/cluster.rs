@@ -184,11 +184,11 @@ impl Cluster {
         entries.as_array().into_iter().flatten().map(address).collect()
     }
 
-    /// `Reason: message` for each Warning Event that `kubectl describe` would show.
+    /// `Reason: message` for each of narthex's Warning Events that `kubectl describe` would show.
     pub(crate) fn warnings(&self, object: &Value) -> Vec<String> {
         let uid = self.read(object)["metadata"]["uid"].as_str().unwrap().to_owned();
-        let events = self
-            .get(&format!("/api/v1/events?fieldSelector=type=Warning,involvedObject.uid={uid}"));
+        let own = format!("source=narthex,type=Warning,involvedObject.uid={uid}");
+        let events = self.get(&format!("/api/v1/events?fieldSelector={own}"));
         let text = |event: &Value| {
             format!("{}: {}", event["reason"].as_str().unwrap(), event["message"].as_str().unwrap())
         };

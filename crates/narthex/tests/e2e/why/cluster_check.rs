@@ -28,7 +28,8 @@ fn the_running_controller_is_found_and_nothing_is_written() {
         assert_eq!((checked.status, &checked.json()["wouldStart"]), (1, &json!(false)));
         assert_eq!(lab.cluster().read(&ingress), before);
         for kind in [
-            "/api/v1/namespaces/shop/events",
+            // The API server sometimes writes one of its own about a new Service.
+            "/api/v1/namespaces/shop/events?fieldSelector=source=narthex",
             "/apis/coordination.k8s.io/v1/namespaces/edge/leases",
         ] {
             assert_eq!(lab.cluster().get(kind)["items"], json!([]));
