@@ -11,11 +11,12 @@ pub(crate) const LAYERS: &[(&str, &str)] = &[
         run
         aws leftovers targets
         diff
-        desired
+        desired metrics
         cluster
         resources
         metadata
-        diagnosis naming options
+        diagnosis naming options quic
+        throttle
         ",
     ),
     (
