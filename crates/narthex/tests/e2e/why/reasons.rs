@@ -230,7 +230,9 @@ fn the_log_can_be_json_and_has_neither_credentials_nor_queries() {
         let mut garbled = TcpStream::connect((NODE, 80)).unwrap();
         garbled.write_all(b"GET http://ann:hunter5@a.test/?hunter6 HTTP/9\r\n\r\n").unwrap();
         garbled.read_to_end(&mut Vec::new()).unwrap();
+        // Two workers may have written them, in either order.
         lab.narthex().line_with("malformed_request");
+        lab.narthex().line_with("backend_refused_connection");
 
         let log = lab.narthex().log();
         let lines = Vec::from_iter(
