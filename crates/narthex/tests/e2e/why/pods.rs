@@ -167,7 +167,7 @@ fn a_handshake_that_fails_says_how() {
             &["\"web\" is refused", "proxy-ssl-secret"],
         );
         assert_has(&diagnosis(lab, "BackendTlsFailed", "device"), &["shares no cipher", "ECDHE"]);
-        assert_eq!(lab.narthex().log().matches("reason=\"backend_tls_failed\"").count(), 2);
+        becomes(2, || lab.narthex().log().matches("reason=\"backend_tls_failed\"").count());
         let probed = run_on(lab, &["check", "--probe", "-ojson"]).reasons();
         assert_eq!(probed.iter().filter(|reason| *reason == "BackendTlsFailed").count(), 2);
     });
