@@ -133,7 +133,7 @@ impl Objects {
         let served = BTreeSet::from_iter(served.map(|spec| &spec.class));
         let mut all = Vec::from_iter(self.parsed.classes().map(|(name, _)| name));
         all.push(&options.ingress_class);
-        if options.gate("EnableServiceController") != Some(false) {
+        if options.serves_services() {
             all.push(&options.load_balancer_class);
         }
         let offered =
